@@ -1,0 +1,3 @@
+module github.com/throng-sim/throng
+
+go 1.26
