@@ -1,0 +1,17 @@
+package partition
+
+// FirstOutside returns the index of the first point that the box does not hold, or len(points).
+// Every moving entity passes through here in every tick.
+func FirstOutside(points []Point, box *Box) int {
+	return firstOutsidePortable(points, box)
+}
+
+func firstOutsidePortable(points []Point, box *Box) int {
+	b := *box
+	for i := range points {
+		if p := &points[i]; !b.Contains(p[0], p[1]) {
+			return i
+		}
+	}
+	return len(points)
+}
