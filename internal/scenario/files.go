@@ -1,0 +1,98 @@
+package scenario
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/throng-sim/throng/internal/textfile"
+)
+
+// asset is what a scenario remembers of a large file.
+type asset struct {
+	SHA256 string `json:"sha256"`
+	// Location is where it was first read.
+	Location string `json:"location"`
+}
+
+// locate turns a path of the scenario into one that can be opened.
+func (s *Scenario) locate(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	if s.overridden[path] && exists(path) {
+		if absolute, err := filepath.Abs(path); err == nil {
+			return absolute
+		}
+	}
+	return filepath.Join(s.dir, filepath.FromSlash(path))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// ReadFile returns the normalised text of a file, relative to the scenario file. The text
+// becomes part of the scenario, so whoever gets the scenario later does not need the file.
+func (s *Scenario) ReadFile(path string) ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if text, ok := s.files[path]; ok {
+		return []byte(text), nil
+	}
+	if path == "" {
+		return nil, errors.New("the file name is empty")
+	}
+	text, err := textfile.Read(s.locate(path), MaxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	total := len(text)
+	for _, other := range s.files {
+		total += len(other)
+	}
+	if total > MaxFileBytes {
+		return nil, fmt.Errorf("with %s the scenario's files pass the limit of %s in all; read large data as an asset", path, textfile.Size(MaxFileBytes))
+	}
+	if s.files == nil {
+		s.files = map[string]string{}
+	}
+	s.files[path] = string(text)
+	return text, nil
+}
+
+// ReadAsset returns the bytes of a large file, relative to the scenario file. Only its hash
+// becomes part of the scenario. A stored scenario looks for the file where it was, then in
+// the working folder, and refuses it if it has changed.
+func (s *Scenario) ReadAsset(path string) ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	known, seen := s.assets[path]
+	location := s.locate(path)
+	if seen {
+		if location = known.Location; !exists(location) && exists(path) {
+			location = path
+		}
+	}
+	data, err := textfile.ReadRaw(location, MaxAssetSize)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(data)
+	hash := hex.EncodeToString(sum[:])
+	if seen {
+		if hash != known.SHA256 {
+			return nil, fmt.Errorf("the asset %s has changed: the world was made with SHA-256 %s, and the file has %s", location, known.SHA256, hash)
+		}
+		return data, nil
+	}
+	if s.assets == nil {
+		s.assets = map[string]asset{}
+	}
+	s.assets[path] = asset{hash, location}
+	return data, nil
+}
