@@ -2,6 +2,7 @@
 package pool
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -36,7 +37,7 @@ func New(workers int) *Pool {
 	p := &Pool{workers: max(workers, 1)}
 	p.wake.L = &p.mu
 	for range p.workers - 1 {
-		go p.helpUntil(func() bool { return p.closed })
+		go p.helpUntil(nil, func() bool { return p.closed })
 	}
 	return p
 }
@@ -51,7 +52,7 @@ func (p *Pool) Run(n int, body func(int)) {
 	}
 	l := p.start(n, body)
 	l.work()
-	p.helpUntil(func() bool { return l.helpers == 0 && p.retire(l) })
+	p.helpUntil(l, func() bool { return l.helpers == 0 && p.retire(l) })
 }
 
 // Close ends the workers. No loop may be running.
@@ -79,12 +80,8 @@ func (p *Pool) start(n int, body func(int)) *loop {
 
 // retire recycles a finished loop. It returns true, for use in a condition.
 func (p *Pool) retire(l *loop) bool {
-	for i, other := range p.open {
-		if other == l {
-			p.open = append(p.open[:i], p.open[i+1:]...)
-			break
-		}
-	}
+	i := slices.Index(p.open, l)
+	p.open = slices.Delete(p.open, i, i+1)
 	l.body = nil
 	p.free = append(p.free, l)
 	return true
@@ -95,12 +92,13 @@ func (p *Pool) announce() {
 	p.wake.Broadcast()
 }
 
-// helpUntil works on open loops until done, which is called under the lock, says so.
-func (p *Pool) helpUntil(done func() bool) {
+// helpUntil works on loops younger than own until done, which is called under the lock, says so.
+// An older loop's piece may be a whole shard, and own's caller would have to wait for it.
+func (p *Pool) helpUntil(own *loop, done func() bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for !done() {
-		l := p.unfinished()
+		l := p.unfinished(own)
 		if l == nil {
 			p.idle()
 			continue
@@ -114,9 +112,9 @@ func (p *Pool) helpUntil(done func() bool) {
 	}
 }
 
-// unfinished returns the oldest loop with calls left to start. Older loops have the larger pieces of work.
-func (p *Pool) unfinished() *loop {
-	for _, l := range p.open {
+// unfinished returns the oldest loop after own with calls left to start.
+func (p *Pool) unfinished(own *loop) *loop {
+	for _, l := range p.open[slices.Index(p.open, own)+1:] {
 		if l.next.Load() < l.n {
 			return l
 		}

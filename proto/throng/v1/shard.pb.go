@@ -30,10 +30,10 @@ type PeerMail struct {
 	Results    []*InputResult `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
 	Broadcasts []*Broadcast   `protobuf:"bytes,4,rep,name=broadcasts,proto3" json:"broadcasts,omitempty"`
 	// What the sender's shards hold, for the world's limits.
-	Entities       uint64 `protobuf:"varint,5,opt,name=entities,proto3" json:"entities,omitempty"`
-	WaitingSignals uint64 `protobuf:"varint,6,opt,name=waiting_signals,json=waitingSignals,proto3" json:"waiting_signals,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Entities      uint64 `protobuf:"varint,5,opt,name=entities,proto3" json:"entities,omitempty"`
+	SignalBytes   uint64 `protobuf:"varint,6,opt,name=signal_bytes,json=signalBytes,proto3" json:"signal_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PeerMail) Reset() {
@@ -101,9 +101,9 @@ func (x *PeerMail) GetEntities() uint64 {
 	return 0
 }
 
-func (x *PeerMail) GetWaitingSignals() uint64 {
+func (x *PeerMail) GetSignalBytes() uint64 {
 	if x != nil {
-		return x.WaitingSignals
+		return x.SignalBytes
 	}
 	return 0
 }
@@ -714,7 +714,7 @@ var File_throng_v1_shard_proto protoreflect.FileDescriptor
 
 const file_throng_v1_shard_proto_rawDesc = "" +
 	"\n" +
-	"\x15throng/v1/shard.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\"\xf9\x01\n" +
+	"\x15throng/v1/shard.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\"\xf3\x01\n" +
 	"\bPeerMail\x12(\n" +
 	"\x04mail\x18\x01 \x03(\v2\x14.throng.v1.ShardMailR\x04mail\x12\x16\n" +
 	"\x06routed\x18\x02 \x01(\bR\x06routed\x120\n" +
@@ -722,8 +722,8 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\n" +
 	"broadcasts\x18\x04 \x03(\v2\x14.throng.v1.BroadcastR\n" +
 	"broadcasts\x12\x1a\n" +
-	"\bentities\x18\x05 \x01(\x04R\bentities\x12'\n" +
-	"\x0fwaiting_signals\x18\x06 \x01(\x04R\x0ewaitingSignals\"\xda\x01\n" +
+	"\bentities\x18\x05 \x01(\x04R\bentities\x12!\n" +
+	"\fsignal_bytes\x18\x06 \x01(\x04R\vsignalBytes\"\xda\x01\n" +
 	"\tShardMail\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\rR\x02to\x12\x1a\n" +

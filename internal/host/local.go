@@ -1,0 +1,137 @@
+package host
+
+import (
+	"github.com/throng-sim/throng/internal/engine"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// Local runs a whole world in one process, without a log or a network. It gives the same
+// states as a cluster, and serves tests, parameter sweeps and benchmarks.
+type Local struct {
+	World engine.World
+	// Hosts stand in for nodes. With more than one, mail between them is encoded as for the wire.
+	Hosts []engine.Host
+	// Owners gives the index of the host that holds each shard.
+	Owners []int
+	// Tick is the last one that has run.
+	Tick uint64
+	// Ended is set once the simulation has ended the run.
+	Ended bool
+}
+
+// NewLocal spreads a world over some hosts and runs its set-up.
+func NewLocal(world engine.World, hosts int, o Options) (*Local, error) {
+	return LoadLocal(world, 0, nil, hosts, o)
+}
+
+// LoadLocal is like NewLocal, but starts from the saved states of a tick if they are not nil.
+func LoadLocal(world engine.World, tick uint64, states [][]byte, hosts int, o Options) (_ *Local, err error) {
+	l := &Local{World: world, Owners: make([]int, world.Shards()), Tick: tick}
+	defer func() {
+		if err != nil {
+			l.Close()
+		}
+	}()
+	for range hosts {
+		l.Hosts = append(l.Hosts, New(world, o))
+	}
+	for shard := range l.Owners {
+		l.Owners[shard] = shard % hosts
+		if states == nil {
+			err = l.Hosts[shard%hosts].Create(shard)
+		} else {
+			err = l.Hosts[shard%hosts].Load(shard, states[shard])
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if states == nil {
+		if _, err = l.run(0, nil); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+// Step runs the next tick. After an error the world can only be closed.
+func (l *Local) Step(inputs ...*throngv1.Input) (*engine.Outcome, error) {
+	return l.run(l.Tick+1, inputs)
+}
+
+func (l *Local) run(number uint64, inputs []*throngv1.Input) (outcome *engine.Outcome, err error) {
+	n := len(l.Hosts)
+	sent := make([][][]byte, n)
+	for i, h := range l.Hosts {
+		if sent[i], err = h.Begin(engine.Tick{Number: number, Inputs: inputs, Peers: n, Self: i, Owners: l.Owners}); err != nil {
+			return nil, err
+		}
+	}
+	for outcome == nil {
+		next := make([][][]byte, n)
+		for i, h := range l.Hosts {
+			in := make([][]byte, n)
+			for from := range in {
+				in[from] = sent[from][i]
+			}
+			if next[i], outcome, err = h.Exchange(in); err != nil {
+				return nil, err
+			}
+		}
+		sent = next
+	}
+	l.Tick, l.Ended = number, outcome.Ended
+	return outcome, nil
+}
+
+// Move takes a shard to another host, by saving and loading it.
+func (l *Local) Move(shard, to int) error {
+	from := l.Hosts[l.Owners[shard]]
+	states, err := from.Save([]int{shard})
+	if err != nil {
+		return err
+	}
+	from.Drop(shard)
+	l.Owners[shard] = to
+	return l.Hosts[to].Load(shard, states[0])
+}
+
+// Save returns the state of every shard.
+func (l *Local) Save() ([][]byte, error) {
+	states := make([][]byte, len(l.Owners))
+	for shard, owner := range l.Owners {
+		saved, err := l.Hosts[owner].Save([]int{shard})
+		if err != nil {
+			return nil, err
+		}
+		states[shard] = saved[0]
+	}
+	return states, nil
+}
+
+// Report describes the world as it is now.
+func (l *Local) Report(hash bool) (engine.Report, error) {
+	var parts []*throngv1.ShardSummary
+	for _, h := range l.Hosts {
+		some, err := h.Summarize(hash)
+		if err != nil {
+			return engine.Report{}, err
+		}
+		parts = append(parts, some...)
+	}
+	return l.World.Report(l.Tick, parts)
+}
+
+// Visit calls fn for each shard. Calls may run side by side.
+func (l *Local) Visit(fn func(engine.View)) {
+	for _, h := range l.Hosts {
+		h.Visit(fn)
+	}
+}
+
+// Close stops the hosts.
+func (l *Local) Close() {
+	for _, h := range l.Hosts {
+		h.Close()
+	}
+}

@@ -1,0 +1,195 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/throng-sim/throng/internal/engine"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// exchange is the tick under way.
+type exchange struct {
+	tick engine.Tick
+	// round is the one whose payloads are awaited: 1, 2, or 0 between ticks.
+	round int
+	// heard is what the shards have said to everyone: those here after Begin, all after round one.
+	heard   *throngv1.PeerMail
+	outcome *engine.Outcome
+	// outgoing is the mail for each peer.
+	outgoing  [][]*throngv1.ShardMail
+	receivers []*shardActor
+}
+
+func (h *host) Begin(tick engine.Tick) ([][]byte, error) {
+	if err := h.checkPlacement(tick); err != nil {
+		return nil, err
+	}
+	h.tick, h.round, h.heard = tick, 1, &throngv1.PeerMail{}
+	if err := h.ask(h.byCost, &step{h.program.Plan(tick)}); err != nil {
+		return nil, err
+	}
+	h.emptyTrays()
+	for _, a := range h.actors {
+		out := a.output
+		h.post(out.Mail)
+		h.heard.Routed = h.heard.Routed || out.Routed
+		h.heard.Results = append(h.heard.Results, out.Results...)
+		h.heard.Entities += out.Entities
+		h.heard.SignalBytes += out.SignalBytes
+		if out.Broadcast != nil {
+			h.heard.Broadcasts = append(h.heard.Broadcasts, out.Broadcast)
+		}
+	}
+	return h.payloads(h.heard)
+}
+
+func (h *host) checkPlacement(tick engine.Tick) error {
+	if len(tick.Owners) != len(h.byID) {
+		return fmt.Errorf("the placement has %d shards, and the world %d", len(tick.Owners), len(h.byID))
+	}
+	for shard, peer := range tick.Owners {
+		if here := h.byID[shard] != nil; here != (peer == tick.Self) || peer < 0 || peer >= tick.Peers {
+			return fmt.Errorf("shard %d is placed on peer %d of %d, but loaded=%t on peer %d", shard, peer, tick.Peers, here, tick.Self)
+		}
+	}
+	return nil
+}
+
+func (h *host) Exchange(in [][]byte) ([][]byte, *engine.Outcome, error) {
+	if h.round == 0 {
+		return nil, nil, errors.New("no tick is under way")
+	}
+	if err := h.collect(in); err != nil {
+		return nil, nil, err
+	}
+	if h.round == 2 {
+		if err := h.ask(h.addressees(false), &second{}); err != nil {
+			return nil, nil, err
+		}
+		return nil, h.finish(), nil
+	}
+	if err := h.receiveFirst(); err != nil {
+		return nil, nil, err
+	}
+	if !h.heard.Routed {
+		return nil, h.finish(), nil
+	}
+	h.round = 2
+	h.emptyTrays()
+	for _, a := range h.actors {
+		h.post(a.forward)
+		a.forward = nil
+	}
+	out, err := h.payloads(&throngv1.PeerMail{})
+	return out, nil, err
+}
+
+func (h *host) receiveFirst() error {
+	heard := h.heard
+	slices.SortFunc(heard.Broadcasts, func(a, b *throngv1.Broadcast) int { return cmp.Compare(a.From, b.From) })
+	slices.SortFunc(heard.Results, func(a, b *throngv1.InputResult) int { return cmp.Compare(a.Index, b.Index) })
+	tally, err := h.program.Tally(h.tick.Number, heard.Broadcasts, heard.Entities, heard.SignalBytes)
+	if err != nil {
+		return err
+	}
+	h.outcome = &engine.Outcome{Results: heard.Results, Ended: tally != nil && tally.Ended}
+	return h.ask(h.addressees(tally != nil), &first{tally})
+}
+
+func (h *host) finish() *engine.Outcome {
+	h.round = 0
+	h.emptyTrays()
+	h.measure()
+	return h.outcome
+}
+
+func (h *host) emptyTrays() {
+	for _, a := range h.actors {
+		clear(a.tray)
+		a.tray = a.tray[:0]
+	}
+	h.outgoing = slices.Grow(h.outgoing[:0], h.tick.Peers)[:h.tick.Peers]
+	for peer := range h.outgoing {
+		h.outgoing[peer] = h.outgoing[peer][:0]
+	}
+}
+
+// post puts mail in the tray of a shard here, or among what goes to a peer.
+func (h *host) post(mail []*throngv1.ShardMail) {
+	for _, m := range mail {
+		if a := h.byID[m.To]; a != nil {
+			a.tray = append(a.tray, m)
+		} else {
+			peer := h.tick.Owners[m.To]
+			h.outgoing[peer] = append(h.outgoing[peer], m)
+		}
+	}
+}
+
+// payloads encodes each peer's mail together with what is common to all.
+func (h *host) payloads(common *throngv1.PeerMail) ([][]byte, error) {
+	out := make([][]byte, h.tick.Peers)
+	for peer := range out {
+		if peer == h.tick.Self {
+			continue
+		}
+		common.Mail = h.outgoing[peer]
+		var err error
+		if out[peer], err = proto.Marshal(common); err != nil {
+			return nil, fmt.Errorf("encoding the mail of tick %d: %w", h.tick.Number, err)
+		}
+	}
+	common.Mail = nil
+	return out, nil
+}
+
+// collect adds the peers' payloads to the trays and to what has been heard.
+func (h *host) collect(in [][]byte) error {
+	if h.tick.Peers == 1 {
+		return nil
+	}
+	if len(in) != h.tick.Peers {
+		return fmt.Errorf("got payloads of %d peers, not %d", len(in), h.tick.Peers)
+	}
+	for peer, payload := range in {
+		if peer == h.tick.Self {
+			continue
+		}
+		var got throngv1.PeerMail
+		if err := proto.Unmarshal(payload, &got); err != nil {
+			return fmt.Errorf("the mail of tick %d from peer %d: %w", h.tick.Number, peer, err)
+		}
+		for _, m := range got.Mail {
+			if int(m.To) >= len(h.byID) || h.byID[m.To] == nil {
+				return fmt.Errorf("peer %d sent mail for shard %d, which is not on this node", peer, m.To)
+			}
+		}
+		h.post(got.Mail)
+		h.heard.Routed = h.heard.Routed || got.Routed
+		h.heard.Results = append(h.heard.Results, got.Results...)
+		h.heard.Broadcasts = append(h.heard.Broadcasts, got.Broadcasts...)
+		h.heard.Entities += got.Entities
+		h.heard.SignalBytes += got.SignalBytes
+	}
+	// A shard reads its mail in the order of the senders, wherever they are placed.
+	for _, a := range h.actors {
+		slices.SortFunc(a.tray, func(x, y *throngv1.ShardMail) int { return cmp.Compare(x.From, y.From) })
+	}
+	return nil
+}
+
+// addressees returns the actors that have mail, or all of them.
+func (h *host) addressees(all bool) []*shardActor {
+	h.receivers = h.receivers[:0]
+	for _, a := range h.byCost {
+		if all || len(a.tray) > 0 {
+			h.receivers = append(h.receivers, a)
+		}
+	}
+	return h.receivers
+}
