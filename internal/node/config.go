@@ -1,0 +1,64 @@
+package node
+
+import (
+	"crypto/tls"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/scenario"
+)
+
+// Config says how to run a node. Build, and Scenario or DefaultScenario, are all that a lone node needs.
+type Config struct {
+	// Name is the node's stable name. If it is empty, the data folder's is used, or else one is made from the host's.
+	Name string
+	// DataDir holds the log and the checkpoints. A cluster needs it.
+	DataDir string
+	// APIAddress is shown in the status of every node.
+	APIAddress string
+
+	// ClusterListen is HOST:PORT. Gossip uses PORT, actors PORT+1 and Raft PORT+2. If it is empty, the node is alone.
+	ClusterListen string
+	// Advertise is the HOST or HOST:PORT at which others reach ClusterListen. For a wildcard
+	// bind it defaults to the machine's private address.
+	Advertise string
+	// Join lists gossip addresses or DNS names. One without a port has that of ClusterListen.
+	Join []string
+	// Expect is how many nodes a new cluster waits for. With zero, a node that has a Join list
+	// never founds a cluster, and any other founds one at once.
+	Expect int
+	// GossipKey, of 16, 24 or 32 bytes, encrypts gossip. TLS serves both ends of actor and Raft
+	// connections, so it must demand client certificates and set ServerName. Both may be nil.
+	GossipKey []byte
+	TLS       *tls.Config
+
+	// Scenario is the one that the user asked for, if any. It is an error if the data folder, the
+	// backup or the cluster has another. DefaultScenario is used if nobody has one.
+	Scenario, DefaultScenario *scenario.Scenario
+	// Build makes a world. It also gets the scenarios that come from a data folder, a backup
+	// or another node; for those, stored is true.
+	Build func(s *scenario.Scenario, stored bool) (engine.World, error)
+	// BuildID tells this program from others with the same schema.
+	BuildID string
+	// Restore names a backup to start from.
+	Restore string
+
+	// Workers counts the threads for simulation work. Zero means all cores.
+	Workers int
+	// Fast turns pacing off. Paused makes a new world wait at tick 0.
+	Fast, Paused bool
+	// StopAfter, if not nil, is the last tick to run.
+	StopAfter *uint64
+	// CheckpointEvery is the longest time between checkpoints of a running world. Zero means 10 s.
+	CheckpointEvery time.Duration
+
+	// Series gets the report, without a hash, of tick 0 and every SeriesEvery-th tick after it,
+	// once each and in order. The world waits for it, and an error stops the node.
+	Series      func(engine.Report) error
+	SeriesEvery uint64
+
+	// Log gets the node's messages and those of its libraries. The zero value discards them.
+	Log zerolog.Logger
+}
