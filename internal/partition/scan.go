@@ -3,7 +3,8 @@ package partition
 // FirstOutside returns the index of the first point that the box does not hold, or len(points).
 // Every moving entity passes through here in every tick.
 func FirstOutside(points []Point, box *Box) int {
-	return firstOutsidePortable(points, box)
+	inside := skipInside(points, box)
+	return inside + firstOutsidePortable(points[inside:], box)
 }
 
 func firstOutsidePortable(points []Point, box *Box) int {
