@@ -462,7 +462,7 @@ type Frame struct {
 	EventsMissed bool `protobuf:"varint,10,opt,name=events_missed,json=eventsMissed,proto3" json:"events_missed,omitempty"`
 	// The view holds fewer entities than were selected, because of max_entities.
 	Truncated bool `protobuf:"varint,11,opt,name=truncated,proto3" json:"truncated,omitempty"`
-	// How many times the selection had been changed when this frame was made.
+	// Which selection this frame shows: 0 is the first, and each command to change it counts one up.
 	Revision uint32 `protobuf:"varint,12,opt,name=revision,proto3" json:"revision,omitempty"`
 	// For a player: the sequence of the last input whose effect is in this frame's state.
 	Applied       uint64 `protobuf:"varint,13,opt,name=applied,proto3" json:"applied,omitempty"`

@@ -162,9 +162,10 @@ type SubscribeRequest struct {
 	Encoding  Encoding               `protobuf:"varint,2,opt,name=encoding,proto3,enum=throng.v1.Encoding" json:"encoding,omitempty"`
 	// The session to play. A player's token names it, so a player may leave it out.
 	Player *PlayerSession `protobuf:"bytes,3,opt,name=player,proto3" json:"player,omitempty"`
-	// What the client saw last, when it reconnects. It gets no earlier tick of that history.
+	// What the client saw last, when it reconnects. It gets no earlier tick of that history of that world.
 	SeenTick    uint64 `protobuf:"varint,4,opt,name=seen_tick,json=seenTick,proto3" json:"seen_tick,omitempty"`
 	SeenHistory uint64 `protobuf:"varint,5,opt,name=seen_history,json=seenHistory,proto3" json:"seen_history,omitempty"`
+	SeenWorld   string `protobuf:"bytes,7,opt,name=seen_world,json=seenWorld,proto3" json:"seen_world,omitempty"`
 	// The caller's token, over WebSocket, where a browser cannot set a header.
 	Token         string `protobuf:"bytes,6,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -234,6 +235,13 @@ func (x *SubscribeRequest) GetSeenHistory() uint64 {
 		return x.SeenHistory
 	}
 	return 0
+}
+
+func (x *SubscribeRequest) GetSeenWorld() string {
+	if x != nil {
+		return x.SeenWorld
+	}
+	return ""
 }
 
 func (x *SubscribeRequest) GetToken() string {
@@ -406,7 +414,9 @@ type Welcome struct {
 	// For a player: the entity that it controls.
 	Entity uint64 `protobuf:"fixed64,4,opt,name=entity,proto3" json:"entity,omitempty"`
 	// For a player: the sequence of the last input that its session has received.
-	Received      uint64 `protobuf:"varint,5,opt,name=received,proto3" json:"received,omitempty"`
+	Received uint64 `protobuf:"varint,5,opt,name=received,proto3" json:"received,omitempty"`
+	// Tells this world from any other that has run at the same address.
+	World         string `protobuf:"bytes,6,opt,name=world,proto3" json:"world,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -474,6 +484,13 @@ func (x *Welcome) GetReceived() uint64 {
 		return x.Received
 	}
 	return 0
+}
+
+func (x *Welcome) GetWorld() string {
+	if x != nil {
+		return x.World
+	}
+	return ""
 }
 
 // Command is something that a subscriber asks for after subscribing.
@@ -558,7 +575,7 @@ type isCommand_Kind interface {
 }
 
 type Command_Select struct {
-	// Replaces the selection, and raises the revision.
+	// Replaces the selection. The revision counts these commands, refused ones too.
 	Select *Selection `protobuf:"bytes,1,opt,name=select,proto3,oneof"`
 }
 
@@ -998,7 +1015,12 @@ type Refusal struct {
 	Code    string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// The sequence of the refused input, if it was one.
-	Sequence      uint64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Sequence uint64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// If a player's session or connection has ended, why: "left", "kicked", "replaced",
+	// "timeout", "destroyed", "reconnected" or "over".
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The revision that a refused selection would have had.
+	Revision      uint32 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1050,6 +1072,20 @@ func (x *Refusal) GetMessage() string {
 func (x *Refusal) GetSequence() uint64 {
 	if x != nil {
 		return x.Sequence
+	}
+	return 0
+}
+
+func (x *Refusal) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Refusal) GetRevision() uint32 {
+	if x != nil {
+		return x.Revision
 	}
 	return 0
 }
@@ -1130,7 +1166,7 @@ type AdmitResponse struct {
 	Session uint64                 `protobuf:"varint,1,opt,name=session,proto3" json:"session,omitempty"`
 	Entity  uint64                 `protobuf:"fixed64,2,opt,name=entity,proto3" json:"entity,omitempty"`
 	Tick    uint64                 `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
-	// For the player to connect with. Empty if the cluster has no secret.
+	// For the player to connect with.
 	Token         string `protobuf:"bytes,4,opt,name=token,proto3" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1890,13 +1926,15 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\x15throng/v1/world.proto\x12\tthrong.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15throng/v1/frame.proto\"\x11\n" +
 	"\x0fDescribeRequest\"*\n" +
 	"\x10DescribeResponse\x12\x16\n" +
-	"\x06schema\x18\x01 \x01(\tR\x06schema\"\xff\x01\n" +
+	"\x06schema\x18\x01 \x01(\tR\x06schema\"\x9e\x02\n" +
 	"\x10SubscribeRequest\x122\n" +
 	"\tselection\x18\x01 \x01(\v2\x14.throng.v1.SelectionR\tselection\x12/\n" +
 	"\bencoding\x18\x02 \x01(\x0e2\x13.throng.v1.EncodingR\bencoding\x120\n" +
 	"\x06player\x18\x03 \x01(\v2\x18.throng.v1.PlayerSessionR\x06player\x12\x1b\n" +
 	"\tseen_tick\x18\x04 \x01(\x04R\bseenTick\x12!\n" +
-	"\fseen_history\x18\x05 \x01(\x04R\vseenHistory\x12\x14\n" +
+	"\fseen_history\x18\x05 \x01(\x04R\vseenHistory\x12\x1d\n" +
+	"\n" +
+	"seen_world\x18\a \x01(\tR\tseenWorld\x12\x14\n" +
 	"\x05token\x18\x06 \x01(\tR\x05token\";\n" +
 	"\rPlayerSession\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
@@ -1905,13 +1943,14 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\awelcome\x18\x01 \x01(\v2\x12.throng.v1.WelcomeH\x00R\awelcome\x12(\n" +
 	"\x05frame\x18\x02 \x01(\v2\x10.throng.v1.FrameH\x00R\x05frame\x123\n" +
 	"\acompact\x18\x03 \x01(\v2\x17.throng.v1.CompactFrameH\x00R\acompactB\x06\n" +
-	"\x04kind\"\x8d\x01\n" +
+	"\x04kind\"\xa3\x01\n" +
 	"\aWelcome\x12\"\n" +
 	"\fsubscription\x18\x01 \x01(\tR\fsubscription\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
 	"\x06schema\x18\x03 \x01(\tR\x06schema\x12\x16\n" +
 	"\x06entity\x18\x04 \x01(\x06R\x06entity\x12\x1a\n" +
-	"\breceived\x18\x05 \x01(\x04R\breceived\"\x8a\x01\n" +
+	"\breceived\x18\x05 \x01(\x04R\breceived\x12\x14\n" +
+	"\x05world\x18\x06 \x01(\tR\x05world\"\x8a\x01\n" +
 	"\aCommand\x12.\n" +
 	"\x06select\x18\x01 \x01(\v2\x14.throng.v1.SelectionH\x00R\x06select\x12/\n" +
 	"\x05input\x18\x02 \x01(\v2\x17.throng.v1.PlayerActionH\x00R\x05input\x12\x16\n" +
@@ -1938,11 +1977,13 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\acompact\x18\x03 \x01(\v2\x17.throng.v1.CompactFrameH\x00R\acompact\x12.\n" +
 	"\arefusal\x18\x04 \x01(\v2\x12.throng.v1.RefusalH\x00R\arefusal\x12,\n" +
 	"\x06closed\x18\x05 \x01(\v2\x12.throng.v1.RefusalH\x00R\x06closedB\x06\n" +
-	"\x04kind\"S\n" +
+	"\x04kind\"\x87\x01\n" +
 	"\aRefusal\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x1a\n" +
-	"\bsequence\x18\x03 \x01(\x04R\bsequence\"\x82\x01\n" +
+	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x1a\n" +
+	"\brevision\x18\x05 \x01(\rR\brevision\"\x82\x01\n" +
 	"\fAdmitRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12'\n" +

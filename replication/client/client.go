@@ -1,0 +1,252 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/throng-sim/throng/internal/layout"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/replication/internal/codec"
+)
+
+// MaxPending is how many inputs may be sent and not yet applied.
+const MaxPending = 64
+
+// readAhead is how many frames wait for Next. Past that, the node merges them.
+const readAhead = 16
+
+// The errors of a client, besides Error.
+var (
+	ErrClosed  = errors.New("the client is closed")
+	ErrBacklog = fmt.Errorf("%d inputs are not applied yet", MaxPending)
+)
+
+// Client is a subscription that outlasts its connections. Next, Poll and the mirror are for
+// one goroutine; the other methods are safe for any.
+type Client struct {
+	options Options
+	mirror  *Mirror
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	// arrivals is closed when the subscription is over, for the cause of ctx.
+	arrivals chan arrival
+	failure  error // of decoding
+
+	mu      sync.Mutex
+	conn    *connection // nil between connections
+	welcome *throngv1.Welcome
+	inputs  []codec.Message
+	// selections holds the last one that the node has taken, then those it has yet to answer.
+	selections []revision
+	revisions  uint32
+	sequence   uint64
+	pending    []*throngv1.PlayerAction
+	leaving    bool
+	// seenTick and seenHistory are those of the last frame read, and shownTick that of the last one applied.
+	seenTick, seenHistory, shownTick uint64
+}
+
+type revision struct {
+	number    uint32
+	selection *throngv1.Selection
+}
+
+// arrival is a frame on its way to the mirror.
+type arrival struct {
+	frame   *throngv1.CompactFrame
+	size    int
+	at      time.Time
+	current bool
+	refused []*Error
+	// schema is set if the frame is of another world than the one before.
+	schema string
+}
+
+// Dial subscribes at the first address that answers. It returns once the first frame is on its
+// way, which for a player takes a running world. The context bounds only that.
+func Dial(ctx context.Context, o Options) (*Client, error) {
+	if len(o.Addresses) == 0 {
+		return nil, errors.New("no address to connect to")
+	}
+	o.Addresses = slices.Clone(o.Addresses)
+	c := &Client{options: o, arrivals: make(chan arrival, readAhead), selections: []revision{{0, o.Selection.Proto()}}}
+	var failures []error
+	for i := range o.Addresses {
+		conn, err := c.connect(ctx, i)
+		if err == nil {
+			if c.mirror, err = NewMirror(c.welcome.GetSchema()); err != nil {
+				conn.socket.CloseNow()
+				return nil, err
+			}
+			c.ctx, c.cancel = context.WithCancelCause(context.Background())
+			go c.run(conn)
+			return c, nil
+		}
+		if failures = append(failures, err); final(err) || ctx.Err() != nil {
+			return nil, err
+		}
+	}
+	return nil, errors.Join(failures...)
+}
+
+// Mirror returns the client's copy of its view. It is empty until the first call of Next or Poll.
+func (c *Client) Mirror() *Mirror { return c.mirror }
+
+// Next waits for a frame and applies it to the mirror. Once the subscription is over, it returns why.
+func (c *Client) Next(ctx context.Context) (*Frame, error) {
+	select {
+	case a, open := <-c.arrivals:
+		return c.apply(a, open)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Poll is Next for a game loop: it returns nil at once if no frame has arrived.
+func (c *Client) Poll() (*Frame, error) {
+	select {
+	case a, open := <-c.arrivals:
+		return c.apply(a, open)
+	default:
+		return nil, nil
+	}
+}
+
+func (c *Client) apply(a arrival, open bool) (f *Frame, err error) {
+	if c.failure != nil {
+		return nil, c.failure
+	}
+	if !open {
+		return nil, context.Cause(c.ctx)
+	}
+	c.mu.Lock()
+	c.shownTick = a.frame.GetTick()
+	c.mu.Unlock()
+	if a.schema != "" {
+		err = c.mirror.restart(a.schema)
+	}
+	if err == nil {
+		f, err = c.mirror.Apply(a.frame)
+	}
+	if err != nil {
+		c.failure = err
+		c.cancel(err)
+		return nil, err
+	}
+	f.Size, f.Arrived, f.Current, f.Refused = a.size, a.at, a.current, a.refused
+	return f, nil
+}
+
+// Entity returns the entity that the player controls, or zero.
+func (c *Client) Entity() uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.welcome.GetEntity()
+}
+
+// Node returns the name of the node that the client is, or was last, connected to.
+func (c *Client) Node() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.welcome.GetNode()
+}
+
+// Select changes the selection in place. If the node refuses it, a frame says so and the old one stays.
+// A node takes 30 changes a second.
+func (c *Client) Select(s Selection) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sendSelection(s.Proto())
+}
+
+func (c *Client) sendSelection(s *throngv1.Selection) {
+	c.revisions++
+	c.selections = append(c.selections, revision{c.revisions, s})
+	c.conn.command(&throngv1.Command{Kind: &throngv1.Command_Select{Select: s}})
+}
+
+// Send sends a player's input, and returns its sequence for comparing with Frame.Applied. The
+// value is a plain-data struct, a json.RawMessage, or nil for all defaults. The input says that
+// the player was seeing the mirror's tick. It is applied once, even across a reconnection.
+func (c *Client) Send(name string, value any) (uint64, error) {
+	c.mu.Lock()
+	tick := c.shownTick
+	c.mu.Unlock()
+	return c.SendSeen(name, value, tick)
+}
+
+// SendSeen is Send for a program that draws an earlier tick than the mirror's, as with a Clock.
+func (c *Client) SendSeen(name string, value any, seenTick uint64) (uint64, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.ctx.Err() != nil:
+		return 0, context.Cause(c.ctx)
+	case c.welcome.GetEntity() == 0:
+		return 0, errors.New("only a player sends inputs this way; connect with the token that Admit returns")
+	case len(c.pending) >= MaxPending:
+		return 0, ErrBacklog
+	}
+	i := slices.IndexFunc(c.inputs, func(m codec.Message) bool { return m.Name == name })
+	if i < 0 {
+		return 0, fmt.Errorf("the world has no player input named %q", name)
+	}
+	packed, err := pack(c.inputs[i].Type, value)
+	if err != nil {
+		return 0, fmt.Errorf("input %q: %w", name, err)
+	}
+	c.sequence++
+	in := &throngv1.PlayerAction{Sequence: c.sequence, SeenTick: seenTick, Name: name, Payload: &throngv1.PlayerAction_Packed{Packed: codec.Trim(packed)}}
+	c.pending = append(c.pending, in)
+	c.conn.command(&throngv1.Command{Kind: &throngv1.Command_Input{Input: in}})
+	return c.sequence, nil
+}
+
+// pack goes by way of JSON, which matches fields by name and checks that each value fits.
+func pack(t *layout.Type, value any) (packed []byte, err error) {
+	text, isJSON := value.(json.RawMessage)
+	if v := reflect.Indirect(reflect.ValueOf(value)); !isJSON && v.IsValid() {
+		own, err := layout.Of(v.Type())
+		if err != nil {
+			return nil, err
+		}
+		addressable := reflect.New(v.Type())
+		addressable.Elem().Set(v)
+		// SAFETY: the pointer is to a value of the type that own describes.
+		if packed = own.Pack(nil, addressable.UnsafePointer()); own.Equal(t) {
+			return packed, t.Validate(packed)
+		}
+		text = own.AppendJSON(nil, packed)
+	}
+	if packed, err = t.FromJSON(text); err != nil {
+		return nil, err
+	}
+	return packed, t.Validate(packed)
+}
+
+// Pending returns how many inputs have been sent and not yet seen applied.
+func (c *Client) Pending() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.pending)
+}
+
+// Leave asks to end the player's session once its inputs are applied. Next then fails with an Error whose Reason is "left".
+func (c *Client) Leave() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.leaving = true
+	c.conn.command(&throngv1.Command{Kind: &throngv1.Command_Leave{Leave: true}})
+}
+
+// Close ends the subscription. A player's session goes on for its grace period.
+func (c *Client) Close() error {
+	c.cancel(ErrClosed)
+	return nil
+}

@@ -1,0 +1,273 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/replication/internal/codec"
+)
+
+const (
+	maxFrameBytes = 1 << 30
+	// dialTime bounds reaching a node, and welcomeTime the wait for its first frame when reconnecting.
+	dialTime    = 3 * time.Second
+	welcomeTime = 15 * time.Second
+	// A node that has been silent for quietTime is pinged, and given up if it does not answer within pingTime.
+	quietTime  = 2 * time.Second
+	pingTime   = 5 * time.Second
+	minBackoff = 50 * time.Millisecond
+	maxBackoff = 2 * time.Second
+)
+
+type connection struct {
+	socket  *websocket.Conn
+	address int
+	// schema is set if this connection is to another world than the one before.
+	schema string
+	// progress is odd while the reader waits for a message to start.
+	progress atomic.Uint64
+}
+
+// final reports whether trying again, on any node, would end the same way.
+func final(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && !slices.Contains([]string{"unavailable", "resource_exhausted", "canceled", "deadline_exceeded"}, refusal.Code)
+}
+
+// connect subscribes at one address and waits for the welcome.
+func (c *Client) connect(ctx context.Context, address int) (_ *connection, err error) {
+	url := baseURL(c.options.Addresses[address])
+	request, asked, err := c.request(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dialing, cancel := context.WithTimeout(ctx, dialTime)
+	defer cancel()
+	socket, _, err := websocket.Dial(dialing, url+"/ws", &websocket.DialOptions{HTTPClient: c.options.HTTPClient})
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach %s: %w", url, err)
+	}
+	socket.SetReadLimit(maxFrameBytes)
+	conn := &connection{socket: socket, address: address}
+	conn.send(&throngv1.PlayRequest{Kind: &throngv1.PlayRequest_Subscribe{Subscribe: request}})
+	response, _, err := conn.receive(ctx)
+	if err == nil {
+		err = c.resume(conn, response.GetWelcome(), asked)
+	}
+	if err != nil {
+		socket.CloseNow()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// request asks for the last selection that a node has taken, as a later one might be refused.
+func (c *Client) request(ctx context.Context) (_ *throngv1.SubscribeRequest, asked *throngv1.Selection, err error) {
+	request := &throngv1.SubscribeRequest{Encoding: throngv1.Encoding_ENCODING_COMPACT, Token: c.options.Token}
+	if c.options.Exact {
+		request.Encoding = throngv1.Encoding_ENCODING_COMPACT_EXACT
+	}
+	if c.options.Refresh != nil {
+		if request.Token, err = c.options.Refresh(ctx); err != nil {
+			return nil, nil, fmt.Errorf("cannot get a token: %w", err)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	request.Selection = c.selections[0].selection
+	request.SeenTick, request.SeenHistory, request.SeenWorld = c.seenTick, c.seenHistory, c.welcome.GetWorld()
+	return request, request.Selection, nil
+}
+
+// resume makes a connection the current one, and sends again all that may have been lost.
+func (c *Client) resume(conn *connection, welcome *throngv1.Welcome, asked *throngv1.Selection) error {
+	if welcome == nil {
+		return errors.New("the node did not start with a welcome")
+	}
+	schema, err := codec.ParseSchema(welcome.GetSchema())
+	if err != nil {
+		return &Error{Code: "unimplemented", Message: err.Error()}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.welcome != nil && (c.welcome.GetWorld() != welcome.GetWorld() || c.welcome.GetSchema() != welcome.GetSchema()) {
+		conn.schema, c.pending = welcome.GetSchema(), nil
+	}
+	c.conn, c.welcome, c.inputs, c.sequence = conn, welcome, schema.Inputs, max(c.sequence, welcome.GetReceived())
+	latest := c.selections[len(c.selections)-1].selection
+	if c.selections, c.revisions = []revision{{0, asked}}, 0; latest != asked {
+		c.sendSelection(latest)
+	}
+	for _, in := range c.pending {
+		conn.command(&throngv1.Command{Kind: &throngv1.Command_Input{Input: in}})
+	}
+	if c.leaving {
+		conn.command(&throngv1.Command{Kind: &throngv1.Command_Leave{Leave: true}})
+	}
+	return nil
+}
+
+func (c *Client) run(conn *connection) {
+	defer close(c.arrivals)
+	for resumed := false; ; resumed = true {
+		err := c.read(conn, resumed)
+		c.mu.Lock()
+		c.conn = nil
+		c.mu.Unlock()
+		if conn, err = c.reconnect(conn.address, err); err != nil {
+			c.cancel(err)
+			return
+		}
+	}
+}
+
+func (c *Client) reconnect(address int, err error) (*connection, error) {
+	// A stream that ends with its token can go on with a fresh one.
+	refusal, _ := errors.AsType[*Error](err)
+	renewable := refusal != nil && refusal.Code == "unauthenticated" && c.options.Refresh != nil
+	start := time.Now()
+	for backoff := minBackoff; renewable || !final(err); backoff = min(2*backoff, maxBackoff) {
+		if patience := c.options.Patience; patience != 0 && time.Since(start) > patience {
+			break
+		}
+		// The jitter keeps a dead node's clients from all arriving at once.
+		select {
+		case <-time.After(backoff/2 + rand.N(backoff/2)):
+		case <-c.ctx.Done():
+			return nil, context.Cause(c.ctx)
+		}
+		renewable, address = false, (address+1)%len(c.options.Addresses)
+		ctx, cancel := context.WithTimeout(c.ctx, welcomeTime)
+		var conn *connection
+		conn, err = c.connect(ctx, address)
+		if cancel(); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, err
+}
+
+// read passes frames on until the connection ends.
+func (c *Client) read(conn *connection, resumed bool) error {
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	go conn.watch(ctx)
+
+	next := arrival{schema: conn.schema}
+	for {
+		response, size, err := conn.receive(context.Background())
+		if err != nil {
+			return err
+		}
+		if refusal := response.GetRefusal(); refusal != nil {
+			c.refused(refusal)
+			next.refused = append(next.refused, errorOf(refusal))
+		}
+		if next.frame = response.GetCompact(); next.frame == nil {
+			continue
+		}
+		next.frame.EventsMissed = next.frame.GetEventsMissed() || resumed
+		next.size, next.at, next.current = size, time.Now(), c.seen(next.frame)
+		select {
+		case c.arrivals <- next:
+			next, resumed = arrival{}, false
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (c *Client) refused(r *throngv1.Refusal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pending = slices.DeleteFunc(c.pending, func(in *throngv1.PlayerAction) bool { return in.GetSequence() == r.GetSequence() })
+	if r.GetRevision() > c.selections[0].number {
+		c.selections = slices.DeleteFunc(c.selections, func(s revision) bool { return s.number == r.GetRevision() })
+	}
+}
+
+// seen notes what a frame acknowledges, and reports whether it shows the latest selection.
+func (c *Client) seen(f *throngv1.CompactFrame) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.seenTick = f.GetTick(); f.GetFull() {
+		c.seenHistory = f.GetHistory()
+	}
+	c.pending = slices.DeleteFunc(c.pending, func(in *throngv1.PlayerAction) bool { return in.GetSequence() <= f.GetApplied() })
+	for len(c.selections) > 1 && c.selections[1].number <= f.GetRevision() {
+		c.selections = c.selections[1:]
+	}
+	return len(c.selections) == 1
+}
+
+// command does nothing between connections.
+func (conn *connection) command(c *throngv1.Command) {
+	if conn != nil {
+		conn.send(&throngv1.PlayRequest{Kind: &throngv1.PlayRequest_Command{Command: c}})
+	}
+}
+
+// send leaves a failure for the reader to notice.
+func (conn *connection) send(r *throngv1.PlayRequest) {
+	data, err := proto.Marshal(r)
+	if err != nil || conn.socket.Write(context.Background(), websocket.MessageBinary, data) != nil {
+		conn.socket.CloseNow()
+	}
+}
+
+func (conn *connection) receive(ctx context.Context) (*throngv1.PlayResponse, int, error) {
+	conn.progress.Add(1)
+	kind, message, err := conn.socket.Reader(ctx)
+	conn.progress.Add(1)
+	var data []byte
+	if err == nil {
+		data, err = io.ReadAll(message)
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("the connection is lost: %w", err)
+	}
+	response := new(throngv1.PlayResponse)
+	if kind == websocket.MessageBinary {
+		frame := new(throngv1.CompactFrame)
+		response.Kind, err = &throngv1.PlayResponse_Compact{Compact: frame}, proto.Unmarshal(data, frame)
+	} else {
+		err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, response)
+	}
+	if closed := response.GetClosed(); closed != nil {
+		err = errorOf(closed)
+	}
+	return response, len(data), err
+}
+
+// watch closes the connection when ctx ends, or when the node has frozen or vanished.
+func (conn *connection) watch(ctx context.Context) {
+	defer conn.socket.CloseNow()
+	quiet := time.NewTicker(quietTime)
+	defer quiet.Stop()
+	for {
+		before := conn.progress.Load()
+		select {
+		case <-quiet.C:
+		case <-ctx.Done():
+			return
+		}
+		if before%2 == 1 && conn.progress.Load() == before {
+			pinging, cancel := context.WithTimeout(ctx, pingTime)
+			err := conn.socket.Ping(pinging)
+			if cancel(); err != nil && conn.progress.Load() == before {
+				return
+			}
+		}
+	}
+}

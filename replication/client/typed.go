@@ -1,0 +1,101 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/replication/internal/codec"
+)
+
+// reader turns packed values of the world's type into a Go type.
+type reader struct {
+	to      *layout.Type
+	convert layout.Converter // nil if both are alike
+	scratch []byte
+}
+
+func newReader(from *layout.Type, to reflect.Type) (*reader, error) {
+	t, err := layout.Of(to)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{to: t}
+	if !from.Equal(t) {
+		r.scratch = make([]byte, t.PackedSize)
+		r.convert, err = layout.Convert(from, t)
+	}
+	return r, err
+}
+
+// read needs dst to point to the reader's Go type.
+func (r *reader) read(dst unsafe.Pointer, packed []byte) {
+	if r.convert != nil {
+		r.convert(r.scratch, packed)
+		packed = r.scratch
+	}
+	r.to.Unpack(dst, packed)
+}
+
+// Decode stores the value in the plain-data type that target points to. Fields are matched by
+// name: those that the type lacks are skipped, and those that the value lacks take their defaults.
+func (v Value) Decode(target any) error {
+	p := reflect.ValueOf(target)
+	if v.layout == nil || p.Kind() != reflect.Pointer || p.IsNil() {
+		return errors.New("decoding needs a value, and a pointer to store it through")
+	}
+	r, err := newReader(v.layout, p.Type().Elem())
+	if err != nil {
+		return err
+	}
+	// SAFETY: the reader was made for the type that p points to.
+	r.read(p.UnsafePointer(), v.packed)
+	return nil
+}
+
+// Fragment reads one fragment of a mirror's entities as a Go type, without allocating.
+type Fragment[T any] struct {
+	name   string
+	schema *codec.Schema
+	index  int
+	reader *reader
+	value  T
+}
+
+// FragmentOf returns the reader of a fragment. Fields are matched as in Value.Decode, so T need
+// not be the simulation's own type, and a client goes on working when the world gains fields.
+func FragmentOf[T any](m *Mirror, name string) (*Fragment[T], error) {
+	f := &Fragment[T]{name: name}
+	if err := f.bind(m.schema); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Fragment[T]) bind(schema *codec.Schema) (err error) {
+	if f.schema, f.index = schema, schema.Fragment(f.name); f.index < 0 {
+		return fmt.Errorf("the world replicates no fragment named %q", f.name)
+	}
+	if f.reader, err = newReader(schema.Fragments[f.index].Type, reflect.TypeFor[T]()); err != nil {
+		f.index = -1
+		return fmt.Errorf("fragment %q: %w", f.name, err)
+	}
+	return nil
+}
+
+// Get returns an entity's fragment. It returns false if the subscriber does not see one, or if
+// the world has restarted with a type that T cannot hold.
+func (f *Fragment[T]) Get(e *Entity) (value T, ok bool) {
+	if e == nil || e.schema != f.schema && f.bind(e.schema) != nil {
+		return value, false
+	}
+	packed, ok := e.state.Value(f.index)
+	if !ok {
+		return value, false
+	}
+	// SAFETY: the reader was made for T.
+	f.reader.read(unsafe.Pointer(&f.value), packed)
+	return f.value, true
+}

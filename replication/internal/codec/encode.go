@@ -1,0 +1,205 @@
+package codec
+
+// Values is the current state of an entity: its packed fragments, and their samples.
+type Values struct {
+	Data    []byte
+	Samples []int64
+}
+
+// Encoder writes the entities of one frame. The caller walks the client's list of entities
+// in order and, for each, calls one of Skip, Update, Rewrite and Leave; then it calls Enter
+// for those to be added to the end of the list.
+type Encoder struct {
+	w       bitWriter
+	tick    uint64
+	skipped uint64
+}
+
+// Begin starts a frame.
+func (e *Encoder) Begin(tick uint64) {
+	*e = Encoder{w: bitWriter{out: e.w.out[:0]}, tick: tick}
+}
+
+// Finish returns the frame's bytes, which are valid until the next Begin.
+func (e *Encoder) Finish() []byte { return e.w.finish() }
+
+// Bits returns the size of the frame so far.
+func (e *Encoder) Bits() int { return e.w.len() }
+
+// Skip leaves an entity as the client has it.
+func (e *Encoder) Skip() { e.skipped++ }
+
+func (e *Encoder) operation(op uint64) {
+	e.w.unsigned(e.skipped<<1 | 1)
+	e.w.unsigned(op)
+	e.skipped = 0
+}
+
+// Leave takes an entity off the list.
+func (e *Encoder) Leave(destroyed bool) {
+	if destroyed {
+		e.operation(opDestroy)
+	} else {
+		e.operation(opLeave)
+	}
+}
+
+// Enter adds an entity, and starts its track.
+func (e *Encoder) Enter(t *Track, entity uint64, template uint16, s *Shape, v Values) {
+	e.skipped = 0
+	e.operation(opEnter)
+	e.w.wide(entity, 64)
+	e.define(t, template, s, v)
+}
+
+// Rewrite sends an entity anew, because its template or shape has changed.
+func (e *Encoder) Rewrite(t *Track, template uint16, s *Shape, v Values) {
+	e.operation(opRewrite)
+	e.define(t, template, s, v)
+}
+
+func (e *Encoder) define(t *Track, template uint16, s *Shape, v Values) {
+	t.reset(s, e.tick)
+	e.w.flag(s.exact)
+	e.w.unsigned(uint64(template))
+	e.w.unsigned(uint64(len(s.parts)))
+	next := 0
+	for _, p := range s.parts {
+		e.w.unsigned(uint64(p.Fragment - next))
+		next = p.Fragment + 1
+	}
+	for i := range s.lanes {
+		l := &s.lanes[i]
+		t.lanes[i].value = v.Samples[l.sample]
+		if l.kind < inline {
+			e.w.unsigned(zigzag(t.lanes[i].value))
+		} else {
+			e.raw(l, v.Data)
+		}
+	}
+}
+
+func (e *Encoder) raw(l *lane, data []byte) {
+	p := data[l.offset : l.offset+l.size]
+	if l.kind == run {
+		p = Trim(p)
+		e.w.unsigned(uint64(len(p)))
+	}
+	e.w.bytes(p)
+}
+
+// compare reports whether any of these lanes differs from its sample, and whether one that is not live does.
+func (t *Track) compare(first, end int, samples []int64) (changed, wakes bool) {
+	lanes := t.shape.lanes[first:end]
+	states := t.lanes[first:end]
+	for i := range lanes {
+		if states[i].value != samples[lanes[i].sample] {
+			changed = true
+			wakes = wakes || !states[i].live
+		}
+	}
+	return changed, wakes
+}
+
+// Stale reports whether Update would send anything.
+func (t *Track) Stale(samples []int64) bool {
+	changed, _ := t.compare(0, len(t.lanes), samples)
+	return changed
+}
+
+// Update sends what has changed. If nothing has, it skips the entity and returns false.
+func (e *Encoder) Update(t *Track, v Values) bool {
+	changed, wake := t.compare(0, len(t.lanes), v.Samples)
+	if !changed {
+		e.skipped++
+		return false
+	}
+	if wake {
+		e.operation(opWake)
+	} else {
+		e.w.unsigned(e.skipped << 1)
+		e.skipped = 0
+	}
+	span := t.spanTo(e.tick)
+	if t.shape.lone {
+		e.changes(t, 0, len(t.lanes), v, span, wake)
+	} else {
+		for i := range t.shape.parts {
+			p := &t.shape.parts[i]
+			if p.first == p.end {
+				continue
+			}
+			changed, _ := t.compare(p.first, p.end, v.Samples)
+			if e.w.flag(changed); changed {
+				e.changes(t, p.first, p.end, v, span, wake)
+			}
+		}
+	}
+	t.tick, t.span = e.tick, span
+	return true
+}
+
+func (e *Encoder) changes(t *Track, first, end int, v Values, span int64, wake bool) {
+	lanes := t.shape.lanes[first:end]
+	states := t.lanes[first:end]
+	for i := range lanes {
+		l, state := &lanes[i], &states[i]
+		if !state.live && !wake {
+			continue
+		}
+		change := v.Samples[l.sample] - state.value
+		switch l.kind {
+		case stepped:
+			e.w.unsigned(zigzag(change - state.expected(span, t.span)))
+		case signed, unsigned:
+			e.w.unsigned(zigzag(change))
+		default:
+			if e.w.flag(change != 0); change != 0 {
+				e.raw(l, v.Data)
+			}
+		}
+		state.move(change)
+	}
+}
+
+// Scale weighs what sending an entity would cost, without changing its track.
+type Scale struct {
+	// Plain makes it estimate the size in the plain encoding.
+	Plain   bool
+	encoder Encoder
+	track   Track
+}
+
+// plainEntityBits is what an entity costs in a plain frame before its fragments.
+const plainEntityBits = 8 * 12
+
+// Enter returns the bits that Encoder.Enter would write.
+func (s *Scale) Enter(template uint16, shape *Shape, v Values) int {
+	if s.Plain {
+		bits := plainEntityBits
+		for _, p := range shape.parts {
+			bits += p.plainBits
+		}
+		return bits
+	}
+	s.encoder.Begin(0)
+	s.encoder.Enter(&s.track, 0, template, shape, v)
+	return s.encoder.Bits()
+}
+
+// Update returns the bits that Encoder.Update would write at a tick.
+func (s *Scale) Update(t *Track, tick uint64, v Values) int {
+	if s.Plain {
+		bits := plainEntityBits
+		for _, p := range t.shape.parts {
+			if changed, _ := t.compare(p.first, p.end, v.Samples); changed {
+				bits += p.plainBits
+			}
+		}
+		return bits
+	}
+	s.track = Track{t.shape, append(s.track.lanes[:0], t.lanes...), t.tick, t.span}
+	s.encoder.Begin(tick)
+	s.encoder.Update(&s.track, v)
+	return s.encoder.Bits()
+}

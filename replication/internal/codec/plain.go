@@ -1,0 +1,152 @@
+package codec
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/throng-sim/throng/internal/layout"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// Plain decodes a compact frame and returns it in the plain encoding. This is how plain
+// subscribers are served: on their own goroutines, at no cost to the gateway's other subscribers.
+func (d *Decoder) Plain(f *throngv1.CompactFrame) (*throngv1.Frame, error) {
+	changes, err := d.Apply(f)
+	if err != nil {
+		return nil, err
+	}
+	out := &throngv1.Frame{
+		Tick: f.GetTick(), Full: f.GetFull(), History: f.GetHistory(), EventsMissed: f.GetEventsMissed(),
+		Truncated: f.GetTruncated(), Revision: f.GetRevision(), Applied: f.GetApplied(),
+	}
+	if f.GetFull() {
+		changes = &Changes{Entered: d.list}
+	}
+	for _, e := range changes.Entered {
+		change := d.plainEntity(e, e.Fragments())
+		change.Template = d.schema.TemplateName(e.Template)
+		out.Enter = append(out.Enter, change)
+	}
+	for _, e := range changes.Updated {
+		change := d.plainEntity(e, e.Changed)
+		for _, fragment := range e.Removed {
+			change.Removed = append(change.Removed, d.schema.Fragments[fragment].Name)
+		}
+		out.Update = append(out.Update, change)
+	}
+	for _, e := range changes.Left {
+		out.Leave = append(out.Leave, e.ID)
+		if e.Destroyed {
+			out.Destroyed = append(out.Destroyed, e.ID)
+		}
+	}
+	for _, e := range f.GetEvents() {
+		m, packed, err := Payload(d.schema.Events, e.GetType(), e.GetPayload())
+		if err != nil {
+			return nil, err
+		}
+		out.Events = append(out.Events, &throngv1.FrameEvent{
+			Name: m.Name, Tick: e.GetTick(), Entity: e.GetEntity(), Position: e.GetPosition(), Payload: Value(m.Type, packed),
+		})
+	}
+	out.Globals = map[string]*structpb.Value{}
+	for _, g := range f.GetGlobals() {
+		m, packed, err := Payload(d.schema.Globals, g.GetIndex(), g.GetPayload())
+		if err != nil {
+			return nil, err
+		}
+		out.Globals[m.Name] = Value(m.Type, packed)
+	}
+	return out, nil
+}
+
+func (d *Decoder) plainEntity(e *Entity, fragments []int) *throngv1.EntityChange {
+	change := &throngv1.EntityChange{Id: e.ID, Fragments: make(map[string]*structpb.Value, len(fragments))}
+	for _, fragment := range fragments {
+		packed, _ := e.Value(fragment)
+		f := &d.schema.Fragments[fragment]
+		change.Fragments[f.Name] = Value(f.Type, packed)
+	}
+	return change
+}
+
+// Payload returns the type and the whole packed form of an event or a global.
+func Payload(types []Message, index uint32, trimmed []byte) (Message, []byte, error) {
+	if uint64(index) >= uint64(len(types)) {
+		return Message{}, nil, fmt.Errorf("%w: the schema has no event or global %d", errMalformed, index)
+	}
+	packed, err := Pad(types[index].Type, trimmed)
+	return types[index], packed, err
+}
+
+// Value returns a packed value as protobuf's JSON-like value. As in JSON, entities, 64-bit
+// integers, NaN and the infinities are strings.
+func Value(t *layout.Type, packed []byte) *structpb.Value {
+	switch t.Kind {
+	case layout.Struct:
+		fields := make(map[string]*structpb.Value, len(t.Fields))
+		for i := range t.Fields {
+			f := &t.Fields[i]
+			fields[f.Name] = Value(f.Type, f.Of(packed))
+		}
+		return structpb.NewStructValue(&structpb.Struct{Fields: fields})
+	case layout.Array, layout.List:
+		items := make([]*structpb.Value, t.Used(packed))
+		for i := range items {
+			items[i] = Value(t.Elem, t.Index(packed, i))
+		}
+		return structpb.NewListValue(&structpb.ListValue{Values: items})
+	case layout.Text:
+		return structpb.NewStringValue(strings.ToValidUTF8(string(packed[layout.LenSize:][:t.Used(packed)]), "\uFFFD"))
+	case layout.Bool:
+		return structpb.NewBoolValue(packed[0] != 0)
+	case layout.Float32, layout.Float64:
+		return floatValue(Float(packed[:t.PackedSize]))
+	case layout.Int64:
+		return structpb.NewStringValue(strconv.FormatInt(int64(loadUint(packed[:8])), 10))
+	case layout.Uint64, layout.Entity:
+		return structpb.NewStringValue(strconv.FormatUint(loadUint(packed[:8]), 10))
+	}
+	v := int64(loadUint(packed[:t.PackedSize]))
+	if shift := 64 - 8*t.PackedSize; t.Kind.Signed() {
+		v = v << shift >> shift
+	}
+	return structpb.NewNumberValue(float64(v))
+}
+
+func floatValue(v float64) *structpb.Value {
+	switch {
+	case math.IsNaN(v):
+		return structpb.NewStringValue("NaN")
+	case math.IsInf(v, 1):
+		return structpb.NewStringValue("Infinity")
+	case math.IsInf(v, -1):
+		return structpb.NewStringValue("-Infinity")
+	}
+	return structpb.NewNumberValue(v)
+}
+
+// plainSize estimates a fragment's bytes in a plain frame, with its texts and lists half full.
+func plainSize(f *Fragment) int { return 6 + len(f.Name) + plainValueSize(f.Type) }
+
+func plainValueSize(t *layout.Type) int {
+	switch t.Kind {
+	case layout.Struct:
+		size := 2
+		for _, f := range t.Fields {
+			size += 6 + len(f.Name) + plainValueSize(f.Type)
+		}
+		return size
+	case layout.Array:
+		return 2 + t.Len*(2+plainValueSize(t.Elem))
+	case layout.List:
+		return 2 + t.Len*(2+plainValueSize(t.Elem))/2
+	case layout.Text:
+		return 2 + t.Len/2
+	}
+	return 9
+}

@@ -1,0 +1,234 @@
+package codec
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"math"
+)
+
+const (
+	// maxSteps bounds a stepped lane. An entity with a value beyond it, or NaN, is sent exact.
+	maxSteps = 1 << 40
+	// maxSpeed bounds the change that a lane remembers. A larger one is a jump, and predicts nothing.
+	maxSpeed = 1 << 30
+	// maxSpan bounds the ticks between two updates, as prediction counts them.
+	maxSpan = 1024
+	// maxInline is the size up to which a run of bytes is sent without a length.
+	maxInline = 8
+)
+
+// The operations of the bit stream, apart from the plain update.
+const (
+	opWake = iota
+	opLeave
+	opDestroy
+	opRewrite
+	opEnter
+)
+
+type laneKind uint8
+
+const (
+	stepped laneKind = iota
+	signed
+	unsigned
+	inline
+	run
+)
+
+// Placed is a fragment, and where its packed form starts in an entity's data.
+type Placed struct{ Fragment, Offset int }
+
+// Shape is a set of fragments, laid out for encoding or decoding. It never changes.
+type Shape struct {
+	exact bool
+	parts []part
+	lanes []lane
+	// lone is set if just one part has lanes, so that an update need not say which changed.
+	lone bool
+}
+
+type part struct {
+	Placed
+	size       int
+	first, end int // of its lanes
+	plainBits  int
+}
+
+type lane struct {
+	kind   laneKind
+	sample int32 // index among the entity's samples
+	offset int32 // in the entity's data
+	size   int32
+	step   float64
+}
+
+// NewShape returns the shape of the fragments for which keep, if not nil, is true. They must
+// be in rising order. All shapes made from one list share the layout of their samples.
+func NewShape(s *Schema, fragments []Placed, keep func(fragment int) bool, exact bool) *Shape {
+	shape := &Shape{exact: exact}
+	samples, withLanes := 0, 0
+	for _, placed := range fragments {
+		f := &s.Fragments[placed.Fragment]
+		base := samples
+		samples += len(f.Lanes)
+		if keep != nil && !keep(placed.Fragment) {
+			continue
+		}
+		first := len(shape.lanes)
+		for i, l := range f.Lanes {
+			shape.lanes = append(shape.lanes, lane{
+				kind: kindOf(l, exact), sample: int32(base + i),
+				offset: int32(placed.Offset + l.Offset), size: int32(l.Size), step: l.Step,
+			})
+		}
+		shape.parts = append(shape.parts, part{placed, f.Type.PackedSize, first, len(shape.lanes), 8 * plainSize(f)})
+		if len(f.Lanes) > 0 {
+			withLanes++
+		}
+	}
+	shape.lone = withLanes == 1
+	return shape
+}
+
+func kindOf(l Lane, exact bool) laneKind {
+	switch {
+	case l.Kind == Stepped && !exact:
+		return stepped
+	case l.Kind == Signed:
+		return signed
+	case l.Kind == Unsigned:
+		return unsigned
+	case l.Size <= maxInline:
+		return inline
+	}
+	return run
+}
+
+// Samples returns how many samples an entity needs, if this shape has all of its fragments.
+func (s *Shape) Samples() int { return len(s.lanes) }
+
+// Same reports whether a client would hold both shapes alike.
+func (s *Shape) Same(other *Shape) bool {
+	if s.exact != other.exact || len(s.parts) != len(other.parts) {
+		return false
+	}
+	for i := range s.parts {
+		if s.parts[i].Fragment != other.parts[i].Fragment {
+			return false
+		}
+	}
+	return true
+}
+
+var runSeed = maphash.MakeSeed()
+
+// Sample reduces each lane of an entity to one number that changes when the client should
+// hear of it. That is done once for all subscribers. It returns false if a value cannot be
+// rounded; the entity then needs an exact shape.
+func (s *Shape) Sample(samples []int64, data []byte) bool {
+	ok := true
+	for i := range s.lanes {
+		l := &s.lanes[i]
+		p := data[l.offset : l.offset+l.size]
+		var v int64
+		switch l.kind {
+		case stepped:
+			steps := math.RoundToEven(Float(p) / l.step)
+			ok = ok && math.Abs(steps) < maxSteps
+			v = int64(steps)
+		case signed:
+			shift := 64 - 8*len(p)
+			v = int64(loadUint(p)) << shift >> shift
+		case unsigned, inline:
+			v = int64(loadUint(p))
+		case run:
+			v = int64(maphash.Bytes(runSeed, p))
+		}
+		samples[l.sample] = v
+	}
+	return ok
+}
+
+// Float reads a packed float of four or eight bytes.
+func Float(p []byte) float64 {
+	if len(p) == 4 {
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(p)))
+	}
+	return math.Float64frombits(binary.LittleEndian.Uint64(p))
+}
+
+func storeFloat(p []byte, v float64) {
+	if len(p) == 4 {
+		binary.LittleEndian.PutUint32(p, math.Float32bits(float32(v)))
+	} else {
+		binary.LittleEndian.PutUint64(p, math.Float64bits(v))
+	}
+}
+
+func loadUint(p []byte) (v uint64) {
+	if len(p) == 8 {
+		return binary.LittleEndian.Uint64(p)
+	}
+	for i, b := range p {
+		v |= uint64(b) << (8 * i)
+	}
+	return v
+}
+
+func storeUint(p []byte, v uint64) {
+	for i := range p {
+		p[i] = byte(v >> (8 * i))
+	}
+}
+
+// Track is what both ends remember about one entity.
+type Track struct {
+	shape *Shape
+	lanes []laneState
+	tick  uint64 // of the last update
+	span  int64  // the ticks that it covered
+}
+
+type laneState struct {
+	value int64
+	speed int32 // the change in the last update
+	// live lanes are part of every update of their fragment. The others have never changed.
+	live bool
+}
+
+// Shape returns the shape in which the entity was last defined.
+func (t *Track) Shape() *Shape { return t.shape }
+
+// Adopt switches to a shape that is the Same, which takes no bits.
+func (t *Track) Adopt(s *Shape) { t.shape = s }
+
+// Tick returns when the entity was last sent.
+func (t *Track) Tick() uint64 { return t.tick }
+
+func (t *Track) reset(s *Shape, tick uint64) {
+	if cap(t.lanes) < len(s.lanes) {
+		t.lanes = make([]laneState, len(s.lanes))
+	}
+	*t = Track{shape: s, lanes: t.lanes[:len(s.lanes)], tick: tick, span: 1}
+	clear(t.lanes)
+}
+
+func (t *Track) spanTo(tick uint64) int64 { return int64(min(max(tick-t.tick, 1), maxSpan)) }
+
+// expected returns the change that a stepped lane should show after span ticks.
+func (s *laneState) expected(span, lastSpan int64) int64 {
+	if span == lastSpan {
+		return int64(s.speed)
+	}
+	return int64(s.speed) * span / lastSpan
+}
+
+func (s *laneState) move(change int64) {
+	s.value += change
+	s.live = s.live || change != 0
+	if change <= -maxSpeed || change >= maxSpeed {
+		change = 0
+	}
+	s.speed = int32(change)
+}

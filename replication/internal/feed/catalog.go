@@ -1,0 +1,91 @@
+// Package feed holds what publishers and gateways share: the catalog of what is replicated,
+// and the format of the entity records in a feed.
+package feed
+
+import (
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/scenario"
+	"github.com/throng-sim/throng/replication/internal/codec"
+)
+
+// Format is the version of FeedMessage and of the records in it.
+const Format = 1
+
+// Position is the element that places an entity. Gateways get it even if it is not replicated.
+const Position = 0
+
+// Catalog relates a world's schema to the part of it that clients see. It never changes.
+type Catalog struct {
+	World  *engine.Schema
+	Client *codec.Schema
+	Shards int
+	// Sizes gives each element's packed size, or -1 if it is never in a feed.
+	Sizes []int
+	// Fragments gives each element's index in the client's schema, or -1, and Elements is the reverse.
+	Fragments, Elements []int
+	// Globals gives the index in the world's schema of each global in the client's.
+	Globals []int
+}
+
+// NewCatalog returns the catalog of a world.
+func NewCatalog(world *engine.Schema, s *scenario.Scenario, shards int) *Catalog {
+	c := &Catalog{World: world, Shards: shards, Client: &codec.Schema{
+		Format: codec.Format, Simulation: world.Simulation, TickRate: s.TickRate, Size: s.World.Size, Wrap: s.World.Wrap,
+		Fragments: []codec.Fragment{}, Globals: []codec.Message{}, Templates: []codec.Template{},
+		Events: messages(world.Events), Inputs: messages(world.PlayerInputs),
+	}}
+	for i, e := range world.Elements {
+		c.addElement(i, e)
+	}
+	for i, g := range world.Globals {
+		if g.Replicated {
+			c.Globals = append(c.Globals, i)
+			c.Client.Globals = append(c.Client.Globals, codec.Message{Name: g.Name, Type: TypeOf(g.Type)})
+		}
+	}
+	for _, t := range world.Templates {
+		template := codec.Template{Name: t.Name, Representation: []codec.Representation{}}
+		for _, r := range t.Representation {
+			template.Representation = append(template.Representation, codec.Representation(r))
+		}
+		c.Client.Templates = append(c.Client.Templates, template)
+	}
+	return c
+}
+
+func (c *Catalog) addElement(index int, e engine.Element) {
+	size, fragment := -1, -1
+	tag := e.Kind == "tag" || e.Kind == "sparse_tag"
+	if e.Replicated && e.Kind != "resource" && (tag || e.Type != nil) {
+		size, fragment = TypeOf(e.Type).PackedSize, len(c.Elements)
+		c.Elements = append(c.Elements, index)
+		c.Client.Fragments = append(c.Client.Fragments, codec.NewFragment(e.Name, TypeOf(e.Type), e.Precision))
+	} else if index == Position {
+		size = e.Type.PackedSize
+	}
+	c.Sizes = append(c.Sizes, size)
+	c.Fragments = append(c.Fragments, fragment)
+}
+
+// Sparse reports whether an element lives outside the chunks.
+func (c *Catalog) Sparse(element int) bool {
+	kind := c.World.Elements[element].Kind
+	return kind == "sparse" || kind == "sparse_tag"
+}
+
+// TypeOf returns t, or an empty struct for something without data.
+func TypeOf(t *layout.Type) *layout.Type {
+	if t == nil {
+		return &layout.Type{Kind: layout.Struct}
+	}
+	return t
+}
+
+func messages(in []engine.Message) []codec.Message {
+	out := make([]codec.Message, len(in))
+	for i, m := range in {
+		out[i] = codec.Message{Name: m.Name, Type: TypeOf(m.Type)}
+	}
+	return out
+}

@@ -1,0 +1,87 @@
+package gateway
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// farWeight is how many times longer an entity at the edge of the view waits than one at its centre.
+const farWeight = 4
+
+// choice is an entity that competes for the budget.
+type choice struct {
+	urgency float64
+	// known is its place in the client's list, or -1 if it would enter from slot.
+	known, slot int32
+}
+
+// choose decides what the budget has room for: it sets chosen on known entities, and cuts
+// down those that enter. Urgency grows with each frame waited, so nobody starves, and the
+// last one chosen may overdraw the budget, so no entity is too large for it.
+func (g *Gateway) choose(s *Subscriber) {
+	f, slots := &g.frames, g.replica.slots
+	budget, every := s.Selection.budget, min(s.Selection.every, math.MaxUint16)
+	s.credit = min(s.credit+budget*int(min(g.tick-s.sentTick, math.MaxUint16)), budget*int(every))
+
+	f.choices = f.choices[:0]
+	for i := range s.known {
+		k := &s.known[i]
+		k.chosen = false
+		if k.slot < 0 || k.entity == s.view.self || k.sent >= slots[k.slot].changed || g.waits(s, k, &slots[k.slot]) {
+			continue
+		}
+		if shape, values := g.present(s, &slots[k.slot]); shape == k.track.Shape() && k.track.Stale(values.Samples) {
+			k.waited++
+			f.choices = append(f.choices, choice{g.urgency(&slots[k.slot], uint64(k.waited)), int32(i), k.slot})
+		}
+	}
+	waiting := s.waiting
+	s.waiting = nil
+	for _, at := range f.entering {
+		// A missing entity matters more than a stale one.
+		f.choices = append(f.choices, choice{2 * g.urgency(&slots[at], waiting[slots[at].entity]+1), -1, at})
+	}
+	slices.SortFunc(f.choices, func(a, b choice) int { return cmp.Compare(b.urgency, a.urgency) })
+
+	f.entering, f.scale.Plain = f.entering[:0], s.Plain
+	left := s.credit
+	for _, c := range f.choices {
+		entity := &slots[c.slot]
+		switch {
+		case left > 0 || entity.entity == s.view.self:
+			left -= g.grant(s, c)
+		case c.known < 0:
+			if s.waiting == nil {
+				s.waiting = map[uint64]uint64{}
+			}
+			s.waiting[entity.entity] = waiting[entity.entity] + 1
+		}
+	}
+	if s.Plain {
+		s.credit = left
+	}
+}
+
+// grant puts a choice in the frame, and returns its cost in bits.
+func (g *Gateway) grant(s *Subscriber, c choice) int {
+	f, entity := &g.frames, &g.replica.slots[c.slot]
+	shape, values := g.present(s, entity)
+	if c.known < 0 {
+		f.entering = append(f.entering, c.slot)
+		return f.scale.Enter(entity.template, shape, values)
+	}
+	k := &s.known[c.known]
+	k.chosen = true
+	return f.scale.Update(&k.track, g.tick, values)
+}
+
+func (g *Gateway) urgency(entity *slot, waited uint64) float64 {
+	far := 0.0
+	if radius := g.frames.focus.Radius; radius > 0 {
+		if far = math.Sqrt(g.distanceSquared(&entity.traits)) / radius; !(far < 1) {
+			far = 1
+		}
+	}
+	return float64(waited) / (1 + (farWeight-1)*far)
+}

@@ -1,0 +1,284 @@
+package gateway
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/replication/internal/feed"
+)
+
+// maxBacklog bounds the bytes of updates and events that wait for other shards. Past it they
+// are dropped, and their feeds start again. One update of a shard may be larger.
+const maxBacklog = 256 << 20
+
+// feeds puts the updates of all shards in order.
+type feeds struct {
+	shards        []shard
+	history, tick uint64
+	// whole is set if the replica holds one tick of every shard.
+	whole bool
+	// honoured is the least version of the interest that any shard has answered in the replica.
+	honoured uint64
+	backlog  int
+}
+
+type shard struct {
+	restart uint32
+	// tail is the last part accepted. The next must follow it, or start a feed.
+	tail struct{ feed, sequence, tick uint64 }
+	// parts waits for the rest of its update, and pending holds whole updates.
+	parts   []*throngv1.FeedUpdate
+	pending []update
+	// events waits in the order of ticks. It is kept apart so that it outlives a restart.
+	events []tickEvents
+	// told is the last tick whose events, of which there were some, went to subscribers.
+	told uint64
+
+	// As of the replica.
+	interest uint64
+	players  []*throngv1.FeedPlayer
+	keys     []*throngv1.FeedKey
+}
+
+type update []*throngv1.FeedUpdate
+
+func (u update) last() *throngv1.FeedUpdate { return u[len(u)-1] }
+
+type tickEvents struct {
+	tick   uint64
+	events []*throngv1.FeedEvent
+}
+
+// Receive takes a batch from a publisher, and keeps it.
+func (g *Gateway) Receive(batch *throngv1.FeedBatch) {
+	if batch.GetBoot() != g.boot || len(g.subscribers) == 0 {
+		return
+	}
+	for _, u := range batch.GetUpdates() {
+		if int(u.GetShard()) >= len(g.shards) || u.GetHistory() < g.history {
+			continue
+		}
+		if u.GetHistory() > g.history {
+			if g.startHistory(u.GetHistory()); len(g.subscribers) == 0 {
+				return
+			}
+		}
+		g.receive(&g.shards[u.GetShard()], u)
+	}
+	if g.backlog > maxBacklog {
+		g.shed()
+	}
+}
+
+func (g *Gateway) startHistory(history uint64) {
+	for i := range g.shards {
+		g.shards[i] = shard{restart: g.shards[i].restart}
+	}
+	g.feeds = feeds{shards: g.shards, history: history}
+	clear(g.replica.destroyed)
+	for _, s := range g.subscribers {
+		s.full, s.missed, s.events, s.eventBytes = true, s.started, nil, 0
+		// The new history may not have the tick in which the connection was attached.
+		if s.started && s.Player.GetConnection() != 0 {
+			s.ended = true
+			s.Sink.End(NewHistory)
+		}
+	}
+	g.dropEnded()
+}
+
+func (g *Gateway) receive(s *shard, u *throngv1.FeedUpdate) {
+	follows := u.GetSequence() > 0 && u.GetFeed() == s.tail.feed && u.GetSequence() == s.tail.sequence+1
+	starts := u.GetSequence() == 0 && u.GetFeed() != s.tail.feed && u.GetTick() >= s.tail.tick
+	if !follows && !starts {
+		// After a move, the old owner's last words may come behind the new owner's first.
+		if u.GetTick() >= s.tail.tick && u.GetRestart() == s.restart && (u.GetFeed() != s.tail.feed || u.GetSequence() > s.tail.sequence) {
+			g.restart(s)
+		}
+		if len(u.GetEvents()) > 0 && u.GetTick() > s.told && !u.GetMore() {
+			s.addEvents(u.GetTick(), u.GetEvents())
+		}
+		return
+	}
+	if starts {
+		s.parts = nil
+	}
+	s.tail.feed, s.tail.sequence, s.tail.tick = u.GetFeed(), u.GetSequence(), u.GetTick()
+	if s.parts = append(s.parts, u); u.GetMore() {
+		return
+	}
+	var events []*throngv1.FeedEvent
+	for _, part := range s.parts {
+		events = append(events, part.GetEvents()...)
+		g.backlog += feed.Weight(part)
+	}
+	if !u.GetRepeat() {
+		s.addEvents(u.GetTick(), events)
+	}
+	s.pending, s.parts = append(s.pending, s.parts), nil
+}
+
+// restart asks for a shard's feed to start again.
+func (g *Gateway) restart(s *shard) {
+	s.restart++
+	g.changed, g.urgent = true, true
+	g.stats.Restarts++
+}
+
+// maxEventTicks bounds the ticks of events that a shard with a broken feed may pile up.
+const maxEventTicks = 4096
+
+// addEvents records a tick's events, unless they are known: a replay on another node tells them again.
+func (s *shard) addEvents(tick uint64, events []*throngv1.FeedEvent) {
+	i, found := slices.BinarySearchFunc(s.events, tick, func(e tickEvents, tick uint64) int { return cmp.Compare(e.tick, tick) })
+	switch {
+	case found && len(s.events[i].events) == 0:
+		s.events[i].events = events
+	case !found && (tick > s.told || s.told == 0) && len(s.events) < maxEventTicks:
+		s.events = slices.Insert(s.events, i, tickEvents{tick, events})
+	}
+}
+
+// shed drops the updates of the shards that are ahead of the others.
+func (g *Gateway) shed() {
+	for i := range g.shards {
+		if s := &g.shards[i]; len(s.pending) > 2 {
+			for _, u := range s.pending {
+				g.unload(u)
+			}
+			s.pending, s.parts, s.events, s.tail.feed = nil, nil, nil, 0
+			g.restart(s)
+		}
+	}
+}
+
+func (g *Gateway) unload(u update) {
+	for _, part := range u {
+		g.backlog -= feed.Weight(part)
+	}
+}
+
+// nextTick returns the tick to bring the replica to. That is the current one if more of it has come.
+func (f *feeds) nextTick() (uint64, bool) {
+	if f.whole {
+		for i := range f.shards {
+			if pending := f.shards[i].pending; len(pending) > 0 && pending[0].last().GetTick() <= f.tick {
+				return f.tick, true
+			}
+		}
+	}
+	return f.laterTick()
+}
+
+// laterTick returns the first tick after the replica's for which every shard has an update.
+func (f *feeds) laterTick() (uint64, bool) {
+	tick := f.tick
+	if f.whole {
+		tick++
+	}
+	for agreed := false; !agreed; {
+		agreed = true
+		for i := range f.shards {
+			pending := f.shards[i].pending
+			at, found := slices.BinarySearchFunc(pending, tick, func(u update, tick uint64) int { return cmp.Compare(u.last().GetTick(), tick) })
+			if at == len(pending) {
+				return 0, false
+			}
+			if !found {
+				tick, agreed = pending[at].last().GetTick(), false
+			}
+		}
+	}
+	return tick, true
+}
+
+// takeEvents returns the events up to a tick, by tick and then by shard, and whether any may be missing.
+func (f *feeds) takeEvents(tick uint64) (events []*throngv1.FeedEvent, missed bool) {
+	for i := range f.shards {
+		s := &f.shards[i]
+		taken, fresh := 0, uint64(0)
+		for ; taken < len(s.events) && s.events[taken].tick <= tick; taken++ {
+			e := s.events[taken]
+			if e.tick > f.tick {
+				fresh++
+			}
+			if len(e.events) > 0 {
+				events, s.told = append(events, e.events...), e.tick
+			}
+		}
+		s.events = slices.Delete(s.events, 0, taken)
+		missed = missed || f.whole && fresh < tick-f.tick
+	}
+	slices.SortStableFunc(events, func(a, b *throngv1.FeedEvent) int {
+		return cmp.Compare(a.GetEvent().GetTick(), b.GetEvent().GetTick())
+	})
+	return events, missed
+}
+
+// applyThrough applies the updates up to a tick. They go in the order of their ticks, across
+// shards, so that an entity ends up with the shard that had it last.
+func (g *Gateway) applyThrough(tick uint64) (departures []*throngv1.FeedDeparture) {
+	for {
+		oldest, found := tick, false
+		for i := range g.shards {
+			if pending := g.shards[i].pending; len(pending) > 0 && pending[0].last().GetTick() <= oldest {
+				oldest, found = pending[0].last().GetTick(), true
+			}
+		}
+		if !found {
+			break
+		}
+		for i := range g.shards {
+			s := &g.shards[i]
+			for len(s.pending) > 0 && s.pending[0].last().GetTick() == oldest {
+				u := s.pending[0]
+				s.pending[0], s.pending = nil, s.pending[1:]
+				if err := g.apply(i, u); err != nil {
+					g.forget()
+					g.stats.Restarts++
+					return nil
+				}
+				departures = append(departures, u.last().GetDepartures()...)
+			}
+		}
+	}
+	g.tick, g.whole, g.honoured = tick, true, math.MaxUint64
+	clear(g.players)
+	clear(g.keys)
+	for i := range g.shards {
+		s := &g.shards[i]
+		g.honoured = min(g.honoured, s.interest)
+		for _, p := range s.players {
+			g.players[p.GetKey()] = p
+		}
+		for _, k := range s.keys {
+			g.keys[k.GetKey()] = k.GetEntity()
+		}
+	}
+	return departures
+}
+
+func (g *Gateway) apply(index int, u update) error {
+	g.unload(u)
+	if u[0].GetSequence() == 0 {
+		g.replica.disown(index)
+	}
+	for _, part := range u {
+		if err := g.replica.apply(index, part.GetRecords(), part.GetTick()); err != nil {
+			return err
+		}
+	}
+	s, last := &g.shards[index], u.last()
+	s.interest, s.players, s.keys = last.GetInterest(), last.GetPlayers(), last.GetKeys()
+	for _, value := range last.GetGlobals() {
+		if int(value.GetIndex()) >= len(g.globals) {
+			return feed.ErrMalformed
+		}
+		if old := g.globals[value.GetIndex()].value; old == nil || !slices.Equal(old.GetPayload(), value.GetPayload()) {
+			g.globals[value.GetIndex()] = global{value, g.replica.stamp}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,219 @@
+package gateway
+
+import (
+	"math"
+	"slices"
+
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/replication/internal/codec"
+	"github.com/throng-sim/throng/replication/internal/interest"
+)
+
+// view is a selection at one tick: its keys resolved, its circle placed and, for a player,
+// all of it cut to the policy. Every decision on who sees what is made here.
+type view struct {
+	space     *interest.Space
+	listed    []uint64 // sorted
+	templates []bool
+	// area is set if entities are selected by place: those in box and circle, where they are set.
+	area   bool
+	box    *interest.Box
+	circle interest.Circle // none if the radius is zero
+	// followed is the entity at the centre.
+	followed uint64
+
+	player bool
+	policy uint32
+	self   uint64
+	group  uint32
+	// limited is set if the policy allows only what is in limit, which holds nothing if its radius is zero.
+	limited bool
+	limit   interest.Circle
+}
+
+// class is how close a subscriber is to an entity.
+type class int
+
+const (
+	stranger class = iota
+	teammate
+	controller
+	classes
+)
+
+func classFor(a engine.Audience) class {
+	switch a {
+	case engine.Everyone:
+		return stranger
+	case engine.Group:
+		return teammate
+	}
+	return controller
+}
+
+func (v *view) class(t *traits) class {
+	switch {
+	case !v.player, t.entity == v.self, t.access.Controller == v.self:
+		return controller
+	case v.group != 0 && t.access.Group == v.group:
+		return teammate
+	}
+	return stranger
+}
+
+func (v *view) sees(t *traits) bool {
+	if v.player {
+		if v.policy == 0 {
+			return false
+		}
+		if t.entity == v.self {
+			return true
+		}
+		class := v.class(t)
+		if class < classFor(t.access.Audience) {
+			return false
+		}
+		if !t.placed && class > stranger {
+			return v.templates == nil || v.templates[t.template] || v.lists(t.entity)
+		}
+		if v.limited && !(t.placed && v.allows(t.x, t.y)) {
+			return false
+		}
+	}
+	if v.area && (v.templates == nil || v.templates[t.template]) {
+		if t.placed && v.encloses(t.x, t.y) || v.box == nil && v.circle.Radius == 0 {
+			return true
+		}
+	}
+	return len(v.listed) > 0 && v.lists(t.entity)
+}
+
+func (v *view) lists(entity uint64) bool {
+	_, found := slices.BinarySearch(v.listed, entity)
+	return found
+}
+
+func (v *view) allows(x, y float64) bool { return v.limit.Radius > 0 && v.space.Inside(&v.limit, x, y) }
+
+func (v *view) encloses(x, y float64) bool {
+	return (v.box == nil || v.box.Contains(x, y)) && (v.circle.Radius == 0 || v.space.Inside(&v.circle, x, y))
+}
+
+// holds reports whether a place is in view.
+func (v *view) holds(x, y float64) bool {
+	return v.area && v.encloses(x, y) && (!v.limited || v.allows(x, y))
+}
+
+// everywhere reports whether place does not matter.
+func (v *view) everywhere() bool { return v.area && !v.limited && v.box == nil && v.circle.Radius == 0 }
+
+// focus returns the circle that distances are measured in. Its radius is zero if there is none.
+func (v *view) focus() interest.Circle {
+	switch {
+	case v.limited:
+		return v.limit
+	case v.box != nil:
+		b := v.box
+		return interest.Circle{X: (b.MinX + b.MaxX) / 2, Y: (b.MinY + b.MaxY) / 2, Radius: math.Hypot(b.MaxX-b.MinX, b.MaxY-b.MinY) / 2}
+	}
+	return v.circle
+}
+
+// look works out a subscriber's view from the replica, and keeps its claim ahead of it.
+func (g *Gateway) look(s *Subscriber) {
+	selection := s.Selection
+	v := view{space: &g.space, listed: selection.entities, templates: selection.templates, area: !selection.onlyListed(), box: selection.box}
+	if selection.circle != nil {
+		v.circle = *selection.circle
+	}
+	if len(selection.keys) > 0 {
+		v.listed = slices.Clone(v.listed)
+		for _, key := range selection.keys {
+			if entity, ok := g.keys[key]; ok {
+				v.listed = append(v.listed, entity)
+			}
+		}
+		slices.Sort(v.listed)
+	}
+	radius := selection.follow.GetRadius()
+	if v.followed = selection.follow.GetEntity(); v.followed == 0 && selection.follow.GetKey() != "" {
+		v.followed = g.keys[selection.follow.GetKey()]
+	}
+	if s.Player != nil {
+		s.session = g.currentSession(s)
+		radius = g.restrict(s, &v, radius)
+	}
+	if radius > 0 {
+		g.centre(s, &v, radius)
+	}
+	if v.policy != s.view.policy {
+		s.shapes = nil
+	}
+	s.view = v
+	g.claim(s)
+}
+
+// restrict cuts a player's view to the policy, and returns the radius to follow with.
+func (g *Gateway) restrict(s *Subscriber, v *view, radius float64) float64 {
+	p, policies := s.session, g.catalog.World.Policies
+	if p.GetPolicy() == 0 || int(p.GetPolicy()) > len(policies) {
+		*v = view{space: v.space, player: true, limited: true}
+		return 0
+	}
+	v.player, v.policy, v.self, v.group = true, p.GetPolicy(), p.GetEntity(), p.GetGroup()
+	policy, follow := &policies[v.policy-1], s.Selection.follow
+	v.limited = !policy.Everywhere
+	if v.limited || follow.GetEntity() == 0 && follow.GetKey() == "" {
+		v.followed = p.GetFollow()
+	}
+	switch {
+	case v.limited && radius > 0:
+		return min(radius, policy.Radius)
+	case v.limited, follow == nil && v.everywhere():
+		return policy.Radius
+	}
+	return radius
+}
+
+// centre places the circle that follows an entity. If there is none to follow, the area is empty.
+func (g *Gateway) centre(s *Subscriber, v *view, radius float64) {
+	target := g.replica.find(v.followed)
+	// A player may not learn where a hidden entity is by following it.
+	if target == nil || !target.placed || !usable(target.x, target.y) ||
+		v.followed != s.session.GetFollow() && v.class(&target.traits) < classFor(target.access.Audience) {
+		v.area = false
+		return
+	}
+	circle := interest.Circle{X: target.x, Y: target.y, Radius: radius}
+	if v.limited {
+		v.limit = circle
+	} else {
+		v.circle = circle
+	}
+}
+
+// shapeFor returns the fragments of an entity that a subscriber sees.
+func (g *Gateway) shapeFor(s *Subscriber, entity *slot, exact bool) *codec.Shape {
+	class := s.view.class(&entity.traits)
+	i := 2 * (entity.shape.id*int(classes) + int(class))
+	if exact {
+		i++
+	}
+	if i < len(s.shapes) && s.shapes[i] != nil {
+		return s.shapes[i]
+	}
+	return g.newShape(s, i, entity.shape, class, exact)
+}
+
+func (g *Gateway) newShape(s *Subscriber, i int, all *shape, class class, exact bool) *codec.Shape {
+	if i >= len(s.shapes) {
+		s.shapes = append(s.shapes, make([]*codec.Shape, i+1-len(s.shapes))...)
+	}
+	world := g.catalog.World
+	s.shapes[i] = codec.NewShape(g.catalog.Client, all.fragments, func(fragment int) bool {
+		element := &world.Elements[g.catalog.Elements[fragment]]
+		return s.Selection.fragments[fragment] && class >= classFor(element.Audience) &&
+			(!s.view.player || slices.Contains(world.Policies[s.view.policy-1].Fragments, element.Name))
+	}, exact)
+	return s.shapes[i]
+}

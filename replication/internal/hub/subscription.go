@@ -1,0 +1,169 @@
+package hub
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/replication/internal/feed"
+	"github.com/throng-sim/throng/replication/internal/gateway"
+)
+
+// No frame is made for a subscriber that has this many frames, or bytes of them, waiting.
+const (
+	maxQueuedFrames = 64
+	maxQueuedBytes  = 1 << 20
+)
+
+// Ended is why a player's subscription is over. Its values are the reasons of gateway.Sink.End.
+type Ended string
+
+func (e Ended) Error() string {
+	switch e {
+	case gateway.Reconnected:
+		return "the player has connected again elsewhere"
+	case gateway.NewHistory:
+		return "the world has started a new history; connect again"
+	case gateway.Over:
+		return "the session is over"
+	}
+	return fmt.Sprintf("the session is over: %s", string(e))
+}
+
+// Delivery is a frame, with the player's session as of that frame.
+type Delivery struct {
+	Frame   *throngv1.CompactFrame
+	Session *throngv1.FeedPlayer
+	size    int
+}
+
+// Subscription connects one subscriber's goroutines with the gateway.
+type Subscription struct {
+	hub        *Hub
+	player     *throngv1.PlayerConnection
+	subscriber *gateway.Subscriber // belongs to the gateway's goroutine
+	ctx        context.Context
+	cancel     context.CancelCauseFunc
+	frames     chan Delivery
+
+	mu       sync.Mutex
+	queued   int
+	revision uint32
+	// selection waits for the gateway. A later one replaces it.
+	selection *gateway.Selection
+	inputs    inputs
+}
+
+// Subscribe starts a subscription, which lasts until ctx ends or it is closed.
+// It sets o.Sink. A player's connection must have been attached.
+func (h *Hub) Subscribe(ctx context.Context, o gateway.Options) (*Subscription, error) {
+	s := &Subscription{hub: h, player: o.Player, frames: make(chan Delivery, maxQueuedFrames)}
+	o.Sink = (*sink)(s)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed {
+		return nil, ErrClosed
+	}
+	if len(h.subscriptions) >= MaxSubscribers {
+		return nil, ErrFull
+	}
+	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	h.subscriptions[s] = struct{}{}
+	h.call(func() { s.subscriber = h.gateway.Add(o) })
+	context.AfterFunc(s.ctx, s.release)
+	return s, nil
+}
+
+func (s *Subscription) release() {
+	s.mu.Lock()
+	if s.inputs.leaving {
+		s.submitLeave()
+	}
+	s.mu.Unlock()
+
+	h := s.hub
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.subscriptions, s)
+	h.call(func() { h.gateway.Remove(s.subscriber) })
+}
+
+// Close ends the subscription, for a cause that Next then returns.
+func (s *Subscription) Close(cause error) { s.cancel(cause) }
+
+// Context ends with the subscription.
+func (s *Subscription) Context() context.Context { return s.ctx }
+
+// Next waits for a frame. Frames that were made before the end still come.
+func (s *Subscription) Next() (Delivery, error) {
+	var d Delivery
+	select {
+	case d = <-s.frames:
+	case <-s.ctx.Done():
+		select {
+		case d = <-s.frames:
+		default:
+			return d, context.Cause(s.ctx)
+		}
+	}
+	s.mu.Lock()
+	wasFull := s.queued >= maxQueuedBytes || len(s.frames) >= maxQueuedFrames-1
+	s.queued -= d.size
+	s.mu.Unlock()
+	if wasFull {
+		s.hub.signal()
+	}
+	return d, nil
+}
+
+// Select changes the selection.
+func (s *Subscription) Select(selection *gateway.Selection, revision uint32) {
+	s.mu.Lock()
+	waiting := s.selection != nil
+	s.selection, s.revision = selection, revision
+	s.mu.Unlock()
+	if waiting {
+		return
+	}
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	s.hub.call(func() {
+		s.mu.Lock()
+		selection, revision := s.selection, s.revision
+		s.selection = nil
+		s.mu.Unlock()
+		s.hub.gateway.Select(s.subscriber, selection, revision)
+	})
+}
+
+// sink is the gateway's side of a subscription.
+type sink Subscription
+
+func (s *sink) Ready() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.queued < maxQueuedBytes && len(s.frames) < maxQueuedFrames
+}
+
+func (s *sink) Frame(f *throngv1.CompactFrame, session *throngv1.FeedPlayer) {
+	size := len(f.GetEntities())
+	for _, e := range f.GetEvents() {
+		size += feed.EventWeight(e)
+	}
+	s.mu.Lock()
+	s.queued += size
+	s.mu.Unlock()
+	s.hub.frames.Add(1)
+	s.hub.frameBytes.Add(uint64(size))
+	s.frames <- Delivery{f, session, size}
+}
+
+func (s *sink) Session(tick uint64, session *throngv1.FeedPlayer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inputs.tick, s.inputs.session = tick, session
+	(*Subscription)(s).pump()
+}
+
+func (s *sink) End(reason string) { s.cancel(Ended(reason)) }

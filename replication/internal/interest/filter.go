@@ -1,0 +1,139 @@
+package interest
+
+import (
+	"github.com/throng-sim/throng/internal/engine"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// filterSide is the resolution at which a filter holds the union of its boxes.
+const filterSide = 128
+
+// Filter tells a publisher, at a fixed cost for each entity, whether a gateway wants it.
+// Near the edge of an area it may say yes in vain. It never changes.
+type Filter struct {
+	everything bool
+	bounds     Box
+	grid       grid
+	cells      []bool
+	templates  []bool
+	entities   Set
+	groups     map[uint32]bool
+}
+
+// NewFilter compiles a gateway's interest.
+func NewFilter(in *throngv1.FeedInterest, s *Space, templates int) *Filter {
+	f := &Filter{everything: in.GetEverything(), bounds: Nowhere, groups: map[uint32]bool{}}
+	var boxes []Box
+	for v := in.GetBoxes(); len(v) >= 4; v = v[4:] {
+		boxes = append(boxes, Box{v[0], v[1], v[2], v[3]})
+		f.bounds = f.bounds.Union(boxes[len(boxes)-1])
+	}
+	if len(boxes) > 1 {
+		f.paint(boxes, s)
+	}
+	for _, t := range in.GetTemplates() {
+		if f.templates == nil {
+			f.templates = make([]bool, templates+1)
+		}
+		if int(t) <= templates {
+			f.templates[t] = true
+		}
+	}
+	for _, e := range in.GetEntities() {
+		f.entities.Add(e)
+	}
+	for _, g := range in.GetGroups() {
+		f.groups[g] = true
+	}
+	return f
+}
+
+func (f *Filter) paint(boxes []Box, s *Space) {
+	f.grid = newGrid(f.bounds, s, filterSide)
+	f.cells = make([]bool, filterSide*filterSide)
+	var filled [filterSide]bool
+	for i := range filled {
+		filled[i] = true
+	}
+	for _, b := range boxes {
+		first, last := f.grid.column(b.MinX), f.grid.column(b.MaxX)
+		for row, end := f.grid.row(b.MinY), f.grid.row(b.MaxY); row <= end && first <= last; row++ {
+			copy(f.cells[row*filterSide+first:row*filterSide+last+1], filled[:])
+		}
+	}
+}
+
+// Covers reports whether a place is wanted.
+func (f *Filter) Covers(x, y float64) bool {
+	return f.everything || f.bounds.Contains(x, y) && f.painted(x, y)
+}
+
+func (f *Filter) painted(x, y float64) bool {
+	return f.cells == nil || f.cells[f.grid.row(y)*filterSide+f.grid.column(x)]
+}
+
+// Select appends the wanted rows of a chunk. The entities in also are wanted too.
+func (f *Filter) Select(rows []int32, c *engine.Chunk, also *Set) []int32 {
+	if c.Positions != nil && !f.everything && f.templates == nil && f.entities.Empty() && also.Empty() {
+		for row := range c.Positions {
+			if p := &c.Positions[row]; f.bounds.Contains(p[0], p[1]) && f.painted(p[0], p[1]) {
+				rows = append(rows, int32(row))
+			}
+		}
+		return rows
+	}
+	for row, entity := range c.Entities {
+		if f.everything || f.wants(c, row) || f.entities.Has(entity) || also.Has(entity) {
+			rows = append(rows, int32(row))
+		}
+	}
+	return rows
+}
+
+func (f *Filter) wants(c *engine.Chunk, row int) bool {
+	if f.templates != nil && c.Templates != nil && f.templates[c.Templates[row]] {
+		return true
+	}
+	if c.Positions != nil {
+		return f.Covers(c.Positions[row][0], c.Positions[row][1])
+	}
+	return c.Access != nil && (f.entities.Has(c.Access[row].Controller) || f.groups[c.Access[row].Group])
+}
+
+// Set is a set of entities that is quick to say no.
+type Set struct {
+	members map[uint64]struct{}
+	bloom   [256]uint64
+}
+
+func bloomBit(entity uint64) uint64 { return entity * 0x9E3779B97F4A7C15 >> 50 }
+
+// Add puts an entity in the set.
+func (s *Set) Add(entity uint64) {
+	if s.members == nil {
+		s.members = map[uint64]struct{}{}
+	}
+	s.members[entity] = struct{}{}
+	bit := bloomBit(entity)
+	s.bloom[bit>>6] |= 1 << (bit & 63)
+}
+
+// Has reports whether an entity is in the set.
+func (s *Set) Has(entity uint64) bool {
+	if bit := bloomBit(entity); s.bloom[bit>>6]&(1<<(bit&63)) == 0 {
+		return false
+	}
+	_, ok := s.members[entity]
+	return ok
+}
+
+// Empty reports whether the set has no members.
+func (s *Set) Empty() bool { return len(s.members) == 0 }
+
+// Clear empties the set.
+func (s *Set) Clear() {
+	if !s.Empty() {
+		clear(s.members)
+		s.bloom = [256]uint64{}
+	}
+}

@@ -1,0 +1,73 @@
+package interest
+
+import (
+	"math"
+	"slices"
+)
+
+// pointsPerCell trades the cost of building an index against the points that a search sees in vain.
+const pointsPerCell = 4
+
+// Point is a place with a number.
+type Point struct {
+	X, Y float64
+	ID   int32
+}
+
+// Index finds points by area. It is built anew whenever they move, in linear time.
+type Index struct {
+	grid   grid
+	starts []int32 // of each cell in sorted, row by row
+	cells  []int32
+	sorted []Point
+}
+
+// Build indexes the points, which it does not keep.
+func (ix *Index) Build(points []Point, s *Space) {
+	bounds := Nowhere
+	for i := range points {
+		// Comparisons, unlike min and max, pass over NaN.
+		p := &points[i]
+		if p.X < bounds.MinX {
+			bounds.MinX = p.X
+		}
+		if p.X > bounds.MaxX {
+			bounds.MaxX = p.X
+		}
+		if p.Y < bounds.MinY {
+			bounds.MinY = p.Y
+		}
+		if p.Y > bounds.MaxY {
+			bounds.MaxY = p.Y
+		}
+	}
+	side := int(math.Sqrt(float64(len(points)/pointsPerCell))) + 1
+	ix.grid = newGrid(bounds, s, side)
+	ix.starts = resize(ix.starts, side*side+2)
+	ix.cells = resize(ix.cells, len(points))
+	ix.sorted = resize(ix.sorted, len(points))
+	clear(ix.starts)
+	for i := range points {
+		cell := ix.grid.row(points[i].Y)*side + ix.grid.column(points[i].X)
+		ix.cells[i] = int32(cell)
+		ix.starts[cell+2]++
+	}
+	for i := 2; i < len(ix.starts); i++ {
+		ix.starts[i] += ix.starts[i-1]
+	}
+	for i, cell := range ix.cells {
+		ix.sorted[ix.starts[cell+1]] = points[i]
+		ix.starts[cell+1]++
+	}
+}
+
+// Search calls fn with runs of points that include all those in the box.
+func (ix *Index) Search(b Box, fn func([]Point)) {
+	first, last := ix.grid.column(b.MinX), ix.grid.column(b.MaxX)
+	for row, end := ix.grid.row(b.MinY), ix.grid.row(b.MaxY); row <= end; row++ {
+		cell := row * ix.grid.side
+		fn(ix.sorted[ix.starts[cell+first]:ix.starts[cell+last+1]])
+	}
+}
+
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

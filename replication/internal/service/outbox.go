@@ -1,0 +1,148 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/throng-sim/throng/internal/auth"
+	"github.com/throng-sim/throng/internal/engine"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/replication/internal/codec"
+	"github.com/throng-sim/throng/replication/internal/feed"
+)
+
+const (
+	maxOutboxRecords = 1000
+	// maxOutboxBytes lowers the limit for large records.
+	maxOutboxBytes = 256 << 10
+	maxOutboxWait  = 30 * time.Second
+)
+
+// ReadOutbox returns the records after a cursor. All nodes answer at one tick, so no record
+// with an earlier cursor can turn up later.
+func (s *Service) ReadOutbox(ctx context.Context, req *connect.Request[throngv1.ReadOutboxRequest]) (*connect.Response[throngv1.ReadOutboxResponse], error) {
+	w, err := s.enter(ctx, auth.Backend)
+	if err != nil {
+		return nil, err
+	}
+	types := w.Catalog.World.Records
+	limit := int(min(cmp.Or(req.Msg.GetLimit(), maxOutboxRecords), maxOutboxRecords))
+	for _, m := range types {
+		limit = min(limit, max(maxOutboxBytes/(feed.TypeOf(m.Type).PackedSize+1), 1))
+	}
+	question, err := proto.Marshal(&throngv1.ReadOutboxRequest{After: req.Msg.GetAfter(), Limit: uint32(limit)})
+	if err != nil {
+		return nil, invalid("%w", err)
+	}
+	deadline := time.Now().Add(min(time.Duration(req.Msg.GetWaitMs())*time.Millisecond, maxOutboxWait))
+	for {
+		records, err := s.askOutbox(ctx, question)
+		if err != nil {
+			return nil, err
+		}
+		if wait := time.Until(deadline); len(records) > 0 || wait <= 0 {
+			return outboxResponse(types, oldest(records, limit))
+		} else if err := sleep(ctx, min(wait, pollPeriod)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *Service) askOutbox(ctx context.Context, question []byte) (records []*throngv1.OutboxPartRecord, err error) {
+	_, answers, err := s.node.Ask(ctx, outboxTopic, question)
+	if err != nil {
+		return nil, classify(err)
+	}
+	for _, answer := range answers {
+		part := new(throngv1.OutboxPart)
+		if err := proto.Unmarshal(answer, part); err != nil {
+			return nil, connect.NewError(connect.CodeInternal, err)
+		}
+		records = append(records, part.GetRecords()...)
+	}
+	return records, nil
+}
+
+func outboxResponse(types []engine.Message, records []*throngv1.OutboxPartRecord) (*connect.Response[throngv1.ReadOutboxResponse], error) {
+	out := new(throngv1.ReadOutboxResponse)
+	for _, r := range records {
+		if int(r.GetType()) >= len(types) {
+			return nil, connect.NewError(connect.CodeInternal, fmt.Errorf("a record has the unknown type %d", r.GetType()))
+		}
+		m := types[r.GetType()]
+		packed, err := codec.Pad(feed.TypeOf(m.Type), r.GetPayload())
+		if err != nil {
+			return nil, connect.NewError(connect.CodeInternal, err)
+		}
+		out.Records = append(out.Records, &throngv1.OutboxRecord{Cursor: r.GetCursor(), Name: m.Name, Payload: codec.Value(feed.TypeOf(m.Type), packed)})
+	}
+	return connect.NewResponse(out), nil
+}
+
+func compareCursors(a, b *throngv1.OutboxCursor) int {
+	return cmp.Or(cmp.Compare(a.GetHistory(), b.GetHistory()), cmp.Compare(a.GetTick(), b.GetTick()),
+		cmp.Compare(a.GetShard(), b.GetShard()), cmp.Compare(a.GetSequence(), b.GetSequence()))
+}
+
+func oldest(records []*throngv1.OutboxPartRecord, limit int) []*throngv1.OutboxPartRecord {
+	slices.SortFunc(records, func(a, b *throngv1.OutboxPartRecord) int { return compareCursors(a.GetCursor(), b.GetCursor()) })
+	return records[:min(len(records), limit)]
+}
+
+func answerOutbox(b engine.Boundary, question []byte) []byte {
+	req := new(throngv1.ReadOutboxRequest)
+	if proto.Unmarshal(question, req) != nil {
+		return nil
+	}
+	var mu sync.Mutex
+	var all []*throngv1.OutboxPartRecord
+	b.Visit(func(v engine.View) {
+		cursor := func(r engine.Record) *throngv1.OutboxCursor {
+			return &throngv1.OutboxCursor{History: b.History, Tick: r.Tick, Shard: uint32(v.Shard()), Sequence: r.Sequence}
+		}
+		records := v.Outbox()
+		if req.GetAfter() != nil {
+			at, found := slices.BinarySearchFunc(records, req.GetAfter(), func(r engine.Record, after *throngv1.OutboxCursor) int {
+				return compareCursors(cursor(r), after)
+			})
+			if found {
+				at++
+			}
+			records = records[at:]
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, r := range records[:min(len(records), int(req.GetLimit()))] {
+			all = append(all, &throngv1.OutboxPartRecord{Cursor: cursor(r), Type: uint32(r.Type), Payload: slices.Clone(codec.Trim(r.Payload))})
+		}
+	})
+	return marshal(&throngv1.OutboxPart{Records: oldest(all, int(req.GetLimit()))})
+}
+
+// AckOutbox drops records for good.
+func (s *Service) AckOutbox(ctx context.Context, req *connect.Request[throngv1.AckOutboxRequest]) (*connect.Response[throngv1.AckOutboxResponse], error) {
+	w, err := s.enter(ctx, auth.Backend)
+	if err != nil {
+		return nil, err
+	}
+	c := req.Msg.GetThrough()
+	if c == nil {
+		return nil, invalid("acknowledging needs a cursor")
+	}
+	// Another history has other records under the same ticks.
+	if history := w.History(); c.GetHistory() != history {
+		return nil, connect.NewError(connect.CodeFailedPrecondition, fmt.Errorf("the cursor is of history %d, and the world is in history %d", c.GetHistory(), history))
+	}
+	ack := &throngv1.OutboxAckInput{Tick: c.GetTick(), Shard: c.GetShard(), Sequence: c.GetSequence()}
+	if _, err := s.apply(ctx, &throngv1.Input{Kind: &throngv1.Input_OutboxAck{OutboxAck: ack}}, "", ""); err != nil {
+		return nil, err
+	}
+	return connect.NewResponse(new(throngv1.AckOutboxResponse)), nil
+}

@@ -1,0 +1,173 @@
+// Package service is the API for game backends and players: the Connect service, and the
+// WebSocket endpoint that carries the same stream.
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/throng-sim/throng/internal/auth"
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/node"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
+	"github.com/throng-sim/throng/replication/internal/codec"
+	"github.com/throng-sim/throng/replication/internal/feed"
+	"github.com/throng-sim/throng/replication/internal/gateway"
+	"github.com/throng-sim/throng/replication/internal/hub"
+)
+
+// MaxMessageBytes is the limit on anything that a caller sends.
+const MaxMessageBytes = 256 << 10
+
+// Service implements throngv1connect.WorldServiceHandler. It expects the caller's claims in the context.
+type Service struct {
+	node      engine.Node
+	authority *auth.Authority
+	worldID   func() string
+	world     atomic.Pointer[world]
+
+	mu      sync.Mutex
+	streams map[string]*stream
+	logins  logins
+}
+
+// world is what the service has once the node knows its world.
+type world struct {
+	*hub.Hub
+	schema string
+}
+
+// New returns a service that answers "unavailable" until Serve.
+func New(n engine.Node, authority *auth.Authority, worldID func() string) *Service {
+	return &Service{node: n, authority: authority, worldID: worldID, streams: map[string]*stream{}}
+}
+
+// Serve puts the service to work.
+func (s *Service) Serve(h *hub.Hub) error {
+	schema, err := h.Catalog.Client.JSON()
+	if err != nil {
+		return fmt.Errorf("cannot describe the world to clients: %w", err)
+	}
+	s.world.Store(&world{h, schema})
+	return nil
+}
+
+// Handler returns the service's path and its handler for gRPC, gRPC-Web and Connect.
+func (s *Service) Handler(options ...connect.HandlerOption) (string, http.Handler) {
+	return throngv1connect.NewWorldServiceHandler(s, append(slices.Clone(options), connect.WithReadMaxBytes(MaxMessageBytes))...)
+}
+
+// enter checks that the caller has one of the roles, and returns the world.
+func (s *Service) enter(ctx context.Context, roles ...auth.Role) (*world, error) {
+	if !slices.ContainsFunc(roles, auth.Caller(ctx).Allows) {
+		return nil, auth.Require(ctx, roles[0])
+	}
+	if w := s.world.Load(); w != nil {
+		return w, nil
+	}
+	return nil, connect.NewError(connect.CodeUnavailable, errors.New("this node does not know its world yet"))
+}
+
+// Describe returns the clients' schema.
+func (s *Service) Describe(ctx context.Context, _ *connect.Request[throngv1.DescribeRequest]) (*connect.Response[throngv1.DescribeResponse], error) {
+	w, err := s.enter(ctx, auth.Backend, auth.Player)
+	if err != nil {
+		return nil, err
+	}
+	return connect.NewResponse(&throngv1.DescribeResponse{Schema: w.schema}), nil
+}
+
+// submit logs an input and waits for its receipt. A rejection is left in the receipt.
+func (s *Service) submit(ctx context.Context, input *throngv1.Input, key string) (engine.Receipt, error) {
+	type outcome struct {
+		receipt engine.Receipt
+		err     error
+	}
+	done := make(chan outcome, 1)
+	err := s.node.Submit(engine.Submission{Input: input, Key: key}, func(r engine.Receipt, err error) { done <- outcome{r, err} })
+	if err != nil {
+		return engine.Receipt{}, classify(err)
+	}
+	select {
+	case o := <-done:
+		if o.err != nil {
+			return o.receipt, classify(o.err)
+		}
+		return o.receipt, nil
+	case <-ctx.Done():
+		return engine.Receipt{}, classify(context.Cause(ctx))
+	}
+}
+
+// classify gives an error the code that tells a client whether to try again.
+func classify(err error) *connect.Error {
+	if known, ok := errors.AsType[*connect.Error](err); ok {
+		return known
+	}
+	code := connect.CodeUnavailable
+	ended, isEnded := errors.AsType[hub.Ended](err)
+	switch {
+	case isEnded && ended != gateway.NewHistory:
+		code = connect.CodeAborted
+	case errors.Is(err, auth.ErrExpiredToken):
+		code = connect.CodeUnauthenticated
+	case errors.Is(err, context.Canceled):
+		code = connect.CodeCanceled
+	case errors.Is(err, context.DeadlineExceeded):
+		code = connect.CodeDeadlineExceeded
+	case errors.Is(err, node.ErrRefused):
+		code = connect.CodeFailedPrecondition
+	case errors.Is(err, hub.ErrSequence):
+		code = connect.CodeInvalidArgument
+	case errors.Is(err, errFlood), errors.Is(err, hub.ErrFull), errors.Is(err, hub.ErrTooManyInputs):
+		code = connect.CodeResourceExhausted
+	}
+	return connect.NewError(code, err)
+}
+
+func invalid(format string, args ...any) error {
+	return connect.NewError(connect.CodeInvalidArgument, fmt.Errorf(format, args...))
+}
+
+// payload checks an input against its type, and returns it as the log stores it.
+func payload(what string, types []engine.Message, name string, value *structpb.Value, packed []byte) ([]byte, error) {
+	i := slices.IndexFunc(types, func(m engine.Message) bool { return m.Name == name })
+	if i < 0 {
+		names := make([]string, len(types))
+		for i, m := range types {
+			names[i] = m.Name
+		}
+		return nil, invalid("%w", gateway.Unknown(what, name, names))
+	}
+	t := feed.TypeOf(types[i].Type)
+	var err error
+	if packed != nil {
+		packed, err = codec.Pad(t, packed)
+	} else if packed, err = jsonOf(value); err == nil {
+		packed, err = t.FromJSON(packed)
+	}
+	if err == nil {
+		err = t.Validate(packed)
+	}
+	if err != nil {
+		return nil, invalid("%s %q: %w", what, name, err)
+	}
+	return codec.Trim(packed), nil
+}
+
+func jsonOf(value *structpb.Value) ([]byte, error) {
+	if _, null := value.GetKind().(*structpb.Value_NullValue); null || value.GetKind() == nil {
+		return nil, nil
+	}
+	return protojson.Marshal(value)
+}

@@ -1,0 +1,139 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/coder/websocket"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/throng-sim/throng/internal/auth"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+const (
+	// greetingTime is how long a caller that has not shown a token may hold a connection.
+	greetingTime = 5 * time.Second
+	// A peer that does not answer a ping in time, because it is gone or has stopped reading, is cut off.
+	pingPeriod = 10 * time.Second
+	pingTime   = 30 * time.Second
+	// farewellTime is how long a peer has to read the last of an ended stream.
+	farewellTime = 5 * time.Second
+)
+
+// ServeHTTP carries the Play stream over a WebSocket. Compact frames are binary messages, and
+// all other responses are JSON. A request is JSON in a text message, or protobuf in a binary one.
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// A token is never sent unasked, as a cookie is, so a foreign page gains nothing here.
+	// Where no token is needed, the node's server has checked the origin already.
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	if err != nil {
+		return // Accept has answered
+	}
+	defer conn.CloseNow()
+	conn.SetReadLimit(MaxMessageBytes)
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+
+	sock := socket{conn}
+	err = s.playSocket(ctx, sock)
+	farewell := time.AfterFunc(farewellTime, func() { conn.CloseNow() })
+	defer farewell.Stop()
+	if sock.send(&throngv1.PlayResponse{Kind: &throngv1.PlayResponse_Closed{Closed: refusalOf(err)}}) == nil {
+		conn.Close(websocket.StatusNormalClosure, "")
+	}
+}
+
+func (s *Service) playSocket(ctx context.Context, sock socket) error {
+	greeting := time.AfterFunc(greetingTime, func() { sock.conn.CloseNow() })
+	first, err := sock.receive()
+	greeting.Stop()
+	if err != nil {
+		return err
+	}
+	if first.GetSubscribe() == nil {
+		return errNoSubscribe()
+	}
+	caller, err := s.authority.Verify(first.GetSubscribe().GetToken())
+	if err != nil {
+		return connect.NewError(connect.CodeUnauthenticated, err)
+	}
+	st, err := s.open(auth.WithCaller(ctx, caller), first.GetSubscribe())
+	if err != nil {
+		return err
+	}
+	defer st.Close(nil)
+	go func() { st.Close(st.listen(sock.receive, sock.send)) }()
+	go sock.watch(ctx, st.Context())
+	return st.pour(sock.send)
+}
+
+type socket struct{ conn *websocket.Conn }
+
+// receive and send take no context, which would cost a timer each. Closing the connection ends them.
+func (s socket) receive() (*throngv1.PlayRequest, error) {
+	kind, data, err := s.conn.Read(context.Background())
+	if errors.Is(err, websocket.ErrMessageTooBig) {
+		return nil, connect.NewError(connect.CodeResourceExhausted, err)
+	} else if err != nil {
+		return nil, err
+	}
+	return parseRequest(data, kind == websocket.MessageBinary)
+}
+
+func parseRequest(data []byte, binary bool) (*throngv1.PlayRequest, error) {
+	const depth = 200
+	req := new(throngv1.PlayRequest)
+	var err error
+	if binary {
+		err = proto.UnmarshalOptions{RecursionLimit: depth}.Unmarshal(data, req)
+	} else {
+		err = protojson.UnmarshalOptions{RecursionLimit: depth}.Unmarshal(data, req)
+	}
+	if err != nil {
+		return nil, invalid("malformed message: %.200s", err.Error())
+	}
+	return req, nil
+}
+
+func (s socket) send(r *throngv1.PlayResponse) (err error) {
+	var data []byte
+	kind := websocket.MessageText
+	if frame := r.GetCompact(); frame != nil {
+		kind = websocket.MessageBinary
+		data, err = proto.Marshal(frame)
+	} else {
+		data, err = protojson.Marshal(r)
+	}
+	if err != nil {
+		return err
+	}
+	return s.conn.Write(context.Background(), kind, data)
+}
+
+// watch cuts off a peer that has stopped reading, while the subscription lasts and after it.
+func (s socket) watch(handler, subscription context.Context) {
+	defer s.conn.CloseNow()
+	ping := time.NewTicker(pingPeriod)
+	defer ping.Stop()
+	for {
+		select {
+		case <-ping.C:
+			ctx, cancel := context.WithTimeout(handler, pingTime)
+			err := s.conn.Ping(ctx)
+			if cancel(); err != nil {
+				return
+			}
+		case <-subscription.Done():
+			select {
+			case <-handler.Done():
+			case <-time.After(farewellTime):
+			}
+			return
+		}
+	}
+}

@@ -1,0 +1,102 @@
+// Package replication streams a world to game backends and players.
+//
+// At each boundary between ticks, a node's shards send every gateway what its subscribers
+// want, and of that only what has changed. Any node is a gateway: it joins these feeds into
+// whole ticks and makes each subscriber's frames.
+//
+// This package wires that into a node, and simulations do not need it. To read a world, use
+// [github.com/throng-sim/throng/replication/client] or the JavaScript client in replication/js.
+package replication
+
+import (
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"connectrpc.com/connect"
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
+
+	"github.com/throng-sim/throng/internal/auth"
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/node"
+	"github.com/throng-sim/throng/replication/internal/feed"
+	"github.com/throng-sim/throng/replication/internal/hub"
+	"github.com/throng-sim/throng/replication/internal/service"
+)
+
+// Server is a node's publisher, gateway and world API.
+type Server struct {
+	service *service.Service
+	hub     atomic.Pointer[hub.Hub]
+
+	mu     sync.Mutex
+	closed bool
+}
+
+// Stats are a server's figures. All but the first three count from its start.
+type Stats struct {
+	// Subscribers includes Players. Entities are those that the gateway holds for them.
+	Subscribers, Players, Entities int
+	// FeedBytes went from this node's shards to gateways, and FrameBytes from its gateway to subscribers, in compact form.
+	FeedBytes, FrameBytes uint64
+	Frames, PlayerInputs  uint64
+	// FeedRestarts follow lost messages, and Stalls count the subscribers that stopped reading.
+	FeedRestarts, Stalls uint64
+}
+
+// Attach adds replication to a node that has not been started.
+func Attach(n *node.Node, authority *auth.Authority, log zerolog.Logger) *Server {
+	s := &Server{service: service.New(n, authority, func() string { return n.Status().GetClusterId() })}
+	n.OnWorld(func(w engine.World) error {
+		h := hub.Start(n, feed.NewCatalog(w.Schema(), w.Scenario(), w.Shards()), log)
+		n.SetGateway(n.System().Root.Spawn(actor.PropsFromFunc(func(c actor.Context) {
+			if m, ok := c.Message().(*node.GatewayMessage); ok {
+				h.Deliver(m.From, m.Data)
+			}
+		})))
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.hub.Store(h); s.closed {
+			h.Close()
+		}
+		return s.service.Serve(h)
+	})
+	n.Observe(func(b engine.Boundary) { s.hub.Load().Observe(b) })
+	for topic, answer := range service.Topics() {
+		n.Handle(topic, answer)
+	}
+	return s
+}
+
+// Service returns the path and handler of throng.v1.WorldService. It must be mounted behind
+// the authority's Authenticate.
+func (s *Server) Service(options ...connect.HandlerOption) (string, http.Handler) {
+	return s.service.Handler(options...)
+}
+
+// WebSocket returns the handler for /ws. It checks tokens itself, but not origins.
+func (s *Server) WebSocket() http.Handler { return s.service }
+
+// Stats returns the current figures.
+func (s *Server) Stats() Stats {
+	h := s.hub.Load()
+	if h == nil {
+		return Stats{}
+	}
+	st := h.Stats()
+	return Stats{
+		Subscribers: st.Subscribers, Players: st.Players, Entities: st.Entities, FeedBytes: st.FeedBytes, FrameBytes: st.FrameBytes,
+		Frames: st.Frames, PlayerInputs: st.Inputs, FeedRestarts: st.Restarts, Stalls: st.Stalls,
+	}
+}
+
+// Close ends every subscription, so that clients move to another node. The shards here go on feeding other gateways.
+func (s *Server) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	if h := s.hub.Load(); h != nil {
+		h.Close()
+	}
+}
