@@ -53,3 +53,9 @@ func parseBool(text string) (truth, ok bool) {
 	}
 	return false, false
 }
+
+// ParseWhole reads a whole number that is not negative, in any way that a scenario may write it.
+func ParseWhole(text string) (whole uint64, err error) {
+	err = Node{value: &value{Kind: Scalar, Text: text}}.Decode(&whole)
+	return whole, err
+}

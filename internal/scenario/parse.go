@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -68,6 +69,9 @@ func (p *parser) parse(text []byte) (*value, error) {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return root, nil
+		} else if err != nil && blankTabs.Match(text) {
+			// The library refuses a tab even on a line without content, where it means nothing.
+			return p.parse(blankTabs.ReplaceAll(text, []byte("$1")))
 		} else if err != nil {
 			return nil, p.syntaxError(text, err)
 		}
@@ -105,6 +109,7 @@ func jsonAsYAML(text []byte) []byte {
 
 var (
 	yamlError   = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	inexactLine = regexp.MustCompile(`did not find expected (key|'|node)|unknown anchor|control characters`)
 	tabIndented = regexp.MustCompile(`(?m)^ *\t[ \t]*[^#\s]`)
 	blankTabs   = regexp.MustCompile(`(?m)^[ \t]*\t[ \t]*(#.*)?$`)
 )
@@ -121,13 +126,30 @@ func (p *parser) syntaxError(text []byte, err error) error {
 		return p.errorf(line, "is nested more than %d deep", MaxDepth)
 	}
 	if strings.Contains(cause, "tab character") || strings.Contains(cause, "cannot start any token") {
-		for _, pattern := range []*regexp.Regexp{tabIndented, blankTabs} {
-			if at := pattern.FindIndex(text); at != nil {
-				return p.errorf(1+bytes.Count(text[:at[0]], []byte("\n")), "is indented with a tab; YAML needs spaces")
-			}
+		if at := tabIndented.FindIndex(text); at != nil {
+			return p.errorf(1+bytes.Count(text[:at[0]], []byte("\n")), "is indented with a tab; YAML needs spaces")
 		}
 	}
+	if inexactLine.MatchString(cause) {
+		line = firstFailingLine(text, err)
+	}
 	return p.errorf(line, "not valid YAML or JSON: %s", cause)
+}
+
+// firstFailingLine returns how many lines it takes to get the same error. For some errors
+// the library names no line, or the one before the enclosing block.
+func firstFailingLine(text []byte, failure error) int {
+	lines := bytes.SplitAfter(text, []byte("\n"))
+	return 1 + sort.Search(len(lines)-1, func(i int) bool {
+		// With a comma after it, a cut through a sound list or mapping fails in another way.
+		for _, ending := range []string{"", ","} {
+			err := yaml.Unmarshal(append(bytes.Join(lines[:i+1], nil), ending...), new(yaml.Node))
+			if err == nil || err.Error() != failure.Error() {
+				return false
+			}
+		}
+		return true
+	})
 }
 
 func (p *parser) convert(n *yaml.Node, depth int) (*value, error) {
