@@ -1,0 +1,159 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"connectrpc.com/connect"
+
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/layout"
+	pb "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+const maxKeyBytes = 128
+
+func (o *operator) Apply(ctx context.Context, r *connect.Request[pb.ApplyRequest]) (*connect.Response[pb.ApplyResponse], error) {
+	w, err := o.world()
+	if err != nil {
+		return nil, err
+	}
+	if len(r.Msg.IdempotencyKey) > maxKeyBytes {
+		return nil, invalid("an idempotency key has at most %d bytes", maxKeyBytes)
+	}
+	input, err := toInput(w.Schema(), r.Msg)
+	if err != nil {
+		return nil, err
+	}
+	receipt, err := o.submit(ctx, engine.Submission{Input: input, Key: r.Msg.IdempotencyKey})
+	if err != nil {
+		return nil, err
+	}
+	if reason := receipt.Result.GetError(); reason != "" {
+		return nil, connect.NewError(connect.CodeFailedPrecondition, fmt.Errorf("rejected in tick %d: %s", receipt.Tick, reason))
+	}
+	return respond(&pb.ApplyResponse{Tick: receipt.Tick, Pending: receipt.Pending, Entity: receipt.Result.GetEntity()}, nil)
+}
+
+func (o *operator) submit(ctx context.Context, s engine.Submission) (engine.Receipt, error) {
+	var receipt engine.Receipt
+	done := make(chan error, 1)
+	err := o.node.Submit(s, func(r engine.Receipt, err error) {
+		receipt = r
+		done <- err
+	})
+	if err != nil {
+		return engine.Receipt{}, err
+	}
+	select {
+	case err := <-done:
+		return receipt, err
+	case <-ctx.Done():
+		return engine.Receipt{}, ctx.Err()
+	}
+}
+
+// toInput checks a request against the schema, so that nothing malformed reaches the log.
+func toInput(schema *engine.Schema, r *pb.ApplyRequest) (*pb.Input, error) {
+	switch kind := r.Kind.(type) {
+	case *pb.ApplyRequest_Input:
+		payload, err := packMessage("input", kind.Input.GetName(), kind.Input.GetPayload(), schema.Inputs)
+		return &pb.Input{Kind: &pb.Input_World{World: &pb.WorldInput{Name: kind.Input.GetName(), Payload: payload}}}, err
+	case *pb.ApplyRequest_Signal:
+		s := kind.Signal
+		if err := checkTarget(s.GetTarget()); err != nil {
+			return nil, err
+		}
+		payload, err := packMessage("signal", s.Name, s.Payload, schema.Signals)
+		signal := &pb.SignalInput{Name: s.Name, Entity: s.Target.GetId(), Key: s.Target.GetKey(), Delay: s.Delay, Payload: payload}
+		return &pb.Input{Kind: &pb.Input_Signal{Signal: signal}}, err
+	case *pb.ApplyRequest_Spawn:
+		spawn, err := toSpawn(schema, kind.Spawn)
+		return &pb.Input{Kind: &pb.Input_Spawn{Spawn: spawn}}, err
+	case *pb.ApplyRequest_Destroy:
+		if kind.Destroy == 0 {
+			return nil, invalid("0 is not an entity")
+		}
+		return &pb.Input{Kind: &pb.Input_Destroy{Destroy: &pb.DestroyInput{Entity: kind.Destroy}}}, nil
+	}
+	return nil, invalid("the request needs one of input, signal, spawn and destroy")
+}
+
+func checkTarget(target *pb.EntityTarget) error {
+	if target.GetId() == 0 && target.GetKey() == "" {
+		return invalid("name an entity, by an ID other than 0 or by its key")
+	}
+	return nil
+}
+
+func packMessage(kind, name, payload string, messages []engine.Message) ([]byte, error) {
+	i, err := find(kind, name, messages, func(m engine.Message) string { return m.Name })
+	if err != nil {
+		return nil, err
+	}
+	return pack(kind+" "+name, messages[i].Type, []byte(payload))
+}
+
+func pack(what string, t *layout.Type, payload []byte) ([]byte, error) {
+	if t == nil {
+		t = &layout.Type{Kind: layout.Struct}
+	}
+	packed, err := t.FromJSON(payload)
+	if err != nil {
+		return nil, invalid("%s: %w", what, err)
+	}
+	for len(packed) > 0 && packed[len(packed)-1] == 0 {
+		packed = packed[:len(packed)-1]
+	}
+	return packed, nil
+}
+
+func toSpawn(schema *engine.Schema, r *pb.ApplySpawn) (*pb.SpawnInput, error) {
+	spawn := &pb.SpawnInput{Template: r.GetTemplate(), Key: r.GetKey()}
+	if spawn.Template != "" {
+		if _, err := findTemplate(schema, spawn.Template); err != nil {
+			return nil, err
+		}
+	}
+	var values map[string]json.RawMessage
+	if text := r.GetFragments(); text != "" {
+		if err := json.Unmarshal([]byte(text), &values); err != nil {
+			return nil, invalid(`the fragments must be a JSON object such as {"position": {"x": 1, "y": 2}}: %w`, err)
+		}
+	}
+	if spawn.Template == "" && len(values) == 0 {
+		return nil, invalid("a new entity needs a template or a fragment")
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		i, err := findFragment(schema, name)
+		if err != nil {
+			return nil, err
+		}
+		payload, err := pack("fragment "+name, schema.Elements[i].Type, values[name])
+		if err != nil {
+			return nil, err
+		}
+		spawn.Fragments = append(spawn.Fragments, &pb.FragmentValue{Name: name, Payload: payload})
+	}
+	return spawn, nil
+}
+
+func findTemplate(schema *engine.Schema, name string) (int, error) {
+	return find("template", name, schema.Templates, func(t engine.Template) string { return t.Name })
+}
+
+func findFragment(schema *engine.Schema, name string) (int, error) {
+	i, err := find("fragment", name, schema.Elements, func(e engine.Element) string { return e.Name })
+	if err == nil && !readable(schema.Elements[i]) {
+		return 0, invalid("%q is a resource or is not plain data, so it cannot be used here", name)
+	}
+	return i, err
+}
+
+// readable reports whether an entity can have the element, in a form that can be shown.
+func readable(e engine.Element) bool {
+	return e.Kind == "tag" || e.Kind == "sparse_tag" || e.Kind != "resource" && e.Type != nil
+}
