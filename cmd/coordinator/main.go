@@ -1,0 +1,7 @@
+// Coordinator is the operator's command line for a running world. It serves every
+// simulation, since it learns the schema from the node.
+package main
+
+import "github.com/throng-sim/throng/internal/coordinator"
+
+func main() { coordinator.Main() }
