@@ -501,6 +501,7 @@ type Command struct {
 	//	*Command_Select
 	//	*Command_Input
 	//	*Command_Leave
+	//	*Command_Ping
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -570,6 +571,15 @@ func (x *Command) GetLeave() bool {
 	return false
 }
 
+func (x *Command) GetPing() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Ping); ok {
+			return x.Ping
+		}
+	}
+	return false
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -588,11 +598,18 @@ type Command_Leave struct {
 	Leave bool `protobuf:"varint,3,opt,name=leave,proto3,oneof"`
 }
 
+type Command_Ping struct {
+	// Asks for a pong. It is for browsers, which cannot send a WebSocket ping.
+	Ping bool `protobuf:"varint,4,opt,name=ping,proto3,oneof"`
+}
+
 func (*Command_Select) isCommand_Kind() {}
 
 func (*Command_Input) isCommand_Kind() {}
 
 func (*Command_Leave) isCommand_Kind() {}
+
+func (*Command_Ping) isCommand_Kind() {}
 
 // PlayerAction is an input from a player.
 type PlayerAction struct {
@@ -885,6 +902,7 @@ type PlayResponse struct {
 	//	*PlayResponse_Compact
 	//	*PlayResponse_Refusal
 	//	*PlayResponse_Closed
+	//	*PlayResponse_Pong
 	Kind          isPlayResponse_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -972,6 +990,15 @@ func (x *PlayResponse) GetClosed() *Refusal {
 	return nil
 }
 
+func (x *PlayResponse) GetPong() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*PlayResponse_Pong); ok {
+			return x.Pong
+		}
+	}
+	return false
+}
+
 type isPlayResponse_Kind interface {
 	isPlayResponse_Kind()
 }
@@ -998,6 +1025,10 @@ type PlayResponse_Closed struct {
 	Closed *Refusal `protobuf:"bytes,5,opt,name=closed,proto3,oneof"`
 }
 
+type PlayResponse_Pong struct {
+	Pong bool `protobuf:"varint,6,opt,name=pong,proto3,oneof"`
+}
+
 func (*PlayResponse_Welcome) isPlayResponse_Kind() {}
 
 func (*PlayResponse_Frame) isPlayResponse_Kind() {}
@@ -1007,6 +1038,8 @@ func (*PlayResponse_Compact) isPlayResponse_Kind() {}
 func (*PlayResponse_Refusal) isPlayResponse_Kind() {}
 
 func (*PlayResponse_Closed) isPlayResponse_Kind() {}
+
+func (*PlayResponse_Pong) isPlayResponse_Kind() {}
 
 // Refusal is an error on a stream.
 type Refusal struct {
@@ -1950,11 +1983,12 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\x06schema\x18\x03 \x01(\tR\x06schema\x12\x16\n" +
 	"\x06entity\x18\x04 \x01(\x06R\x06entity\x12\x1a\n" +
 	"\breceived\x18\x05 \x01(\x04R\breceived\x12\x14\n" +
-	"\x05world\x18\x06 \x01(\tR\x05world\"\x8a\x01\n" +
+	"\x05world\x18\x06 \x01(\tR\x05world\"\xa0\x01\n" +
 	"\aCommand\x12.\n" +
 	"\x06select\x18\x01 \x01(\v2\x14.throng.v1.SelectionH\x00R\x06select\x12/\n" +
 	"\x05input\x18\x02 \x01(\v2\x17.throng.v1.PlayerActionH\x00R\x05input\x12\x16\n" +
-	"\x05leave\x18\x03 \x01(\bH\x00R\x05leaveB\x06\n" +
+	"\x05leave\x18\x03 \x01(\bH\x00R\x05leave\x12\x14\n" +
+	"\x04ping\x18\x04 \x01(\bH\x00R\x04pingB\x06\n" +
 	"\x04kind\"\xb0\x01\n" +
 	"\fPlayerAction\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x1b\n" +
@@ -1970,13 +2004,14 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\vPlayRequest\x12;\n" +
 	"\tsubscribe\x18\x01 \x01(\v2\x1b.throng.v1.SubscribeRequestH\x00R\tsubscribe\x12.\n" +
 	"\acommand\x18\x02 \x01(\v2\x12.throng.v1.CommandH\x00R\acommandB\x06\n" +
-	"\x04kind\"\x83\x02\n" +
+	"\x04kind\"\x99\x02\n" +
 	"\fPlayResponse\x12.\n" +
 	"\awelcome\x18\x01 \x01(\v2\x12.throng.v1.WelcomeH\x00R\awelcome\x12(\n" +
 	"\x05frame\x18\x02 \x01(\v2\x10.throng.v1.FrameH\x00R\x05frame\x123\n" +
 	"\acompact\x18\x03 \x01(\v2\x17.throng.v1.CompactFrameH\x00R\acompact\x12.\n" +
 	"\arefusal\x18\x04 \x01(\v2\x12.throng.v1.RefusalH\x00R\arefusal\x12,\n" +
-	"\x06closed\x18\x05 \x01(\v2\x12.throng.v1.RefusalH\x00R\x06closedB\x06\n" +
+	"\x06closed\x18\x05 \x01(\v2\x12.throng.v1.RefusalH\x00R\x06closed\x12\x14\n" +
+	"\x04pong\x18\x06 \x01(\bH\x00R\x04pongB\x06\n" +
 	"\x04kind\"\x87\x01\n" +
 	"\aRefusal\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
@@ -2167,6 +2202,7 @@ func file_throng_v1_world_proto_init() {
 		(*Command_Select)(nil),
 		(*Command_Input)(nil),
 		(*Command_Leave)(nil),
+		(*Command_Ping)(nil),
 	}
 	file_throng_v1_world_proto_msgTypes[7].OneofWrappers = []any{
 		(*PlayerAction_Value)(nil),
@@ -2182,6 +2218,7 @@ func file_throng_v1_world_proto_init() {
 		(*PlayResponse_Compact)(nil),
 		(*PlayResponse_Refusal)(nil),
 		(*PlayResponse_Closed)(nil),
+		(*PlayResponse_Pong)(nil),
 	}
 	file_throng_v1_world_proto_msgTypes[17].OneofWrappers = []any{
 		(*SubmitRequest_Value)(nil),

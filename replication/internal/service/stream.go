@@ -225,6 +225,8 @@ func (st *stream) command(c *throngv1.Command) error {
 		return st.reselect(selection)
 	}
 	switch {
+	case c.GetPing():
+		return nil
 	case c.GetInput() == nil && !c.GetLeave():
 		return invalid("the command is empty")
 	case !st.isPlayer:
@@ -265,16 +267,26 @@ func (st *stream) listen(receive func() (*throngv1.PlayRequest, error), send fun
 		if err != nil {
 			return err
 		}
-		if err := st.command(req.GetCommand()); err != nil && st.Context().Err() == nil {
-			refusal := refusalOf(err)
-			refusal.Sequence = req.GetCommand().GetInput().GetSequence()
-			if req.GetCommand().GetSelect() != nil {
-				refusal.Revision = st.revision.Load()
-			}
-			if err := send(&throngv1.PlayResponse{Kind: &throngv1.PlayResponse_Refusal{Refusal: refusal}}); err != nil {
+		if answer := st.answer(req.GetCommand()); answer != nil && st.Context().Err() == nil {
+			if err := send(answer); err != nil {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// answer carries out a command, and returns what to say to it, if anything.
+func (st *stream) answer(c *throngv1.Command) *throngv1.PlayResponse {
+	if err := st.command(c); err != nil {
+		refusal := refusalOf(err)
+		if refusal.Sequence = c.GetInput().GetSequence(); c.GetSelect() != nil {
+			refusal.Revision = st.revision.Load()
+		}
+		return &throngv1.PlayResponse{Kind: &throngv1.PlayResponse_Refusal{Refusal: refusal}}
+	}
+	if c.GetPing() {
+		return &throngv1.PlayResponse{Kind: &throngv1.PlayResponse_Pong{Pong: true}}
 	}
 	return nil
 }

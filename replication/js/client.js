@@ -1,0 +1,408 @@
+import { baseURL, toJSON } from "./api.js";
+import { Clock } from "./clock.js";
+import { ThrongError } from "./error.js";
+import { Mirror } from "./mirror.js";
+
+/** @import { Entity } from "./entity.js" */
+/** @import { Frame, WorldEvent } from "./mirror.js" */
+
+/**
+ * What to see. An entity is selected if it is in entities or keys, or else if it lies in the area
+ * and has one of the templates. Give one area at most. An empty selection is everything or, for a
+ * player, all that the view policy allows.
+ * @typedef {object} Selection
+ * @property {string[]} [fragments]
+ * @property {string[]} [templates]
+ * @property {{minX: number, minY: number, maxX: number, maxY: number}} [box]
+ * @property {{x: number, y: number, radius: number}} [circle]
+ * @property {{entity?: string, key?: string, radius: number}} [follow] A player may give only the radius.
+ * @property {string[]} [entities]
+ * @property {string[]} [keys]
+ * @property {number} [every] The ticks between frames.
+ * @property {{beyond: number, every: number}[]} [bands] Lower rates far from the centre.
+ * @property {number} [budget] The bytes of entity data that a tick may cost.
+ * @property {number} [maxEntities] Those nearest to the centre enter first.
+ */
+
+/**
+ * @typedef {object} Options
+ * @property {string[]} addresses Nodes of one cluster, as HOST:PORT or URLs. They are tried in turn.
+ * @property {string | (() => string | Promise<string>)} [token] With the token that Admit returns, the client is that player. A function is asked at each connection.
+ * @property {Selection} [selection]
+ * @property {boolean} [exact] Turns off the rounding of floats, at many times the bandwidth.
+ * @property {number} [patience] How long to try to reconnect, in milliseconds. For ever if left out.
+ * @property {AbortSignal} [signal] Closes the client.
+ * @property {any} [WebSocket] The class to use where there is no global one, as that of the package "ws" before Node.js 22.
+ */
+
+/**
+ * What a client tells its listeners. For each frame: leave, enter, update, event, then frame.
+ * @template F
+ * @typedef {object} Notices
+ * @property {Entity<F>} leave
+ * @property {Entity<F>} enter
+ * @property {Entity<F>} update
+ * @property {WorldEvent} event
+ * @property {Frame<F>} frame
+ * @property {ThrongError} refusal An input or a selection was refused. The stream goes on.
+ * @property {ThrongError} disconnect The client is about to reconnect.
+ * @property {string} reconnect The name of the new node.
+ * @property {Error | undefined} close The client has ended, for this reason, or by close().
+ */
+
+/** How many inputs may be sent and not yet applied. */
+export const MAX_PENDING = 64;
+
+// All in milliseconds.
+const DIAL_TIME = 3000;
+const WELCOME_TIME = 15000;
+const QUIET_TIME = 2000;
+const PING_TIME = 5000;
+const MIN_BACKOFF = 50;
+const MAX_BACKOFF = 2000;
+const SELECT_PERIOD = 50;
+
+/**
+ * Subscribes at the first address that answers. It resolves once the mirror holds the first frame,
+ * which for a player takes a running world. To hear of that frame's entities, make a Client, add listeners, then call start().
+ * @template [F=Record<string, any>]
+ * @param {Options} options
+ * @returns {Promise<Client<F>>}
+ */
+export function connect(options) {
+  return /** @type {Client<F>} */ (new Client(options)).start();
+}
+
+/** @type {(message: string) => ThrongError} */
+const unavailable = (message) => new ThrongError({ code: "unavailable", message });
+
+/** @type {(error: unknown) => error is ThrongError} */
+const isTemporary = (error) => error instanceof ThrongError && error.temporary;
+
+/**
+ * A subscription that outlasts its connections: frames never go back in time, and each input is applied once.
+ * @template [F=Record<string, any>] The world's fragments, by name.
+ */
+export class Client {
+  #options;
+  /** @type {Map<string, Set<(value: any) => void>>} */
+  #listeners = new Map();
+  /** @type {Mirror<F> | undefined} */
+  #mirror;
+  #welcome = { node: "", world: "", schema: "", entity: "" };
+  /** @type {WebSocket | undefined} The socket, once it has been welcomed. */
+  #socket;
+  /** Ends the current connection, or the wait for the next. */
+  #interrupt = () => {};
+  #closed = false;
+
+  /** @type {{revision: number, selection: Selection}[]} The last that a node has taken, then those it has yet to answer. */
+  #selections;
+  #revision = 0;
+  /** @type {Selection | undefined} */
+  #unsentSelection;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #selectTimer;
+
+  #sequence = 0;
+  /** @type {{sequence: number, message: string}[]} */
+  #pending = [];
+  #leaving = false;
+
+  /** @param {Options} options */
+  constructor(options) {
+    if (!options.addresses?.length) throw new TypeError("no address to connect to");
+    if (!options.WebSocket && !globalThis.WebSocket) throw new TypeError('there is no global WebSocket: pass the class of the package "ws" as options.WebSocket');
+    this.#options = options;
+    this.#selections = [{ revision: 0, selection: JSON.parse(toJSON(options.selection ?? {})) }];
+    /** Gives the tick to draw at. */
+    this.clock = new Clock(0);
+    options.signal?.addEventListener("abort", () => this.close());
+    this.#closed = options.signal?.aborted ?? false;
+  }
+
+  /** The copy of the view. It is the same object for the client's whole life. */
+  get mirror() {
+    if (!this.#mirror) throw new Error("the client has not connected yet");
+    return this.#mirror;
+  }
+
+  /** The ID of the entity that the player controls, or "". */
+  get entity() {
+    return this.#welcome.entity;
+  }
+
+  /** The name of the node that the client is, or was last, connected to. */
+  get node() {
+    return this.#welcome.node;
+  }
+
+  get connected() {
+    return this.#socket !== undefined;
+  }
+
+  /** How many inputs have been sent and not yet seen applied. */
+  get pending() {
+    return this.#pending.length;
+  }
+
+  /**
+   * Adds a listener.
+   * @template {keyof Notices<F>} K
+   * @param {K} name
+   * @param {(value: Notices<F>[K]) => void} listener
+   * @returns {() => void} Removes it.
+   */
+  on(name, listener) {
+    const listeners = this.#listeners.get(name) ?? new Set();
+    this.#listeners.set(name, listeners.add(listener));
+    return () => void listeners.delete(listener);
+  }
+
+  /**
+   * Connects. It resolves with the first frame, and rejects if no address gives one.
+   * @returns {Promise<this>}
+   */
+  start() {
+    return new Promise((resolve, reject) => {
+      this.#run(() => resolve(this)).catch((error) => error).then((error) => {
+        const reason = this.#closed ? undefined : error;
+        this.close();
+        reject(reason ?? new ThrongError({ code: "canceled", message: "the client is closed" }));
+        this.#tell("close", /** @type {Error | undefined} */ (reason));
+      });
+    });
+  }
+
+  /**
+   * Changes the selection in place. It may be called at any rate; the latest wins.
+   * @param {Selection} selection
+   */
+  select(selection) {
+    this.#unsentSelection = JSON.parse(toJSON(selection));
+    if (this.#selectTimer === undefined) this.#sendSelection();
+  }
+
+  /**
+   * Sends a player's input. It is applied once, even across a reconnection.
+   * @param {string} name
+   * @param {unknown} [value]
+   * @param {number} [seenTick] The tick that the player was seeing.
+   * @returns {number} Its sequence, to compare with a frame's applied; or 0, and nothing is sent, while MAX_PENDING inputs are pending.
+   */
+  send(name, value = {}, seenTick = this.mirror.tick) {
+    if (this.#closed) throw new Error("the client is closed");
+    if (!this.entity) throw new Error("only a player sends inputs this way; connect with the token that Admit returns");
+    if (!this.mirror.schema.inputs.some((input) => input.name === name)) throw new TypeError(`the world has no player input named "${name}"`);
+    if (this.#pending.length >= MAX_PENDING) return 0;
+    const sequence = this.#sequence + 1;
+    const message = toJSON({ command: { input: { sequence, seenTick: Math.floor(seenTick), name, value } } });
+    this.#sequence = sequence;
+    this.#pending.push({ sequence, message });
+    this.#socket?.send(message);
+    return sequence;
+  }
+
+  /** Asks to end the player's session once its inputs are applied. The client then closes with the reason "left". */
+  leave() {
+    this.#leaving = true;
+    this.#socket?.send(toJSON({ command: { leave: true } }));
+  }
+
+  /** Ends the subscription. A player's session goes on for its grace period. */
+  close() {
+    this.#closed = true;
+    clearTimeout(this.#selectTimer);
+    this.#interrupt();
+  }
+
+  /** @type {<K extends keyof Notices<F>>(name: K, value: Notices<F>[K]) => void} */
+  #tell(name, value) {
+    for (const listener of this.#listeners.get(name) ?? []) {
+      try {
+        listener(value);
+      } catch (error) {
+        // A listener's fault is reported as uncaught, and spares the stream.
+        queueMicrotask(() => { throw error; });
+      }
+    }
+  }
+
+  /**
+   * Goes from one connection to the next, and returns why it stopped.
+   * @param {() => void} started
+   */
+  async #run(started) {
+    const { addresses, patience = Infinity, token } = this.#options;
+    let everServed = false;
+    let lostAt = 0;
+    let backoff = MIN_BACKOFF;
+    for (let attempt = 0; !this.#closed; attempt++) {
+      let served = false;
+      const error = await this.#serve(addresses[attempt % addresses.length], () => {
+        if (everServed) this.#tell("reconnect", this.node);
+        served = everServed = true;
+        started();
+      });
+      // A stream that ends with its token can go on with a fresh one.
+      const renewable = served && typeof token === "function" && error instanceof ThrongError && error.code === "unauthenticated";
+      if (this.#closed || !(renewable || isTemporary(error)) || (!everServed && attempt === addresses.length - 1)) return error;
+      if (served) {
+        lostAt = performance.now();
+        backoff = MIN_BACKOFF;
+        this.#tell("disconnect", error);
+      }
+      if (!everServed) continue;
+      if (performance.now() - lostAt >= patience) return error;
+      // The jitter keeps a dead node's clients from all arriving at once.
+      await this.#sleep((backoff * (1 + Math.random())) / 2);
+      backoff = Math.min(2 * backoff, MAX_BACKOFF);
+    }
+    return undefined;
+  }
+
+  /** @type {(time: number) => Promise<void>} */
+  #sleep(time) {
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, this.#closed ? 0 : time);
+      this.#interrupt = () => {
+        clearTimeout(timer);
+        resolve();
+      };
+    });
+  }
+
+  async #request() {
+    const { token, exact } = this.#options;
+    const subscribe = {
+      token: typeof token === "function" ? await token() : token,
+      encoding: exact ? "ENCODING_COMPACT_EXACT" : "ENCODING_COMPACT",
+      selection: this.#selections[0].selection,
+      seenTick: this.#mirror?.tick,
+      seenHistory: this.#mirror?.history,
+      seenWorld: this.#welcome.world,
+    };
+    return toJSON({ subscribe });
+  }
+
+  /**
+   * Holds one connection, and returns why it ended.
+   * @param {string} address
+   * @param {() => void} served Called after the connection's first frame.
+   * @returns {Promise<unknown>}
+   */
+  async #serve(address, served) {
+    const request = await this.#request().catch((error) => (this.#mirror ? unavailable(`cannot get a token: ${error}`) : Promise.reject(error)));
+    if (typeof request !== "string" || this.#closed) return request;
+    const resumed = this.#mirror !== undefined;
+    /** @type {WebSocket} */
+    const socket = new (this.#options.WebSocket ?? WebSocket)(`${baseURL(address).replace(/^http/, "ws")}/ws`);
+    socket.binaryType = "arraybuffer";
+    return new Promise((resolve) => {
+      /** @type {ReturnType<typeof setTimeout> | undefined} */
+      let timer;
+      /** @type {(time: number, action: () => void) => void} */
+      const after = (time, action) => {
+        clearTimeout(timer);
+        timer = setTimeout(action, time);
+      };
+      /** @param {unknown} reason */
+      const end = (reason) => {
+        clearTimeout(timer);
+        socket.onopen = socket.onmessage = socket.onclose = null;
+        socket.onerror = () => {};
+        socket.close();
+        this.#socket = undefined;
+        this.#interrupt = () => {};
+        resolve(reason);
+      };
+      const silent = () => end(unavailable(`${address} does not answer`));
+      const ping = () => {
+        socket.send(toJSON({ command: { ping: true } }));
+        after(PING_TIME, silent);
+      };
+      let first = true;
+      this.#interrupt = () => end(undefined);
+      after(DIAL_TIME, silent);
+      socket.onerror = socket.onclose = () => end(unavailable(first ? `cannot reach ${address}` : `the connection to ${address} is lost`));
+      socket.onopen = () => {
+        socket.send(request);
+        if (resumed) after(WELCOME_TIME, silent);
+        else clearTimeout(timer);
+      };
+      socket.onmessage = ({ data }) => {
+        after(QUIET_TIME, ping);
+        try {
+          if (typeof data === "string") return this.#hear(socket, JSON.parse(data));
+          this.#apply(new Uint8Array(data), first && resumed);
+          if (first) served();
+          first = false;
+        } catch (error) {
+          end(error);
+        }
+      };
+    });
+  }
+
+  /** @type {(socket: WebSocket, message: any) => void} */
+  #hear(socket, { welcome, refusal, closed }) {
+    if (closed) throw new ThrongError(closed);
+    if (welcome) this.#resume(socket, welcome);
+    if (refusal) {
+      const error = new ThrongError(refusal);
+      this.#pending = this.#pending.filter(({ sequence }) => sequence !== error.sequence);
+      this.#selections = this.#selections.filter(({ revision }, i) => i === 0 || revision !== refusal.revision);
+      this.#tell("refusal", error);
+    }
+  }
+
+  /**
+   * Makes a socket the current one, and sends again all that may have been lost.
+   * @type {(socket: WebSocket, welcome: Record<string, string>) => void}
+   */
+  #resume(socket, { node = "", world = "", schema = "", entity = "", received = "0" }) {
+    if (this.#mirror && (world !== this.#welcome.world || schema !== this.#welcome.schema)) {
+      this.#mirror.restart(schema);
+      this.#pending = [];
+    }
+    this.#mirror ??= new Mirror(schema);
+    this.clock.tickRate = this.#mirror.schema.tick_rate;
+    this.#socket = socket;
+    this.#welcome = { node, world, schema, entity };
+    this.#sequence = Math.max(this.#sequence, Number(received));
+
+    const [taken, ...unanswered] = this.#selections;
+    this.#selections = [{ revision: 0, selection: taken.selection }];
+    this.#revision = 0;
+    this.#unsentSelection ??= unanswered.at(-1)?.selection;
+    this.#sendSelection();
+    for (const { message } of this.#pending) socket.send(message);
+    if (this.#leaving) this.leave();
+  }
+
+  #sendSelection() {
+    clearTimeout(this.#selectTimer);
+    this.#selectTimer = undefined;
+    const selection = this.#unsentSelection;
+    if (!selection || !this.#socket) return;
+    this.#unsentSelection = undefined;
+    this.#selections.push({ revision: ++this.#revision, selection });
+    this.#socket.send(toJSON({ command: { select: selection } }));
+    this.#selectTimer = setTimeout(() => this.#sendSelection(), SELECT_PERIOD);
+  }
+
+  /** @type {(message: Uint8Array, afterGap: boolean) => void} */
+  #apply(message, afterGap) {
+    const frame = this.mirror.apply(message);
+    frame.eventsMissed ||= afterGap;
+    this.clock.observe(frame.tick);
+    while (this.#pending.length > 0 && this.#pending[0].sequence <= frame.applied) this.#pending.shift();
+    while (this.#selections.length > 1 && this.#selections[1].revision <= frame.revision) this.#selections.shift();
+
+    for (const entity of frame.left) this.#tell("leave", entity);
+    for (const entity of frame.entered) this.#tell("enter", entity);
+    if (this.#listeners.get("update")?.size) for (const entity of frame.updated) this.#tell("update", entity);
+    for (const event of frame.events) this.#tell("event", event);
+    this.#tell("frame", frame);
+  }
+}
