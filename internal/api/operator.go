@@ -42,7 +42,7 @@ func (o *operator) world() (engine.World, error) {
 	if w := o.known.Load(); w != nil {
 		return *w, nil
 	}
-	return nil, connect.NewError(connect.CodeUnavailable, errForming)
+	return nil, connect.NewError(connect.CodeUnavailable, errors.New("the world has not started yet: the cluster is still forming"))
 }
 
 // audit starts the log line that says who changed the world.

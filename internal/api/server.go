@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
@@ -24,6 +23,7 @@ import (
 	"github.com/throng-sim/throng/internal/auth"
 	"github.com/throng-sim/throng/internal/node"
 	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
+	"github.com/throng-sim/throng/replication"
 )
 
 // The limits of the server.
@@ -38,8 +38,9 @@ const (
 // Options say what a server serves.
 type Options struct {
 	// Node must not have been started.
-	Node *node.Node
-	Auth *auth.Authority
+	Node        *node.Node
+	Replication *replication.Server
+	Auth        *auth.Authority
 	// Loopback is set if only this machine can reach the server.
 	Loopback bool
 	// Origins lists the web pages that may call the API besides the inspector, or "*" for all.
@@ -55,8 +56,6 @@ type Options struct {
 // Server answers HTTP requests for one node.
 type Server struct {
 	http *http.Server
-	// world is nil until the node knows its world.
-	world atomic.Pointer[http.ServeMux]
 	// common are the options of every Connect handler.
 	common []connect.HandlerOption
 }
@@ -94,9 +93,10 @@ func (s *Server) routes(o Options) http.Handler {
 	path, operator := throngv1connect.NewOperatorServiceHandler(newOperator(o.Node, o.Log),
 		append([]connect.HandlerOption{connect.WithInterceptors(errorCodes())}, s.common...)...)
 	mux.Handle(path, o.Auth.Restrict(auth.Operator, operator))
-	mux.Handle("/"+throngv1connect.WorldServiceName+"/", o.Auth.Authenticate(http.HandlerFunc(s.serveWorld)))
+	path, world := o.Replication.Service(s.common...)
+	mux.Handle(path, o.Auth.Authenticate(world))
 	// A browser cannot set a header on a WebSocket, so its token comes in the first message.
-	mux.HandleFunc("/ws", s.serveWorld)
+	mux.Handle("/ws", o.Replication.WebSocket())
 
 	reflector := grpcreflect.NewStaticReflector(throngv1connect.OperatorServiceName, throngv1connect.WorldServiceName, grpchealth.HealthV1ServiceName)
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, s.common...))
@@ -118,24 +118,6 @@ func (s *Server) routes(o Options) http.Handler {
 		mux.Handle("/", o.Pages)
 	}
 	return mux
-}
-
-// MountWorld starts to serve the world service and /ws, which mount adds to a mux.
-// A node that joins a cluster can do so only once it has learnt the scenario.
-func (s *Server) MountWorld(mount func(*http.ServeMux, ...connect.HandlerOption)) {
-	mux := http.NewServeMux()
-	mount(mux, s.common...)
-	s.world.Store(mux)
-}
-
-var errForming = errors.New("the world has not started yet: the cluster is still forming")
-
-func (s *Server) serveWorld(w http.ResponseWriter, r *http.Request) {
-	if mux := s.world.Load(); mux != nil {
-		mux.ServeHTTP(w, r)
-		return
-	}
-	_ = connect.NewErrorWriter().Write(w, r, connect.NewError(connect.CodeUnavailable, errForming))
 }
 
 // Serve answers requests until Shutdown, and then returns nil.

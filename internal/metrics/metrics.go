@@ -16,6 +16,7 @@ import (
 	"github.com/throng-sim/throng/internal/engine"
 	"github.com/throng-sim/throng/internal/node"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/replication"
 )
 
 // hotShare is the share of a tick's time from which a shard counts as hot. Past all of
@@ -26,13 +27,16 @@ var states = []string{"forming", "running", "paused", "recovering", "halted", "n
 
 // Exporter collects the metrics of one node.
 type Exporter struct {
-	node  *node.Node
-	build string
-	world atomic.Pointer[engine.World]
+	node    *node.Node
+	gateway *replication.Server
+	build   string
+	world   atomic.Pointer[engine.World]
 }
 
 // New returns the exporter of a node, which runs the named build.
-func New(n *node.Node, build string) *Exporter { return &Exporter{node: n, build: build} }
+func New(n *node.Node, gateway *replication.Server, build string) *Exporter {
+	return &Exporter{node: n, gateway: gateway, build: build}
+}
 
 // SetWorld adds the metrics that need the world to be known.
 func (e *Exporter) SetWorld(w engine.World) { e.world.Store(&w) }
@@ -54,6 +58,7 @@ func (e *Exporter) Collect(metrics chan<- prometheus.Metric) {
 		1, e.node.Name(), status.GetSimulation(), cli.Release(), e.build)
 	collectCluster(out, status)
 	collectTicks(out, status, e.node.Counters())
+	collectGateway(out, e.gateway.Stats())
 	if w := e.world.Load(); w != nil {
 		collectShards(out, (*w).Schema(), e.node.Loads())
 	}
@@ -112,8 +117,19 @@ func collectTicks(out sink, status *throngv1.Status, c node.Counters) {
 	out.counter("exchange_received_bytes", "Exchange bytes received from other nodes.", c.ExchangeBytesReceived)
 	out.counter("exchange_batches", "Exchange batches sent.", c.ExchangeBatches)
 	out.counter("exchange_resends", "Exchange batches sent again.", c.ExchangeResends)
-	out.counter("gateway_sent_bytes", "Bytes that this node's shards sent to gateways.", c.GatewayBytesSent)
 	out.counter("gateway_dropped", "Messages to gateways that were dropped.", c.GatewayDropped)
+}
+
+func collectGateway(out sink, s replication.Stats) {
+	out.gauge("subscribers", "Subscribers of this node's gateway, players included.", float64(s.Subscribers))
+	out.gauge("subscribed_players", "Players connected to this node's gateway.", float64(s.Players))
+	out.gauge("gateway_entities", "Entities that the gateway holds for its subscribers.", float64(s.Entities))
+	out.counter("replication_feed_bytes", "Bytes that this node's shards sent to gateways.", s.FeedBytes)
+	out.counter("replication_frame_bytes", "Bytes of frames for subscribers, in compact form.", s.FrameBytes)
+	out.counter("replication_frames", "Frames made for subscribers.", s.Frames)
+	out.counter("replication_feed_restarts", "Feeds that started afresh after a lost message.", s.FeedRestarts)
+	out.counter("subscriber_stalls", "Subscribers that stopped reading.", s.Stalls)
+	out.counter("player_inputs", "Inputs that players sent to this gateway.", s.PlayerInputs)
 }
 
 func collectShards(out sink, schema *engine.Schema, loads []engine.ShardLoad) {

@@ -16,6 +16,7 @@ import (
 	"github.com/throng-sim/throng/internal/engine"
 	"github.com/throng-sim/throng/internal/metrics"
 	"github.com/throng-sim/throng/internal/node"
+	"github.com/throng-sim/throng/replication"
 )
 
 // requestGrace is how long the answers under way may take once the node has stopped.
@@ -28,6 +29,7 @@ type process struct {
 	listener net.Listener
 	url      string
 	node     *node.Node
+	gateway  *replication.Server
 	server   *api.Server
 	series   *series
 }
@@ -92,8 +94,9 @@ func (p *process) start(known *catalog) error {
 			return err
 		}
 	}
-	exporter := metrics.New(p.node, config.BuildID)
-	options.Node, options.Metrics = p.node, exporter.Handler()
+	p.gateway = replication.Attach(p.node, options.Auth, p.log)
+	exporter := metrics.New(p.node, p.gateway, config.BuildID)
+	options.Node, options.Replication, options.Metrics = p.node, p.gateway, exporter.Handler()
 	p.server = api.New(options)
 	p.node.OnWorld(func(w engine.World) error {
 		if p.series != nil {
@@ -136,6 +139,7 @@ func (p *process) close() error {
 		_ = p.node.Shutdown(now) // wait has reported how a started node ended
 	}
 	if p.server != nil {
+		p.gateway.Close()
 		deadline, cancel := context.WithTimeout(context.Background(), requestGrace)
 		defer cancel()
 		p.server.Shutdown(deadline)
