@@ -1,0 +1,22 @@
+// Package ecs is an archetype entity component system in the model of Unreal's Mass. It is the
+// store and the pipeline inside each shard of a Throng world, and works as well by itself.
+//
+// Everything in it is deterministic: the same calls give the same entities, in the same order,
+// with the same bits, on any number of workers. Misuse panics with a sentence that names the remedy.
+//
+// # By task
+//
+//   - Set up: [NewWorld], [Config], [Register], [Kind].
+//   - Keep data plain: [Text], [List]; or opt out with [WithCodec], [Local].
+//   - Create: [NewBundle], [World.Create], [World.CreateBatch], [World.Reserve].
+//   - Change: [Add], [Set], [Remove], [SwapTags], [World.Change], [AddBatch], [World.ChangeBatch].
+//   - Destroy: [World.Destroy], [World.SetOwner], [Query.Dying].
+//   - Reach one entity: [View], [Accessor], [Handle], [Query.Find].
+//   - Write a processor: [Pipeline.Add], [Processor], [Context].
+//   - Select: [Read], [Write], [With], [Without], [Changed], [Query.Filter].
+//   - Iterate: [Query.Chunks], [Query.Parallel], [Column].
+//   - Change the world from a processor: [Commands].
+//   - Gather results: [Collector], [Resource].
+//   - React: [OnAdd], [OnRemove], [Marker].
+//   - Link to other Go objects: [Bridge].
+package ecs

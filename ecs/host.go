@@ -1,0 +1,196 @@
+package ecs
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"unsafe"
+
+	"github.com/throng-sim/throng/internal/ecshost/hook"
+)
+
+// This file and those named host_* implement the interfaces of internal/ecshost, which documents them.
+
+func init() {
+	hook.Host = func(world any) any { return host{world.(*World)} }
+	hook.Functions = hostFunctions{}
+}
+
+type host struct{ w *World }
+
+func (h host) World() *World                        { return h.w }
+func (h host) Shard() int                           { return Entity(h.w.base).Shard() }
+func (h host) Version() uint64                      { return h.w.version }
+func (h host) HasLinks() bool                       { return h.w.links.count() > 0 }
+func (h host) SetLogger(logger *slog.Logger)        { h.w.config.Logger = logger }
+func (h host) Silence(silent bool)                  { h.w.host.silent = silent }
+func (h host) SetTime(tick uint64, delta float64)   { h.w.setTime(tick, delta) }
+func (h host) SetElsewhere(known func(Entity) bool) { h.w.host.elsewhere = known }
+
+func (h host) Adopt(shard int) {
+	w := h.w
+	w.base = uint64(needShard(shard)) << indexBits
+	w.gate, w.host.hosted = w.base, true
+	w.host.elsewhere = func(e Entity) bool { return w.lookup(e).state() == slotAway }
+}
+
+func needShard(shard int) slot {
+	if shard < 0 || shard >= MaxShards {
+		panic(misuse("shard %d is not in 0..%d", shard, MaxShards-1))
+	}
+	return slot(shard)
+}
+
+func (h host) Mark() uint64 {
+	h.w.needUnlocked("mark a version")
+	h.w.version++
+	return h.w.version - 1
+}
+
+func (r *Registry) byID(id TypeID) *elementType { return r.index.Load().types[id] }
+
+func (h host) AppendChunks(dst []hostChunk) []hostChunk {
+	for _, a := range h.w.sorted {
+		for _, t := range a.tables {
+			for _, c := range t.chunks {
+				dst = append(dst, c)
+			}
+		}
+	}
+	return dst
+}
+
+func (h host) Locate(e Entity) (hostChunk, int) {
+	if c, row := h.w.locate(e); c != nil {
+		return c, row
+	}
+	return nil, 0
+}
+
+func (h host) Value(e Entity, id TypeID) unsafe.Pointer {
+	if c, row := h.w.locate(e); c != nil {
+		return c.Value(id, row)
+	}
+	return nil
+}
+
+func (h host) Resource(id TypeID) (unsafe.Pointer, uint64) {
+	s := h.w.state(h.w.registry.byID(id))
+	return s.resource.ptr, s.resource.version
+}
+
+func (h host) AppendChildren(dst []Entity, e Entity) []Entity {
+	for _, child := range h.w.links.children(e) {
+		if h.w.holds(e, child) {
+			dst = append(dst, child)
+		}
+	}
+	return dst
+}
+
+func (h host) Watch(id TypeID, watcher func(hostChunk) uint64) {
+	w := h.w
+	w.pipeline.needIdle()
+	w.host.watched, w.host.watcher = w.state(w.registry.byID(id)), watcher
+	w.host.watched.watched, w.pipeline.compiled = true, false
+}
+
+func (w *World) findWatching(p *Processor) {
+	for _, q := range p.queries {
+		q.watching = !p.exclusive && slices.ContainsFunc(q.terms, func(t term) bool {
+			return t.typeState == w.host.watched && t.access == writeAccess
+		})
+	}
+}
+
+// watch shows the host a chunk that a loop has just finished, if the watched type was written.
+func (w *World) watch(c *chunk) {
+	if s := w.host.watched; s.base(c.id) != nil && s.cells[c.id].version == w.version && c.watched == 0 {
+		c.note, c.watched = w.host.watcher(c), w.version
+	}
+}
+
+type hostChunk = hook.Chunk[Entity, TypeID]
+
+func (c *chunk) Serial() uint64          { return c.serial }
+func (c *chunk) Slot() int               { return c.id }
+func (c *chunk) Archetype() int          { return c.arch.index }
+func (c *chunk) Entities() []Entity      { return c.all().entities() }
+func (c *chunk) Dying() bool             { return c.arch.dying }
+func (c *chunk) Moved() uint64           { return c.moved }
+func (c *chunk) Watched() (uint64, bool) { return c.note, c.watched > c.moved }
+
+func (c *chunk) state(id TypeID) *typeState {
+	if types := c.arch.world.types; int(id) < len(types) {
+		return types[id]
+	}
+	return nil
+}
+
+func (c *chunk) Has(id TypeID) bool {
+	s := c.state(id)
+	return s != nil && s.in(c)
+}
+
+func (c *chunk) Column(id TypeID) unsafe.Pointer {
+	if s := c.state(id); s != nil {
+		return s.base(c.id)
+	}
+	return nil
+}
+
+func (c *chunk) Value(id TypeID, row int) unsafe.Pointer {
+	if s := c.state(id); s != nil && uint(row) < uint(len(c.entities)) {
+		return s.pointer(c, row)
+	}
+	return nil
+}
+
+func (c *chunk) Changed(id TypeID) uint64 {
+	if s := c.state(id); s != nil {
+		return s.changed(c)
+	}
+	return c.moved
+}
+
+type hostFunctions struct{}
+
+func (hostFunctions) Attached(w *World) *[]any                  { return &w.host.attached }
+func (hostFunctions) EncodeBundle(dst []byte, b *Bundle) []byte { return b.encode(dst) }
+
+func (hostFunctions) TaskID(ctx *Context) uint64 { return ctx.output().task }
+
+func (hostFunctions) Describe(r *Registry, id TypeID) hook.Type {
+	t := r.byID(id)
+	return hook.Type{Layout: t.layout, Local: t.local}
+}
+
+func (hostFunctions) DecodeBundle(r *Registry, data []byte) (*Bundle, []byte, error) {
+	in := reader{data: data}
+	b := r.decodeBundle(&in)
+	if in.err != nil {
+		return nil, nil, fmt.Errorf("cannot read a bundle: %w", in.err)
+	}
+	return b, in.data, nil
+}
+
+func (hostFunctions) WithPacked(b *Bundle, id TypeID, packed []byte) (*Bundle, error) {
+	t := b.registry.byID(id)
+	p := t.allocate(1)
+	if err := t.unpack(p, packed); err != nil {
+		return nil, err
+	}
+	return b.with(newValue(t, p)), nil
+}
+
+// unpack sets an element from a packed value that came from outside.
+func (t *elementType) unpack(p unsafe.Pointer, packed []byte) error {
+	if !t.plain() || t.Kind == KindResource {
+		return fmt.Errorf("%s is not a plain element of an entity", t)
+	}
+	if err := t.layout.Validate(packed); err != nil {
+		return fmt.Errorf("%s: %w", t, err)
+	}
+	t.layout.Unpack(p, packed)
+	return nil
+}

@@ -1,0 +1,237 @@
+package ecs
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/throng-sim/throng/internal/ecshost/hook"
+)
+
+// An exported entity is:
+//
+//	format, entity, shape key
+//	for each type of the shape: its value; for a mutable shared one, its group's key before that
+//	number of sparse elements, and for each its type code and value
+//	whether it has links, and if so its owner and children
+const handoffFormat = 1
+
+// arrival is an entity that has been read and not yet placed. Its values wait in the scratch room
+// of their types.
+type arrival struct {
+	shared   []value // the keys of its groups
+	sparse   []*elementType
+	owner    Entity
+	children []Entity
+}
+
+func (h host) Export(dst []byte, e Entity, to int) []byte {
+	w := h.w
+	c, row := w.needStored(e, "export an entity of", w.registry.empty.shape)
+	away := slotAway | needShard(to)
+	dst = appendBlock(appendEntity(append(dst, handoffFormat), e), c.arch.key)
+	for _, t := range c.arch.types {
+		if t.Kind == KindShared {
+			dst = append(dst, c.table.sharedOf(t).key...)
+		}
+		dst = t.encode(dst, w.types[t.ID].pointer(c, row), 1)
+	}
+	dst = w.exportSparse(dst, c, row)
+	f := w.links.find(e)
+	if dst = appendFlag(dst, f != nil); f != nil {
+		dst = appendEntities(appendEntity(dst, f.owner), f.children)
+	}
+
+	w.leave(span{c, row, row + 1})
+	w.links.drop(e)
+	if w.nativeIndex(e) < uint64(len(w.slots)) {
+		w.setSlot(e, away)
+	} else {
+		w.immigrants.remove(uint64(e))
+	}
+	w.removeRow(c, row)
+	return dst
+}
+
+func (w *World) exportSparse(dst []byte, c *chunk, row int) []byte {
+	n := 0
+	for _, set := range c.sparse {
+		if set.rows.has(row) {
+			n++
+		}
+	}
+	dst = appendNumber(dst, n)
+	for _, set := range c.sparse {
+		if t := set.typ; set.rows.has(row) {
+			dst = t.encode(binary.LittleEndian.AppendUint32(dst, t.code), w.types[t.ID].pointer(c, row), 1)
+		}
+	}
+	return dst
+}
+
+func appendEntities(dst []byte, entities []Entity) []byte {
+	dst = appendNumber(dst, len(entities))
+	for _, e := range entities {
+		dst = appendEntity(dst, e)
+	}
+	return dst
+}
+
+func (r *reader) entities(dst []Entity) []Entity {
+	for range r.count(8) {
+		e := r.entity()
+		if e.Generation() == 0 {
+			r.fail("%d is not an entity", uint64(e))
+			break
+		}
+		dst = append(dst, e)
+	}
+	return dst
+}
+
+func (h host) Import(data []byte) (e Entity, rest []byte, err error) {
+	w := h.w
+	w.needUnlocked("import an entity")
+	in := reader{data: data}
+	in.version(handoffFormat)
+	e = in.entity()
+	native := e.Shard() == h.Shard()
+	if state := w.lookup(e).state(); e.Generation() == 0 || (native && state != slotAway) || (!native && state != slotNone) {
+		in.fail("it is here already, or was never sent away")
+	}
+	a := w.readArchetype(&in)
+	if in.err == nil {
+		w.readArrival(&in, a)
+	}
+	if in.err != nil {
+		return 0, nil, fmt.Errorf("cannot import entity %s: %w", e, in.err)
+	}
+	defer w.rescue(nil, &err)
+	w.placeArrival(e, a)
+	return e, in.data, nil
+}
+
+func (w *World) readArchetype(in *reader) *archetype {
+	key := in.block()
+	if a := w.byKey[string(key)]; a != nil || in.err != nil {
+		return a
+	}
+	parts := reader{data: key}
+	dying := parts.flag()
+	var types []*elementType
+	for len(parts.data) > 0 {
+		types = append(types, w.registry.readType(&parts))
+	}
+	if parts.err != nil {
+		in.fail("%w", parts.err)
+		return nil
+	}
+	s := w.registry.shapeOf(types, dying)
+	if s.key != string(key) {
+		in.fail("its composition is not well formed")
+		return nil
+	}
+	return w.archetypeOf(s)
+}
+
+func (w *World) readArrival(in *reader, a *archetype) {
+	next := &w.host.arrival
+	next.shared, next.sparse = next.shared[:0], next.sparse[:0]
+	for _, t := range a.types {
+		p, start := w.types[t.ID].scratch(), in.data
+		if t.decode(in, p, 1); t.Kind.shared() {
+			next.shared = append(next.shared, value{typ: t, encoded: in.since(start)})
+		}
+		if t.Kind == KindShared {
+			t.decode(in, p, 1)
+		}
+	}
+	for range in.count(4) {
+		t := w.registry.readType(in)
+		if t == nil || !t.Kind.sparse() {
+			in.fail("a sparse element has the wrong type")
+			return
+		}
+		t.decode(in, w.state(t).scratch(), 1)
+		next.sparse = append(next.sparse, t)
+	}
+	next.owner, next.children = 0, next.children[:0]
+	if in.flag() {
+		next.owner, next.children = in.entity(), in.entities(next.children)
+	}
+}
+
+func (w *World) placeArrival(e Entity, a *archetype) {
+	next := &w.host.arrival
+	s := w.push(w.destination(a, nil, next.shared), 1)
+	c, row := s.chunk, s.lo
+	c.entities[row] = e
+	w.setSlot(e, c.slot|slot(row))
+	w.count++
+	for _, t := range a.types {
+		// A group or a chunk that is here already keeps its value.
+		state, opened := w.types[t.ID], c.index == 0 && row == 0
+		if t.Kind == KindFragment || (t.Kind == KindChunk && row == 0) ||
+			(t.Kind == KindShared && opened && c.table.sharedOf(t).tables == 1) {
+			t.copy(state.pointer(c, row), state.spare, 1)
+		}
+		t.vacate(state.spare, 1)
+	}
+	for _, t := range next.sparse {
+		t.copy(w.addSparse(c, row, t), w.types[t.ID].spare, 1)
+		t.vacate(w.types[t.ID].spare, 1)
+	}
+	clear(next.shared)
+	if next.owner != 0 {
+		w.links.make(e).owner = next.owner
+	}
+	for _, child := range next.children {
+		w.links.addChild(e, child)
+	}
+	w.arriveAll(s)
+	if w.links.count() > 0 {
+		w.shareFate(next.owner)
+		w.shareFate(e)
+	}
+}
+
+func (h host) Away(e Entity) (int, bool) {
+	if s := h.w.lookup(e); s.state() == slotAway {
+		return int(s & placeMask), true
+	}
+	return 0, false
+}
+
+func (h host) SetAway(e Entity, shard int) bool {
+	_, away := h.Away(e)
+	if away {
+		h.w.setSlot(e, slotAway|needShard(shard))
+	}
+	return away
+}
+
+func (h host) Free(e Entity) bool {
+	h.w.needUnlocked("free a slot")
+	_, away := h.Away(e)
+	if away {
+		h.w.release(e)
+	}
+	return away
+}
+
+func (h host) TakeJournal(j *hook.Journal[Entity]) {
+	*j, h.w.host.journal = h.w.host.journal, hook.Journal[Entity]{
+		Destroyed: j.Destroyed[:0], Orphans: j.Orphans[:0], Unlink: j.Unlink[:0],
+	}
+}
+
+func (h host) DestroyChild(link hook.Link[Entity]) error {
+	if link.Owner == 0 || !h.w.holds(link.Owner, link.Child) {
+		return nil
+	}
+	// The owner is gone, so it need not hear that its child is.
+	h.w.links.make(link.Child).owner = 0
+	h.w.links.tidy(link.Child)
+	return h.Destroy(link.Child)
+}
+
+func (h host) Unlink(link hook.Link[Entity]) { h.w.links.removeChild(link.Owner, link.Child) }

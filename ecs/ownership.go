@@ -1,0 +1,201 @@
+package ecs
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/throng-sim/throng/internal/ecshost/hook"
+)
+
+// ownership links owners and children. The links are plain handles, kept at both ends, so either
+// end may be on another shard. Entities that the root owns and that own nothing have no entry.
+type ownership struct {
+	families flatMap[*family]
+	places   flatMap[int32] // a hint at each child's index in its owner's list
+	spare    []*family
+}
+
+type family struct {
+	owner    Entity
+	children []Entity
+}
+
+func (o *ownership) count() int { return o.families.count }
+
+func (o *ownership) find(e Entity) *family {
+	if f := o.families.find(uint64(e)); f != nil {
+		return *f
+	}
+	return nil
+}
+
+func (o *ownership) owner(e Entity) Entity {
+	if f := o.find(e); f != nil {
+		return f.owner
+	}
+	return 0
+}
+
+func (o *ownership) children(e Entity) []Entity {
+	if f := o.find(e); f != nil {
+		return f.children
+	}
+	return nil
+}
+
+func (o *ownership) make(e Entity) *family {
+	f := o.find(e)
+	if f == nil {
+		if f = pop(&o.spare); f == nil {
+			f = &family{}
+		}
+		o.families.put(uint64(e), f)
+	}
+	return f
+}
+
+func (o *ownership) drop(e Entity) {
+	if f := o.find(e); f != nil {
+		for _, child := range f.children {
+			o.places.remove(uint64(child))
+		}
+		f.owner, f.children = 0, f.children[:0]
+		o.spare = append(o.spare, f)
+		o.families.remove(uint64(e))
+	}
+}
+
+func (o *ownership) tidy(e Entity) {
+	if f := o.find(e); f != nil && f.owner == 0 && len(f.children) == 0 {
+		o.drop(e)
+	}
+}
+
+func (o *ownership) addChild(owner, child Entity) {
+	f := o.make(owner)
+	o.places.put(uint64(child), int32(len(f.children)))
+	f.children = append(f.children, child)
+}
+
+func (o *ownership) removeChild(owner, child Entity) {
+	f := o.find(owner)
+	if f == nil {
+		return
+	}
+	i := -1
+	if hint := o.places.find(uint64(child)); hint != nil {
+		i = int(*hint)
+	}
+	if i < 0 || i >= len(f.children) || f.children[i] != child {
+		if i = slices.Index(f.children, child); i < 0 {
+			return
+		}
+	}
+	last := len(f.children) - 1
+	f.children[i] = f.children[last]
+	o.places.put(uint64(f.children[i]), int32(i))
+	o.places.remove(uint64(child))
+	f.children = f.children[:last]
+	o.tidy(owner)
+}
+
+// Owner returns the entity that owns e. The zero Entity stands for the world's root, which owns
+// all that nothing else does.
+func (w *World) Owner(e Entity) Entity {
+	w.needOpen()
+	return w.links.owner(e)
+}
+
+// Children yields what e owns, on any shard. The world must not change meanwhile.
+func (w *World) Children(e Entity) iter.Seq[Entity] {
+	w.needOpen()
+	return slices.Values(w.links.children(e))
+}
+
+// SetOwner makes child live no longer than owner, or gives it back to the root if owner is zero.
+// Both must be here, and child alive. It panics if child would come to own itself.
+func (w *World) SetOwner(child, owner Entity) {
+	w.needUnlocked("set an owner")
+	if !w.Alive(child) || (owner != 0 && !w.lookup(owner).stored()) {
+		w.needLocal(child)
+		w.needLocal(owner)
+		panic(misuse("cannot give entity %s, which is %s, to %s, which is %s: check Alive first",
+			child, w.State(child), owner, w.State(owner)))
+	}
+	w.setOwner(child, owner)
+}
+
+func (w *World) setOwner(child, owner Entity) {
+	if w.links.owner(child) == owner {
+		return
+	}
+	w.needNoCycle(child, owner)
+	w.leaveOwner(child)
+	w.links.make(child).owner = owner
+	if owner == 0 {
+		w.links.tidy(child)
+		return
+	}
+	w.links.addChild(owner, child)
+	w.shareFate(owner)
+}
+
+func (w *World) needNoCycle(child, owner Entity) {
+	if child == owner || len(w.links.children(child)) > 0 {
+		for above, steps := owner, 0; above != 0 && steps <= w.links.count(); steps++ {
+			if above == child {
+				panic(misuse("entity %s cannot be owned by %s, which it owns: give that one another owner first", child, owner))
+			}
+			above = w.links.owner(above)
+		}
+	}
+}
+
+// shareFate stages all that e owns, if e is dying.
+func (w *World) shareFate(e Entity) {
+	if w.lookup(e).state() == slotDying {
+		w.scratch.entities = w.appendTree(w.scratch.entities[:0], e)
+		w.stage(w.scratch.entities)
+	}
+}
+
+// holds reports whether child is here and agrees about its owner. The owner's list can lag behind
+// for a child that changed hands on another shard.
+func (w *World) holds(owner, child Entity) bool {
+	return w.lookup(child).stored() && w.links.owner(child) == owner
+}
+
+// appendTree appends root and all that it owns here, owners before their children.
+func (w *World) appendTree(dst []Entity, root Entity) []Entity {
+	i := len(dst)
+	for dst = append(dst, root); i < len(dst); i++ {
+		for _, child := range w.links.children(dst[i]) {
+			if child != root && w.holds(dst[i], child) {
+				dst = append(dst, child)
+			}
+		}
+	}
+	return dst
+}
+
+func (w *World) leaveOwner(child Entity) {
+	switch owner := w.links.owner(child); {
+	case owner == 0:
+	case w.lookup(owner).stored():
+		w.links.removeChild(owner, child)
+	case w.host.hosted:
+		w.host.journal.Unlink = append(w.host.journal.Unlink, hook.Link[Entity]{Owner: owner, Child: child})
+	}
+}
+
+// unlinkAll cuts the links of an entity that is being erased. The host finishes the job for the
+// ends that are on other shards.
+func (w *World) unlinkAll(e Entity) {
+	w.leaveOwner(e)
+	for _, child := range w.links.children(e) {
+		if w.host.hosted && !w.lookup(child).stored() {
+			w.host.journal.Orphans = append(w.host.journal.Orphans, hook.Link[Entity]{Owner: e, Child: child})
+		}
+	}
+	w.links.drop(e)
+}

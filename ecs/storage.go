@@ -1,0 +1,301 @@
+package ecs
+
+import (
+	"math/bits"
+	"unsafe"
+)
+
+// Storage has three levels. An archetype is one composition. It has a table for each combination
+// of shared values, which usually means one. A table is a dense list of chunks: all but the last
+// are full, and a hole is filled from the end. A chunk has one array for each fragment.
+//
+// Columns are reached in two ways. Moving a row walks chunk.columns. Getting at one type goes
+// through that type's cells, indexed by chunk, so no access searches an archetype.
+
+const (
+	chunkRows    = 1 << rowBits
+	minChunkRows = 8 // a table's first chunk starts this small and doubles
+)
+
+type chunk struct {
+	entities []Entity // its capacity is that of the columns
+	columns  []column // in step with the shape's
+	table    *table
+	arch     *archetype
+	slot     slot      // of row 0, without a generation
+	moved    uint64    // the version at which a row last came or went
+	sparse   []*rowSet // sorted by type name
+	id       int       // in World.chunks; not part of the state
+	index    int       // in its table
+	serial   uint64    // new each time the chunk is opened
+
+	watched, note uint64 // when the host's watcher last saw it, and what it answered
+}
+
+type column struct {
+	base unsafe.Pointer
+	size uintptr
+	typ  *elementType
+}
+
+// at returns a row's value. SAFETY: row must be below the chunk's capacity.
+func (col *column) at(row int) unsafe.Pointer { return unsafe.Add(col.base, uintptr(row)*col.size) }
+
+// cell is one type in one chunk.
+type cell struct {
+	ptr     unsafe.Pointer // the column, or the one value; nil if the archetype lacks the type
+	version uint64         // of the last write access
+}
+
+// copyPlain copies one value without pointers. The common sizes avoid a call to memmove.
+func copyPlain(dst, src unsafe.Pointer, size uintptr) {
+	// SAFETY: both point to size bytes that hold no pointers.
+	switch size {
+	case 8:
+		*(*[8]byte)(dst) = *(*[8]byte)(src)
+	case 16:
+		*(*[16]byte)(dst) = *(*[16]byte)(src)
+	case 24:
+		*(*[16]byte)(dst) = *(*[16]byte)(src)
+		*(*[8]byte)(unsafe.Add(dst, 16)) = *(*[8]byte)(unsafe.Add(src, 16))
+	default:
+		copy(unsafe.Slice((*byte)(dst), size), unsafe.Slice((*byte)(src), size))
+	}
+}
+
+// noChunk is the tail of an empty table. It is always full, which saves a test for nil.
+var noChunk = &chunk{}
+
+// push appends up to want uninitialized rows to t, as many as fit in one chunk.
+func (w *World) push(t *table, want int) span {
+	c := t.tail
+	lo := len(c.entities)
+	if lo+want > cap(c.entities) {
+		c = w.makeRoom(t, want)
+		lo = len(c.entities)
+	}
+	hi := min(lo+want, cap(c.entities))
+	c.entities = c.entities[:hi]
+	c.moved = w.version
+	w.structure++
+	return span{c, lo, hi}
+}
+
+func (w *World) makeRoom(t *table, want int) *chunk {
+	c := t.tail
+	if c == noChunk || len(c.entities) == chunkRows {
+		c = w.openChunk(t)
+	}
+	rows := chunkRows
+	if c.index == 0 {
+		rows = min(chunkRows, max(minChunkRows, 1<<bits.Len(uint(len(c.entities)+want-1))))
+	}
+	if rows > cap(c.entities) {
+		w.resize(c, rows)
+	}
+	return c
+}
+
+func (w *World) resize(c *chunk, rows int) {
+	c.entities = append(make([]Entity, 0, rows), c.entities...)
+	for i := range c.columns {
+		col := &c.columns[i]
+		base := col.typ.allocate(rows)
+		col.typ.copy(base, col.base, len(c.entities))
+		col.base = base
+		w.types[col.typ.ID].cells[c.id].ptr = base
+	}
+}
+
+func (w *World) openChunk(t *table) *chunk {
+	a := t.arch
+	c := pop(&a.spareChunks)
+	if c == nil {
+		c = w.newChunk(a)
+	}
+	a.idleChunks = min(a.idleChunks, len(a.spareChunks))
+	w.serial++
+	c.table, c.index, c.serial, c.watched = t, len(t.chunks), w.serial, 0
+	t.chunks, t.tail = append(t.chunks, c), c
+	for _, v := range t.shared {
+		w.types[v.typ.ID].cells[c.id].ptr = v.ptr
+	}
+	return c
+}
+
+func (w *World) newChunk(a *archetype) *chunk {
+	c := &chunk{arch: a, id: len(w.chunks), columns: make([]column, len(a.columns))}
+	if n := len(w.freeChunks) - 1; n >= 0 {
+		c.id, w.freeChunks = w.freeChunks[n], w.freeChunks[:n]
+	}
+	w.chunks = extend(w.chunks, c.id+1)
+	w.chunks[c.id] = c
+	if c.slot = slot(c.id) << rowBits; a.dying {
+		c.slot |= slotDying
+	}
+	for i, t := range a.columns {
+		c.columns[i] = column{size: t.size, typ: t}
+	}
+	for _, t := range a.types {
+		s := w.state(t)
+		s.cells = extend(s.cells, c.id+1)
+		switch t.Kind {
+		case KindTag, KindChunk:
+			s.cells[c.id].ptr = t.allocate(1)
+		default:
+		}
+	}
+	return c
+}
+
+// truncate drops the rows of c, which must be a tail, from row n on.
+func (w *World) truncate(c *chunk, n int) {
+	if !c.arch.basic {
+		for i := range c.columns {
+			c.columns[i].typ.vacate(c.columns[i].at(n), len(c.entities)-n)
+		}
+	}
+	c.entities = c.entities[:n]
+	c.moved = w.version
+	w.structure++
+	if n == 0 {
+		w.closeChunk(c)
+	}
+}
+
+// closeChunk keeps an emptied tail as a spare, so that a warm world does not allocate.
+func (w *World) closeChunk(c *chunk) {
+	t, a := c.table, c.arch
+	for _, typ := range a.chunked {
+		typ.clear(w.types[typ.ID].cells[c.id].ptr, 1)
+	}
+	a.spareChunks = append(a.spareChunks, c)
+	t.chunks[c.index] = nil
+	t.chunks, t.tail = t.chunks[:c.index], noChunk
+	if c.index > 0 {
+		t.tail = t.chunks[c.index-1]
+	} else if a.keyed {
+		w.dropTable(t)
+	}
+}
+
+// Shrink gives up the memory that the world keeps for reuse after entities have gone.
+// A running pipeline does so by itself for memory that has long been unused.
+func (w *World) Shrink() {
+	w.needUnlocked("shrink the world")
+	for _, a := range w.archetypes {
+		a.idleChunks = len(a.spareChunks)
+	}
+	w.dropIdleChunks()
+	w.spareSets = nil
+}
+
+// dropIdleChunks frees the spare chunks that were not needed since the last call.
+func (w *World) dropIdleChunks() {
+	for _, a := range w.archetypes {
+		for range a.idleChunks {
+			c := pop(&a.spareChunks)
+			for _, t := range a.types {
+				w.types[t.ID].cells[c.id] = cell{}
+			}
+			w.chunks[c.id] = nil
+			w.freeChunks = append(w.freeChunks, c.id)
+		}
+		a.idleChunks = len(a.spareChunks)
+	}
+}
+
+// removeRows closes the gap that s leaves, with rows from the end of its table. The caller has
+// already dealt with the slots and sparse elements of the rows in s.
+func (w *World) removeRows(s span) {
+	c, t := s.chunk, s.chunk.table
+	c.moved = w.version
+	for s.lo < s.hi {
+		tail := t.tail
+		end := len(tail.entities)
+		n := min(s.len(), end)
+		if tail == c {
+			if n = min(n, end-s.hi); n == 0 {
+				w.truncate(c, s.lo)
+				return
+			}
+		}
+		for i := range c.columns {
+			c.columns[i].typ.copy(c.columns[i].at(s.lo), tail.columns[i].at(end-n), n)
+		}
+		w.rehouse(span{c, s.lo, s.lo + n}, span{tail, end - n, end})
+		w.truncate(tail, end-n)
+		s.lo += n
+	}
+}
+
+// removeRow is removeRows for one row, with a shortcut for the common case.
+func (w *World) removeRow(c *chunk, row int) {
+	tail := c.table.tail
+	last := len(tail.entities) - 1
+	if !c.arch.basic || len(tail.sparse) > 0 || last == 0 {
+		w.removeRows(span{c, row, row + 1})
+		return
+	}
+	if c != tail || row != last {
+		from := tail.columns[:len(c.columns)]
+		for i := range from {
+			copyPlain(c.columns[i].at(row), from[i].at(last), from[i].size)
+		}
+		e := tail.entities[last]
+		c.entities[row] = e
+		w.setSlot(e, c.slot|slot(row))
+	}
+	tail.entities = tail.entities[:last]
+	c.moved, tail.moved = w.version, w.version
+	w.structure++
+}
+
+// rehouse moves all that belongs to some rows but their columns.
+func (w *World) rehouse(dst, src span) {
+	copy(dst.entities(), src.entities())
+	w.place(dst.chunk, dst.lo, dst.entities())
+	for i := 0; i < src.len() && len(src.chunk.sparse) > 0; i++ {
+		w.moveSparse(dst.chunk, dst.lo+i, src.chunk, src.lo+i)
+	}
+}
+
+// copyRows starts a move: it copies the rows of src to those of dst, in another table.
+// Columns that only dst has are left for the caller to fill.
+func (w *World) copyRows(dst, src span, ed *edge) {
+	for _, pair := range ed.kept {
+		from := &src.chunk.columns[pair.from]
+		from.typ.copy(dst.chunk.columns[pair.to].at(dst.lo), from.at(src.lo), src.len())
+	}
+	if dst.lo == 0 { // a chunk starts with the chunk fragments that its first entity brings
+		for _, t := range ed.to.chunked {
+			if s := w.types[t.ID]; ed.from.has(t) {
+				v := value{typ: t, ptr: s.cells[src.chunk.id].ptr}
+				if t.codec != nil {
+					v = newValue(t, v.ptr)
+				}
+				v.fill(s.cells[dst.chunk.id].ptr, 1)
+			}
+		}
+	}
+	w.rehouse(dst, src)
+}
+
+// move takes one row along an edge, to table t.
+func (w *World) move(c *chunk, row int, ed *edge, t *table) span {
+	dst := w.push(t, 1)
+	if ed.basic && len(c.sparse) == 0 {
+		d := dst.chunk
+		for _, pair := range ed.kept {
+			from := &c.columns[pair.from]
+			copyPlain(d.columns[pair.to].at(dst.lo), from.at(row), from.size)
+		}
+		e := c.entities[row]
+		d.entities[dst.lo] = e
+		w.setSlot(e, d.slot|slot(dst.lo))
+	} else {
+		w.copyRows(dst, span{c, row, row + 1}, ed)
+	}
+	w.removeRow(c, row)
+	return dst
+}
