@@ -14,6 +14,7 @@ import (
 	"github.com/throng-sim/throng/internal/api"
 	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/inspector"
 	"github.com/throng-sim/throng/internal/metrics"
 	"github.com/throng-sim/throng/internal/node"
 	"github.com/throng-sim/throng/replication"
@@ -97,6 +98,7 @@ func (p *process) start(known *catalog) error {
 	p.gateway = replication.Attach(p.node, options.Auth, p.log)
 	exporter := metrics.New(p.node, p.gateway, config.BuildID)
 	options.Node, options.Replication, options.Metrics = p.node, p.gateway, exporter.Handler()
+	options.Pages = inspector.Handler(!options.Auth.Open())
 	p.server = api.New(options)
 	p.node.OnWorld(func(w engine.World) error {
 		if p.series != nil {

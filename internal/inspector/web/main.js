@@ -1,0 +1,154 @@
+// Ties the inspector together: it polls the status, keeps the view in step with the camera, and draws.
+
+import { getStatus, getWorld, hasCode, logIn, logOut } from "./api.js";
+import { Camera } from "./camera.js";
+import { Chart } from "./chart.js";
+import { bindControls, showShard, showState, showStatus } from "./cluster.js";
+import { byId, control, counted, grouped, make, setText, sleep, swatch } from "./dom.js";
+import { drawMap, shardAt } from "./map.js";
+import { templateColor } from "./palette.js";
+import { DIRECTIONS, Player } from "./player.js";
+import { Selection } from "./selection.js";
+import { View } from "./view.js";
+
+/** @import { Status, World } from "./api.js" */
+/** @import { Marker } from "./map.js" */
+
+const POLL_TIME = 500;
+const VIEW_TIME = 200;
+const RETRY_TIME = 1000;
+const CLICK_REACH = 12; // pixels
+const PLAYER_SCALE = 8; // pixels a unit
+
+const canvas = /** @type {HTMLCanvasElement} */ (byId("map"));
+const camera = new Camera(canvas);
+const view = new View(camera);
+const chart = new Chart(/** @type {HTMLCanvasElement} */ (byId("chart")));
+const selection = new Selection();
+const player = new Player();
+
+/** @type {World | undefined} */
+let world;
+/** @type {Status | undefined} */
+let status;
+let connected = false;
+let shardChosen = false;
+/** @type {Map<string, number>} The entities on the canvas, by template. */
+let drawn = new Map();
+
+async function refreshStatus() {
+  const latest = await getStatus();
+  // After a gap the node may run another build, or another world.
+  if (latest.shards.length > 0 && (!connected || !world || latest.clusterId !== status?.clusterId)) {
+    const found = await getWorld();
+    if (found.width !== world?.width || found.height !== world.height) camera.fit(found);
+    if (latest.clusterId !== status?.clusterId) selection.select("");
+    byId("play").hidden = !found.admitsPlayers;
+    world = found;
+  }
+  if (latest.tick !== status?.tick && latest.tickTimes.p99Ms > 0) chart.add(latest.tickTimes);
+  status = latest;
+  connected = true;
+  showStatus(status, world);
+  if (world) chart.draw(1000 / world.tickRate);
+}
+
+/**
+ * Repeats some work for ever, but not in a hidden tab. Slow work runs less often, to spare the node.
+ * @type {(period: number, work: () => Promise<unknown>) => Promise<never>}
+ */
+async function repeat(period, work) {
+  for (;;) {
+    const start = performance.now();
+    if (!document.hidden) await work();
+    await sleep(Math.max(period, Math.min(3 * (performance.now() - start), 2000)));
+  }
+}
+
+async function poll() {
+  try {
+    if (!connected) await logIn();
+    await refreshStatus();
+  } catch (error) {
+    connected = false;
+    if (hasCode(error, "unauthenticated", "permission_denied")) {
+      logOut(/** @type {Error} */ (error).message);
+      view.close();
+      return;
+    }
+    showState("disconnected", "The node does not answer. Trying again…");
+    await sleep(RETRY_TIME);
+  }
+}
+
+async function refreshView() {
+  if (!connected || !status || !world) return;
+  await view.refresh(status).catch(() => {}); // the status says what is wrong with the node
+  showLegend(world);
+  if (view.density) await sleep(POLL_TIME);
+}
+
+/** @param {World} shown */
+function showLegend(shown) {
+  const total = [...drawn.values()].reduce((a, b) => a + b, 0);
+  setText("in-view", view.density ? `Density of ${grouped(view.density.total)} entities · zoom in to see each` : `${counted(total, "entity", "entities")} in view`);
+  const names = shown.templates.filter((name) => drawn.has(name)).slice(0, 8);
+  byId("templates").replaceChildren(...names.map((name) => make("span", "", swatch(templateColor(shown, name)), name)));
+}
+
+function draw() {
+  requestAnimationFrame(draw);
+  if (!world || !status) return;
+  view.place(player.position ?? camera);
+  const own = view.figure(player.entity) ?? player.position;
+  const selected = selection.id === player.entity ? own : selection.id && (view.figure(selection.id) ?? selection.position);
+  if (selected && selection.followed) camera.centre(selected);
+
+  /** @type {Marker[]} */
+  const markers = [];
+  if (own) markers.push({ at: own, label: player.name, color: "#ffc861" });
+  if (selected && selected !== own) markers.push({ at: selected, label: selection.name, color: "#ffffff" });
+  drawn = drawMap(canvas, { world, status, view, camera, markers, shard: shardChosen ? control("move-shard").valueAsNumber : -1 });
+}
+
+function bindMap() {
+  camera.onPan = () => (selection.followed = false);
+  camera.onClick = (point) => {
+    const entity = view.nearest(point, Math.max(CLICK_REACH / camera.scale, 0.5));
+    selection.select(entity?.id ?? "");
+    const shard = world ? shardAt(world, point) : -1;
+    shardChosen = shard >= 0;
+    if (shardChosen) control("move-shard").valueAsNumber = shard;
+    if (status) showShard(status);
+  };
+  control("move-shard").oninput = () => {
+    shardChosen = true;
+    if (status) showShard(status);
+  };
+  byId("zoom-in").onclick = () => camera.zoom(1.6);
+  byId("zoom-out").onclick = () => camera.zoom(1 / 1.6);
+  byId("zoom-fit").onclick = () => {
+    selection.followed = false;
+    camera.fit();
+  };
+  canvas.onkeydown = (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const direction = player.entity ? undefined : DIRECTIONS[event.code];
+    if (direction) camera.pan(-60 * direction[0], 60 * direction[1]);
+    else if (["+", "=", "-"].includes(event.key)) camera.zoom(event.key === "-" ? 1 / 1.3 : 1.3);
+    else return;
+    event.preventDefault();
+  };
+  player.onJoin = () => {
+    selection.select(player.entity);
+    selection.followed = true;
+    camera.zoom(Math.max(1, PLAYER_SCALE / camera.scale));
+  };
+}
+
+bindMap();
+bindControls(refreshStatus);
+repeat(POLL_TIME, poll);
+repeat(VIEW_TIME, refreshView);
+repeat(POLL_TIME, async () => connected && selection.refresh());
+draw();

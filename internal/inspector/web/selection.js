@@ -1,0 +1,93 @@
+import { hasCode, operate } from "./api.js";
+import { byId, control, make, setText } from "./dom.js";
+
+/** @import { Point } from "./camera.js" */
+
+/** The selected entity and its panel. It shows all plain fragments, not only those that are replicated. */
+export class Selection {
+  id = "";
+  /** The text in its fragment or field "name", if it has one. */
+  name = "";
+  /** @type {Point | undefined} Where it was when last asked. */
+  position;
+  #shown = "";
+
+  /** Whether the camera should keep it in the centre. */
+  get followed() {
+    return this.id !== "" && control("follow").checked;
+  }
+
+  set followed(follow) {
+    control("follow").checked = follow;
+  }
+
+  /** @param {string} id Empty for none. */
+  select(id) {
+    this.id = id;
+    this.name = this.#shown = "";
+    this.position = undefined;
+    this.followed = false;
+    byId("follow-label").hidden = byId("entity-title").hidden = !id;
+    byId("fragments").replaceChildren();
+    setText("entity-title", "");
+    setText("entity-place", id ? `ID ${id}` : "Click an entity to see its fragments.");
+    this.refresh();
+  }
+
+  async refresh() {
+    const { id } = this;
+    if (!id) return;
+    try {
+      const { entity } = await operate("GetEntity", { target: { id } });
+      if (id === this.id) this.#show(entity);
+    } catch (error) {
+      // Any other failure is the node's, and the status shows it.
+      if (id !== this.id || !hasCode(error, "not_found")) return;
+      this.id = "";
+      byId("follow-label").hidden = true;
+      setText("entity-place", `ID ${id} no longer exists.`);
+    }
+  }
+
+  /** @param {{shard?: number, node: string, template?: string, fragments: string}} entity */
+  #show({ shard = 0, node, template = "", fragments: text }) {
+    const fragments = JSON.parse(text);
+    this.name = nameIn(fragments);
+    this.position = fragments.position;
+    setText("entity-title", [this.name, template].filter(Boolean).join(" · ") || "Entity");
+    setText("entity-place", `ID ${this.id} · shard ${shard} on ${node}`);
+    if (text === this.#shown) return;
+    this.#shown = text;
+    byId("fragments").replaceChildren(...Object.entries(fragments).flatMap(([name, value]) => {
+      const content = make("dd", "", ...fields(value));
+      content.dataset.fragment = name;
+      return [make("dt", "", name), content];
+    }));
+  }
+}
+
+/** @type {(value: unknown) => value is Record<string, unknown>} */
+const isStruct = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** @param {Record<string, any>} fragments */
+function nameIn(fragments) {
+  const { name } = fragments;
+  const candidates = [...(isStruct(name) ? Object.values(name) : [name]), ...Object.values(fragments).map((value) => value?.name)];
+  return candidates.find((text) => typeof text === "string") ?? "";
+}
+
+/** @param {unknown} value A fragment. */
+function fields(value) {
+  if (!isStruct(value)) return [brief(value)];
+  const entries = Object.entries(value);
+  if (entries.length === 0) return [make("i", "", "tag")];
+  return entries.map(([name, field]) => make("span", "field", make("i", "", `${name} `), brief(field)));
+}
+
+/** @type {(value: unknown) => string} */
+function brief(value) {
+  if (typeof value === "number") return String(Math.abs(value) >= 1 ? Number(value.toFixed(2)) : Number(value.toPrecision(2)));
+  if (Array.isArray(value)) return `[${value.map(brief).join(", ")}]`;
+  if (isStruct(value)) return `{${Object.entries(value).map(([name, field]) => `${name} ${brief(field)}`).join(", ")}}`;
+  return String(value);
+}

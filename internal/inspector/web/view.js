@@ -1,0 +1,115 @@
+import { address, callWorld, token } from "./api.js";
+import { Client, Stage } from "./client/index.js";
+
+/** @import { Status } from "./api.js" */
+/** @import { Box, Camera, Point } from "./camera.js" */
+/** @import { Entity } from "./client/index.js" */
+
+/** @typedef {{box: Box, columns: number, rows: number, counts: number[], total: number}} Density */
+
+/** Past this many entities in view, the map shows their density. */
+const MAX_ENTITIES = 20_000;
+const FRAMES_A_SECOND = 30;
+const DENSITY_CELL = 7; // pixels
+// The subscription reaches past the canvas by this share, so that panning uncovers no gap.
+const OVERSCAN = 0.15;
+
+/** What is known of the part of the world that the camera shows: its entities, or else their density. */
+export class View {
+  /** @type {Density | undefined} */
+  density;
+  /** @type {Stage | undefined} Set once the client has a frame. */
+  stage;
+  /** @type {Client | undefined} */
+  #client;
+  #selection = "";
+  #camera;
+
+  /** @param {Camera} camera */
+  constructor(camera) {
+    this.#camera = camera;
+  }
+
+  /**
+   * Follows the camera. Calls must not overlap.
+   * @param {Status} status
+   */
+  async refresh(status) {
+    const box = overscan(this.#camera.box);
+    if (status.entities > MAX_ENTITIES || this.#client && this.stage && this.#client.mirror.entities.size >= MAX_ENTITIES) {
+      const density = await this.#count(box);
+      // The gap keeps a view near the limit from flipping back and forth.
+      if (density.total > MAX_ENTITIES * (this.density ? 0.8 : 1)) {
+        this.close();
+        this.density = density;
+        return;
+      }
+    }
+    // An unpaced world can run far more ticks than a screen shows.
+    const ticksAFrame = status.state === "running" ? status.tickTimes.rate / FRAMES_A_SECOND : 1;
+    const selection = { box, every: 2 ** Math.floor(Math.log2(Math.min(Math.max(1, ticksAFrame), 1024))), maxEntities: MAX_ENTITIES };
+    if (!this.#client) this.#subscribe(selection);
+    else if (JSON.stringify(selection) !== this.#selection) this.#client.select(selection);
+    this.#selection = JSON.stringify(selection);
+  }
+
+  close() {
+    this.#client?.close();
+    this.#client = this.stage = this.density = undefined;
+  }
+
+  /** @param {Point} viewer Places the entities for this moment, with detail by their distance from the viewer. */
+  place(viewer) {
+    if (this.#client) this.stage?.update(viewer, this.#client.clock.tick());
+  }
+
+  /** @param {string} id */
+  figure(id) {
+    const entity = this.stage && this.#client?.mirror.entities.get(id);
+    return entity && this.stage?.figures.get(entity);
+  }
+
+  /**
+   * @param {Point} point
+   * @param {number} reach
+   * @returns {Entity | undefined}
+   */
+  nearest(point, reach) {
+    let found;
+    for (const [entity, { x, y }] of this.stage?.figures ?? []) {
+      const distance = Math.hypot(x - point.x, y - point.y);
+      if (distance < reach) [found, reach] = [entity, distance];
+    }
+    return found;
+  }
+
+  /** @param {import("./client/index.js").Selection} selection */
+  #subscribe(selection) {
+    const client = (this.#client = new Client({ addresses: [address], token, selection }));
+    // The client reconnects by itself. If it gives up, the next refresh makes another.
+    client.on("close", () => {
+      if (this.#client === client) this.#client = this.stage = undefined;
+    });
+    client.start().then(() => {
+      if (this.#client !== client) return;
+      this.stage = new Stage(client.mirror);
+      this.density = undefined;
+    }, () => {});
+  }
+
+  /** @type {(box: Box) => Promise<Density>} */
+  async #count(box) {
+    const cells = (/** @type {number} */ length) => Math.min(256, Math.ceil((length * this.#camera.scale) / DENSITY_CELL));
+    const columns = cells(box.maxX - box.minX);
+    const rows = cells(box.maxY - box.minY);
+    const { counts = [], total = 0 } = await callWorld("Density", { box, columns, rows });
+    return { box, columns, rows, counts, total: Number(total) };
+  }
+}
+
+/** @type {(box: Box) => Box} */
+function overscan({ minX, minY, maxX, maxY }) {
+  const x = (maxX - minX) * OVERSCAN;
+  const y = (maxY - minY) * OVERSCAN;
+  return { minX: minX - x, minY: minY - y, maxX: maxX + x, maxY: maxY + y };
+}
