@@ -8,5 +8,6 @@
 //   - React to changes: [Frame], or the callbacks of [Mirror].
 //   - Play: [Client.Send], [Frame.Applied], [Client.Leave].
 //   - Draw: [Clock], [Entity.PositionAt], [Stage].
+//   - Run processors on the view: [NewWorldMirror].
 //   - Admit players, send inputs and read the outbox, as a backend: [NewBackend].
 package client

@@ -30,14 +30,17 @@ func newReader(from *layout.Type, to reflect.Type) (*reader, error) {
 	return r, err
 }
 
-// read needs dst to point to the reader's Go type.
-func (r *reader) read(dst unsafe.Pointer, packed []byte) {
-	if r.convert != nil {
-		r.convert(r.scratch, packed)
-		packed = r.scratch
+// converted returns a value in the packed form of the Go type. It is valid until the next call.
+func (r *reader) converted(packed []byte) []byte {
+	if r.convert == nil {
+		return packed
 	}
-	r.to.Unpack(dst, packed)
+	r.convert(r.scratch, packed)
+	return r.scratch
 }
+
+// read needs dst to point to the reader's Go type.
+func (r *reader) read(dst unsafe.Pointer, packed []byte) { r.to.Unpack(dst, r.converted(packed)) }
 
 // Decode stores the value in the plain-data type that target points to. Fields are matched by
 // name: those that the type lacks are skipped, and those that the value lacks take their defaults.

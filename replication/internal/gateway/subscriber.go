@@ -175,7 +175,8 @@ func (g *Gateway) route(s *Subscriber, events []*throngv1.FeedEvent, before []tr
 
 func (g *Gateway) hears(s *Subscriber, e *throngv1.FeedEvent, before *traits) bool {
 	v, event := &s.view, e.GetEvent()
-	if v.player && (v.policy == 0 || e.GetPlayer() != 0 && e.GetPlayer() != v.self || e.GetGroup() != 0 && e.GetGroup() != v.group) {
+	// An event from a gap in the feeds is judged late, so the player must be in its audience on both sides of the gap.
+	if !v.addressed(e) || event.GetTick() < g.tick && !s.before.addressed(e) {
 		return false
 	}
 	if entity := event.GetEntity(); entity != 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/internal/engine"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/interest"
 )
@@ -86,6 +87,11 @@ func (v *view) sees(t *traits) bool {
 		}
 	}
 	return len(v.listed) > 0 && v.lists(t.entity)
+}
+
+// addressed reports whether an event's audience includes the subscriber.
+func (v *view) addressed(e *throngv1.FeedEvent) bool {
+	return !v.player || v.policy != 0 && (e.GetPlayer() == 0 || e.GetPlayer() == v.self) && (e.GetGroup() == 0 || e.GetGroup() == v.group)
 }
 
 func (v *view) lists(entity uint64) bool {

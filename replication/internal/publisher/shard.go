@@ -41,10 +41,10 @@ func newShardFeed(c *feed.Catalog, id uint64, restart uint32) *shardFeed {
 func (f *shardFeed) update(v engine.View, g *gateway, b *engine.Boundary, repeat bool) {
 	players, moved := f.players(v, g)
 	f.scan(v, g, moved)
+	f.sweep(v)
 	if !repeat {
 		f.events(v, g, b.Tick)
 	}
-	f.sweep(v)
 
 	last := f.cut()
 	last.Players = players
@@ -102,17 +102,13 @@ func (f *shardFeed) players(v engine.View, g *gateway) (players []*throngv1.Feed
 	return players, true
 }
 
-// events must run before the sweep, while the entities that have just gone still have handles.
+// events passes on those that a subscriber may get. That includes all that are about an entity: it
+// may have been on another shard in the tick before, so only the gateway knows who saw it.
 func (f *shardFeed) events(v engine.View, g *gateway, tick uint64) {
 	var part *throngv1.FeedUpdate
 	size := 0
 	for _, e := range v.Events() {
-		if e.Entity != 0 {
-			// Of an entity on another shard, only the gateway knows whether anybody sees it.
-			if _, sent := f.handles[e.Entity]; !sent && v.Holds(e.Entity) {
-				continue
-			}
-		} else if e.HasPosition && !g.filter.Covers(e.Position[0], e.Position[1]) && len(g.interest.GetTemplates()) == 0 {
+		if e.Entity == 0 && e.HasPosition && !g.filter.Covers(e.Position[0], e.Position[1]) && len(g.interest.GetTemplates()) == 0 {
 			continue
 		}
 		event := &throngv1.CompactEvent{Type: uint32(e.Type), Tick: tick, Entity: e.Entity, Payload: bytes.Clone(codec.Trim(e.Payload))}

@@ -1,0 +1,413 @@
+// Package fake is a world for the tests of replication: plain structs that a test changes at
+// will, behind the same views as real shards.
+package fake
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"unsafe"
+
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/scenario"
+	"github.com/throng-sim/throng/replication/internal/feed"
+)
+
+// The world is a square, cut into two by two shards.
+const (
+	Size   = 100
+	Shards = 4
+	// chunkRows is small, so that rows often change chunks.
+	chunkRows = 4
+)
+
+// The types of the world's elements and messages.
+type (
+	Position struct{ X, Y, Z float64 }
+	// Health has padding, and most kinds of lane.
+	Health struct {
+		Current int16
+		Shield  float32 `throng:"shield,precision=0.5"`
+		Alive   bool
+		Killer  uint64
+		Ratio   float32
+		Resist  [2]uint8
+	}
+	Purse struct{ Gold uint32 }
+	Text  struct {
+		Len  layout.TextLen
+		Data [12]byte
+	}
+	Orders struct{ Text Text }
+	List   struct {
+		Len   layout.ListLen
+		Items [6]int32
+	}
+	Bag  struct{ Items List }
+	Mode struct{ Mode uint8 }
+	Note struct{ Serial uint32 }
+	Walk struct{ X, Y float32 }
+)
+
+// The elements, in the order of the schema.
+const (
+	position = iota
+	health
+	purse
+	orders
+	burning
+	hidden
+	bag
+	mode
+)
+
+// The view policies.
+const (
+	Near = 1 + iota
+	Anywhere
+)
+
+func typeOf[T any]() *layout.Type {
+	t, err := layout.Of(reflect.TypeFor[T]())
+	if err != nil {
+		panic(err)
+	}
+	return t
+}
+
+// Schema is that of every fake world.
+var Schema = &engine.Schema{
+	Simulation: "fake",
+	Elements: []engine.Element{
+		{Name: "position", Kind: "fragment", Type: typeOf[Position](), Replicated: true, Precision: 0.01},
+		{Name: "health", Kind: "fragment", Type: typeOf[Health](), Replicated: true},
+		{Name: "purse", Kind: "fragment", Type: typeOf[Purse](), Replicated: true, Audience: engine.Controller},
+		{Name: "orders", Kind: "fragment", Type: typeOf[Orders](), Replicated: true, Audience: engine.Group},
+		{Name: "burning", Kind: "tag", Replicated: true},
+		{Name: "hidden", Kind: "fragment", Type: typeOf[Purse]()},
+		{Name: "bag", Kind: "sparse", Type: typeOf[Bag](), Replicated: true},
+		{Name: "mode", Kind: "shared", Type: typeOf[Mode](), Replicated: true},
+	},
+	Inputs:       []engine.Message{{Name: "wind", Type: typeOf[Walk]()}},
+	PlayerInputs: []engine.Message{{Name: "walk", Type: typeOf[Walk]()}, {Name: "say", Type: typeOf[Orders]()}},
+	Events:       []engine.Message{{Name: "note", Type: typeOf[Note]()}},
+	Records:      []engine.Message{{Name: "note", Type: typeOf[Note]()}},
+	Globals: []engine.Global{
+		{Message: engine.Message{Name: "secret", Type: typeOf[Note]()}},
+		{Message: engine.Message{Name: "score", Type: typeOf[Note]()}, Replicated: true},
+	},
+	Templates: []engine.Template{
+		{Name: "walker", Representation: []engine.Representation{
+			{Distance: 10, Mode: "high"}, {Distance: 20, Mode: "low"}, {Distance: 40, Mode: "instanced", Rate: 10},
+		}},
+		{Name: "rock"},
+	},
+	Policies: []engine.Policy{
+		{Name: "near", Radius: 20, Fragments: []string{"position", "health", "purse", "orders", "burning"}},
+		{Name: "anywhere", Everywhere: true, Fragments: []string{"position", "purse", "orders", "bag", "mode"}},
+	},
+	Sessions: &engine.Sessions{GraceTicks: 300, InputsPerTick: 2, InputBuffer: 4},
+}
+
+// Entity is the state of one entity. A nil fragment is absent. A test replaces fragments, and never writes through them.
+type Entity struct {
+	Position *Position
+	Health   *Health
+	Purse    *Purse
+	Orders   *Orders
+	Burning  bool
+	Bag      *Bag
+	Mode     *Mode
+	Template uint16
+	Access   engine.Access
+}
+
+// memory returns an element as it lies in memory.
+func (e *Entity) memory(element int) ([]byte, bool) {
+	switch element {
+	case position:
+		return bytesOf(e.Position)
+	case health:
+		return bytesOf(e.Health)
+	case purse:
+		return bytesOf(e.Purse)
+	case orders:
+		return bytesOf(e.Orders)
+	case bag:
+		return bytesOf(e.Bag)
+	case mode:
+		return bytesOf(e.Mode)
+	}
+	return nil, element == burning && e.Burning
+}
+
+func bytesOf[T any](p *T) ([]byte, bool) {
+	if p == nil {
+		return nil, false
+	}
+	// SAFETY: the bytes are those of *p, which holds no pointer.
+	return unsafe.Slice((*byte)(unsafe.Pointer(p)), unsafe.Sizeof(*p)), true
+}
+
+// Packed returns an element in packed form.
+func (e *Entity) Packed(element int) ([]byte, bool) {
+	memory, ok := e.memory(element)
+	if len(memory) == 0 {
+		return nil, ok
+	}
+	// SAFETY: memory is a value of the element's type.
+	return Schema.Elements[element].Type.Pack(nil, unsafe.Pointer(&memory[0])), true
+}
+
+// Event is an event, and the shard that emits it.
+type Event struct {
+	engine.Event
+	Shard int
+}
+
+// State is all of a world at one tick.
+type State struct {
+	Tick, History uint64
+	Entities      map[uint64]Entity
+	Keys          map[string]uint64
+	Players       map[string]engine.Player
+	Score         uint32
+	Outbox        [Shards][]engine.Record
+	// These are of this tick alone.
+	Events     []Event
+	Departures []engine.Departure
+}
+
+// Clone returns a copy that later changes do not reach.
+func (s *State) Clone() *State {
+	c := *s
+	c.Entities, c.Keys, c.Players = maps.Clone(s.Entities), maps.Clone(s.Keys), maps.Clone(s.Players)
+	return &c
+}
+
+// ShardOf returns the shard that holds an entity.
+func (s *State) ShardOf(id uint64) int {
+	p := s.Entities[id].Position
+	if p == nil {
+		return int(id % Shards)
+	}
+	shard := 0
+	if p.X >= Size/2 {
+		shard++
+	}
+	if p.Y >= Size/2 {
+		shard += 2
+	}
+	return shard
+}
+
+// Emit adds a note about an entity to this tick's events.
+func (s *State) Emit(entity uint64, serial uint32) {
+	s.Events = append(s.Events, Event{engine.Event{Entity: entity, Payload: NotePayload(serial)}, s.ShardOf(entity)})
+}
+
+// NotePayload returns a packed Note.
+func NotePayload(serial uint32) []byte {
+	return []byte{byte(serial), byte(serial >> 8), byte(serial >> 16), byte(serial >> 24)}
+}
+
+// World is a State that tests change, and the views of it as of the last Commit.
+type World struct {
+	State
+	Catalog *feed.Catalog
+	Wrap    bool
+	// Now is the state at the last Commit.
+	Now     *State
+	version uint64
+	ids     map[string]uint64
+	views   [Shards]view
+}
+
+// NewWorld returns an empty world before its first Commit.
+func NewWorld(wrap bool) *World {
+	s := &scenario.Scenario{TickRate: 30, World: scenario.World{Size: [2]float64{Size, Size}, Wrap: wrap}}
+	return &World{
+		State:   State{Entities: map[uint64]Entity{}, Keys: map[string]uint64{}, Players: map[string]engine.Player{}},
+		Catalog: feed.NewCatalog(Schema, s, Shards), Wrap: wrap, ids: map[string]uint64{},
+	}
+}
+
+// Change changes an entity, or creates it.
+func (w *World) Change(id uint64, change func(*Entity)) {
+	e := w.Entities[id]
+	change(&e)
+	w.Entities[id] = e
+}
+
+// Place moves an entity, or creates it.
+func (w *World) Place(id uint64, x, y float64) {
+	w.Change(id, func(e *Entity) { e.Position = &Position{X: x, Y: y} })
+}
+
+// Commit ends a tick: the views show the state, and the next tick starts. The first ends State.Tick.
+func (w *World) Commit() {
+	w.Now = w.Clone()
+	w.version++
+	members := [Shards][]uint64{}
+	for _, id := range slices.Sorted(maps.Keys(w.Entities)) {
+		members[w.ShardOf(id)] = append(members[w.ShardOf(id)], id)
+	}
+	for shard := range w.views {
+		old := w.views[shard]
+		v := view{world: w, shard: shard, members: members[shard]}
+		for _, id := range old.members {
+			if _, alive := w.Entities[id]; !alive {
+				v.destroyed = append(v.destroyed, id)
+			}
+		}
+		v.layOut(old.chunks)
+		w.views[shard] = v
+	}
+	w.Tick, w.Events, w.Departures = w.Tick+1, nil, nil
+}
+
+// Boundary returns the boundary of a node that holds these shards, or all if none is named.
+func (w *World) Boundary(shards ...int) engine.Boundary {
+	return engine.Boundary{Tick: w.Now.Tick, History: w.Now.History, Visit: func(fn func(engine.View)) {
+		for shard := range w.views {
+			if shards == nil || slices.Contains(shards, shard) {
+				fn(&w.views[shard])
+			}
+		}
+	}}
+}
+
+type view struct {
+	world              *World
+	shard              int
+	members, destroyed []uint64
+	chunks             []*engine.Chunk
+}
+
+// layOut puts the members in chunks, and raises the versions of just the columns that differ from before.
+func (v *view) layOut(before []*engine.Chunk) {
+	archetypes := map[string][]uint64{}
+	for _, id := range v.members {
+		e := v.world.Now.Entities[id]
+		key := fmt.Sprint(e.Position != nil, e.Health != nil, e.Purse != nil, e.Orders != nil, e.Burning, e.Mode, e.Template != 0, e.Access != engine.Access{})
+		archetypes[key] = append(archetypes[key], id)
+	}
+	for _, key := range slices.Sorted(maps.Keys(archetypes)) {
+		for rows := range slices.Chunk(archetypes[key], chunkRows) {
+			key += "+"
+			if v.world.ids[key] == 0 {
+				v.world.ids[key] = uint64(len(v.world.ids) + 1)
+			}
+			c := v.chunk(v.world.ids[key], rows)
+			if i := slices.IndexFunc(before, func(old *engine.Chunk) bool { return old.ID == c.ID }); i >= 0 {
+				keepVersions(c, before[i])
+			}
+			v.chunks = append(v.chunks, c)
+		}
+	}
+}
+
+func (v *view) chunk(id uint64, rows []uint64) *engine.Chunk {
+	entities, version := v.world.Now.Entities, v.world.version
+	c, first := &engine.Chunk{ID: id, Entities: rows, Version: version}, entities[rows[0]]
+	for _, row := range rows {
+		e := entities[row]
+		if p := e.Position; p != nil {
+			c.Positions = append(c.Positions, [3]float64{p.X, p.Y, p.Z})
+		}
+		if e.Template != 0 {
+			c.Templates = append(c.Templates, e.Template)
+		}
+		if e.Access != (engine.Access{}) {
+			c.Access = append(c.Access, e.Access)
+		}
+	}
+	for element := range Schema.Elements {
+		if memory, has := first.memory(element); has && element != bag {
+			column := engine.Column{Element: element, Data: slices.Clone(memory), Version: version}
+			for _, row := range rows[1:] {
+				if e := entities[row]; element != mode {
+					more, _ := e.memory(element)
+					column.Data, column.Stride = append(column.Data, more...), len(memory)
+				}
+			}
+			c.Columns = append(c.Columns, column)
+		}
+	}
+	return c
+}
+
+func keepVersions(c, old *engine.Chunk) {
+	if !slices.Equal(c.Entities, old.Entities) {
+		return
+	}
+	same := slices.Equal(c.Templates, old.Templates) && slices.Equal(c.Access, old.Access)
+	for i := range c.Columns {
+		if bytes.Equal(c.Columns[i].Data, old.Columns[i].Data) {
+			c.Columns[i].Version = old.Columns[i].Version
+		} else {
+			same = false
+		}
+	}
+	if same {
+		c.Version = old.Version
+	}
+}
+
+func (v *view) Shard() int               { return v.shard }
+func (v *view) Version() uint64          { return v.world.version }
+func (v *view) Destroyed() []uint64      { return v.destroyed }
+func (v *view) Holds(entity uint64) bool { return slices.Contains(v.members, entity) }
+func (v *view) Outbox() []engine.Record  { return v.world.Now.Outbox[v.shard] }
+
+func (v *view) Chunks(fn func(*engine.Chunk)) {
+	for _, c := range v.chunks {
+		fn(c)
+	}
+}
+
+func (v *view) Read(dst []byte, entity uint64, element int) ([]byte, bool) {
+	e := v.world.Now.Entities[entity]
+	packed, ok := e.Packed(element)
+	return append(dst, packed...), ok && v.Holds(entity)
+}
+
+func (v *view) Resolve(key string) (uint64, bool) {
+	entity, ok := v.world.Now.Keys[key]
+	return entity, ok && len(key)%Shards == v.shard
+}
+
+func (v *view) Events() (events []engine.Event) {
+	for _, e := range v.world.Now.Events {
+		if e.Shard == v.shard {
+			events = append(events, e.Event)
+		}
+	}
+	return events
+}
+
+func (v *view) Players() (players []engine.Player) {
+	for _, key := range slices.Sorted(maps.Keys(v.world.Now.Players)) {
+		if p := v.world.Now.Players[key]; v.Holds(p.Entity) {
+			players = append(players, p)
+		}
+	}
+	return players
+}
+
+func (v *view) Departures() []engine.Departure {
+	if v.shard != 1 {
+		return nil
+	}
+	return v.world.Now.Departures
+}
+
+func (v *view) Global(dst []byte, global int) []byte {
+	if !Schema.Globals[global].Replicated {
+		panic("a global that is not replicated was read")
+	}
+	return append(dst, NotePayload(v.world.Now.Score)...)
+}

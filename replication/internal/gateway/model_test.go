@@ -1,0 +1,138 @@
+package gateway_test
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/throng-sim/throng/internal/engine"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/replication/internal/codec"
+	"github.com/throng-sim/throng/replication/internal/fake"
+)
+
+// model states the documented rules of who sees what, over the whole state and with none of the gateway's code.
+type model struct {
+	state     *fake.State
+	wrap      bool
+	selection *throngv1.Selection
+	player    *engine.Player // nil for a backend
+}
+
+func (m *model) policy() *engine.Policy { return &fake.Schema.Policies[m.player.Policy-1] }
+func (m *model) blind() bool            { return m.player != nil && m.player.Policy == 0 }
+func (m *model) limited() bool          { return m.player != nil && !m.policy().Everywhere }
+
+func (m *model) within(p, centre *fake.Position, radius float64) bool {
+	if p == nil || centre == nil {
+		return false
+	}
+	dx, dy := math.Abs(p.X-centre.X), math.Abs(p.Y-centre.Y)
+	if m.wrap {
+		dx, dy = min(dx, fake.Size-dx), min(dy, fake.Size-dy)
+	}
+	return math.Hypot(dx, dy) <= radius
+}
+
+func (m *model) among(audience engine.Audience, id uint64) bool {
+	if m.player == nil || audience == engine.Everyone {
+		return true
+	}
+	access := m.state.Entities[id].Access
+	return id == m.player.Entity || access.Controller == m.player.Entity ||
+		audience == engine.Group && access.Group != 0 && access.Group == m.player.Group
+}
+
+// allowed applies the policy's radius.
+func (m *model) allowed(p *fake.Position) bool {
+	if !m.limited() {
+		return true
+	}
+	radius := m.policy().Radius
+	if f := m.selection.GetFollow(); f != nil {
+		radius = min(radius, f.GetRadius())
+	}
+	return m.within(p, m.state.Entities[m.player.Follow].Position, radius)
+}
+
+func (m *model) inArea(p *fake.Position) bool {
+	s := m.selection
+	if b := s.GetBox(); b != nil {
+		return p != nil && p.X >= b.GetMinX() && p.X <= b.GetMaxX() && p.Y >= b.GetMinY() && p.Y <= b.GetMaxY()
+	}
+	if c := s.GetCircle(); c != nil {
+		return m.within(p, &fake.Position{X: c.GetX(), Y: c.GetY()}, c.GetRadius())
+	}
+	f := s.GetFollow()
+	if f == nil {
+		return len(s.GetEntities())+len(s.GetKeys()) == 0 || len(s.GetTemplates()) > 0
+	}
+	if m.limited() {
+		return true
+	}
+	target := f.GetEntity()
+	if f.GetKey() != "" {
+		target = m.state.Keys[f.GetKey()]
+	} else if target == 0 {
+		target = m.player.Follow
+	}
+	known := m.player == nil || target == m.player.Follow || m.among(m.state.Entities[target].Access.Audience, target)
+	return known && m.within(p, m.state.Entities[target].Position, f.GetRadius())
+}
+
+func (m *model) sees(id uint64) bool {
+	e, exists := m.state.Entities[id]
+	if !exists || m.blind() || !m.among(e.Access.Audience, id) {
+		return false
+	}
+	s := m.selection
+	listed := slices.Contains(s.GetEntities(), id) || slices.ContainsFunc(s.GetKeys(), func(key string) bool { return m.state.Keys[key] == id })
+	ofTemplate := len(s.GetTemplates()) == 0 || e.Template > 0 && slices.Contains(s.GetTemplates(), fake.Schema.Templates[e.Template-1].Name)
+	switch {
+	case m.player != nil && id == m.player.Entity:
+		return true
+	case m.player != nil && e.Position == nil && m.among(engine.Group, id):
+		return listed || ofTemplate
+	}
+	return m.allowed(e.Position) && (listed || ofTemplate && m.inArea(e.Position))
+}
+
+func (m *model) shows(id uint64, element int) bool {
+	e, described := m.state.Entities[id], fake.Schema.Elements[element]
+	_, has := e.Packed(element)
+	return has && described.Replicated && m.among(described.Audience, id) &&
+		(len(m.selection.GetFragments()) == 0 || slices.Contains(m.selection.GetFragments(), described.Name)) &&
+		(m.player == nil || slices.Contains(m.policy().Fragments, described.Name))
+}
+
+// addressed reports whether an event's audience includes the subscriber.
+func (m *model) addressed(e fake.Event) bool {
+	return m.player == nil || !m.blind() && (e.Player == 0 || e.Player == m.player.Entity) && (e.Group == 0 || e.Group == m.player.Group)
+}
+
+// hears reports whether the subscriber must get an event. before is the model of the tick before.
+func (m *model) hears(e fake.Event, before *model) bool {
+	switch p := (&fake.Position{X: e.Position[0], Y: e.Position[1]}); {
+	case !m.addressed(e):
+		return false
+	case e.Entity != 0:
+		return m.sees(e.Entity) || before.sees(e.Entity)
+	case e.HasPosition:
+		return m.allowed(p) && m.inArea(p)
+	}
+	return true
+}
+
+// alike reports whether a client's value is the true one, to within each lane's step.
+func alike(f *codec.Fragment, got, want []byte, exact bool) bool {
+	for _, l := range f.Lanes {
+		a, b := got[l.Offset:][:l.Size], want[l.Offset:][:l.Size]
+		if bytes.Equal(a, b) {
+			continue
+		}
+		if exact || l.Kind != codec.Stepped || !(math.Abs(codec.Float(a)-codec.Float(b)) <= l.Step/2+1e-9) {
+			return false
+		}
+	}
+	return true
+}
