@@ -1,7 +1,7 @@
 package ecs
 
 import (
-	"errors"
+	"fmt"
 	"io"
 )
 
@@ -90,7 +90,7 @@ func (b *Bridge[T]) forget(e Entity) {
 		return
 	}
 	if err := link.closer.Close(); err != nil && b.failures == nil {
-		b.failures = errors.Join(misuse("closing the object of entity %s", e), err)
+		b.failures = fmt.Errorf("closing the object of entity %s: %w", e, err)
 	}
 }
 

@@ -102,6 +102,9 @@ func (b *Bundle) Without(ids ...TypeID) *Bundle {
 // Types returns the types in b, sorted by name.
 func (b *Bundle) Types() []TypeInfo { return infos(typesOf(b.values)) }
 
+// String lists the names of b's types.
+func (b *Bundle) String() string { return listNames(typesOf(b.values)) }
+
 // Has reports whether b holds a type.
 func (b *Bundle) Has(id TypeID) bool { return b.find(id) != nil }
 

@@ -66,7 +66,7 @@ func SwapTags[Old, New any](on Target, e Entity) {
 // Either may be nil. A type that is in both is added.
 func (w *World) Change(e Entity, add, remove *Bundle) {
 	add, remove = w.registry.own(add), w.registry.own(remove)
-	c, row := w.needStored(e, "change the composition", changeOf{add, remove}.named())
+	c, row := w.needStored(e, "add or remove", subject(add, remove))
 	if len(w.observers) > 0 {
 		w.noteRemovals(span{c, row, row + 1}, add, remove)
 		w.notify(removed)
@@ -75,14 +75,12 @@ func (w *World) Change(e Entity, add, remove *Bundle) {
 	w.finish()
 }
 
-type changeOf struct{ add, remove *Bundle }
-
-// named returns the part of a change that a message should name.
-func (c changeOf) named() *shape {
-	if len(c.add.values) > 0 {
-		return c.add.shape
+// subject returns the part of a change that a message should name.
+func subject(add, remove *Bundle) *Bundle {
+	if len(add.values) > 0 {
+		return add
 	}
-	return c.remove.shape
+	return remove
 }
 
 // ChangeBatch is [World.Change] for many entities, which may come in any order and more than
@@ -202,7 +200,7 @@ func (w *World) prepare(s span, ed *edge, add, remove *Bundle) {
 
 func (w *World) changeBatch(entities []Entity, add, remove *Bundle) {
 	if w.locks != 0 {
-		w.refuse("change the composition", changeOf{add, remove}.named())
+		w.refuse("add or remove", subject(add, remove))
 	}
 	spans := w.groupLocal(entities)
 	if len(w.observers) > 0 {

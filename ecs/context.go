@@ -82,6 +82,7 @@ func (ctx *Context) Defer() *Commands { return (*Commands)(ctx) }
 // output returns the task's buffer, to be written to.
 func (ctx *Context) output() *buffer {
 	if ctx.buffer == nil {
+		ctx.world.needOpen()
 		panic("ecs: this context is not running: in a parallel loop use the one that the callback is given, and never keep one")
 	}
 	ctx.buffer.used = true

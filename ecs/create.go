@@ -4,7 +4,7 @@ package ecs
 func (w *World) Create(b *Bundle) Entity {
 	b = w.registry.own(b)
 	if w.locks != 0 {
-		w.refuse("create", b.shape)
+		w.refuse("create", b)
 	}
 	e := w.allocate(slotReserved)
 	w.build(e, b)
@@ -23,7 +23,7 @@ func (w *World) Reserve() Entity {
 func (w *World) Build(e Entity, b *Bundle) {
 	b = w.registry.own(b)
 	if w.locks != 0 {
-		w.refuse("build", b.shape)
+		w.refuse("build", b)
 	}
 	if state := w.State(e); state != Reserved {
 		panic(misuse("cannot build entity %s, which is %s: build a handle from Reserve, once", e, state))
@@ -38,7 +38,7 @@ func (w *World) Build(e Entity, b *Bundle) {
 func (w *World) CreateBatch(b *Bundle, n int, fill func(c Chunk, first int)) {
 	b = w.registry.own(b)
 	if w.locks != 0 {
-		w.refuse("create", b.shape)
+		w.refuse("create", b)
 	}
 	if n <= 0 {
 		return

@@ -320,6 +320,11 @@ func (l *loader) loadLinks() {
 			w.links.addChild(e, child)
 		}
 	}
+	for _, entry := range w.links.families.entries {
+		if f := entry.value; f != nil && w.lookup(f.owner).stored() && w.links.index(f.owner, Entity(entry.key)) < 0 {
+			l.fail("an entity is not listed by its owner")
+		}
+	}
 	journal := &w.host.journal
 	journal.Destroyed = l.entities(nil)
 	for _, links := range []*[]hostLink{&journal.Orphans, &journal.Unlink} {

@@ -120,6 +120,6 @@ func (in *inspector) inspectTypes() {
 func (in *inspector) inspectFamily(e Entity, f *family) {
 	in.want(in.lookup(e).stored() && (f.owner != 0 || len(f.children) > 0), "%s has needless links", e)
 	if in.lookup(f.owner).stored() {
-		in.want(slices.Contains(in.links.children(f.owner), e), "%s is not listed by its owner", e)
+		in.want(in.links.index(f.owner, e) >= 0, "%s is not listed by its owner", e)
 	}
 }

@@ -77,19 +77,19 @@ func (o *ownership) addChild(owner, child Entity) {
 	f.children = append(f.children, child)
 }
 
+// index returns child's place in its owner's list, or -1.
+func (o *ownership) index(owner, child Entity) int {
+	children := o.children(owner)
+	if hint := o.places.find(uint64(child)); hint != nil && int(*hint) < len(children) && children[*hint] == child {
+		return int(*hint)
+	}
+	return slices.Index(children, child)
+}
+
 func (o *ownership) removeChild(owner, child Entity) {
-	f := o.find(owner)
-	if f == nil {
+	f, i := o.find(owner), o.index(owner, child)
+	if i < 0 {
 		return
-	}
-	i := -1
-	if hint := o.places.find(uint64(child)); hint != nil {
-		i = int(*hint)
-	}
-	if i < 0 || i >= len(f.children) || f.children[i] != child {
-		if i = slices.Index(f.children, child); i < 0 {
-			return
-		}
 	}
 	last := len(f.children) - 1
 	f.children[i] = f.children[last]

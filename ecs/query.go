@@ -249,7 +249,7 @@ func (q *Query) hasChanged(c *chunk) bool {
 
 // enter prepares q for use by a context.
 func (q *Query) enter(ctx *Context) {
-	if q.proc != ctx.proc || q.world != ctx.world {
+	if q.proc != ctx.proc || q.proc == nil {
 		q.enterForeign(ctx)
 	}
 	q.refresh()

@@ -26,9 +26,11 @@ type shape struct {
 
 func (s *shape) has(t *elementType) bool { return s.set.has(int(t.ID)) }
 
-func (s *shape) String() string {
-	names := make([]string, len(s.types))
-	for i, t := range s.types {
+func (s *shape) String() string { return listNames(s.types) }
+
+func listNames(types []*elementType) string {
+	names := make([]string, len(types))
+	for i, t := range types {
 		names[i] = t.Name
 	}
 	return "{" + strings.Join(names, ", ") + "}"

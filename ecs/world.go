@@ -179,6 +179,9 @@ func (w *World) Close() {
 	w.Shrink()
 	w.closed, w.gate, w.slots, w.free = true, shut, nil, nil
 	w.lock()
+	if w.direct != nil {
+		w.direct.ctx.buffer = nil
+	}
 }
 
 // reset empties the world, but keeps its archetypes, queries and processors.
