@@ -2,10 +2,15 @@ package node
 
 import (
 	"crypto/tls"
+	"errors"
+	"fmt"
+	"regexp"
 	"time"
+	"unicode/utf8"
 
 	"github.com/rs/zerolog"
 
+	"github.com/throng-sim/throng/internal/cluster"
 	"github.com/throng-sim/throng/internal/engine"
 	"github.com/throng-sim/throng/internal/scenario"
 )
@@ -61,4 +66,26 @@ type Config struct {
 
 	// Log gets the node's messages and those of its libraries. The zero value discards them.
 	Log zerolog.Logger
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+func (c *Config) check() error {
+	switch alone := c.ClusterListen == ""; {
+	case c.Build == nil:
+		return errors.New("the node has no way to build a world")
+	case c.Name != "" && !validName.MatchString(c.Name):
+		return fmt.Errorf("the name %q will not do: use up to 63 letters, digits, dots, dashes and underscores, and start with a letter or digit", c.Name)
+	case c.Workers < 0:
+		return errors.New("--workers cannot be negative")
+	case c.Expect < 0 || c.Expect > cluster.MaxNodes:
+		return fmt.Errorf("--expect must be from 1 to %d", cluster.MaxNodes)
+	case alone && (len(c.Join) > 0 || c.Expect > 1 || c.Advertise != ""):
+		return errors.New("a node without --cluster-listen is alone, so it cannot join or expect others")
+	case !alone && c.DataDir == "":
+		return errors.New("a node of a cluster needs --data-dir, for its log and checkpoints")
+	case !utf8.ValidString(c.BuildID + c.APIAddress):
+		return errors.New("the build and the API address must be valid UTF-8")
+	}
+	return nil
 }

@@ -1,107 +1,226 @@
-// Package node runs one node of a world, alone or in a cluster.
+// Package node runs one node of a world, alone or in a cluster. It puts a [cluster.Core]
+// on the real log, network, disk and clock.
 //
 // Make one with [New], register what should watch it, then call [Node.Start].
 // Any node answers any command.
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/throng-sim/throng/internal/checkpoint"
+	"github.com/throng-sim/throng/internal/cluster"
 	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/liblog"
+	"github.com/throng-sim/throng/internal/raftlog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 // The kinds of error that commands and inputs return. Test for them with errors.Is.
 var (
-	ErrNoQuorum = errors.New("no quorum")
-	ErrBusy     = errors.New("busy")
-	ErrStopped  = errors.New("the node has stopped")
-	ErrRefused  = errors.New("refused")
+	// ErrNoQuorum means that the node cannot reach a majority. Another node may.
+	ErrNoQuorum = cluster.ErrNoQuorum
+	// ErrBusy means that a queue is full.
+	ErrBusy = cluster.ErrBusy
+	// ErrStopped means that the node has stopped, or was removed.
+	ErrStopped = cluster.ErrStopped
+	// ErrRefused means that the request is wrong, or does not fit the state of the world.
+	ErrRefused = cluster.ErrRefused
 )
 
 // Node is a running node. Its methods are safe for concurrent use.
-type Node struct{}
+type Node struct {
+	cfg     Config
+	self    *throngv1.ClusterPeer
+	system  *actor.ActorSystem
+	loop    *loop
+	program *program
+
+	// folder and log are nil without a data folder, and network without a cluster.
+	folder  *checkpoint.Folder
+	log     *raftlog.Log
+	network *network
+
+	gateway                      atomic.Pointer[actor.PID]
+	gatewayBytes, gatewayDropped atomic.Uint64
+
+	starting sync.Once
+	done     chan struct{}
+}
 
 var _ engine.Node = (*Node)(nil)
 
 // New checks the configuration, builds the scenario if there is one, and opens the data folder.
-func New(cfg Config) (*Node, error) { return &Node{}, nil }
+func New(cfg Config) (_ *Node, err error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	n := &Node{cfg: cfg, done: make(chan struct{})}
+	n.program = &program{node: n, handlers: map[string]handler{}, known: make(chan struct{})}
+	defer func() {
+		if err != nil {
+			_ = n.closeFiles()
+		}
+	}()
+	if cfg.ClusterListen != "" {
+		if n.network, err = planNetwork(cfg); err != nil {
+			return nil, err
+		}
+	}
+	core := cluster.Config{
+		APIAddress: cfg.APIAddress, Workers: cmp.Or(cfg.Workers, runtime.GOMAXPROCS(0)), HasScenario: cfg.Scenario != nil,
+		Expect: cfg.Expect, Fast: cfg.Fast, Paused: cfg.Paused, StopAfter: cfg.StopAfter,
+		CheckpointEvery: cmp.Or(cfg.CheckpointEvery, 10*time.Second), Program: n.program, Logger: cfg.Log,
+	}
+	if len(cfg.Join) == 0 {
+		core.Expect = max(core.Expect, 1)
+	}
+	if err := n.openStorage(&core); err != nil {
+		return nil, err
+	}
+	n.self = &throngv1.ClusterPeer{Name: n.program.identity.Name, Id: n.program.identity.Id, Boot: random(), Build: cfg.BuildID}
+	if cfg.Series != nil {
+		n.self.SeriesEvery = max(cfg.SeriesEvery, 1)
+	}
+	n.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return liblog.Slog(cfg.Log, "protoactor") }))
+	n.loop = newLoop(n.network.send)
+	core.Self, core.Env, core.Log = n.self, n.loop, &memoryLog{loop: n.loop, id: n.self.Id}
+	if n.log != nil {
+		core.Log = n.log
+	}
+	n.loop.core = cluster.New(core)
+	return n, nil
+}
 
-// Handle registers the function that answers [Node.Ask] under a topic.
-func (n *Node) Handle(topic string, fn func(b engine.Boundary, question []byte) []byte) {}
+// Start binds the cluster's ports and returns. The world starts when it can. After an error the node has stopped.
+func (n *Node) Start() error {
+	err := ErrStopped
+	n.starting.Do(func() {
+		if err = n.connect(); err != nil {
+			n.loop.Fail(err)
+		}
+		go n.run()
+	})
+	if err != nil {
+		<-n.done
+	}
+	return err
+}
 
-// Observe registers a function for every boundary. The world waits for it.
-func (n *Node) Observe(fn func(engine.Boundary)) {}
+func (n *Node) connect() error {
+	var raft *raftlog.Network
+	if n.network != nil {
+		if err := n.network.listen(n); err != nil {
+			return err
+		}
+		raft = n.network.raft
+	}
+	if n.log != nil {
+		if err := n.log.Start(n.self.Id, raft, n.loop); err != nil {
+			return err
+		}
+		if servers := len(n.log.Status().Servers); raft == nil && (servers > 1 || servers == 0 && n.program.identity.ClusterId != "") {
+			return fmt.Errorf("the data folder %s belongs to a cluster of several nodes; start the node with --cluster-listen", n.cfg.DataDir)
+		}
+	}
+	n.loop.start()
+	if n.network != nil {
+		n.network.gossip.Start()
+	} else {
+		n.loop.Do(func() { n.loop.core.Sight(nil) })
+	}
+	n.loop.Changed()
+	return nil
+}
 
-// OnWorld registers a function that is called once the world is known: before any
-// handler or observer, and before World returns. An error stops the node.
-func (n *Node) OnWorld(fn func(engine.World) error) {}
+// run waits for the core to stop, and takes the node apart.
+func (n *Node) run() {
+	<-n.loop.stopped
+	if n.network != nil {
+		n.network.flush()
+	}
+	// A tick that never returns must not keep the process from exiting.
+	if n.loop.wait(5 * time.Second) {
+		n.program.close()
+	}
+	err := n.closeFiles()
+	if n.network != nil {
+		err = errors.Join(err, n.network.close())
+	}
+	if err != nil {
+		n.cfg.Log.Debug().Err(err).Msg("the node did not close cleanly")
+	}
+	n.system.Shutdown()
+	close(n.done)
+}
 
-// Start binds the cluster's ports and returns. The world starts when it can.
-func (n *Node) Start() error { return ErrStopped }
+func (n *Node) closeFiles() (err error) {
+	if n.log != nil {
+		err = n.log.Close()
+	}
+	if n.folder != nil {
+		err = errors.Join(err, n.folder.Close())
+	}
+	return err
+}
 
-// World waits until the world is known.
-func (n *Node) World(ctx context.Context) (engine.World, error) { return nil, ErrStopped }
+// Done is closed when the node has stopped, for whatever reason.
+func (n *Node) Done() <-chan struct{} { return n.done }
+
+// Wait returns when the node has stopped. The report is that of a run which reached its end,
+// and nil after Shutdown. A panic that stops the node comes back as an *engine.Halt.
+func (n *Node) Wait() (report *engine.Report, err error) {
+	<-n.done
+	n.loop.Do(func() { report, err = n.loop.core.Outcome() })
+	return report, err
+}
+
+// Shutdown hands the node's shards over, or checkpoints them if nobody can take them, and
+// stops. When ctx ends it stops at once. It also releases a node that was never started.
+func (n *Node) Shutdown(ctx context.Context) (err error) {
+	n.starting.Do(func() {
+		n.loop.Do(n.loop.core.Stop)
+		go n.run()
+	})
+	n.loop.Do(n.loop.core.Leave)
+	select {
+	case <-n.loop.stopped:
+	case <-ctx.Done():
+		err = fmt.Errorf("stopped before the shards were handed over; they will be recovered from the log: %w", context.Cause(ctx))
+		n.loop.Do(n.loop.core.Stop)
+	}
+	<-n.done
+	return err
+}
 
 // Name is the node's stable name.
-func (n *Node) Name() string { return "" }
-
-// Submit implements [engine.Node].
-func (n *Node) Submit(s engine.Submission, done func(engine.Receipt, error)) error { return ErrStopped }
-
-// Ask implements [engine.Node].
-func (n *Node) Ask(ctx context.Context, topic string, question []byte) (uint64, [][]byte, error) {
-	return 0, nil, ErrStopped
-}
-
-// Wake implements [engine.Node].
-func (n *Node) Wake() {}
+func (n *Node) Name() string { return n.self.Name }
 
 // Status needs no other node.
-func (n *Node) Status() *throngv1.Status { return &throngv1.Status{} }
-
-// Pause returns the tick at which every shard has stopped.
-func (n *Node) Pause(ctx context.Context) (uint64, error) { return 0, ErrStopped }
-
-// Resume runs a paused or halted world, with some processors switched off or on again.
-func (n *Node) Resume(ctx context.Context, disable, enable []string) (uint64, error) {
-	return 0, ErrStopped
+func (n *Node) Status() (status *throngv1.Status) {
+	n.loop.Do(func() { status = n.loop.core.Status() })
+	return status
 }
 
-// Step pauses the world, runs some ticks, and returns the last.
-func (n *Node) Step(ctx context.Context, ticks uint64) (uint64, error) { return 0, ErrStopped }
-
-// Report returns the report of one tick, with its hash.
-func (n *Node) Report(ctx context.Context) (engine.Report, error) { return engine.Report{}, ErrStopped }
-
-// Move returns when the shard runs on that node.
-func (n *Node) Move(ctx context.Context, shard int, node string) error { return ErrStopped }
-
-// Drain returns when the node holds nothing that the others lack.
-func (n *Node) Drain(ctx context.Context, node string) error { return ErrStopped }
-
-// Rebalance returns how many shards it has moved.
-func (n *Node) Rebalance(ctx context.Context) (int, error) { return 0, ErrStopped }
-
-// Remove drains a node, if it lives, and takes its vote away.
-func (n *Node) Remove(ctx context.Context, node string) error { return ErrStopped }
-
-// Checkpoint returns the tick of a new checkpoint, once it is committed.
-func (n *Node) Checkpoint(ctx context.Context) (uint64, error) { return 0, ErrStopped }
-
-// Backup writes the last checkpoint and the log since.
-func (n *Node) Backup(ctx context.Context, w io.Writer) error { return ErrStopped }
-
 // Ready returns nil if the node can take traffic, and another node could be restarted.
-func (n *Node) Ready() error { return ErrStopped }
+func (n *Node) Ready() (err error) {
+	n.loop.Do(func() { err = n.loop.core.Ready() })
+	return err
+}
 
-// Live returns nil unless the node has failed or is stuck.
-func (n *Node) Live() error { return ErrStopped }
+// Live returns nil unless the node has stopped or is stuck. A restart would not help one that
+// merely has no quorum, is halted, or is slow.
+func (n *Node) Live() error { return n.loop.live() }
 
 // Counters are this node's figures since it started.
 type Counters struct {
@@ -116,24 +235,31 @@ type Counters struct {
 }
 
 // Counters returns this node's figures.
-func (n *Node) Counters() Counters { return Counters{} }
+func (n *Node) Counters() Counters {
+	var c cluster.Counters
+	n.loop.Do(func() { c = n.loop.core.Counters() })
+	return Counters{
+		Ticks: c.Ticks, ReplayedTicks: c.ReplayedTicks, Inputs: c.Inputs,
+		ExchangeBytesSent: c.Exchange.BytesSent, ExchangeBytesReceived: c.Exchange.BytesReceived,
+		ExchangeBatches: c.Exchange.Parcels, ExchangeResends: c.Exchange.Resends,
+		GatewayBytesSent: n.gatewayBytes.Load(), GatewayDropped: n.gatewayDropped.Load(),
+		Recoveries: c.Recoveries, Moves: c.Moves, Checkpoints: c.Checkpoints, CheckpointErrs: c.CheckpointErrors,
+		TickTime: c.TickTime, CheckpointPause: c.CheckpointPause, QueuedInputs: c.QueuedInputs,
+	}
+}
 
 // Loads returns the figures of the shards on this node.
-func (n *Node) Loads() []engine.ShardLoad { return nil }
+func (n *Node) Loads() []engine.ShardLoad {
+	select {
+	case <-n.program.known:
+		return n.program.host.Loads()
+	default:
+		return nil
+	}
+}
 
-// Done is closed when the node has stopped, for whatever reason.
-func (n *Node) Done() <-chan struct{} { return nil }
-
-// Wait returns when the node has stopped. The report is that of a run which reached its end,
-// and nil after Shutdown. A panic that stops the node comes back as an *engine.Halt.
-func (n *Node) Wait() (*engine.Report, error) { return nil, ErrStopped }
-
-// Shutdown hands the node's shards over, or checkpoints them if nobody can take them, and
-// stops. When ctx ends it stops at once. It also releases a node that was never started.
-func (n *Node) Shutdown(ctx context.Context) error { return nil }
-
-// System is the node's actor system.
-func (n *Node) System() *actor.ActorSystem { return nil }
+// System is the node's actor system. Start gives it its address, so spawn nothing before.
+func (n *Node) System() *actor.ActorSystem { return n.system }
 
 // GatewayMessage is what the gateway actor receives. It must not change Data.
 type GatewayMessage struct {
@@ -142,30 +268,26 @@ type GatewayMessage struct {
 }
 
 // SetGateway names the local actor that gets each *GatewayMessage.
-func (n *Node) SetGateway(pid *actor.PID) {}
+func (n *Node) SetGateway(pid *actor.PID) { n.gateway.Store(pid) }
 
 // SendGateway sends bytes to the gateway on a node, which may be this one, and keeps them. They
 // arrive whole, in order and at most once. It never blocks, and returns false if it drops them at once.
-func (n *Node) SendGateway(node string, data []byte) bool { return false }
-
-// BackupInfo describes a backup. It marshals to JSON.
-type BackupInfo struct {
-	Format     int       `json:"format"`
-	ClusterID  string    `json:"cluster_id"`
-	Simulation string    `json:"simulation"`
-	Build      string    `json:"build"`
-	Created    time.Time `json:"created"`
-	History    uint64    `json:"history"`
-	// Tick is that of the checkpoint, and LastTick the last one in the log.
-	Tick     uint64 `json:"tick"`
-	LastTick uint64 `json:"last_tick"`
-	Shards   int    `json:"shards"`
-	Entities uint64 `json:"entities"`
-	Inputs   int    `json:"inputs"`
-	Bytes    int64  `json:"bytes"`
-	// Halt says why the world had halted, if it had.
-	Halt string `json:"halt"`
+func (n *Node) SendGateway(node string, data []byte) (sent bool) {
+	if node == n.self.Name {
+		sent = n.deliver(node, data)
+	} else if sent = n.network.sendGateway(node, data); sent {
+		n.gatewayBytes.Add(uint64(len(data)))
+	}
+	if !sent {
+		n.gatewayDropped.Add(1)
+	}
+	return sent
 }
 
-// InspectBackup reads a whole backup, checks it, and describes it.
-func InspectBackup(r io.Reader) (BackupInfo, error) { return BackupInfo{}, ErrStopped }
+func (n *Node) deliver(from string, data []byte) bool {
+	pid := n.gateway.Load()
+	if pid != nil {
+		n.system.Root.Send(pid, &GatewayMessage{From: from, Data: data})
+	}
+	return pid != nil
+}

@@ -1,0 +1,97 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/throng-sim/throng/internal/scenario"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+const backupMagic = "THRONGBK"
+
+// WriteBackup writes a header and the files of its checkpoint, in shard order.
+func WriteBackup(w io.Writer, header *throngv1.BackupHeader, files [][]byte) error {
+	frame, err := appendMessage(appendPreamble(nil, backupMagic, Version), header)
+	if err == nil {
+		_, err = w.Write(frame)
+	}
+	for i := 0; i < len(files) && err == nil; i++ {
+		frame = appendFrame(frame[:0], files[i])
+		_, err = w.Write(frame)
+	}
+	return err
+}
+
+// BackupReader reads a backup, and checks each piece before it hands it out.
+type BackupReader struct {
+	Header *throngv1.BackupHeader
+	r      io.Reader
+}
+
+// OpenBackup reads the header.
+func OpenBackup(r io.Reader) (*BackupReader, error) {
+	preamble, err := io.ReadAll(io.LimitReader(r, preambleBytes))
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	if err := checkPreamble(preamble, backupMagic, "backup"); err != nil {
+		return nil, err
+	}
+	frame, err := readFrame(r)
+	if err != nil {
+		return nil, err
+	}
+	b := &BackupReader{Header: &throngv1.BackupHeader{}, r: r}
+	if _, err := cutMessage(frame, b.Header); err != nil {
+		return nil, err
+	}
+	if !consistent(b.Header) {
+		return nil, fmt.Errorf("%w: its header contradicts itself", ErrDamaged)
+	}
+	return b, nil
+}
+
+// consistent checks what the log's state machine takes for granted.
+func consistent(h *throngv1.BackupHeader) bool {
+	if h.Id == "" || h.Checkpoint.GetId() == 0 || h.Sealed < h.Checkpoint.Tick || h.Shards == 0 || h.Shards > scenario.MaxShards {
+		return false
+	}
+	tick := h.Checkpoint.Tick + 1
+	for _, run := range h.Runs {
+		if run.Tick < tick || run.Tick > h.Sealed+1 || len(run.Numbers) != len(run.Inputs) {
+			return false
+		}
+		tick = run.Tick
+	}
+	return true
+}
+
+// Files calls fn with the file of each shard, in order, and checks that nothing follows them.
+func (b *BackupReader) Files(fn func(header *throngv1.CheckpointHeader, file []byte) error) error {
+	for shard := range int(b.Header.Shards) {
+		frame, err := readFrame(b.r)
+		if err != nil {
+			return err
+		}
+		file, _, err := cutFrame(frame)
+		if err != nil {
+			return err
+		}
+		header, err := Verify(b.Header.Checkpoint, shard, file)
+		if err != nil {
+			return err
+		}
+		if err := fn(header, file); err != nil {
+			return err
+		}
+	}
+	switch _, err := io.ReadFull(b.r, make([]byte, 1)); {
+	case err == nil:
+		return errTrailing
+	case !errors.Is(err, io.EOF):
+		return unreadable(err)
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package checkpoint
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+const fileMagic = "THRONGCK"
+
+// MaxStateBytes is the most that one shard may save.
+const MaxStateBytes = maxFrameBytes - 1<<26
+
+// The options are constants, so making these cannot fail.
+var (
+	encoder = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+			zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
+		return e
+	})
+	decoder = sync.OnceValue(func() *zstd.Decoder {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxStateBytes))
+		return d
+	})
+)
+
+// Encode makes the file of one shard in a checkpoint.
+func Encode(m *throngv1.CheckpointManifest, shard int, entities uint64, state []byte) ([]byte, error) {
+	if uint64(len(state)) > MaxStateBytes {
+		return nil, fmt.Errorf("shard %d has %d bytes of state, and the limit is %d", shard, len(state), uint64(MaxStateBytes))
+	}
+	header := &throngv1.CheckpointHeader{Stamp: m.Stamp, Tick: m.Tick, Shard: uint32(shard), Entities: entities, Size: uint64(len(state))}
+	file, err := appendMessage(appendPreamble(nil, fileMagic, Version), header)
+	return appendFrame(file, encoder().EncodeAll(state, nil)), err
+}
+
+// Verify checks that a file is whole, and is that of this shard in this checkpoint.
+func Verify(m *throngv1.CheckpointManifest, shard int, file []byte) (*throngv1.CheckpointHeader, error) {
+	header, _, err := open(m, shard, file)
+	return header, err
+}
+
+// Decode verifies a file and returns the state in it.
+func Decode(m *throngv1.CheckpointManifest, shard int, file []byte) ([]byte, error) {
+	header, packed, err := open(m, shard, file)
+	if err != nil {
+		return nil, err
+	}
+	var frame zstd.Header
+	if err := frame.Decode(packed); err != nil || frame.HasFCS && frame.FrameContentSize != header.Size {
+		return nil, fmt.Errorf("%w: its state is not what its header says", ErrDamaged)
+	}
+	state, err := decoder().DecodeAll(packed, nil)
+	if err != nil || uint64(len(state)) != header.Size {
+		return nil, fmt.Errorf("%w: its state does not unpack", ErrDamaged)
+	}
+	return state, nil
+}
+
+func open(m *throngv1.CheckpointManifest, shard int, file []byte) (header *throngv1.CheckpointHeader, packed []byte, err error) {
+	if err := checkPreamble(file, fileMagic, "checkpoint"); err != nil {
+		return nil, nil, err
+	}
+	header = &throngv1.CheckpointHeader{}
+	rest, err := cutMessage(file[preambleBytes:], header)
+	if err != nil {
+		return nil, nil, err
+	}
+	switch packed, rest, err = cutFrame(rest); {
+	case err != nil:
+		return nil, nil, err
+	case len(rest) > 0:
+		return nil, nil, errTrailing
+	case header.Stamp != m.Stamp || header.Tick != m.Tick || int(header.Shard) != shard:
+		return nil, nil, fmt.Errorf("%w: it belongs to another shard or checkpoint", ErrDamaged)
+	}
+	return header, packed, nil
+}

@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/throng-sim/throng/internal/checkpoint"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// loading is the search for the files that a node needs at the start of an epoch.
+type loading struct {
+	shards []int
+	files  [][]byte
+	// missing lists the shards that the last try did not find, and retry is when to try again.
+	missing []int
+	retry   time.Time
+}
+
+// load gives the node its shards, as of a checkpoint or, without one, ready for set-up.
+func (r *runner) load(base *throngv1.CheckpointManifest) {
+	shards := r.shards()
+	if base != nil {
+		r.loading = &loading{shards: shards, files: make([][]byte, len(r.owners))}
+		r.fetchMissing(shards)
+		return
+	}
+	r.compute(func() error {
+		for _, shard := range shards {
+			if err := r.host.Create(shard); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, func() { r.loaded = true })
+}
+
+func (r *runner) fetchMissing(shards []int) {
+	l, base := r.loading, r.state.Start.Base
+	l.retry = time.Time{}
+	r.fetch(base, shards, r.holders(base), func() bool { return r.loading == l && r.epoch == r.state.Epoch }, func(files [][]byte) {
+		l.missing = nil
+		for i, shard := range shards {
+			if l.files[shard] = files[i]; files[i] == nil {
+				l.missing = append(l.missing, shard)
+			}
+		}
+		if l.retry = r.env.Now(); len(l.missing) > 0 {
+			l.retry = l.retry.Add(time.Second)
+			r.heartbeat()
+		}
+	})
+}
+
+func (r *runner) retryLoad() {
+	l, base := r.loading, r.state.Start.Base
+	if l.retry.IsZero() || r.env.Now().Before(l.retry) {
+		return
+	}
+	if len(l.missing) > 0 {
+		r.fetchMissing(l.missing)
+		return
+	}
+	r.loading = nil
+	r.compute(func() error {
+		for _, shard := range l.shards {
+			state, err := checkpoint.Decode(base, shard, l.files[shard])
+			if err == nil {
+				err = r.host.Load(shard, state)
+			}
+			if err != nil {
+				// Without %w: a panic in a migration stops the node rather than halting the world.
+				return fmt.Errorf("cannot load shard %d from the checkpoint of tick %d: %s", shard, base.Tick, err.Error())
+			}
+			l.files[shard] = nil
+		}
+		return nil
+	}, func() {
+		r.loaded, r.next, r.due = true, base.Tick+1, true
+		r.heartbeat()
+	})
+}
+
+// holders returns where to look for a shard's file: here, on the nodes that the manifest names, then anywhere.
+func (c *Core) holders(m *throngv1.CheckpointManifest) func(shard int) []uint64 {
+	return func(shard int) []uint64 {
+		boots := []uint64{c.boot}
+		add := func(node *contact) {
+			if node != nil && c.live(node) && c.ours(node) && !slices.Contains(boots, node.boot()) {
+				boots = append(boots, node.boot())
+			}
+		}
+		if l := m.Layout; l != nil {
+			add(c.liveByID(l.Peers[l.Owners[shard]].Id))
+			add(c.liveByID(l.Peers[m.Seconds[shard]].Id))
+		}
+		for _, node := range c.all {
+			add(node)
+		}
+		return boots
+	}
+}

@@ -1,0 +1,330 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/throng-sim/throng/internal/exchange"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// Counters are a node's figures since it started.
+type Counters struct {
+	// Ticks includes ReplayedTicks, and TickTime is their sum.
+	Ticks, ReplayedTicks uint64
+	TickTime             time.Duration
+	// Moves counts the shards that left this node.
+	Inputs, Recoveries, Moves     uint64
+	Checkpoints, CheckpointErrors uint64
+	// CheckpointPause is how long checkpoints have held the world up.
+	CheckpointPause time.Duration
+	Exchange        exchange.Counters
+	// QueuedInputs await their receipts, and HeldParcels their arrival or use.
+	QueuedInputs, HeldParcels int
+}
+
+type figures struct {
+	Counters
+	// times is a ring of the latest ticks' durations, and recent their moving mean.
+	times  [256]time.Duration
+	recent time.Duration
+	// unsaved is the work since the last checkpoint, and checkpointCost what that took.
+	unsaved, checkpointCost time.Duration
+
+	rate         float64
+	sampled      time.Time
+	sampledTicks uint64
+	waitingFor   string
+}
+
+func (f *figures) ticked(took time.Duration, replayed bool) {
+	f.times[f.Ticks%uint64(len(f.times))] = took
+	if f.Ticks++; replayed {
+		f.ReplayedTicks++
+	}
+	f.TickTime += took
+	f.unsaved += took
+	if f.recent += (took - f.recent) / 8; f.Ticks <= 2 {
+		f.recent = took // Set-up says little about the ticks after it.
+	}
+}
+
+func (f *figures) sample(now time.Time) {
+	ticks := f.Ticks - f.ReplayedTicks
+	if !f.sampled.IsZero() {
+		f.rate = float64(ticks-f.sampledTicks) / now.Sub(f.sampled).Seconds()
+	}
+	f.sampled, f.sampledTicks = now, ticks
+}
+
+// Counters returns the node's figures.
+func (c *Core) Counters() Counters {
+	counters := c.figures.Counters
+	counters.Exchange, counters.QueuedInputs, counters.HeldParcels = c.mailbox.Counters, c.inputs.len(), c.mailbox.Held()
+	return counters
+}
+
+// Status describes the cluster from what this node knows.
+func (c *Core) Status() *throngv1.Status {
+	s := c.state
+	status := &throngv1.Status{
+		State: c.phase(), Tick: c.tick(), Epoch: s.Epoch, History: s.History, ClusterId: c.clusterID, Node: c.cfg.Self.Name,
+		Leader: s.MemberByID(c.log.Leader).GetName(), SealedTick: s.Sealed, Halt: s.Halt, Ended: s.Ended, Recoveries: s.Recoveries,
+		CheckpointError: s.FailedCheckpoint.GetError(), DisabledProcessors: s.Disabled(s.Sealed + 1),
+		WaitingFor: c.waitingFor(), MissingShards: c.missingShards(), Degraded: c.degraded(),
+		Moving: s.Unbalanced || s.LayoutOperation > 0 && !c.settled(),
+	}
+	if c.world != nil {
+		status.Simulation = c.world.Schema().Simulation
+		status.TickTimes = c.tickTimes(status)
+	}
+	if m := s.Checkpoint(); m != nil {
+		copies, _ := c.copies()
+		status.Checkpoint = &throngv1.CheckpointStatus{
+			Tick: m.Tick, AgeSeconds: c.env.Now().Sub(c.seen.checkpointAt).Seconds(), Copies: uint32(copies), Bytes: m.Bytes,
+		}
+	}
+	c.describeNodes(status)
+	status.Detail = c.detail(status)
+	return status
+}
+
+func (c *Core) phase() string {
+	s := c.state
+	switch {
+	case c.noQuorum():
+		return "no-quorum"
+	case s.Epoch == 0 || s.Epoch == 1 && !c.replayed():
+		return "forming"
+	case !c.replayed():
+		return "recovering"
+	case s.Halt != nil:
+		return "halted"
+	case c.stalled(s.Sealed+1) && c.tick() >= s.Sealed:
+		return "paused"
+	}
+	return "running"
+}
+
+// replayed reports whether the peers are alive and past the start of the epoch.
+func (c *Core) replayed() bool {
+	s := c.state
+	for _, p := range s.Start.GetLayout().GetPeers() {
+		if s.Peer(p.Name).GetBoot() != p.Boot {
+			continue // It has left in good order since.
+		}
+		if node := c.current(p); node == nil || !node.Loaded || node.Halt != nil || node.Tick < min(s.Start.Sealed, s.Head()) {
+			return false
+		}
+	}
+	return s.Epoch > 0 && !slices.ContainsFunc(s.Layout.Peers, func(p *throngv1.ClusterPeer) bool { return !c.live(c.byBoot[p.Boot]) })
+}
+
+// tick is the last that was run. It does not go back during a replay.
+func (c *Core) tick() uint64 {
+	s, r := c.state, &c.runner
+	tick := s.Start.GetPublished()
+	if r.offered != nil && r.history == s.History {
+		tick = max(tick, *r.offered)
+	}
+	if r.loaded && r.self >= 0 && r.epoch == s.Epoch {
+		return max(tick, r.tick())
+	}
+	for _, p := range s.Layout.GetPeers() {
+		if node := c.current(p); node != nil {
+			tick = max(tick, node.Tick)
+		}
+	}
+	return tick
+}
+
+// degraded reports whether losing one more node could lose a shard, where it need not.
+func (c *Core) degraded() bool {
+	s := c.state
+	if !c.cfg.Durable || s.Epoch == 0 || s.Epoch == 1 && s.Checkpoint() == nil {
+		return false
+	}
+	members := 0
+	for _, m := range s.Members {
+		if p := s.Peer(m.Name); !m.Removing && (p == nil || !s.Draining(p)) {
+			members++
+		}
+	}
+	copies, _ := c.copies()
+	return copies < min(2, members)
+}
+
+func (c *Core) waitingFor() (nodes []string) {
+	for _, p := range c.state.Layout.GetPeers() {
+		if c.silence(p.Boot) >= liveFor {
+			nodes = append(nodes, p.Name)
+		} else if node := c.current(p); node != nil {
+			for _, boot := range node.Awaiting {
+				nodes = append(nodes, c.nameOf(boot))
+			}
+		}
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
+}
+
+func (c *Core) missingShards() (shards []uint32) {
+	for _, p := range c.state.Layout.GetPeers() {
+		if node := c.current(p); node != nil {
+			shards = append(shards, node.MissingShards...)
+		}
+	}
+	slices.Sort(shards)
+	return shards
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func (c *Core) tickTimes(status *throngv1.Status) *throngv1.TickTimes {
+	f := &c.figures
+	t := &throngv1.TickTimes{TargetRate: c.world.Scenario().TickRate, Rate: f.rate, Fast: c.cfg.Fast}
+	t.LagTicks = max(c.state.Head(), status.Tick) - status.Tick
+	t.Overloaded = !c.cfg.Fast && status.State == "running" && f.Ticks > 8 && f.recent > c.period()
+	times := slices.Clone(f.times[:min(f.Ticks, uint64(len(f.times)))])
+	if len(times) == 0 {
+		return t
+	}
+	slices.Sort(times)
+	for _, d := range times {
+		t.MeanMs += milliseconds(d) / float64(len(times))
+	}
+	t.P50Ms, t.P99Ms, t.MaxMs = milliseconds(times[len(times)/2]), milliseconds(times[len(times)*99/100]), milliseconds(times[len(times)-1])
+	return t
+}
+
+func (c *Core) describeNodes(status *throngv1.Status) {
+	s := c.state
+	byName := map[string]*throngv1.NodeStatus{}
+	add := func(name string, node *contact) *throngv1.NodeStatus {
+		n := &throngv1.NodeStatus{Name: name, Alive: node != nil, Build: s.Peer(name).GetBuild()}
+		if node != nil {
+			n.Build, n.ApiAddress, n.Workers, n.Tick = node.Peer.Build, node.ApiAddress, node.Workers, node.Tick
+			n.Draining = node.Leaving || s.MemberByID(node.Peer.Id).GetDrained() == node.boot()
+		}
+		byName[name] = n
+		status.Nodes = append(status.Nodes, n)
+		return n
+	}
+	for _, m := range s.Members {
+		n := add(m.Name, c.liveByID(m.Id))
+		n.Voter, n.Draining = c.log.role(m.Id) == Voter, n.Draining || m.Removing
+	}
+	for _, node := range c.all {
+		foreign := node.ClusterId != "" && node != c.own && !c.ours(node)
+		if byName[node.Peer.Name] == nil && c.live(node) && !foreign && !slices.Contains(s.Dismissed, node.boot()) {
+			add(node.Peer.Name, node)
+		}
+	}
+	slices.SortFunc(status.Nodes, func(a, b *throngv1.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
+
+	for id, owner := range c.placed() {
+		shard := &throngv1.ShardStatus{Id: uint32(id), Node: owner, Pinned: s.Pins[uint32(id)] != ""}
+		if id < len(c.loads) {
+			shard.Entities, shard.CostMs = c.loads[id].entities, milliseconds(c.loads[id].cost)
+		}
+		status.Shards = append(status.Shards, shard)
+		if n := byName[owner]; n != nil {
+			n.Shards, n.Entities, n.CostMs = n.Shards+1, n.Entities+shard.Entities, n.CostMs+shard.CostMs
+		}
+	}
+}
+
+func (c *Core) detail(status *throngv1.Status) string {
+	var alive, dead []string
+	for _, n := range status.Nodes {
+		if n.Alive {
+			alive = append(alive, n.Name)
+		} else {
+			dead = append(dead, n.Name)
+		}
+	}
+	switch expect := max(c.cfg.Expect, int(c.state.Expect)); {
+	case c.dismissed:
+		return "this node has been removed from the cluster"
+	case status.State == "no-quorum" && len(dead) > 0:
+		return "no majority of the voters can be reached; not heard from: " + strings.Join(dead, ", ")
+	case status.State == "no-quorum":
+		return "no majority of the voters can be reached"
+	case status.Epoch == 0 && len(alive) < expect:
+		return fmt.Sprintf("waiting for %d nodes; here so far: %s", expect, strings.Join(alive, ", "))
+	case status.Epoch == 0 && expect == 0:
+		return "waiting for a cluster to join"
+	case len(status.MissingShards) > 0:
+		return fmt.Sprintf("no living node has a sound checkpoint of shards %v; start a node that has one, or restore a backup", status.MissingShards)
+	case len(status.WaitingFor) > 0:
+		return "waiting for " + strings.Join(status.WaitingFor, ", ")
+	case status.Halt != nil:
+		return c.haltError().Error()
+	case status.CheckpointError != "":
+		return status.CheckpointError
+	case status.TickTimes.GetOverloaded():
+		return fmt.Sprintf("a tick takes %.1f ms and should take at most %.1f, so the world runs slow", milliseconds(c.figures.recent), milliseconds(c.period()))
+	}
+	return ""
+}
+
+// reportWaiting logs why the world is not running as it should, once for each reason.
+func (c *Core) reportWaiting() {
+	if c.env.Now().Sub(c.awake) < Grace || c.dismissed || c.exit.leaving() || c.exit.closing() {
+		return
+	}
+	reason, detail := "", ""
+	if phase := c.phase(); phase == "forming" || phase == "no-quorum" || len(c.missingShards()) > 0 {
+		detail = c.Status().Detail
+		reason = detail
+	} else if phase == "running" && !c.cfg.Fast && c.world != nil && c.figures.Ticks > 8 {
+		// The margin keeps a world that is on the edge from saying so every second.
+		limit := c.period()
+		if c.figures.waitingFor == "overloaded" {
+			limit /= 2
+		}
+		if c.figures.recent > limit {
+			reason, detail = "overloaded", c.Status().Detail
+		}
+	}
+	if reason != c.figures.waitingFor && detail != "" {
+		c.cfg.Logger.Warn().Msg(detail)
+	}
+	c.figures.waitingFor = reason
+}
+
+// Ready returns nil if the node can take traffic. At first it also waits until another node
+// could be restarted: this one votes, has its share of the shards, and the checkpoint has its copies.
+// It does not wait for those again, or every node would turn unready whenever one was lost.
+func (c *Core) Ready() error {
+	voters := 0
+	for _, server := range c.log.Servers {
+		if server.Role == Voter {
+			voters++
+		}
+	}
+	switch err := c.unavailable(); {
+	case err != nil:
+		return err
+	case c.exit.leaving():
+		return errors.New("the node is leaving")
+	case !c.isPeer():
+		return errors.New("the node has not joined the world")
+	case c.seen.ready:
+		return nil
+	case !c.settled() || c.runner.offered == nil:
+		return errors.New("the world is loading")
+	case c.log.role(c.cfg.Self.Id) != Voter && voters < MaxVoters:
+		return errors.New("the node has no vote yet")
+	case c.state.Unbalanced:
+		return errors.New("shards are moving")
+	case len(c.state.Members) > 1 && c.state.FailedCheckpoint == nil && (!c.safe() || c.state.CheckpointDue):
+		return errors.New("the checkpoint lacks a copy")
+	}
+	c.seen.ready = true
+	return nil
+}

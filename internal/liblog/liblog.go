@@ -1,0 +1,76 @@
+// Package liblog sends the messages of the cluster's libraries to zerolog.
+//
+// They all come out at debug level. What the libraries call warnings and errors is routine
+// in a cluster where nodes come and go, and the node reports what it means in its own words.
+package liblog
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"log/slog"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/rs/zerolog"
+)
+
+// Standard returns a logger for memberlist.
+func Standard(l zerolog.Logger, library string) *log.Logger {
+	return log.New(lines{l, library}, "", 0)
+}
+
+type lines struct {
+	log     zerolog.Logger
+	library string
+}
+
+func (w lines) Write(p []byte) (int, error) {
+	w.log.Debug().Str("library", w.library).Msg(strings.TrimSpace(string(p)))
+	return len(p), nil
+}
+
+// Hashicorp returns a logger for Raft.
+func Hashicorp(l zerolog.Logger, library string) hclog.Logger {
+	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
+	logger.RegisterSink(&sink{l, library})
+	return logger
+}
+
+type sink struct {
+	log     zerolog.Logger
+	library string
+}
+
+func (s *sink) Accept(_ string, level hclog.Level, message string, args ...any) {
+	event := s.log.Debug()
+	if level <= hclog.Trace || !event.Enabled() {
+		return
+	}
+	for i := 0; i+1 < len(args); i += 2 {
+		event = event.Str(fmt.Sprint(args[i]), fmt.Sprint(args[i+1]))
+	}
+	event.Str("library", s.library).Msg(message)
+}
+
+// Slog returns a logger for Proto.Actor.
+func Slog(l zerolog.Logger, library string) *slog.Logger {
+	return slog.New(demoted{zerolog.NewSlogHandler(l)}).With("library", library)
+}
+
+type demoted struct{ slog.Handler }
+
+func (d demoted) Enabled(ctx context.Context, _ slog.Level) bool {
+	return d.Handler.Enabled(ctx, slog.LevelDebug)
+}
+
+func (d demoted) Handle(ctx context.Context, r slog.Record) error {
+	r.Level = slog.LevelDebug
+	return d.Handler.Handle(ctx, r)
+}
+
+func (d demoted) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return demoted{d.Handler.WithAttrs(attrs)}
+}
+func (d demoted) WithGroup(name string) slog.Handler { return demoted{d.Handler.WithGroup(name)} }

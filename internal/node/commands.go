@@ -1,0 +1,137 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/throng-sim/throng/internal/checkpoint"
+	"github.com/throng-sim/throng/internal/cluster"
+	"github.com/throng-sim/throng/internal/engine"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// Submit implements [engine.Node]. The node keeps the input, which must not change.
+func (n *Node) Submit(s engine.Submission, done func(engine.Receipt, error)) (err error) {
+	sub := &throngv1.LogSubmission{Input: s.Input, Client: s.Client, Sequence: s.Sequence, Key: s.Key}
+	// An input that cannot be encoded would hold up all that come after it.
+	var buffer [256]byte
+	if _, err := (proto.MarshalOptions{}).MarshalAppend(buffer[:0], sub); err != nil {
+		return fmt.Errorf("%w: the input's names and keys must be valid UTF-8", ErrRefused)
+	}
+	var deliver func(engine.Receipt, error)
+	if done != nil {
+		deliver = func(r engine.Receipt, err error) { n.loop.callbacks.add(func() { done(r, err) }, nil) }
+	}
+	n.loop.Do(func() { err = n.loop.core.Submit(sub, deliver) })
+	return err
+}
+
+// Wake implements [engine.Node].
+func (n *Node) Wake() { n.loop.Do(n.loop.core.Wake) }
+
+// request runs a command to its end, or to that of ctx. The texts are those that it puts in the log.
+func (n *Node) request(ctx context.Context, start func(*cluster.Request), texts ...string) (*cluster.Request, error) {
+	if slices.ContainsFunc(texts, func(text string) bool { return len(text) > cluster.MaxKeyBytes || !utf8.ValidString(text) }) {
+		return &cluster.Request{}, fmt.Errorf("%w: a name must be valid UTF-8, of at most %d bytes", ErrRefused, cluster.MaxKeyBytes)
+	}
+	var r *cluster.Request
+	done := make(chan error, 1)
+	n.loop.Do(func() {
+		r = n.loop.core.Request(func(_ *cluster.Request, err error) { done <- err })
+		start(r)
+	})
+	stop := context.AfterFunc(ctx, func() {
+		n.loop.Do(func() {
+			err := context.Cause(ctx)
+			if detail := n.loop.core.Status().Detail; detail != "" {
+				err = fmt.Errorf("%w (%s)", err, detail)
+			}
+			r.Cancel(err)
+		})
+	})
+	defer stop()
+	if err := <-done; err != nil {
+		return &cluster.Request{}, err
+	}
+	return r, nil
+}
+
+// Ask implements [engine.Node].
+func (n *Node) Ask(ctx context.Context, topic string, question []byte) (uint64, [][]byte, error) {
+	r, err := n.request(ctx, func(r *cluster.Request) { r.Ask(topic, slices.Clone(question)) }, topic)
+	return r.Tick, r.Answers, err
+}
+
+// Pause returns the tick at which every shard has stopped.
+func (n *Node) Pause(ctx context.Context) (uint64, error) {
+	r, err := n.request(ctx, (*cluster.Request).Pause)
+	return r.Tick, err
+}
+
+// Resume runs a paused or halted world, with some processors switched off or on again.
+// It fails if the world halts again in the same tick.
+func (n *Node) Resume(ctx context.Context, disable, enable []string) (uint64, error) {
+	r, err := n.request(ctx, func(r *cluster.Request) { r.Resume(slices.Clone(disable), slices.Clone(enable)) }, slices.Concat(disable, enable)...)
+	return r.Tick, err
+}
+
+// Step pauses the world, runs some ticks, and returns the last.
+func (n *Node) Step(ctx context.Context, ticks uint64) (uint64, error) {
+	r, err := n.request(ctx, func(r *cluster.Request) { r.Step(ticks) })
+	return r.Tick, err
+}
+
+// Report returns the report of one tick, with its hash.
+func (n *Node) Report(ctx context.Context) (engine.Report, error) {
+	r, err := n.request(ctx, (*cluster.Request).MakeReport)
+	return r.Report, err
+}
+
+// Move returns when the shard runs on that node. It stays there until Rebalance, or until the node leaves.
+func (n *Node) Move(ctx context.Context, shard int, node string) error {
+	if shard < 0 || shard > math.MaxInt32 {
+		return fmt.Errorf("%w: there is no shard %d", ErrRefused, shard)
+	}
+	_, err := n.request(ctx, func(r *cluster.Request) { r.Move(uint32(shard), node) }, node)
+	return err
+}
+
+// Drain returns when the node holds nothing that the others lack. It gets no shards
+// until it restarts, or one is moved to it.
+func (n *Node) Drain(ctx context.Context, node string) error {
+	_, err := n.request(ctx, func(r *cluster.Request) { r.Drain(node) }, node)
+	return err
+}
+
+// Rebalance returns how many shards it has moved.
+func (n *Node) Rebalance(ctx context.Context) (int, error) {
+	r, err := n.request(ctx, (*cluster.Request).Rebalance)
+	return r.Moved, err
+}
+
+// Remove drains a node, if it lives, and takes its vote away.
+func (n *Node) Remove(ctx context.Context, node string) error {
+	_, err := n.request(ctx, func(r *cluster.Request) { r.Remove(node) }, node)
+	return err
+}
+
+// Checkpoint returns the tick of a new checkpoint, once it is committed.
+func (n *Node) Checkpoint(ctx context.Context) (uint64, error) {
+	r, err := n.request(ctx, (*cluster.Request).Checkpoint)
+	return r.Tick, err
+}
+
+// Backup writes the last checkpoint and the log since. It gathers all of it first, so a slow writer holds nothing up.
+func (n *Node) Backup(ctx context.Context, w io.Writer) error {
+	r, err := n.request(ctx, (*cluster.Request).MakeBackup)
+	if err != nil {
+		return err
+	}
+	return checkpoint.WriteBackup(w, r.Backup, r.Files)
+}

@@ -1,0 +1,168 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/host"
+	"github.com/throng-sim/throng/internal/scenario"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+type handler func(b engine.Boundary, question []byte) []byte
+
+// program is the node as the core's jobs see it.
+type program struct {
+	node     *Node
+	identity *throngv1.NodeIdentity
+
+	// own is the world that the user asked for, if any, and built the last one that was built, from source.
+	own, built engine.World
+	source     []byte
+	// backup is the scenario of the backup to restore.
+	backup []byte
+
+	// world and host are set when known is closed.
+	known chan struct{}
+	world engine.World
+	host  engine.Host
+
+	// These are read on the lanes, and written only before Start or by an onWorld function.
+	handlers  map[string]handler
+	observers []func(engine.Boundary)
+	onWorld   []func(engine.World) error
+}
+
+// Handle registers the function that answers [Node.Ask] under a topic. Call it before Start, or from OnWorld.
+func (n *Node) Handle(topic string, fn func(b engine.Boundary, question []byte) []byte) {
+	n.program.handlers[topic] = fn
+}
+
+// Observe registers a function for every boundary. The world waits for it. Call it before Start, or from OnWorld.
+func (n *Node) Observe(fn func(engine.Boundary)) {
+	n.program.observers = append(n.program.observers, fn)
+}
+
+// OnWorld registers a function that is called once the world is known: before any
+// handler or observer, and before World returns. An error stops the node. Call it before Start.
+func (n *Node) OnWorld(fn func(engine.World) error) {
+	n.program.onWorld = append(n.program.onWorld, fn)
+}
+
+// World waits until the world is known. If it is, ctx may have ended.
+func (n *Node) World(ctx context.Context) (engine.World, error) {
+	select {
+	case <-n.program.known:
+	case <-n.loop.stopped:
+	case <-ctx.Done():
+	}
+	select {
+	case <-n.program.known:
+		return n.program.world, nil
+	case <-n.loop.stopped:
+		return nil, ErrStopped
+	default:
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (p *program) Build(stored []byte) (engine.World, error) {
+	cfg := &p.node.cfg
+	switch {
+	case stored != nil:
+		return p.rebuild(stored, "the cluster")
+	case p.backup != nil:
+		return p.rebuild(p.backup, "the backup")
+	case p.own != nil:
+		return p.own, nil
+	case cfg.DefaultScenario == nil:
+		return nil, errors.New("there is no scenario to run")
+	}
+	return cfg.Build(cfg.DefaultScenario, false)
+}
+
+// rebuild makes the world of a stored scenario, which must be the user's if they gave one.
+func (p *program) rebuild(stored []byte, whose string) (engine.World, error) {
+	if p.built != nil && bytes.Equal(stored, p.source) {
+		return p.built, nil
+	}
+	s, err := scenario.Unmarshal(stored)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the scenario of %s: %w", whose, err)
+	}
+	world := p.own
+	if world == nil {
+		if world, err = p.node.cfg.Build(s, true); err != nil {
+			return nil, fmt.Errorf("cannot run the world of %s: %w", whose, err)
+		}
+	} else if diff := scenario.Diff(s, world.Scenario()); len(diff) > 0 {
+		return nil, fmt.Errorf("the scenario differs from that of %s: %s", whose, strings.Join(diff, "; "))
+	}
+	p.built, p.source = world, stored
+	return world, nil
+}
+
+func (p *program) Join(clusterID string, world engine.World) (engine.Host, error) {
+	n := p.node
+	if p.identity.ClusterId == "" {
+		p.identity.ClusterId, p.identity.Scenario = clusterID, p.source
+		if n.folder != nil {
+			if err := n.folder.SetIdentity(p.identity); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if n.network != nil {
+		n.network.gossip.SetClusterID(clusterID)
+	}
+	for _, fn := range p.onWorld {
+		if err := fn(world); err != nil {
+			return nil, err
+		}
+	}
+	p.world = world
+	p.host = host.New(world, host.Options{Workers: n.cfg.Workers, System: n.system, Log: slog.New(zerolog.NewSlogHandler(n.cfg.Log))})
+	close(p.known)
+	return p.host, nil
+}
+
+func (p *program) close() {
+	if p.host != nil {
+		p.host.Close()
+	}
+}
+
+func (p *program) Observe(b engine.Boundary) {
+	for _, fn := range p.observers {
+		fn(b)
+	}
+}
+
+// Answer survives a panic. The question is in the log, so it would otherwise end every node at once.
+func (p *program) Answer(b engine.Boundary, topic string, question []byte) (answer []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the answer about %q panicked: %v", topic, cause)
+		}
+	}()
+	fn := p.handlers[topic]
+	if fn == nil {
+		return nil, fmt.Errorf("nothing answers questions about %q", topic)
+	}
+	return fn(b, question), nil
+}
+
+func (p *program) Series(r engine.Report) error { return p.node.cfg.Series(r) }
+
+func (p *program) Mark(epoch, tick uint64) {
+	if p.node.folder != nil {
+		p.node.folder.Mark(epoch, tick)
+	}
+}

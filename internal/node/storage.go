@@ -1,0 +1,188 @@
+package node
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/throng-sim/throng/internal/checkpoint"
+	"github.com/throng-sim/throng/internal/cluster"
+	"github.com/throng-sim/throng/internal/raftlog"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// openStorage finds out who the node is and which world it has. It changes nothing in a
+// data folder until it knows that the folder, the scenario and the backup agree.
+func (n *Node) openStorage(core *cluster.Config) (err error) {
+	cfg, p := &n.cfg, n.program
+	if cfg.Scenario != nil {
+		if p.own, err = cfg.Build(cfg.Scenario, false); err != nil {
+			return err
+		}
+	}
+	p.identity, core.Store = &throngv1.NodeIdentity{}, &checkpoint.Memory{}
+	if cfg.DataDir != "" {
+		if n.folder, err = checkpoint.OpenFolder(cfg.DataDir); err != nil {
+			return err
+		}
+		if p.identity, err = n.folder.Identity(); err != nil {
+			return err
+		}
+		core.Store, core.Durable = n.folder.Store(), true
+		if err := n.checkFolder(); err != nil {
+			return err
+		}
+	}
+	id := p.identity
+	before := id.String()
+	if cfg.Restore != "" {
+		if core.Backup, err = n.restore(core.Store); err != nil {
+			return fmt.Errorf("cannot restore %s: %w", cfg.Restore, err)
+		}
+	} else if id.ClusterId == "" {
+		id.BackupId = ""
+	}
+	if id.Id == "" || n.folder != nil && !raftlog.Exists(n.folder.LogDir()) {
+		// Under its old ID, a node that has lost its log could vote committed entries away.
+		id.Id = fmt.Sprintf("%016x%016x", random(), random())
+	}
+	id.Name = cmp.Or(cfg.Name, id.Name, defaultName(cfg.ClusterListen != "", id.Id))
+	core.ClusterID, core.Scenario = id.ClusterId, id.Scenario
+	if n.folder == nil {
+		return nil
+	}
+	if id.String() != before {
+		if err := n.folder.SetIdentity(id); err != nil {
+			return err
+		}
+	}
+	if epoch, tick := n.folder.Marked(); epoch > 0 {
+		core.Death = &throngv1.LogDeath{Epoch: epoch, Tick: tick, Node: id.Name}
+	}
+	n.log, err = raftlog.Open(n.folder.LogDir(), cfg.Log)
+	return err
+}
+
+func (n *Node) checkFolder() error {
+	id, dir, hasLog := n.program.identity, n.cfg.DataDir, raftlog.Exists(n.folder.LogDir())
+	switch {
+	case id.Id == "" && hasLog:
+		return fmt.Errorf("the data folder %s has a log but has lost its identity file; empty the folder to join again, or restore a backup", dir)
+	case id.ClusterId == "":
+		return nil
+	case !hasLog && n.network == nil:
+		return fmt.Errorf("the data folder %s has lost its log; restore a backup into an empty folder", dir)
+	}
+	_, err := n.program.rebuild(id.Scenario, "the data folder "+dir)
+	return err
+}
+
+// defaultName ends in part of the ID for a node of a cluster, since several may share a machine.
+func defaultName(clustered bool, id string) string {
+	name, _ := os.Hostname()
+	if name, _, _ = strings.Cut(name, "."); len(name) > 50 || !validName.MatchString(name) {
+		name = "node"
+	}
+	if clustered {
+		return name + "-" + id[:6]
+	}
+	return name
+}
+
+// restore unpacks the backup. A folder that came from this very backup just resumes, so that a restart with the same flags is harmless.
+func (n *Node) restore(store checkpoint.Store) (*throngv1.BackupHeader, error) {
+	f, err := os.Open(n.cfg.Restore)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	backup, err := checkpoint.OpenBackup(bufio.NewReader(f))
+	if err != nil {
+		return nil, fmt.Errorf("it is %w", err)
+	}
+	h, p := backup.Header, n.program
+	if p.identity.ClusterId != "" {
+		if p.identity.BackupId != h.Id {
+			return nil, fmt.Errorf("the data folder %s already has a world; restore into an empty one", n.cfg.DataDir)
+		}
+		return h, nil
+	}
+	world, err := p.rebuild(h.Scenario, "the backup")
+	if err != nil {
+		return nil, err
+	}
+	if world.Shards() != int(h.Shards) {
+		return nil, fmt.Errorf("it has %d shards, and its scenario %d", h.Shards, world.Shards())
+	}
+	if stop := n.cfg.StopAfter; stop != nil && *stop < h.Checkpoint.Tick {
+		return nil, fmt.Errorf("it starts at tick %d, which is after tick %d", h.Checkpoint.Tick, *stop)
+	} else if stop != nil && *stop < h.Sealed {
+		h.Sealed, h.Ended = *stop, false
+		h.Runs = slices.DeleteFunc(h.Runs, func(run *throngv1.InputRun) bool { return run.Tick > *stop })
+		h.Switches = slices.DeleteFunc(h.Switches, func(sw *throngv1.ProcessorSwitch) bool { return sw.Tick > *stop })
+	}
+	var unwritten error
+	err = backup.Files(func(header *throngv1.CheckpointHeader, file []byte) error {
+		unwritten = store.Write(h.Checkpoint.Id, []int{int(header.Shard)}, [][]byte{file})
+		return unwritten
+	})
+	if err != nil && unwritten == nil {
+		return nil, fmt.Errorf("it is %w", err)
+	}
+	p.backup, p.identity.BackupId = h.Scenario, h.Id
+	return h, err
+}
+
+// BackupInfo describes a backup. It marshals to JSON.
+type BackupInfo struct {
+	Format     int       `json:"format"`
+	ClusterID  string    `json:"cluster_id"`
+	Simulation string    `json:"simulation"`
+	Build      string    `json:"build"`
+	Created    time.Time `json:"created"`
+	History    uint64    `json:"history"`
+	// Tick is that of the checkpoint, and LastTick the last one in the log.
+	Tick     uint64 `json:"tick"`
+	LastTick uint64 `json:"last_tick"`
+	Shards   int    `json:"shards"`
+	Entities uint64 `json:"entities"`
+	Inputs   int    `json:"inputs"`
+	Bytes    int64  `json:"bytes"`
+	// Halt says why the world had halted, if it had.
+	Halt string `json:"halt"`
+}
+
+// InspectBackup reads a whole backup, checks it, and describes it.
+func InspectBackup(r io.Reader) (BackupInfo, error) {
+	counted := &io.LimitedReader{R: r, N: 1 << 62}
+	backup, err := checkpoint.OpenBackup(bufio.NewReader(counted))
+	if err != nil {
+		return BackupInfo{}, fmt.Errorf("the backup is %w", err)
+	}
+	h := backup.Header
+	info := BackupInfo{
+		Format: checkpoint.Version, ClusterID: h.ClusterId, Simulation: h.Simulation, Build: h.Build, Created: time.Unix(h.CreatedUnix, 0).UTC(),
+		History: h.History, Tick: h.Checkpoint.Tick, LastTick: h.Sealed, Shards: int(h.Shards),
+	}
+	for _, run := range h.Runs {
+		info.Inputs += len(run.Inputs)
+	}
+	if halt := h.Halt; halt.GetShard() < 0 {
+		info.Halt = fmt.Sprintf("tick %d: %s", halt.Tick, halt.Message)
+	} else if halt != nil {
+		info.Halt = fmt.Sprintf("tick %d, shard %d, processor %s: %s", halt.Tick, halt.Shard, halt.Processor, halt.Message)
+	}
+	if err := backup.Files(func(header *throngv1.CheckpointHeader, _ []byte) error {
+		info.Entities += header.Entities
+		return nil
+	}); err != nil {
+		return BackupInfo{}, fmt.Errorf("the backup is %w", err)
+	}
+	info.Bytes = 1<<62 - counted.N
+	return info, nil
+}

@@ -1,0 +1,185 @@
+package ticklog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+const (
+	maxDismissed = 64
+	maxDeaths    = 16
+)
+
+// decide applies a leader's decision, which was made on this very state.
+func (s *State) decide(e *throngv1.LogEntry) {
+	switch kind := e.Kind.(type) {
+	case *throngv1.LogEntry_Found:
+		s.found(kind.Found)
+	case *throngv1.LogEntry_Admit:
+		s.admit(kind.Admit)
+	case *throngv1.LogEntry_Dismiss:
+		s.Members = slices.DeleteFunc(s.Members, func(m *throngv1.LogMember) bool { return m.Id == kind.Dismiss.Id })
+		s.Dismissed = pushBounded(s.Dismissed, kind.Dismiss.Boot, maxDismissed)
+	case *throngv1.LogEntry_Epoch:
+		if s.Epoch > 0 {
+			s.Recoveries++
+		}
+		s.beginEpoch(kind.Epoch)
+	case *throngv1.LogEntry_Place:
+		s.place(kind.Place)
+	case *throngv1.LogEntry_BeginCheckpoint:
+		s.beginCheckpoint(kind.BeginCheckpoint)
+	case *throngv1.LogEntry_FinishCheckpoint:
+		s.finishCheckpoint(kind.FinishCheckpoint)
+	case *throngv1.LogEntry_Death:
+		s.Deaths = pushBounded(s.Deaths, kind.Death, maxDeaths)
+	case *throngv1.LogEntry_End:
+		s.end(kind.End)
+	case *throngv1.LogEntry_Closing:
+		s.Closing = kind.Closing
+	}
+}
+
+func (s *State) found(e *throngv1.LogFound) {
+	s.ClusterId, s.Scenario, s.Expect, s.Paused, s.History = e.ClusterId, e.Scenario, e.Expect, e.Paused, 1
+	b := e.Backup
+	if b == nil {
+		return
+	}
+	s.BackupId, s.History, s.Sealed, s.Ended = b.Id, b.History+1, b.Sealed, b.Ended
+	s.Checkpoints = []*throngv1.CheckpointManifest{{Id: b.Checkpoint.Id, Tick: b.Checkpoint.Tick, Stamp: b.Checkpoint.Stamp, Bytes: b.Checkpoint.Bytes}}
+	s.LastOperation, s.TrimmedTick = b.Checkpoint.Id, b.Checkpoint.Tick
+	s.Runs, s.Switches = slices.Clone(b.Runs), slices.Clone(b.Switches)
+	s.inputBytes = s.InputBytesAfter(0)
+}
+
+// admit adds a member. One that had the name under another ID has lost its folder, and one
+// that had the ID under another name was renamed.
+func (s *State) admit(e *throngv1.LogMember) {
+	s.Members = slices.DeleteFunc(s.Members, func(m *throngv1.LogMember) bool { return m.Name == e.Name || m.Id == e.Id })
+	s.Members = append(s.Members, &throngv1.LogMember{Name: e.Name, Id: e.Id})
+	slices.SortFunc(s.Members, func(a, b *throngv1.LogMember) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// beginEpoch acts at once, not at a boundary, since the world may never reach one. It drops
+// the operations: replay ignores old moves, and whoever asked a question asks again.
+func (s *State) beginEpoch(e *throngv1.LogEpoch) {
+	if e.Halt != nil {
+		s.Halt, s.Deaths, s.DeathsFrom = e.Halt, nil, s.Epoch+1
+		s.StepTo = 0
+		s.Checkpoints = slices.DeleteFunc(s.Checkpoints, func(m *throngv1.CheckpointManifest) bool { return m.Tick >= e.Halt.Tick })
+	}
+	if len(e.Schema) > 0 {
+		s.Schema = e.Schema
+	}
+	s.Unbalanced = s.Epoch > 0 && (s.Unbalanced || s.hasNewcomer(e.Layout))
+	s.setLayout(e.Layout)
+	s.Start = &throngv1.LogEpoch{Layout: e.Layout, Base: e.Base, Sealed: s.Sealed}
+	if e.Published != nil {
+		s.Start.Published = proto.Uint64(min(*e.Published, s.Head()))
+	}
+	if s.Epoch > 0 && (e.Rewrites || e.GetPublished() > s.Head() || s.replaysUnderOtherCode(e.Base)) {
+		s.History++
+	}
+	s.Epoch++
+	s.Operations, s.LayoutOperation = nil, 0
+	s.PendingCheckpoint, s.CheckpointDue = nil, true
+}
+
+// replaysUnderOtherCode reports whether more than one build has run, or will run, the ticks after a base.
+func (s *State) replaysUnderOtherCode(base *throngv1.CheckpointManifest) bool {
+	if base != nil && base.Tick == s.Head() {
+		return false
+	}
+	builds := 0
+	for _, b := range s.Builds {
+		if b.Until == nil || base == nil || *b.Until > base.Tick {
+			builds++
+		}
+	}
+	return builds > 1
+}
+
+func (s *State) hasNewcomer(l *throngv1.ClusterLayout) bool {
+	return slices.ContainsFunc(l.Peers, func(p *throngv1.ClusterPeer) bool { return s.Peer(p.Name) == nil })
+}
+
+func (s *State) setLayout(l *throngv1.ClusterLayout) {
+	s.Layout = l
+	maps.DeleteFunc(s.Pins, func(_ uint32, node string) bool { return s.Peer(node) == nil })
+
+	for _, b := range s.Builds {
+		if b.Until == nil {
+			b.Until = proto.Uint64(s.Head())
+		}
+	}
+	for i, p := range l.Peers {
+		if !slices.Contains(l.Owners, uint32(i)) {
+			continue
+		}
+		if b := find(s.Builds, func(b *throngv1.LogBuild) bool { return b.Build == p.Build }); b != nil {
+			b.Until = nil
+		} else {
+			s.Builds = append(s.Builds, &throngv1.LogBuild{Build: p.Build})
+		}
+	}
+}
+
+func (s *State) place(e *throngv1.LogPlace) {
+	s.Unbalanced = e.Unbalanced
+	if e.Layout == nil {
+		return
+	}
+	before, after := s.Layout, e.Layout
+	for shard, owner := range after.Owners {
+		if after.Peers[owner].Build != before.Peers[before.Owners[shard]].Build {
+			s.CheckpointDue = true
+		}
+	}
+	s.setLayout(after)
+	s.schedule(&throngv1.LogOperation{Kind: &throngv1.LogOperation_Place{Place: &throngv1.LogLayoutChange{Before: before, After: after}}})
+	s.LayoutOperation = s.LastOperation
+}
+
+func (s *State) beginCheckpoint(e *throngv1.CheckpointManifest) {
+	m := &throngv1.CheckpointManifest{
+		Id: s.LastOperation + 1, Tick: s.Head(), Epoch: s.Epoch, Stamp: e.Stamp, Layout: s.Layout, Seconds: e.Seconds,
+	}
+	s.schedule(&throngv1.LogOperation{Kind: &throngv1.LogOperation_Checkpoint{Checkpoint: m}})
+	s.PendingCheckpoint, s.CheckpointDue = m, false
+}
+
+func (s *State) finishCheckpoint(e *throngv1.LogCheckpointResult) {
+	m := proto.CloneOf(s.PendingCheckpoint)
+	s.PendingCheckpoint = nil
+	if e.Error != "" {
+		s.FailedCheckpoint, s.CheckpointDue = e, true
+		return
+	}
+	m.Bytes, s.FailedCheckpoint = e.Bytes, nil
+	// A checkpoint that this epoch had to pass over is no fallback.
+	s.Checkpoints = slices.DeleteFunc(s.Checkpoints, func(old *throngv1.CheckpointManifest) bool {
+		return old.Epoch < s.Epoch && old.Id > s.Start.Base.GetId()
+	})
+	s.Checkpoints = pushBounded(s.Checkpoints, m, 2)
+	if len(s.Checkpoints) == 2 {
+		s.dropInputs(s.Checkpoints[0].Tick)
+	}
+	s.Deaths = slices.DeleteFunc(s.Deaths, func(d *throngv1.LogDeath) bool { return d.Tick <= m.Tick })
+}
+
+// end takes back the ticks that were sealed beyond the last. Operations that were put after
+// one of those can never happen, so a new epoch drops them.
+func (s *State) end(tick uint64) {
+	s.Ended, s.Sealed = true, tick
+	s.Runs = s.Runs[:len(s.Runs)-len(s.RunsAfter(tick))]
+	s.inputBytes = s.InputBytesAfter(0)
+	if n := len(s.Operations); n > 0 && s.Operations[n-1].Tick > tick {
+		s.beginEpoch(&throngv1.LogEpoch{Layout: s.Layout, Base: s.Checkpoint(), Published: &tick})
+	}
+}

@@ -1,0 +1,201 @@
+// Package ticklog is the state machine of the tick log: what every node knows once it has
+// applied the same entries. It does no I/O and reads no clock.
+//
+// The state holds all that a replay needs, because Raft trims its own log as it pleases:
+// the scenario, the layout, the last two checkpoint manifests, every input since the older
+// one, and the table that tells repeats.
+package ticklog
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// Version is that of the entries and snapshots that this build writes, and the highest that it reads.
+const Version = 1
+
+// ErrNewerFormat means that a later release wrote the log.
+var ErrNewerFormat = errors.New("the log has a newer format than this build reads")
+
+// State is the sum of the entries so far. Only Apply may change it.
+//
+// Messages that came with an entry, such as layouts, manifests and inputs, are shared
+// with whoever holds the entry, and never change.
+type State struct {
+	*throngv1.LogState
+
+	repeats    map[repeatKey]*throngv1.LogRepeat
+	inputBytes uint64
+}
+
+// New returns the state before the first entry.
+func New() *State {
+	return &State{LogState: &throngv1.LogState{Version: Version}, repeats: map[repeatKey]*throngv1.LogRepeat{}}
+}
+
+// Restore makes a state of a snapshot, which it takes over.
+func Restore(snapshot *throngv1.LogState) (*State, error) {
+	if snapshot.Version > Version {
+		return nil, fmt.Errorf("%w (%d, not %d)", ErrNewerFormat, snapshot.Version, Version)
+	}
+	s := New()
+	s.LogState = snapshot
+	for _, r := range s.Repeats {
+		s.repeats[keyOf(r.Client, r.Sequence, r.Key)] = r
+	}
+	for _, run := range s.Runs {
+		s.inputBytes += run.Bytes
+	}
+	return s, nil
+}
+
+// Snapshot returns a copy that later entries leave alone. It shares the bulk, which never changes, so it is quick.
+func (s *State) Snapshot() *throngv1.LogState {
+	runs, repeats, forgotten, scenario := s.Runs, s.Repeats, s.Forgotten, s.Scenario
+	s.Runs, s.Repeats, s.Forgotten, s.Scenario = nil, nil, nil, nil
+	c := proto.CloneOf(s.LogState)
+	s.Runs, s.Repeats, s.Forgotten, s.Scenario = runs, repeats, forgotten, scenario
+	c.Runs, c.Repeats, c.Forgotten, c.Scenario = slices.Clone(runs), slices.Clone(repeats), maps.Clone(forgotten), scenario
+	return c
+}
+
+// Apply takes the entry at an index, unless it has been applied before. It returns
+// the fate of each input in it that came from the boot watch.
+func (s *State) Apply(index uint64, e *throngv1.LogEntry, watch uint64) ([]Fate, error) {
+	if e.Version > Version {
+		return nil, fmt.Errorf("%w (%d, not %d)", ErrNewerFormat, e.Version, Version)
+	}
+	if index <= s.Index {
+		return nil, nil
+	}
+	s.Index = index
+	switch kind := e.Kind.(type) {
+	case *throngv1.LogEntry_Seal:
+		return s.seal(kind.Seal, watch), nil
+	case *throngv1.LogEntry_Command:
+		s.command(kind.Command)
+	case *throngv1.LogEntry_Trim:
+		s.trim(kind.Trim)
+	default:
+		if e.Revision == s.Revision {
+			s.Revision++
+			s.decide(e)
+		}
+	}
+	return nil, nil
+}
+
+// Head is the last tick that may run.
+func (s *State) Head() uint64 {
+	if s.Halt != nil {
+		return s.Halt.Tick - 1
+	}
+	return s.Sealed
+}
+
+// Sealable returns how far toward a tick the log may be sealed now.
+func (s *State) Sealable(tick uint64) uint64 {
+	switch {
+	case s.Epoch == 0 || s.Halt != nil || s.Ended:
+		return s.Sealed
+	case s.Paused:
+		tick = min(tick, s.StepTo)
+	}
+	return max(tick, s.Sealed)
+}
+
+// Checkpoint returns the manifest of the latest checkpoint, or nil.
+func (s *State) Checkpoint() *throngv1.CheckpointManifest {
+	if len(s.Checkpoints) == 0 {
+		return nil
+	}
+	return s.Checkpoints[len(s.Checkpoints)-1]
+}
+
+// Fallback returns what to start from if the latest checkpoint is lost: the one before, or nil for set-up.
+func (s *State) Fallback() (base *throngv1.CheckpointManifest, ok bool) {
+	if len(s.Checkpoints) == 2 {
+		return s.Checkpoints[0], true
+	}
+	return nil, len(s.Checkpoints) == 1 && s.TrimmedTick == 0 && s.BackupId == ""
+}
+
+// Obsolete returns a test for the checkpoints whose files will never be needed. Later entries do not change it.
+func (s *State) Obsolete() func(id uint64) bool {
+	last, kept := s.LastOperation, []uint64{s.PendingCheckpoint.GetId()}
+	for _, m := range s.Checkpoints {
+		kept = append(kept, m.Id)
+	}
+	return func(id uint64) bool { return id <= last && !slices.Contains(kept, id) }
+}
+
+// Member returns the member with a name, or nil.
+func (s *State) Member(name string) *throngv1.LogMember {
+	return find(s.Members, func(m *throngv1.LogMember) bool { return m.Name == name })
+}
+
+// MemberByID returns the member with an ID, or nil.
+func (s *State) MemberByID(id string) *throngv1.LogMember {
+	return find(s.Members, func(m *throngv1.LogMember) bool { return m.Id == id })
+}
+
+// Peer returns the peer with a name, or nil.
+func (s *State) Peer(name string) *throngv1.ClusterPeer {
+	return find(s.Layout.GetPeers(), func(p *throngv1.ClusterPeer) bool { return p.Name == name })
+}
+
+// Draining reports whether an operator wants a peer to hold nothing.
+func (s *State) Draining(p *throngv1.ClusterPeer) bool {
+	m := s.MemberByID(p.Id)
+	return m == nil || m.Removing || m.Drained == p.Boot
+}
+
+// Disabled names the processors that are off in a tick.
+func (s *State) Disabled(tick uint64) []string {
+	for _, sw := range slices.Backward(s.Switches) {
+		if sw.Tick <= tick {
+			return sw.Disabled
+		}
+	}
+	return nil
+}
+
+// OperationAfter returns the first operation of this epoch with a higher ID, or nil.
+func (s *State) OperationAfter(id uint64) *throngv1.LogOperation {
+	return find(s.Operations, func(op *throngv1.LogOperation) bool { return op.Id > id })
+}
+
+// PeerIndex returns the place of a boot among the peers of a layout, or -1.
+func PeerIndex(l *throngv1.ClusterLayout, boot uint64) int {
+	return slices.IndexFunc(l.GetPeers(), func(p *throngv1.ClusterPeer) bool { return p.Boot == boot })
+}
+
+// Boots lists the peers of a layout.
+func Boots(l *throngv1.ClusterLayout) []uint64 {
+	boots := make([]uint64, len(l.GetPeers()))
+	for i, p := range l.GetPeers() {
+		boots[i] = p.Boot
+	}
+	return boots
+}
+
+func find[T any](items []*T, match func(*T) bool) *T {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i]
+	}
+	return nil
+}
+
+// pushBounded appends to a list and drops its oldest item if it is then too long.
+func pushBounded[T any](items []T, item T, limit int) []T {
+	if len(items) >= limit {
+		items = slices.Delete(items, 0, 1)
+	}
+	return append(items, item)
+}
