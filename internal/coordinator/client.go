@@ -16,6 +16,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/throng-sim/throng/internal/auth"
 	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/textfile"
 	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
@@ -66,6 +67,12 @@ func (a *app) connect() (*link, error) {
 	}
 	if len(l.urls) == 0 {
 		return nil, errors.New("--addr is empty")
+	}
+	if a.token == "" && a.secretFile != "" {
+		var err error
+		if a.token, err = a.sign(auth.Claims{Role: auth.Operator, Expires: time.Now().Add(defaultLifetime)}); err != nil {
+			return nil, err
+		}
 	}
 	if a.token = strings.TrimSpace(a.token); strings.ContainsFunc(a.token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("--token holds characters that no token has")

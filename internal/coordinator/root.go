@@ -41,10 +41,11 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 // app is what all commands share.
 type app struct {
-	addresses []string
-	token     string
-	caFile    string
-	json      bool
+	addresses  []string
+	token      string
+	secretFile string
+	caFile     string
+	json       bool
 	// timeout is zero for each command's own.
 	timeout time.Duration
 
@@ -71,6 +72,7 @@ Each flag can also be set in the environment: --addr is THRONG_ADDR.`,
 	flags := root.PersistentFlags()
 	flags.StringSliceVar(&a.addresses, "addr", []string{cli.DefaultAddress}, "a node's `HOST:PORT` or https:// URL; with a list, the first that answers")
 	flags.StringVar(&a.token, "token", "", "the `TOKEN` for a node that has a secret")
+	flags.StringVar(&a.secretFile, "secret-file", "", "the `FILE` with the cluster's secret; without --token, it makes an operator's token")
 	flags.StringVar(&a.caFile, "tls-ca", "", "use TLS, and trust the PEM certificates in `FILE`")
 	flags.BoolVar(&a.json, "json", false, "print only JSON on standard output")
 	flags.DurationVar(&a.timeout, "timeout", 0, "give up after this long (default 30s; 10m for placement and checkpoints; none for step and backups)")

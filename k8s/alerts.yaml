@@ -1,0 +1,70 @@
+# Alert rules for Prometheus: name this file under rule_files, or make its groups the spec of a
+# PrometheusRule. They assume one world for each pair of job and namespace.
+groups:
+  - name: throng
+    rules:
+      - alert: ThrongHalted
+        expr: max by (job, namespace) (throng_state{state="halted"}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The simulation has panicked or passed a limit, and the world has stopped.
+          description: '"coordinator status" shows the tick, the shard, the processor and the stack.'
+
+      - alert: ThrongNotRunning
+        expr: max by (job, namespace) (throng_state{state=~"running|paused|halted"}) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The world is still forming or recovering, or has no quorum.
+          description: '"coordinator status" names the nodes or shards that it waits for.'
+
+      - alert: ThrongStalled
+        expr: >-
+          max by (job, namespace) (changes(throng_tick[1m])) == 0
+          and max by (job, namespace) (min_over_time(throng_state{state="running"}[1m])) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The world should be running, but no tick has ended for two minutes.
+          description: A processor may be in an endless loop. Take a CPU profile of the node that the others wait for.
+
+      - alert: ThrongAbsent
+        expr: absent(throng_build_info)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No node can be scraped.
+          description: All nodes are down, or the network policy keeps Prometheus out.
+
+      - alert: ThrongAtRisk
+        expr: >-
+          max by (job, namespace) (throng_degraded) == 1
+          or max by (job, namespace) (throng_nodes - throng_nodes_alive) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A node is down or a checkpoint copy is missing, so another loss may stop the world.
+          description: Bring the node back, or replace it after "coordinator remove".
+
+      - alert: ThrongCheckpointsFailing
+        expr: throng_checkpoint_age_seconds > 300 and throng_checkpoint_age_ticks > 0 and ignoring (state) throng_state{state="running"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: There has been no checkpoint for five minutes, so the log and the time to recover are growing.
+          description: '"coordinator status" shows the cause, which is often a full volume.'
+
+      - alert: ThrongOverloaded
+        expr: max by (job, namespace) (avg_over_time(throng_overloaded[5m])) > 0.5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The world runs slower than its tick rate.
+          description: If throng_hot_shards is 0, add nodes. Otherwise "coordinator pipeline" shows what the hot shard spends its time on.
+
+      - alert: ThrongRecoveringOften
+        expr: max by (job, namespace) (increase(throng_recoveries_total[15m])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: The world has gone back to a checkpoint several times in a quarter of an hour.
+          description: Look for pods that run out of memory, throttled CPUs, and lost packets between hosts.

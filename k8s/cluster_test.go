@@ -1,0 +1,177 @@
+package k8s
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/throng-sim/throng/internal/testenv"
+)
+
+const patience = 2 * time.Minute
+
+// cluster is a deployment of the manifests in a namespace of its own.
+type cluster struct {
+	*testing.T
+	kubeconfig, namespace string
+}
+
+func newCluster(t *testing.T) *cluster {
+	kubeconfig := os.Getenv("THRONG_TEST_KUBECONFIG")
+	if kubeconfig == "" {
+		t.Skip("set THRONG_TEST_KUBECONFIG to the kubeconfig of a cluster to test on; see docs/kubernetes.md")
+	}
+	c := &cluster{t, kubeconfig, "throng-test-" + strings.ToLower(rand.Text()[:6])}
+	c.kubectl("create", "namespace", c.namespace)
+	t.Cleanup(func() {
+		if t.Failed() {
+			c.showState()
+		}
+		c.kubectl("delete", "namespace", c.namespace, "--wait=false")
+	})
+	c.kubectl("label", "namespace", c.namespace, "pod-security.kubernetes.io/enforce=restricted")
+	return c
+}
+
+func run(dir string, timeout time.Duration, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	var stderr strings.Builder
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %w: %s", strings.Join(args, " "), err, stderr.String())
+	}
+	return string(out), err
+}
+
+func (c *cluster) must(out string, err error) string {
+	c.Helper()
+	if err != nil {
+		c.Fatal(err)
+	}
+	return out
+}
+
+func (c *cluster) try(args ...string) (string, error) {
+	return run("", patience, append([]string{"kubectl", "--kubeconfig", c.kubeconfig, "--namespace", c.namespace}, args...)...)
+}
+
+func (c *cluster) kubectl(args ...string) string {
+	c.Helper()
+	return c.must(c.try(args...))
+}
+
+// loadImage builds the image of a main package, loads it into the cluster, and returns its name.
+func (c *cluster) loadImage(pkg string) string {
+	name, file := "throng-node:test-"+strings.ToLower(rand.Text()[:8]), filepath.Join(c.TempDir(), "image.tar")
+	c.must(run(testenv.Root(c), 10*time.Minute, "go", "run", "./k8s/image", "-tag", name, "-o", file, pkg))
+	load := strings.Fields(cmp.Or(os.Getenv("THRONG_TEST_LOAD_IMAGE"), "kind load image-archive"))
+	c.must(run("", patience, append(load, file)...))
+	return name
+}
+
+// deploy applies the manifests with another image and scenario, as a user's overlay would.
+// A client pod beside them runs the coordinator, so the test needs no route into the cluster.
+func (c *cluster) deploy(image, scenario string) {
+	dir := c.TempDir()
+	if err := os.CopyFS(filepath.Join(dir, "base"), os.DirFS(".")); err != nil {
+		c.Fatal(err)
+	}
+	client, err := os.ReadFile("testdata/client.yaml")
+	_, tag, _ := strings.Cut(image, ":")
+	for name, content := range map[string]string{
+		"scenario.yaml": scenario,
+		"client.yaml":   c.must(string(client), err),
+		"kustomization.yaml": `resources: [base, client.yaml]
+configMapGenerator: [{name: throng-scenario, behavior: replace, files: [scenario.yaml]}]
+images: [{name: throng-node, newTag: ` + tag + "}]\n",
+	} {
+		c.must("", os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+	c.kubectl("create", "secret", "generic", "throng-secret", "--from-literal=secret="+rand.Text())
+	c.until("the namespace has its service account", func() error {
+		_, err := c.try("get", "serviceaccount", "default")
+		return err
+	})
+	c.kubectl("apply", "-k", dir)
+	c.kubectl("wait", "--for=condition=Ready", "pod/client", "--timeout=90s")
+}
+
+// coordinator runs a command through the client Service, and decodes its output into result.
+func (c *cluster) coordinator(result any, args ...string) error {
+	out, err := c.try(append([]string{"exec", "client", "--", "coordinator", "--addr", "throng:7470", "--json"}, args...)...)
+	if err != nil || result == nil {
+		return err
+	}
+	return json.Unmarshal([]byte(out), result)
+}
+
+func (c *cluster) until(what string, check func() error) {
+	c.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(300 * time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			c.Fatalf("gave up waiting until %s: %v", what, err)
+		}
+	}
+}
+
+type status struct {
+	State, Leader    string
+	Tick, Recoveries uint64
+	Degraded         bool
+	Nodes            []struct {
+		Name   string
+		Alive  bool
+		Shards int
+	}
+}
+
+// settled waits until so many pods are ready and all of them run shards of a sound, advancing world.
+func (c *cluster) settled(nodes int) status {
+	c.Helper()
+	var s status
+	c.until(fmt.Sprintf("%d nodes run the world", nodes), func() error {
+		ready, err := c.try("get", "statefulset", "throng", "-o", "jsonpath={.status.readyReplicas}/{.status.replicas}")
+		if err != nil || ready != fmt.Sprintf("%d/%[1]d", nodes) {
+			return cmp.Or(err, fmt.Errorf("%s pods are ready", ready))
+		}
+		before := s.Tick
+		if err := c.coordinator(&s, "status"); err != nil {
+			return err
+		}
+		sound := s.State == "running" && !s.Degraded && len(s.Nodes) == nodes && before > 0 && s.Tick > before
+		for _, n := range s.Nodes {
+			sound = sound && n.Alive && n.Shards > 0
+		}
+		if !sound {
+			return fmt.Errorf("the status is %+v", s)
+		}
+		return nil
+	})
+	return s
+}
+
+func (c *cluster) showState() {
+	for _, args := range [][]string{
+		{"get", "pods", "-o", "wide"},
+		{"exec", "throng-0", "--", "coordinator", "status"},
+		{"logs", "--selector", "app.kubernetes.io/name=throng", "--prefix", "--tail=30", "--ignore-errors"},
+	} {
+		out, err := c.try(args...)
+		c.Log("\n"+out, err)
+	}
+}

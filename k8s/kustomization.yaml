@@ -1,0 +1,21 @@
+# Three nodes that run one world. Make the Secret first, as docs/kubernetes.md shows, then:
+#
+#   kubectl apply -k k8s
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+resources:
+  - statefulset.yaml
+  - services.yaml
+  - disruption-budget.yaml
+  - network-policy.yaml
+
+configMapGenerator:
+  # List here too the files that the scenario names.
+  - name: throng-scenario
+    files: [scenario.yaml]
+
+images:
+  # Add newName to pull it from your registry.
+  - name: throng-node
+    newTag: dev

@@ -1,0 +1,24 @@
+# Nodes find each other through this name. None is ready until they have, so it lists unready pods too.
+apiVersion: v1
+kind: Service
+metadata:
+  name: throng-peers
+  labels: {app.kubernetes.io/name: throng}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: throng}
+  ports:
+    - {name: gossip-tcp, port: 7471}
+    - {name: gossip-udp, port: 7471, protocol: UDP}
+---
+# For backends, players, the coordinator and the inspector.
+apiVersion: v1
+kind: Service
+metadata:
+  name: throng
+  labels: {app.kubernetes.io/name: throng}
+spec:
+  selector: {app.kubernetes.io/name: throng}
+  ports:
+    - {name: api, port: 7470, targetPort: api}
