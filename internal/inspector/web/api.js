@@ -1,6 +1,6 @@
 // The node's API as the page uses it, with the operator's token.
 
-import { call, ThrongError } from "./client/index.js";
+import { call, ThrongError } from "/client/index.js";
 import { byId, control, setText } from "./dom.js";
 
 /**
@@ -37,8 +37,8 @@ import { byId, control, setText } from "./dom.js";
 const TOKEN_KEY = "throng-token";
 const READ_TIME = 10_000;
 
-/** The node that served the page, which may lie under a path of a proxy. */
-export const address = new URL(".", location.href).href;
+/** The node that served the page. */
+export const address = location.origin;
 
 /** The token lasts as long as the tab, and is never put in a URL or a cookie. */
 export const token = () => sessionStorage.getItem(TOKEN_KEY) ?? "";

@@ -5,7 +5,7 @@ import { HOT, nodeColor, templateColor } from "./palette.js";
 
 /** @import { Status, World } from "./api.js" */
 /** @import { Camera, Point } from "./camera.js" */
-/** @import { Stage } from "./client/index.js" */
+/** @import { Stage } from "/client/index.js" */
 /** @import { Density, View } from "./view.js" */
 
 /** @typedef {{at: Point, label: string, color: string}} Marker */

@@ -1,8 +1,8 @@
 import { address, callWorld } from "./api.js";
-import { connect } from "./client/index.js";
+import { connect } from "/client/index.js";
 import { byId, control, press, setText, toast } from "./dom.js";
 
-/** @import { Client, Schema } from "./client/index.js" */
+/** @import { Client, Schema } from "/client/index.js" */
 
 /** @type {Record<string, [number, number] | undefined>} By the place of a key, so WASD works on any layout. */
 export const DIRECTIONS = {

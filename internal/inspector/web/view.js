@@ -1,9 +1,9 @@
 import { address, callWorld, token } from "./api.js";
-import { Client, Stage } from "./client/index.js";
+import { Client, Stage } from "/client/index.js";
 
 /** @import { Status } from "./api.js" */
 /** @import { Box, Camera, Point } from "./camera.js" */
-/** @import { Entity } from "./client/index.js" */
+/** @import { Entity } from "/client/index.js" */
 
 /** @typedef {{box: Box, columns: number, rows: number, counts: number[], total: number}} Density */
 
@@ -83,7 +83,7 @@ export class View {
     return found;
   }
 
-  /** @param {import("./client/index.js").Selection} selection */
+  /** @param {import("/client/index.js").Selection} selection */
   #subscribe(selection) {
     const client = (this.#client = new Client({ addresses: [address], token, selection }));
     // The client reconnects by itself. If it gives up, the next refresh makes another.
