@@ -130,7 +130,7 @@ func (h *host) stop(a *shardActor) {
 // It returns the error of the lowest shard, which is the same whoever ran first.
 func (h *host) ask(actors []*shardActor, message any) error {
 	if h.system == nil {
-		h.pool.Run(len(actors), func(i int) { actors[i].handle(message) })
+		h.pool.Lead(len(actors), func(i int) { actors[i].handle(message) })
 	} else {
 		for _, a := range actors {
 			h.system.Root.Send(a.pid, message)
@@ -151,7 +151,7 @@ func (h *host) ask(actors []*shardActor, message any) error {
 // drain runs every mailbox that has messages.
 func (h *host) drain() {
 	h.mailboxes = h.dispatcher.take(h.mailboxes)
-	h.pool.Run(len(h.mailboxes), h.runMailbox)
+	h.pool.Lead(len(h.mailboxes), h.runMailbox)
 	clear(h.mailboxes)
 }
 

@@ -37,13 +37,19 @@ func New(workers int) *Pool {
 	p := &Pool{workers: max(workers, 1)}
 	p.wake.L = &p.mu
 	for range p.workers - 1 {
-		go p.helpUntil(nil, func() bool { return p.closed })
+		go p.await(true, func() bool { return p.closed })
 	}
 	return p
 }
 
 // Run calls body for each number below n, and returns when all calls have. Body must not panic.
-func (p *Pool) Run(n int, body func(int)) {
+// While it waits it takes no other work, since that might in turn be waiting for its caller.
+func (p *Pool) Run(n int, body func(int)) { p.run(n, body, false) }
+
+// Lead is Run for a caller that is in no loop's body. While it waits, it helps with inner loops.
+func (p *Pool) Lead(n int, body func(int)) { p.run(n, body, true) }
+
+func (p *Pool) run(n int, body func(int), help bool) {
 	if n < 2 || p.workers == 1 {
 		for i := range n {
 			body(i)
@@ -52,7 +58,7 @@ func (p *Pool) Run(n int, body func(int)) {
 	}
 	l := p.start(n, body)
 	l.work()
-	p.helpUntil(l, func() bool { return l.helpers == 0 && p.retire(l) })
+	p.await(help, func() bool { return l.helpers == 0 && p.retire(l) })
 }
 
 // Close ends the workers. No loop may be running.
@@ -92,14 +98,13 @@ func (p *Pool) announce() {
 	p.wake.Broadcast()
 }
 
-// helpUntil works on loops younger than own until done, which is called under the lock, says so.
-// An older loop's piece may be a whole shard, and own's caller would have to wait for it.
-func (p *Pool) helpUntil(own *loop, done func() bool) {
+// await returns when done, which is called under the lock, says so. It may help with open loops meanwhile.
+func (p *Pool) await(help bool, done func() bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for !done() {
-		l := p.unfinished(own)
-		if l == nil {
+		l := p.unfinished()
+		if l == nil || !help {
 			p.idle()
 			continue
 		}
@@ -112,9 +117,9 @@ func (p *Pool) helpUntil(own *loop, done func() bool) {
 	}
 }
 
-// unfinished returns the oldest loop after own with calls left to start.
-func (p *Pool) unfinished(own *loop) *loop {
-	for _, l := range p.open[slices.Index(p.open, own)+1:] {
+// unfinished returns the oldest loop with calls left to start.
+func (p *Pool) unfinished() *loop {
+	for _, l := range p.open {
 		if l.next.Load() < l.n {
 			return l
 		}

@@ -11,7 +11,7 @@ func TestNestedLoopsRunEachCallOnce(t *testing.T) {
 		p := New(workers)
 		var calls [20][30]atomic.Int32
 		for range 50 {
-			p.Run(len(calls), func(i int) {
+			p.Lead(len(calls), func(i int) {
 				p.Run(len(calls[i]), func(j int) { calls[i][j].Add(1) })
 			})
 		}
@@ -32,7 +32,7 @@ func TestIdleWorkersHelpAnInnerLoop(t *testing.T) {
 	var all sync.WaitGroup
 	var met atomic.Int32
 	all.Add(3)
-	p.Run(2, func(i int) {
+	p.Lead(2, func(i int) {
 		if i == 0 {
 			// These calls can only end if all three run at once.
 			p.Run(3, func(int) { all.Done(); all.Wait(); met.Add(1) })
