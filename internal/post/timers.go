@@ -10,9 +10,9 @@ import (
 type timers struct {
 	buckets map[uint64]*Bucket
 	// recent spares most letters the map look-up.
-	recent [64]*Bucket
-	spare  []*Bucket
-	bytes  int
+	recent       [64]*Bucket
+	spare        []*Bucket
+	count, bytes int
 }
 
 // Bucket holds the letters that are due in one tick, in the order sent.
@@ -33,6 +33,7 @@ func (t *timers) add(due uint64, l Letter) {
 	}
 	b.Letters = append(b.Letters, l...)
 	b.count++
+	t.count++
 	t.bytes += len(l)
 }
 
@@ -74,6 +75,7 @@ func (t *timers) purge(b *Bucket) {
 	for l := range Letters(b.Letters) {
 		if _, cancelled := slices.BinarySearch(b.Cancelled, l.timer()); cancelled {
 			b.count--
+			t.count--
 			t.bytes -= len(l)
 		} else {
 			kept = append(kept, l...)
@@ -88,6 +90,7 @@ func (t *timers) release(b *Bucket) {
 	if slot := &t.recent[b.Due%uint64(len(t.recent))]; *slot == b {
 		*slot = nil
 	}
+	t.count -= b.count
 	t.bytes -= len(b.Letters)
 	if len(t.spare) < maxSpareBuckets {
 		b.Letters, b.count = Recycle(b.Letters), 0
