@@ -122,7 +122,7 @@ type ShardMail struct {
 	News []byte `protobuf:"bytes,5,opt,name=news,proto3" json:"news,omitempty"`
 	// Entities to be born under a key.
 	Spawns []*KeyedSpawn `protobuf:"bytes,6,rep,name=spawns,proto3" json:"spawns,omitempty"`
-	// Timers to cancel: due tick and ID, 8 bytes each.
+	// Timers to cancel: due tick (8 bytes), ID (8 bytes) and shard (2 bytes).
 	Cancels []byte `protobuf:"bytes,7,opt,name=cancels,proto3" json:"cancels,omitempty"`
 	// Signals that are due in the next tick.
 	Signals       []byte `protobuf:"bytes,8,opt,name=signals,proto3" json:"signals,omitempty"`
@@ -279,11 +279,9 @@ func (x *Broadcast) GetGlobals() []*GlobalPart {
 
 // GlobalPart is a packed value of a global.
 type GlobalPart struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Global uint32                 `protobuf:"varint,1,opt,name=global,proto3" json:"global,omitempty"`
-	Value  []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	// Set on the total that a kept global had before this tick.
-	Kept          bool `protobuf:"varint,3,opt,name=kept,proto3" json:"kept,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Global        uint32                 `protobuf:"varint,1,opt,name=global,proto3" json:"global,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,13 +328,6 @@ func (x *GlobalPart) GetValue() []byte {
 		return x.Value
 	}
 	return nil
-}
-
-func (x *GlobalPart) GetKept() bool {
-	if x != nil {
-		return x.Kept
-	}
-	return false
 }
 
 // KeyedSpawn asks a key's home shard for an entity.
@@ -710,6 +701,102 @@ func (x *OutboxEntry) GetPayload() []byte {
 	return nil
 }
 
+// SessionState is what the engine keeps on a player's entity.
+type SessionState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Zero while no session is open.
+	Session    uint64 `protobuf:"varint,2,opt,name=session,proto3" json:"session,omitempty"`
+	Connection uint64 `protobuf:"fixed64,3,opt,name=connection,proto3" json:"connection,omitempty"`
+	// The tick of the last sign of presence.
+	Present  uint64 `protobuf:"varint,4,opt,name=present,proto3" json:"present,omitempty"`
+	Applied  uint64 `protobuf:"varint,5,opt,name=applied,proto3" json:"applied,omitempty"`
+	Received uint64 `protobuf:"varint,6,opt,name=received,proto3" json:"received,omitempty"`
+	// Inputs that wait for their turn.
+	Buffer        []*PlayerInput `protobuf:"bytes,7,rep,name=buffer,proto3" json:"buffer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SessionState) Reset() {
+	*x = SessionState{}
+	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SessionState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SessionState) ProtoMessage() {}
+
+func (x *SessionState) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SessionState.ProtoReflect.Descriptor instead.
+func (*SessionState) Descriptor() ([]byte, []int) {
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SessionState) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *SessionState) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
+}
+
+func (x *SessionState) GetConnection() uint64 {
+	if x != nil {
+		return x.Connection
+	}
+	return 0
+}
+
+func (x *SessionState) GetPresent() uint64 {
+	if x != nil {
+		return x.Present
+	}
+	return 0
+}
+
+func (x *SessionState) GetApplied() uint64 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
+}
+
+func (x *SessionState) GetReceived() uint64 {
+	if x != nil {
+		return x.Received
+	}
+	return 0
+}
+
+func (x *SessionState) GetBuffer() []*PlayerInput {
+	if x != nil {
+		return x.Buffer
+	}
+	return nil
+}
+
 var File_throng_v1_shard_proto protoreflect.FileDescriptor
 
 const file_throng_v1_shard_proto_rawDesc = "" +
@@ -736,12 +823,11 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\tBroadcast\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x18\n" +
 	"\asignals\x18\x02 \x01(\fR\asignals\x12/\n" +
-	"\aglobals\x18\x03 \x03(\v2\x15.throng.v1.GlobalPartR\aglobals\"N\n" +
+	"\aglobals\x18\x03 \x03(\v2\x15.throng.v1.GlobalPartR\aglobals\":\n" +
 	"\n" +
 	"GlobalPart\x12\x16\n" +
 	"\x06global\x18\x01 \x01(\rR\x06global\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\x12\x12\n" +
-	"\x04kept\x18\x03 \x01(\bR\x04kept\"r\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"r\n" +
 	"\n" +
 	"KeyedSpawn\x12\x19\n" +
 	"\bkey_high\x18\x01 \x01(\x06R\akeyHigh\x12\x17\n" +
@@ -775,7 +861,17 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\rR\bsequence\x12\x12\n" +
 	"\x04type\x18\x03 \x01(\rR\x04type\x12\x18\n" +
-	"\apayload\x18\x04 \x01(\fR\apayloadB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
+	"\apayload\x18\x04 \x01(\fR\apayload\"\xda\x01\n" +
+	"\fSessionState\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
+	"\asession\x18\x02 \x01(\x04R\asession\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x03 \x01(\x06R\n" +
+	"connection\x12\x18\n" +
+	"\apresent\x18\x04 \x01(\x04R\apresent\x12\x18\n" +
+	"\aapplied\x18\x05 \x01(\x04R\aapplied\x12\x1a\n" +
+	"\breceived\x18\x06 \x01(\x04R\breceived\x12.\n" +
+	"\x06buffer\x18\a \x03(\v2\x16.throng.v1.PlayerInputR\x06bufferB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
 
 var (
 	file_throng_v1_shard_proto_rawDescOnce sync.Once
@@ -789,21 +885,23 @@ func file_throng_v1_shard_proto_rawDescGZIP() []byte {
 	return file_throng_v1_shard_proto_rawDescData
 }
 
-var file_throng_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_throng_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_throng_v1_shard_proto_goTypes = []any{
-	(*PeerMail)(nil),    // 0: throng.v1.PeerMail
-	(*ShardMail)(nil),   // 1: throng.v1.ShardMail
-	(*Broadcast)(nil),   // 2: throng.v1.Broadcast
-	(*GlobalPart)(nil),  // 3: throng.v1.GlobalPart
-	(*KeyedSpawn)(nil),  // 4: throng.v1.KeyedSpawn
-	(*ShardState)(nil),  // 5: throng.v1.ShardState
-	(*TimerBucket)(nil), // 6: throng.v1.TimerBucket
-	(*OutboxEntry)(nil), // 7: throng.v1.OutboxEntry
-	(*InputResult)(nil), // 8: throng.v1.InputResult
+	(*PeerMail)(nil),     // 0: throng.v1.PeerMail
+	(*ShardMail)(nil),    // 1: throng.v1.ShardMail
+	(*Broadcast)(nil),    // 2: throng.v1.Broadcast
+	(*GlobalPart)(nil),   // 3: throng.v1.GlobalPart
+	(*KeyedSpawn)(nil),   // 4: throng.v1.KeyedSpawn
+	(*ShardState)(nil),   // 5: throng.v1.ShardState
+	(*TimerBucket)(nil),  // 6: throng.v1.TimerBucket
+	(*OutboxEntry)(nil),  // 7: throng.v1.OutboxEntry
+	(*SessionState)(nil), // 8: throng.v1.SessionState
+	(*InputResult)(nil),  // 9: throng.v1.InputResult
+	(*PlayerInput)(nil),  // 10: throng.v1.PlayerInput
 }
 var file_throng_v1_shard_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.PeerMail.mail:type_name -> throng.v1.ShardMail
-	8,  // 1: throng.v1.PeerMail.results:type_name -> throng.v1.InputResult
+	9,  // 1: throng.v1.PeerMail.results:type_name -> throng.v1.InputResult
 	2,  // 2: throng.v1.PeerMail.broadcasts:type_name -> throng.v1.Broadcast
 	4,  // 3: throng.v1.ShardMail.spawns:type_name -> throng.v1.KeyedSpawn
 	3,  // 4: throng.v1.Broadcast.globals:type_name -> throng.v1.GlobalPart
@@ -812,11 +910,12 @@ var file_throng_v1_shard_proto_depIdxs = []int32{
 	7,  // 7: throng.v1.ShardState.outbox:type_name -> throng.v1.OutboxEntry
 	4,  // 8: throng.v1.ShardState.pending_spawns:type_name -> throng.v1.KeyedSpawn
 	3,  // 9: throng.v1.ShardState.pending_globals:type_name -> throng.v1.GlobalPart
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 10: throng.v1.SessionState.buffer:type_name -> throng.v1.PlayerInput
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_shard_proto_init() }
@@ -831,7 +930,7 @@ func file_throng_v1_shard_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_shard_proto_rawDesc), len(file_throng_v1_shard_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,180 @@
+package shard
+
+import (
+	"fmt"
+	"reflect"
+	"runtime/debug"
+	"slices"
+	"unsafe"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/layout"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/signals"
+)
+
+// GlobalRule says how the contributions to a global become its value.
+type GlobalRule[T any] struct {
+	// Merge folds a part into a total. Parts come in a fixed order, and are merged in groups
+	// first, by chunk and then by shard.
+	Merge func(total *T, part T)
+	// Keep starts each tick's total from the last one, as for a score. Without it the total
+	// is of one tick's parts alone, or zero if there were none.
+	Keep bool
+	// Until, if set, ends the run at the first tick after set-up whose total satisfies it.
+	Until func(total T) bool
+}
+
+// Global registers T as a value that every shard can contribute to, and read in the next tick.
+func Global[T any](s *Simulation, name string, rule GlobalRule[T], options ...Option) {
+	// SAFETY: the rule's functions only get pointers from allocate.
+	erased := globalRule{
+		keep:     rule.Keep,
+		allocate: func() unsafe.Pointer { return unsafe.Pointer(new(T)) },
+		assign:   func(total, part unsafe.Pointer) { *(*T)(total) = *(*T)(part) },
+		merge:    func(total, part unsafe.Pointer) { rule.Merge((*T)(total), *(*T)(part)) },
+	}
+	if rule.Until != nil {
+		erased.until = func(total unsafe.Pointer) bool { return rule.Until(*(*T)(total)) }
+	}
+	s.register(func(p *program) error {
+		if rule.Merge == nil {
+			return fmt.Errorf("global %q needs a Merge function", name)
+		}
+		if err := addMessage[T](&p.globals, name, options, "Replicated"); err != nil {
+			return err
+		}
+		bound := erased
+		bound.layout = p.globals.Kinds[len(p.globalRules)].Layout
+		bound.zero = make([]byte, bound.layout.PackedSize)
+		bound.typedMerge = rule.Merge
+		p.globalRules = append(p.globalRules, bound)
+		return nil
+	})
+}
+
+type globalRule struct {
+	layout        *layout.Type
+	zero          []byte
+	keep          bool
+	allocate      func() unsafe.Pointer
+	assign, merge func(total, part unsafe.Pointer)
+	typedMerge    any
+	until         func(total unsafe.Pointer) bool
+}
+
+// partial is a total under way.
+type partial struct {
+	value unsafe.Pointer
+	set   bool
+}
+
+func (r *globalRule) add(total *partial, part unsafe.Pointer) {
+	if total.value == nil {
+		total.value = r.allocate()
+	}
+	if total.set {
+		r.merge(total.value, part)
+	} else {
+		r.assign(total.value, part)
+	}
+	total.set = true
+}
+
+// Total is a processor's handle on a global.
+type Total[T any] struct {
+	state *state
+	index int
+	merge func(*T, T)
+}
+
+// TotalOf returns the handle of the global of type T.
+func TotalOf[T any](scope signals.Scope) Total[T] {
+	s := stateOf(scope)
+	index := s.program.globals.Find(reflect.TypeFor[T](), "")
+	return Total[T]{s, index, s.program.globalRules[index].typedMerge.(func(*T, T))}
+}
+
+// Value returns the total of the previous tick, which is the same on every shard.
+func (t Total[T]) Value() T { return *(*T)(t.state.totals[t.index]) }
+
+// Add contributes to this tick's total.
+func (t Total[T]) Add(ctx *ecs.Context, part T) {
+	out := t.state.lanes.Of(ctx)
+	if out.globals == nil {
+		out.globals = make([]partial, len(t.state.totals))
+	}
+	total := &out.globals[t.index]
+	if total.value == nil {
+		total.value = unsafe.Pointer(new(T))
+	}
+	// SAFETY: the value of this index is a T.
+	if total.set {
+		t.merge((*T)(total.value), part)
+	} else {
+		*(*T)(total.value), total.set = part, true
+	}
+}
+
+// packGlobals returns the parts that this shard has collected.
+func (s *state) packGlobals() (parts []*throngv1.GlobalPart) {
+	for i, part := range s.output.globals {
+		if part.set {
+			parts = append(parts, &throngv1.GlobalPart{Global: uint32(i), Value: s.program.globalRules[i].layout.Pack(nil, part.value)})
+		}
+	}
+	return parts
+}
+
+// takeGlobals ends the tick's reading of the totals, and returns this shard's parts of the next ones.
+func (s *state) takeGlobals() (parts []*throngv1.GlobalPart) {
+	for i := range s.program.globalRules {
+		switch rule := &s.program.globalRules[i]; {
+		case !rule.keep:
+			rule.layout.Unpack(s.totals[i], rule.zero)
+		case s.id == 0: // The last total is the first part of the next.
+			parts = append(parts, &throngv1.GlobalPart{Global: uint32(i), Value: rule.layout.Pack(nil, s.totals[i])})
+		}
+	}
+	parts = append(parts, s.packGlobals()...)
+	for i := range s.output.globals {
+		s.output.globals[i].set = false
+	}
+	return parts
+}
+
+func (p *program) Tally(tick uint64, broadcasts []*throngv1.Broadcast, entities, signalBytes uint64) (_ *engine.Tally, err error) {
+	if err := p.limits.check(entities, signalBytes); err != nil {
+		return nil, &engine.Halt{Tick: tick, Processor: "(limits)", Message: err.Error()}
+	}
+	if len(broadcasts) == 0 && !slices.ContainsFunc(p.globalRules, func(r globalRule) bool { return r.until != nil }) {
+		return nil, nil
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = &engine.Halt{Tick: tick, Processor: "(globals)", Message: fmt.Sprint(r), Stack: string(debug.Stack())}
+		}
+	}()
+	tally := &engine.Tally{Globals: make([][]byte, len(p.globalRules))}
+	for _, b := range broadcasts {
+		tally.Signals = append(tally.Signals, b.Signals...)
+	}
+	for i := range p.globalRules {
+		rule := &p.globalRules[i]
+		total, scratch := partial{value: rule.allocate()}, rule.allocate()
+		for _, b := range broadcasts {
+			for _, part := range b.Globals {
+				if int(part.Global) == i {
+					rule.layout.Unpack(scratch, part.Value)
+					rule.add(&total, scratch)
+				}
+			}
+		}
+		if total.set {
+			tally.Globals[i] = rule.layout.Pack(nil, total.value)
+		}
+		tally.Ended = tally.Ended || tick > 0 && rule.until != nil && rule.until(total.value)
+	}
+	return tally, nil
+}

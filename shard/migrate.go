@@ -1,0 +1,157 @@
+package shard
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/layout"
+)
+
+// catalog names and describes the types that a saved shard refers to by number.
+// The ECS world carries its own.
+type catalog struct {
+	Signals []engine.Message `json:"signals"`
+	Records []engine.Message `json:"records"`
+	Globals []engine.Message `json:"globals"`
+	Visible []engine.Message `json:"visible"`
+	Inputs  []engine.Message `json:"player_inputs"`
+	// Elements is a hash of all the elements' names and layouts.
+	Elements  uint64   `json:"elements"`
+	Templates []string `json:"templates"`
+}
+
+func (p *program) writeCatalog() (err error) {
+	c := catalog{Signals: p.signals.describe(0), Records: p.records.describe(0), Globals: p.globals.describe(0)}
+	c.Inputs = p.playerInputs.describe(0)
+	c.Visible, _ = p.visible()
+	elements := xxhash.New()
+	for _, e := range p.schema.Elements {
+		fmt.Fprintln(elements, e.Name, e.Kind, e.Type)
+	}
+	c.Elements = elements.Sum64()
+	for _, t := range p.schema.Templates {
+		c.Templates = append(c.Templates, t.Name)
+	}
+	p.catalog, err = json.Marshal(c)
+	return err
+}
+
+// visible lists the elements that ghosts carry.
+func (p *program) visible() (types []engine.Message, opts []options) {
+	for id, e := range p.schema.Elements {
+		if e.Visible {
+			types, opts = append(types, engine.Message{Name: e.Name, Type: e.Type}), append(opts, p.elements[id])
+		}
+	}
+	return types, opts
+}
+
+// migration takes a saved shard's values to this build's types. It changes nothing if the two agree.
+type migration struct {
+	signals, records, globals, visible, inputs renumbering
+	// changed is set unless they agree.
+	changed bool
+	// templates gives the new number of each old one.
+	templates []uint16
+}
+
+func (p *program) migrationFrom(stored []byte) (*migration, error) {
+	var old catalog
+	if err := json.Unmarshal(stored, &old); err != nil {
+		return nil, fmt.Errorf("its list of types is damaged: %w", err)
+	}
+	m := &migration{changed: !bytes.Equal(stored, p.catalog), templates: []uint16{0}}
+	visible, visibleOptions := p.visible()
+	for _, part := range []struct {
+		into     *renumbering
+		noun     string
+		old, now []engine.Message
+		options  []options
+	}{
+		{&m.signals, "signal", old.Signals, p.signals.describe(0), p.signals.options},
+		{&m.records, "record", old.Records, p.records.describe(0), p.records.options},
+		{&m.globals, "global", old.Globals, p.globals.describe(0), p.globals.options},
+		{&m.inputs, "player input", old.Inputs, p.playerInputs.describe(0), p.playerInputs.options},
+		{&m.visible, "fragment", old.Visible, visible, visibleOptions},
+	} {
+		part.into.noun = part.noun
+		for _, stored := range part.old {
+			if stored.Type == nil {
+				return nil, fmt.Errorf("its list of types is damaged: %s %q has no layout", part.noun, stored.Name)
+			}
+			part.into.types = append(part.into.types, succeed(stored, part.now, part.options))
+		}
+	}
+	for _, name := range old.Templates {
+		now := slices.IndexFunc(p.schema.Templates, func(t engine.Template) bool { return t.Name == name })
+		m.templates = append(m.templates, uint16(now+1))
+	}
+	return m, nil
+}
+
+// renumbering maps one stored list of types to the current one.
+type renumbering struct {
+	noun  string
+	types []succession
+}
+
+// succession is what has become of a stored type.
+type succession struct {
+	engine.Message
+	// index is its place now, or negative if it is gone.
+	index   int
+	convert func(packed []byte) ([]byte, error)
+}
+
+func succeed(stored engine.Message, now []engine.Message, opts []options) succession {
+	index := slices.IndexFunc(now, func(m engine.Message) bool { return m.Name == stored.Name })
+	if index < 0 {
+		index = slices.IndexFunc(opts, func(o options) bool { return o.was == stored.Name })
+	}
+	if index < 0 {
+		return succession{Message: stored, index: -1}
+	}
+	return succession{stored, index, opts[index].converter(stored.Type, now[index].Type)}
+}
+
+// converter returns the function that turns a stored value into a current one. It fails only when
+// called, so that a type of which nothing is stored can change freely.
+func (h *heritage) converter(from, to *layout.Type) func([]byte) ([]byte, error) {
+	if from.Equal(to) {
+		return func(packed []byte) ([]byte, error) { return packed, nil }
+	}
+	if h.migrate != nil {
+		return func(packed []byte) ([]byte, error) { return h.migrate(from.AppendJSON(nil, packed), to) }
+	}
+	byName, err := layout.Convert(from, to)
+	return func(packed []byte) ([]byte, error) {
+		if err != nil {
+			return nil, fmt.Errorf("%w; register it with a Migrate function", err)
+		}
+		out := make([]byte, to.PackedSize)
+		byName(out, packed)
+		return out, nil
+	}
+}
+
+// convert checks a stored value, and returns its number and bytes in this build.
+// The number is negative if the type is gone.
+func (r *renumbering) convert(stored int, packed []byte) (int, []byte, error) {
+	if stored >= len(r.types) || len(packed) != r.types[stored].Type.PackedSize {
+		return 0, nil, fmt.Errorf("a stored %s is damaged", r.noun)
+	}
+	t := &r.types[stored]
+	err := t.Type.CheckBounds(packed)
+	if err == nil && t.index >= 0 {
+		packed, err = t.convert(packed)
+	}
+	if err != nil {
+		return 0, nil, fmt.Errorf("%s %q: %w", r.noun, t.Name, err)
+	}
+	return t.index, packed, nil
+}

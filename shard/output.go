@@ -1,0 +1,151 @@
+package shard
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"unsafe"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/ecshost"
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/post"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/shard/space"
+	"github.com/throng-sim/throng/signals"
+)
+
+// output is what processors produce besides commands and signals. Each task has its own,
+// and they are merged into the shard's in a fixed order.
+type output struct {
+	events []engine.Event
+	// payloads backs those of the events. When it grows, older events keep the old array alive.
+	payloads []byte
+	records  []engine.Record
+	spawns   []*throngv1.KeyedSpawn
+	globals  []partial
+	// bytes is roughly the memory that all this takes.
+	bytes int
+}
+
+// charge stops a task that produces output without end.
+func (o *output) charge(payload int) {
+	const overhead = 96
+	if o.bytes += payload + overhead; o.bytes > maxOutputBytes {
+		panic(fmt.Errorf("shard: more than %d MiB of events, records and keyed spawns in one tick: is a loop running without end?", maxOutputBytes>>20))
+	}
+}
+
+func (o *output) clear() {
+	clear(o.events)
+	clear(o.records)
+	clear(o.spawns)
+	o.events, o.payloads, o.records, o.spawns, o.bytes = o.events[:0], post.Recycle(o.payloads), o.records[:0], o.spawns[:0], 0
+	for i := range o.globals {
+		o.globals[i].set = false
+	}
+}
+
+// mergeOutput takes over what one task has produced.
+func (s *state) mergeOutput(task *output) {
+	all := &s.output
+	all.charge(task.bytes)
+	for _, event := range task.events {
+		at := len(all.payloads)
+		all.payloads = append(all.payloads, event.Payload...)
+		event.Payload = slices.Clip(all.payloads[at:])
+		all.events = append(all.events, event)
+	}
+	for _, record := range task.records {
+		s.putRecord(record)
+	}
+	all.spawns = append(all.spawns, task.spawns...)
+	for i, part := range task.globals {
+		if part.set {
+			s.program.globalRules[i].add(&all.globals[i], part.value)
+		}
+	}
+	task.clear()
+}
+
+// Event registers T, which is plain data, as something that processors tell subscribers.
+// Events are not part of the state: a subscriber that is not there misses them.
+func Event[T any](s *Simulation, name string) {
+	s.register(func(p *program) error { return addMessage[T](&p.events, name, nil) })
+}
+
+// Notice says whom an event is for. The zero Notice is for every subscriber.
+type Notice struct {
+	// Entity limits the event to those who see that entity, or saw it in the tick before.
+	Entity ecs.Entity
+	// At, if there is no Entity, limits it to those whose area holds that place.
+	At *space.Position
+	// Player hides it from all players but the one who controls that entity.
+	Player ecs.Entity
+	// Group hides it from the players of other groups.
+	Group uint32
+}
+
+// Emitter is a processor's handle on a type of event.
+type Emitter[T any] struct{ outlet }
+
+// outlet is a type of message on one shard.
+type outlet struct {
+	state  *state
+	kind   int
+	layout *layout.Type
+}
+
+func (m *messages) outlet(s *state, payload reflect.Type) outlet {
+	kind := m.Find(payload, "")
+	return outlet{s, kind, m.Kinds[kind].Layout}
+}
+
+// EmitterOf returns the handle of the event of type T.
+func EmitterOf[T any](scope signals.Scope) Emitter[T] {
+	s := stateOf(scope)
+	return Emitter[T]{s.program.events.outlet(s, reflect.TypeFor[T]())}
+}
+
+// Emit sends an event with this tick's frames.
+func (e Emitter[T]) Emit(ctx *ecs.Context, notice Notice, payload T) {
+	out := e.state.lanes.Of(ctx)
+	out.charge(e.layout.PackedSize)
+	at := len(out.payloads)
+	// SAFETY: the layout is that of T.
+	out.payloads = e.layout.Pack(out.payloads, unsafe.Pointer(&payload))
+	event := engine.Event{
+		Type: e.kind, Entity: uint64(notice.Entity), Player: uint64(notice.Player), Group: notice.Group,
+		Payload: out.payloads[at:],
+	}
+	if p := notice.At; p != nil {
+		event.HasPosition, event.Position = true, [3]float64{p.X, p.Y, p.Z}
+	}
+	out.events = append(out.events, event)
+}
+
+// KeyTaken is the built-in signal that tells a spawner that its key was in use, so nothing was born.
+type KeyTaken struct{ Key signals.Key }
+
+// SpawnUnder asks for an entity under a key that is unique in the world. It is born on the
+// key's home shard after this tick's processors, and is where it belongs in the next tick, so
+// there is no handle: reach it by signals to the key. The key is free again when the entity dies.
+//
+// If the key is taken, the spawner, unless it is zero, gets a [KeyTaken] signal two ticks later.
+func SpawnUnder(ctx *ecs.Context, key signals.Key, bundle *ecs.Bundle, spawner ecs.Entity) {
+	if key.IsZero() {
+		panic("shard: cannot spawn under the zero key: make one with signals.NameKey or signals.NumberKey")
+	}
+	s, raw := stateOf(ctx), rawKey(key)
+	if bundle == nil {
+		bundle = s.program.empty
+	}
+	spawn := &throngv1.KeyedSpawn{KeyHigh: raw.High, KeyLow: raw.Low, Spawner: uint64(spawner), Bundle: ecshost.EncodeBundle(nil, bundle)}
+	out := s.lanes.Of(ctx)
+	out.charge(len(spawn.Bundle))
+	out.spawns = append(out.spawns, spawn)
+}
+
+// rawKey opens a key. SAFETY: signals.Key is a struct of one post.Key.
+func rawKey(key signals.Key) post.Key { return *(*post.Key)(unsafe.Pointer(&key)) }

@@ -1,0 +1,187 @@
+package shard
+
+import (
+	"errors"
+	"reflect"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/ecshost"
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/nearby"
+	"github.com/throng-sim/throng/internal/partition"
+	"github.com/throng-sim/throng/internal/scenario"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/shard/space"
+)
+
+// The built-in elements, in the order in which newProgram registers them.
+const (
+	positionID = iota
+	roomID
+	templateID
+	accessID
+	playerID
+	sessionID
+)
+
+// The built-in signals. The first two never reach a processor.
+const (
+	orphanSignal = iota // destroys a child whose owner has died on another shard
+	unlinkSignal        // tells an owner that a child on another shard is no longer its own
+	keyTakenSignal
+	builtinSignals
+)
+
+// link is the payload of the signals between an owner and a child.
+type link struct{ Owner, Child ecs.Entity }
+
+// program is a simulation bound to a scenario. Once sealed it never changes, and all shards share it.
+type program struct {
+	scenario *scenario.Scenario
+	shape    space.World
+	grid     *partition.Grid
+	limits   limits
+	schema   engine.Schema
+
+	registry *ecs.Registry
+	empty    *ecs.Bundle
+	// player is what a player's entity starts as.
+	player     *ecs.Bundle
+	elements   []options // by type ID
+	replicated []ecshost.Type
+	ghosts     *nearby.Format
+
+	signals, inputs, playerInputs, events, records, globals messages
+
+	inputHandlers, playerHandlers []handler
+	globalRules                   []globalRule
+	metrics                       []metric
+	templates                     []*ecs.Bundle
+	sessions                      *Sessions
+	policies                      map[string]int // counting from 1
+
+	configure []func(*Config) error
+	assemble  []func(*ecs.World)
+	setups    []func(*Setup) error
+
+	// catalog names what the numbers in a saved shard stand for.
+	catalog    []byte
+	extensions map[reflect.Type]any
+	mistakes   []error
+	sealed     bool
+}
+
+func newProgram(s *scenario.Scenario) (*program, error) {
+	w := s.World
+	p := &program{
+		scenario: s,
+		shape: space.World{
+			Width: w.Size[0], Height: w.Size[1], Wrap: w.Wrap,
+			Keyed: w.Keyed, Shards: w.Shards[0] * w.Shards[1],
+		},
+		registry:   ecs.NewRegistry(),
+		policies:   map[string]int{},
+		extensions: map[reflect.Type]any{},
+	}
+	p.empty = ecs.NewBundle(p.registry)
+	p.signals.Noun, p.inputs.Noun, p.playerInputs.Noun = "signal", "input", "player input"
+	p.events.Noun, p.records.Noun, p.globals.Noun = "event", "record", "global"
+	return p, errors.Join(
+		p.limits.read(s.Section("limits")),
+		addElement[space.Position](p, "position", ecs.KindFragment, []Option{Replicated()}, "Replicated"),
+		addElement[space.Room](p, "throng.room", ecs.KindFragment, nil),
+		addElement[Template](p, "throng.template", ecs.KindFragment, nil),
+		addElement[Access](p, "throng.access", ecs.KindFragment, nil),
+		addElement[Player](p, "throng.player", ecs.KindFragment, nil),
+		addElement[session](p, "throng.session", ecs.KindFragment, []Option{Stored(ecs.KindFragment, sessionCodec)}, "Stored"),
+		addMessage[link](&p.signals, "throng.orphan", nil),
+		addMessage[link](&p.signals, "throng.unlink", nil),
+		addMessage[KeyTaken](&p.signals, "throng.key_taken", nil),
+	)
+}
+
+func (p *program) Scenario() *scenario.Scenario { return p.scenario }
+func (p *program) Schema() *engine.Schema       { return &p.schema }
+func (p *program) Shards() int                  { return p.shape.Shards }
+
+func (p *program) template(name string) *ecs.Bundle {
+	for i, t := range p.schema.Templates {
+		if t.Name == name {
+			return p.templates[i]
+		}
+	}
+	return nil
+}
+
+// seal ends registration, and checks what could not be checked piece by piece.
+func (p *program) seal() error {
+	p.sealed = true
+	p.registry.Seal()
+	p.adoptStrays(len(p.registry.Types()))
+	if len(p.mistakes) > 0 {
+		return errors.Join(p.mistakes...)
+	}
+	p.player = p.empty.With(Player{}, session{&throngv1.SessionState{}})
+	p.describe()
+	p.ghosts = nearby.NewFormat(p.schema.Elements)
+	if err := errors.Join(p.bindMetrics(), p.checkPolicies(), p.writeCatalog()); err != nil {
+		return err
+	}
+	// One shard is assembled now, so that a mistake in a processor shows before the world starts.
+	trial, err := p.assembleShard(0, engine.Environment{})
+	if err != nil {
+		return err
+	}
+	defer trial.world.Close()
+	graph, err := trial.world.Pipeline().Graph()
+	for _, info := range graph {
+		described := engine.Processor{Name: info.Name, Phase: info.Phase.String(), Group: info.Group, After: info.After}
+		if info.Observer {
+			described.Phase = "observer"
+		}
+		p.schema.Pipeline = append(p.schema.Pipeline, described)
+	}
+	return errors.Join(err, p.cut(trial.sight.Reach()))
+}
+
+// cut makes the grid. Unless the scenario sets a margin, that is the reach of the processors' queries.
+func (p *program) cut(reach float64) error {
+	w, node := p.scenario.World, p.scenario.Root().Get("world")
+	if !node.Get("margin").Present() {
+		w.Margin = reach
+	}
+	if w.Margin < reach {
+		return node.Get("margin").Errorf("is %v, but a processor looks for neighbours within %v: raise it, or leave it out", w.Margin, reach)
+	}
+	if w.Wrap && 2*w.Margin >= min(w.Size[0], w.Size[1]) {
+		return node.Errorf("a margin of %v reaches half way around a wrapping world of %v x %v: lower it, or raise the size", w.Margin, w.Size[0], w.Size[1])
+	}
+	if w.Keyed { // Every room has the whole plane to itself.
+		w.Shards = [2]int{1, 1}
+	}
+	p.grid = partition.NewGrid(w.Size, w.Shards, w.Wrap, w.Margin)
+	return nil
+}
+
+func (p *program) describe() {
+	s := &p.schema
+	s.Simulation = p.scenario.Simulation
+	for _, t := range ecshost.Types(p.registry) {
+		o := p.elements[t.ID]
+		if o.replicated {
+			p.replicated = append(p.replicated, t)
+		}
+		s.Elements = append(s.Elements, engine.Element{
+			Name: t.Name, Kind: schemaKind(t.Kind), Type: t.Layout,
+			Replicated: o.replicated, Visible: o.visible, Audience: o.audience, Precision: o.precision,
+		})
+	}
+	s.Signals, s.Inputs, s.PlayerInputs = p.signals.describe(builtinSignals), p.inputs.describe(0), p.playerInputs.describe(0)
+	s.Events, s.Records = p.events.describe(0), p.records.describe(0)
+	for i, m := range p.globals.describe(0) {
+		s.Globals = append(s.Globals, engine.Global{Message: m, Replicated: p.globals.options[i].replicated})
+	}
+	for _, m := range p.metrics {
+		s.Metrics = append(s.Metrics, m.name)
+	}
+}

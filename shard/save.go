@@ -1,0 +1,101 @@
+package shard
+
+import (
+	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/throng-sim/throng/ecs"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// stateVersion is the format of a saved shard.
+const stateVersion = 1
+
+func (s *state) Save() ([]byte, error) {
+	head, err := s.saveHead()
+	if err != nil {
+		return nil, err
+	}
+	return s.host.Save(head), nil
+}
+
+// saveHead returns all but the ECS world, after its length.
+func (s *state) saveHead() ([]byte, error) {
+	saved := &throngv1.ShardState{
+		Version: stateVersion, Shard: uint32(s.id), Tick: s.tick, Catalog: s.program.catalog,
+		Inbox: s.office.Run, Sequence: s.office.Sequence, Ghosts: s.ghosts, Keys: s.keys.Save(),
+		DeadLetters: s.office.Dead, DroppedRecords: s.droppedRecords,
+		PendingSpawns: s.output.spawns, PendingGlobals: s.packGlobals(), PendingCancels: s.office.Cancels,
+	}
+	for _, b := range s.office.Buckets() {
+		saved.Timers = append(saved.Timers, &throngv1.TimerBucket{Due: b.Due, Signals: b.Letters, Cancelled: b.Cancelled})
+	}
+	for i := range s.totals {
+		saved.Globals = append(saved.Globals, &throngv1.GlobalPart{Global: uint32(i), Value: s.Global(nil, i)})
+	}
+	for _, r := range s.outbox {
+		saved.Outbox = append(saved.Outbox, &throngv1.OutboxEntry{Tick: r.Tick, Sequence: r.Sequence, Type: uint32(r.Type), Payload: r.Payload})
+	}
+	head, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(make([]byte, 4), saved)
+	if err != nil {
+		return nil, err
+	}
+	le.PutUint32(head, uint32(len(head)-4))
+	return head, nil
+}
+
+func (s *state) Summarize(hash bool) (*throngv1.ShardSummary, error) {
+	summary := &throngv1.ShardSummary{Shard: uint32(s.id)}
+	s.chunks = s.host.AppendChunks(s.chunks[:0])
+	for _, c := range s.chunks {
+		if !c.Dying() {
+			summary.Entities += uint64(len(c.Entities()))
+		}
+	}
+	for i := range s.program.metrics {
+		summary.Metrics = append(summary.Metrics, s.sample(&s.program.metrics[i]))
+	}
+	if !hash {
+		return summary, nil
+	}
+	head, err := s.saveHead()
+	if err != nil {
+		return nil, err
+	}
+	digest := xxhash.New()
+	_, _ = digest.Write(head) // A hash never fails.
+	err = s.host.SaveTo(digest)
+	summary.Hash = digest.Sum(nil)
+	return summary, err
+}
+
+// sample returns this shard's part of a metric. It goes through s.chunks.
+func (s *state) sample(m *metric) *throngv1.MetricPart {
+	part := &throngv1.MetricPart{}
+	if m.global >= 0 {
+		if s.id == 0 {
+			m.fold(part, s.totals[m.global], 0, 1)
+		}
+		return part
+	}
+	id, kind := ecs.TypeID(m.element), s.program.elements[m.element].kind
+	if kind == ecs.KindResource {
+		value, _ := s.host.Resource(id)
+		m.fold(part, value, 0, 1)
+		return part
+	}
+	for _, c := range s.chunks {
+		switch rows := len(c.Entities()); {
+		case c.Dying() || !c.Has(id):
+		case kind == ecs.KindFragment:
+			m.fold(part, c.Value(id, 0), m.source.Size(), rows)
+		default:
+			for row := range rows {
+				if value := c.Value(id, row); value != nil {
+					m.fold(part, value, 0, 1)
+				}
+			}
+		}
+	}
+	return part
+}

@@ -1,0 +1,220 @@
+package shard
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/post"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// player is an entity with the session fragment, whose state stays at one address while it is here.
+type player struct {
+	entity ecs.Entity
+	*throngv1.SessionState
+}
+
+var errNoSession = errors.New("the session is over")
+
+func (s *state) appendPlayers(dst []player) []player {
+	if s.program.sessions == nil {
+		return dst
+	}
+	s.chunks = s.host.AppendChunks(s.chunks[:0])
+	for _, c := range s.chunks {
+		for row, held := range columnOf[session](c, sessionID) {
+			dst = append(dst, player{c.Entities()[row], held.SessionState})
+		}
+	}
+	return dst
+}
+
+// servePlayers applies what concerns the players whose entities are here. Between ticks every player
+// is on exactly one shard and in its home shard's keys, so exactly one shard acts on each input.
+func (s *state) servePlayers(plan *plan) error {
+	s.players = s.appendPlayers(s.players[:0])
+	for _, p := range s.players {
+		for _, i := range plan.byPlayer[p.Key] {
+			if err := s.serve(p, i, plan.Inputs[i]); err != nil {
+				return err
+			}
+		}
+		for _, sign := range plan.presence[p.Key] {
+			if p.Session != 0 && sign.GetSession() == p.Session && sign.GetConnection() == p.Connection {
+				p.Present = s.tick
+			}
+		}
+		if err := s.applyBuffer(p); err != nil {
+			return err
+		}
+		if p.Session != 0 && s.tick-p.Present > s.program.schema.Sessions.GraceTicks {
+			if err := s.endSession(p, "timeout"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// serveAtHome handles a join, attach or leave for a key that no shard had a player under when the tick began.
+func (s *state) serveAtHome(index int, input *throngv1.Input, newcomers map[string]ecs.Entity) error {
+	name := sessionKey(input)
+	key := post.NameKey(name)
+	switch e, joined := newcomers[name]; {
+	case joined && s.host.Value(e, sessionID) != nil:
+		return s.serve(player{e, (*session)(s.host.Value(e, sessionID)).SessionState}, index, input)
+	case !joined && s.keys.IsPlayer(key):
+		// Its own shard has answered.
+	case input.GetJoin() == nil:
+		s.answer(index, 0, errNoSession)
+	case s.program.sessions == nil:
+		s.answer(index, 0, errors.New("this simulation has no players"))
+	case name == "" || len(name) > maxKeyBytes || !utf8.ValidString(name):
+		s.answer(index, 0, fmt.Errorf("a player's key is from 1 to %d bytes of UTF-8", maxKeyBytes))
+	case s.keys.Resolve(key) != 0:
+		s.answer(index, 0, fmt.Errorf("the key %q is taken", name))
+	default:
+		e, err := s.join(player{}, index, input.GetJoin())
+		if e != 0 {
+			newcomers[name] = e
+			s.keys.Bind(post.KeyEntry{Key: key, Entity: uint64(e), Player: true})
+		}
+		return err
+	}
+	return nil
+}
+
+func (s *state) serve(p player, index int, input *throngv1.Input) error {
+	current := func(session uint64) bool { return p.Session != 0 && session == p.Session && s.world.Alive(p.entity) }
+	switch kind := input.GetKind().(type) {
+	case *throngv1.Input_Join:
+		_, err := s.join(p, index, kind.Join)
+		return err
+	case *throngv1.Input_Player:
+		if in, rules := kind.Player, s.program.sessions; current(in.GetSession()) && in.GetSequence() > p.Received {
+			p.Received, p.Present = in.GetSequence(), s.tick
+			if len(p.Buffer) < rules.InputsPerTick+rules.InputBuffer {
+				p.Buffer = append(p.Buffer, in)
+			}
+		}
+		return nil
+	case *throngv1.Input_Attach:
+		if to := kind.Attach.GetPlayer(); current(to.GetSession()) {
+			p.Connection, p.Present = to.GetConnection(), s.tick
+			s.answer(index, p.entity, nil).Session = p.Session
+			return nil
+		}
+	case *throngv1.Input_Leave:
+		if session := kind.Leave.GetSession(); current(session) || session == 0 && current(p.Session) {
+			if kind.Leave.GetKick() {
+				return s.endSession(p, "kicked")
+			}
+			return s.endSession(p, "left")
+		}
+	}
+	s.answer(index, 0, errNoSession)
+	return nil
+}
+
+// join starts a session, on a new entity if p is zero. It returns the entity unless the player is refused.
+func (s *state) join(p player, index int, input *throngv1.JoinInput) (ecs.Entity, error) {
+	join := &Join{Key: input.GetKey(), Data: slices.Clone(input.GetData()), Entity: p.entity, Resumed: p.entity != 0}
+	rejected, err := s.try("(join)", uint64(index), func(ctx *ecs.Context) error { return s.callJoin(ctx, join) })
+	if rejected == nil && !s.world.Alive(join.Entity) {
+		rejected = errors.New("the player's entity was destroyed as it joined")
+	}
+	if rejected != nil || err != nil {
+		s.answer(index, 0, rejected)
+		return 0, err
+	}
+	p = player{join.Entity, (*session)(s.host.Value(join.Entity, sessionID)).SessionState}
+	s.closeSession(p, "replaced")
+	// No other session of this history has the same number, and it fits in a JavaScript number for years.
+	p.Key, p.Session, p.Present = input.GetKey(), s.tick<<20|uint64(index+1), s.tick
+	if !join.Resumed {
+		s.players = append(s.players, p)
+	}
+	s.answer(index, p.entity, nil).Session = p.Session
+	return p.entity, nil
+}
+
+func (s *state) callJoin(ctx *ecs.Context, join *Join) error {
+	if !join.Resumed {
+		join.Entity = ctx.Defer().Create(s.program.player)
+	} else if !ctx.Alive(join.Entity) {
+		return errors.New("the player's last entity is being destroyed: try again")
+	}
+	e := join.Entity
+	join.Context, join.Player = ctx, Player{Follow: e}
+	if earlier, ok := ecs.TryGet[Player](ctx.View(e)); ok {
+		join.Player = earlier
+	}
+	err := s.program.sessions.Join(join)
+	if policy := join.Player.Policy.String(); err == nil && policy != "" && s.program.policies[policy] == 0 {
+		err = fmt.Errorf("the join hook chose the policy %q, which is not registered", policy)
+	}
+	join.Entity = e
+	ecs.Set(ctx.Defer(), e, join.Player)
+	return err
+}
+
+// applyBuffer applies a tick's worth of a player's inputs.
+func (s *state) applyBuffer(p player) error {
+	n := min(len(p.Buffer), s.program.sessions.InputsPerTick)
+	for _, in := range p.Buffer[:n] {
+		kind, packed, rejected := s.program.playerInputs.open(in.GetName(), in.GetPayload())
+		if p.Applied = in.GetSequence(); rejected != nil || !s.world.Alive(p.entity) {
+			continue
+		}
+		_, err := s.try(in.GetName(), post.Mix(uint64(p.entity))+in.GetSequence(), func(ctx *ecs.Context) error {
+			return s.program.playerHandlers[kind](ctx, packed, p.entity, min(in.GetSeenTick(), s.tick))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if p.Buffer = slices.Delete(p.Buffer, 0, n); len(p.Buffer) == 0 {
+		p.Applied = p.Received // What was dropped will not be applied either.
+	}
+	return nil
+}
+
+func (s *state) closeSession(p player, reason string) {
+	if p.Session != 0 {
+		s.departures = append(s.departures, engine.Departure{Key: p.Key, Session: p.Session, Reason: reason})
+	}
+	p.Session, p.Connection, p.Present, p.Applied, p.Received, p.Buffer = 0, 0, 0, 0, 0, nil
+}
+
+func (s *state) endSession(p player, reason string) error {
+	s.closeSession(p, reason)
+	if !s.world.Alive(p.entity) {
+		return nil
+	}
+	hook := s.program.sessions.Leave
+	if hook == nil {
+		return s.host.Destroy(p.entity)
+	}
+	// The session is over even if the hook fails.
+	_, err := s.try("(leave)", uint64(p.entity), func(ctx *ecs.Context) error {
+		hook(&Leave{Context: ctx, Key: p.Key, Entity: p.entity, Reason: reason})
+		return nil
+	})
+	if err != nil || !s.world.Alive(p.entity) {
+		return err
+	}
+	return s.host.Remove(p.entity, playerID)
+}
+
+// noteDestroyedPlayers ends the sessions whose entities have died in this tick.
+func (s *state) noteDestroyedPlayers() {
+	for _, p := range s.players {
+		if !s.world.Alive(p.entity) {
+			s.closeSession(p, "destroyed")
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package shard
+
+import (
+	"fmt"
+	"regexp"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/scenario"
+)
+
+// Simulation is a program for a sharded world: its types, set-up, processors and inputs.
+// Registering never fails on the spot; a mistake is reported when a world is built.
+//
+// Register from one goroutine. After that, any number of worlds can be built from it at once.
+type Simulation struct {
+	name, defaults string
+	// Either the registrations are recorded in steps, to be applied to each world that is
+	// built, or, for the Simulation in a Config, they apply to that world at once.
+	steps   []func(*program) error
+	program *program
+}
+
+// NewSimulation returns a simulation with the name by which scenarios choose it.
+func NewSimulation(name string) *Simulation { return &Simulation{name: name} }
+
+func (s *Simulation) register(step func(*program) error) {
+	if s.program == nil {
+		s.steps = append(s.steps, step)
+	} else if s.program.sealed {
+		panic("shard: the world has started: register only until the Configure hook returns")
+	} else if err := step(s.program); err != nil {
+		s.program.mistakes = append(s.program.mistakes, err)
+	}
+}
+
+// Defaults sets the default scenario, as YAML. A scenario file and overrides are merged over it.
+func (s *Simulation) Defaults(yaml string) { s.defaults = yaml }
+
+// Configure adds a hook that reads the scenario. It runs once on every node, before any shard
+// exists, so it must give the same result each time. It may register anything, and what it
+// registers may capture what it has read.
+//
+// Hooks run in order, after all other registrations. One that a hook adds runs after all earlier ones.
+func (s *Simulation) Configure(hook func(*Config) error) {
+	s.register(func(p *program) error {
+		p.configure = append(p.configure, hook)
+		return nil
+	})
+}
+
+// Processor adds a processor to the pipeline. Build runs once for each shard.
+func (s *Simulation) Processor(name string, build func(*ecs.Processor)) {
+	s.Shard(func(w *ecs.World) { w.Pipeline().Add(name, build) })
+}
+
+// Shard adds a hook that runs whenever a shard is made or loaded, before it has any entity.
+// It is the place for observers, processor groups and signal callbacks. It must not change the state.
+func (s *Simulation) Shard(hook func(*ecs.World)) {
+	s.register(func(p *program) error {
+		p.assemble = append(p.assemble, hook)
+		return nil
+	})
+}
+
+// Setup adds a hook that runs once for the world, in tick 0, on shard 0. What it creates
+// elsewhere is in the right shard by tick 1. For many entities, SetupShards is faster.
+func (s *Simulation) Setup(hook func(*Setup) error) {
+	s.SetupShards(func(setup *Setup) error {
+		if setup.Shard != 0 {
+			return nil
+		}
+		return hook(setup)
+	})
+}
+
+// SetupShards adds a hook that runs once on every shard, in tick 0, side by side.
+func (s *Simulation) SetupShards(hook func(*Setup) error) {
+	s.register(func(p *program) error {
+		p.setups = append(p.setups, hook)
+		return nil
+	})
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]{0,63}$`)
+
+// checkName keeps names usable in flags, CSV headers, JSON paths and metric labels.
+func checkName(noun, name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%s %q: a name is a letter and up to 63 more letters, digits or _ . -", noun, name)
+	}
+	return nil
+}
+
+func init() {
+	engine.Unwrap = func(s any) engine.Simulation { return buildable{s.(*Simulation)} }
+}
+
+// buildable is a Simulation as the node sees it.
+type buildable struct{ sim *Simulation }
+
+func (b buildable) Name() string     { return b.sim.name }
+func (b buildable) Defaults() string { return b.sim.defaults }
+
+func (b buildable) Build(s *scenario.Scenario) (_ engine.World, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("simulation %s: %v", b.sim.name, r)
+		}
+	}()
+	p, err := newProgram(s)
+	if err != nil {
+		return nil, err
+	}
+	config := newConfig(b.sim.name, p)
+	for _, step := range b.sim.steps {
+		config.register(step)
+	}
+	for i := 0; i < len(p.configure) && len(p.mistakes) == 0; i++ {
+		if err := p.configure[i](config); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.seal(); err != nil {
+		return nil, fmt.Errorf("simulation %s: %w", b.sim.name, err)
+	}
+	return p, s.Unclaimed()
+}

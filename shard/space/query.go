@@ -1,0 +1,140 @@
+package space
+
+import (
+	"fmt"
+	"iter"
+	"math"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/strips"
+)
+
+// Neighbour is an entity that a query has found. It is valid in that tick, with the neighbourhood that found it.
+type Neighbour struct {
+	// DX and DY lead from the query's centre to the neighbour, across the edge of a wrapping world if that is shorter.
+	DX, DY float64
+	// Distance2 is DX*DX + DY*DY.
+	Distance2 float64
+
+	at int
+}
+
+// Area answers the queries of a neighbourhood, or of one room in it. Queries only read, so
+// parallel chunks can share it. The asking entity is among the results if it is visible.
+//
+// A query panics if it reaches further than the neighbourhood's radius, or, from a centre outside
+// the shard, past the margin. So ask before moving an entity, or leave room in the margin for a step.
+type Area struct {
+	of    *Neighbourhood
+	index *strips.Index
+}
+
+// Entity returns who a neighbour is.
+func (a Area) Entity(n Neighbour) ecs.Entity { return ecs.Entity(a.of.selection.Items[n.at].Entity) }
+
+// Circle yields the entities within a radius of a centre, the rim included.
+func (a Area) Circle(centre Position, radius float64) iter.Seq[Neighbour] {
+	return func(yield func(Neighbour) bool) {
+		x, y, w := a.window(centre.X, centre.Y, radius, radius)
+		items, limit := a.of.selection.Items, radius*radius
+		for i := 0; i+w.Width < len(w.Starts); i += w.Step {
+			strip := items[:w.Starts[i+w.Width]]
+			for at := int(uint32(w.Starts[i])); at < len(strip); at++ {
+				dx, dy := strip[at].X-x, strip[at].Y-y
+				if d2 := float64(dx*dx) + float64(dy*dy); d2 <= limit && !yield(Neighbour{dx, dy, d2, at}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Box yields the entities in the rectangle that reaches this far from a centre along each axis, the rim included.
+func (a Area) Box(centre Position, reachX, reachY float64) iter.Seq[Neighbour] {
+	return func(yield func(Neighbour) bool) {
+		x, y, w := a.window(centre.X, centre.Y, reachX, reachY)
+		items := a.of.selection.Items
+		for i := 0; i+w.Width < len(w.Starts); i += w.Step {
+			strip := items[:w.Starts[i+w.Width]]
+			for at := int(uint32(w.Starts[i])); at < len(strip); at++ {
+				dx, dy := strip[at].X-x, strip[at].Y-y
+				if math.Abs(dx) <= reachX && math.Abs(dy) <= reachY && !yield(Neighbour{dx, dy, float64(dx*dx) + float64(dy*dy), at}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Nearest fills into with the closest entities within a radius, other than except, and returns
+// the part that it has filled, closest first. Equal distances keep the order of Circle.
+func (a Area) Nearest(into []Neighbour, centre Position, radius float64, except ecs.Entity) []Neighbour {
+	found := 0
+	for n := range a.Circle(centre, radius) {
+		if full := found == len(into); full && (found == 0 || n.Distance2 >= into[found-1].Distance2) || a.Entity(n) == except {
+			continue
+		}
+		found = min(found+1, len(into))
+		i := found - 1
+		for ; i > 0 && into[i-1].Distance2 > n.Distance2; i-- {
+			into[i] = into[i-1]
+		}
+		into[i] = n
+	}
+	return into[:found]
+}
+
+// Sweep moves a circle from a start by (dx, dy), and yields each entity that it touches with the
+// fraction of the way, from 0 to 1, at which it first does. The lowest fraction is the first hit.
+// The neighbourhood's radius must cover the way and the circle together.
+func (a Area) Sweep(start Position, dx, dy, radius float64) iter.Seq2[Neighbour, float64] {
+	return func(yield func(Neighbour, float64) bool) {
+		length2 := float64(dx*dx) + float64(dy*dy)
+		for n := range a.Box(start, math.Abs(dx)+radius, math.Abs(dy)+radius) {
+			// The circle touches n where |t*d - n| = radius, a quadratic in t.
+			fraction := 0.0
+			if gap := n.Distance2 - float64(radius*radius); gap > 0 {
+				along := float64(n.DX*dx) + float64(n.DY*dy)
+				discriminant := float64(along*along) - float64(length2*gap)
+				if along <= 0 || discriminant < 0 {
+					continue
+				}
+				fraction = gap / (along + math.Sqrt(discriminant))
+			}
+			if fraction <= 1 && !yield(n, fraction) {
+				return
+			}
+		}
+	}
+}
+
+// window checks a query, and returns its centre as the index sees it and the places to look at.
+func (a Area) window(x, y, reachX, reachY float64) (float64, float64, strips.Window) {
+	n := a.of
+	radius, box := n.selection.Radius, &n.sight.Box
+	if !(reachX >= 0 && reachX <= radius && reachY >= 0 && reachY <= radius) { //nolint:staticcheck // NaN must fail too
+		panic(fmt.Errorf("space: a query reaches %v, but its neighbourhood was declared with a radius of %v: raise that", max(reachX, reachY), radius))
+	}
+	if !(x-reachX >= box.MinX && x+reachX <= box.MaxX && y-reachY >= box.MinY && y+reachY <= box.MaxY) { //nolint:staticcheck // NaN must fail too
+		x, y = n.intoSight(x, y, reachX, reachY)
+	}
+	// Rounding in the caller's test of dx and dy can admit an item just outside the exact box.
+	slack := float64((math.Abs(x) + math.Abs(y) + radius) * 0x1p-48)
+	reachX, reachY = reachX+slack, reachY+slack
+	return x, y, a.index.Window(x-reachX, y-reachY, x+reachX, y+reachY)
+}
+
+// intoSight returns the image of a centre that this shard can see all around, or panics.
+func (n *Neighbourhood) intoSight(x, y, reachX, reachY float64) (float64, float64) {
+	grid, box := n.sight.Grid, n.sight.Box
+	fit := func(v, reach, low, high, size float64) float64 {
+		for _, image := range [...]float64{v, v - size, v + size} {
+			if (grid.Wrap || image == v) && image-reach >= low && image+reach <= high {
+				return image
+			}
+		}
+		panic(fmt.Errorf("space: a query around (%v, %v) reaches past this shard's margin of %v: ask before moving the entity, or raise world.margin",
+			x, y, grid.Margin))
+	}
+	return fit(x, reachX, box.MinX, box.MaxX, grid.Size[0]), fit(y, reachY, box.MinY, box.MaxY, grid.Size[1])
+}
