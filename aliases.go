@@ -1,0 +1,139 @@
+package throng
+
+import (
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/shard"
+	"github.com/throng-sim/throng/signals"
+)
+
+type (
+	// Simulation is a program for a sharded world.
+	Simulation = shard.Simulation
+	// Config is what a Configure hook works with.
+	Config = shard.Config
+	// Setup is what a set-up hook works with.
+	Setup = shard.Setup
+	// Option changes how a type is registered.
+	Option = shard.Option
+	// Call is an input that has reached its handler.
+	Call[T any] = shard.Call[T]
+	// GlobalRule says how the contributions to a global become its value.
+	GlobalRule[T any] = shard.GlobalRule[T]
+	// Notice says whom an event is for.
+	Notice = shard.Notice
+	// KeyTaken is the signal that tells a spawner that its key was in use.
+	KeyTaken = shard.KeyTaken
+	// Sessions are the rules by which players come and go.
+	Sessions = shard.Sessions
+	// Join is a player who is being admitted.
+	Join = shard.Join
+	// Leave is a session that has ended.
+	Leave = shard.Leave
+	// Policy is the most that a player may see.
+	Policy = shard.Policy
+	// Player is the fragment of an entity that a player controls.
+	Player = shard.Player
+	// Access is the fragment that says whose an entity is.
+	Access = shard.Access
+	// Representation says how clients should draw an entity.
+	Representation = shard.Representation
+)
+
+// The aggregates of a [Metric].
+const (
+	Sum  = shard.Sum
+	Mean = shard.Mean
+	Min  = shard.Min
+	Max  = shard.Max
+)
+
+// The audiences, for [Only] and [Access].
+const (
+	Everyone   = shard.Everyone
+	Controller = shard.Controller
+	Group      = shard.Group
+)
+
+// NewSimulation returns a simulation with the name by which scenarios choose it.
+func NewSimulation(name string) *Simulation { return shard.NewSimulation(name) }
+
+// Fragment registers T as per-entity data. See [shard.Fragment].
+func Fragment[T any](s *Simulation, name string, options ...Option) {
+	shard.Fragment[T](s, name, options...)
+}
+
+// Tag registers T, an empty struct, as a mark on entities.
+func Tag[T any](s *Simulation, name string, options ...Option) { shard.Tag[T](s, name, options...) }
+
+// Resource registers T as a value that each shard has one of.
+func Resource[T any](s *Simulation, name string, options ...Option) {
+	shard.Resource[T](s, name, options...)
+}
+
+// Signal registers T as the payload of a signal. See package signals.
+func Signal[T any](s *Simulation, name string, options ...Option) {
+	shard.Signal[T](s, name, options...)
+}
+
+// Input registers an input that backends and operators can send. See [shard.Input].
+func Input[T any](s *Simulation, name string, handle func(*Call[T]) error) {
+	shard.Input(s, name, handle)
+}
+
+// PlayerInput registers an input that players can send. See [shard.PlayerInput].
+func PlayerInput[T any](s *Simulation, name string, handle func(*Call[T]) error) {
+	shard.PlayerInput(s, name, handle)
+}
+
+// Event registers T as something that processors tell subscribers. See [shard.Event].
+func Event[T any](s *Simulation, name string) { shard.Event[T](s, name) }
+
+// EmitterOf returns a processor's handle on the event of type T.
+func EmitterOf[T any](scope signals.Scope) shard.Emitter[T] { return shard.EmitterOf[T](scope) }
+
+// Record registers T as something that a backend must get. See [shard.Record].
+func Record[T any](s *Simulation, name string, options ...Option) {
+	shard.Record[T](s, name, options...)
+}
+
+// OutboxOf returns a processor's handle on the record of type T.
+func OutboxOf[T any](scope signals.Scope) shard.Outbox[T] { return shard.OutboxOf[T](scope) }
+
+// Global registers T as a value that every shard can contribute to, and read in the next tick.
+func Global[T any](s *Simulation, name string, rule GlobalRule[T], options ...Option) {
+	shard.Global(s, name, rule, options...)
+}
+
+// TotalOf returns a processor's handle on the global of type T.
+func TotalOf[T any](scope signals.Scope) shard.Total[T] { return shard.TotalOf[T](scope) }
+
+// Metric adds a number to the report's stats. See [shard.Metric].
+func Metric[T any, N shard.Number](s *Simulation, name string, how shard.Aggregate, sample func(*T) N) {
+	shard.Metric(s, name, how, sample)
+}
+
+// SpawnUnder asks for an entity under a key that is unique in the world. See [shard.SpawnUnder].
+func SpawnUnder(ctx *ecs.Context, key signals.Key, bundle *ecs.Bundle, spawner ecs.Entity) {
+	shard.SpawnUnder(ctx, key, bundle, spawner)
+}
+
+// Replicated lets subscribers see a fragment, tag or global.
+func Replicated() Option { return shard.Replicated() }
+
+// Precision replicates a fragment, and lets the compact encoding round its floats to this step.
+func Precision(step float64) Option { return shard.Precision(step) }
+
+// Only replicates a fragment or tag, but hides it from the players outside an audience.
+func Only(audience shard.Audience) Option { return shard.Only(audience) }
+
+// Visible lets neighbour queries read a fragment or tag.
+func Visible() Option { return shard.Visible() }
+
+// Stored picks another kind of storage. See [shard.Stored].
+func Stored(kind ecs.Kind, storage ...ecs.Option) Option { return shard.Stored(kind, storage...) }
+
+// Was gives the name that a type had in an earlier build.
+func Was(name string) Option { return shard.Was(name) }
+
+// Migrate converts stored values whose fields have changed. See [shard.Migrate].
+func Migrate[T any](convert func(old []byte) (T, error)) Option { return shard.Migrate(convert) }
