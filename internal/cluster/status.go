@@ -322,7 +322,7 @@ func (c *Core) Ready() error {
 		return errors.New("the node has no vote yet")
 	case c.state.Unbalanced:
 		return errors.New("shards are moving")
-	case len(c.state.Members) > 1 && c.state.FailedCheckpoint == nil && (!c.safe() || c.state.CheckpointDue):
+	case len(c.state.Members) > 1 && c.state.FailedCheckpoint == nil && (!c.safe() || c.state.CheckpointDue || c.state.PendingCheckpoint != nil):
 		return errors.New("the checkpoint lacks a copy")
 	}
 	c.seen.ready = true
