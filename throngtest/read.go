@@ -1,0 +1,140 @@
+package throngtest
+
+import (
+	"cmp"
+	"iter"
+	"reflect"
+	"slices"
+	"unsafe"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/ecshost"
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/layout"
+)
+
+// ShardOf returns the shard that an entity lives on, or -1 if it is not alive.
+func (w *World) ShardOf(e ecs.Entity) int {
+	return slices.IndexFunc(w.shards, func(shard *ecs.World) bool { return shard.Alive(e) })
+}
+
+// Alive reports whether an entity lives, on any shard.
+func (w *World) Alive(e ecs.Entity) bool { return w.ShardOf(e) >= 0 }
+
+// Find returns the entity under a key, or zero.
+func (w *World) Find(key string) ecs.Entity {
+	found := make([]uint64, len(w.shards))
+	w.local.Visit(func(v engine.View) { found[v.Shard()], _ = v.Resolve(key) })
+	return ecs.Entity(slices.Max(found))
+}
+
+// Get returns a copy of an entity's T. It fails the test if there is none.
+func Get[T any](w *World, e ecs.Entity) T {
+	w.t.Helper()
+	v, ok := TryGet[T](w, e)
+	if !ok {
+		w.t.Fatalf("at tick %d, entity %s has no %T (alive: %t)", w.Tick(), e, v, w.Alive(e))
+	}
+	return v
+}
+
+// TryGet returns a copy of an entity's T, and whether it is alive and has one.
+func TryGet[T any](w *World, e ecs.Entity) (v T, ok bool) {
+	if shard := w.ShardOf(e); shard >= 0 {
+		return ecs.TryGet[T](w.shards[shard].View(e))
+	}
+	return v, false
+}
+
+// All yields every entity that has a T, with a copy of it, shard by shard. The world must not step meanwhile.
+func All[T any](w *World) iter.Seq2[ecs.Entity, T] {
+	return func(yield func(ecs.Entity, T) bool) {
+		for _, shard := range w.shards {
+			for _, c := range ecshost.Of(shard).AppendChunks(nil) {
+				for _, e := range c.Entities() {
+					if v, ok := ecs.TryGet[T](shard.View(e)); ok && !c.Dying() && !yield(e, v) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// Resources returns each shard's copy of a resource.
+func Resources[T any](w *World) []T {
+	w.t.Helper()
+	t, ok := ecs.TypeOf[T](w.shards[0].Registry())
+	if !ok || t.Kind != ecs.KindResource {
+		w.t.Fatalf("%s is not a registered resource", reflect.TypeFor[T]())
+	}
+	values := make([]T, len(w.shards))
+	for i, shard := range w.shards {
+		value, _ := ecshost.Of(shard).Resource(t.ID)
+		values[i] = *(*T)(value) // SAFETY: the resource is of type T.
+	}
+	return values
+}
+
+// Global returns the value of a global.
+func Global[T any](w *World, name string) T {
+	w.t.Helper()
+	var found []message
+	w.local.Visit(func(v engine.View) {
+		for i, g := range w.world.Schema().Globals {
+			if v.Shard() == 0 {
+				found = append(found, message{g.Message, v.Global(nil, i)})
+			}
+		}
+	})
+	values := unpack[T](w, found, name)
+	if len(values) == 0 {
+		w.t.Fatalf("no global is named %q", name)
+	}
+	return values[0]
+}
+
+// Events returns the payloads of all events of a name so far, whoever they were for.
+func Events[T any](w *World, name string) []T {
+	w.t.Helper()
+	return unpack[T](w, w.events, name)
+}
+
+// Records returns the outbox's records of a name, in the order in which a backend would get them.
+func Records[T any](w *World, name string) []T {
+	w.t.Helper()
+	byShard := make([][]engine.Record, len(w.shards))
+	w.local.Visit(func(v engine.View) { byShard[v.Shard()] = slices.Clone(v.Outbox()) })
+	records := slices.Concat(byShard...)
+	slices.SortStableFunc(records, func(a, b engine.Record) int { return cmp.Compare(a.Tick, b.Tick) })
+	var found []message
+	for _, r := range records {
+		found = append(found, message{w.world.Schema().Records[r.Type], r.Payload})
+	}
+	return unpack[T](w, found, name)
+}
+
+// message is a packed value with its name and layout.
+type message struct {
+	engine.Message
+	payload []byte
+}
+
+func newMessage(of engine.Message, payload []byte) message { return message{of, slices.Clone(payload)} }
+
+func unpack[T any](w *World, messages []message, name string) (values []T) {
+	w.t.Helper()
+	shape, err := layout.Of(reflect.TypeFor[T]())
+	for _, m := range messages {
+		if m.Name != name {
+			continue
+		}
+		if err != nil || !shape.Equal(m.Type) {
+			w.t.Fatalf("%q is %s, which %s is not", name, m.Type, reflect.TypeFor[T]())
+		}
+		var v T
+		shape.Unpack(unsafe.Pointer(&v), m.payload) // SAFETY: shape is the layout of T.
+		values = append(values, v)
+	}
+	return values
+}

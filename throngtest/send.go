@@ -1,0 +1,90 @@
+package throngtest
+
+import (
+	"reflect"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/layout"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// Spawn runs one tick, at whose end an entity is created from a template, which may be "", and some fragments and tags.
+func (w *World) Spawn(template string, values ...any) ecs.Entity {
+	w.t.Helper()
+	return w.SpawnUnder("", template, values...)
+}
+
+// SpawnUnder is like Spawn, for an entity under a key.
+func (w *World) SpawnUnder(key, template string, values ...any) ecs.Entity {
+	w.t.Helper()
+	spawn := &throngv1.SpawnInput{Key: key, Template: template}
+	for _, v := range values {
+		name := reflect.TypeOf(v).String()
+		for _, t := range w.shards[0].Registry().Types() {
+			if t.GoType == reflect.TypeOf(v) {
+				name = t.Name
+			}
+		}
+		_, payload := w.pack(v)
+		spawn.Fragments = append(spawn.Fragments, &throngv1.FragmentValue{Name: name, Payload: payload})
+	}
+	return ecs.Entity(w.must(&throngv1.Input{Kind: &throngv1.Input_Spawn{Spawn: spawn}}).GetEntity())
+}
+
+// Destroy runs one tick, at whose end an entity is destroyed.
+func (w *World) Destroy(e ecs.Entity) {
+	w.t.Helper()
+	w.must(&throngv1.Input{Kind: &throngv1.Input_Destroy{Destroy: &throngv1.DestroyInput{Entity: uint64(e)}}})
+}
+
+// Signal runs one tick, in which a signal is sent to an entity. It arrives in the next.
+func (w *World) Signal(name string, to ecs.Entity, payload any) {
+	w.t.Helper()
+	signal := &throngv1.SignalInput{Name: name, Entity: uint64(to), Payload: w.payload(w.world.Schema().Signals, "signal", name, payload)}
+	w.must(&throngv1.Input{Kind: &throngv1.Input_Signal{Signal: signal}})
+}
+
+// Send runs one tick with a backend's input, and returns the reason if its handler has rejected it.
+func (w *World) Send(name string, value any) error {
+	w.t.Helper()
+	input := &throngv1.WorldInput{Name: name, Payload: w.payload(w.world.Schema().Inputs, "input", name, value)}
+	_, err := w.apply(&throngv1.Input{Kind: &throngv1.Input_World{World: input}})
+	return err
+}
+
+func (w *World) must(input *throngv1.Input) *throngv1.InputResult {
+	w.t.Helper()
+	result, err := w.apply(input)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return result
+}
+
+// payload packs a value for the message of a name.
+func (w *World) payload(known []engine.Message, noun, name string, value any) []byte {
+	w.t.Helper()
+	shape, packed := w.pack(value)
+	for _, m := range known {
+		if m.Name == name && m.Type.Equal(shape) {
+			return packed
+		}
+	}
+	w.t.Fatalf("no %s %q with a payload of type %T is registered", noun, name, value)
+	return nil
+}
+
+func (w *World) pack(value any) (*layout.Type, []byte) {
+	w.t.Helper()
+	if value == nil {
+		value = struct{}{}
+	}
+	shape, err := layout.Of(reflect.TypeOf(value))
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	copied := reflect.New(reflect.TypeOf(value))
+	copied.Elem().Set(reflect.ValueOf(value))
+	return shape, shape.Pack(nil, copied.UnsafePointer())
+}

@@ -1,0 +1,249 @@
+// Package throngtest runs a sharded world inside a unit test: no node, network or clock.
+//
+//	w := throngtest.New(t, arena.New(), throngtest.Options{})
+//	ann := w.Join("ann", nil)
+//	ann.Send("walk", Walk{X: 1})
+//	w.Step(30)
+//	at := throngtest.Get[space.Position](w, ann.Entity)
+//	w.AssertDeterministic()
+//
+// The shards are those of the scenario, and run in checked mode. Whatever would halt a world fails the test.
+package throngtest
+
+import (
+	"errors"
+	"log/slog"
+	"testing"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/host"
+	"github.com/throng-sim/throng/internal/scenario"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/shard"
+)
+
+// Options say which world to run. The zero value gives the simulation's default scenario.
+type Options struct {
+	// Scenario is the text of a scenario, and File the path of one. With both, paths in the text are relative to File.
+	Scenario, File string
+	// Set holds overrides such as "params.entities=100".
+	Set []string
+	// Unchecked turns off the checks for writes through read-only access, which are slow in a large world.
+	Unchecked bool
+}
+
+// World is a running world. Its methods are for the test's goroutine.
+type World struct {
+	t       testing.TB
+	options Options
+	world   engine.World
+	hosting host.Options
+	local   *host.Local
+	// shards holds each shard's ECS world, for reading between ticks.
+	shards []*ecs.World
+
+	queued []*throngv1.Input
+	// log holds the inputs of each tick since the world began or was upgraded from origin.
+	log     map[uint64][]*throngv1.Input
+	origin  [][]byte
+	began   uint64
+	players []*Player
+	events  []message
+}
+
+// New builds a world and runs its set-up, which is tick 0. It is closed when the test ends.
+func New(t testing.TB, sim *shard.Simulation, o Options) *World {
+	t.Helper()
+	w, err := Try(t, sim, o)
+	if err != nil {
+		t.Fatal(explain(err))
+	}
+	return w
+}
+
+// Try is like [New], but returns the error that a node would print for a bad scenario or set-up.
+func Try(t testing.TB, sim *shard.Simulation, o Options) (*World, error) {
+	log := slog.New(slog.NewTextHandler(t.Output(), nil))
+	w := &World{t: t, options: o, hosting: host.Options{Workers: 2, Log: log, Checked: !o.Unchecked}}
+	if err := w.start(sim, 0, nil); err != nil {
+		return nil, err
+	}
+	t.Cleanup(func() { w.local.Close() })
+	return w, nil
+}
+
+func (o *Options) build(sim *shard.Simulation) (engine.World, error) {
+	program := engine.Unwrap(sim)
+	loading := scenario.Options{Defaults: map[string]string{program.Name(): program.Defaults()}, Set: o.Set}
+	var s *scenario.Scenario
+	var err error
+	switch {
+	case o.File == "":
+		s, err = scenario.Parse("scenario.yaml", []byte(o.Scenario), loading)
+	case o.Scenario == "":
+		s, err = scenario.Load(o.File, loading)
+	default:
+		s, err = scenario.Parse(o.File, []byte(o.Scenario), loading)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return program.Build(s)
+}
+
+func (w *World) start(sim *shard.Simulation, tick uint64, states [][]byte) error {
+	world, err := w.options.build(sim)
+	if err != nil {
+		return err
+	}
+	local, err := host.LoadLocal(world, tick, states, 1, w.hosting)
+	if err != nil {
+		return err
+	}
+	if w.local != nil {
+		w.local.Close()
+	}
+	w.world, w.local, w.origin, w.began, w.log = world, local, states, tick, map[uint64][]*throngv1.Input{}
+	w.shards = make([]*ecs.World, world.Shards())
+	local.Visit(func(v engine.View) { w.shards[v.Shard()] = v.(interface{ World() *ecs.World }).World() })
+	for _, p := range w.players {
+		p.viewer = nil
+	}
+	return w.observe()
+}
+
+// Restart saves every shard and goes on from that under a simulation, as a restart of all nodes
+// would. That may be the same one, or a later version of it whose schema has changed.
+// After an error, the world is as it was.
+func (w *World) Restart(sim *shard.Simulation) error {
+	states, err := w.local.Save()
+	if err != nil {
+		return err
+	}
+	return w.start(sim, w.Tick(), states)
+}
+
+// Tick returns the last tick that has run.
+func (w *World) Tick() uint64 { return w.local.Tick }
+
+// Ended reports whether a global's Until has ended the run.
+func (w *World) Ended() bool { return w.local.Ended }
+
+// Step runs some ticks, or fewer if the run ends. The first applies what players have sent.
+func (w *World) Step(ticks int) {
+	w.t.Helper()
+	if err := w.TryStep(ticks); err != nil {
+		w.t.Fatal(explain(err))
+	}
+}
+
+// TryStep is like Step, but returns what has halted the world. After that it cannot go on.
+func (w *World) TryStep(ticks int) error {
+	for i := 0; i < ticks && !w.Ended(); i++ {
+		if _, err := w.step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// StepUntil runs ticks until a condition holds, and fails the test if it does not within a limit.
+func (w *World) StepUntil(limit int, done func() bool) {
+	w.t.Helper()
+	for ; !done(); limit-- {
+		if limit <= 0 || w.Ended() {
+			w.t.Fatalf("the condition does not hold by tick %d", w.Tick())
+		}
+		w.Step(1)
+	}
+}
+
+func (w *World) step() (*engine.Outcome, error) {
+	inputs := w.queued
+	w.queued = nil
+	if present := w.presence(); present != nil {
+		inputs = append(inputs, present)
+	}
+	if len(inputs) > 0 {
+		w.log[w.Tick()+1] = inputs
+	}
+	outcome, err := w.local.Step(inputs...)
+	if err != nil {
+		return nil, err
+	}
+	return outcome, w.observe()
+}
+
+// apply runs one tick with an input, and returns its result.
+func (w *World) apply(input *throngv1.Input) (*throngv1.InputResult, error) {
+	w.t.Helper()
+	index := len(w.queued)
+	w.queued = append(w.queued, input)
+	outcome, err := w.step()
+	if err != nil {
+		w.t.Fatal(explain(err))
+	}
+	for _, result := range outcome.Results {
+		if int(result.Index) != index {
+			continue
+		}
+		if result.Error != "" {
+			return nil, errors.New(result.Error)
+		}
+		return result, nil
+	}
+	return nil, nil
+}
+
+// Hash returns the hash of the whole state.
+func (w *World) Hash() string { return w.report(w.local, true).Hash }
+
+// Stats returns the simulation's metrics: an int64, uint64 or float64 each, or nil for one without a value.
+func (w *World) Stats() map[string]any { return w.report(w.local, false).Stats }
+
+// Len returns the number of entities.
+func (w *World) Len() int { return int(w.report(w.local, false).Entities) }
+
+func (w *World) report(of *host.Local, hash bool) engine.Report {
+	w.t.Helper()
+	report, err := of.Report(hash)
+	if err != nil {
+		w.t.Fatal(explain(err))
+	}
+	return report
+}
+
+// AssertDeterministic runs the world again with the same inputs, as a cluster might: on three
+// hosts of one worker, with a shard saved, moved and loaded after every tick. It fails the test
+// unless that ends with the same hash. The usual causes are state in a processor's captured
+// variables, the order of a map, the clock, and the global random source.
+func (w *World) AssertDeterministic() {
+	w.t.Helper()
+	const hosts = 3
+	again, err := host.LoadLocal(w.world, w.began, w.origin, hosts, host.Options{Workers: 1})
+	if err != nil {
+		w.t.Fatal(explain(err))
+	}
+	defer again.Close()
+	for err == nil && again.Tick < w.Tick() {
+		shard := int(again.Tick % uint64(len(again.Owners)))
+		if err = again.Move(shard, (again.Owners[shard]+1)%hosts); err == nil {
+			_, err = again.Step(w.log[again.Tick+1]...)
+		}
+	}
+	if err != nil {
+		w.t.Fatalf("a second run has failed: %s", explain(err))
+	}
+	if first, second := w.Hash(), w.report(again, true).Hash; first != second {
+		w.t.Errorf("the simulation is not deterministic: at tick %d its hash is %s, and %s in a run with moves", w.Tick(), first, second)
+	}
+}
+
+// explain adds the stack to a halt.
+func explain(err error) string {
+	if halt := (*engine.Halt)(nil); errors.As(err, &halt) {
+		return err.Error() + "\n" + halt.Stack
+	}
+	return err.Error()
+}
