@@ -81,12 +81,12 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-          # The threshold outlasts a recovery, so that losing one pod does not empty the client Service.
+          # The threshold outlasts an election, so that losing the leader does not empty the client Service.
           readinessProbe:
             httpGet: {path: /readyz, port: api}
             periodSeconds: 2
             timeoutSeconds: 3
-            failureThreshold: 8
+            failureThreshold: 4
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false

@@ -12,6 +12,7 @@ import (
 	"github.com/throng-sim/throng/internal/engine"
 	"github.com/throng-sim/throng/internal/layout"
 	pb "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/signals"
 )
 
 const maxKeyBytes = 128
@@ -66,6 +67,9 @@ func toInput(schema *engine.Schema, r *pb.ApplyRequest) (*pb.Input, error) {
 		s := kind.Signal
 		if err := checkTarget(s.GetTarget()); err != nil {
 			return nil, err
+		}
+		if s.Delay > signals.MaxDelay {
+			return nil, invalid("a delay is at most %d ticks", signals.MaxDelay)
 		}
 		payload, err := packMessage("signal", s.Name, s.Payload, schema.Signals)
 		signal := &pb.SignalInput{Name: s.Name, Entity: s.Target.GetId(), Key: s.Target.GetKey(), Delay: s.Delay, Payload: payload}

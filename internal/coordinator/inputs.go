@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +13,7 @@ import (
 	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/textfile"
 	pb "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/signals"
 )
 
 const maxPayloadFile = 1 << 20
@@ -95,8 +95,8 @@ func (a *app) signalCommand() *cobra.Command {
 		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeArgs(a.signalNames),
 	}, func(args []string) (_ *pb.ApplyRequest, err error) {
-		if delay == 0 || delay > math.MaxUint32 {
-			return nil, fmt.Errorf("--delay is from 1 to %d ticks", uint32(math.MaxUint32))
+		if delay == 0 || delay > signals.MaxDelay {
+			return nil, fmt.Errorf("--delay is from 1 to %d ticks", signals.MaxDelay)
 		}
 		signal := &pb.ApplySignal{Name: args[0], Delay: uint32(delay)}
 		if signal.Target, err = target(to, key, "with --to ENTITY or with --key KEY"); err != nil {

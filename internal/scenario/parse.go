@@ -110,6 +110,7 @@ func jsonAsYAML(text []byte) []byte {
 var (
 	yamlError   = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
 	inexactLine = regexp.MustCompile(`did not find expected (key|'|node)|unknown anchor|control characters`)
+	oddSpace    = regexp.MustCompile(`[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`)
 	tabIndented = regexp.MustCompile(`(?m)^ *\t[ \t]*[^#\s]`)
 	blankTabs   = regexp.MustCompile(`(?m)^[ \t]*\t[ \t]*(#.*)?$`)
 )
@@ -129,6 +130,11 @@ func (p *parser) syntaxError(text []byte, err error) error {
 		if at := tabIndented.FindIndex(text); at != nil {
 			return p.errorf(1+bytes.Count(text[:at[0]], []byte("\n")), "is indented with a tab; YAML needs spaces")
 		}
+	}
+	if at := oddSpace.FindIndex(text); at != nil {
+		cause += fmt.Sprintf("; line %d has %+q, which is not a plain space", 1+bytes.Count(text[:at[0]], []byte("\n")), text[at[0]:at[1]])
+	} else if strings.Contains(cause, "cannot start any token") {
+		cause = "a value cannot start with `, @ or % unless it is quoted"
 	}
 	if inexactLine.MatchString(cause) {
 		line = firstFailingLine(text, err)

@@ -147,7 +147,7 @@ func simulationOf(root *value, o Options) (string, error) {
 			return names[0], nil
 		}
 		for _, field := range root.Fields {
-			if suggest.Hint(field.Key, coreKeys) == suggest.Hint("simulation", coreKeys) {
+			if field.Key != "simulation" && suggest.Hint(field.Key, coreKeys) == suggest.Hint("simulation", coreKeys) {
 				return "", Node{value: root}.unknownKey(field, coreKeys)
 			}
 		}

@@ -146,10 +146,12 @@ func TestErrorsNamePlaceAndCause(t *testing.T) {
 		wantError(t, err, want)
 	}
 	for text, want := range map[string]string{
-		"":                "simulation: is missing; name one of ants, bees",
-		"simulaton: ants": `s.yaml:1: unknown key "simulaton"; did you mean "simulation"?`,
-		"simulation: ant": `did you mean "ants"?`,
-		"[1]":             "a scenario is a mapping",
+		"":                               "simulation: is missing; name one of ants, bees",
+		"simulaton: ants":                `s.yaml:1: unknown key "simulaton"; did you mean "simulation"?`,
+		"simulation:":                    "simulation: is missing",
+		"seed:\u00a01\nsimulation: ants": `line 1 has "\u00a0"`,
+		"simulation: ant":                `did you mean "ants"?`,
+		"[1]":                            "a scenario is a mapping",
 	} {
 		_, _, err := parse(text)
 		wantError(t, err, want)

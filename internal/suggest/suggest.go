@@ -28,7 +28,7 @@ func Hint(name string, valid []string) string {
 			best, least = candidate, distance
 		}
 	}
-	if least <= max(2, len(best)/2) || strings.Contains(best, name) {
+	if least <= min(len(name), max(2, len(best)/2)) || len(name) > 1 && strings.Contains(best, name) {
 		return fmt.Sprintf("did you mean %q?", best)
 	}
 	if len(sorted) > maxListed {
