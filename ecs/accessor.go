@@ -61,15 +61,23 @@ func (a Accessor[T]) Remove(e Entity) {
 	}
 }
 
+// inline calls fn. The compiler inlines a closure that is called once however large it is, so a
+// function whose body is wrapped in this can be inlined although it calls out to a slow path.
+// Saving the call doubles the speed of random access, by letting more cache misses overlap.
+func inline(fn func() unsafe.Pointer) unsafe.Pointer { return fn() }
+
 func (s *typeState) get(w *World, e Entity) unsafe.Pointer {
-	if i := uint64(e)&addressMask - w.gate; i < uint64(len(w.slots)) {
-		if at := w.slots[i] ^ slot(e).generation(); at <= placeMask {
-			if p := s.base(int(at >> rowBits)); p != nil {
-				return unsafe.Add(p, uintptr(at.row())*s.stride) // SAFETY: a live slot names a row in use.
+	return inline(func() unsafe.Pointer {
+		if i := uint64(e)&addressMask - w.gate; i < uint64(len(w.slots)) {
+			// A wrong generation or state leaves high bits set, and so fails the same test as a chunk
+			// that is out of range.
+			at := uint64(w.slots[i] ^ slot(e).generation())
+			if chunk := at >> rowBits; chunk < uint64(len(s.cells)) && s.cells[chunk].ptr != nil {
+				return unsafe.Add(s.cells[chunk].ptr, uintptr(at%chunkRows)*s.stride) // SAFETY: a live slot names a row in use.
 			}
 		}
-	}
-	return s.getSlow(w, e)
+		return s.getSlow(w, e)
+	})
 }
 
 func (s *typeState) getSlow(w *World, e Entity) unsafe.Pointer {

@@ -104,24 +104,27 @@ func AddBatch[T any](w *World, entities []Entity, values ...T) {
 	w.scratch.entities = append(w.scratch.entities[:0], entities...)
 	entities = w.scratch.entities
 	state := w.state(t)
+	p := state.scratch()
+	if t.clear(p, 1); len(values) == 1 {
+		*(*T)(p) = values[0]
+	}
 	if t.Kind <= KindTag {
-		w.changeBatch(entities, t.only, w.registry.empty)
-		if len(values) == 0 {
-			entities = nil // they are zero already
+		w.changeBatch(entities, state.bundleOf(p), w.registry.empty)
+		if len(values) <= 1 {
+			entities = nil
 		}
 	}
-	p := state.scratch()
-	t.clear(p, 1)
 	for i := 0; i < len(entities); i++ {
 		c, row := w.locate(entities[i])
 		switch {
 		case c == nil:
-		case t.Kind == KindFragment && len(values) > 1:
+			w.needLocal(entities[i])
+		case t.Kind == KindFragment:
 			n := commonPrefix(entities[i:], c.entities[row:])
 			i += copy(unsafe.Slice((*T)(state.pointer(c, row)), n), values[i:]) - 1
 		default:
-			if len(values) > 0 {
-				*(*T)(p) = values[min(i, len(values)-1)]
+			if len(values) > 1 {
+				*(*T)(p) = values[i]
 			}
 			w.put(c, row, t, p)
 		}

@@ -34,15 +34,17 @@ func NewCollector[T any](w *World, merge, reset func(*T)) *Collector[T] {
 
 // Of returns the running task's own T.
 func (c *Collector[T]) Of(ctx *Context) *T {
-	if b := ctx.buffer; b != nil && c.id < len(b.collected) && ctx.world == c.world {
-		if p := b.collected[c.id].live; p != nil {
-			return (*T)(p)
+	return (*T)(inline(func() unsafe.Pointer {
+		if b := ctx.buffer; b != nil && c.id < len(b.collected) && ctx.world == c.world {
+			if p := b.collected[c.id].live; p != nil {
+				return p
+			}
 		}
-	}
-	return c.touch(ctx)
+		return c.touch(ctx)
+	}))
 }
 
-func (c *Collector[T]) touch(ctx *Context) *T {
+func (c *Collector[T]) touch(ctx *Context) unsafe.Pointer {
 	if ctx.world != c.world {
 		panic("ecs: this collector belongs to another world: make one for each")
 	}
@@ -58,7 +60,7 @@ func (c *Collector[T]) touch(ctx *Context) *T {
 		own.value, own.owner = unsafe.Pointer(&padded.value), c
 	}
 	own.live = own.value
-	return (*T)(own.value)
+	return own.value
 }
 
 func (c *Collector[T]) mergeValue(p unsafe.Pointer) { c.merge((*T)(p)) }

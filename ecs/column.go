@@ -1,6 +1,9 @@
 package ecs
 
-import "unsafe"
+import (
+	"sync/atomic"
+	"unsafe"
+)
 
 // Chunk is a run of entities with one composition, whose fragments lie side by side in memory.
 // It, and every slice and pointer got through it, is good only for the loop body or callback that
@@ -95,10 +98,15 @@ func (col Column[T]) Get(r Row) *T {
 
 // Find returns e's value, or nil unless e matches the column's query.
 func (col Column[T]) Find(ctx *Context, e Entity) *T {
-	if row, ok := col.query.Find(ctx, e); ok {
-		return col.Get(row)
+	return (*T)(col.state.find(ctx, e, col.query, col.write))
+}
+
+func (s *typeState) find(ctx *Context, e Entity, q *Query, write bool) unsafe.Pointer {
+	c, row := q.locate(ctx, e)
+	if c == nil {
+		return nil
 	}
-	return nil
+	return s.reach(c, row, q, write)
 }
 
 func (s *typeState) column(c Chunk, q *Query, write bool) unsafe.Pointer {
@@ -129,11 +137,22 @@ func (s *typeState) element(c Chunk, i int, q *Query, write bool) unsafe.Pointer
 	if c.query != q || c.structure != uint32(q.world.structure) {
 		s.refuseChunk(c, q)
 	}
-	p := s.pointer(c.chunk, c.row(i))
-	if write && p != nil {
-		s.touch(c.chunk, q.world.version)
-	}
-	return p
+	return s.reach(c.chunk, c.row(i), q, write)
+}
+
+// reach returns a row's value, or nil, and records write access.
+func (s *typeState) reach(c *chunk, row int, q *Query, write bool) unsafe.Pointer {
+	return inline(func() unsafe.Pointer {
+		version := q.world.version
+		if p := s.base(c.id); p != nil && (!write || (atomic.LoadUint64(&s.cells[c.id].version) == version && !s.watched)) {
+			return unsafe.Add(p, uintptr(row)*s.stride) // SAFETY: the row is in the chunk.
+		}
+		p := s.pointer(c, row)
+		if write && p != nil {
+			s.touch(c, version)
+		}
+		return p
+	})
 }
 
 func (s *typeState) refuseChunk(c Chunk, q *Query) {

@@ -132,15 +132,29 @@ func (q *Query) AppendEntities(ctx *Context, dst []Entity) []Entity {
 // Find returns e's row if e matches q's terms, for use with [Column.Get]. Filters and Changed do not
 // apply. In a parallel loop, the caller must see to it that no other task writes what it touches.
 func (q *Query) Find(ctx *Context, e Entity) (Row, bool) {
-	q.enter(ctx)
+	c, row := q.locate(ctx, e)
+	return Row{q.world.chunkOf(span{c, row, row + 1}, q)}, c != nil
+}
+
+// locate returns where e is if it matches, and otherwise a nil chunk.
+func (q *Query) locate(ctx *Context, e Entity) (*chunk, int) {
 	w := q.world
-	s := w.lookup(e)
-	if !s.stored() {
-		return Row{}, false
+	// Only an exclusive processor can find new archetypes in the middle of a run.
+	if q.proc != ctx.proc || q.proc == nil || q.seen != len(w.archetypes) {
+		q.enter(ctx)
 	}
-	c, row := w.chunks[s.chunk()], s.row()
-	if !q.matched.has(c.arch.index) || (q.sparse && q.sparseWord(c, row>>6)>>(row&63)&1 == 0) {
-		return Row{}, false
+	var at slot
+	if i := w.nativeIndex(e); i < uint64(len(w.slots)) {
+		at = w.slots[i] ^ slot(e).generation()
+	} else {
+		at = w.lookup(e) & addressMask
 	}
-	return Row{w.chunkOf(span{c, row, row + 1}, q)}, true
+	if at >= slotReserved {
+		return nil, 0
+	}
+	c, row := w.chunks[at.chunk()], at.row()
+	if !q.matched.has(c.archIndex) || (q.sparse && q.sparseWord(c, row>>6)>>(row&63)&1 == 0) {
+		return nil, 0
+	}
+	return c, row
 }

@@ -18,16 +18,17 @@ const (
 )
 
 type chunk struct {
-	entities []Entity // its capacity is that of the columns
-	columns  []column // in step with the shape's
-	table    *table
-	arch     *archetype
-	slot     slot      // of row 0, without a generation
-	moved    uint64    // the version at which a row last came or went
-	sparse   []*rowSet // sorted by type name
-	id       int       // in World.chunks; not part of the state
-	index    int       // in its table
-	serial   uint64    // new each time the chunk is opened
+	entities  []Entity // its capacity is that of the columns
+	columns   []column // in step with the shape's
+	table     *table
+	arch      *archetype
+	slot      slot      // of row 0, without a generation
+	moved     uint64    // the version at which a row last came or went
+	sparse    []*rowSet // sorted by type name
+	id        int       // in World.chunks; not part of the state
+	archIndex int       // arch.index, at hand for random access
+	index     int       // in its table
+	serial    uint64    // new each time the chunk is opened
 
 	watched, note uint64 // when the host's watcher last saw it, and what it answered
 }
@@ -124,7 +125,7 @@ func (w *World) openChunk(t *table) *chunk {
 }
 
 func (w *World) newChunk(a *archetype) *chunk {
-	c := &chunk{arch: a, id: len(w.chunks), columns: make([]column, len(a.columns))}
+	c := &chunk{arch: a, archIndex: a.index, id: len(w.chunks), columns: make([]column, len(a.columns))}
 	if n := len(w.freeChunks) - 1; n >= 0 {
 		c.id, w.freeChunks = w.freeChunks[n], w.freeChunks[:n]
 	}

@@ -18,6 +18,7 @@ type typeState struct {
 	onAdd, onRemove     []*Query
 	addEdge, removeEdge *edge // the last ones taken by an Accessor
 	spare               unsafe.Pointer
+	spareBundle         *Bundle
 	watched             bool
 }
 
@@ -64,6 +65,17 @@ func (s *typeState) scratch() unsafe.Pointer {
 		s.spare = s.allocate(1)
 	}
 	return s.spare
+}
+
+// bundleOf returns a bundle of the one fragment or tag in the scratch room, which is at p.
+func (s *typeState) bundleOf(p unsafe.Pointer) *Bundle {
+	if s.spareBundle == nil {
+		b := *s.only
+		b.values = []value{{typ: s.elementType, ptr: p}}
+		b.columns = b.values[:len(b.columns)]
+		s.spareBundle = &b
+	}
+	return s.spareBundle
 }
 
 // base returns the type's column or value in a chunk, or nil.
