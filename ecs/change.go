@@ -214,13 +214,16 @@ func (w *World) changeBatch(entities []Entity, add, remove *Bundle) {
 	}
 	// Copy all, then remove from the back, so that no range is disturbed before its turn.
 	moved := spans[:0]
-	for _, s := range spans {
+	for i, s := range spans {
 		ed := w.edge(s.chunk.arch, add.shape, remove.shape)
 		w.prepare(s, ed, add, remove)
 		t := w.destination(ed.to, s.chunk.table, add.shared)
 		if t == s.chunk.table {
 			w.assign(s, add, false)
 			continue
+		}
+		if len(moved) == 0 || moved[len(moved)-1].chunk.table != s.chunk.table {
+			w.expect(t, rowsInTable(spans[i:]))
 		}
 		moved = append(moved, s)
 		for s.lo < s.hi {

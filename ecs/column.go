@@ -117,7 +117,7 @@ func (s *typeState) column(c Chunk, q *Query, write bool) unsafe.Pointer {
 }
 
 func (s *typeState) rows(c Chunk, write bool, version uint64) unsafe.Pointer {
-	if s.Kind != KindFragment {
+	if s.stride == 0 && s.Kind != KindFragment {
 		panic(misuse("%s is not stored in a column: get it with One or At", s))
 	}
 	p := s.base(c.chunk.id)
@@ -130,7 +130,7 @@ func (s *typeState) rows(c Chunk, write bool, version uint64) unsafe.Pointer {
 			c.chunk.watched = 0
 		}
 	}
-	return s.at(p, c.first())
+	return unsafe.Add(p, uintptr(c.first())*s.stride)
 }
 
 func (s *typeState) element(c Chunk, i int, q *Query, write bool) unsafe.Pointer {

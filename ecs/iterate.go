@@ -23,7 +23,19 @@ func (q *Query) each(ctx *Context, yield func(Chunk) bool) {
 		q.world.lock()
 		defer q.leave()
 	}
-	q.spans(func(s span) bool { return q.visit(ctx, s, yield) })
+	if q.observing || q.dying || q.sparse || q.watching || len(q.changed)+len(q.filters) > 0 {
+		q.spans(func(s span) bool { return q.visit(ctx, s, yield) })
+		return
+	}
+	for _, a := range q.archetypes {
+		for _, t := range a.tables {
+			for _, c := range t.chunks {
+				if !yield(q.world.chunkOf(c.all(), q)) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // mayRestructure reports whether the context can be running with the world unlocked.

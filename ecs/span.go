@@ -71,3 +71,11 @@ func commonPrefix(a, b []Entity) int {
 	}
 	return n
 }
+
+// rowsInTable counts the rows of the leading spans that are in one table.
+func rowsInTable(spans []span) (rows int) {
+	for i := 0; i < len(spans) && spans[i].chunk.table == spans[0].chunk.table; i++ {
+		rows += spans[i].len()
+	}
+	return rows
+}

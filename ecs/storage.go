@@ -2,6 +2,7 @@ package ecs
 
 import (
 	"math/bits"
+	"slices"
 	"unsafe"
 )
 
@@ -13,8 +14,9 @@ import (
 // through that type's cells, indexed by chunk, so no access searches an archetype.
 
 const (
-	chunkRows    = 1 << rowBits
-	minChunkRows = 8 // a table's first chunk starts this small and doubles
+	chunkRows     = 1 << rowBits
+	minChunkRows  = 8  // a table's first chunk starts this small and doubles
+	maxSlabChunks = 32 // a large table grows by half, up to this many chunks at once
 )
 
 type chunk struct {
@@ -85,6 +87,7 @@ func (w *World) push(t *table, want int) span {
 func (w *World) makeRoom(t *table, want int) *chunk {
 	c := t.tail
 	if c == noChunk || len(c.entities) == chunkRows {
+		w.expect(t, want)
 		c = w.openChunk(t)
 	}
 	rows := chunkRows
@@ -95,6 +98,33 @@ func (w *World) makeRoom(t *table, want int) *chunk {
 		w.resize(c, rows)
 	}
 	return c
+}
+
+// expect prepares for rows that are about to be pushed to t.
+func (w *World) expect(t *table, rows int) {
+	n := min(maxSlabChunks, max(rows/chunkRows, len(t.chunks)/2))
+	if n > 1 && len(t.arch.spareChunks) == 0 && len(t.tail.entities)+rows > cap(t.tail.entities) {
+		w.addSlab(t.arch, n)
+	}
+}
+
+// addSlab makes n spare chunks whose columns follow each other in memory, so that the processor's
+// prefetcher runs on from one chunk into the next.
+func (w *World) addSlab(a *archetype, n int) {
+	entities := make([]Entity, n*chunkRows)
+	for i := range n {
+		c := w.newChunk(a)
+		c.entities = entities[i*chunkRows : i*chunkRows : (i+1)*chunkRows]
+		a.spareChunks = append(a.spareChunks, c)
+	}
+	for col, t := range a.columns {
+		slab := t.allocate(n * chunkRows)
+		for i, c := range a.spareChunks {
+			c.columns[col].base = t.at(slab, i*chunkRows)
+			w.types[t.ID].cells[c.id].ptr = c.columns[col].base
+		}
+	}
+	slices.Reverse(a.spareChunks) // they are taken from the end
 }
 
 func (w *World) resize(c *chunk, rows int) {
