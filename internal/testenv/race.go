@@ -1,0 +1,6 @@
+//go:build race
+
+package testenv
+
+// Race is set if the race detector is on, which makes code about ten times slower.
+const Race = true
