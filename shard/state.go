@@ -114,6 +114,8 @@ func (p *program) NewShard(id int, saved []byte, env engine.Environment) (engine
 	return s, nil
 }
 
+func (s *state) Close() { s.world.Close() }
+
 // cell returns the shard's place in the grid. A keyed world's grid has one.
 func (s *state) cell() int {
 	if s.program.shape.Keyed {

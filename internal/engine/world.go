@@ -76,6 +76,8 @@ type Shard interface {
 	Summarize(hash bool) (*throngv1.ShardSummary, error)
 	// Measure fills in all of a load but its times of whole ticks.
 	Measure(*ShardLoad)
+	// Close releases local fragments and bridged objects.
+	Close()
 }
 
 // Output is what a shard's step has for others.

@@ -22,6 +22,7 @@ type (
 	// second and first refer to the mail in the actor's tray.
 	second    struct{}
 	save      struct{}
+	release   struct{}
 	summarize struct{ hash bool }
 	visit     struct{ fn func(engine.View) }
 )
@@ -74,6 +75,8 @@ func (a *shardActor) handle(message any) {
 		env := a.host.env
 		env.Log = env.Log.With("shard", a.id)
 		a.shard, a.err = a.host.program.NewShard(a.id, m.state, env)
+	case *release:
+		a.shard.Close()
 	case *save:
 		a.state, a.err = a.shard.Save()
 	case *summarize:

@@ -120,6 +120,11 @@ func (h *host) Drop(shard int) {
 }
 
 func (h *host) stop(a *shardActor) {
+	if a.shard != nil {
+		if err := h.ask([]*shardActor{a}, &release{}); err != nil {
+			h.env.Log.Warn("a shard did not release all of its local values", "error", err)
+		}
+	}
 	if h.system != nil {
 		h.system.Root.Stop(a.pid)
 		h.drain()
