@@ -63,8 +63,8 @@ func (a Accessor[T]) Remove(e Entity) {
 
 // inline calls fn. The compiler inlines a closure that is called once however large it is, so a
 // function whose body is wrapped in this can be inlined although it calls out to a slow path.
-// Saving the call doubles the speed of random access, by letting more cache misses overlap.
-func inline(fn func() unsafe.Pointer) unsafe.Pointer { return fn() }
+// That matters for random access, where a shorter loop lets more cache misses overlap.
+func inline[T any](fn func() T) T { return fn() }
 
 func (s *typeState) get(w *World, e Entity) unsafe.Pointer {
 	return inline(func() unsafe.Pointer {

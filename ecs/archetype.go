@@ -60,6 +60,19 @@ func insertSorted(list []*archetype, a *archetype) []*archetype {
 	return slices.Insert(list, i, a)
 }
 
+// eachChunk yields the chunks that have rows, in the order of iteration.
+func (w *World) eachChunk(yield func(*chunk) bool) {
+	for _, a := range w.sorted {
+		for _, t := range a.tables {
+			for _, c := range t.chunks {
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (w *World) archetypeOf(s *shape) *archetype {
 	if s.id < len(w.byShape) && w.byShape[s.id] != nil {
 		return w.byShape[s.id]

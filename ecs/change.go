@@ -15,6 +15,8 @@ func (w *World) target() (*World, *Commands) { return w, nil }
 // Add gives e an element of any kind, or overwrites the one it has. For a shared type, e joins the
 // entities that were given an equal value; for a chunk fragment, the value is its whole chunk's.
 //
+// A value with a codec is stored as it is: do not give its slices or maps to a second entity.
+//
 // Made directly, a change panics if e is not here. Deferred, it is dropped and counted.
 func Add[T any](to Target, e Entity, v T) { put(to, stageAdd, e, v) }
 
@@ -108,9 +110,12 @@ func AddBatch[T any](w *World, entities []Entity, values ...T) {
 	if t.clear(p, 1); len(values) == 1 {
 		*(*T)(p) = values[0]
 	}
-	if t.Kind <= KindTag {
-		w.changeBatch(entities, state.bundleOf(p), w.registry.empty)
-		if len(values) <= 1 {
+	switch {
+	case t.codec != nil && len(values) == 1 && t.Kind != KindChunk: // each gets a deep copy
+		w.changeBatch(entities, w.registry.empty.with(newValue(t, p)), w.registry.empty)
+		entities = nil
+	case t.Kind <= KindTag:
+		if w.changeBatch(entities, state.bundleOf(p), w.registry.empty); len(values) <= 1 {
 			entities = nil
 		}
 	}

@@ -26,6 +26,9 @@ func (c Chunk) Len() int { return int(c.rows >> 16) }
 
 // Entities returns the entities, in step with the columns. The slice must not be changed.
 func (c Chunk) Entities() []Entity {
+	if c.structure != uint32(c.chunk.arch.world.structure) {
+		panic("ecs: this chunk was kept past a structural change: query again")
+	}
 	return span{c.chunk, c.first(), c.first() + c.Len()}.entities()
 }
 
@@ -41,7 +44,7 @@ func (c Chunk) row(i int) int {
 type Row struct{ one Chunk }
 
 // Entity returns the row's entity.
-func (r Row) Entity() Entity { return r.one.chunk.entities[r.one.first()] }
+func (r Row) Entity() Entity { return r.one.Entities()[0] }
 
 // Chunk returns a chunk of just this entity.
 func (r Row) Chunk() Chunk { return r.one }
@@ -102,11 +105,11 @@ func (col Column[T]) Find(ctx *Context, e Entity) *T {
 }
 
 func (s *typeState) find(ctx *Context, e Entity, q *Query, write bool) unsafe.Pointer {
-	c, row := q.locate(ctx, e)
-	if c == nil {
+	at := q.locate(ctx, e)
+	if at.chunk == nil {
 		return nil
 	}
-	return s.reach(c, row, q, write)
+	return s.reach(at.chunk, at.lo, q, write)
 }
 
 func (s *typeState) column(c Chunk, q *Query, write bool) unsafe.Pointer {
@@ -117,7 +120,7 @@ func (s *typeState) column(c Chunk, q *Query, write bool) unsafe.Pointer {
 }
 
 func (s *typeState) rows(c Chunk, write bool, version uint64) unsafe.Pointer {
-	if s.stride == 0 && s.Kind != KindFragment {
+	if s.Kind != KindFragment {
 		panic(misuse("%s is not stored in a column: get it with One or At", s))
 	}
 	p := s.base(c.chunk.id)
@@ -156,7 +159,10 @@ func (s *typeState) reach(c *chunk, row int, q *Query, write bool) unsafe.Pointe
 }
 
 func (s *typeState) refuseChunk(c Chunk, q *Query) {
-	if q.world.needOpen(); c.query != q {
+	if q.world.needOpen(); c.chunk == nil {
+		panic(misuse("cannot get %s from an empty chunk or row: check what Find reports", s))
+	}
+	if c.query != q {
 		panic(misuse("undeclared access to %s: this chunk is from another query; declare the type on that one", s))
 	}
 	panic(misuse("cannot get %s from a chunk that was kept past a structural change: query again", s))

@@ -50,12 +50,8 @@ func (h host) Mark() uint64 {
 func (r *Registry) byID(id TypeID) *elementType { return r.index.Load().types[id] }
 
 func (h host) AppendChunks(dst []hostChunk) []hostChunk {
-	for _, a := range h.w.sorted {
-		for _, t := range a.tables {
-			for _, c := range t.chunks {
-				dst = append(dst, c)
-			}
-		}
+	for c := range h.w.eachChunk {
+		dst = append(dst, c)
 	}
 	return dst
 }

@@ -58,12 +58,8 @@ func (w *World) arriveEverywhere() {
 			t.arrive(w.reading.View(0), w.state(t).resource.ptr)
 		}
 	}
-	for _, a := range w.sorted {
-		for _, t := range a.tables {
-			for _, c := range t.chunks {
-				w.arriveAll(c.all())
-			}
-		}
+	for c := range w.eachChunk {
+		w.arriveAll(c.all())
 	}
 }
 

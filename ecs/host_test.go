@@ -397,3 +397,49 @@ func dyingWith[T any](p *ecs.Processor) *ecs.Query {
 	q.Dying()
 	return q
 }
+
+// A world that is restored in the middle must go on exactly as one that was not, whatever memory
+// either had left over from before.
+func TestARestoredWorldGoesOnAlike(t *testing.T) {
+	build := func() *fixture {
+		w := newShard(t, ecs.Config{Seed: 3}, 2)
+		b := w.bundle(Health{}, Position{}, Budget{1})
+		w.watch("clean-up", dyingWith[Position], func(ctx *ecs.Context, _ ecs.Entity) { ctx.Defer().Create(b) })
+		w.add("age", func(p *ecs.Processor) {
+			q := p.Query()
+			health := ecs.Write[Health](q)
+			ecs.Changed[Burn](q)
+			p.Run(func(ctx *ecs.Context) { q.Each(ctx, func(c ecs.Chunk) { health.Of(c)[0].HP++ }) })
+		})
+		w.watch("stir", (*ecs.Processor).Query, func(ctx *ecs.Context, e ecs.Entity) {
+			r, commands := ctx.Rand(e), ctx.Defer()
+			switch el, n := elements[r.IntN(len(elements))], int32(r.IntN(100)); r.IntN(400) {
+			case 0:
+				commands.Destroy(e)
+			case 1:
+				commands.SetOwner(commands.Create(b), e)
+			case 2, 3:
+				el.set(commands, e, n)
+			case 4:
+				el.remove(commands, e)
+			}
+		})
+		return w
+	}
+	w, restored := build(), build()
+	w.spawnMany(5000, Health{}, Position{})
+	restored.spawnMany(9000, Health{}, Burn{}, Squad{ID: 1})
+	for i := range 40 {
+		if i%8 == 0 {
+			w.Destroy(w.spawn(Position{})) // still dying when saved
+			ok(t, restored.host.Load(w.host.Save(nil), nil))
+			restored.Shrink()
+			restored.now = w.now
+		}
+		w.tick()
+		restored.tick()
+		if !bytes.Equal(w.host.Save(nil), restored.host.Save(nil)) {
+			t.Fatalf("the worlds differ after tick %d", w.now)
+		}
+	}
+}

@@ -144,29 +144,33 @@ func (q *Query) AppendEntities(ctx *Context, dst []Entity) []Entity {
 // Find returns e's row if e matches q's terms, for use with [Column.Get]. Filters and Changed do not
 // apply. In a parallel loop, the caller must see to it that no other task writes what it touches.
 func (q *Query) Find(ctx *Context, e Entity) (Row, bool) {
-	c, row := q.locate(ctx, e)
-	return Row{q.world.chunkOf(span{c, row, row + 1}, q)}, c != nil
+	at := q.locate(ctx, e)
+	if at.chunk == nil {
+		return Row{}, false
+	}
+	return Row{q.world.chunkOf(at, q)}, true
 }
 
-// locate returns where e is if it matches, and otherwise a nil chunk.
-func (q *Query) locate(ctx *Context, e Entity) (*chunk, int) {
-	w := q.world
-	// Only an exclusive processor can find new archetypes in the middle of a run.
-	if q.proc != ctx.proc || q.proc == nil || q.seen != len(w.archetypes) {
-		q.enter(ctx)
-	}
-	var at slot
-	if i := w.nativeIndex(e); i < uint64(len(w.slots)) {
-		at = w.slots[i] ^ slot(e).generation()
-	} else {
-		at = w.lookup(e) & addressMask
-	}
-	if at >= slotReserved {
-		return nil, 0
-	}
-	c, row := w.chunks[at.chunk()], at.row()
-	if !q.matched.has(c.archIndex) || (q.sparse && q.sparseWord(c, row>>6)>>(row&63)&1 == 0) {
-		return nil, 0
-	}
-	return c, row
+// locate returns e's row if it matches, and otherwise no chunk.
+func (q *Query) locate(ctx *Context, e Entity) span {
+	return inline(func() span {
+		w := q.world
+		if q.proc != ctx.proc || q.proc == nil || q.seen != len(w.archetypes) {
+			q.enter(ctx)
+		}
+		var at slot // without its generation, unless that is the wrong one
+		if i := w.nativeIndex(e); i < uint64(len(w.slots)) {
+			at = w.slots[i] ^ slot(e).generation()
+		} else {
+			at = w.lookup(e) & addressMask
+		}
+		if at >= slotReserved {
+			return span{}
+		}
+		c, row := w.chunks[at.chunk()], at.row()
+		if !q.matched.has(c.archIndex) || (q.sparse && q.sparseWord(c, row>>6)>>(row&63)&1 == 0) {
+			return span{}
+		}
+		return span{c, row, row + 1}
+	})
 }

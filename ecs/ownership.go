@@ -106,10 +106,30 @@ func (w *World) Owner(e Entity) Entity {
 	return w.links.owner(e)
 }
 
-// Children yields what e owns, on any shard. The world must not change meanwhile.
+// Children yields what e owns, on any shard, or for zero what the root owns here.
+// The world must not change meanwhile.
 func (w *World) Children(e Entity) iter.Seq[Entity] {
-	w.needOpen()
-	return slices.Values(w.links.children(e))
+	return func(yield func(Entity) bool) {
+		if w.needOpen(); e == 0 {
+			w.childrenOfRoot(yield)
+			return
+		}
+		for _, child := range w.links.children(e) {
+			if !yield(child) {
+				return
+			}
+		}
+	}
+}
+
+func (w *World) childrenOfRoot(yield func(Entity) bool) {
+	for c := range w.eachChunk {
+		for _, e := range c.entities {
+			if w.links.owner(e) == 0 && !yield(e) {
+				return
+			}
+		}
+	}
 }
 
 // SetOwner makes child live no longer than owner, or gives it back to the root if owner is zero.

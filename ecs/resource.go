@@ -2,6 +2,7 @@ package ecs
 
 import (
 	"reflect"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -46,7 +47,9 @@ func (r Resource[T]) Get(ctx *Context) *T {
 }
 
 // Changed reports whether the resource has changed since the processor last ran.
-func (r Resource[T]) Changed(*Context) bool { return r.state.resource.version > *r.proc.lastRun }
+func (r Resource[T]) Changed(*Context) bool {
+	return atomic.LoadUint64(&r.state.resource.version) > *r.proc.lastRun
+}
 
 // GetResource returns a copy of a resource, for code that has no handle. A processor must still
 // have declared it.
@@ -55,7 +58,11 @@ func GetResource[T any](ctx *Context) T {
 	w.needOpen()
 	t := w.registry.resource(reflect.TypeFor[T]())
 	ctx.needRead(t)
-	return *(*T)(w.state(t).resource.ptr)
+	s := w.usedState(t)
+	if s == nil { // not kept, because tasks that run side by side must not change the world
+		s = newTypeState(t)
+	}
+	return *(*T)(s.resource.ptr)
 }
 
 // EditResource returns a resource in place, and marks it as changed. Its address never changes.

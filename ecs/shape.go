@@ -78,7 +78,7 @@ func (r *Registry) shapeLocked(types []*elementType, dying bool) *shape {
 // bitset is a set of small numbers that grows as needed.
 type bitset []uint64
 
-func (b bitset) has(i int) bool { return i>>6 < len(b) && b[i>>6]>>(i&63)&1 != 0 }
+func (b bitset) has(i int) bool { return uint(i)>>6 < uint(len(b)) && b[uint(i)>>6]>>(i&63)&1 != 0 }
 
 func (b *bitset) add(i int) {
 	*b = extend(*b, i>>6+1)

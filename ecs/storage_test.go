@@ -106,6 +106,9 @@ func TestEntitiesDoNotShareABundlesMemory(t *testing.T) {
 	both := w.spawnMany(2, Path{[]byte{1}})
 	ecs.Edit[Path](w.View(both[0])).Steps[0] = 2
 	prints(t, ecs.Get[Path](w.View(both[1])).Steps, "[1]")
+	ecs.AddBatch(w.World, both, Path{[]byte{3}})
+	ecs.Edit[Path](w.View(both[0])).Steps[0] = 4
+	prints(t, ecs.Get[Path](w.View(both[1])).Steps, "[3]")
 }
 
 func TestLocalValuesAreReleased(t *testing.T) {
@@ -240,6 +243,7 @@ func TestOwnersGoAfterWhatTheyOwn(t *testing.T) {
 	w.SetOwner(leaf, branch)
 	w.SetOwner(freed, leaf)
 	w.SetOwner(freed, 0)
+	equal(t, len(slices.Collect(w.Children(0))), 2)
 	panics(t, func() { w.SetOwner(root, leaf) }, "which it owns")
 	w.DestroyBatch([]ecs.Entity{root, branch, root})
 	equal(t, fmt.Sprint(order, w.Len(), w.Owner(freed)), "[3 2 1] 1 none")

@@ -27,6 +27,12 @@ func (w *World) state(t *elementType) *typeState {
 	if s := w.usedState(t); s != nil {
 		return s
 	}
+	w.types = extend(w.types, int(t.ID)+1)
+	w.types[t.ID] = newTypeState(t)
+	return w.types[t.ID]
+}
+
+func newTypeState(t *elementType) *typeState {
 	s := &typeState{elementType: t}
 	switch {
 	case t.Kind == KindFragment:
@@ -37,8 +43,6 @@ func (w *World) state(t *elementType) *typeState {
 		s.resource.ptr = t.allocate(1)
 		s.resetResource()
 	}
-	w.types = extend(w.types, int(t.ID)+1)
-	w.types[t.ID] = s
 	return s
 }
 

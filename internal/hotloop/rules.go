@@ -130,9 +130,10 @@ func functionRule(fn *types.Func) rule {
 			return mapOrder
 		}
 	case "sync":
-		if name == "Go" {
+		switch name {
+		case "Go":
 			return goroutine
-		} else if name == "Range" {
+		case "Range":
 			return mapOrder
 		}
 	case "strconv":
