@@ -215,10 +215,11 @@ func (d *Decoder) define(e *Entity) error {
 	}
 	e.Template, e.frame, e.data = int(template), d.frames, make([]byte, size)
 	e.track.reset(shape, d.tick)
+	states := e.track.lanes()
 	for i := range shape.lanes {
 		if l := &shape.lanes[i]; l.kind < inline {
-			e.track.lanes[i].value = d.r.signed()
-			l.store(e.data, e.track.lanes[i].value)
+			states[i].value = d.r.signed()
+			l.store(e.data, states[i].value)
 		} else {
 			d.raw(l, e.data)
 		}
@@ -290,8 +291,9 @@ func (d *Decoder) update(e *Entity, wake bool) error {
 
 func (d *Decoder) lanes(e *Entity, p *part, span int64, wake bool) (onlyFloats bool) {
 	onlyFloats = true
+	states := e.track.lanes()
 	for i := p.first; i < p.end; i++ {
-		l, state := &e.track.shape.lanes[i], &e.track.lanes[i]
+		l, state := &e.track.shape.lanes[i], &states[i]
 		if !state.live && !wake {
 			continue
 		}

@@ -1,5 +1,7 @@
 package codec
 
+import "math/bits"
+
 // Values is the current state of an entity: its packed fragments, and their samples.
 type Values struct {
 	Data    []byte
@@ -68,11 +70,12 @@ func (e *Encoder) define(t *Track, template uint16, s *Shape, v Values) {
 		e.w.unsigned(uint64(p.Fragment - next))
 		next = p.Fragment + 1
 	}
+	states := t.lanes()
 	for i := range s.lanes {
 		l := &s.lanes[i]
-		t.lanes[i].value = v.Samples[l.sample]
+		states[i].value = v.Samples[l.sample]
 		if l.kind < inline {
-			e.w.unsigned(zigzag(t.lanes[i].value))
+			e.w.unsigned(zigzag(states[i].value))
 		} else {
 			e.raw(l, v.Data)
 		}
@@ -91,25 +94,30 @@ func (e *Encoder) raw(l *lane, data []byte) {
 // compare reports whether any of these lanes differs from its sample, and whether one that is not live does.
 func (t *Track) compare(first, end int, samples []int64) (changed, wakes bool) {
 	lanes := t.shape.lanes[first:end]
-	states := t.lanes[first:end]
+	states := t.lanes()[first:end]
+	// Whether a lane has changed is a coin toss, so nothing here branches on it.
+	var all, asleep int64
 	for i := range lanes {
-		if states[i].value != samples[lanes[i].sample] {
-			changed = true
-			wakes = wakes || !states[i].live
+		difference := states[i].value ^ samples[lanes[i].sample]
+		if all |= difference; !states[i].live {
+			asleep |= difference
 		}
 	}
-	return changed, wakes
+	return all != 0, asleep != 0
 }
 
 // Stale reports whether Update would send anything.
 func (t *Track) Stale(samples []int64) bool {
-	changed, _ := t.compare(0, len(t.lanes), samples)
+	changed, _ := t.compare(0, len(t.shape.lanes), samples)
 	return changed
 }
 
 // Update sends what has changed. If nothing has, it skips the entity and returns false.
 func (e *Encoder) Update(t *Track, v Values) bool {
-	changed, wake := t.compare(0, len(t.lanes), v.Samples)
+	if t.shape.smooth && e.glide(t, v.Samples) {
+		return true
+	}
+	changed, wake := t.compare(0, len(t.shape.lanes), v.Samples)
 	if !changed {
 		e.skipped++
 		return false
@@ -122,7 +130,7 @@ func (e *Encoder) Update(t *Track, v Values) bool {
 	}
 	span := t.spanTo(e.tick)
 	if t.shape.lone {
-		e.changes(t, 0, len(t.lanes), v, span, wake)
+		e.changes(t, 0, len(t.shape.lanes), v, span, wake)
 	} else {
 		for i := range t.shape.parts {
 			p := &t.shape.parts[i]
@@ -139,9 +147,42 @@ func (e *Encoder) Update(t *Track, v Values) bool {
 	return true
 }
 
+// glide is Update for the commonest case: a smooth shape that moves on at its usual rate, in 32 bits
+// or fewer. It writes the same bits in one go. For any other case it does nothing and returns false.
+func (e *Encoder) glide(t *Track, samples []int64) bool {
+	states := t.lanes()
+	samples = samples[t.shape.lanes[0].sample:][:len(states)]
+	code := e.skipped<<1 + 1
+	length := 2*bits.Len64(code) - 1
+	var moved, unusual int64
+	for i := range states {
+		state := &states[i]
+		change := samples[i] - state.value
+		if !state.live {
+			unusual |= change
+			continue
+		}
+		moved |= change
+		unusual |= (change + maxSpeed/2) &^ (maxSpeed - 1)
+		residual := zigzag(change-int64(state.speed)) + 1
+		n := 2*bits.Len64(residual) - 1
+		code, length = code<<(n&63)|residual, length+n
+	}
+	if moved == 0 || unusual != 0 || length > 32 || e.tick-t.tick != uint64(t.span) {
+		return false
+	}
+	for i := range states {
+		state := &states[i]
+		state.value, state.speed = samples[i], int32(samples[i]-state.value)
+	}
+	e.w.write(code, uint(length))
+	e.skipped, t.tick = 0, e.tick
+	return true
+}
+
 func (e *Encoder) changes(t *Track, first, end int, v Values, span int64, wake bool) {
 	lanes := t.shape.lanes[first:end]
-	states := t.lanes[first:end]
+	states := t.lanes()[first:end]
 	for i := range lanes {
 		l, state := &lanes[i], &states[i]
 		if !state.live && !wake {
@@ -176,11 +217,11 @@ const plainEntityBits = 8 * 12
 // Enter returns the bits that Encoder.Enter would write.
 func (s *Scale) Enter(template uint16, shape *Shape, v Values) int {
 	if s.Plain {
-		bits := plainEntityBits
+		size := plainEntityBits
 		for _, p := range shape.parts {
-			bits += p.plainBits
+			size += p.plainBits
 		}
-		return bits
+		return size
 	}
 	s.encoder.Begin(0)
 	s.encoder.Enter(&s.track, 0, template, shape, v)
@@ -190,15 +231,17 @@ func (s *Scale) Enter(template uint16, shape *Shape, v Values) int {
 // Update returns the bits that Encoder.Update would write at a tick.
 func (s *Scale) Update(t *Track, tick uint64, v Values) int {
 	if s.Plain {
-		bits := plainEntityBits
+		size := plainEntityBits
 		for _, p := range t.shape.parts {
 			if changed, _ := t.compare(p.first, p.end, v.Samples); changed {
-				bits += p.plainBits
+				size += p.plainBits
 			}
 		}
-		return bits
+		return size
 	}
-	s.track = Track{t.shape, append(s.track.lanes[:0], t.lanes...), t.tick, t.span}
+	s.track.reset(t.shape, t.tick)
+	s.track.span = t.span
+	copy(s.track.lanes(), t.lanes())
 	s.encoder.Begin(tick)
 	s.encoder.Update(&s.track, v)
 	return s.encoder.Bits()

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math"
+	"slices"
 )
 
 const (
@@ -46,6 +47,8 @@ type Shape struct {
 	lanes []lane
 	// lone is set if just one part has lanes, so that an update need not say which changed.
 	lone bool
+	// numeric is set if no lane is sent as bytes, and smooth if all are stepped and in one part.
+	numeric, smooth bool
 }
 
 type part struct {
@@ -61,6 +64,7 @@ type lane struct {
 	offset int32 // in the entity's data
 	size   int32
 	step   float64
+	scale  float64 // steps in a unit
 }
 
 // NewShape returns the shape of the fragments for which keep, if not nil, is true. They must
@@ -79,7 +83,7 @@ func NewShape(s *Schema, fragments []Placed, keep func(fragment int) bool, exact
 		for i, l := range f.Lanes {
 			shape.lanes = append(shape.lanes, lane{
 				kind: kindOf(l, exact), sample: int32(base + i),
-				offset: int32(placed.Offset + l.Offset), size: int32(l.Size), step: l.Step,
+				offset: int32(placed.Offset + l.Offset), size: int32(l.Size), step: l.Step, scale: 1 / l.Step,
 			})
 		}
 		shape.parts = append(shape.parts, part{placed, f.Type.PackedSize, first, len(shape.lanes), 8 * plainSize(f)})
@@ -88,6 +92,8 @@ func NewShape(s *Schema, fragments []Placed, keep func(fragment int) bool, exact
 		}
 	}
 	shape.lone = withLanes == 1
+	shape.numeric = !slices.ContainsFunc(shape.lanes, func(l lane) bool { return l.kind >= inline })
+	shape.smooth = shape.lone && !slices.ContainsFunc(shape.lanes, func(l lane) bool { return l.kind != stepped })
 	return shape
 }
 
@@ -107,6 +113,9 @@ func kindOf(l Lane, exact bool) laneKind {
 
 // Samples returns how many samples an entity needs, if this shape has all of its fragments.
 func (s *Shape) Samples() int { return len(s.lanes) }
+
+// Numeric reports whether an update needs only an entity's samples, and not its data.
+func (s *Shape) Numeric() bool { return s.numeric }
 
 // Same reports whether a client would hold both shapes alike.
 func (s *Shape) Same(other *Shape) bool {
@@ -131,12 +140,18 @@ func (s *Shape) Sample(samples []int64, data []byte) bool {
 	for i := range s.lanes {
 		l := &s.lanes[i]
 		p := data[l.offset : l.offset+l.size]
+		if l.kind == stepped {
+			// Adding this constant rounds to a whole number, which the low bits then hold.
+			const rounder = 3 << 51
+			steps := float64(Float(p) * l.scale)
+			if !(steps < maxSteps && steps > -maxSteps) {
+				ok = false
+			}
+			samples[l.sample] = int64(math.Float64bits(steps+rounder) - math.Float64bits(rounder))
+			continue
+		}
 		var v int64
 		switch l.kind {
-		case stepped:
-			steps := math.RoundToEven(Float(p) / l.step)
-			ok = ok && math.Abs(steps) < maxSteps
-			v = int64(steps)
 		case signed:
 			shift := 64 - 8*len(p)
 			v = int64(loadUint(p)) << shift >> shift
@@ -185,9 +200,18 @@ func storeUint(p []byte, v uint64) {
 // Track is what both ends remember about one entity.
 type Track struct {
 	shape *Shape
-	lanes []laneState
 	tick  uint64 // of the last update
 	span  int64  // the ticks that it covered
+	// The lanes are in few if they fit, as a position does, which saves a cache miss for each entity in each frame.
+	few  [3]laneState
+	many *[]laneState
+}
+
+func (t *Track) lanes() []laneState {
+	if n := len(t.shape.lanes); n <= len(t.few) {
+		return t.few[:n]
+	}
+	return *t.many
 }
 
 type laneState struct {
@@ -207,11 +231,13 @@ func (t *Track) Adopt(s *Shape) { t.shape = s }
 func (t *Track) Tick() uint64 { return t.tick }
 
 func (t *Track) reset(s *Shape, tick uint64) {
-	if cap(t.lanes) < len(s.lanes) {
-		t.lanes = make([]laneState, len(s.lanes))
+	*t = Track{shape: s, tick: tick, span: 1, many: t.many}
+	if len(s.lanes) > len(t.few) {
+		if t.many == nil {
+			t.many = new([]laneState)
+		}
+		*t.many = append((*t.many)[:0], make([]laneState, len(s.lanes))...)
 	}
-	*t = Track{shape: s, lanes: t.lanes[:len(s.lanes)], tick: tick, span: 1}
-	clear(t.lanes)
 }
 
 func (t *Track) spanTo(tick uint64) int64 { return int64(min(max(tick-t.tick, 1), maxSpan)) }
@@ -226,8 +252,10 @@ func (s *laneState) expected(span, lastSpan int64) int64 {
 
 func (s *laneState) move(change int64) {
 	s.value += change
-	s.live = s.live || change != 0
-	if change <= -maxSpeed || change >= maxSpeed {
+	if !s.live {
+		s.live = change != 0
+	}
+	if uint64(change+maxSpeed-1) >= 2*maxSpeed-1 {
 		change = 0
 	}
 	s.speed = int32(change)

@@ -28,10 +28,10 @@ func (g *Gateway) choose(s *Subscriber) {
 	for i := range s.known {
 		k := &s.known[i]
 		k.chosen = false
-		if k.slot < 0 || k.entity == s.view.self || k.sent >= slots[k.slot].changed || g.waits(s, k, &slots[k.slot]) {
+		if k.slot < 0 || k.entity == s.view.self || k.sent == slots[k.slot].changed || g.waits(s, k, &slots[k.slot]) {
 			continue
 		}
-		if shape, values := g.present(s, &slots[k.slot]); shape == k.track.Shape() && k.track.Stale(values.Samples) {
+		if shape, values, _ := g.present(s, k.slot); shape == k.track.Shape() && k.track.Stale(values.Samples) {
 			k.waited++
 			f.choices = append(f.choices, choice{g.urgency(&slots[k.slot], uint64(k.waited)), int32(i), k.slot})
 		}
@@ -66,7 +66,7 @@ func (g *Gateway) choose(s *Subscriber) {
 // grant puts a choice in the frame, and returns its cost in bits.
 func (g *Gateway) grant(s *Subscriber, c choice) int {
 	f, entity := &g.frames, &g.replica.slots[c.slot]
-	shape, values := g.present(s, entity)
+	shape, values, _ := g.present(s, c.slot)
 	if c.known < 0 {
 		f.entering = append(f.entering, c.slot)
 		return f.scale.Enter(entity.template, shape, values)

@@ -14,10 +14,12 @@ import (
 type framer struct {
 	encoder codec.Encoder
 	scale   codec.Scale
-	// marks holds mark for the slots that the subscriber is known to see.
-	marks    []uint64
-	mark     uint64
+	// visible lists the slots in view. For those, marks holds inView, or inView+1 if the client has them.
+	visible  []int32
+	marks    []uint16
+	inView   uint16
 	focus    interest.Circle
+	found    []interest.Label
 	entering []int32
 	choices  []choice
 	samples  []int64
@@ -57,16 +59,12 @@ func (g *Gateway) frame(s *Subscriber) *throngv1.CompactFrame {
 
 func (g *Gateway) writeEntities(s *Subscriber) (truncated bool) {
 	f := &g.frames
-	f.mark++
-	if missing := len(g.replica.slots) - len(f.marks); missing > 0 {
-		f.marks = append(f.marks, make([]uint64, missing)...)
-	}
+	g.replica.prepare(&g.space, !s.Exact)
 	f.focus, f.ownBits = s.view.focus(), 0
 	f.encoder.Begin(g.tick)
 
-	staying := g.markKnown(s)
-	g.findEntering(s)
-	truncated = g.truncate(s, staying)
+	g.findVisible(s)
+	truncated = g.truncate(s, g.compareKnown(s))
 	budgeted := s.Selection.budget > 0 && !s.full
 	if budgeted {
 		g.choose(s)
@@ -79,80 +77,6 @@ func (g *Gateway) writeEntities(s *Subscriber) (truncated bool) {
 		s.credit -= f.encoder.Bits() - f.ownBits
 	}
 	return truncated
-}
-
-// markKnown marks the entities that stay in view, gives the others a slot of -1, and counts the former.
-func (g *Gateway) markKnown(s *Subscriber) (staying int) {
-	r, f := &g.replica, &g.frames
-	for i := range s.known {
-		k := &s.known[i]
-		if int(k.slot) >= len(r.slots) || r.slots[k.slot].entity != k.entity {
-			at, ok := r.byID[k.entity]
-			if k.slot = at; !ok {
-				k.slot = -1
-				continue
-			}
-		}
-		if !s.view.sees(&r.slots[k.slot].traits) {
-			k.slot = -1
-			continue
-		}
-		f.marks[k.slot] = f.mark
-		staying++
-	}
-	return staying
-}
-
-// indexFrom is the number of subscribers from which an index costs less than a scan for each.
-const indexFrom = 4
-
-// findEntering lists the entities in view that the client does not have.
-func (g *Gateway) findEntering(s *Subscriber) {
-	r, f, v := &g.replica, &g.frames, &s.view
-	f.entering = f.entering[:0]
-	consider := func(at int32) {
-		if t := &r.slots[at].traits; f.marks[at] != f.mark && t.entity != 0 && v.sees(t) {
-			f.marks[at] = f.mark
-			f.entering = append(f.entering, at)
-		}
-	}
-	if v.everywhere() || len(g.subscribers) < indexFrom {
-		for at := range r.slots {
-			consider(int32(at))
-		}
-		return
-	}
-	r.buildIndex(&g.space)
-	var storage [4]interest.Box
-	boxes, round := storage[:0], v.limited || v.box == nil
-	if !round {
-		boxes = append(boxes, *v.box)
-	} else if f.focus.Radius > 0 {
-		boxes = g.space.Cover(boxes, f.focus)
-	}
-	for _, box := range boxes {
-		r.index.Search(box, func(points []interest.Point) {
-			for i := range points {
-				if p := &points[i]; f.marks[p.ID] != f.mark && (!round || g.space.Inside(&f.focus, p.X, p.Y)) {
-					consider(p.ID)
-				}
-			}
-		})
-	}
-	for _, entity := range v.listed {
-		if at, ok := r.byID[entity]; ok {
-			consider(at)
-		}
-	}
-	if at, ok := r.byID[v.self]; ok {
-		consider(at)
-	}
-	for _, at := range r.controlled[v.self] {
-		consider(at)
-	}
-	for _, at := range r.grouped[v.group] {
-		consider(at)
-	}
 }
 
 // distanceSquared is from the centre of the view, and zero if that or the entity has no place.
@@ -191,25 +115,22 @@ func (g *Gateway) truncate(s *Subscriber, staying int) bool {
 	return true
 }
 
-// present returns an entity as a subscriber sees it. The values are valid until the next call.
-func (g *Gateway) present(s *Subscriber, entity *slot) (*codec.Shape, codec.Values) {
-	if !s.Exact && entity.entity != s.view.self {
-		if entity.sampled != entity.changed {
-			entity.sample()
-		}
-		if !entity.wild {
-			return g.shapeFor(s, entity, false), entity.values
-		}
+// present returns a slot as a subscriber sees it, and its look. The values are valid until the next call.
+func (g *Gateway) present(s *Subscriber, at int32) (*codec.Shape, codec.Values, uint32) {
+	r := &g.replica
+	entity, glance := &r.slots[at], &r.glances[at]
+	if !s.Exact && entity.entity != s.view.self && !entity.wild {
+		return g.shapeFor(s, entity, false), codec.Values{Data: entity.data, Samples: r.samples[glance.samples:]}, glance.look
 	}
 	f, shape, n := &g.frames, g.shapeFor(s, entity, true), entity.shape.rounded.Samples()
 	f.samples = slices.Grow(f.samples[:0], n)[:n]
-	shape.Sample(f.samples, entity.values.Data)
-	return shape, codec.Values{Data: entity.values.Data, Samples: f.samples}
+	shape.Sample(f.samples, entity.data)
+	return shape, codec.Values{Data: entity.data, Samples: f.samples}, 0
 }
 
 // waits reports whether an entity's band keeps it from being updated at this tick.
 func (g *Gateway) waits(s *Subscriber, k *known, entity *slot) bool {
-	if k.entity == s.view.self {
+	if k.entity == s.view.self || len(s.Selection.bands) == 0 {
 		return false
 	}
 	distance := g.distanceSquared(&entity.traits)
@@ -221,56 +142,69 @@ func (g *Gateway) waits(s *Subscriber, k *known, entity *slot) bool {
 	return false
 }
 
-// writeKnown walks the client's list. What takes something away from a client is never put off.
+// writeKnown walks the client's list.
 func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
-	r, encoder := &g.replica, &g.frames.encoder
+	r, encoder, list := &g.replica, &g.frames.encoder, s.known
 	banded, kept := len(s.Selection.bands) > 0, 0
-	for i := range s.known {
-		k := &s.known[i]
+	for i := range list {
+		k := &list[i]
 		if k.slot < 0 {
 			_, destroyed := r.destroyed[k.entity]
 			encoder.Leave(destroyed)
 			s.spare = append(s.spare, k.track)
 			continue
 		}
-		entity, own := &r.slots[k.slot], k.entity == s.view.self
-		shape, values := g.present(s, entity)
-		if k.track.Shape() != shape && k.track.Shape().Same(shape) {
-			k.track.Adopt(shape)
-		}
-		start := encoder.Bits()
-		switch {
-		case k.track.Shape() != shape || k.template != entity.template:
-			encoder.Rewrite(&k.track, entity.template, shape, values)
-			k.sent, k.template, k.waited = r.stamp, entity.template, 0
-			g.stats.Updates++
-		case k.sent >= entity.changed, budgeted && !k.chosen && !own, banded && g.waits(s, k, entity):
+		switch glance := &r.glances[k.slot]; {
+		case k.look == 0 || k.look != glance.look:
+			g.writeClosely(s, k, budgeted)
+		case k.sent == glance.changed, budgeted && !k.chosen, banded && g.waits(s, k, &r.slots[k.slot]):
 			encoder.Skip()
 		default:
-			if encoder.Update(&k.track, values) {
-				g.stats.Updates++
+			values := codec.Values{Samples: r.samples[glance.samples:]}
+			if !k.track.Shape().Numeric() {
+				values.Data = r.slots[k.slot].data
 			}
-			k.sent, k.waited = r.stamp, 0
-		}
-		if own {
-			g.frames.ownBits = encoder.Bits() - start
+			encoder.Update(&k.track, values)
+			k.sent, k.waited = glance.changed, 0
 		}
 		if kept != i {
-			s.known[kept] = *k
+			list[kept] = *k
 		}
 		kept++
 	}
-	s.known = s.known[:kept]
+	s.known = list[:kept]
+}
+
+// writeClosely writes an entity that may have gained or lost fragments. That is never put off,
+// since it may take away what the client may no longer see.
+func (g *Gateway) writeClosely(s *Subscriber, k *known, budgeted bool) {
+	encoder, entity, own := &g.frames.encoder, &g.replica.slots[k.slot], k.entity == s.view.self
+	shape, values, look := g.present(s, k.slot)
+	if k.look = look; k.track.Shape() != shape && k.track.Shape().Same(shape) {
+		k.track.Adopt(shape)
+	}
+	start := encoder.Bits()
+	switch {
+	case k.track.Shape() != shape || k.template != entity.template:
+		encoder.Rewrite(&k.track, entity.template, shape, values)
+	case k.sent == entity.changed, budgeted && !k.chosen && !own, g.waits(s, k, entity):
+		encoder.Skip()
+		return
+	default:
+		encoder.Update(&k.track, values)
+	}
+	if k.sent, k.template, k.waited = entity.changed, entity.template, 0; own {
+		g.frames.ownBits = encoder.Bits() - start
+	}
 }
 
 func (g *Gateway) enter(s *Subscriber, at int32) {
 	entity := &g.replica.slots[at]
-	k := known{entity: entity.entity, slot: at, template: entity.template, sent: g.replica.stamp}
+	shape, values, look := g.present(s, at)
+	k := known{entity: entity.entity, slot: at, template: entity.template, sent: entity.changed, look: look}
 	if n := len(s.spare); n > 0 {
 		k.track, s.spare = s.spare[n-1], s.spare[:n-1]
 	}
-	shape, values := g.present(s, entity)
 	g.frames.encoder.Enter(&k.track, k.entity, k.template, shape, values)
 	s.known = append(s.known, k)
-	g.stats.Updates++
 }

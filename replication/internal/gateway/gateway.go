@@ -57,8 +57,6 @@ type Stats struct {
 	Subscribers, Players, Entities int
 	// Restarts counts the feeds that had to start again, and Stalls the subscribers that stopped reading.
 	Restarts, Stalls uint64
-	// Updates counts the entities that frames have entered or updated.
-	Updates uint64
 }
 
 // New returns the gateway of a node. Boot must differ each time that the node starts.
@@ -83,6 +81,10 @@ func (g *Gateway) forget() {
 	g.feeds = feeds{shards: g.shards, history: g.history}
 	clear(g.players)
 	clear(g.keys)
+	for _, s := range g.subscribers {
+		s.full, s.missed = true, s.started
+		s.reshape()
+	}
 	g.changed = true
 }
 
@@ -97,7 +99,8 @@ func (g *Gateway) Add(o Options) *Subscriber {
 // Select changes a subscription in place. Frames carry the revision once they reflect it.
 func (g *Gateway) Select(s *Subscriber, selection *Selection, revision uint32) {
 	if !s.ended {
-		s.Selection, s.revision, s.shapes = selection, revision, nil
+		s.Selection, s.revision = selection, revision
+		s.reshape()
 		g.look(s)
 	}
 }

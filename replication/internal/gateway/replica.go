@@ -36,9 +36,13 @@ type replica struct {
 	destroyed map[uint64]uint64 // entity to tick
 	pruned    uint64
 
-	indexed uint64 // the stamp of what follows
-	index   interest.Index
-	points  []interest.Point
+	// What follows is for making frames, and prepare brings it up to date.
+	prepared, rounded uint64 // stamps
+	glances           []glance
+	samples           []int64
+	// index holds the entities with a position. Those that are not for everyone are flagged.
+	index  interest.Index
+	points []interest.Point
 	// controlled and grouped list the entities without a position, by their Access.
 	controlled map[uint64][]int32
 	grouped    map[uint32][]int32
@@ -55,12 +59,24 @@ type traits struct {
 
 type slot struct {
 	traits
-	changed, sampled uint64 // stamps
-	shape            *shape
-	values           codec.Values
-	owner, handle    int32
-	// wild is set if a value cannot be rounded.
-	wild bool
+	shape         *shape
+	data          []byte
+	owner, handle int32
+	// changed is the low half of the stamp of its last change, and is only compared for equality.
+	changed uint32
+	// fresh is set while its samples are out of date, and wild if a value cannot be rounded.
+	fresh, wild bool
+}
+
+// glance is all that a frame needs of a slot whose values have merely moved on. Views read
+// slots in no order, so it pays to keep this small enough to stay in the processor's cache.
+type glance struct {
+	entity  uint64
+	changed uint32
+	// look stands for shape and template. It is zero if what a subscriber sees depends on more.
+	look uint32
+	// The slot's samples start at samples, with room for so many.
+	samples, room uint32
 }
 
 // shape is a set of elements, and where each lies in a slot's data.
@@ -105,8 +121,8 @@ func (r *replica) apply(shard int, records []byte, tick uint64) (err error) {
 		if offset < 0 {
 			return feed.ErrMalformed
 		}
-		copy(s.values.Data[offset:], record.Data)
-		s.changed = r.stamp
+		copy(s.data[offset:], record.Data)
+		s.changed, s.fresh = uint32(r.stamp), true
 		if record.Element == feed.Position {
 			s.locate()
 		}
@@ -123,8 +139,8 @@ func (r *replica) held(shard int, handle int32) (int32, bool) {
 }
 
 func (s *slot) locate() {
-	s.x = math.Float64frombits(binary.LittleEndian.Uint64(s.values.Data))
-	s.y = math.Float64frombits(binary.LittleEndian.Uint64(s.values.Data[8:]))
+	s.x = math.Float64frombits(binary.LittleEndian.Uint64(s.data))
+	s.y = math.Float64frombits(binary.LittleEndian.Uint64(s.data[8:]))
 }
 
 func (r *replica) describe(shard int, record *feed.Record) {
@@ -143,9 +159,9 @@ func (r *replica) describe(shard int, record *feed.Record) {
 	r.handles[shard][record.Handle] = at
 
 	s, shape := &r.slots[at], r.shape(record.Elements)
-	if !known || s.shape != shape || !bytes.Equal(s.values.Data, record.Data) {
-		s.shape, s.changed = shape, r.stamp
-		s.values.Data = append(s.values.Data[:0], record.Data...)
+	if !known || s.shape != shape || !bytes.Equal(s.data, record.Data) {
+		s.shape, s.changed, s.fresh = shape, uint32(r.stamp), true
+		s.data = append(s.data[:0], record.Data...)
 	}
 	s.owner, s.handle = int32(shard), record.Handle
 	s.traits = traits{entity: record.Entity, access: record.Access, template: record.Template, placed: shape.offsets[feed.Position] == 0}
@@ -216,25 +232,30 @@ func (r *replica) traitsOf(events []*throngv1.FeedEvent) []traits {
 	return all
 }
 
-// sample rounds an entity's values, once for all subscribers.
-func (s *slot) sample() {
-	n := s.shape.rounded.Samples()
-	s.values.Samples = slices.Grow(s.values.Samples[:0], n)[:n]
-	s.wild = !s.shape.rounded.Sample(s.values.Samples, s.values.Data)
-	s.sampled = s.changed
-}
-
-func (r *replica) buildIndex(space *interest.Space) {
-	if r.indexed == r.stamp {
+// prepare does, once for all subscribers, what frames need: it indexes the entities and, if round is set, samples them.
+func (r *replica) prepare(space *interest.Space, round bool) {
+	if r.prepared == r.stamp && (r.rounded == r.stamp || !round) {
 		return
 	}
-	r.indexed, r.points = r.stamp, r.points[:0]
+	if r.prepared, r.points = r.stamp, r.points[:0]; round {
+		r.rounded = r.stamp
+	}
+	r.glances = append(r.glances, make([]glance, len(r.slots)-len(r.glances))...)
 	reuse(r.controlled)
 	reuse(r.grouped)
 	for i := range r.slots {
-		s, at := &r.slots[i], int32(i)
+		s, g, at := &r.slots[i], &r.glances[i], int32(i)
+		if g.entity, g.changed, g.look = s.entity, s.changed, 0; s.entity == 0 {
+			continue
+		}
+		if s.fresh && round {
+			r.sample(s, g)
+		}
+		if !s.wild && s.access == (engine.Access{}) && s.shape.id < math.MaxUint16 {
+			g.look = uint32(s.shape.id+1)<<16 | uint32(s.template)
+		}
 		if s.placed {
-			r.points = append(r.points, interest.Point{X: s.x, Y: s.y, ID: at})
+			r.points = append(r.points, interest.Point{X: s.x, Y: s.y, Label: interest.Label{ID: at, Flagged: s.access.Audience != engine.Everyone}})
 			continue
 		}
 		if controller := s.access.Controller; controller != 0 {
@@ -245,6 +266,14 @@ func (r *replica) buildIndex(space *interest.Space) {
 		}
 	}
 	r.index.Build(r.points, space)
+}
+
+func (r *replica) sample(s *slot, g *glance) {
+	if n := s.shape.rounded.Samples(); n > int(g.room) {
+		g.samples, g.room = uint32(len(r.samples)), uint32(n)
+		r.samples = append(r.samples, make([]int64, n)...)
+	}
+	s.fresh, s.wild = false, !s.shape.rounded.Sample(r.samples[g.samples:], s.data)
 }
 
 // reuse empties each list, and drops those that were empty already.

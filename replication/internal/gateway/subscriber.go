@@ -90,14 +90,23 @@ type Subscriber struct {
 // known is an entity that the client has.
 type known struct {
 	entity uint64
-	// sent is the replica's stamp when the client's copy was last current.
-	sent     uint64
-	track    codec.Track
-	slot     int32
-	template uint16
+	track  codec.Track
+	slot   int32
+	// sent and look are the glance's changed and look when the client's copy was last current.
+	// Look is zero if the entity needs a closer one each time.
+	sent, look uint32
+	template   uint16
 	// chosen is set if the budget has room for it in this frame, and waited counts the frames in which it had not.
 	chosen bool
 	waited uint32
+}
+
+// reshape forgets which fragments the subscriber sees of each shape.
+func (s *Subscriber) reshape() {
+	s.shapes = nil
+	for i := range s.known {
+		s.known[i].look = 0
+	}
 }
 
 // due reports whether a subscriber should get a frame of the current tick.

@@ -152,8 +152,8 @@ func (g *Gateway) look(s *Subscriber) {
 	if radius > 0 {
 		g.centre(s, &v, radius)
 	}
-	if v.policy != s.view.policy {
-		s.shapes = nil
+	if v.policy != s.view.policy || v.self != s.view.self {
+		s.reshape()
 	}
 	s.view = v
 	g.claim(s)

@@ -75,6 +75,9 @@ func (f *Filter) painted(x, y float64) bool {
 // Select appends the wanted rows of a chunk. The entities in also are wanted too.
 func (f *Filter) Select(rows []int32, c *engine.Chunk, also *Set) []int32 {
 	if c.Positions != nil && !f.everything && f.templates == nil && f.entities.Empty() && also.Empty() {
+		if f.bounds == Nowhere {
+			return rows
+		}
 		for row := range c.Positions {
 			if p := &c.Positions[row]; f.bounds.Contains(p[0], p[1]) && f.painted(p[0], p[1]) {
 				rows = append(rows, int32(row))

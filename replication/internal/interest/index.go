@@ -8,10 +8,32 @@ import (
 // pointsPerCell trades the cost of building an index against the points that a search sees in vain.
 const pointsPerCell = 4
 
-// Point is a place with a number.
+// Point is a place with a label.
 type Point struct {
 	X, Y float64
-	ID   int32
+	Label
+}
+
+// Label is whatever the user wants to know a point by.
+type Label struct {
+	ID      int32
+	Flagged bool
+}
+
+// Within appends the labels of the points that are Inside a circle.
+func (s *Space) Within(dst []Label, points []Point, c *Circle) []Label {
+	n, space, circle := len(dst), *s, *c
+	dst = slices.Grow(dst, len(points))[:n+len(points)]
+	for i := range points {
+		// Storing each and counting some avoids a branch that is hard to predict.
+		dst[n] = points[i].Label
+		inside := 0
+		if dx, dy := space.Apart(circle.X, circle.Y, points[i].X, points[i].Y); dx*dx+dy*dy <= circle.Radius*circle.Radius {
+			inside = 1
+		}
+		n += inside
+	}
+	return dst[:n]
 }
 
 // Index finds points by area. It is built anew whenever they move, in linear time.

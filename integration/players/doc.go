@@ -1,0 +1,2 @@
+// Package players tests players and backends against a cluster of real processes.
+package players
