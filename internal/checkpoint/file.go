@@ -14,6 +14,9 @@ const fileMagic = "THRONGCK"
 // MaxStateBytes is the most that one shard may save.
 const MaxStateBytes = maxFrameBytes - 1<<26
 
+// maxRatio is the best that zstd can do: four bytes for a block of 128 KiB.
+const maxRatio = 32 << 10
+
 // The options are constants, so making these cannot fail.
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
@@ -22,7 +25,7 @@ var (
 		return e
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxStateBytes))
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxStateBytes), zstd.WithDecodeAllCapLimit(true))
 		return d
 	})
 )
@@ -49,11 +52,11 @@ func Decode(m *throngv1.CheckpointManifest, shard int, file []byte) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	var frame zstd.Header
-	if err := frame.Decode(packed); err != nil || frame.HasFCS && frame.FrameContentSize != header.Size {
+	// Memory is set aside for no more than the bytes could hold, whatever they claim.
+	if header.Size > min(MaxStateBytes, maxRatio*uint64(len(packed))) {
 		return nil, fmt.Errorf("%w: its state is not what its header says", ErrDamaged)
 	}
-	state, err := decoder().DecodeAll(packed, nil)
+	state, err := decoder().DecodeAll(packed, make([]byte, 0, header.Size))
 	if err != nil || uint64(len(state)) != header.Size {
 		return nil, fmt.Errorf("%w: its state does not unpack", ErrDamaged)
 	}

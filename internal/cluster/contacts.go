@@ -15,9 +15,17 @@ import (
 type contact struct {
 	*throngv1.NodeHeartbeat
 	first, heard time.Time
+	// stayed is when it last said that it was not leaving.
+	stayed time.Time
 }
 
 func (n *contact) boot() uint64 { return n.Peer.Boot }
+
+func (n *contact) hear(h *throngv1.NodeHeartbeat, now time.Time) {
+	if n.NodeHeartbeat, n.heard = h, now; !h.Leaving {
+		n.stayed = now
+	}
+}
 
 // contacts is what a node knows of all processes, itself included. Every node keeps it,
 // so any of them can give the status, and a new leader need not start by listening.
@@ -69,7 +77,7 @@ func (c *Core) receiveHeartbeat(from uint64, h *throngv1.NodeHeartbeat) {
 			return cmp.Or(cmp.Compare(a.Peer.Name, b.Peer.Name), cmp.Compare(a.boot(), b.boot()))
 		})
 	}
-	node.NodeHeartbeat, node.heard = h, now
+	node.hear(h, now)
 	c.sawCluster = c.sawCluster || h.ClusterId != "" || h.HasLog
 	if c.ours(node) {
 		c.mailbox.Reached(from, exchange.KeyOf(h.Position))
@@ -109,7 +117,7 @@ func (c *Core) heartbeat() {
 			h.Hears = append(h.Hears, node.boot())
 		}
 	}
-	c.own.NodeHeartbeat, c.own.heard = h, c.env.Now()
+	c.own.hear(h, c.env.Now())
 	if c.leader != nil {
 		c.leader.decideAt = time.Time{}
 	}

@@ -25,6 +25,8 @@ type fetch struct {
 	files   [][]byte
 	started int
 	active  []*transfer
+	// blamed lists the sources that have been reported for a bad file.
+	blamed []uint64
 }
 
 // transfer is the search for one file.
@@ -105,7 +107,8 @@ func (c *Core) check(f *fetch, t *transfer, file []byte) {
 			f.files[t.index], t.over = file, true
 		case errors.Is(err, checkpoint.ErrNewerFormat):
 			c.Fail(fmt.Errorf("shard %d of the checkpoint of tick %d was %w", shard, f.manifest.Tick, err))
-		case !errors.Is(err, fs.ErrNotExist) && len(c.own.MissingShards) == 0:
+		case !errors.Is(err, fs.ErrNotExist) && len(c.own.MissingShards) == 0 && !slices.Contains(f.blamed, source):
+			f.blamed = append(f.blamed, source)
 			c.cfg.Logger.Warn().Err(err).Int("shard", shard).Uint64("tick", f.manifest.Tick).Str("holder", c.nameOf(source)).
 				Msg("a checkpoint file is unusable; looking for another copy")
 		}

@@ -93,6 +93,10 @@ func (l *leader) place() *throngv1.LogEntry {
 	if l.holding || l.runOver() || !l.settled() {
 		return nil
 	}
+	// Nodes that are stopped together do not hear of it at the same instant, and should not trade shards meanwhile.
+	if !l.everyPeer(func(n *contact) bool { return !n.Leaving || l.env.Now().Sub(n.stayed) > 3*heartbeatEvery }) {
+		return nil
+	}
 	peers := slices.DeleteFunc(slices.Clone(s.Layout.Peers), l.mayLeave)
 	newcomers := l.newcomers(peers)
 	peers = append(peers, newcomers...)
