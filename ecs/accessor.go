@@ -88,10 +88,10 @@ func (s *typeState) getSlow(w *World, e Entity) unsafe.Pointer {
 	return nil
 }
 
-// addFast moves an entity to gain a plain fragment or tag that nobody observes, and returns the
+// addFast moves a native to gain a plain fragment or tag that nobody observes, and returns the
 // value to be set. In any other case it does nothing and returns nil.
 func (s *typeState) addFast(w *World, e Entity) unsafe.Pointer {
-	c, row := w.locate(e)
+	c, row := w.locateNative(e)
 	if c == nil || w.locks != 0 || len(s.onAdd) > 0 {
 		return nil
 	}
@@ -107,7 +107,7 @@ func (s *typeState) addFast(w *World, e Entity) unsafe.Pointer {
 }
 
 func (s *typeState) removeFast(w *World, e Entity) bool {
-	c, row := w.locate(e)
+	c, row := w.locateNative(e)
 	if c == nil || w.locks != 0 || len(s.onRemove) > 0 {
 		return false
 	}

@@ -61,6 +61,16 @@ func (w *World) locate(e Entity) (*chunk, int) {
 	return nil, 0
 }
 
+// locateNative is locate for living natives only, which is small enough to be inlined.
+func (w *World) locateNative(e Entity) (*chunk, int) {
+	if i := uint64(e)&addressMask - w.base; i < uint64(len(w.slots)) {
+		if at := uint64(w.slots[i]) ^ uint64(e)&^addressMask; at < uint64(slotDying) {
+			return w.chunks[at>>rowBits], int(at % chunkRows)
+		}
+	}
+	return nil, 0
+}
+
 func (w *World) setSlot(e Entity, s slot) {
 	s |= slot(e).generation()
 	if i := w.nativeIndex(e); i < uint64(len(w.slots)) {

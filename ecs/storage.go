@@ -314,19 +314,22 @@ func (w *World) copyRows(dst, src span, ed *edge) {
 
 // move takes one row along an edge, to table t.
 func (w *World) move(c *chunk, row int, ed *edge, t *table) span {
-	dst := w.push(t, 1)
-	if ed.basic && len(c.sparse) == 0 {
-		d := dst.chunk
-		for _, pair := range ed.kept {
-			from := &c.columns[pair.from]
-			copyPlain(d.columns[pair.to].at(dst.lo), from.at(row), from.size)
-		}
-		e := c.entities[row]
-		d.entities[dst.lo] = e
-		w.setSlot(e, d.slot|slot(dst.lo))
-	} else {
+	d := t.tail
+	to := len(d.entities)
+	if !ed.basic || len(c.sparse) > 0 || to == cap(d.entities) {
+		dst := w.push(t, 1)
 		w.copyRows(dst, span{c, row, row + 1}, ed)
+		w.removeRow(c, row)
+		return dst
 	}
+	for _, pair := range ed.kept {
+		from := &c.columns[pair.from]
+		copyPlain(d.columns[pair.to].at(to), from.at(row), from.size)
+	}
+	e := c.entities[row]
+	d.entities, d.moved = d.entities[:to+1], w.version
+	d.entities[to] = e
+	w.setSlot(e, d.slot|slot(to))
 	w.removeRow(c, row)
-	return dst
+	return span{d, to, to + 1}
 }
