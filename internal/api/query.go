@@ -199,7 +199,9 @@ func newMatcher(schema *engine.Schema, q query) (*matcher, error) {
 	}
 	size := 1
 	for i, element := range schema.Elements {
-		if readable(element) && (len(q.Fragments) == 0 || i == positionElement || slices.Contains(q.Fragments, element.Name)) {
+		// The template is shown by its name.
+		byDefault := len(q.Fragments) == 0 && element.Name != "throng.template"
+		if readable(element) && (byDefault || i == positionElement || slices.Contains(q.Fragments, element.Name)) {
 			m.shown = append(m.shown, i)
 			if element.Type != nil {
 				size += element.Type.PackedSize

@@ -43,7 +43,7 @@ function entityPixels() {
   });
 }
 
-async function city() {
+async function game() {
   await page.fill("#token", token);
   await page.press("#token", "Enter");
   await shows("#state", /running/);
@@ -103,7 +103,7 @@ async function crowd() {
 
 try {
   await page.goto(url);
-  await (script === "city" ? city() : crowd());
+  await (script === "game" ? game() : crowd());
 } finally {
   await browser.close();
 }

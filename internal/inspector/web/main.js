@@ -17,6 +17,7 @@ import { View } from "./view.js";
 const POLL_TIME = 500;
 const VIEW_TIME = 200;
 const RETRY_TIME = 1000;
+const IDLE_DRAW_TIME = 200;
 const CLICK_REACH = 12; // pixels
 const PLAYER_SCALE = 8; // pixels a unit
 
@@ -96,8 +97,21 @@ function showLegend(shown) {
   byId("templates").replaceChildren(...names.map((name) => make("span", "", swatch(templateColor(shown, name)), name)));
 }
 
+/** Draws as often as the screen allows, but leaves half of the time to frames, and idles while nothing moves. */
+function animate() {
+  let last = { start: 0, cost: 0, camera: "" };
+  requestAnimationFrame(function step() {
+    requestAnimationFrame(step);
+    const start = performance.now();
+    const shown = JSON.stringify(camera.box);
+    const still = shown === last.camera && !(connected && status?.state === "running");
+    if (start - last.start < Math.max(2 * last.cost, still ? IDLE_DRAW_TIME : 0)) return;
+    draw();
+    last = { start, cost: performance.now() - start, camera: shown };
+  });
+}
+
 function draw() {
-  requestAnimationFrame(draw);
   if (!world || !status) return;
   view.place(player.position ?? camera);
   const own = view.figure(player.entity) ?? player.position;
@@ -151,4 +165,4 @@ bindControls(refreshStatus);
 repeat(POLL_TIME, poll);
 repeat(VIEW_TIME, refreshView);
 repeat(POLL_TIME, async () => connected && selection.refresh());
-draw();
+animate();

@@ -1,6 +1,6 @@
 // Draws the map, layer by layer.
 
-import { freshContext, grouped, milliseconds } from "./dom.js";
+import { counted, freshContext, milliseconds } from "./dom.js";
 import { HOT, nodeColor, templateColor } from "./palette.js";
 
 /** @import { Status, World } from "./api.js" */
@@ -87,11 +87,12 @@ function drawShardLabels(context, cells) {
     // A label stays on the canvas for as long as enough of its shard does.
     const x = Math.max(left, 0) + 5;
     const y = Math.max(top, 0) + 5;
-    const texts = [`${id} · ${grouped(shard.entities)} · ${milliseconds(shard.costMs)}`, `${id} · ${milliseconds(shard.costMs)}`, `${id}`];
-    const text = texts.find((t) => x + context.measureText(t).width + 16 < left + width);
+    const cost = milliseconds(shard.costMs);
+    const texts = [`#${id} · ${counted(shard.entities, "entity", "entities")} · ${cost}`, `#${id} · ${cost}`, `#${id}`];
+    const text = texts.find((t) => x + context.measureText(t).width + 16 < left + width && context.measureText(t).width < 0.6 * width);
     if (!text || y + 26 > top + height) continue;
     const length = context.measureText(text).width + 10;
-    context.fillStyle = "#0b0f17d9";
+    context.fillStyle = "#0b0f17ee";
     context.fillRect(x, y, length, 19);
     context.fillStyle = load >= HOT_SHARE ? HOT : color;
     context.fillText(text, x + 5, y + 12.5);
@@ -144,7 +145,7 @@ function drawDensity(context, camera, density) {
  * @type {(context: Context, scene: Scene, stage: Stage) => Map<string, number>}
  */
 function drawEntities(context, { world, camera }, stage) {
-  const radius = Math.min(Math.max(0.4 * camera.scale, 0.9), 9);
+  const radius = Math.min(Math.max(0.4 * camera.scale, Math.min(0.9, camera.width / 800)), 9);
   /** @type {Map<string, {count: number, color: string}>} */
   const kinds = new Map();
   let current;

@@ -12,8 +12,8 @@ export const DIRECTIONS = {
 
 const IDLE_HINT = "Join the world as a player, and walk with the keyboard.";
 
-/** @param {Schema["inputs"][number]} input */
-const isDirection = ({ type }) => ["x", "y"].every((axis) => type.fields?.some((field) => field.name === axis));
+/** @param {Schema["inputs"][number]} input Returns the names of its two axes, if it is a direction. */
+const axesOf = ({ type }) => [["x", "y"], ["dx", "dy"]].find((axes) => axes.every((axis) => type.fields?.some((field) => field.name === axis)));
 
 /**
  * Plays in any simulation that admits players. The first player input with the fields x and y gets
@@ -26,6 +26,8 @@ export class Player {
   /** @type {Client | undefined} */
   #client;
   #walk = "";
+  /** @type {string[]} */
+  #axes = [];
   #action = "";
   /** @type {Set<string>} */
   #held = new Set();
@@ -65,12 +67,13 @@ export class Player {
   /** @param {string} name */
   async #join(name) {
     if (byId("state").dataset.state !== "running") throw new Error("A player can join only while the world runs.");
-    const data = btoa(String.fromCharCode(...new TextEncoder().encode(name)));
-    const { token } = await callWorld("Admit", { key: name, data });
+    const { token } = await callWorld("Admit", { key: name });
     const client = await connect({ addresses: [address], token });
     const { inputs } = client.mirror.schema;
-    this.#walk = inputs.find(isDirection)?.name ?? "";
-    this.#action = inputs.find((input) => !isDirection(input))?.name ?? "";
+    const walk = inputs.find(axesOf);
+    this.#walk = walk?.name ?? "";
+    this.#axes = (walk && axesOf(walk)) ?? [];
+    this.#action = inputs.find((input) => !axesOf(input))?.name ?? "";
     // One input a frame: nothing piles up while the world is paused or slow.
     client.on("frame", () => this.#steer());
     client.on("refusal", toast);
@@ -116,7 +119,7 @@ export class Player {
     }
     const length = Math.hypot(x, y);
     if (!this.#client || !this.#walk || this.#client.pending > 3 || (length === 0 && this.#standing)) return;
-    this.#client.send(this.#walk, { x: x / (length || 1), y: y / (length || 1) });
+    this.#client.send(this.#walk, { [this.#axes[0]]: x / (length || 1), [this.#axes[1]]: y / (length || 1) });
     this.#standing = length === 0;
   }
 }
