@@ -179,10 +179,8 @@ func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *engine.Tally) ([
 		}
 	}
 	for _, m := range mail {
+		s.keys.Address(m.Signals) // Mail is the receiver's to change.
 		for l := range post.Letters(m.Signals) {
-			if l.Target() == 0 {
-				l = s.resolve(l)
-			}
 			if to, gone := s.whereTo(ecs.Entity(l.Target())); gone {
 				s.second.forward(l, to)
 			} else {
@@ -191,12 +189,6 @@ func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *engine.Tally) ([
 		}
 	}
 	return s.second.filled, nil
-}
-
-// resolve addresses a letter for a key that is at home here. Mail is the receiver's to change.
-func (s *state) resolve(l post.Letter) post.Letter {
-	l.SetTarget(s.keys.Resolve(l.Address()))
-	return l
 }
 
 func (s *state) ReceiveSecond(mail []*throngv1.ShardMail) error {

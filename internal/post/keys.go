@@ -6,7 +6,7 @@ import "errors"
 type Keys struct {
 	// entries gives Save an order without sorting.
 	entries  []KeyEntry
-	byKey    map[Key]uint64
+	byKey    keyTable
 	byEntity map[uint64]int
 }
 
@@ -20,23 +20,34 @@ type KeyEntry struct {
 const keyEntrySize = 25
 
 // Resolve returns the entity under a key, or 0.
-func (k *Keys) Resolve(key Key) uint64 { return k.byKey[key] }
+func (k *Keys) Resolve(key Key) uint64 { return k.byKey.get(key) }
+
+// Address gives a target to each letter of a run that has only a key. As a loop of its own, it
+// lets the processor wait for many cache misses at once.
+func (k *Keys) Address(run []byte) {
+	for l := range Letters(run) {
+		if l.Target() == 0 {
+			l.SetTarget(k.byKey.get(l.Address()))
+		}
+	}
+}
 
 // IsPlayer reports whether a player holds a key.
 func (k *Keys) IsPlayer(key Key) bool {
-	entity := k.byKey[key]
+	entity := k.Resolve(key)
 	return entity != 0 && k.entries[k.byEntity[entity]].Player
 }
 
 // Bind puts an entity under a key. It returns false if either has a partner already.
 func (k *Keys) Bind(e KeyEntry) bool {
-	if _, named := k.byEntity[e.Entity]; named || k.byKey[e.Key] != 0 {
+	if _, named := k.byEntity[e.Entity]; named || k.Resolve(e.Key) != 0 {
 		return false
 	}
-	if k.byKey == nil {
-		k.byKey, k.byEntity = map[Key]uint64{}, map[uint64]int{}
+	if k.byEntity == nil {
+		k.byEntity = map[uint64]int{}
 	}
-	k.byKey[e.Key], k.byEntity[e.Entity] = e.Entity, len(k.entries)
+	k.byKey.add(e.Key, e.Entity)
+	k.byEntity[e.Entity] = len(k.entries)
 	k.entries = append(k.entries, e)
 	return true
 }
@@ -48,7 +59,7 @@ func (k *Keys) Release(entity uint64) {
 		return
 	}
 	last := k.entries[len(k.entries)-1]
-	delete(k.byKey, k.entries[i].Key)
+	k.byKey.remove(k.entries[i].Key)
 	k.entries[i], k.byEntity[last.Entity] = last, i
 	k.entries = k.entries[:len(k.entries)-1]
 	delete(k.byEntity, entity)
