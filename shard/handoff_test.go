@@ -193,18 +193,13 @@ func TestWhatHaltsAWorld(t *testing.T) {
 		"limits.signal_bytes": func(ctx *ecs.Context, _ *ecs.World) {
 			signals.Of[Seen](ctx).SendMany(ctx, signals.Envelope{}, make([]ecs.Entity, 100), Seen{})
 		},
-		"limits.outbox_records": func(ctx *ecs.Context, _ *ecs.World) {
-			shard.OutboxOf[Seen](ctx).Put(ctx, Seen{})
-			shard.OutboxOf[Seen](ctx).Put(ctx, Seen{})
-		},
 	} {
 		sim := shard.NewSimulation("halts")
 		shard.Tag[Seen](sim, "seen", shard.Visible())
 		shard.Signal[Seen](sim, "seen")
-		shard.Record[Seen](sim, "seen")
 		on(sim, 3, &a, mistake)
 		w := throngtest.New(t, sim, throngtest.Options{
-			Scenario: fourColumns + "\nlimits: {entities: 100, signal_bytes: 5000, outbox_records: 1}", Set: []string{"world.margin=2"},
+			Scenario: fourColumns + "\nlimits: {entities: 100, signal_bytes: 5000}", Set: []string{"world.margin=2"},
 		})
 		a, b = w.Spawn("", space.Position{X: 33}), w.Spawn("", space.Position{X: 31}, Seen{})
 		wantError(t, w.TryStep(1), "tick 3", want)

@@ -9,22 +9,21 @@ type limits struct {
 	Entities uint64
 	// SignalBytes bounds the signals that wait, each of which takes 56 bytes and its payload.
 	SignalBytes uint64
-	// OutboxRecords bounds the unacknowledged records of each shard.
+	// OutboxRecords bounds the unacknowledged records of each shard. Past it the oldest are dropped.
+	// Halting would be for good: an acknowledgement is an input, and needs a tick.
 	OutboxRecords uint64
-	// OutboxOverflow says what happens past that: "halt", or "drop_oldest".
-	OutboxOverflow string
 }
 
-// maxOutputBytes bounds the events, and the keyed spawns, of one shard in one tick.
+// maxOutputBytes bounds a shard's outbox, and its events, records and keyed spawns of one tick.
 const maxOutputBytes = 256 << 20
 
 func (l *limits) read(node Node) error {
-	*l = limits{Entities: 20_000_000, SignalBytes: 1 << 30, OutboxRecords: 100_000, OutboxOverflow: "halt"}
+	*l = limits{Entities: 20_000_000, SignalBytes: 1 << 30, OutboxRecords: 100_000}
 	if err := node.Decode(l); err != nil {
 		return err
 	}
-	if l.OutboxOverflow != "halt" && l.OutboxOverflow != "drop_oldest" {
-		return node.Get("outbox_overflow").Errorf("must be halt or drop_oldest, not %q", l.OutboxOverflow)
+	if l.OutboxRecords == 0 {
+		return node.Get("outbox_records").Errorf("must be at least 1")
 	}
 	// An inbox is addressed with 32 bits.
 	if l.SignalBytes > 2<<30 {

@@ -101,6 +101,7 @@ func (s *state) loadOutbox(saved *throngv1.ShardState, m *migration) error {
 			return fmt.Errorf("record %q is gone from this build, but some wait in the outbox: acknowledge them first", m.records.types[entry.Type].Name)
 		}
 		s.outbox = append(s.outbox, engine.Record{Tick: entry.Tick, Sequence: entry.Sequence, Type: kind, Payload: packed})
+		s.outboxBytes += len(packed)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package shard
 
 import (
 	"cmp"
-	"fmt"
 	"reflect"
 	"slices"
 	"unsafe"
@@ -28,7 +27,8 @@ func OutboxOf[T any](scope signals.Scope) Outbox[T] {
 	return Outbox[T]{s.program.records.outlet(s, reflect.TypeFor[T]())}
 }
 
-// Put adds a record to the outbox. The scenario's limits say what happens if that is full.
+// Put adds a record to the outbox. A shard that holds the scenario's limits.outbox_records, or
+// 256 MiB of them, drops its oldest, counts that and logs an error.
 func (o Outbox[T]) Put(ctx *ecs.Context, record T) {
 	out := o.state.lanes.Of(ctx)
 	out.charge(o.layout.PackedSize)
@@ -37,19 +37,23 @@ func (o Outbox[T]) Put(ctx *ecs.Context, record T) {
 }
 
 func (s *state) putRecord(record engine.Record) {
-	if l := &s.program.limits; uint64(len(s.outbox)) >= l.OutboxRecords {
-		if l.OutboxOverflow == "halt" {
-			panic(fmt.Errorf("shard: %d records wait in the outbox, which is limits.outbox_records: is a backend acknowledging them?", len(s.outbox)))
-		}
-		s.droppedRecords++
-		if len(s.outbox) == 0 {
-			return
-		}
-		s.outbox = s.outbox[1:]
-	}
 	record.Tick, record.Sequence = s.tick, s.recordSequence
 	s.recordSequence++
-	s.outbox = append(s.outbox, record)
+	s.outbox, s.outboxBytes = append(s.outbox, record), s.outboxBytes+len(record.Payload)
+	for uint64(len(s.outbox)) > s.program.limits.OutboxRecords || s.outboxBytes > maxOutputBytes {
+		s.forgetRecords(1)
+		if s.droppedRecords++; s.droppedRecords&(s.droppedRecords-1) == 0 && !s.replay { // Ever more rarely.
+			s.log.Error("the outbox is full and drops its oldest records: is a backend acknowledging them?", "dropped", s.droppedRecords)
+		}
+	}
+}
+
+func (s *state) forgetRecords(n int) {
+	for _, r := range s.outbox[:n] {
+		s.outboxBytes -= len(r.Payload)
+	}
+	clear(s.outbox[:n])
+	s.outbox = s.outbox[n:]
 }
 
 // acknowledge drops the records up to a cursor.
@@ -60,6 +64,5 @@ func (s *state) acknowledge(ack *throngv1.OutboxAckInput) {
 	if after < 0 {
 		after = len(s.outbox)
 	}
-	clear(s.outbox[:after])
-	s.outbox = s.outbox[after:]
+	s.forgetRecords(after)
 }

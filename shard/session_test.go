@@ -109,8 +109,8 @@ func TestGraceAndTheLeaveHook(t *testing.T) {
 	}
 }
 
-func TestAFullOutboxCanDropItsOldest(t *testing.T) {
-	w := game(t, "limits.outbox_records=2", "limits.outbox_overflow=drop_oldest")
+func TestAFullOutboxDropsItsOldest(t *testing.T) {
+	w := game(t, "limits.outbox_records=2")
 	for points := range uint32(4) {
 		if err := w.Send("award", testgame.Scored{Player: ecs.NewText[[64]byte]("ann"), Points: points}); err != nil {
 			t.Fatal(err)

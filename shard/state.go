@@ -29,6 +29,7 @@ type state struct {
 	ghosts         []byte
 	totals         []unsafe.Pointer // by global
 	outbox         []engine.Record
+	outboxBytes    int
 	droppedRecords uint64
 
 	// What lasts one tick.

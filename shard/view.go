@@ -124,7 +124,7 @@ type counters struct{ handoffs, signals uint64 }
 func (s *state) Measure(load *engine.ShardLoad) {
 	load.Entities, load.Handoffs, load.Signals, load.DeadLetters = s.world.Len(), s.handoffs, s.signals, s.office.Dead
 	load.Timers, _ = s.office.Waiting()
-	load.Players = len(s.players)
+	load.Players, load.Records, load.DroppedRecords = len(s.players), len(s.outbox), s.droppedRecords
 	// The rest costs more, so each shard takes its turn.
 	const period = 64
 	if load.Ticks > 1 && (s.tick+uint64(s.id))%period != 0 {

@@ -89,11 +89,13 @@ type ShardLoad struct {
 	Ghosts   int
 	Timers   int
 	Players  int
+	// Records wait in the outbox.
+	Records int
 	// Last is the working time of the latest tick, and Total that of all Ticks.
 	Last, Total time.Duration
 	Ticks       uint64
 	// Processors is the mean time of a run, in the order of Schema.Pipeline.
 	Processors []time.Duration
 
-	Handoffs, Signals, DeadLetters uint64
+	Handoffs, Signals, DeadLetters, DroppedRecords uint64
 }
