@@ -221,7 +221,9 @@ func TestALossIsCompleteOnlyWithTwoCopiesOnTheRest(t *testing.T) {
 	a, b, c := s.machines[0], s.machines[1], s.machines[2]
 	b.folder.full = true
 	s.kill(c)
-	s.until("the failed checkpoint", func() bool { return s.log.state.Recoveries == 1 && strings.Contains(a.status().CheckpointError, "no space") })
+	s.until("the failed checkpoint", func() bool {
+		return s.log.state.Recoveries == 1 && strings.Contains(a.status().CheckpointError, "no space")
+	})
 	removal := s.begin(a, func(r *cluster.Request) { r.Remove(c.name) })
 	s.run(20 * time.Second)
 	if status := a.status(); !status.Degraded || status.State != "running" || removal.done {

@@ -49,17 +49,17 @@ type logView struct {
 func (p *process) Status() cluster.LogStatus { return p.status }
 
 func (p *process) Bootstrap() {
-	if p.sim.log != nil {
+	if p.log != nil {
 		p.fail("%s founds a second cluster", p.name)
 	}
 	l := &sharedLog{sim: p.sim, state: ticklog.New(), servers: []cluster.Server{{ID: p.folder.id, Role: cluster.Voter}}}
-	p.sim.log, p.status.Servers = l, l.servers
+	p.log, p.status.Servers = l, l.servers
 	p.every(50*time.Millisecond, l.tend)
 }
 
 // decide calls do after a round trip, in order, saying whether the process still has a majority.
 func (p *process) decide(do func(leads bool)) {
-	l, term := p.sim.log, p.status.Term
+	l, term := p.log, p.status.Term
 	if next := p.now.Add(p.between(500*time.Microsecond, 8*time.Millisecond)); next.After(p.committed) {
 		p.committed = next
 	}
@@ -79,7 +79,7 @@ func (p *process) decide(do func(leads bool)) {
 }
 
 func (p *process) Propose(e *throngv1.LogEntry, done func(error)) {
-	l, term := p.sim.log, p.status.Term
+	l, term := p.log, p.status.Term
 	p.decide(func(leads bool) {
 		if !leads {
 			if l.term == term {
@@ -95,7 +95,7 @@ func (p *process) Propose(e *throngv1.LogEntry, done func(error)) {
 }
 
 func (p *process) Assign(id string, role cluster.Role, done func(error)) {
-	l := p.sim.log
+	l := p.log
 	p.decide(func(leads bool) {
 		if !leads {
 			done(errLeadership)
@@ -111,7 +111,7 @@ func (p *process) Assign(id string, role cluster.Role, done func(error)) {
 }
 
 func (p *process) Transfer(id string) {
-	l := p.sim.log
+	l := p.log
 	p.decide(func(leads bool) {
 		if to := l.processOf(id); leads && l.reaches(p, to) && l.majority(to) {
 			p.status.Term, p.status.Leader = 0, ""

@@ -55,7 +55,7 @@ func TestAParcelArrivesWholeWhateverIsLostOrDoubled(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for _, size := range []int{0, 1, PartBytes, PartBytes + 1, 20*PartBytes + 5} {
 		data := make([]byte, size)
-		rand.NewChaCha8([32]byte{}).Read(data)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 		p, key := newPair(), Key{Epoch: 1, Tick: 3}
 		p.boxes[1].Put(2, key, data)
 		got, ok := p.boxes[2].Take(1, key)
