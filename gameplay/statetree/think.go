@@ -1,0 +1,258 @@
+package statetree
+
+import (
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/gameplay/traits"
+	"github.com/throng-sim/throng/signals"
+)
+
+// mind is the fragment that holds an entity's place in its tree.
+type mind struct {
+	Tree, Leaf uint16
+	Started    bool
+	// Path has an entry for each active state, the root first.
+	Path [maxDepth]level
+	// Alarm comes at the first of the path's Due ticks.
+	Alarm signals.Timer
+}
+
+type level struct {
+	Entered uint64
+	// Due is the tick in which the state ends by itself, or zero, and Fails says how.
+	Due   uint64
+	Fails bool
+}
+
+// alarm wakes an entity at its birth, and when one of its states is due to end.
+type alarm struct{}
+
+const alarmName = "statetree.alarm"
+
+func start(p *ecs.Processor) {
+	q := ecs.OnAdd[mind](p)
+	ring := signals.Of[alarm](p)
+	p.Run(func(ctx *ecs.Context) {
+		for c := range q.Chunks(ctx) {
+			ring.SendMany(ctx, signals.Envelope{}, c.Entities(), alarm{})
+		}
+	})
+}
+
+// thinker evaluates the trees of one shard, an entity at a time.
+type thinker struct {
+	*forest
+	Agent
+	tree *tree
+}
+
+func (f *forest) think(p *ecs.Processor) {
+	p.Exclusive() // Tasks and conditions may touch any fragment.
+	q := p.Query()
+	minds, labels, serials := ecs.Write[mind](q), ecs.Write[State](q), ecs.Read[traits.Serial](q)
+	inbox, ring := signals.NewInbox(p, q), signals.Of[alarm](p)
+	signals.Receive(inbox, ring)
+	for _, listen := range f.listeners {
+		listen(p, inbox)
+	}
+	t := &thinker{forest: f}
+	p.Run(func(ctx *ecs.Context) {
+		for mail := range inbox.Entities(ctx) {
+			e, m := mail.Row.Entity(), minds.Get(mail.Row)
+			t.Agent = Agent{Context: ctx, Entity: e, Rand: ctx.RandFor(serials.Get(mail.Row).Or(e)), mind: m}
+			t.tree = f.trees[m.Tree]
+			t.keepTime()
+			for d := range mail.Deliveries() {
+				t.hear(d)
+			}
+			t.rearm(ring)
+			*labels.Get(mail.Row) = t.leaf().label
+		}
+	})
+}
+
+func (t *thinker) leaf() *state { return t.tree.states[t.mind.Leaf] }
+
+// keepTime starts a new entity's tree, or ends the outermost state that is due.
+func (t *thinker) keepTime() {
+	if !t.mind.Started {
+		t.mind.Started = true
+		t.enter(t.tree.states[0])
+		t.restart()
+		return
+	}
+	for depth, s := range t.leaf().path {
+		if l := &t.mind.Path[depth]; l.Due != 0 && l.Due <= t.Context.Tick {
+			l.Due = 0
+			t.end(s, l.Fails)
+			return
+		}
+	}
+}
+
+// hear offers a signal to the transitions, and then to the tasks, from the leaf upwards.
+func (t *thinker) hear(d signals.Delivery) {
+	event := never
+	for i, name := range t.signalNames {
+		if name == d.Name() {
+			event = firstSignal + trigger(i)
+		}
+	}
+	path := t.leaf().path
+	if event == never || t.follow(t.leaf(), event) {
+		return
+	}
+	for depth := len(path) - 1; depth >= 0; depth-- {
+		if d.Sent() <= t.mind.Path[depth].Entered { // It answers an earlier task.
+			continue
+		}
+		for i := range path[depth].tasks {
+			if task := &path[depth].tasks[i]; task.succeedOn == event || task.failOn == event {
+				t.end(path[depth], task.failOn == event)
+				return
+			}
+		}
+	}
+}
+
+func (t *thinker) end(s *state, failed bool) {
+	event := onSucceeded
+	if failed {
+		event = onFailed
+	}
+	if !t.follow(s, event) {
+		t.restart()
+	}
+}
+
+// restart selects from the root. If nothing can be selected, the entity waits there to try again.
+func (t *thinker) restart() {
+	root := t.tree.states[0]
+	if leaf := t.choose(root); leaf != nil {
+		t.move(root, leaf)
+		return
+	}
+	t.move(root, root)
+	t.depth = 0
+	t.endAfter(t.retry, true)
+}
+
+// follow takes the first transition for an event that can be taken, looking from a state upwards.
+func (t *thinker) follow(from *state, event trigger) bool {
+	for depth := from.depth(); depth >= 0; depth-- {
+		for i := range from.path[depth].transitions {
+			next := &from.path[depth].transitions[i]
+			if !next.on.covers(event) || !t.all(next.when) || !t.mayReach(next.to) {
+				continue
+			}
+			if leaf := t.choose(next.to); leaf != nil {
+				t.move(next.to, leaf)
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// shared returns how many of the states above a target are active.
+func (t *thinker) shared(target *state) int {
+	active, n := t.leaf().path, 1
+	for n < target.depth() && n < len(active) && active[n] == target.path[n] {
+		n++
+	}
+	return n
+}
+
+// mayReach checks the conditions of the states that would be entered on the way to a target.
+func (t *thinker) mayReach(target *state) bool {
+	for depth := t.shared(target); depth < target.depth(); depth++ {
+		if !t.all(target.path[depth].when) {
+			return false
+		}
+	}
+	return true
+}
+
+// choose returns the first leaf at or below a state to which all conditions hold, or nil.
+func (t *thinker) choose(s *state) *state {
+	if !t.all(s.when) {
+		return nil
+	}
+	if len(s.children) == 0 {
+		return s
+	}
+	for _, child := range s.children {
+		if leaf := t.choose(child); leaf != nil {
+			return leaf
+		}
+	}
+	return nil
+}
+
+func (t *thinker) all(conditions []Condition) bool {
+	for i := range conditions {
+		//hotloop:allow a condition is the game's own code, and is asked only after a signal
+		if !conditions[i].Holds(&t.Agent) {
+			return false
+		}
+	}
+	return true
+}
+
+// move leaves the active states and enters those down to a leaf. The root and the active states
+// above the target stay as they are.
+func (t *thinker) move(target, leaf *state) {
+	kept, active := t.shared(target), t.leaf().path
+	for depth := len(active) - 1; depth >= kept; depth-- {
+		t.leave(active[depth])
+	}
+	t.mind.Leaf = leaf.id
+	for _, s := range leaf.path[kept:] {
+		t.enter(s)
+	}
+}
+
+func (t *thinker) leave(s *state) {
+	t.depth = s.depth()
+	for i := len(s.tasks) - 1; i >= 0; i-- {
+		if stop := s.tasks[i].Stop; stop != nil {
+			//hotloop:allow a task is the game's own code, and stops only when a state changes
+			stop(&t.Agent)
+		}
+	}
+	t.mind.Path[t.depth] = level{}
+}
+
+func (t *thinker) enter(s *state) {
+	t.depth = s.depth()
+	t.mind.Path[t.depth] = level{Entered: t.Context.Tick}
+	for i := range s.tasks {
+		if start := s.tasks[i].Start; start != nil {
+			// Ending in the next tick bounds the work of a tree whose states all end at once.
+			//hotloop:allow a task is the game's own code, and starts only when a state changes
+			if status := start(&t.Agent); status != Running {
+				t.endAfter(1, status == Failed)
+			}
+		}
+	}
+}
+
+// rearm keeps one alarm under way, for the first state that is due.
+func (t *thinker) rearm(ring signals.Signal[alarm]) {
+	ctx, m := t.Context, t.mind
+	var due uint64
+	for i := range m.Path {
+		if l := &m.Path[i]; l.Due != 0 && (due == 0 || l.Due < due) {
+			due = max(l.Due, ctx.Tick+1)
+		}
+	}
+	if due == m.Alarm.Due() {
+		return
+	}
+	if m.Alarm.Due() > ctx.Tick {
+		ring.Cancel(ctx, m.Alarm)
+	}
+	m.Alarm = signals.Timer{}
+	if due != 0 {
+		m.Alarm = ring.Send(ctx, signals.Envelope{To: t.Entity, Delay: int(min(due-ctx.Tick, signals.MaxDelay))}, alarm{})
+	}
+}
