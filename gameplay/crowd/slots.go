@@ -1,0 +1,205 @@
+package crowd
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/shard"
+	"github.com/throng-sim/throng/signals"
+)
+
+// A queue may lie across a border, and its walkers on any shard. So each queue has a keeper: one
+// entity, under a key, that alone hands out its slots. A walker numbers its claims with tickets, and
+// ends each with a release whether it was answered or not. Signals arrive in the order sent, so a
+// slot is granted again only after its holder has let go of it, and a late answer is ignored.
+
+const (
+	maxSlots, defaultSlots = 32, 12
+	slotSpacing            = 0.6
+)
+
+// queue is the waiting slots at the end of an arc, in rows from the front.
+type queue struct {
+	keeper         signals.Key
+	slots, columns int
+	// front is how far along the arc the first row is, and back where those without a slot stop.
+	front, back float64
+}
+
+func (a *arc) slotPlace(number int32) (along, aside float64) {
+	row, column := int(number-1)/a.queue.columns, int(number-1)%a.queue.columns
+	return a.queue.front - float64(float64(row)*slotSpacing), max(a.halfWidth-slotSpacing/2, 0) - float64(float64(column)*slotSpacing)
+}
+
+// layQueues gives a queue to the arcs that lead to a gate.
+func (n *network) layQueues() {
+	for i := range n.arcs {
+		a := &n.arcs[i]
+		slots, setback := 0, 0.0
+		for _, exit := range n.nodes[a.to].exits {
+			next := &n.arcs[exit]
+			setback = max(setback, next.halfWidth)
+			if g := n.lanes[next.lane].gate; g != nil && next.lane != a.lane {
+				slots = max(slots, g.slots)
+			}
+		}
+		if !a.allowed || slots == 0 {
+			continue
+		}
+		if n.lanes[a.lane].gate != nil {
+			a.waitOn = n.refuge(int32(i))
+		}
+		on := &n.arcs[a.waitOn]
+		if slots > on.queue.slots {
+			on.lay(slots, setback)
+			on.queue.keeper = signals.NameKey("crowd.queue." + strconv.Itoa(int(a.waitOn)))
+		}
+	}
+}
+
+// refuge returns where to wait for one who has come over a lane with a gate, such as a crossing:
+// on the most nearly straight continuation without one, if there is any.
+func (n *network) refuge(i int32) int32 {
+	best, straightest := i, -2.0
+	for _, out := range n.nodes[n.arcs[i].to].arcs {
+		in := &n.arcs[out^1]
+		if straight := -in.direction.Dot(n.arcs[i].direction); in.allowed && n.lanes[in.lane].gate == nil && straight > straightest {
+			best, straightest = out^1, straight
+		}
+	}
+	return best
+}
+
+// lay fits slots onto the walkers' own side of an arc, clear of the junction.
+func (a *arc) lay(slots int, setback float64) {
+	q, width := &a.queue, a.halfWidth
+	if a.oneWay {
+		width *= 2
+	}
+	q.columns, q.front = max(int(width/slotSpacing), 1), max(a.length-setback-slotSpacing/2, 0)
+	q.slots = min(slots, q.columns*(int(q.front/slotSpacing)+1))
+	rows := (q.slots + q.columns - 1) / q.columns
+	q.back = q.front - float64(float64(rows)*slotSpacing)
+}
+
+// keeper is the fragment of a queue's keeper.
+type keeper struct {
+	Slots   int32
+	Holders [maxSlots]holder
+}
+
+type holder struct {
+	Entity ecs.Entity
+	Ticket uint32
+}
+
+// The signals between walkers and keepers. A grant of number zero says that the queue is full.
+type (
+	claim struct {
+		Ticket uint32
+		// Along and Serial decide between the claims of one tick, in a way that no border affects.
+		Along  float64
+		Serial uint64
+	}
+	grant struct {
+		Ticket uint32
+		Number int32
+	}
+	release struct{ Ticket uint32 }
+)
+
+// wait is a walker's side of all this.
+type wait struct {
+	// claimed is set from a claim until its release or its refusal.
+	claimed bool
+	// detoured is set once the walker has looked for a way around the next lane.
+	detoured bool
+	ticket   uint32
+	// retry is the tick from which a walker that was refused asks again.
+	retry uint64
+}
+
+func (n *network) installSlots(s *shard.Simulation) {
+	shard.Fragment[keeper](s, "crowd.keeper")
+	shard.Signal[claim](s, "crowd.claim")
+	shard.Signal[grant](s, "crowd.grant")
+	shard.Signal[release](s, "crowd.release")
+	count := func(name string, is func(*Walker) bool) {
+		shard.Metric(s, name, shard.Sum, func(w *Walker) uint64 {
+			if is(w) {
+				return 1
+			}
+			return 0
+		})
+	}
+	count("crowd.walkers", func(*Walker) bool { return true })
+	count("crowd.in_slots", func(w *Walker) bool { return w.Slot != Slot{} })
+}
+
+func (n *network) spawnKeepers(s *shard.Setup) error {
+	for i := range n.arcs {
+		if q := &n.arcs[i].queue; q.slots > 0 {
+			shard.SpawnUnder(s.Context, q.keeper, ecs.NewBundle(s.World.Registry(), keeper{Slots: int32(q.slots)}), 0)
+		}
+	}
+	return nil
+}
+
+type request struct {
+	claim
+	from   ecs.Entity
+	keeper *keeper
+}
+
+func keep(p *ecs.Processor) {
+	q := p.Query()
+	keepers, inbox, answer := ecs.Write[keeper](q), signals.NewInbox(p, q), signals.Of[grant](p)
+	claims, releases := signals.Receive(inbox, signals.Of[claim](p)), signals.Receive(inbox, signals.Of[release](p))
+	var requests []request
+	p.Run(func(ctx *ecs.Context) {
+		requests = requests[:0]
+		for d, c := range claims.All(ctx) {
+			//hotloop:allow the slice keeps its capacity from tick to tick
+			requests = append(requests, request{c, d.From(), keepers.Get(d.Row)})
+		}
+		slices.SortFunc(requests, func(a, b request) int { return cmp.Or(cmp.Compare(b.Along, a.Along), cmp.Compare(a.Serial, b.Serial)) })
+		for _, r := range requests {
+			free := slices.Index(r.keeper.Holders[:r.keeper.Slots], holder{})
+			if free >= 0 {
+				r.keeper.Holders[free] = holder{r.from, r.Ticket}
+			}
+			answer.Send(ctx, signals.Envelope{To: r.from}, grant{r.Ticket, int32(free + 1)})
+		}
+		// Releases come second, because a walker can claim and die in one tick.
+		for d, r := range releases.All(ctx) {
+			holders := &keepers.Get(d.Row).Holders
+			if i := slices.Index(holders[:], holder{d.From(), r.Ticket}); i >= 0 {
+				holders[i] = holder{}
+			}
+		}
+	})
+}
+
+// letGo ends a walker's claim, if it has one.
+func (n *network) letGo(ctx *ecs.Context, signal signals.Signal[release], e ecs.Entity, w *Walker) {
+	if w.wait.claimed {
+		signal.Send(ctx, signals.Envelope{From: e, Key: n.arcs[w.arc].queue.keeper}, release{w.wait.ticket})
+	}
+	w.wait.claimed, w.wait.retry, w.Slot = false, 0, Slot{}
+}
+
+// vacate frees the slot of a walker that is destroyed.
+func (n *network) vacate(p *ecs.Processor) {
+	q := ecs.OnRemove[Walker](p)
+	walkers, signal := ecs.Write[Walker](q), signals.Of[release](p)
+	p.Run(func(ctx *ecs.Context) {
+		for c := range q.Chunks(ctx) {
+			all := walkers.Of(c)
+			for i, e := range c.Entities() {
+				n.letGo(ctx, signal, e, &all[i])
+			}
+		}
+	})
+}

@@ -1,0 +1,217 @@
+package crowd
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/gameplay/internal/conf"
+	"github.com/throng-sim/throng/shard"
+	"github.com/throng-sim/throng/signals"
+)
+
+// GateState says what decides whether a lane with a gate is open.
+type GateState uint8
+
+const (
+	// Automatic follows the gate's cycle, or its starting state if it has none.
+	Automatic GateState = iota
+	// Open holds the lane open.
+	Open
+	// Closed holds the lane closed. Routes then go around it where they can.
+	Closed
+)
+
+// Switch is the signal "crowd.switch". Send it to every shard. It does nothing to a lane without a gate.
+type Switch struct {
+	Lane  LaneID
+	State GateState
+}
+
+// switchInput is the input "crowd.switch", by which a backend or an operator sends a Switch.
+type switchInput struct {
+	Lane  ecs.Text[[128]byte]
+	State ecs.Text[[16]byte]
+}
+
+// censusPeriod is the number of ticks between two counts of the walkers on each lane.
+const censusPeriod = 15
+
+// tally is a part of one shard's census, which it sends to all.
+type tally struct {
+	First  LaneID
+	Counts [32]uint32
+}
+
+// conditions is the resource of which every shard has an equal copy. It is empty until first written.
+type conditions struct{ lanes []condition }
+
+type condition struct {
+	walkers uint32
+	state   GateState
+}
+
+const conditionsFormat, conditionSize = 1, 5
+
+var conditionsCodec = ecs.Codec[conditions]{
+	Append: func(dst []byte, c *conditions) []byte {
+		dst = append(dst, conditionsFormat)
+		for _, l := range c.lanes {
+			dst = append(binary.LittleEndian.AppendUint32(dst, l.walkers), byte(l.state))
+		}
+		return dst
+	},
+	Decode: func(c *conditions, data []byte) error {
+		if len(data)%conditionSize != 1 || data[0] != conditionsFormat {
+			return errors.New("the lanes' conditions are in an unknown format")
+		}
+		for data = data[1:]; len(data) > 0; data = data[conditionSize:] {
+			c.lanes = append(c.lanes, condition{binary.LittleEndian.Uint32(data), GateState(data[4])})
+		}
+		return nil
+	},
+}
+
+func (n *network) installTraffic(s *shard.Simulation) {
+	shard.Resource[conditions](s, "crowd.conditions", shard.Stored(ecs.KindResource, ecs.WithCodec(conditionsCodec)))
+	shard.Signal[tally](s, "crowd.tally")
+	shard.Signal[Switch](s, "crowd.switch")
+	shard.Input(s, "crowd.switch", n.handleSwitch)
+}
+
+func (n *network) handleSwitch(call *shard.Call[switchInput]) error {
+	states := map[string]GateState{"automatic": Automatic, "open": Open, "closed": Closed}
+	state, ok := states[call.Value.State.String()]
+	if !ok {
+		return conf.Unknown("state", call.Value.State.String(), states)
+	}
+	id, err := n.find(call.Value.Lane.String())
+	if err != nil {
+		return err
+	}
+	if n.lanes[id].gate == nil {
+		return fmt.Errorf("the lane %q has no gate", call.Value.Lane)
+	}
+	signals.Of[Switch](call.Context).Send(call.Context, signals.Envelope{EveryShard: true}, Switch{id, state})
+	return nil
+}
+
+func (n *network) isLane(id LaneID) bool { return id > 0 && int(id) < len(n.lanes) }
+
+func (n *network) updateTraffic(p *ecs.Processor) {
+	inbox, resource := signals.NewInbox(p, p.Query()), ecs.WriteResource[conditions](p)
+	switches, tallies := signals.Receive(inbox, signals.Of[Switch](p)), signals.Receive(inbox, signals.Of[tally](p))
+	p.Run(func(ctx *ecs.Context) {
+		c := resource.Get(ctx)
+		if missing := len(n.lanes) - len(c.lanes); missing > 0 {
+			c.lanes = append(c.lanes, make([]condition, missing)...)
+		}
+		for _, s := range switches.Broadcasts(ctx) {
+			if n.isLane(s.Lane) && s.State <= Closed {
+				c.lanes[s.Lane].state = s.State
+			}
+		}
+		if ctx.Tick%censusPeriod != 2 {
+			return
+		}
+		for i := range c.lanes {
+			c.lanes[i].walkers = 0
+		}
+		for _, t := range tallies.Broadcasts(ctx) {
+			for i, count := range t.Counts[:min(len(t.Counts), len(c.lanes)-int(t.First))] {
+				c.lanes[int(t.First)+i].walkers += count
+			}
+		}
+	})
+}
+
+// census counts in the same tick on every shard, so a handoff can neither hide nor double a walker.
+func (n *network) census(p *ecs.Processor) {
+	q := p.Query()
+	walkers, signal := ecs.Read[Walker](q), signals.Of[tally](p)
+	const page = len(tally{}.Counts)
+	pages := make([][page]uint32, len(n.lanes)/page+1)
+	p.Run(func(ctx *ecs.Context) {
+		if ctx.Tick%censusPeriod != 1 {
+			return
+		}
+		clear(pages)
+		for c := range q.Chunks(ctx) {
+			all := walkers.Of(c)
+			for i := range all {
+				lane := int(all[i].Lane)
+				pages[lane/page][lane%page]++
+			}
+		}
+		for i := range pages {
+			if pages[i] != [page]uint32{} {
+				signal.Send(ctx, signals.Envelope{EveryShard: true}, tally{LaneID(i * page), pages[i]})
+			}
+		}
+	})
+}
+
+// view is the state of all lanes in one tick.
+type view struct {
+	lanes      []lane
+	conditions []condition
+	tick       uint64
+}
+
+func (v *view) condition(id LaneID) condition {
+	if int(id) < len(v.conditions) {
+		return v.conditions[id]
+	}
+	return condition{}
+}
+
+func (v *view) open(id LaneID) bool {
+	g := v.lanes[id].gate
+	if g == nil {
+		return true
+	}
+	if state := v.condition(id).state; state != Automatic {
+		return state == Open
+	}
+	if g.cycle == 0 {
+		return !g.shut
+	}
+	return (v.tick+g.cycle-g.offset)%g.cycle < g.open
+}
+
+// held reports whether a lane is closed with no end in sight.
+func (v *view) held(id LaneID) bool {
+	return !v.open(id) && (v.lanes[id].gate.cycle == 0 || v.condition(id).state == Closed)
+}
+
+// Traffic tells a processor how the lanes stand. Every shard gets the same answers.
+type Traffic struct {
+	network  *network
+	resource ecs.Resource[conditions]
+}
+
+// Watch returns the traffic for a processor that is being built, in the world that c configured.
+// A processor sees a Switch in the tick of its arrival if it runs after "crowd.traffic".
+func Watch(c *shard.Config, p *ecs.Processor) Traffic { return shard.Extension[network](c).watch(p) }
+
+func (n *network) watch(p *ecs.Processor) Traffic { return Traffic{n, ecs.ReadResource[conditions](p)} }
+
+func (t Traffic) view(ctx *ecs.Context) view {
+	return view{t.network.lanes, t.resource.Get(ctx).lanes, ctx.Tick}
+}
+
+// Open reports whether walkers may enter a lane in this tick.
+func (t Traffic) Open(ctx *ecs.Context, lane LaneID) bool {
+	v := t.view(ctx)
+	return t.network.isLane(lane) && v.open(lane)
+}
+
+// Density returns a lane's walkers per square metre, on all shards together. It is counted every 15 ticks.
+func (t Traffic) Density(ctx *ecs.Context, lane LaneID) float64 {
+	if !t.network.isLane(lane) {
+		return 0
+	}
+	v := t.view(ctx)
+	return float64(v.condition(lane).walkers) / v.lanes[lane].area
+}

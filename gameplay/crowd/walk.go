@@ -1,0 +1,202 @@
+package crowd
+
+import (
+	"math"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/gameplay/internal/vec"
+	"github.com/throng-sim/throng/gameplay/lod"
+	"github.com/throng-sim/throng/gameplay/motion"
+	"github.com/throng-sim/throng/gameplay/traits"
+	"github.com/throng-sim/throng/shard/space"
+	"github.com/throng-sim/throng/signals"
+)
+
+// Distances along a lane, in metres.
+const (
+	lookAhead = 3.0
+	// closeEnough ends a walk, and settled a walk to a slot.
+	closeEnough, settled = 0.3, 0.1
+	// notice is how far before the back of a queue a walker claims a slot.
+	notice = 1.5
+)
+
+// walking is what the tasks of one shard's walk processor share.
+type walking struct {
+	*network
+	avoidance
+	view    view
+	claim   signals.Signal[claim]
+	release signals.Signal[release]
+	replan  signals.Signal[replan]
+	arrived signals.Signal[Arrived]
+}
+
+// stride is one walker's step.
+type stride struct {
+	ctx    *ecs.Context
+	entity ecs.Entity
+	serial uint64
+	*Walker
+	at                          vec.V
+	radius, acceleration, delta float64
+	avoids                      bool
+	// along and aside are the walker's place on its arc.
+	along, aside float64
+}
+
+// walk sets the velocities that package motion then moves by.
+func (n *network) walk(p *ecs.Processor) {
+	q := p.Query()
+	walkers, velocities := ecs.Write[Walker](q), ecs.Write[motion.Velocity](q)
+	positions, radii, serials := ecs.Read[space.Position](q), ecs.Read[motion.Radius](q), ecs.Read[traits.Serial](q)
+	targets, limits, gaits := ecs.Read[motion.Target](q), ecs.Read[motion.Limits](q), ecs.Read[gait](q)
+	pace, traffic := lod.Throttle(p, q), n.watch(p)
+	k := &walking{
+		network: n, avoidance: newAvoidance(p),
+		claim: signals.Of[claim](p), release: signals.Of[release](p), replan: signals.Of[replan](p), arrived: signals.Of[Arrived](p),
+	}
+	each := func(ctx *ecs.Context, c ecs.Chunk) {
+		walker, velocity, at, radius := walkers.Of(c), velocities.Of(c), positions.Of(c), radii.Of(c)
+		serial, target, steps := serials.Of(c), targets.Of(c), pace.Of(ctx, c)
+		s := stride{ctx: ctx, acceleration: limits.One(c).MaxAcceleration, avoids: steps.Level != lod.Off}
+		for i, e := range c.Entities() {
+			s.entity, s.serial, s.Walker = e, serial[i].Or(e), &walker[i]
+			s.at, s.radius, s.delta = flat(at[i]), radius[i].Value, steps.Delta(i)
+			if s.speed == 0 {
+				k.begin(&s, gaits.One(c))
+			}
+			if target[i].Mode == motion.Coast { // Otherwise something else is steering.
+				velocity[i] = motion.Velocity(k.step(&s, vec.V(velocity[i])))
+			}
+		}
+	}
+	p.Run(func(ctx *ecs.Context) {
+		k.view = traffic.view(ctx)
+		q.Parallel(ctx, each)
+	})
+}
+
+// begin gives a new walker its character and its lane.
+func (k *walking) begin(s *stride, g *gait) {
+	random := s.ctx.RandFor(s.serial)
+	s.speed, s.bias = random.Range(g.Speed-g.Spread, g.Speed+g.Spread), random.Float64()
+	if s.Lane == 0 {
+		k.put(s.Walker, k.nearest(s.at, &k.view))
+	}
+}
+
+// step returns a walker's new velocity.
+func (k *walking) step(s *stride, v vec.V) vec.V {
+	j, a := &s.journey, &k.arcs[s.arc]
+	if !j.active {
+		return s.approach(v, vec.V{})
+	}
+	s.along, s.aside = k.locate(a, s.at)
+	if j.next == j.last {
+		return k.finish(s, a, v)
+	}
+	exit := k.nodes[a.to].exits[j.turns[j.next]]
+	next := &k.arcs[exit]
+	if next.lane != a.lane && !k.view.open(next.lane) {
+		return k.queueUp(s, a, next, v)
+	}
+	k.letGo(s.ctx, k.release, s.entity, s.Walker)
+	// The turn comes where this arc meets the walker's line on the next: early to the right, late to the left.
+	turn := a.length + float64(next.direction.Right().Dot(a.direction)*s.line(next))
+	v = k.head(s, a, v, turn+closeEnough, s.line(a), false)
+	if s.along+float64(v.Dot(a.direction)*s.delta) >= turn && math.Abs(s.aside) <= a.halfWidth+1 {
+		k.put(s.Walker, exit)
+		s.wait.detoured = false
+		if j.next++; j.next == j.last && !j.whole {
+			k.replan.Send(s.ctx, signals.Envelope{To: s.entity}, replan{})
+		}
+	}
+	return v
+}
+
+// line returns how far to the right of an arc's centre the walker likes to be.
+func (s *stride) line(a *arc) float64 {
+	room := max(a.halfWidth-s.radius, 0)
+	if a.oneWay {
+		return float64(room * (float64(2*s.bias) - 1))
+	}
+	inner := min(s.radius, room)
+	return inner + float64((room-inner)*s.bias)
+}
+
+// finish walks the last arc of a journey.
+func (k *walking) finish(s *stride, a *arc, v vec.V) vec.V {
+	if !s.journey.whole { // The rest of the route is on its way.
+		return k.head(s, a, v, a.length, s.line(a), true)
+	}
+	goal := s.journey.goal.along
+	if s.along < goal-closeEnough || k.distance(a, s.at) > a.halfWidth+closeEnough {
+		return k.head(s, a, v, goal, s.line(a), true)
+	}
+	s.journey = journey{}
+	k.arrived.Send(s.ctx, signals.Envelope{From: s.entity, To: s.entity}, Arrived{})
+	return s.approach(v, vec.V{})
+}
+
+// queueUp is the step of a walker whose next lane is closed.
+func (k *walking) queueUp(s *stride, a, next *arc, v vec.V) vec.V {
+	q := &a.queue
+	along, aside := a.length, s.line(a)
+	switch {
+	case !s.wait.detoured && k.view.held(next.lane):
+		s.wait.detoured = true
+		k.replan.Send(s.ctx, signals.Envelope{To: s.entity}, replan{})
+	case a.waitOn != s.arc:
+		if s.along >= a.length-a.halfWidth-closeEnough {
+			k.put(s.Walker, a.waitOn)
+		}
+	case s.Slot != Slot{}:
+		along, aside = a.slotPlace(s.Slot.Number)
+	case s.along < q.back-notice:
+	case s.wait.claimed || s.ctx.Tick < s.wait.retry:
+		along = min(max(q.back, s.along), q.front)
+	default:
+		s.wait.claimed = true
+		s.wait.ticket++
+		k.claim.Send(s.ctx, signals.Envelope{From: s.entity, Key: q.keeper}, claim{s.wait.ticket, s.along, s.serial})
+	}
+	v = k.head(s, a, v, along, aside, true)
+	// However fast the walker was, this step does not take it past the end of the arc.
+	if excess := v.Dot(a.direction) - max(a.length-snap-s.along, 0)/s.delta; excess > 0 {
+		v = v.Sub(a.direction.Scale(excess))
+	}
+	return v
+}
+
+// head returns the velocity with which to make for a place on an arc, and perhaps to stop there.
+func (k *walking) head(s *stride, a *arc, v vec.V, along, aside float64, stop bool) vec.V {
+	forward := min(along, max(s.along, 0)+lookAhead) - s.along
+	way := a.direction.Scale(forward).Add(a.direction.Right().Scale(aside - s.aside))
+	distance := way.Len()
+	if distance < settled || !(s.Pace > 0) { //nolint:staticcheck // A pace of NaN stops a walker too.
+		return s.approach(v, vec.V{})
+	}
+	direction, speed := way.Scale(1/distance), s.speed*min(s.Pace, maxPace)
+	if stop {
+		speed = min(speed, vec.V{X: along - s.along, Y: aside - s.aside}.Len()/max(s.delta, brakingTime))
+	}
+	if s.avoids {
+		direction, speed = k.avoid(s, direction, speed)
+	}
+	v = s.approach(v, direction.Scale(speed))
+	// The edges of the lane are walls for a walker's own steps. A force can push it through.
+	room, drift := max(a.halfWidth-s.radius, 0), v.Dot(a.direction.Right())
+	allowed := min(max(drift, min(-room-s.aside, 0)/s.delta), max(room-s.aside, 0)/s.delta)
+	return v.Add(a.direction.Right().Scale(allowed - drift))
+}
+
+const (
+	maxPace     = 1000
+	brakingTime = 0.4
+)
+
+// approach changes a velocity towards a wish, as fast as the walker can.
+func (s *stride) approach(v, wish vec.V) vec.V {
+	return v.Add(wish.Sub(v).Limit(s.acceleration * s.delta))
+}
