@@ -1,0 +1,49 @@
+// Package city is a town of pedestrians, with players who walk among them and shove.
+//
+// It is the model for a game on the gameplay kit. The pedestrians are all in city.yaml, the
+// street plan is in streets.go, and what players do is in players.go.
+package city
+
+import (
+	_ "embed" // for the default scenario
+
+	"github.com/throng-sim/throng"
+	"github.com/throng-sim/throng/gameplay/crowd"
+	"github.com/throng-sim/throng/gameplay/kit"
+	"github.com/throng-sim/throng/gameplay/spawn"
+)
+
+//go:embed city.yaml
+var defaults string
+
+// New returns the simulation.
+func New() *throng.Simulation {
+	sim := throng.NewSimulation("city")
+	sim.Defaults(defaults)
+	sim.Position(throng.Precision(0.01))
+	sim.Configure(kit.Install)
+	sim.Configure(populate)
+	sim.Configure(admitPlayers)
+	return sim
+}
+
+func populate(c *throng.Config) error {
+	var params struct{ Entities int32 }
+	if err := c.Section("params").Decode(&params); err != nil {
+		return err
+	}
+	if params.Entities < 0 {
+		return c.Section("params").Get("entities").Errorf("cannot be negative")
+	}
+	if min(c.World.Width, c.World.Height) < 2*block || max(c.World.Width, c.World.Height) > largest {
+		return c.Section("world").Get("size").Errorf("must be from %d to %d each way", 2*block, largest)
+	}
+	if err := crowd.Add(c, streets(c.World)...); err != nil {
+		return err
+	}
+	return spawn.Add(c, spawn.Spawner{
+		Templates: map[string]float64{"pedestrian": 4, "elder": 1},
+		Count:     int(params.Entities),
+		In:        crowd.AlongLanes(c),
+	})
+}
