@@ -123,7 +123,7 @@ func (g *gridFlock) check(w *world) {
 	}
 	w.each(func(v ecs.View) {
 		at, b := ecs.Get[space.Position](v), want[v.Entity()]
-		if !(math.Hypot(at.X-b.x, at.Y-b.y) < 1e-6) { //nolint:staticcheck // NaN must fail too
+		if !(math.Hypot(at.X-b.x, at.Y-b.y) < 1e-6) { // NaN must fail too.
 			w.tb.Fatalf("%s is at %v, and in the baseline at %v", v.Entity(), at, b)
 		}
 	})

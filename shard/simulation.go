@@ -51,7 +51,9 @@ func (s *Simulation) Configure(hook func(*Config) error) {
 
 // Processor adds a processor to the pipeline. Build runs once for each shard.
 func (s *Simulation) Processor(name string, build func(*ecs.Processor)) {
-	s.Shard(func(w *ecs.World) { w.Pipeline().Add(name, build) })
+	s.Shard(func(w *ecs.World) {
+		_ = w.Pipeline().Add(name, build) // Compiling the pipeline returns the error again.
+	})
 }
 
 // Shard adds a hook that runs whenever a shard is made or loaded, before it has any entity.

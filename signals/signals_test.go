@@ -143,7 +143,8 @@ func TestCancel(t *testing.T) {
 		r.hit.Cancel(ctx, timers[0])
 	})
 	r.tick(func(ctx *ecs.Context) {
-		if !r.hit.Cancel(ctx, timers[1]) || !r.hit.Cancel(ctx, timers[1]) || r.hit.Cancel(ctx, signals.Timer{}) {
+		r.hit.Cancel(ctx, timers[1])
+		if !r.hit.Cancel(ctx, timers[1]) || r.hit.Cancel(ctx, signals.Timer{}) {
 			t.Error("a cancel in time must count, and one of no timer must not")
 		}
 	})

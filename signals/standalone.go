@@ -16,7 +16,7 @@ type Post struct {
 
 // Attach gives a world signals, at so many ticks a second. Call it before adding processors.
 func Attach(w *ecs.World, tickRate float64) *Post {
-	if !(tickRate > 0) { //nolint:staticcheck // NaN must fail too
+	if !(tickRate > 0) { // NaN must fail too.
 		panic(fmt.Errorf("signals: a tick rate of %v is not positive", tickRate))
 	}
 	return &Post{office: post.Attach(w, &post.Catalog{Noun: "signal"}, 0, tickRate)}

@@ -34,7 +34,7 @@ func NewNeighbourhood(p *ecs.Processor, radius float64) *Neighbourhood {
 	if sight == nil {
 		panic("space: neighbourhoods need a shard: run this processor in a simulation")
 	}
-	if !(radius > 0) { //nolint:staticcheck // NaN must fail too
+	if !(radius > 0) { // NaN must fail too.
 		panic(fmt.Errorf("space: a neighbourhood needs a positive radius, not %v", radius))
 	}
 	n := &Neighbourhood{world: p.World(), sight: sight, selection: sight.Select(radius)}

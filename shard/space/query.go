@@ -115,7 +115,7 @@ func (a Area) window(x, y, reachX, reachY float64) (float64, float64, strips.Win
 	if !(reachX >= 0 && reachX <= radius && reachY >= 0 && reachY <= radius) { //nolint:staticcheck // NaN must fail too
 		panic(fmt.Errorf("space: a query reaches %v, but its neighbourhood was declared with a radius of %v: raise that", max(reachX, reachY), radius))
 	}
-	if !(x-reachX >= box.MinX && x+reachX <= box.MaxX && y-reachY >= box.MinY && y+reachY <= box.MaxY) { //nolint:staticcheck // NaN must fail too
+	if !(x-reachX >= box.MinX && x+reachX <= box.MaxX && y-reachY >= box.MinY && y+reachY <= box.MaxY) { // NaN must fail too.
 		x, y = n.intoSight(x, y, reachX, reachY)
 	}
 	// Rounding in the caller's test of dx and dy can admit an item just outside the exact box.

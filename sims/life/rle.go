@@ -143,7 +143,7 @@ func (r *reader) symbol(c rune) error {
 			return errors.New(`a run length stands before "!" with no cell`)
 		}
 	default:
-		return fmt.Errorf("%q is not part of a two-state RLE pattern, which has digits, b, o, $ and !", c)
+		return fmt.Errorf("%q is not part of a two-state RLE pattern, which has only digits and \"bo$!\"", c)
 	}
 	r.count = 0
 	return nil
