@@ -153,7 +153,7 @@ func (g *game) rawSocket() rawPlayer {
 	if err != nil {
 		g.t.Fatal(err)
 	}
-	g.t.Cleanup(func() { conn.CloseNow() })
+	g.t.Cleanup(func() { _ = conn.CloseNow() })
 	conn.SetReadLimit(-1)
 	return rawPlayer{conn, g}
 }
@@ -242,7 +242,9 @@ func TestMalformedOversizedAndFloodingMessagesAreRefused(t *testing.T) {
 
 	flood, firstTick := g.rawPlayer("flood"), g.node.Status().GetTick()
 	go func() {
-		for sequence := 1; flood.Write(g.ctx, websocket.MessageText, fmt.Appendf(nil, `{"command": {"input": {"sequence": %d, "name": "move"}}}`, sequence)) == nil; sequence++ {
+		var err error
+		for sequence := 1; err == nil; sequence++ {
+			err = flood.Write(g.ctx, websocket.MessageText, fmt.Appendf(nil, `{"command": {"input": {"sequence": %d, "name": "move"}}}`, sequence))
 		}
 	}()
 	r, err := flood.hear()

@@ -51,6 +51,11 @@ type game struct {
 func startGame(t *testing.T, set ...string) *game {
 	t.Helper()
 	t.Parallel()
+	return newGame(t, set...)
+}
+
+func newGame(t *testing.T, set ...string) *game {
+	t.Helper()
 	sim := engine.Unwrap(testgame.New())
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)

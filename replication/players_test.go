@@ -61,6 +61,19 @@ func TestPlayerWalksAcrossShardsAndEachInputCountsOnce(t *testing.T) {
 	}
 }
 
+func TestClientStartsAfreshWhenAnotherWorldTakesTheAddress(t *testing.T) {
+	old := startGame(t)
+	old.until("the first world is well on", func() bool { return old.node.Status().GetTick() > 20 })
+	fresh := newGame(t, "params.entities=7")
+	must(fresh.node.Pause(fresh.ctx))
+	v := old.dial(client.Options{Addresses: []string{old.address, fresh.address}, Token: old.token(auth.Backend)})
+	v.until(func(f *client.Frame) bool { return f.Tick > fresh.node.Status().GetTick() })
+	old.server.Close()
+	if f := v.until(func(f *client.Frame) bool { return f.Full }); len(f.Left) != 200 || len(f.Entered) != 7 || v.Mirror().Len() != 7 {
+		t.Errorf("%d left and %d entered", len(f.Left), len(f.Entered))
+	}
+}
+
 func TestRejectedInputDoesNotHoldUpTheNext(t *testing.T) {
 	ann := startGame(t).join("ann", testgame.JoinData{})
 	for range 30 {

@@ -42,7 +42,10 @@ func TestPlayerSubscribesAndSteersInEveryProtocol(t *testing.T) {
 			t.Fatalf("%s: got {%v} and %v", name, stream.Msg(), stream.Err())
 		}
 		must(world.Steer(g.ctx, connect.NewRequest(&throngv1.SteerRequest{Subscription: stream.Msg().GetWelcome().GetSubscription(), Command: moveCommand(1)})))
-		for stream.Receive() && stream.Msg().GetFrame().GetApplied() == 0 {
+		for stream.Receive() {
+			if stream.Msg().GetFrame().GetApplied() > 0 {
+				break
+			}
 		}
 		if f := stream.Msg().GetFrame(); !f.GetFull() && stepsOf(f, admitted.GetEntity()) != 1 || stream.Err() != nil {
 			t.Errorf("%s: got {%v} and %v", name, f, stream.Err())
@@ -151,7 +154,7 @@ func TestWatchPrintsALineAFrame(t *testing.T) {
 	if out, _, _ := g.coordinator("watch", "--frames", "1"); !strings.Contains(out, "200 entities; 200 entered") {
 		t.Errorf("for people it prints %q", out)
 	}
-	if _, log, code := g.coordinator("watch", "--fragments", "postion"); code == 0 || !strings.Contains(log, `did you mean "position"?`) {
+	if _, log, code := g.coordinator("watch", "--fragments", "positionn"); code == 0 || !strings.Contains(log, `did you mean "position"?`) {
 		t.Errorf("a mistyped fragment gives exit code %d and %q", code, log)
 	}
 }

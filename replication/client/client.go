@@ -81,7 +81,7 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 		conn, err := c.connect(ctx, i)
 		if err == nil {
 			if c.mirror, err = NewMirror(c.welcome.GetSchema()); err != nil {
-				conn.socket.CloseNow()
+				conn.drop()
 				return nil, err
 			}
 			c.ctx, c.cancel = context.WithCancelCause(context.Background())

@@ -66,7 +66,7 @@ func (c *Client) connect(ctx context.Context, address int) (_ *connection, err e
 		err = c.resume(conn, response.GetWelcome(), asked)
 	}
 	if err != nil {
-		socket.CloseNow()
+		conn.drop()
 		return nil, err
 	}
 	return conn, nil
@@ -211,6 +211,9 @@ func (c *Client) seen(f *throngv1.CompactFrame) bool {
 	return len(c.selections) == 1
 }
 
+// drop closes the socket, if it is still open.
+func (conn *connection) drop() { _ = conn.socket.CloseNow() }
+
 // command does nothing between connections.
 func (conn *connection) command(c *throngv1.Command) {
 	if conn != nil {
@@ -222,7 +225,7 @@ func (conn *connection) command(c *throngv1.Command) {
 func (conn *connection) send(r *throngv1.PlayRequest) {
 	data, err := proto.Marshal(r)
 	if err != nil || conn.socket.Write(context.Background(), websocket.MessageBinary, data) != nil {
-		conn.socket.CloseNow()
+		conn.drop()
 	}
 }
 
@@ -252,7 +255,7 @@ func (conn *connection) receive(ctx context.Context) (*throngv1.PlayResponse, in
 
 // watch closes the connection when ctx ends, or when the node has frozen or vanished.
 func (conn *connection) watch(ctx context.Context) {
-	defer conn.socket.CloseNow()
+	defer conn.drop()
 	quiet := time.NewTicker(quietTime)
 	defer quiet.Stop()
 	for {

@@ -26,6 +26,7 @@ const (
 
 // The types of the world's elements and messages.
 type (
+	// Position is the one fragment that every world has.
 	Position struct{ X, Y, Z float64 }
 	// Health has padding, and most kinds of lane.
 	Health struct {

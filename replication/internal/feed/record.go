@@ -3,13 +3,14 @@ package feed
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 
 	"github.com/throng-sim/throng/internal/engine"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 // Op says what a record does. Each record starts with the varint handle<<2 | op, where a
-// handle is the small number by which one feed names an entity.
+// handle is the small number by which one feed names an entity. New handles count up from 0.
 type Op uint8
 
 // The operations.
@@ -23,9 +24,6 @@ const (
 	Remove
 	Destroy
 )
-
-// maxHandle bounds the table that a reader keeps.
-const maxHandle = 1 << 27
 
 // describeSize is the fixed part of a Describe record.
 const describeSize = 8 + 2 + 8 + 4 + 1
@@ -90,7 +88,7 @@ var ErrMalformed = errors.New("malformed feed record")
 // Next decodes the record at the start of in, and returns the rest.
 func (c *Catalog) Next(r *Record, in []byte) ([]byte, error) {
 	head, n := binary.Uvarint(in)
-	if n <= 0 || head>>2 >= maxHandle {
+	if n <= 0 || head>>2 > math.MaxInt32 {
 		return nil, ErrMalformed
 	}
 	r.Op, r.Handle, in = Op(head&3), int32(head>>2), in[n:]

@@ -1,8 +1,12 @@
 package gateway_test
 
 import (
+	"math"
+	"runtime"
 	"slices"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/internal/engine"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -355,4 +359,80 @@ func TestSubscriptionEndsWithItsSession(t *testing.T) {
 			t.Errorf("it ended with %q after %d frames, want %q after 1", w.ended, len(w.frames), want)
 		}
 	}
+}
+
+func TestLargeUpdateComesInPartsAndSurvivesTheLossOfOne(t *testing.T) {
+	const count = 25_000
+	r := start(t, func(w *fake.World) {
+		for id := range uint64(count) {
+			w.Place(id+1, 10, 10)
+		}
+	})
+	w := r.watch(&throngv1.Selection{Fragments: []string{"position"}}, gateway.Options{})
+	r.exchange()
+	batches := r.nodes[0].batches
+	for _, batch := range batches {
+		if size := proto.Size(batch); size > 1<<20+1<<10 || len(batches) < 3 {
+			t.Fatalf("one of %d batches has %d bytes", len(batches), size)
+		}
+	}
+	r.nodes[0].batches = slices.Delete(batches, 1, 2)
+	if r.settle(); len(w.frames) != 1 || len(w.Entities()) != count || r.gateway.Stats().Restarts != 1 {
+		t.Errorf("got %d frames with %d entities, after %d restarts", len(w.frames), len(w.Entities()), r.gateway.Stats().Restarts)
+	}
+}
+
+type discard struct{ gateway.Sink }
+
+func (discard) Ready() bool                                        { return true }
+func (discard) Frame(*throngv1.CompactFrame, *throngv1.FeedPlayer) {}
+
+func TestSteadyTickAllocatesNothingForEachEntity(t *testing.T) {
+	const count, ticks = 2000, 10
+	r := start(t, nil)
+	selection, err := gateway.NewSelection(r.Catalog, &throngv1.Selection{Fragments: []string{"position", "health"}}, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.gateway.Add(gateway.Options{Selection: selection, Sink: discard{}})
+	r.settle()
+	least := uint64(math.MaxUint64)
+	for tick := range ticks {
+		for id := range uint64(count) {
+			r.Place(id+1, float64(id%40)+float64(tick)/7, float64(id/50))
+			r.Change(id+1, func(e *fake.Entity) { e.Health = &fake.Health{Current: int16(tick)} })
+		}
+		r.Commit()
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		r.publish(0)
+		r.publish(1)
+		r.settle()
+		runtime.ReadMemStats(&after)
+		least = min(least, after.Mallocs-before.Mallocs)
+	}
+	if least > count/10 {
+		t.Errorf("a tick of %d entities allocates %d times", count, least)
+	}
+}
+
+// FuzzFeed gives a gateway any records, as a damaged or mismatched node might.
+func FuzzFeed(f *testing.F) {
+	seed := newRig(f, fake.NewWorld(true), 1)
+	fake.NewChurn(seed.World, 1, 10)
+	seed.tick()
+	seed.watch(nil, gateway.Options{})
+	seed.exchange()
+	for _, u := range seed.nodes[0].batches[0].GetUpdates() {
+		f.Add(u.GetRecords())
+	}
+	f.Fuzz(func(t *testing.T, records []byte) {
+		r := start(t, nil)
+		selection, _ := gateway.NewSelection(r.Catalog, inBox(0, 0, 50, 50), false)
+		r.gateway.Add(gateway.Options{Selection: selection, Sink: discard{}})
+		r.exchange()
+		r.nodes[0].batches[0].GetUpdates()[0].Records = records
+		r.settle()
+		r.tick()
+	})
 }

@@ -296,7 +296,9 @@ func (tr *trial) auditEvents(w *audited, f *throngv1.CompactFrame, m *model, fai
 		w.heard[serial], tick, got = true, e.GetTick(), append(got, serial)
 		then := tr.model(w, m.selection, tick)
 		i := slices.IndexFunc(then.state.Events, func(e fake.Event) bool { return serialOf(e.Payload) == serial })
-		if i < 0 || !then.addressed(then.state.Events[i]) && !(tr.faulty && tick < f.GetTick()) {
+		// After a gap in the feeds, the audience is that on both sides of the gap.
+		judgedLate := tr.faulty && tick < f.GetTick()
+		if i < 0 || !then.addressed(then.state.Events[i]) && !judgedLate {
 			fail("event %d of tick %d is not for this subscriber", serial, tick)
 		}
 	}

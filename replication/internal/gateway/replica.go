@@ -102,6 +102,10 @@ func (r *replica) apply(shard int, records []byte, tick uint64) (err error) {
 			return err
 		}
 		if record.Op == feed.Describe {
+			// Handles are dense, so one far past the last is damage, not a reason for a huge table.
+			if int(record.Handle) > len(r.handles[shard]) {
+				return feed.ErrMalformed
+			}
 			r.describe(shard, &record)
 			continue
 		}
@@ -153,8 +157,8 @@ func (r *replica) describe(shard int, record *feed.Record) {
 		}
 		r.byID[record.Entity] = at
 	}
-	if missing := int(record.Handle) + 1 - len(r.handles[shard]); missing > 0 {
-		r.handles[shard] = append(r.handles[shard], make([]int32, missing)...)
+	if int(record.Handle) == len(r.handles[shard]) {
+		r.handles[shard] = append(r.handles[shard], 0)
 	}
 	r.handles[shard][record.Handle] = at
 

@@ -34,14 +34,14 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Accept has answered
 	}
-	defer conn.CloseNow()
+	sock := socket{conn}
+	defer sock.drop()
 	conn.SetReadLimit(MaxMessageBytes)
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 
-	sock := socket{conn}
 	err = s.playSocket(ctx, sock)
-	farewell := time.AfterFunc(farewellTime, func() { conn.CloseNow() })
+	farewell := time.AfterFunc(farewellTime, sock.drop)
 	defer farewell.Stop()
 	if sock.send(&throngv1.PlayResponse{Kind: &throngv1.PlayResponse_Closed{Closed: refusalOf(err)}}) == nil {
 		conn.Close(websocket.StatusNormalClosure, "")
@@ -49,7 +49,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Service) playSocket(ctx context.Context, sock socket) error {
-	greeting := time.AfterFunc(greetingTime, func() { sock.conn.CloseNow() })
+	greeting := time.AfterFunc(greetingTime, sock.drop)
 	first, err := sock.receive()
 	greeting.Stop()
 	if err != nil {
@@ -73,6 +73,9 @@ func (s *Service) playSocket(ctx context.Context, sock socket) error {
 }
 
 type socket struct{ conn *websocket.Conn }
+
+// drop closes the connection, if it is still open.
+func (s socket) drop() { _ = s.conn.CloseNow() }
 
 // receive and send take no context, which would cost a timer each. Closing the connection ends them.
 func (s socket) receive() (*throngv1.PlayRequest, error) {
@@ -117,7 +120,7 @@ func (s socket) send(r *throngv1.PlayResponse) (err error) {
 
 // watch cuts off a peer that has stopped reading, while the subscription lasts and after it.
 func (s socket) watch(handler, subscription context.Context) {
-	defer s.conn.CloseNow()
+	defer s.drop()
 	ping := time.NewTicker(pingPeriod)
 	defer ping.Stop()
 	for {
