@@ -3,7 +3,6 @@ package client
 import (
 	"math"
 
-	"github.com/throng-sim/throng/internal/layout"
 	"github.com/throng-sim/throng/replication/internal/codec"
 )
 
@@ -33,8 +32,8 @@ func (t Transition) Promotion() bool {
 	return rank[t.To] > rank[t.From]
 }
 
-// Transform is X, Y and Z, then the heading in radians from the X axis. The heading is the
-// first field of the fragment "orientation" if the entity has it, or else the way it last moved.
+// Transform is X, Y and Z, then the heading in radians from the X axis. The heading is that of
+// the X and Y of the fragment "orientation" if the entity has it, or else the way it last moved.
 type Transform [4]float32
 
 // Batch holds the instanced entities of one template, ready for one draw call.
@@ -137,9 +136,9 @@ func (s *Stage) setMode(f *figure, mode Mode) {
 }
 
 func (e *Entity) heading(last float32) float32 {
-	if v, ok := e.Value("orientation"); ok && v.layout.Kind == layout.Struct && len(v.layout.Fields) > 0 {
-		if f := &v.layout.Fields[0]; f.Type.Kind.Float() {
-			return float32(codec.Float(f.Of(v.packed)))
+	if v, ok := e.Value("orientation"); ok {
+		if x, y := v.layout.Field("x"), v.layout.Field("y"); x != nil && y != nil && x.Type.Kind.Float() && y.Type.Kind.Float() {
+			return float32(math.Atan2(codec.Float(y.Of(v.packed)), codec.Float(x.Of(v.packed))))
 		}
 	}
 	if e.trail.count > 1 {

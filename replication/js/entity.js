@@ -58,13 +58,12 @@ export class Entity {
   }
 
   /**
-   * The heading in radians from the X axis: the first field of the fragment "orientation", or else the way that the entity last moved.
+   * The heading in radians from the X axis: that of the fragment "orientation", or else the way that the entity last moved.
    * @returns {number | undefined}
    */
   get heading() {
-    const { orientation } = /** @type {{orientation?: object}} */ (this.fragments);
-    const first = orientation && Object.values(orientation)[0];
-    if (typeof first === "number") return first;
+    const { orientation } = /** @type {{orientation?: {x?: number, y?: number}}} */ (this.fragments);
+    if (orientation?.x !== undefined && orientation.y !== undefined) return Math.atan2(orientation.y, orientation.x);
     if (this.#trail.length < 2) return undefined;
     const [{ position: from }, { position: to }] = this.#trail.slice(-2);
     const dx = towards(this.#schema, 0, from.x, to.x);

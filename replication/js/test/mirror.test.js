@@ -97,6 +97,15 @@ test("interpolation goes the short way and waits out a rest", () => {
   }
 });
 
+test("an orientation decides the heading", () => {
+  const { entity, move } = scene();
+  move(0, 1, 1);
+  move(1, 2, 1);
+  assert.equal(entity.heading, 0);
+  entity.fragments.orientation = { x: 0, y: -1 };
+  assert.equal(entity.heading, -Math.PI / 2);
+});
+
 test("the clock runs evenly through jitter", () => {
   const clock = new Clock(25, 120);
   let last = 0;
