@@ -231,7 +231,7 @@ func (s *Sight) unwrap(axis int) {
 // index sorts the collected items into the selection.
 func (s *Sight) index(selection *Selection) {
 	cut := strips.NewCut(s.Grid.Size[1], selection.Radius)
-	selection.Items = slices.Grow(selection.Items[:0], len(s.items))[:len(s.items)]
+	selection.Items = slices.Grow(selection.Items[:0], len(s.items)+strips.Slack)[:len(s.items)]
 	if !s.Keyed {
 		selection.Open.Build(cut, s.items, selection.Items, 0)
 		return

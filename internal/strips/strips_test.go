@@ -46,3 +46,21 @@ func TestWindowsHoldTheirItemsInAnOrderThatIgnoresTheRest(t *testing.T) {
 		}
 	}
 }
+
+func TestKernelAgreesWithItsPortableTwin(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 5))
+	all := make([]Item, 64+Slack)
+	for range 5000 {
+		for i := range all {
+			all[i] = Item{X: r.NormFloat64(), Y: r.NormFloat64()}
+		}
+		items, x, y := all[:1+r.IntN(64)], r.Float64(), r.Float64()
+		// One item is exactly on the rim, or a step beyond it.
+		rim := items[r.IntN(len(items))]
+		limit := float64((rim.X-x)*(rim.X-x)) + float64((rim.Y-y)*(rim.Y-y))
+		limit = math.Nextafter(limit, limit*float64(r.IntN(2)))
+		if got, want := InCircle(items, x, y, limit), inCirclePortable(items, x, y, limit); got != want {
+			t.Fatalf("%d items: got %b, want %b", len(items), got, want)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"math/bits"
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/strips"
@@ -38,11 +39,13 @@ func (a Area) Circle(centre Position, radius float64) iter.Seq[Neighbour] {
 		x, y, w := a.window(centre.X, centre.Y, radius, radius)
 		items, limit := a.of.selection.Items, radius*radius
 		for i := 0; i+w.Width < len(w.Starts); i += w.Step {
-			strip := items[:w.Starts[i+w.Width]]
-			for at := int(uint32(w.Starts[i])); at < len(strip); at++ {
-				dx, dy := strip[at].X-x, strip[at].Y-y
-				if d2 := float64(dx*dx) + float64(dy*dy); d2 <= limit && !yield(Neighbour{dx, dy, d2, at}) {
-					return
+			for from, end := int(w.Starts[i]), int(w.Starts[i+w.Width]); from < end; from += 64 {
+				for inside := strips.InCircle(items[from:min(from+64, end)], x, y, limit); inside != 0; inside &= inside - 1 {
+					at := from + bits.TrailingZeros64(inside)
+					dx, dy := items[at].X-x, items[at].Y-y
+					if !yield(Neighbour{dx, dy, float64(dx*dx) + float64(dy*dy), at}) {
+						return
+					}
 				}
 			}
 		}
