@@ -36,6 +36,13 @@ groups:
           summary: No node can be scraped.
           description: All nodes are down, or the network policy keeps Prometheus out.
 
+      - alert: ThrongOutboxDropping
+        expr: sum by (job, namespace) (increase(throng_outbox_dropped_total[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The outbox is full, and its oldest records are being lost.
+          description: The backend that reads the outbox is down or too slow, or does not acknowledge.
+
       - alert: ThrongAtRisk
         expr: >-
           max by (job, namespace) (throng_degraded) == 1

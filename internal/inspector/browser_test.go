@@ -10,7 +10,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/nodetest"
 	"github.com/throng-sim/throng/internal/testenv"
-	"github.com/throng-sim/throng/internal/testgame"
+	"github.com/throng-sim/throng/sims/city"
 	"github.com/throng-sim/throng/sims/drift"
 )
 
@@ -40,9 +40,9 @@ func browse(t *testing.T, script, address, token string, restart func()) {
 	}
 }
 
-func TestGameInChromium(t *testing.T) {
+func TestCityInChromium(t *testing.T) {
 	secret := nodetest.SecretFile(t)
-	n := nodetest.Start(t, testgame.New(), "--set=params.entities=300", "--secret-file", secret).Await("running", "--secret-file", secret)
+	n := nodetest.Start(t, city.New(), "--set=world.size=[100,100]", "--set=params.entities=300", "--secret-file", secret).Await("running", "--secret-file", secret)
 	browse(t, "game", n.Addr, nodetest.Token(t, secret, "operator"), nil)
 }
 
