@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/ecshost"
 	"github.com/throng-sim/throng/internal/flatmap"
 	"github.com/throng-sim/throng/internal/post"
 )
@@ -19,6 +20,7 @@ type Inbox struct {
 	// wanted lists the slots, as slotOf numbers them, and has tells the same by slot.
 	wanted []int
 	has    []bool
+	ahead  [32]ecs.Entity
 
 	// For Entities: the first letter of each entity, and the next letter of the same entity.
 	last         flatmap.Map
@@ -171,17 +173,38 @@ func (r Receiver[T]) All(ctx *ecs.Context) iter.Seq2[Delivery, T] {
 	return func(yield func(Delivery, T) bool) {
 		in := r.inbox
 		for i := range in.letters(ctx, r.slot) {
-			l := in.office.At(i)
-			if slotOf(l) != r.slot {
-				continue
-			}
-			if row, ok := in.query.Find(ctx, ecs.Entity(l.Target())); ok {
-				if in.reader.Mark(i); !yield(Delivery{row, in.office, l}, r.unpack(l)) {
-					return
-				}
+			if d, ok := in.deliver(ctx, i, r.slot); ok && !yield(d, r.unpack(d.letter)) {
+				return
 			}
 		}
 	}
+}
+
+// deliver returns the letter at a place in the order, if it is of a slot and its target matches the query.
+func (in *Inbox) deliver(ctx *ecs.Context, i, slot int) (Delivery, bool) {
+	if i%len(in.ahead) == 0 {
+		in.lookAhead(i, slot)
+	}
+	l := in.office.At(i)
+	if slotOf(l) != slot {
+		return Delivery{}, false
+	}
+	row, ok := in.query.Find(ctx, ecs.Entity(l.Target()))
+	if ok {
+		in.reader.Mark(i)
+	}
+	return Delivery{row, in.office, l}, ok
+}
+
+// lookAhead warms the cache for the next few targets, which lie all over the shard's memory.
+func (in *Inbox) lookAhead(from, slot int) {
+	targets := in.ahead[:0]
+	for i := from; i < min(from+len(in.ahead), len(in.office.Order)); i++ {
+		if l := in.office.At(i); slotOf(l) == slot {
+			targets = append(targets, ecs.Entity(l.Target()))
+		}
+	}
+	ecshost.Prefetch(in.query, targets)
 }
 
 // Broadcasts yields this tick's signals to every shard, in order.

@@ -145,6 +145,7 @@ type functions interface {
 	EncodeBundle(dst []byte, b *ecs.Bundle) []byte
 	DecodeBundle(r *ecs.Registry, data []byte) (*ecs.Bundle, []byte, error)
 	TaskID(ctx *ecs.Context) uint64
+	Prefetch(q *ecs.Query, entities []ecs.Entity)
 	Attached(w *ecs.World) *[]any
 }
 
@@ -193,6 +194,9 @@ func DecodeBundle(r *ecs.Registry, data []byte) (b *ecs.Bundle, rest []byte, err
 // workers: the run of a processor, from 1, in the high 32 bits, and the task within it in the low.
 // A processor becomes a new task after each parallel loop. All of World.Context is task 0.
 func TaskID(ctx *ecs.Context) uint64 { return private.TaskID(ctx) }
+
+// Prefetch makes finding some entities through a query, soon after, faster. It changes nothing.
+func Prefetch(q *ecs.Query, entities []ecs.Entity) { private.Prefetch(q, entities) }
 
 // Key attaches a package's own state to worlds. Make one for each purpose, as a package variable.
 type Key[T any] struct{ index int }
