@@ -14,9 +14,20 @@ type saving struct {
 	progress *throngv1.CheckpointProgress
 	// wanted lists, by peer, the shards to copy once that peer has written them.
 	wanted [][]int
-	// left counts the writes still to finish.
+	// left counts the nodes, this one included, whose shards are not yet on this disk.
 	left int
+
+	// shards and states are those of this node that have yet to be written, from resume on.
+	// Resume is zero while the disk's lane has some.
+	shards   []int
+	states   [][]byte
+	entities []uint64 // by shard
+	resume   time.Time
+	cost     time.Duration
 }
+
+// pieceBytes is how much state is compressed and written in one go, unless a shard has more.
+const pieceBytes = 256 << 10
 
 // checkpoint holds the world up only to copy the shards. The rest happens on the disk's lane.
 func (r *runner) checkpoint(m *throngv1.CheckpointManifest) {
@@ -38,12 +49,13 @@ func (r *runner) checkpoint(m *throngv1.CheckpointManifest) {
 		r.operation = m.Id
 		r.figures.CheckpointPause += r.env.Now().Sub(began)
 		r.figures.unsaved = 0
-		r.write(m, began, shards, entities, states)
+		r.saving = r.newSaving(m)
+		r.saving.shards, r.saving.states, r.saving.entities, r.saving.cost = shards, states, entities, r.env.Now().Sub(began)
 	})
 }
 
-func (c *Core) write(m *throngv1.CheckpointManifest, began time.Time, shards []int, entities []uint64, states [][]byte) {
-	s := &saving{manifest: m, progress: &throngv1.CheckpointProgress{Id: m.Id}, wanted: make([][]int, len(m.Layout.Peers)), left: 1}
+func (c *Core) newSaving(m *throngv1.CheckpointManifest) *saving {
+	s := &saving{manifest: m, progress: &throngv1.CheckpointProgress{Id: m.Id}, wanted: make([][]int, len(m.Layout.Peers)), left: 1, resume: c.env.Now()}
 	for shard, second := range m.Seconds {
 		if owner := m.Layout.Owners[shard]; second != owner && m.Layout.Peers[second].Boot == c.boot {
 			if s.wanted[owner] == nil {
@@ -52,23 +64,42 @@ func (c *Core) write(m *throngv1.CheckpointManifest, began time.Time, shards []i
 			s.wanted[owner] = append(s.wanted[owner], shard)
 		}
 	}
-	c.saving = s
+	return s
+}
+
+// writePiece writes the next few shards. All nodes checkpoint at the same moment, so in a
+// paced world it then rests for twice as long as it took, and leaves cores and disk to the ticks.
+func (c *Core) writePiece(s *saving) {
+	n := 0
+	for size := 0; n < len(s.shards) && size < pieceBytes; n++ {
+		size += len(s.states[n])
+	}
+	shards, files, began := s.shards[:n], s.states[:n], c.env.Now()
+	s.shards, s.states, s.resume = s.shards[n:], s.states[n:], time.Time{}
 	var (
 		size uint64
 		err  error
 	)
 	c.background(func() {
-		for i := 0; i < len(shards) && err == nil; i++ {
-			states[i], err = checkpoint.Encode(m, shards[i], entities[shards[i]], states[i])
-			size += uint64(len(states[i]))
+		for i := 0; i < n && err == nil; i++ {
+			files[i], err = checkpoint.Encode(s.manifest, shards[i], s.entities[shards[i]], files[i])
+			size += uint64(len(files[i]))
 		}
-		if err == nil && len(shards) > 0 {
-			err = c.cfg.Store.Write(m.Id, shards, states)
+		if err == nil && n > 0 {
+			err = c.cfg.Store.Write(s.manifest.Id, shards, files)
 		}
+		clear(files)
 	}, func() {
-		c.figures.checkpointCost = c.env.Now().Sub(began)
-		s.progress.Written, s.progress.Bytes = err == nil, size
-		c.wrote(s, err)
+		now := c.env.Now()
+		s.cost += now.Sub(began)
+		s.progress.Bytes += size
+		c.seen.pruned = c.seen.pruned && c.saving == s
+		if err != nil || len(s.shards) == 0 {
+			c.figures.checkpointCost, s.progress.Written = s.cost, err == nil
+			c.wrote(s, err)
+		} else if s.resume = now; !c.cfg.Fast && !c.stalled(c.state.Sealed+1) && !c.exit.leaving() {
+			s.resume = now.Add(min(2*now.Sub(began), liveFor/4))
+		}
 	})
 }
 
@@ -94,6 +125,11 @@ func (c *Core) advanceSaving() {
 	if c.state.PendingCheckpoint.GetId() != m.Id {
 		c.saving = nil
 		return
+	}
+	if s.resume.After(c.env.Now()) {
+		c.env.WakeAt(s.resume)
+	} else if !s.resume.IsZero() {
+		c.writePiece(s)
 	}
 	for i, shards := range s.wanted {
 		owner := c.byBoot[m.Layout.Peers[i].Boot]
