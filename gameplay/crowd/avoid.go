@@ -14,7 +14,7 @@ import (
 // slower or oncoming. It then walks no faster than would take it to whoever is in that direction in headway seconds.
 const (
 	sight   = 1.8 // metres
-	headway = 0.8 // seconds
+	headway = 0.65 // seconds
 	// comfort is the gap, in metres, below which a neighbour pushes a walker aside.
 	comfort = 0.4
 	// creep is the speed at which a walker squeezes on when blocked. Without it, a crowd can lock for good.

@@ -120,6 +120,9 @@ func (p *plan) read(item shard.Node) (Spawner, error) {
 	if err := item.Decode(&written); err != nil {
 		return Spawner{}, err
 	}
+	if !item.Get("count").Present() && !item.Get("rate").Present() {
+		return Spawner{}, item.Errorf("needs a count or a rate")
+	}
 	if written.Template != "" {
 		if written.Templates != nil {
 			return Spawner{}, item.Errorf("has both template and templates: keep one")

@@ -3,6 +3,7 @@ package traits
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,9 +85,14 @@ func (all *catalog) entry(name string) *Template {
 	return all.templates[name]
 }
 
+var validName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]{0,63}$`)
+
 func (all *catalog) read(section shard.Node) error {
 	entries, err := conf.Entries(section)
 	for _, e := range entries {
+		if !validName.MatchString(e.Key) {
+			return e.Value.Errorf("a name is a letter and up to 63 more letters, digits or _ . -")
+		}
 		t := all.entry(e.Key)
 		t.at = e.Value
 		if err := e.Value.Decode(&t.written); err != nil {
@@ -113,7 +119,7 @@ func (all *catalog) compile(c *shard.Config) error {
 	}
 	for _, t := range all.used {
 		if all.templates[t.name] == nil {
-			return c.Section("templates").Errorf("the simulation needs an %w", conf.Unknown("template", t.name, all.templates))
+			return c.Section("templates").Errorf("the simulation uses a template that is missing: %w", conf.Unknown("template", t.name, all.templates))
 		}
 		t.bundle = all.templates[t.name].bundle
 	}

@@ -1,0 +1,4 @@
+package crowd
+
+// SwitchInput is the value of the input "crowd.switch".
+type SwitchInput = switchInput
