@@ -10,23 +10,23 @@ import (
 	"github.com/throng-sim/throng/sims/drift"
 )
 
-// paused starts a paused, unpaced world on some processes with data folders, and returns the first.
-func paused(b *testing.B, processes, workers int, args ...string) *harness.Node {
+// paused starts a paused, unpaced world on some processes with data folders.
+func paused(b *testing.B, processes, workers int, args ...string) []*harness.Node {
 	binary := harness.Build(b, "./cmd/node")
 	args = append(args, "--paused", "--fast", "--workers", fmt.Sprint(workers))
-	var first *harness.Node
+	var nodes []*harness.Node
 	if processes == 1 {
-		first = harness.Lone(b, binary, args...)
-		first.DataDir = filepath.Join(b.TempDir(), "data")
-		first.Start()
+		nodes = append(nodes, harness.Lone(b, binary, args...))
+		nodes[0].DataDir = filepath.Join(b.TempDir(), "data")
+		nodes[0].Start()
 	} else {
 		cluster := harness.New(b, binary, processes, args...)
 		cluster.Start()
 		cluster.AwaitHealth()
-		first = cluster.Nodes[0]
+		nodes = cluster.Nodes
 	}
-	first.AwaitState("paused")
-	return first
+	nodes[0].AwaitState("paused")
+	return nodes
 }
 
 // stepping returns a function that has a node run some ticks, and gives the milliseconds of one.
@@ -40,26 +40,55 @@ func stepping(n *harness.Node, ticks int) func() float64 {
 
 func BenchmarkFlock100k_TwoProcessesVsOne(b *testing.B) {
 	args := []string{"--scenario", "flock", "--set", birds}
-	two, one := paused(b, 2, 1, args...), paused(b, 1, 2, args...)
+	two, one := paused(b, 2, 1, args...)[0], paused(b, 1, 2, args...)[0]
 	race(b, 7, stepping(two, 60), stepping(one, 60))
 	if got, want := two.Do("report"), one.Do("report"); got != want {
 		b.Fatalf("two processes report %s, and one %s", got, want)
 	}
 }
 
+// handoffWorld has two shards, and a tenth of its entities changes sides in each tick.
+var handoffWorld = []string{"params.entities=100000", "params.turn=0", "params.speed=4800", "world.shards=[2, 1]", "world.wrap=true"}
+
+func handoffArgs() []string {
+	args := []string{"--scenario", "drift"}
+	for _, s := range handoffWorld {
+		args = append(args, "--set", s)
+	}
+	return args
+}
+
 // The baseline is the 33 ms that a tick has at 30 Hz.
 func BenchmarkHandoffsBetweenTwoProcesses_Vs30Hz(b *testing.B) {
-	set := []string{"params.entities=100000", "params.turn=0", "params.speed=4800", "world.shards=[2, 1]", "world.wrap=true"}
-	counted := newWorld(b, drift.New(), 1, set...)
+	counted := newWorld(b, drift.New(), 1, handoffWorld...)
 	timed(100, counted.step)()
 	var handoffs uint64
 	for _, load := range counted.Hosts[0].Loads() {
 		handoffs += load.Handoffs
 	}
-	args := []string{"--scenario", "drift"}
-	for _, s := range set {
-		args = append(args, "--set", s)
-	}
-	race(b, 7, stepping(paused(b, 2, 1, args...), 150), func() float64 { return 1000 * delta })
+	race(b, 7, stepping(paused(b, 2, 1, handoffArgs()...)[0], 150), func() float64 { return 1000 * delta })
 	b.ReportMetric(float64(handoffs)/100, "handoffs/tick")
+}
+
+// The baseline is the world's own median tick. The figures are the median of three windows of 256 ticks.
+func BenchmarkPacedCityWith200Bots_P99VsMedian(b *testing.B) {
+	n := harness.Lone(b, harness.Build(b, "./cmd/node"), "--scenario", "city", "--checkpoint-every", "5s")
+	n.DataDir = filepath.Join(b.TempDir(), "data")
+	n.Start()
+	n.AwaitState("running")
+	played := make(chan error, 1)
+	go func() {
+		_, err := n.Try("bots", "200", "--duration", "35s")
+		played <- err
+	}()
+	n.AwaitTicks(150)
+	var p50 float64
+	race(b, 3, func() float64 {
+		times := n.AwaitTicks(256).GetTickTimes()
+		p50 = times.GetP50Ms()
+		return times.GetP99Ms()
+	}, func() float64 { return p50 })
+	if err := <-played; err != nil {
+		b.Fatal(err)
+	}
 }
