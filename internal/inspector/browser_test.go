@@ -47,7 +47,7 @@ func TestCityInChromium(t *testing.T) {
 }
 
 func TestDensityAndReconnectionInChromium(t *testing.T) {
-	n := nodetest.Start(t, drift.New(), "--set=params.entities=25000", "--paused").Await("paused")
+	n := nodetest.Start(t, drift.New(), "--set=params.entities=35000", "--paused").Await("paused")
 	browse(t, "crowd", n.Addr, "", func() {
 		n.Stop()
 		nodetest.Start(t, drift.New(), "--set=params.entities=77", "--listen", n.Addr)

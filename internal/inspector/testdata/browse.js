@@ -89,7 +89,7 @@ async function game() {
 }
 
 async function crowd() {
-  await shows("#in-view", /^Density of 25,000 entities/);
+  await shows("#in-view", /^Density of 35,000 entities/);
   for (let i = 0; i < 4; i++) await page.click("#zoom-in");
   await shows("#in-view", /^[1-9][\d,]+ entities in view/);
   await page.click("#zoom-fit");

@@ -12,6 +12,7 @@ import { byId, control, setText } from "./dom.js";
  * @property {boolean} keyed
  * @property {number} tickRate
  * @property {string[]} templates
+ * @property {string[]} replicated The names of the fragments that a subscriber can select.
  * @property {{name: string, lines: [number, number][][] | null}[]} scenery
  * @property {boolean} admitsPlayers
  */
@@ -116,12 +117,13 @@ export async function getStatus() {
 /** @returns {Promise<World>} */
 export async function getWorld() {
   const reply = await operate("GetSchema");
-  /** @type {{templates?: {name: string}[], scenery?: World["scenery"], sessions?: object}} */
+  /** @type {{elements: {name: string, replicated: boolean}[], templates?: {name: string}[], scenery?: World["scenery"], sessions?: object}} */
   const schema = JSON.parse(reply.schema);
   return {
     keyed: false,
     ...reply.world,
     templates: (schema.templates ?? []).map(({ name }) => name),
+    replicated: schema.elements.filter((element) => element.replicated).map(({ name }) => name),
     scenery: schema.scenery ?? [],
     admitsPlayers: Boolean(schema.sessions),
   };

@@ -19,7 +19,7 @@ const VIEW_TIME = 200;
 const RETRY_TIME = 1000;
 const IDLE_DRAW_TIME = 200;
 const CLICK_REACH = 12; // pixels
-const PLAYER_SCALE = 8; // pixels a unit
+const PLAYER_SCALE = 10; // pixels a unit
 
 const canvas = /** @type {HTMLCanvasElement} */ (byId("map"));
 const camera = new Camera(canvas);
@@ -62,7 +62,7 @@ async function repeat(period, work) {
   for (;;) {
     const start = performance.now();
     if (!document.hidden) await work();
-    await sleep(Math.max(period, Math.min(3 * (performance.now() - start), 2000)));
+    await sleep(Math.max(period, Math.min(performance.now() - start, 2000)));
   }
 }
 
@@ -84,9 +84,7 @@ async function poll() {
 
 async function refreshView() {
   if (!connected || !status || !world) return;
-  await view.refresh(status).catch(() => {}); // the status says what is wrong with the node
-  showLegend(world);
-  if (view.density) await sleep(POLL_TIME);
+  await view.refresh(status, world).catch(() => {}); // the status says what is wrong with the node
 }
 
 /** @param {World} shown */
@@ -164,5 +162,6 @@ bindMap();
 bindControls(refreshStatus);
 repeat(POLL_TIME, poll);
 repeat(VIEW_TIME, refreshView);
+repeat(VIEW_TIME, async () => world && showLegend(world));
 repeat(POLL_TIME, async () => connected && selection.refresh());
 animate();

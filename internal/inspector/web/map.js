@@ -102,10 +102,10 @@ function drawShardLabels(context, cells) {
 
 /** @type {(context: Context, scene: Scene) => void} */
 function drawScenery(context, { world, camera }) {
-  context.lineWidth = Math.min(Math.max(1, 1.6 * camera.scale), 24);
+  context.lineWidth = Math.min(Math.max(1, 2.5 * camera.scale), 48);
   context.lineCap = context.lineJoin = "round";
   world.scenery.forEach(({ lines }, layer) => {
-    context.strokeStyle = layer % 2 === 0 ? "#8ea4cf30" : "#ffd58a38";
+    context.strokeStyle = layer % 2 === 0 ? "#8ea4cf26" : "#ffd58a38";
     context.beginPath();
     for (const line of lines ?? []) {
       line.forEach(([x, y], i) => context[i === 0 ? "moveTo" : "lineTo"](camera.screenX(x), camera.screenY(y)));
@@ -157,9 +157,9 @@ function drawEntities(context, { world, camera }, stage) {
     if (!kind) kinds.set(template, (kind = { count: 0, color: templateColor(world, template) }));
     kind.count++;
     if (kind !== current) context.fillStyle = (current = kind).color;
-    context.globalAlpha = mode === "none" ? 0.45 : 0.92;
+    context.globalAlpha = mode === "none" ? 0.6 : 0.92;
     if (mode === "high") drawArrow(context, x, y, 1.3 * radius + 1.4, heading);
-    else if (mode === "low" || radius > 2.5) drawDisc(context, x, y, mode === "low" ? radius + 0.5 : 0.9 * radius);
+    else if (mode === "low" || radius > 1.9) drawDisc(context, x, y, mode === "low" ? radius + 0.5 : 0.9 * radius);
     else context.fillRect(x - radius, y - radius, 2 * radius, 2 * radius);
   }
   context.globalAlpha = 1;

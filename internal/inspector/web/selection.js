@@ -6,7 +6,7 @@ import { byId, control, make, setText } from "./dom.js";
 /** The selected entity and its panel. It shows all plain fragments, not only those that are replicated. */
 export class Selection {
   id = "";
-  /** The text in its fragment or field "name", if it has one. */
+  /** The text in its fragment "name", if it has one. */
   name = "";
   /** @type {Point | undefined} Where it was when last asked. */
   position;
@@ -58,7 +58,7 @@ export class Selection {
     setText("entity-place", `ID ${this.id} · shard ${shard} on ${node}`);
     if (text === this.#shown) return;
     this.#shown = text;
-    byId("fragments").replaceChildren(...Object.entries(fragments).flatMap(([name, value]) => {
+    byId("fragments").replaceChildren(...Object.entries(fragments).sort(([a], [b]) => rank(a) - rank(b)).flatMap(([name, value]) => {
       const content = make("dd", "", ...fields(value));
       content.dataset.fragment = name;
       return [make("dt", "", name), content];
@@ -69,10 +69,13 @@ export class Selection {
 /** @type {(value: unknown) => value is Record<string, unknown>} */
 const isStruct = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 
+/** @param {string} name The engine's own fragments have a dot in their names, and go last. */
+const rank = (name) => Number(name.includes("."));
+
 /** @param {Record<string, any>} fragments */
 function nameIn(fragments) {
   const { name } = fragments;
-  const candidates = [...(isStruct(name) ? Object.values(name) : [name]), ...Object.values(fragments).map((value) => value?.name)];
+  const candidates = isStruct(name) ? Object.values(name) : [name];
   return candidates.find((text) => typeof text === "string") ?? "";
 }
 
@@ -84,10 +87,20 @@ function fields(value) {
   return entries.map(([name, field]) => make("span", "field", make("i", "", `${name} `), brief(field)));
 }
 
+/** @param {string[]} items Shortens runs of equal items, such as the unused part of an array. */
+function withRuns(items) {
+  const shown = [];
+  for (let start = 0, end = 0; start < items.length; start = end) {
+    while (items[end] === items[start]) end++;
+    shown.push(...(end - start > 3 ? [`${items[start]} ×${end - start}`] : items.slice(start, end)));
+  }
+  return shown;
+}
+
 /** @type {(value: unknown) => string} */
 function brief(value) {
   if (typeof value === "number") return String(Math.abs(value) >= 1 ? Number(value.toFixed(2)) : Number(value.toPrecision(2)));
-  if (Array.isArray(value)) return `[${value.map(brief).join(", ")}]`;
+  if (Array.isArray(value)) return `[${withRuns(value.map(brief)).join(", ")}]`;
   if (isStruct(value)) return `{${Object.entries(value).map(([name, field]) => `${name} ${brief(field)}`).join(", ")}}`;
   return String(value);
 }

@@ -1,16 +1,20 @@
 import { address, callWorld, token } from "./api.js";
 import { Client, Stage } from "/client/index.js";
 
-/** @import { Status } from "./api.js" */
+/** @import { Status, World } from "./api.js" */
 /** @import { Box, Camera, Point } from "./camera.js" */
 /** @import { Entity } from "/client/index.js" */
 
 /** @typedef {{box: Box, columns: number, rows: number, counts: number[], total: number}} Density */
 
 /** Past this many entities in view, the map shows their density. */
-const MAX_ENTITIES = 20_000;
+const MAX_ENTITIES = 30_000;
 const FRAMES_A_SECOND = 30;
-const DENSITY_CELL = 7; // pixels
+// A view of many entities shows each so small that fewer frames look the same.
+const UPDATES_A_SECOND = 150_000;
+const RECOUNT_TIME = 1000;
+const DRAWN = ["position", "orientation"];
+const DENSITY_CELL = 5; // pixels
 // The subscription reaches past the canvas by this share, so that panning uncovers no gap.
 const OVERSCAN = 0.15;
 
@@ -23,6 +27,7 @@ export class View {
   /** @type {Client | undefined} */
   #client;
   #selection = "";
+  #countedAt = 0;
   #camera;
 
   /** @param {Camera} camera */
@@ -33,11 +38,17 @@ export class View {
   /**
    * Follows the camera. Calls must not overlap.
    * @param {Status} status
+   * @param {World} world
    */
-  async refresh(status) {
+  async refresh(status, world) {
     const box = overscan(this.#camera.box);
-    if (status.entities > MAX_ENTITIES || this.#client && this.stage && this.#client.mirror.entities.size >= MAX_ENTITIES) {
+    const held = this.stage?.figures.size ?? 0;
+    // Counting costs the world a scan, so it is done only while the view may be too full.
+    if (status.entities > MAX_ENTITIES && (!this.#client || held >= MAX_ENTITIES)) {
+      const fresh = performance.now() - this.#countedAt < RECOUNT_TIME;
+      if (fresh && JSON.stringify(box) === JSON.stringify(this.density?.box)) return;
       const density = await this.#count(box);
+      this.#countedAt = performance.now();
       // The gap keeps a view near the limit from flipping back and forth.
       if (density.total > MAX_ENTITIES * (this.density ? 0.8 : 1)) {
         this.close();
@@ -46,8 +57,11 @@ export class View {
       }
     }
     // An unpaced world can run far more ticks than a screen shows.
-    const ticksAFrame = status.state === "running" ? status.tickTimes.rate / FRAMES_A_SECOND : 1;
-    const selection = { box, every: 2 ** Math.floor(Math.log2(Math.min(Math.max(1, ticksAFrame), 1024))), maxEntities: MAX_ENTITIES };
+    const frameRate = Math.min(FRAMES_A_SECOND, UPDATES_A_SECOND / held);
+    const ticksAFrame = status.state === "running" ? status.tickTimes.rate / frameRate : 1;
+    const every = 2 ** Math.round(Math.log2(Math.min(Math.max(1, ticksAFrame), 1024)));
+    const selection = { box, every, fragments: DRAWN.filter((name) => world.replicated.includes(name)), maxEntities: MAX_ENTITIES };
+    if (this.#client) this.#client.clock.delay = Math.max(100, 2000 / frameRate);
     if (!this.#client) this.#subscribe(selection);
     else if (JSON.stringify(selection) !== this.#selection) this.#client.select(selection);
     this.#selection = JSON.stringify(selection);
