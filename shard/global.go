@@ -145,6 +145,9 @@ func (s *state) takeGlobals() (parts []*throngv1.GlobalPart) {
 }
 
 func (p *program) Tally(tick uint64, broadcasts []*throngv1.Broadcast, entities, signalBytes uint64) (_ *engine.Tally, err error) {
+	for _, b := range broadcasts { // Each shard gets a copy of a signal to all.
+		signalBytes += uint64(len(b.Signals) * (p.Shards() - 1))
+	}
 	if err := p.limits.check(entities, signalBytes); err != nil {
 		return nil, &engine.Halt{Tick: tick, Processor: "(limits)", Message: err.Error()}
 	}

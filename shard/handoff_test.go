@@ -190,6 +190,9 @@ func TestWhatHaltsAWorld(t *testing.T) {
 		"is on no shard":         func(_ *ecs.Context, w *ecs.World) { ecs.Set(w, a, space.Position{Y: math.NaN()}) },
 		"send it a signal":       func(ctx *ecs.Context, _ *ecs.World) { ctx.Defer().Destroy(b) },
 		"limits.entities is 100": func(_ *ecs.Context, w *ecs.World) { w.CreateBatch(nil, 99, nil) },
+		"5600 bytes of signals": func(ctx *ecs.Context, _ *ecs.World) {
+			signals.Of[Seen](ctx).SendMany(ctx, signals.Envelope{EveryShard: true}, make([]ecs.Entity, 25), Seen{})
+		},
 		"limits.signal_bytes": func(ctx *ecs.Context, _ *ecs.World) {
 			signals.Of[Seen](ctx).SendMany(ctx, signals.Envelope{}, make([]ecs.Entity, 100), Seen{})
 		},
