@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/throng-sim/throng/integration/harness"
+	"github.com/throng-sim/throng/internal/harness"
 	"github.com/throng-sim/throng/sims/drift"
 )
 

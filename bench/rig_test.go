@@ -11,9 +11,9 @@ import (
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/integration/harness"
 	"github.com/throng-sim/throng/internal/ecshost"
 	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/harness"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
 	"github.com/throng-sim/throng/sims/drift"

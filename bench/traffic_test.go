@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/throng-sim/throng"
-	"github.com/throng-sim/throng/integration/harness"
 	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/harness"
 	"github.com/throng-sim/throng/sims/flock"
 	"github.com/throng-sim/throng/sims/phold"
 )

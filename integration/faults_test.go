@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/throng-sim/throng/integration/harness"
 	"github.com/throng-sim/throng/internal/coordinator"
+	"github.com/throng-sim/throng/internal/harness"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 

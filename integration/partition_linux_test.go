@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/throng-sim/throng/integration/harness"
+	"github.com/throng-sim/throng/internal/harness"
 	"github.com/throng-sim/throng/internal/testenv"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/throng-sim/throng/integration/harness"
+	"github.com/throng-sim/throng/internal/harness"
 )
 
 func TestOneProcessAndThreeGiveTheSameWorld(t *testing.T) {

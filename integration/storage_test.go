@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/throng-sim/throng/integration/harness"
+	"github.com/throng-sim/throng/internal/harness"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/throng-sim/throng/integration/harness"
 	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/harness"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/oracle"
 	"github.com/throng-sim/throng/internal/scenario"

@@ -17,8 +17,8 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/throng-sim/throng"
-	"github.com/throng-sim/throng/integration/harness"
 	"github.com/throng-sim/throng/internal/auth"
+	"github.com/throng-sim/throng/internal/harness"
 	"github.com/throng-sim/throng/internal/testenv"
 	"github.com/throng-sim/throng/internal/testgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"

@@ -16,7 +16,7 @@ var (
 	ErrNoQuorum = errors.New("no quorum")
 	ErrBusy     = errors.New("busy")
 	ErrStopped  = errors.New("the node has stopped")
-	ErrRefused  = errors.New("refused")
+	ErrRefused  = engine.ErrRefused
 )
 
 // Limits.

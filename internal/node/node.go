@@ -262,10 +262,7 @@ func (n *Node) Loads() []engine.ShardLoad {
 func (n *Node) System() *actor.ActorSystem { return n.system }
 
 // GatewayMessage is what the gateway actor receives. It must not change Data.
-type GatewayMessage struct {
-	From string
-	Data []byte
-}
+type GatewayMessage = engine.GatewayMessage
 
 // SetGateway names the local actor that gets each *GatewayMessage.
 func (n *Node) SetGateway(pid *actor.PID) { n.gateway.Store(pid) }
