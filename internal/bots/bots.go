@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -36,7 +37,7 @@ type Options struct {
 	// Input names what each bot sends, Rate times a second. With no name, bots only watch.
 	Input string
 	Rate  float64
-	// Payload is sent if it is set. Otherwise the floats of InputType get random values from -1 to 1.
+	// Payload is sent if it is set. Otherwise the floats of InputType are a random direction.
 	Payload   json.RawMessage
 	InputType *layout.Type
 	Seed      uint64
@@ -222,24 +223,21 @@ func (b *bot) send(ctx context.Context) {
 	}
 }
 
+// randomPayload makes the input's floats a direction of length 1, and leaves its other fields at their defaults.
 func (b *bot) randomPayload() json.RawMessage {
-	text, _ := json.Marshal(b.randomFloats(b.InputType)) // maps and finite numbers
-	return text
-}
-
-// randomFloats returns a value with all the floats of a struct, and none of its other fields.
-func (b *bot) randomFloats(t *layout.Type) any {
-	if t.Kind.Float() {
-		return 2*b.random.Float64() - 1
-	}
-	if t.Kind != layout.Struct {
-		return json.RawMessage(t.AppendJSON(nil, t.Defaults()))
-	}
-	fields := map[string]any{}
-	for _, f := range t.Fields {
-		if f.Type.Kind.Float() || f.Type.Kind == layout.Struct {
-			fields[f.Name] = b.randomFloats(f.Type)
+	direction, length := map[string]float64{}, 0.0
+	for _, f := range b.InputType.Fields {
+		if f.Type.Kind.Float() {
+			direction[f.Name] = b.random.NormFloat64()
+			length = math.Hypot(length, direction[f.Name])
 		}
 	}
-	return fields
+	if length == 0 {
+		return json.RawMessage{}
+	}
+	for name := range direction {
+		direction[name] /= length
+	}
+	text, _ := json.Marshal(direction) // the numbers are finite
+	return text
 }

@@ -55,7 +55,7 @@ It needs a backend's or an operator's token.`,
 	flags.IntVar(&f.Count, "count", 100, "`N`, as a flag")
 	flags.DurationVar(&f.Duration, "duration", 10*time.Second, "how long to measure, once all have joined")
 	flags.StringVar(&f.Input, "input", "", "the player input to send (default the simulation's first)")
-	flags.StringVar(&f.payload, "payload", "", "its `JSON` (default floats from -1 to 1, which change now and then)")
+	flags.StringVar(&f.payload, "payload", "", "its `JSON` (default its floats are a random direction, which changes now and then)")
 	flags.Float64Var(&f.Rate, "rate", 0, "inputs a second from each bot (default one a tick)")
 	flags.Float64Var(&f.radius, "radius", 0, "of each bot's view (default the view policy's)")
 	flags.Uint32Var(&f.budget, "budget", 0, "each bot's budget in `BYTES` a tick")

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -48,6 +49,7 @@ type Client struct {
 	sequence   uint64
 	pending    []*throngv1.PlayerAction
 	leaving    bool
+	packer     packer
 	// seenTick and seenHistory are those of the last frame read, and shownTick that of the last one applied.
 	seenTick, seenHistory, shownTick uint64
 }
@@ -197,7 +199,7 @@ func (c *Client) SendSeen(name string, value any, seenTick uint64) (uint64, erro
 	if i < 0 {
 		return 0, fmt.Errorf("the world has no player input named %q", name)
 	}
-	packed, err := pack(c.inputs[i].Type, value)
+	packed, err := c.packer.pack(c.inputs[i].Type, value)
 	if err != nil {
 		return 0, fmt.Errorf("input %q: %w", name, err)
 	}
@@ -208,8 +210,14 @@ func (c *Client) SendSeen(name string, value any, seenTick uint64) (uint64, erro
 	return c.sequence, nil
 }
 
+// packer remembers the last JSON that it has packed, since a key that is held down gives the same in every tick.
+type packer struct {
+	layout       *layout.Type
+	text, packed []byte
+}
+
 // pack goes by way of JSON, which matches fields by name and checks that each value fits.
-func pack(t *layout.Type, value any) (packed []byte, err error) {
+func (p *packer) pack(t *layout.Type, value any) (packed []byte, err error) {
 	text, isJSON := value.(json.RawMessage)
 	if v := reflect.Indirect(reflect.ValueOf(value)); !isJSON && v.IsValid() {
 		own, err := layout.Of(v.Type())
@@ -224,10 +232,16 @@ func pack(t *layout.Type, value any) (packed []byte, err error) {
 		}
 		text = own.AppendJSON(nil, packed)
 	}
-	if packed, err = t.FromJSON(text); err != nil {
-		return nil, err
+	if t == p.layout && bytes.Equal(text, p.text) {
+		return p.packed, nil
 	}
-	return packed, t.Validate(packed)
+	if packed, err = t.FromJSON(text); err == nil {
+		err = t.Validate(packed)
+	}
+	if err == nil {
+		*p = packer{t, bytes.Clone(text), packed}
+	}
+	return packed, err
 }
 
 // Pending returns how many inputs have been sent and not yet seen applied.

@@ -17,12 +17,13 @@ type Mirror struct {
 	OnLeave, OnEnter, OnUpdate func(*Entity)
 	OnEvent                    func(Event)
 
-	schema   *codec.Schema
-	decoder  *codec.Decoder
-	space    interest.Space
-	position int // the fragment, or -1
-	globals  map[string]Value
-	frame    Frame
+	schema  *codec.Schema
+	decoder *codec.Decoder
+	space   interest.Space
+	globals map[string]Value
+	frame   Frame
+	// trails is set once the program has shown that it interpolates.
+	trails bool
 	// gone holds the entities of a world that the mirror has left, until the next frame reports them.
 	gone []*Entity
 }
@@ -80,7 +81,6 @@ func (m *Mirror) restart(text string) error {
 	}
 	m.schema, m.decoder, m.globals = schema, codec.NewDecoder(schema), map[string]Value{}
 	m.space = interest.Space{Size: schema.Size, Wrap: schema.Wrap}
-	m.position = slices.IndexFunc(schema.Fragments, func(f codec.Fragment) bool { return f.Name == "position" && f.Type.PackedSize == 24 })
 	return nil
 }
 
@@ -104,12 +104,13 @@ func (m *Mirror) Apply(in *throngv1.CompactFrame) (*Frame, error) {
 	for _, e := range changes.Entered {
 		entity := &Entity{state: e, mirror: m, schema: m.schema}
 		e.Owner, f.Entered = entity, append(f.Entered, entity)
-		entity.record(f.Tick, f.Tick)
 	}
 	for _, e := range changes.Updated {
-		entity := e.Owner.(*Entity)
-		f.Updated = append(f.Updated, entity)
-		entity.record(f.Tick, previous)
+		f.Updated = append(f.Updated, e.Owner.(*Entity))
+	}
+	if m.trails {
+		each(f.Entered, func(e *Entity) { e.record(f.Tick, f.Tick) })
+		each(f.Updated, func(e *Entity) { e.record(f.Tick, previous) })
 	}
 	if err := m.applyMessages(in); err != nil {
 		return nil, err
@@ -193,7 +194,7 @@ type Entity struct {
 	state  *codec.Entity
 	mirror *Mirror
 	schema *codec.Schema
-	trail  trail
+	trail  *trail // nil without a position, or while the mirror keeps no trails
 }
 
 // ID returns the entity's handle, which is the same on every shard and for every subscriber.
@@ -209,10 +210,10 @@ func (e *Entity) Destroyed() bool { return e.state.Destroyed }
 func (e *Entity) Fragments() []string { return e.names(e.state.Fragments()) }
 
 // Changed names the fragments that the entity's last update changed or added.
-func (e *Entity) Changed() []string { return e.names(e.state.Changed) }
+func (e *Entity) Changed() []string { return e.names(e.state.Changed()) }
 
 // Removed names the fragments that the entity's last update took away.
-func (e *Entity) Removed() []string { return e.names(e.state.Removed) }
+func (e *Entity) Removed() []string { return e.names(e.state.Removed()) }
 
 func (e *Entity) names(fragments []int) []string {
 	names := make([]string, len(fragments))

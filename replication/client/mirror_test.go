@@ -156,6 +156,7 @@ func TestInterpolationGoesTheShortWayAndWaitsOutARest(t *testing.T) {
 	s := newScene()
 	s.Place(1, 98, 10)
 	s.tick()
+	s.mirror.Entity(1).PositionAt(0)
 	s.Place(1, 2, 20)
 	for range 60 {
 		s.tick()

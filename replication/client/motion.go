@@ -1,9 +1,10 @@
 package client
 
 import (
-	"encoding/binary"
 	"math"
 	"time"
+
+	"github.com/throng-sim/throng/replication/internal/codec"
 )
 
 const (
@@ -33,36 +34,43 @@ func (t *trail) back(n int) *mark { return &t.marks[(t.count-1-n)%trailLength] }
 
 // record notes the position at a tick. The frame before was of tick previous.
 func (e *Entity) record(tick, previous uint64) {
-	packed, ok := e.state.Value(e.mirror.position)
-	if !ok {
-		e.trail.count = 0
+	position, ok := e.Position()
+	switch {
+	case !ok:
+		e.trail = nil
 		return
+	case e.trail == nil:
+		e.trail = new(trail)
+	case float64(previous-e.trail.back(0).tick) > restSeconds*e.schema.TickRate:
+		e.trail.add(mark{previous, e.trail.back(0).position})
 	}
-	m := mark{tick: tick}
-	for axis := range m.position {
-		m.position[axis] = math.Float64frombits(binary.LittleEndian.Uint64(packed[8*axis:]))
-	}
-	if e.trail.count > 0 {
-		if last := e.trail.back(0); float64(previous-last.tick) > restSeconds*e.schema.TickRate {
-			e.trail.add(mark{previous, last.position})
-		}
-	}
-	e.trail.add(m)
+	e.trail.add(mark{tick, position})
 }
 
 // Position returns where the entity is, or false if the subscriber sees no position.
-func (e *Entity) Position() ([3]float64, bool) {
-	if e.trail.count == 0 {
-		return [3]float64{}, false
+func (e *Entity) Position() (position [3]float64, ok bool) {
+	packed, ok := e.state.Value(0)
+	if !ok || e.schema.Fragments[0].Name != "position" || len(packed) != 8*len(position) {
+		return position, false
 	}
-	return e.trail.back(0).position, true
+	for axis := range position {
+		position[axis] = codec.Float(packed[8*axis:][:8])
+	}
+	return position, true
 }
 
 // PositionAt returns where the entity was at a time between its last few updates, in ticks.
 // It goes the short way round a wrapping world, and never guesses past the last update.
+// A mirror remembers past positions only from the first call on.
 func (e *Entity) PositionAt(tick float64) ([3]float64, bool) {
-	if e.trail.count == 0 {
-		return [3]float64{}, false
+	if m := e.mirror; !m.trails {
+		m.trails = true
+		for other := range m.Entities() {
+			other.record(m.Tick(), m.Tick())
+		}
+	}
+	if e.trail == nil {
+		return e.Position()
 	}
 	later := e.trail.back(0)
 	for n := 1; n < min(e.trail.count, trailLength) && tick < float64(later.tick); n++ {

@@ -141,7 +141,7 @@ func (e *Entity) heading(last float32) float32 {
 			return float32(math.Atan2(codec.Float(y.Of(v.packed)), codec.Float(x.Of(v.packed))))
 		}
 	}
-	if e.trail.count > 1 {
+	if e.trail != nil && e.trail.count > 1 {
 		if d := e.mirror.step(e.trail.back(1).position, e.trail.back(0).position); d[0] != 0 || d[1] != 0 {
 			return float32(math.Atan2(d[1], d[0]))
 		}

@@ -115,12 +115,12 @@ func (wm *WorldMirror) update(e *Entity) (err error) {
 	if !wm.world.Alive(local) {
 		return nil // the program has destroyed it
 	}
-	for _, fragment := range e.state.Removed {
+	for _, fragment := range e.state.Removed() {
 		if t := wm.targets[fragment]; t.reader != nil {
 			err = cmp.Or(err, host.Remove(local, t.id))
 		}
 	}
-	for _, fragment := range e.state.Changed {
+	for _, fragment := range e.state.Changed() {
 		if t := wm.targets[fragment]; t.reader != nil {
 			packed, _ := e.state.Value(fragment)
 			err = cmp.Or(err, host.Set(local, t.id, t.reader.converted(packed)))

@@ -12,19 +12,46 @@ import (
 
 // Entity is a client's copy of an entity.
 type Entity struct {
-	ID uint64
-	// Template counts from 1 in the schema's templates; 0 is none.
-	Template int
-	// Changed lists the fragments that the last frame to name the entity changed or added, and Removed those that it took away.
-	Changed, Removed []int
-	// Destroyed is set on an entity that left because it no longer exists.
-	Destroyed bool
+	// The first fields are all that an entity touches when it merely moves on.
+	track Track
 	// Owner is free for the decoder's user.
 	Owner any
+	// glided is set if the last update was of a smooth shape, and unstored until data has caught up with the track.
+	glided, unstored bool
 
-	track Track
-	data  []byte
-	frame uint64 // the last one that defined it
+	// Destroyed is set on an entity that left because it no longer exists.
+	Destroyed bool
+	ID        uint64
+	// Template counts from 1 in the schema's templates; 0 is none.
+	Template         int
+	changed, removed []int
+	data             []byte
+	frame            uint64 // the last one that defined it
+}
+
+// Changed lists the fragments that the last frame to name the entity changed or added.
+func (e *Entity) Changed() []int {
+	if e.glided {
+		return e.track.shape.withLanes
+	}
+	return e.changed
+}
+
+// Removed lists the fragments that the last frame to name the entity took away.
+func (e *Entity) Removed() []int {
+	if e.glided {
+		return nil
+	}
+	return e.removed
+}
+
+func (e *Entity) store() {
+	if e.unstored {
+		for i, state := range e.track.lanes() {
+			e.track.shape.lanes[i].store(e.data, state.value)
+		}
+		e.unstored = false
+	}
 }
 
 // Value returns the packed form of a fragment, which later frames overwrite.
@@ -32,6 +59,7 @@ func (e *Entity) Value(fragment int) ([]byte, bool) {
 	if e.track.shape == nil {
 		return nil, false
 	}
+	e.store()
 	for i := range e.track.shape.parts {
 		if p := &e.track.shape.parts[i]; p.Fragment == fragment {
 			return e.data[p.Offset : p.Offset+p.size], true
@@ -68,6 +96,7 @@ type Decoder struct {
 	key     []byte
 	placed  []Placed
 	err     error
+	warmth  uint64 // keeps the compiler from dropping warm's reads
 }
 
 var errMalformed = errors.New("malformed frame")
@@ -129,6 +158,9 @@ func (d *Decoder) apply(f *throngv1.CompactFrame) error {
 
 func (d *Decoder) operations(full bool) error {
 	known, next, left := len(d.list), 0, false
+	if len(d.r.in)*8 > known {
+		d.warm()
+	}
 	for !d.r.done() {
 		code := d.r.unsigned()
 		var op uint64
@@ -172,6 +204,15 @@ func (d *Decoder) operations(full bool) error {
 	return nil
 }
 
+// warm reads each entity in a loop so tight that the processor fetches many at once. Decoding would wait for them one by one.
+func (d *Decoder) warm() {
+	var sum uint64
+	for _, e := range d.list {
+		sum += e.track.tick + uint64(e.track.few[2].value) + e.ID
+	}
+	d.warmth = sum
+}
+
 func (d *Decoder) leave(e *Entity, destroyed bool) {
 	if d.byID[e.ID] == e {
 		delete(d.byID, e.ID)
@@ -200,13 +241,15 @@ func (d *Decoder) enter(full bool) error {
 func (d *Decoder) redefine(e *Entity) error {
 	template := e.Template
 	err := d.define(e)
-	if len(e.Changed)+len(e.Removed) > 0 || template != e.Template {
+	if len(e.changed)+len(e.removed) > 0 || template != e.Template {
 		d.changes.Updated = append(d.changes.Updated, e)
 	}
 	return err
 }
 
 func (d *Decoder) define(e *Entity) error {
+	e.store()
+	e.glided = false
 	old := Entity{track: Track{shape: e.track.shape}, data: e.data}
 	exact, template := d.r.flag(), d.r.unsigned()
 	shape, size := d.shape(exact)
@@ -224,20 +267,20 @@ func (d *Decoder) define(e *Entity) error {
 			d.raw(l, e.data)
 		}
 	}
-	e.Changed, e.Removed = e.Changed[:0], e.Removed[:0]
+	e.changed, e.removed = e.changed[:0], e.removed[:0]
 	for i := range shape.parts {
 		p := &shape.parts[i]
 		if err := d.check(e, p); err != nil {
 			return err
 		}
 		if was, ok := old.Value(p.Fragment); !ok || !bytes.Equal(was, e.data[p.Offset:p.Offset+p.size]) {
-			e.Changed = append(e.Changed, p.Fragment)
+			e.changed = append(e.changed, p.Fragment)
 		}
 	}
 	if old.track.shape != nil {
 		for _, p := range old.track.shape.parts {
 			if _, ok := e.Value(p.Fragment); !ok {
-				e.Removed = append(e.Removed, p.Fragment)
+				e.removed = append(e.removed, p.Fragment)
 			}
 		}
 	}
@@ -271,21 +314,42 @@ func (d *Decoder) shape(exact bool) (shape *Shape, size int) {
 func (d *Decoder) update(e *Entity, wake bool) error {
 	t := &e.track
 	span := t.spanTo(d.tick)
-	e.Changed, e.Removed = e.Changed[:0], e.Removed[:0]
+	if t.shape.smooth {
+		d.glide(e, span, wake)
+	} else if err := d.parts(e, span, wake); err != nil {
+		return err
+	}
+	t.tick, t.span = d.tick, span
+	d.changes.Updated = append(d.changes.Updated, e)
+	return nil
+}
+
+// glide updates a smooth shape, and leaves its floats to be worked out when they are read.
+func (d *Decoder) glide(e *Entity, span int64, wake bool) {
+	states := e.track.lanes()
+	for i := range states {
+		if state := &states[i]; state.live || wake {
+			state.move(d.r.signed() + state.expected(span, e.track.span))
+		}
+	}
+	e.glided, e.unstored = true, true
+}
+
+func (d *Decoder) parts(e *Entity, span int64, wake bool) error {
+	t := &e.track
+	e.changed, e.removed = e.changed[:0], e.removed[:0]
 	for i := range t.shape.parts {
 		p := &t.shape.parts[i]
 		if p.first == p.end || !t.shape.lone && !d.r.flag() {
 			continue
 		}
-		e.Changed = append(e.Changed, p.Fragment)
+		e.changed = append(e.changed, p.Fragment)
 		if onlyFloats := d.lanes(e, p, span, wake); !onlyFloats {
 			if err := d.check(e, p); err != nil {
 				return err
 			}
 		}
 	}
-	t.tick, t.span = d.tick, span
-	d.changes.Updated = append(d.changes.Updated, e)
 	return nil
 }
 

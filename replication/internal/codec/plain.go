@@ -32,8 +32,8 @@ func (d *Decoder) Plain(f *throngv1.CompactFrame) (*throngv1.Frame, error) {
 		out.Enter = append(out.Enter, change)
 	}
 	for _, e := range changes.Updated {
-		change := d.plainEntity(e, e.Changed)
-		for _, fragment := range e.Removed {
+		change := d.plainEntity(e, e.Changed())
+		for _, fragment := range e.Removed() {
 			change.Removed = append(change.Removed, d.schema.Fragments[fragment].Name)
 		}
 		out.Update = append(out.Update, change)

@@ -45,8 +45,9 @@ type Shape struct {
 	exact bool
 	parts []part
 	lanes []lane
-	// lone is set if just one part has lanes, so that an update need not say which changed.
-	lone bool
+	// withLanes lists the fragments that have any. If it is a lone one, an update need not say which changed.
+	withLanes []int
+	lone      bool
 	// numeric is set if no lane is sent as bytes, and smooth if all are stepped and in one part.
 	numeric, smooth bool
 }
@@ -71,7 +72,7 @@ type lane struct {
 // be in rising order. All shapes made from one list share the layout of their samples.
 func NewShape(s *Schema, fragments []Placed, keep func(fragment int) bool, exact bool) *Shape {
 	shape := &Shape{exact: exact}
-	samples, withLanes := 0, 0
+	samples := 0
 	for _, placed := range fragments {
 		f := &s.Fragments[placed.Fragment]
 		base := samples
@@ -88,10 +89,10 @@ func NewShape(s *Schema, fragments []Placed, keep func(fragment int) bool, exact
 		}
 		shape.parts = append(shape.parts, part{placed, f.Type.PackedSize, first, len(shape.lanes), 8 * plainSize(f)})
 		if len(f.Lanes) > 0 {
-			withLanes++
+			shape.withLanes = append(shape.withLanes, placed.Fragment)
 		}
 	}
-	shape.lone = withLanes == 1
+	shape.lone = len(shape.withLanes) == 1
 	shape.numeric = !slices.ContainsFunc(shape.lanes, func(l lane) bool { return l.kind >= inline })
 	shape.smooth = shape.lone && !slices.ContainsFunc(shape.lanes, func(l lane) bool { return l.kind != stepped })
 	return shape

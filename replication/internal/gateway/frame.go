@@ -59,17 +59,23 @@ func (g *Gateway) frame(s *Subscriber) *throngv1.CompactFrame {
 
 func (g *Gateway) writeEntities(s *Subscriber) (truncated bool) {
 	f := &g.frames
-	g.replica.prepare(&g.space, !s.Exact)
 	f.focus, f.ownBits = s.view.focus(), 0
 	f.encoder.Begin(g.tick)
 
 	g.findVisible(s)
-	truncated = g.truncate(s, g.compareKnown(s))
 	budgeted := s.Selection.budget > 0 && !s.full
-	if budgeted {
-		g.choose(s)
+	if budgeted || s.Selection.maxEntities > 0 {
+		// These need the whole picture first. Otherwise one pass over the client's list does.
+		staying := g.compareKnown(s)
+		g.findEntering(staying)
+		if truncated = g.truncate(s, staying); budgeted {
+			g.choose(s)
+		}
+		g.writeKnown(s, budgeted)
+	} else {
+		g.writeKnown(s, false)
+		g.findEntering(len(s.known))
 	}
-	g.writeKnown(s, budgeted)
 	for _, at := range f.entering {
 		g.enter(s, at)
 	}
@@ -148,7 +154,7 @@ func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
 	banded, kept := len(s.Selection.bands) > 0, 0
 	for i := range list {
 		k := &list[i]
-		if k.slot < 0 {
+		if k.slot < 0 || !g.stays(k) {
 			_, destroyed := r.destroyed[k.entity]
 			encoder.Leave(destroyed)
 			s.spare = append(s.spare, k.track)
@@ -179,6 +185,7 @@ func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
 // since it may take away what the client may no longer see.
 func (g *Gateway) writeClosely(s *Subscriber, k *known, budgeted bool) {
 	encoder, entity, own := &g.frames.encoder, &g.replica.slots[k.slot], k.entity == s.view.self
+	changed := g.replica.glances[k.slot].changed
 	shape, values, look := g.present(s, k.slot)
 	if k.look = look; k.track.Shape() != shape && k.track.Shape().Same(shape) {
 		k.track.Adopt(shape)
@@ -187,13 +194,13 @@ func (g *Gateway) writeClosely(s *Subscriber, k *known, budgeted bool) {
 	switch {
 	case k.track.Shape() != shape || k.template != entity.template:
 		encoder.Rewrite(&k.track, entity.template, shape, values)
-	case k.sent == entity.changed, budgeted && !k.chosen && !own, g.waits(s, k, entity):
+	case k.sent == changed, budgeted && !k.chosen && !own, g.waits(s, k, entity):
 		encoder.Skip()
 		return
 	default:
 		encoder.Update(&k.track, values)
 	}
-	if k.sent, k.template, k.waited = entity.changed, entity.template, 0; own {
+	if k.sent, k.template, k.waited = changed, entity.template, 0; own {
 		g.frames.ownBits = encoder.Bits() - start
 	}
 }
@@ -201,7 +208,7 @@ func (g *Gateway) writeClosely(s *Subscriber, k *known, budgeted bool) {
 func (g *Gateway) enter(s *Subscriber, at int32) {
 	entity := &g.replica.slots[at]
 	shape, values, look := g.present(s, at)
-	k := known{entity: entity.entity, slot: at, template: entity.template, sent: entity.changed, look: look}
+	k := known{entity: entity.entity, slot: at, template: entity.template, sent: g.replica.glances[at].changed, look: look}
 	if n := len(s.spare); n > 0 {
 		k.track, s.spare = s.spare[n-1], s.spare[:n-1]
 	}

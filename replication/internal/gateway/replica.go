@@ -36,13 +36,15 @@ type replica struct {
 	destroyed map[uint64]uint64 // entity to tick
 	pruned    uint64
 
-	// What follows is for making frames, and prepare brings it up to date.
-	prepared, rounded uint64 // stamps
-	glances           []glance
-	samples           []int64
-	// index holds the entities with a position. Those that are not for everyone are flagged.
-	index  interest.Index
-	points []interest.Point
+	// What follows is for making frames. Glances and points go by slot, and prepare brings the rest up to date.
+	glances []glance
+	samples []int64
+	// A point is flagged if its entity is not for everyone, and at NaN if it has no position.
+	points  []interest.Point
+	index   interest.Index
+	indexed uint64 // the stamp
+	// unplacedChanged is set when the lists below are out of date.
+	unplacedChanged bool
 	// controlled and grouped list the entities without a position, by their Access.
 	controlled map[uint64][]int32
 	grouped    map[uint32][]int32
@@ -62,16 +64,15 @@ type slot struct {
 	shape         *shape
 	data          []byte
 	owner, handle int32
-	// changed is the low half of the stamp of its last change, and is only compared for equality.
-	changed uint32
-	// fresh is set while its samples are out of date, and wild if a value cannot be rounded.
-	fresh, wild bool
+	// wild is set if a value cannot be rounded.
+	wild bool
 }
 
 // glance is all that a frame needs of a slot whose values have merely moved on. Views read
 // slots in no order, so it pays to keep this small enough to stay in the processor's cache.
 type glance struct {
-	entity  uint64
+	entity uint64
+	// changed is the low half of the stamp of its last change, and is only compared for equality.
 	changed uint32
 	// look stands for shape and template. It is zero if what a subscriber sees depends on more.
 	look uint32
@@ -97,6 +98,9 @@ func newReplica(c *feed.Catalog, stamp uint64) replica {
 
 func (r *replica) apply(shard int, records []byte, tick uint64) (err error) {
 	var record feed.Record
+	// An entity's records come together, so it is digested once, while it is still in the cache.
+	last := int32(nobody)
+	defer func() { r.digest(last) }()
 	for len(records) > 0 {
 		if records, err = r.catalog.Next(&record, records); err != nil {
 			return err
@@ -126,9 +130,9 @@ func (r *replica) apply(shard int, records []byte, tick uint64) (err error) {
 			return feed.ErrMalformed
 		}
 		copy(s.data[offset:], record.Data)
-		s.changed, s.fresh = uint32(r.stamp), true
-		if record.Element == feed.Position {
-			s.locate()
+		if at != last {
+			r.digest(last)
+			last = at
 		}
 	}
 	return nil
@@ -142,9 +146,26 @@ func (r *replica) held(shard int, handle int32) (int32, bool) {
 	return 0, false
 }
 
-func (s *slot) locate() {
-	s.x = math.Float64frombits(binary.LittleEndian.Uint64(s.data))
-	s.y = math.Float64frombits(binary.LittleEndian.Uint64(s.data[8:]))
+// digest works out, once for all subscribers, what follows from a change of a slot.
+func (r *replica) digest(at int32) {
+	if at == nobody {
+		return
+	}
+	s, g, p := &r.slots[at], &r.glances[at], &r.points[at]
+	if n := s.shape.rounded.Samples(); n > int(g.room) {
+		g.samples, g.room = uint32(len(r.samples)), uint32(n)
+		r.samples = append(r.samples, make([]int64, n)...)
+	}
+	s.wild = !s.shape.rounded.Sample(r.samples[g.samples:], s.data)
+	g.entity, g.changed, g.look = s.entity, uint32(r.stamp), 0
+	if !s.wild && s.access == (engine.Access{}) && s.shape.id < math.MaxUint16 {
+		g.look = uint32(s.shape.id+1)<<16 | uint32(s.template)
+	}
+	if s.x = math.NaN(); s.placed {
+		s.x = math.Float64frombits(binary.LittleEndian.Uint64(s.data))
+		s.y = math.Float64frombits(binary.LittleEndian.Uint64(s.data[8:]))
+	}
+	p.X, p.Y, p.ID, p.Flagged = s.x, s.y, at, s.access.Audience != engine.Everyone
 }
 
 func (r *replica) describe(shard int, record *feed.Record) {
@@ -154,6 +175,7 @@ func (r *replica) describe(shard int, record *feed.Record) {
 			at, r.free = r.free[n-1], r.free[:n-1]
 		} else {
 			at, r.slots = int32(len(r.slots)), append(r.slots, slot{})
+			r.glances, r.points = append(r.glances, glance{}), append(r.points, interest.Point{})
 		}
 		r.byID[record.Entity] = at
 	}
@@ -163,15 +185,15 @@ func (r *replica) describe(shard int, record *feed.Record) {
 	r.handles[shard][record.Handle] = at
 
 	s, shape := &r.slots[at], r.shape(record.Elements)
-	if !known || s.shape != shape || !bytes.Equal(s.data, record.Data) {
-		s.shape, s.changed, s.fresh = shape, uint32(r.stamp), true
-		s.data = append(s.data[:0], record.Data...)
-	}
 	s.owner, s.handle = int32(shard), record.Handle
-	s.traits = traits{entity: record.Entity, access: record.Access, template: record.Template, placed: shape.offsets[feed.Position] == 0}
-	if s.placed {
-		s.locate()
+	if known && s.shape == shape && s.access == record.Access && s.template == record.Template && bytes.Equal(s.data, record.Data) {
+		return
 	}
+	placed := shape.offsets[feed.Position] == 0
+	r.unplacedChanged = r.unplacedChanged || !placed || known && !s.placed
+	s.shape, s.data = shape, append(s.data[:0], record.Data...)
+	s.traits = traits{entity: record.Entity, access: record.Access, template: record.Template, placed: placed}
+	r.digest(at)
 }
 
 func (r *replica) shape(encoded []byte) *shape {
@@ -207,7 +229,9 @@ func (r *replica) release(tick uint64) {
 	for _, at := range r.orphans {
 		if s := &r.slots[at]; s.owner == nobody && s.entity != 0 {
 			delete(r.byID, s.entity)
+			r.unplacedChanged = r.unplacedChanged || !s.placed
 			s.traits, r.free = traits{}, append(r.free, at)
+			r.glances[at].entity, r.points[at].X = 0, math.NaN()
 		}
 	}
 	r.orphans = r.orphans[:0]
@@ -236,48 +260,27 @@ func (r *replica) traitsOf(events []*throngv1.FeedEvent) []traits {
 	return all
 }
 
-// prepare does, once for all subscribers, what frames need: it indexes the entities and, if round is set, samples them.
-func (r *replica) prepare(space *interest.Space, round bool) {
-	if r.prepared == r.stamp && (r.rounded == r.stamp || !round) {
+// prepare makes the entities ready to be searched.
+func (r *replica) prepare(space *interest.Space) {
+	if r.indexed != r.stamp {
+		r.indexed = r.stamp
+		r.index.Build(r.points, space)
+	}
+	if !r.unplacedChanged {
 		return
 	}
-	if r.prepared, r.points = r.stamp, r.points[:0]; round {
-		r.rounded = r.stamp
-	}
-	r.glances = append(r.glances, make([]glance, len(r.slots)-len(r.glances))...)
+	r.unplacedChanged = false
 	reuse(r.controlled)
 	reuse(r.grouped)
-	for i := range r.slots {
-		s, g, at := &r.slots[i], &r.glances[i], int32(i)
-		if g.entity, g.changed, g.look = s.entity, s.changed, 0; s.entity == 0 {
-			continue
+	for at := range r.slots {
+		s := &r.slots[at]
+		if controller := s.access.Controller; controller != 0 && !s.placed {
+			r.controlled[controller] = append(r.controlled[controller], int32(at))
 		}
-		if s.fresh && round {
-			r.sample(s, g)
-		}
-		if !s.wild && s.access == (engine.Access{}) && s.shape.id < math.MaxUint16 {
-			g.look = uint32(s.shape.id+1)<<16 | uint32(s.template)
-		}
-		if s.placed {
-			r.points = append(r.points, interest.Point{X: s.x, Y: s.y, Label: interest.Label{ID: at, Flagged: s.access.Audience != engine.Everyone}})
-			continue
-		}
-		if controller := s.access.Controller; controller != 0 {
-			r.controlled[controller] = append(r.controlled[controller], at)
-		}
-		if group := s.access.Group; group != 0 {
-			r.grouped[group] = append(r.grouped[group], at)
+		if group := s.access.Group; group != 0 && !s.placed {
+			r.grouped[group] = append(r.grouped[group], int32(at))
 		}
 	}
-	r.index.Build(r.points, space)
-}
-
-func (r *replica) sample(s *slot, g *glance) {
-	if n := s.shape.rounded.Samples(); n > int(g.room) {
-		g.samples, g.room = uint32(len(r.samples)), uint32(n)
-		r.samples = append(r.samples, make([]int64, n)...)
-	}
-	s.fresh, s.wild = false, !s.shape.rounded.Sample(r.samples[g.samples:], s.data)
 }
 
 // reuse empties each list, and drops those that were empty already.

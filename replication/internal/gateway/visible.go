@@ -26,6 +26,7 @@ func (g *Gateway) findVisible(s *Subscriber) {
 		}
 		return
 	}
+	r.prepare(&g.space)
 	g.searchArea(v, consider)
 	for _, entity := range v.listed {
 		if at, ok := r.byID[entity]; ok {
@@ -76,34 +77,45 @@ func (g *Gateway) searchArea(v *view, consider func(int32)) {
 	}
 }
 
-// compareKnown gives the entities that leave the view a slot of -1, lists those that enter, and counts those that stay.
-func (g *Gateway) compareKnown(s *Subscriber) (staying int) {
-	r, f := &g.replica, &g.frames
-	glances, marks, inView := r.glances, f.marks, f.inView
-	for i := range s.known {
-		k := &s.known[i]
-		if glances[k.slot].entity != k.entity {
-			// The replica has let go of it, and may have taken it in again.
-			at, ok := r.byID[k.entity]
-			if k.slot = at; !ok {
-				k.slot = -1
-				continue
-			}
-		}
-		if marks[k.slot] != inView {
-			k.slot = -1
-			continue
-		}
-		marks[k.slot]++
-		staying++
+// stays reports whether a known entity is still in view, and marks it as known if so.
+func (g *Gateway) stays(k *known) bool {
+	f := &g.frames
+	if g.replica.glances[k.slot].entity != k.entity && !g.relocate(k) || f.marks[k.slot] < f.inView {
+		return false
 	}
-	f.entering = f.entering[:0]
-	if staying < len(f.visible) {
+	f.marks[k.slot] = f.inView + 1
+	return true
+}
+
+// relocate finds an entity that the replica has let go of, and may have taken in again.
+func (g *Gateway) relocate(k *known) bool {
+	at, ok := g.replica.byID[k.entity]
+	if ok {
+		k.slot = at
+	}
+	return ok
+}
+
+// compareKnown gives the entities that leave the view a slot of -1, and counts those that stay.
+func (g *Gateway) compareKnown(s *Subscriber) (staying int) {
+	for i := range s.known {
+		if k := &s.known[i]; g.stays(k) {
+			staying++
+		} else {
+			k.slot = -1
+		}
+	}
+	return staying
+}
+
+// findEntering lists the visible slots that the client does not have.
+func (g *Gateway) findEntering(staying int) {
+	f := &g.frames
+	if f.entering = f.entering[:0]; staying < len(f.visible) {
 		for _, at := range f.visible {
-			if marks[at] == inView {
+			if f.marks[at] == f.inView {
 				f.entering = append(f.entering, at)
 			}
 		}
 	}
-	return staying
 }

@@ -44,7 +44,7 @@ type Index struct {
 	sorted []Point
 }
 
-// Build indexes the points, which it does not keep.
+// Build indexes the points, which it does not keep. It leaves out those whose X is NaN.
 func (ix *Index) Build(points []Point, s *Space) {
 	bounds := Nowhere
 	for i := range points {
@@ -65,12 +65,15 @@ func (ix *Index) Build(points []Point, s *Space) {
 	}
 	side := int(math.Sqrt(float64(len(points)/pointsPerCell))) + 1
 	ix.grid = newGrid(bounds, s, side)
-	ix.starts = resize(ix.starts, side*side+2)
+	ix.starts = resize(ix.starts, side*side+3)
 	ix.cells = resize(ix.cells, len(points))
 	ix.sorted = resize(ix.sorted, len(points))
 	clear(ix.starts)
 	for i := range points {
-		cell := ix.grid.row(points[i].Y)*side + ix.grid.column(points[i].X)
+		cell := side * side // past the last, where no search looks
+		if p := &points[i]; !math.IsNaN(p.X) {
+			cell = ix.grid.row(p.Y)*side + ix.grid.column(p.X)
+		}
 		ix.cells[i] = int32(cell)
 		ix.starts[cell+2]++
 	}

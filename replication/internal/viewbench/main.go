@@ -44,7 +44,7 @@ type figures struct {
 	EntitiesPerView float64 `json:"entitiesPerView"`
 	BytesPerView    float64 `json:"bytesPerView"`
 	BytesPerChange  float64 `json:"bytesPerChange"`
-	// FramesMs is for choosing, rounding and encoding all views. FeedMs is for getting the tick from the shards to the gateway.
+	// FramesMs is for choosing and encoding all views. FeedMs is for getting the tick from the shards to the gateway, which rounds it.
 	FramesMs    float64 `json:"framesMs"`
 	FeedMs      float64 `json:"feedMs"`
 	Allocations float64 `json:"allocations"`
