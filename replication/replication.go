@@ -4,7 +4,8 @@
 // want, and of that only what has changed. Any node is a gateway: it joins these feeds into
 // whole ticks and makes each subscriber's frames.
 //
-// This package wires that into a node, and simulations do not need it. To read a world, use
+// This package only wires that into a node. Its functions take the engine's internal types, so
+// no other module can call them, and they may change. To read a world, use
 // [github.com/throng-sim/throng/replication/client] or the JavaScript client in replication/js.
 package replication
 
@@ -19,7 +20,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/auth"
 	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/node"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/hub"
 	"github.com/throng-sim/throng/replication/internal/service"
@@ -45,13 +46,24 @@ type Stats struct {
 	FeedRestarts, Stalls uint64
 }
 
+// runner is what replication needs of the node that it runs in.
+type runner interface {
+	hub.Link
+	OnWorld(func(engine.World) error)
+	Observe(func(engine.Boundary))
+	Handle(topic string, answer func(engine.Boundary, []byte) []byte)
+	System() *actor.ActorSystem
+	SetGateway(*actor.PID)
+	Status() *throngv1.Status
+}
+
 // Attach adds replication to a node that has not been started.
-func Attach(n *node.Node, authority *auth.Authority, log zerolog.Logger) *Server {
+func Attach(n runner, authority *auth.Authority, log zerolog.Logger) *Server {
 	s := &Server{service: service.New(n, authority, func() string { return n.Status().GetClusterId() })}
 	n.OnWorld(func(w engine.World) error {
 		h := hub.Start(n, feed.NewCatalog(w.Schema(), w.Scenario(), w.Shards()), log)
 		n.SetGateway(n.System().Root.Spawn(actor.PropsFromFunc(func(c actor.Context) {
-			if m, ok := c.Message().(*node.GatewayMessage); ok {
+			if m, ok := c.Message().(*engine.GatewayMessage); ok {
 				h.Deliver(m.From, m.Data)
 			}
 		})))

@@ -11,8 +11,8 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/throng-sim/throng/integration/harness"
 	"github.com/throng-sim/throng/internal/bots"
+	"github.com/throng-sim/throng/internal/harness"
 	"github.com/throng-sim/throng/internal/testgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/client"

@@ -17,7 +17,6 @@ import (
 
 	"github.com/throng-sim/throng/internal/auth"
 	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/node"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
 	"github.com/throng-sim/throng/replication/internal/codec"
@@ -125,7 +124,7 @@ func classify(err error) *connect.Error {
 		code = connect.CodeCanceled
 	case errors.Is(err, context.DeadlineExceeded):
 		code = connect.CodeDeadlineExceeded
-	case errors.Is(err, node.ErrRefused):
+	case errors.Is(err, engine.ErrRefused):
 		code = connect.CodeFailedPrecondition
 	case errors.Is(err, hub.ErrSequence):
 		code = connect.CodeInvalidArgument
