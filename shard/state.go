@@ -166,7 +166,7 @@ func (s *state) begin(plan *plan) {
 
 func (s *state) process(plan *plan) error {
 	if s.sight.Used() {
-		s.sight.Build(s.visibleChunks(), s.ghosts)
+		s.sight.Capture(s.visibleChunks(), s.ghosts)
 	}
 	s.office.Open()
 	s.signals += uint64(len(s.office.Order))

@@ -7,9 +7,42 @@ import (
 	"github.com/throng-sim/throng/internal/strips"
 )
 
-// sortByRoom brings the items of each room together. rooms[i] is the room of items[i].
-func sortByRoom(rooms []post.Key, items []strips.Item) { sort.Sort(byRoom{rooms, items}) }
+// indexRooms gives each room an index of its own, over its part of Items.
+func (s *Selection) indexRooms(cut strips.Cut) {
+	for _, index := range s.Rooms { // The order does not matter: a spare is only memory.
+		s.spareRooms = append(s.spareRooms, index)
+	}
+	if clear(s.Rooms); s.Rooms == nil {
+		s.Rooms = map[post.Key]*strips.Index{}
+	}
+	s.Open.Build(cut, nil, nil, 0)
+	items, rooms := s.unsorted, s.itemRooms[:0]
+	for i := range items {
+		rooms = append(rooms, s.rooms[items[i].Source])
+	}
+	s.itemRooms = rooms
+	sort.Sort(byRoom{rooms, items})
+	for from, to := 0, 0; from < len(items); from = to {
+		for to < len(items) && rooms[to] == rooms[from] {
+			to++
+		}
+		s.indexOf(rooms[from]).Build(cut, items[from:to], s.Items[from:to], from)
+	}
+}
 
+func (s *Selection) indexOf(room post.Key) *strips.Index {
+	if room == (post.Key{}) {
+		return &s.Open
+	}
+	if n := len(s.spareRooms) - 1; n >= 0 {
+		s.Rooms[room], s.spareRooms = s.spareRooms[n], s.spareRooms[:n]
+	} else {
+		s.Rooms[room] = new(strips.Index)
+	}
+	return s.Rooms[room]
+}
+
+// byRoom brings the items of each room together. rooms[i] is the room of items[i].
 type byRoom struct {
 	rooms []post.Key
 	items []strips.Item

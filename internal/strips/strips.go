@@ -15,11 +15,11 @@ import (
 // maxStrips bounds the table for a tiny radius in a vast world.
 const maxStrips = 8192
 
-// Item is an entity at a position. Source and Row are the caller's, and travel with it.
+// Item is an entity at a position. Source is the caller's, and travels with it.
 type Item struct {
-	X, Y        float64
-	Entity      uint64
-	Source, Row int32
+	X, Y   float64
+	Entity uint64
+	Source int
 }
 
 // Cut is how a world is divided into strips.

@@ -28,7 +28,7 @@ type Neighbourhood struct {
 }
 
 // NewNeighbourhood declares that a processor makes queries of up to a radius, which must be within
-// the world's margin. The index is rebuilt in every tick, and is fastest for queries of about that radius.
+// the world's margin. The index is built in each tick that has a query, and is fastest for queries of about that radius.
 func NewNeighbourhood(p *ecs.Processor, radius float64) *Neighbourhood {
 	sight := nearby.Sights.Get(p.World())
 	if sight == nil {
@@ -49,6 +49,7 @@ func (n *Neighbourhood) In(room Room) Area {
 	if !n.sight.Keyed || room.Key.IsZero() {
 		return n.Area
 	}
+	n.selection.Prepare()
 	// SAFETY: a Room is a signals.Key, which is a post.Key.
 	if index := n.selection.Rooms[*(*post.Key)(unsafe.Pointer(&room))]; index != nil {
 		return Area{n, index}
@@ -84,19 +85,33 @@ func require[T any](n *Neighbourhood, present bool, into nearby.Copy) {
 	n.sight.Require(n.selection, int(t.ID), t.Name, present, into)
 }
 
+// copied is a nearby.Copy of an element whose type is T.
 type copied[T any] struct {
-	layout *layout.Type
-	values []T
+	layout           *layout.Type
+	captured, values []T
 }
 
-func (c *copied[T]) Gather(items []strips.Item, from *nearby.Source) {
+func (c *copied[T]) Clear() { c.captured = c.captured[:0] }
+
+func (c *copied[T]) AddColumn(column nearby.Column, rows int) {
+	// SAFETY: the column holds that many of T or, with no stride, one for all.
+	if column.Stride != 0 {
+		c.captured = append(c.captured, unsafe.Slice((*T)(column.Base), rows)...)
+		return
+	}
+	for range rows {
+		c.captured = append(c.captured, *(*T)(column.Base))
+	}
+}
+
+func (c *copied[T]) AddPacked(packed []byte) {
+	c.captured = append(c.captured, *new(T))
+	c.layout.Unpack(unsafe.Pointer(&c.captured[len(c.captured)-1]), packed) // SAFETY: the layout is that of T.
+}
+
+func (c *copied[T]) Arrange(items []strips.Item) {
 	c.values = slices.Grow(c.values[:0], len(items))[:len(items)]
 	for i := range items {
-		// SAFETY: the source is of the element whose type is T.
-		if local := from.Local(&items[i]); local != nil {
-			c.values[i] = *(*T)(local)
-		} else {
-			c.layout.Unpack(unsafe.Pointer(&c.values[i]), from.Packed(&items[i]))
-		}
+		c.values[i] = c.captured[items[i].Source]
 	}
 }

@@ -114,6 +114,7 @@ func (a Area) Sweep(start Position, dx, dy, radius float64) iter.Seq2[Neighbour,
 // window checks a query, and returns its centre as the index sees it and the places to look at.
 func (a Area) window(x, y, reachX, reachY float64) (float64, float64, strips.Window) {
 	n := a.of
+	n.selection.Prepare()
 	radius, box := n.selection.Radius, &n.sight.Box
 	if !(reachX >= 0 && reachX <= radius && reachY >= 0 && reachY <= radius) { //nolint:staticcheck // NaN must fail too
 		panic(fmt.Errorf("space: a query reaches %v, but its neighbourhood was declared with a radius of %v: raise that", max(reachX, reachY), radius))
