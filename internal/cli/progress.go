@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strconv"
 	"sync"
@@ -93,7 +94,7 @@ func (c *Console) Progress(describe func() string) (stop func()) {
 func TickProgress(from, tick, to uint64, rate float64) string {
 	line := fmt.Sprintf("tick %s of %s", Grouped(tick), Grouped(to))
 	if from <= tick && tick < to {
-		line += fmt.Sprintf(" (%.0f%%)", 100*float64(tick-from)/float64(to-from))
+		line += fmt.Sprintf(" (%.0f%%)", math.Floor(100*float64(tick-from)/float64(to-from)))
 		if seconds := float64(to-tick) / rate; seconds < 1e9 {
 			line += fmt.Sprintf(", %.0f ticks/s, %s left", rate, time.Duration(seconds+1)*time.Second)
 		}

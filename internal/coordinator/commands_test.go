@@ -91,8 +91,8 @@ func TestQueryPagesAndFilters(t *testing.T) {
 		}
 	}
 	var boxed page
-	n.Do("--json", "query", "--box=100,0,600,300", "--limit=1").Decode(t, &boxed)
-	if len(numbers) != 300 || boxed.Total != inBox || inBox == 0 {
+	n.Do("--json", "query", "--box=100,0,600,300", "--limit=0").Decode(t, &boxed)
+	if len(numbers) != 300 || boxed.Total != inBox || inBox == 0 || len(boxed.Entities) > 0 {
 		t.Errorf("paged through %d entities, %d of them in the box, where the query counts %d", len(numbers), inBox, boxed.Total)
 	}
 	n.Do("query", "--limit=2", "--fragments=step").Prints(t, `(?s)^ENTITY +SHARD +TEMPLATE +X +Y +STEP\n.*2 of 300 matches at tick 3`)

@@ -78,7 +78,7 @@ func (a *app) queryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "query",
 		Short:   "List and count entities, by fragment, template and area",
-		Example: "  coordinator query --fragments velocity --box 0,0,100,100\n  coordinator --json query --template pedestrian --limit 1 | jq .total",
+		Example: "  coordinator query --fragments velocity --box 0,0,100,100\n  coordinator --json query --template pedestrian --limit 0 | jq .total",
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if box != "" {
@@ -86,10 +86,13 @@ func (a *app) queryCommand() *cobra.Command {
 					return err
 				}
 			}
-			request.Limit = uint32(min(limit, math.MaxUint32))
+			request.Limit = uint32(min(max(limit, 1), math.MaxUint32)) // to the node, 0 means the default
 			reply, err := call(cmd.Context(), a, reading, operatorClient.QueryEntities, request)
 			if err != nil {
 				return err
+			}
+			if limit == 0 {
+				reply.Entities = nil
 			}
 			entities := make([]shownEntity, len(reply.Entities))
 			for i, state := range reply.Entities {
