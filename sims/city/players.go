@@ -7,6 +7,7 @@ import (
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/gameplay/attributes"
+	"github.com/throng-sim/throng/gameplay/lod"
 	"github.com/throng-sim/throng/gameplay/motion"
 	"github.com/throng-sim/throng/gameplay/traits"
 	"github.com/throng-sim/throng/shard/space"
@@ -103,6 +104,7 @@ func (g *game) shove(p *ecs.Processor) {
 	positions, shovers := ecs.Read[space.Position](q), ecs.Write[shover](q)
 	shoves := signals.Receive(signals.NewInbox(p, q), signals.Of[Shove](p))
 	pushes, near := signals.Of[push](p), space.NewNeighbourhood(p, shoveReach)
+	space.Without[lod.Dormant](near) // Nobody near a player is dormant, so those need no place in the index.
 	p.Run(func(ctx *ecs.Context) {
 		for d := range shoves.All(ctx) {
 			s := shovers.Get(d.Row)

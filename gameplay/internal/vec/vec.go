@@ -34,4 +34,4 @@ func (a V) Limit(length float64) V {
 }
 
 // Finite reports whether v is neither NaN nor infinite.
-func Finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
+func Finite(v float64) bool { return v*0 == 0 }
