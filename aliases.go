@@ -7,10 +7,12 @@ import (
 )
 
 type (
-	// Simulation is a program for a sharded world.
+	// Simulation is a program for a sharded world. See [shard.Simulation] for its methods.
 	Simulation = shard.Simulation
-	// Config is what a Configure hook works with.
+	// Config is what a Configure hook works with. See [shard.Config] for its fields and methods.
 	Config = shard.Config
+	// Node is a place in the scenario.
+	Node = shard.Node
 	// Setup is what a set-up hook works with.
 	Setup = shard.Setup
 	// Option changes how a type is registered.
@@ -19,6 +21,16 @@ type (
 	Call[T any] = shard.Call[T]
 	// GlobalRule says how the contributions to a global become its value.
 	GlobalRule[T any] = shard.GlobalRule[T]
+	// Total is a processor's handle on a global.
+	Total[T any] = shard.Total[T]
+	// Aggregate says how the samples of a metric become one number.
+	Aggregate = shard.Aggregate
+	// Emitter is a processor's handle on a type of event.
+	Emitter[T any] = shard.Emitter[T]
+	// Outbox is a processor's handle on a type of record.
+	Outbox[T any] = shard.Outbox[T]
+	// Audience says which players may see something.
+	Audience = shard.Audience
 	// Notice says whom an event is for.
 	Notice = shard.Notice
 	// KeyTaken is the signal that tells a spawner that its key was in use.
@@ -89,7 +101,7 @@ func PlayerInput[T any](s *Simulation, name string, handle func(*Call[T]) error)
 func Event[T any](s *Simulation, name string) { shard.Event[T](s, name) }
 
 // EmitterOf returns a processor's handle on the event of type T.
-func EmitterOf[T any](scope signals.Scope) shard.Emitter[T] { return shard.EmitterOf[T](scope) }
+func EmitterOf[T any](scope signals.Scope) Emitter[T] { return shard.EmitterOf[T](scope) }
 
 // Record registers T as something that a backend must get. See [shard.Record].
 func Record[T any](s *Simulation, name string, options ...Option) {
@@ -97,7 +109,7 @@ func Record[T any](s *Simulation, name string, options ...Option) {
 }
 
 // OutboxOf returns a processor's handle on the record of type T.
-func OutboxOf[T any](scope signals.Scope) shard.Outbox[T] { return shard.OutboxOf[T](scope) }
+func OutboxOf[T any](scope signals.Scope) Outbox[T] { return shard.OutboxOf[T](scope) }
 
 // Global registers T as a value that every shard can contribute to, and read in the next tick.
 func Global[T any](s *Simulation, name string, rule GlobalRule[T], options ...Option) {
@@ -105,10 +117,10 @@ func Global[T any](s *Simulation, name string, rule GlobalRule[T], options ...Op
 }
 
 // TotalOf returns a processor's handle on the global of type T.
-func TotalOf[T any](scope signals.Scope) shard.Total[T] { return shard.TotalOf[T](scope) }
+func TotalOf[T any](scope signals.Scope) Total[T] { return shard.TotalOf[T](scope) }
 
 // Metric adds a number to the report's stats. See [shard.Metric].
-func Metric[T any, N shard.Number](s *Simulation, name string, how shard.Aggregate, sample func(*T) N) {
+func Metric[T any, N shard.Number](s *Simulation, name string, how Aggregate, sample func(*T) N) {
 	shard.Metric(s, name, how, sample)
 }
 
@@ -124,7 +136,7 @@ func Replicated() Option { return shard.Replicated() }
 func Precision(step float64) Option { return shard.Precision(step) }
 
 // Only replicates a fragment or tag, but hides it from the players outside an audience.
-func Only(audience shard.Audience) Option { return shard.Only(audience) }
+func Only(audience Audience) Option { return shard.Only(audience) }
 
 // Visible lets neighbour queries read a fragment or tag.
 func Visible() Option { return shard.Visible() }

@@ -11,8 +11,8 @@ import (
 
 // RunOptions say what [Run] runs.
 type RunOptions struct {
-	// Scenario is the path of a scenario file. Without one, the simulation's defaults apply.
-	Scenario string
+	// File is the path of a scenario file. Without one, the simulation's defaults apply.
+	File string
 	// Set holds overrides such as "params.entities=1000".
 	Set []string
 	// Ticks is the last tick to run. The run ends sooner if a global's Until says so.
@@ -38,13 +38,13 @@ type Report struct {
 // one that a node or a cluster would print. Any number of runs can go on at once.
 func Run(ctx context.Context, sim *Simulation, o RunOptions) (Report, error) {
 	program := engine.Unwrap(sim)
-	if o.Scenario == "" {
-		o.Scenario = program.Name()
+	if o.File == "" {
+		o.File = program.Name()
 	}
 	if o.Workers == 0 {
 		o.Workers = runtime.GOMAXPROCS(0)
 	}
-	s, err := scenario.Load(o.Scenario, scenario.Options{Defaults: map[string]string{program.Name(): program.Defaults()}, Set: o.Set})
+	s, err := scenario.Load(o.File, scenario.Options{Defaults: map[string]string{program.Name(): program.Defaults()}, Set: o.Set})
 	if err != nil {
 		return Report{}, err
 	}

@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"fmt"
 	"reflect"
 	"unicode/utf8"
 	"unsafe"
@@ -64,6 +65,9 @@ func (l *List[T, A]) Cap() int { return len(elements[T](&l.store)) }
 
 // Items returns the items in place.
 func (l *List[T, A]) Items() []T { return elements[T](&l.store)[:l.n:l.n] }
+
+// String prints the items like a slice.
+func (l List[T, A]) String() string { return fmt.Sprint(l.Items()) }
 
 // Append adds an item, or reports false if the list is full.
 func (l *List[T, A]) Append(item T) bool {

@@ -18,7 +18,9 @@ import (
 //
 // A handler can read anything on its shard through Context.View, defer commands, and send signals,
 // events and records. If it returns an error or panics, all of that is undone, the input is
-// rejected, and the world goes on.
+// rejected, and the world goes on. Otherwise its commands are applied before the next handler runs.
+//
+// A backend is told why its input was rejected. A player is not: to tell one, emit an event and return nil.
 type Call[T any] struct {
 	Context *ecs.Context
 	// Value has no NaN or infinity in it, and its texts are valid UTF-8.
@@ -142,6 +144,11 @@ func (s *state) applyInputs(plan *plan) error {
 		}
 		s.answer(i, e, rejected)
 	}
+	for _, i := range plan.sets {
+		if err := s.set(i, plan.Inputs[i].GetSet()); err != nil {
+			return err
+		}
+	}
 	for _, i := range plan.destroys {
 		if e := ecs.Entity(plan.Inputs[i].GetDestroy().GetEntity()); s.world.Alive(e) {
 			s.answer(i, e, nil)
@@ -211,7 +218,28 @@ func (p *program) bundleOf(input *throngv1.SpawnInput) (*ecs.Bundle, error) {
 			return nil, fmt.Errorf("no template is named %q", name)
 		}
 	}
-	for _, value := range input.GetFragments() {
+	return p.withValues(bundle, input.GetFragments())
+}
+
+// set changes an entity if it lives here.
+func (s *state) set(index int, input *throngv1.SetInput) (err error) {
+	e := ecs.Entity(input.GetEntity())
+	if !s.world.Alive(e) {
+		return nil
+	}
+	values, rejected := s.program.withValues(s.program.empty, input.GetFragments())
+	if rejected == nil {
+		rejected, err = s.try("(set)", uint64(index), func(ctx *ecs.Context) error {
+			ctx.Defer().Change(e, values, nil)
+			return nil
+		})
+	}
+	s.answer(index, e, rejected)
+	return err
+}
+
+func (p *program) withValues(bundle *ecs.Bundle, values []*throngv1.FragmentValue) (*ecs.Bundle, error) {
+	for _, value := range values {
 		t, ok := p.registry.Lookup(value.GetName())
 		if !ok || t.Kind == ecs.KindResource || p.schema.Elements[t.ID].Type == nil || t.ID == templateID || t.ID == playerID {
 			return nil, fmt.Errorf("%q is not a fragment or tag that an input can set", value.GetName())

@@ -14,8 +14,8 @@ type plan struct {
 	presence map[string][]*throngv1.PlayerConnection
 	// byShard is applied after that shard's processors.
 	byShard map[int][]int
-	// destroys and acks concern every shard.
-	destroys, acks []int
+	// sets, destroys and acks concern every shard.
+	sets, destroys, acks []int
 }
 
 func (p *program) Plan(tick engine.Tick) engine.Plan {
@@ -35,6 +35,9 @@ func (p *program) Plan(tick engine.Tick) engine.Plan {
 			for _, player := range kind.Presence.GetPlayers() {
 				plan.presence[player.GetKey()] = append(plan.presence[player.GetKey()], player)
 			}
+			continue
+		case *throngv1.Input_Set:
+			plan.sets = append(plan.sets, i)
 			continue
 		case *throngv1.Input_Destroy:
 			plan.destroys = append(plan.destroys, i)

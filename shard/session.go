@@ -170,17 +170,41 @@ func (s *state) applyBuffer(p player) error {
 		if p.Applied = in.GetSequence(); rejected != nil || !s.world.Alive(p.entity) {
 			continue
 		}
-		_, err := s.try(in.GetName(), post.Mix(uint64(p.entity))+in.GetSequence(), func(ctx *ecs.Context) error {
+		rejected, err := s.try(in.GetName(), post.Mix(uint64(p.entity))+in.GetSequence(), func(ctx *ecs.Context) error {
 			return s.program.playerHandlers[kind](ctx, packed, p.entity, min(in.GetSeenTick(), s.tick))
 		})
 		if err != nil {
 			return err
+		}
+		if rejected != nil {
+			s.reject(p, in.GetName(), rejected)
 		}
 	}
 	if p.Buffer = slices.Delete(p.Buffer, 0, n); len(p.Buffer) == 0 {
 		p.Applied = p.Received // What was dropped will not be applied either.
 	}
 	return nil
+}
+
+// rejection is a player's input that its handler has turned down in this tick.
+type rejection struct {
+	session uint64
+	input   string
+	reason  error
+}
+
+func (s *state) reject(p player, input string, reason error) {
+	s.rejections = append(s.rejections, rejection{p.Session, input, reason})
+	if !s.replay {
+		s.log.Debug("a player's input was rejected", "input", input, "player", p.Key, "tick", s.tick, "error", reason)
+	}
+}
+
+// Rejections tells package throngtest of this tick's.
+func (s *state) Rejections(each func(session uint64, err error)) {
+	for _, r := range s.rejections {
+		each(r.session, fmt.Errorf("%s: %w", r.input, r.reason))
+	}
 }
 
 func (s *state) closeSession(p player, reason string) {

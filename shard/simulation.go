@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 
@@ -35,11 +36,18 @@ func (s *Simulation) register(step func(*program) error) {
 }
 
 // Defaults sets the default scenario, as YAML. A scenario file and overrides are merged over it.
-func (s *Simulation) Defaults(yaml string) { s.defaults = yaml }
+func (s *Simulation) Defaults(yaml string) {
+	s.defaults = yaml
+	if s.program != nil {
+		s.register(func(*program) error {
+			return errors.New("the scenario has been read by the time a Configure hook runs: call Defaults outside it")
+		})
+	}
+}
 
 // Configure adds a hook that reads the scenario. It runs once on every node, before any shard
 // exists, so it must give the same result each time. It may register anything, and what it
-// registers may capture what it has read.
+// registers may capture what it has read. It must register with the Config's Simulation, not with s.
 //
 // Hooks run in order, after all other registrations. One that a hook adds runs after all earlier ones.
 func (s *Simulation) Configure(hook func(*Config) error) {
@@ -50,6 +58,9 @@ func (s *Simulation) Configure(hook func(*Config) error) {
 }
 
 // Processor adds a processor to the pipeline. Build runs once for each shard.
+//
+// To give a processor parameters, make it a method of a struct that holds them. A function that
+// returns the builder is slower: where Go inlines it, the loops inside allocate.
 func (s *Simulation) Processor(name string, build func(*ecs.Processor)) {
 	s.Shard(func(w *ecs.World) {
 		_ = w.Pipeline().Add(name, build) // Compiling the pipeline returns the error again.
@@ -57,7 +68,7 @@ func (s *Simulation) Processor(name string, build func(*ecs.Processor)) {
 }
 
 // Shard adds a hook that runs whenever a shard is made or loaded, before it has any entity.
-// It is the place for observers, processor groups and signal callbacks. It must not change the state.
+// It is the place for the order of groups, bridges and signal callbacks. It must not change the state.
 func (s *Simulation) Shard(hook func(*ecs.World)) {
 	s.register(func(p *program) error {
 		p.assemble = append(p.assemble, hook)
@@ -115,13 +126,17 @@ func (b buildable) Build(s *scenario.Scenario) (_ engine.World, err error) {
 		return nil, err
 	}
 	config := newConfig(b.sim.name, p)
-	for _, step := range b.sim.steps {
+	steps := b.sim.steps
+	for _, step := range steps {
 		config.register(step)
 	}
 	for i := 0; i < len(p.configure) && len(p.mistakes) == 0; i++ {
 		if err := p.configure[i](config); err != nil {
 			return nil, err
 		}
+	}
+	if len(b.sim.steps) != len(steps) { // Those steps would be missing from this world, without a word.
+		return nil, fmt.Errorf("simulation %s: a Configure hook has registered with the outer simulation: use the Config's Simulation", b.sim.name)
 	}
 	if err := p.seal(); err != nil {
 		return nil, fmt.Errorf("simulation %s: %w", b.sim.name, err)

@@ -39,6 +39,7 @@ type state struct {
 	results        []*throngv1.InputResult
 	players        []player
 	departures     []engine.Departure
+	rejections     []rejection
 
 	world *ecs.World
 	lanes *ecs.Collector[output]
@@ -153,7 +154,7 @@ func (s *state) begin(plan *plan) {
 	s.host.Silence(plan.Replay)
 	s.host.SetTime(s.tick, s.delta())
 	s.host.Mark() // From here on, every change is newer than what a subscriber has seen.
-	s.results, s.departures = nil, s.departures[:0]
+	s.results, s.departures, s.rejections = nil, s.departures[:0], s.rejections[:0]
 	s.output.events, s.output.payloads, s.output.bytes = s.output.events[:0], post.Recycle(s.output.payloads), 0
 	if !slices.Equal(s.disabled, plan.Disabled) {
 		for _, name := range slices.Concat(s.disabled, plan.Disabled) {

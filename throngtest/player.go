@@ -1,6 +1,8 @@
 package throngtest
 
 import (
+	"slices"
+
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/engine"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -19,6 +21,7 @@ type Player struct {
 	away              bool
 	viewer            *replication.Viewer
 	events            []client.Event
+	rejected          []error
 }
 
 // Join runs one tick, in which a backend admits a player. It fails the test if the player is refused.
@@ -71,6 +74,10 @@ func (p *Player) Sees() *client.Mirror { return p.viewer.Mirror() }
 // Events returns all the events that the player has been sent.
 func (p *Player) Events() []client.Event { return p.events }
 
+// Rejected returns the errors and panics with which handlers have turned the player's inputs down so far.
+// A real client is not told of them.
+func (p *Player) Rejected() []error { return p.rejected }
+
 func (p *Player) look() (err error) {
 	w := p.world
 	if p.viewer == nil {
@@ -102,7 +109,7 @@ func (w *World) presence() *throngv1.Input {
 	return &throngv1.Input{Kind: &throngv1.Input_Presence{Presence: present}}
 }
 
-// observe notes a tick's events and ended sessions, and shows the tick to the players.
+// observe notes a tick's events, rejections and ended sessions, and shows the tick to the players.
 func (w *World) observe() error {
 	events, departures := make([][]message, len(w.shards)), make([][]engine.Departure, len(w.shards))
 	w.local.Visit(func(v engine.View) {
@@ -110,6 +117,12 @@ func (w *World) observe() error {
 			events[v.Shard()] = append(events[v.Shard()], newMessage(w.world.Schema().Events[e.Type], e.Payload))
 		}
 		departures[v.Shard()] = append(departures[v.Shard()], v.Departures()...)
+		v.(shardView).Rejections(func(session uint64, err error) {
+			// A player is on one shard, so no other goroutine writes to it.
+			if i := slices.IndexFunc(w.players, func(p *Player) bool { return p.session == session }); i >= 0 {
+				w.players[i].rejected = append(w.players[i].rejected, err)
+			}
+		})
 	})
 	over := map[uint64]bool{}
 	for shard := range events {

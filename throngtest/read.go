@@ -97,12 +97,14 @@ func Global[T any](w *World, name string) T {
 // Events returns the payloads of all events of a name so far, whoever they were for.
 func Events[T any](w *World, name string) []T {
 	w.t.Helper()
+	w.needNamed(w.world.Schema().Events, "event", name)
 	return unpack[T](w, w.events, name)
 }
 
 // Records returns the outbox's records of a name, in the order in which a backend would get them.
 func Records[T any](w *World, name string) []T {
 	w.t.Helper()
+	w.needNamed(w.world.Schema().Records, "record", name)
 	byShard := make([][]engine.Record, len(w.shards))
 	w.local.Visit(func(v engine.View) { byShard[v.Shard()] = slices.Clone(v.Outbox()) })
 	records := slices.Concat(byShard...)
@@ -112,6 +114,14 @@ func Records[T any](w *World, name string) []T {
 		found = append(found, message{w.world.Schema().Records[r.Type], r.Payload})
 	}
 	return unpack[T](w, found, name)
+}
+
+// needNamed keeps a misspelt name from passing for one of which there are none.
+func (w *World) needNamed(known []engine.Message, noun, name string) {
+	w.t.Helper()
+	if !slices.ContainsFunc(known, func(m engine.Message) bool { return m.Name == name }) {
+		w.t.Fatalf("no %s is named %q", noun, name)
+	}
 }
 
 // message is a packed value with its name and layout.

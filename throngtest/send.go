@@ -18,7 +18,22 @@ func (w *World) Spawn(template string, values ...any) ecs.Entity {
 // SpawnUnder is like Spawn, for an entity under a key.
 func (w *World) SpawnUnder(key, template string, values ...any) ecs.Entity {
 	w.t.Helper()
-	spawn := &throngv1.SpawnInput{Key: key, Template: template}
+	spawn := &throngv1.SpawnInput{Key: key, Template: template, Fragments: w.fragments(values)}
+	return ecs.Entity(w.must(&throngv1.Input{Kind: &throngv1.Input_Spawn{Spawn: spawn}}).GetEntity())
+}
+
+// Set runs one tick, at whose end an entity gets some fragments and tags, in place of those that it has.
+// So a test can put a player where it needs one.
+func (w *World) Set(e ecs.Entity, values ...any) {
+	w.t.Helper()
+	set := &throngv1.SetInput{Entity: uint64(e), Fragments: w.fragments(values)}
+	if w.must(&throngv1.Input{Kind: &throngv1.Input_Set{Set: set}}) == nil {
+		w.t.Fatalf("at tick %d, entity %s is not alive", w.Tick(), e)
+	}
+}
+
+func (w *World) fragments(values []any) (fragments []*throngv1.FragmentValue) {
+	w.t.Helper()
 	for _, v := range values {
 		name := reflect.TypeOf(v).String()
 		for _, t := range w.shards[0].Registry().Types() {
@@ -27,9 +42,9 @@ func (w *World) SpawnUnder(key, template string, values ...any) ecs.Entity {
 			}
 		}
 		_, payload := w.pack(v)
-		spawn.Fragments = append(spawn.Fragments, &throngv1.FragmentValue{Name: name, Payload: payload})
+		fragments = append(fragments, &throngv1.FragmentValue{Name: name, Payload: payload})
 	}
-	return ecs.Entity(w.must(&throngv1.Input{Kind: &throngv1.Input_Spawn{Spawn: spawn}}).GetEntity())
+	return fragments
 }
 
 // Destroy runs one tick, at whose end an entity is destroyed.

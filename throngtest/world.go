@@ -1,6 +1,6 @@
 // Package throngtest runs a sharded world inside a unit test: no node, network or clock.
 //
-//	w := throngtest.New(t, arena.New(), throngtest.Options{})
+//	w := throngtest.New(t, newArena(), throngtest.Options{})
 //	ann := w.Join("ann", nil)
 //	ann.Send("walk", Walk{X: 1})
 //	w.Step(30)
@@ -50,6 +50,12 @@ type World struct {
 	began   uint64
 	players []*Player
 	events  []message
+}
+
+// shardView is what a shard shows to tests, besides being an engine.View.
+type shardView interface {
+	World() *ecs.World
+	Rejections(each func(session uint64, err error))
 }
 
 // New builds a world and runs its set-up, which is tick 0. It is closed when the test ends.
@@ -106,7 +112,7 @@ func (w *World) start(sim *shard.Simulation, tick uint64, states [][]byte) error
 	}
 	w.world, w.local, w.origin, w.began, w.log = world, local, states, tick, map[uint64][]*throngv1.Input{}
 	w.shards = make([]*ecs.World, world.Shards())
-	local.Visit(func(v engine.View) { w.shards[v.Shard()] = v.(interface{ World() *ecs.World }).World() })
+	local.Visit(func(v engine.View) { w.shards[v.Shard()] = v.(shardView).World() })
 	for _, p := range w.players {
 		p.viewer = nil
 	}

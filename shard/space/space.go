@@ -14,7 +14,7 @@ import "github.com/throng-sim/throng/signals"
 // NaN or infinity in X or Y halts the world.
 type Position struct{ X, Y, Z float64 }
 
-// Room is the built-in fragment "room". In a keyed world, the entities of a room live on one
+// Room is the built-in fragment "throng.room". In a keyed world, the entities of a room live on one
 // shard, and changing the key moves an entity. In a grid world it means nothing.
 type Room struct{ Key signals.Key }
 

@@ -40,6 +40,7 @@ type Input struct {
 	//	*Input_Leave
 	//	*Input_Player
 	//	*Input_OutboxAck
+	//	*Input_Set
 	Kind          isInput_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -172,6 +173,15 @@ func (x *Input) GetOutboxAck() *OutboxAckInput {
 	return nil
 }
 
+func (x *Input) GetSet() *SetInput {
+	if x != nil {
+		if x, ok := x.Kind.(*Input_Set); ok {
+			return x.Set
+		}
+	}
+	return nil
+}
+
 type isInput_Kind interface {
 	isInput_Kind()
 }
@@ -216,6 +226,10 @@ type Input_OutboxAck struct {
 	OutboxAck *OutboxAckInput `protobuf:"bytes,10,opt,name=outbox_ack,json=outboxAck,proto3,oneof"`
 }
 
+type Input_Set struct {
+	Set *SetInput `protobuf:"bytes,11,opt,name=set,proto3,oneof"`
+}
+
 func (*Input_World) isInput_Kind() {}
 
 func (*Input_Signal) isInput_Kind() {}
@@ -235,6 +249,8 @@ func (*Input_Leave) isInput_Kind() {}
 func (*Input_Player) isInput_Kind() {}
 
 func (*Input_OutboxAck) isInput_Kind() {}
+
+func (*Input_Set) isInput_Kind() {}
 
 // WorldInput calls one of the simulation's input handlers.
 type WorldInput struct {
@@ -484,6 +500,59 @@ func (x *FragmentValue) GetPayload() []byte {
 	return nil
 }
 
+// SetInput adds or overwrites fragments and tags of an entity, on whichever shard holds it.
+type SetInput struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entity        uint64                 `protobuf:"fixed64,1,opt,name=entity,proto3" json:"entity,omitempty"`
+	Fragments     []*FragmentValue       `protobuf:"bytes,2,rep,name=fragments,proto3" json:"fragments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetInput) Reset() {
+	*x = SetInput{}
+	mi := &file_throng_v1_input_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetInput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetInput) ProtoMessage() {}
+
+func (x *SetInput) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_input_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetInput.ProtoReflect.Descriptor instead.
+func (*SetInput) Descriptor() ([]byte, []int) {
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SetInput) GetEntity() uint64 {
+	if x != nil {
+		return x.Entity
+	}
+	return 0
+}
+
+func (x *SetInput) GetFragments() []*FragmentValue {
+	if x != nil {
+		return x.Fragments
+	}
+	return nil
+}
+
 // DestroyInput destroys an entity and all that it owns.
 type DestroyInput struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -494,7 +563,7 @@ type DestroyInput struct {
 
 func (x *DestroyInput) Reset() {
 	*x = DestroyInput{}
-	mi := &file_throng_v1_input_proto_msgTypes[5]
+	mi := &file_throng_v1_input_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +575,7 @@ func (x *DestroyInput) String() string {
 func (*DestroyInput) ProtoMessage() {}
 
 func (x *DestroyInput) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_input_proto_msgTypes[5]
+	mi := &file_throng_v1_input_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +588,7 @@ func (x *DestroyInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyInput.ProtoReflect.Descriptor instead.
 func (*DestroyInput) Descriptor() ([]byte, []int) {
-	return file_throng_v1_input_proto_rawDescGZIP(), []int{5}
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DestroyInput) GetEntity() uint64 {
@@ -541,7 +610,7 @@ type JoinInput struct {
 
 func (x *JoinInput) Reset() {
 	*x = JoinInput{}
-	mi := &file_throng_v1_input_proto_msgTypes[6]
+	mi := &file_throng_v1_input_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -553,7 +622,7 @@ func (x *JoinInput) String() string {
 func (*JoinInput) ProtoMessage() {}
 
 func (x *JoinInput) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_input_proto_msgTypes[6]
+	mi := &file_throng_v1_input_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -566,7 +635,7 @@ func (x *JoinInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinInput.ProtoReflect.Descriptor instead.
 func (*JoinInput) Descriptor() ([]byte, []int) {
-	return file_throng_v1_input_proto_rawDescGZIP(), []int{6}
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JoinInput) GetKey() string {
@@ -593,7 +662,7 @@ type AttachInput struct {
 
 func (x *AttachInput) Reset() {
 	*x = AttachInput{}
-	mi := &file_throng_v1_input_proto_msgTypes[7]
+	mi := &file_throng_v1_input_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +674,7 @@ func (x *AttachInput) String() string {
 func (*AttachInput) ProtoMessage() {}
 
 func (x *AttachInput) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_input_proto_msgTypes[7]
+	mi := &file_throng_v1_input_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +687,7 @@ func (x *AttachInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachInput.ProtoReflect.Descriptor instead.
 func (*AttachInput) Descriptor() ([]byte, []int) {
-	return file_throng_v1_input_proto_rawDescGZIP(), []int{7}
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AttachInput) GetPlayer() *PlayerConnection {
@@ -639,7 +708,7 @@ type PresenceInput struct {
 
 func (x *PresenceInput) Reset() {
 	*x = PresenceInput{}
-	mi := &file_throng_v1_input_proto_msgTypes[8]
+	mi := &file_throng_v1_input_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +720,7 @@ func (x *PresenceInput) String() string {
 func (*PresenceInput) ProtoMessage() {}
 
 func (x *PresenceInput) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_input_proto_msgTypes[8]
+	mi := &file_throng_v1_input_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +733,7 @@ func (x *PresenceInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PresenceInput.ProtoReflect.Descriptor instead.
 func (*PresenceInput) Descriptor() ([]byte, []int) {
-	return file_throng_v1_input_proto_rawDescGZIP(), []int{8}
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PresenceInput) GetPlayers() []*PlayerConnection {
@@ -686,7 +755,7 @@ type PlayerConnection struct {
 
 func (x *PlayerConnection) Reset() {
 	*x = PlayerConnection{}
-	mi := &file_throng_v1_input_proto_msgTypes[9]
+	mi := &file_throng_v1_input_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +767,7 @@ func (x *PlayerConnection) String() string {
 func (*PlayerConnection) ProtoMessage() {}
 
 func (x *PlayerConnection) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_input_proto_msgTypes[9]
+	mi := &file_throng_v1_input_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +780,7 @@ func (x *PlayerConnection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlayerConnection.ProtoReflect.Descriptor instead.
 func (*PlayerConnection) Descriptor() ([]byte, []int) {
-	return file_throng_v1_input_proto_rawDescGZIP(), []int{9}
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PlayerConnection) GetKey() string {
@@ -749,7 +818,7 @@ type LeaveInput struct {
 
 func (x *LeaveInput) Reset() {
 	*x = LeaveInput{}
-	mi := &file_throng_v1_input_proto_msgTypes[10]
+	mi := &file_throng_v1_input_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +830,7 @@ func (x *LeaveInput) String() string {
 func (*LeaveInput) ProtoMessage() {}
 
 func (x *LeaveInput) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_input_proto_msgTypes[10]
+	mi := &file_throng_v1_input_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +843,7 @@ func (x *LeaveInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveInput.ProtoReflect.Descriptor instead.
 func (*LeaveInput) Descriptor() ([]byte, []int) {
-	return file_throng_v1_input_proto_rawDescGZIP(), []int{10}
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LeaveInput) GetKey() string {
@@ -815,7 +884,7 @@ type PlayerInput struct {
 
 func (x *PlayerInput) Reset() {
 	*x = PlayerInput{}
-	mi := &file_throng_v1_input_proto_msgTypes[11]
+	mi := &file_throng_v1_input_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +896,7 @@ func (x *PlayerInput) String() string {
 func (*PlayerInput) ProtoMessage() {}
 
 func (x *PlayerInput) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_input_proto_msgTypes[11]
+	mi := &file_throng_v1_input_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +909,7 @@ func (x *PlayerInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlayerInput.ProtoReflect.Descriptor instead.
 func (*PlayerInput) Descriptor() ([]byte, []int) {
-	return file_throng_v1_input_proto_rawDescGZIP(), []int{11}
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PlayerInput) GetKey() string {
@@ -897,7 +966,7 @@ type OutboxAckInput struct {
 
 func (x *OutboxAckInput) Reset() {
 	*x = OutboxAckInput{}
-	mi := &file_throng_v1_input_proto_msgTypes[12]
+	mi := &file_throng_v1_input_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -909,7 +978,7 @@ func (x *OutboxAckInput) String() string {
 func (*OutboxAckInput) ProtoMessage() {}
 
 func (x *OutboxAckInput) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_input_proto_msgTypes[12]
+	mi := &file_throng_v1_input_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -922,7 +991,7 @@ func (x *OutboxAckInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxAckInput.ProtoReflect.Descriptor instead.
 func (*OutboxAckInput) Descriptor() ([]byte, []int) {
-	return file_throng_v1_input_proto_rawDescGZIP(), []int{12}
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OutboxAckInput) GetTick() uint64 {
@@ -963,7 +1032,7 @@ type InputResult struct {
 
 func (x *InputResult) Reset() {
 	*x = InputResult{}
-	mi := &file_throng_v1_input_proto_msgTypes[13]
+	mi := &file_throng_v1_input_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1044,7 @@ func (x *InputResult) String() string {
 func (*InputResult) ProtoMessage() {}
 
 func (x *InputResult) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_input_proto_msgTypes[13]
+	mi := &file_throng_v1_input_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1057,7 @@ func (x *InputResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputResult.ProtoReflect.Descriptor instead.
 func (*InputResult) Descriptor() ([]byte, []int) {
-	return file_throng_v1_input_proto_rawDescGZIP(), []int{13}
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InputResult) GetIndex() uint32 {
@@ -1023,7 +1092,7 @@ var File_throng_v1_input_proto protoreflect.FileDescriptor
 
 const file_throng_v1_input_proto_rawDesc = "" +
 	"\n" +
-	"\x15throng/v1/input.proto\x12\tthrong.v1\"\x87\x04\n" +
+	"\x15throng/v1/input.proto\x12\tthrong.v1\"\xb0\x04\n" +
 	"\x05Input\x12-\n" +
 	"\x05world\x18\x01 \x01(\v2\x15.throng.v1.WorldInputH\x00R\x05world\x120\n" +
 	"\x06signal\x18\x02 \x01(\v2\x16.throng.v1.SignalInputH\x00R\x06signal\x12-\n" +
@@ -1036,7 +1105,8 @@ const file_throng_v1_input_proto_rawDesc = "" +
 	"\x06player\x18\t \x01(\v2\x16.throng.v1.PlayerInputH\x00R\x06player\x12:\n" +
 	"\n" +
 	"outbox_ack\x18\n" +
-	" \x01(\v2\x19.throng.v1.OutboxAckInputH\x00R\toutboxAckB\x06\n" +
+	" \x01(\v2\x19.throng.v1.OutboxAckInputH\x00R\toutboxAck\x12'\n" +
+	"\x03set\x18\v \x01(\v2\x13.throng.v1.SetInputH\x00R\x03setB\x06\n" +
 	"\x04kind\":\n" +
 	"\n" +
 	"WorldInput\x12\x12\n" +
@@ -1055,7 +1125,10 @@ const file_throng_v1_input_proto_rawDesc = "" +
 	"\x03key\x18\x03 \x01(\tR\x03key\"=\n" +
 	"\rFragmentValue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\apayload\x18\x02 \x01(\fR\apayload\"&\n" +
+	"\apayload\x18\x02 \x01(\fR\apayload\"Z\n" +
+	"\bSetInput\x12\x16\n" +
+	"\x06entity\x18\x01 \x01(\x06R\x06entity\x126\n" +
+	"\tfragments\x18\x02 \x03(\v2\x18.throng.v1.FragmentValueR\tfragments\"&\n" +
 	"\fDestroyInput\x12\x16\n" +
 	"\x06entity\x18\x01 \x01(\x06R\x06entity\"1\n" +
 	"\tJoinInput\x12\x10\n" +
@@ -1105,42 +1178,45 @@ func file_throng_v1_input_proto_rawDescGZIP() []byte {
 	return file_throng_v1_input_proto_rawDescData
 }
 
-var file_throng_v1_input_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_throng_v1_input_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_throng_v1_input_proto_goTypes = []any{
 	(*Input)(nil),            // 0: throng.v1.Input
 	(*WorldInput)(nil),       // 1: throng.v1.WorldInput
 	(*SignalInput)(nil),      // 2: throng.v1.SignalInput
 	(*SpawnInput)(nil),       // 3: throng.v1.SpawnInput
 	(*FragmentValue)(nil),    // 4: throng.v1.FragmentValue
-	(*DestroyInput)(nil),     // 5: throng.v1.DestroyInput
-	(*JoinInput)(nil),        // 6: throng.v1.JoinInput
-	(*AttachInput)(nil),      // 7: throng.v1.AttachInput
-	(*PresenceInput)(nil),    // 8: throng.v1.PresenceInput
-	(*PlayerConnection)(nil), // 9: throng.v1.PlayerConnection
-	(*LeaveInput)(nil),       // 10: throng.v1.LeaveInput
-	(*PlayerInput)(nil),      // 11: throng.v1.PlayerInput
-	(*OutboxAckInput)(nil),   // 12: throng.v1.OutboxAckInput
-	(*InputResult)(nil),      // 13: throng.v1.InputResult
+	(*SetInput)(nil),         // 5: throng.v1.SetInput
+	(*DestroyInput)(nil),     // 6: throng.v1.DestroyInput
+	(*JoinInput)(nil),        // 7: throng.v1.JoinInput
+	(*AttachInput)(nil),      // 8: throng.v1.AttachInput
+	(*PresenceInput)(nil),    // 9: throng.v1.PresenceInput
+	(*PlayerConnection)(nil), // 10: throng.v1.PlayerConnection
+	(*LeaveInput)(nil),       // 11: throng.v1.LeaveInput
+	(*PlayerInput)(nil),      // 12: throng.v1.PlayerInput
+	(*OutboxAckInput)(nil),   // 13: throng.v1.OutboxAckInput
+	(*InputResult)(nil),      // 14: throng.v1.InputResult
 }
 var file_throng_v1_input_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.Input.world:type_name -> throng.v1.WorldInput
 	2,  // 1: throng.v1.Input.signal:type_name -> throng.v1.SignalInput
 	3,  // 2: throng.v1.Input.spawn:type_name -> throng.v1.SpawnInput
-	5,  // 3: throng.v1.Input.destroy:type_name -> throng.v1.DestroyInput
-	6,  // 4: throng.v1.Input.join:type_name -> throng.v1.JoinInput
-	7,  // 5: throng.v1.Input.attach:type_name -> throng.v1.AttachInput
-	8,  // 6: throng.v1.Input.presence:type_name -> throng.v1.PresenceInput
-	10, // 7: throng.v1.Input.leave:type_name -> throng.v1.LeaveInput
-	11, // 8: throng.v1.Input.player:type_name -> throng.v1.PlayerInput
-	12, // 9: throng.v1.Input.outbox_ack:type_name -> throng.v1.OutboxAckInput
-	4,  // 10: throng.v1.SpawnInput.fragments:type_name -> throng.v1.FragmentValue
-	9,  // 11: throng.v1.AttachInput.player:type_name -> throng.v1.PlayerConnection
-	9,  // 12: throng.v1.PresenceInput.players:type_name -> throng.v1.PlayerConnection
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	6,  // 3: throng.v1.Input.destroy:type_name -> throng.v1.DestroyInput
+	7,  // 4: throng.v1.Input.join:type_name -> throng.v1.JoinInput
+	8,  // 5: throng.v1.Input.attach:type_name -> throng.v1.AttachInput
+	9,  // 6: throng.v1.Input.presence:type_name -> throng.v1.PresenceInput
+	11, // 7: throng.v1.Input.leave:type_name -> throng.v1.LeaveInput
+	12, // 8: throng.v1.Input.player:type_name -> throng.v1.PlayerInput
+	13, // 9: throng.v1.Input.outbox_ack:type_name -> throng.v1.OutboxAckInput
+	5,  // 10: throng.v1.Input.set:type_name -> throng.v1.SetInput
+	4,  // 11: throng.v1.SpawnInput.fragments:type_name -> throng.v1.FragmentValue
+	4,  // 12: throng.v1.SetInput.fragments:type_name -> throng.v1.FragmentValue
+	10, // 13: throng.v1.AttachInput.player:type_name -> throng.v1.PlayerConnection
+	10, // 14: throng.v1.PresenceInput.players:type_name -> throng.v1.PlayerConnection
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_input_proto_init() }
@@ -1159,6 +1235,7 @@ func file_throng_v1_input_proto_init() {
 		(*Input_Leave)(nil),
 		(*Input_Player)(nil),
 		(*Input_OutboxAck)(nil),
+		(*Input_Set)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1166,7 +1243,7 @@ func file_throng_v1_input_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_input_proto_rawDesc), len(file_throng_v1_input_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
