@@ -1,0 +1,139 @@
+package main
+
+import (
+	"math"
+
+	"github.com/throng-sim/throng"
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/shard/space"
+	"github.com/throng-sim/throng/signals"
+)
+
+// reach is how far away a player can grab loot.
+const reach = 5
+
+// Item is always in one place: in a Loot, in a Give that is under way, or in a Bag.
+type Item struct{ ID uint32 }
+
+// Loot is an item on the ground. While a Give is under way it holds none.
+type Loot struct{ Item Item }
+
+// Bag is a player's inventory, which no other player sees.
+type Bag struct{ Items ecs.List[Item, [8]Item] }
+
+// Grab is the input that reaches for the nearest loot, and the signal that asks that loot for its item.
+type Grab struct{}
+
+// Grabbing marks a player who has sent a Grab in this tick. Only a processor can look for neighbours.
+type Grabbing struct{}
+
+// Give carries an item from loot to a player.
+type Give struct{ Item Item }
+
+// Vanish is the timer by which empty loot goes, once its item can no longer come back.
+type Vanish struct{}
+
+func addLoot(g *game, c *throng.Config) {
+	sim := c.Simulation
+	throng.Fragment[Loot](sim, "loot", throng.Replicated(), throng.Visible())
+	throng.Fragment[Bag](sim, "bag", throng.Only(throng.Controller))
+	throng.Tag[Grabbing](sim, "grabbing", throng.Stored(ecs.KindSparseTag))
+	g.avatar = g.avatar.With(Bag{})
+	g.shown = append(g.shown, "loot", "bag")
+	loot := c.Template("loot", ecs.NewBundle(c.Registry, space.Position{}, Loot{}))
+	throng.Signal[Grab](sim, "grab")
+	throng.Signal[Give](sim, "give")
+	throng.Signal[Vanish](sim, "vanish")
+
+	sim.Setup(func(s *throng.Setup) error {
+		for i := range g.params.Loot {
+			s.World.Create(loot.With(Loot{Item{uint32(i + 1)}}, g.anywhere(s.Context.RandFor(uint64(i)))))
+		}
+		return nil
+	})
+	throng.PlayerInput(sim, "grab", func(call *throng.Call[Grab]) error {
+		ecs.Add(call.Context.Defer(), call.Entity, Grabbing{})
+		return nil
+	})
+	sim.Processor("grab", grab)
+	sim.Processor("give", give)
+	sim.Processor("stow", stower{loot}.stow)
+}
+
+// grab asks the nearest loot for its item.
+func grab(p *ecs.Processor) {
+	p.Before("move") // a player who has stepped out of the shard could not see the whole reach
+	q := p.Query()
+	ecs.With[Grabbing](q)
+	positions := ecs.Read[space.Position](q)
+	near := space.NewNeighbourhood(p, reach)
+	loot := space.Read[Loot](near)
+	ask := signals.Of[Grab](p)
+
+	p.Run(func(ctx *ecs.Context) {
+		for chunk := range q.Chunks(ctx) {
+			for i, me := range chunk.Entities() {
+				ecs.Remove[Grabbing](ctx.Defer(), me)
+				nearest, least := ecs.Entity(0), math.Inf(1)
+				for n := range near.Circle(positions.Of(chunk)[i], reach) {
+					if n.Distance2 < least && loot.Get(n).Item != (Item{}) {
+						nearest, least = near.Entity(n), n.Distance2
+					}
+				}
+				if !nearest.IsZero() {
+					ask.Send(ctx, signals.Envelope{From: me, To: nearest}, Grab{})
+				}
+			}
+		}
+	})
+}
+
+// give runs where the loot is, so of two players who grab at once only the first gets the item.
+func give(p *ecs.Processor) {
+	q := p.Query()
+	loot := ecs.Write[Loot](q)
+	send, vanish := signals.Of[Give](p), signals.Of[Vanish](p)
+	inbox := signals.NewInbox(p, q)
+	grabs := signals.Receive(inbox, signals.Of[Grab](p))
+	returned := signals.Returned(inbox, send)
+	timers := signals.Receive(inbox, vanish)
+
+	p.Run(func(ctx *ecs.Context) {
+		for d, gift := range returned.All(ctx) {
+			loot.Get(d.Row).Item = gift.Item // the player has left meanwhile
+		}
+		for d := range timers.All(ctx) {
+			if loot.Get(d.Row).Item == (Item{}) {
+				ctx.Defer().Destroy(d.Entity())
+			}
+		}
+		for d := range grabs.All(ctx) {
+			if held := loot.Get(d.Row); held.Item != (Item{}) {
+				send.Send(ctx, signals.Envelope{From: d.Entity(), To: d.From(), Return: true}, Give{held.Item})
+				vanish.Send(ctx, signals.Envelope{To: d.Entity(), Delay: 2}, Vanish{})
+				held.Item = Item{}
+			}
+		}
+	})
+}
+
+// stower holds what a dropped item is made of.
+type stower struct{ loot *ecs.Bundle }
+
+// stow puts a given item in the bag, or at the player's feet if that is full.
+func (s stower) stow(p *ecs.Processor) {
+	q := p.Query()
+	bags := ecs.Write[Bag](q)
+	positions := ecs.Read[space.Position](q)
+	gifts := signals.Receive(signals.NewInbox(p, q), signals.Of[Give](p))
+
+	p.Run(func(ctx *ecs.Context) {
+		for d, gift := range gifts.All(ctx) {
+			if !bags.Get(d.Row).Items.Append(gift.Item) {
+				dropped := ctx.Defer().Create(s.loot)
+				ecs.Set(ctx.Defer(), dropped, Loot(gift))
+				ecs.Set(ctx.Defer(), dropped, *positions.Get(d.Row))
+			}
+		}
+	})
+}
