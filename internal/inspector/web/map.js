@@ -31,7 +31,7 @@ export function drawMap(canvas, scene) {
   drawScenery(context, scene);
   if (view.density) drawDensity(context, camera, view.density);
   const counts = view.stage ? drawEntities(context, scene, view.stage) : new Map();
-  drawShardLabels(context, cells);
+  drawShardLabels(context, scene, cells);
   for (const marker of scene.markers) drawMarker(context, camera, marker);
   return /** @type {Map<string, number>} */ (counts);
 }
@@ -80,8 +80,8 @@ function drawShards(context, scene, cells) {
   context.globalAlpha = 1;
 }
 
-/** @type {(context: Context, cells: Cells) => void} */
-function drawShardLabels(context, cells) {
+/** @type {(context: Context, scene: Scene, cells: Cells) => void} */
+function drawShardLabels(context, { camera }, cells) {
   const dearest = cells.reduce((most, { load }) => Math.max(most, load), 1e-9);
   for (const { id, shard, left, top, width, height, color, load } of cells) {
     // A label stays on the canvas for as long as enough of its shard does.
@@ -89,7 +89,7 @@ function drawShardLabels(context, cells) {
     const y = Math.max(top, 0) + 5;
     const cost = milliseconds(shard.costMs);
     const texts = [`#${id} · ${counted(shard.entities, "entity", "entities")} · ${cost}`, `#${id} · ${cost}`, `#${id}`];
-    const text = texts.find((t) => x + context.measureText(t).width + 16 < left + width && context.measureText(t).width < 0.6 * width);
+    const text = texts.find((t) => x + context.measureText(t).width + 16 < Math.min(left + width, camera.width) && context.measureText(t).width < 0.6 * width);
     if (!text || y + 26 > top + height) continue;
     const length = context.measureText(text).width + 10;
     context.fillStyle = "#0b0f17ee";
