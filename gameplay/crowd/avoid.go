@@ -13,7 +13,7 @@ import (
 // A walker first picks a direction: away from those who are close, and around those ahead who are
 // slower or oncoming. It then walks no faster than would take it to whoever is in that direction in headway seconds.
 const (
-	sight   = 1.8 // metres
+	sight   = 1.8  // metres
 	headway = 0.65 // seconds
 	// comfort is the gap, in metres, below which a neighbour pushes a walker aside.
 	comfort = 0.4

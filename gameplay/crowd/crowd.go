@@ -56,11 +56,14 @@ type Walker struct {
 	Lane LaneID
 	Slot Slot
 
-	// speed is the walker's own, and bias, from 0 to 1, is how far right in a lane it likes to be.
-	speed, bias float64
-	arc         int32
-	journey     journey
-	wait        wait
+	// Until the walker has begun, speed is its template's. A shared fragment would split chunks further.
+	begun         bool
+	speed, spread float64
+	// bias, from 0 to 1, is how far right in a lane it likes to be.
+	bias    float64
+	arc     int32
+	journey journey
+	wait    wait
 }
 
 // Walking reports whether the walker has an order, which includes waiting at a closed lane.
@@ -105,9 +108,6 @@ type Trait struct {
 	Speed, Spread float64
 }
 
-// gait is the const shared fragment that holds a template's Trait.
-type gait Trait
-
 // Apply implements traits.Trait.
 func (t Trait) Apply(b *traits.Builder) error {
 	if !vec.Finite(t.Speed+t.Spread) || t.Spread < 0 || t.Speed <= t.Spread {
@@ -116,7 +116,7 @@ func (t Trait) Apply(b *traits.Builder) error {
 	if len(shard.Extension[network](b.Config).arcs) == 0 {
 		return errors.New(`walkers need lanes: add the section "lanes"`)
 	}
-	b.Add(Walker{Pace: 1}, gait(t))
+	b.Add(Walker{Pace: 1, speed: t.Speed, spread: t.Spread})
 	traits.Require[motion.Velocity](b)
 	traits.Require[motion.Limits](b)
 	traits.Require[motion.Radius](b)
@@ -133,7 +133,6 @@ func Install(c *shard.Config) error {
 		}
 		n.world, n.tickRate, n.lanes = c.World, c.TickRate, []lane{{}}
 		shard.Fragment[Walker](c.Simulation, "crowd.walker")
-		shard.Fragment[gait](c.Simulation, "crowd.gait", constShared)
 		shard.Signal[Order](c.Simulation, "crowd.order")
 		shard.Signal[replan](c.Simulation, "crowd.replan")
 		shard.Signal[Arrived](c.Simulation, "crowd.arrived")

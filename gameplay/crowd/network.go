@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/gameplay/internal/conf"
 	"github.com/throng-sim/throng/gameplay/internal/vec"
 	"github.com/throng-sim/throng/shard"
@@ -16,8 +15,6 @@ import (
 
 // snap is the distance within which two points are the same node.
 const snap = 0.05
-
-var constShared = shard.Stored(ecs.KindConstShared)
 
 // network is a world's lane graph. Once compiled it never changes, and all shards share it.
 //

@@ -50,7 +50,7 @@ func (n *network) walk(p *ecs.Processor) {
 	q := p.Query()
 	walkers, velocities := ecs.Write[Walker](q), ecs.Write[motion.Velocity](q)
 	positions, radii, serials := ecs.Read[space.Position](q), ecs.Read[motion.Radius](q), ecs.Read[traits.Serial](q)
-	targets, limits, gaits := ecs.Read[motion.Target](q), ecs.Read[motion.Limits](q), ecs.Read[gait](q)
+	targets, limits := ecs.Read[motion.Target](q), ecs.Read[motion.Limits](q)
 	pace, traffic := lod.Throttle(p, q), n.watch(p)
 	k := &walking{
 		network: n, avoidance: newAvoidance(p),
@@ -63,8 +63,8 @@ func (n *network) walk(p *ecs.Processor) {
 		for i, e := range c.Entities() {
 			s.entity, s.serial, s.Walker = e, serial[i].Or(e), &walker[i]
 			s.at, s.radius, s.delta = flat(at[i]), radius[i].Value, steps.Delta(i)
-			if s.speed == 0 {
-				k.begin(&s, gaits.One(c))
+			if !s.begun {
+				k.begin(&s)
 			}
 			if target[i].Mode == motion.Coast { // Otherwise something else is steering.
 				velocity[i] = motion.Velocity(k.step(&s, vec.V(velocity[i])))
@@ -78,9 +78,9 @@ func (n *network) walk(p *ecs.Processor) {
 }
 
 // begin gives a new walker its character and its lane.
-func (k *walking) begin(s *stride, g *gait) {
+func (k *walking) begin(s *stride) {
 	random := s.ctx.RandFor(s.serial)
-	s.speed, s.bias = random.Range(g.Speed-g.Spread, g.Speed+g.Spread), random.Float64()
+	s.begun, s.speed, s.bias = true, random.Range(s.speed-s.spread, s.speed+s.spread), random.Float64()
 	if s.Lane == 0 {
 		k.put(s.Walker, k.nearest(s.at, &k.view))
 	}
