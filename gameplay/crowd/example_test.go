@@ -14,7 +14,7 @@ import (
 func Example() {
 	sim := throng.NewSimulation("sandbox")
 	sim.Configure(kit.Install)
-	report, err := throng.Run(context.Background(), sim, throng.RunOptions{Scenario: "example.yaml", Ticks: 1100})
+	report, err := throng.Run(context.Background(), sim, throng.RunOptions{File: "example.yaml", Ticks: 1100})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -13,7 +13,7 @@ import (
 func Example() {
 	sim := throng.NewSimulation("sandbox")
 	sim.Configure(kit.Install)
-	report, err := throng.Run(context.Background(), sim, throng.RunOptions{Scenario: "example.yaml", Ticks: 300})
+	report, err := throng.Run(context.Background(), sim, throng.RunOptions{File: "example.yaml", Ticks: 300})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -15,7 +15,7 @@ func Example() {
 	sim := throng.NewSimulation("sandbox")
 	sim.Configure(lod.Install)
 	sim.Configure(spawn.Install)
-	report, err := throng.Run(context.Background(), sim, throng.RunOptions{Scenario: "example.yaml", Ticks: 60})
+	report, err := throng.Run(context.Background(), sim, throng.RunOptions{File: "example.yaml", Ticks: 60})
 	if err != nil {
 		log.Fatal(err)
 	}

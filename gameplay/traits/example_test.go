@@ -19,7 +19,7 @@ func Example() {
 	sim.Configure(traits.Install)
 	sim.Configure(motion.Install)
 	sim.Configure(spawn.Install)
-	report, err := throng.Run(context.Background(), sim, throng.RunOptions{Scenario: "example.yaml", Ticks: 30})
+	report, err := throng.Run(context.Background(), sim, throng.RunOptions{File: "example.yaml", Ticks: 30})
 	if err != nil {
 		log.Fatal(err)
 	}
