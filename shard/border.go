@@ -173,7 +173,7 @@ func (s *state) describeVisible(v *nearby.Chunk, c ecshost.Chunk) (seen bool) {
 		}
 		v.Visible, seen = append(v.Visible, column), seen || column.Base != nil
 	}
-	return seen
+	return seen && s.sight.Wants(v)
 }
 
 func (s *state) visibleChunks() []nearby.Chunk {

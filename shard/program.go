@@ -50,6 +50,8 @@ type program struct {
 	elements   []options // by type ID
 	replicated []ecshost.Type
 	ghosts     *nearby.Format
+	// sight has the neighbourhoods that every shard declares.
+	sight nearby.Sight
 
 	signals, inputs, playerInputs, events, records, globals messages
 
@@ -133,6 +135,7 @@ func (p *program) seal() error {
 		return err
 	}
 	defer trial.world.Close()
+	p.sight = trial.sight
 	graph, err := trial.world.Pipeline().Graph()
 	for _, info := range graph {
 		described := engine.Processor{Name: info.Name, Phase: info.Phase.String(), Group: info.Group, After: info.After}

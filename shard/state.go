@@ -103,8 +103,8 @@ func (p *program) NewShard(id int, saved []byte, env engine.Environment) (engine
 	if err != nil {
 		return nil, err
 	}
-	if reach := s.sight.Reach(); reach > p.grid.Margin {
-		return nil, fmt.Errorf("a processor looks for neighbours within %v on this shard: set world.margin to that", reach)
+	if !s.sight.SameAs(&p.sight) { // A shard sends the ghosts that it would want itself.
+		return nil, errors.New("its processors declare other neighbourhoods than those of shard 0: declare the same on every shard")
 	}
 	s.territory, s.interior = p.grid.Territory(s.cell()), p.grid.Interior(s.cell())
 	s.sight.Grid, s.sight.Box = p.grid, p.grid.Sight(s.cell())

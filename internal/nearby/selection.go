@@ -64,6 +64,10 @@ func (s *Selection) accepts(has func(visible int) bool) bool {
 	return !slices.ContainsFunc(s.without, has)
 }
 
+func (s *Selection) acceptsChunk(c *Chunk) bool {
+	return s.accepts(func(visible int) bool { return c.Visible[visible].Base != nil })
+}
+
 func (s *Selection) capture(chunks []Chunk, ghosts []byte) {
 	s.prepared.Store(false)
 	s.entities, s.positions, s.rooms = s.entities[:0], s.positions[:0], s.rooms[:0]
@@ -71,7 +75,7 @@ func (s *Selection) capture(chunks []Chunk, ghosts []byte) {
 		c.Clear()
 	}
 	for i := range chunks {
-		if c := &chunks[i]; s.accepts(func(visible int) bool { return c.Visible[visible].Base != nil }) {
+		if c := &chunks[i]; s.acceptsChunk(c) {
 			s.captureChunk(c)
 		}
 	}

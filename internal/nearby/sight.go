@@ -80,6 +80,24 @@ func (s *Sight) Require(selection *Selection, element int, name string, present 
 	}
 }
 
+// Wants reports whether a chunk's entities are of use to a selection. It also does if there is
+// none, since ghosts then still tell a shard who lives next door.
+func (s *Sight) Wants(c *Chunk) bool {
+	for _, selection := range s.selections {
+		if selection.acceptsChunk(c) {
+			return true
+		}
+	}
+	return !s.Used()
+}
+
+// SameAs reports whether two shards have declared the same selections.
+func (s *Sight) SameAs(other *Sight) bool {
+	return slices.EqualFunc(s.selections, other.selections, func(a, b *Selection) bool {
+		return a.Radius == b.Radius && slices.Equal(a.with, b.with) && slices.Equal(a.without, b.without)
+	})
+}
+
 // Capture has every selection copy what it needs of the shard's own entities and its ghosts.
 func (s *Sight) Capture(chunks []Chunk, ghosts []byte) {
 	for _, selection := range s.selections {

@@ -110,3 +110,14 @@ func TestAQueryPastTheMarginFailsLoudly(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryShardMustDeclareTheSameNeighbourhoods(t *testing.T) {
+	sim := shard.NewSimulation("uneven")
+	sim.Processor("look", func(p *ecs.Processor) {
+		space.NewNeighbourhood(p, float64(5-shard.ID(p)))
+		p.Run(func(*ecs.Context) {})
+	})
+	if _, err := throngtest.Try(t, sim, throngtest.Options{Set: []string{"world.shards=[2, 1]"}}); err == nil || !strings.Contains(err.Error(), "the same on every shard") {
+		t.Errorf("got %v", err)
+	}
+}
