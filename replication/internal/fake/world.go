@@ -24,7 +24,6 @@ const (
 	chunkRows = 4
 )
 
-// The types of the world's elements and messages.
 type (
 	// Position is the one fragment that every world has.
 	Position struct{ X, Y, Z float64 }
@@ -37,19 +36,27 @@ type (
 		Ratio   float32
 		Resist  [2]uint8
 	}
+	// Purse is for its controller.
 	Purse struct{ Gold uint32 }
-	Text  struct {
+	// Text is a bounded text.
+	Text struct {
 		Len  layout.TextLen
 		Data [12]byte
 	}
+	// Orders is for a group.
 	Orders struct{ Text Text }
-	List   struct {
+	// List is a bounded list.
+	List struct {
 		Len   layout.ListLen
 		Items [6]int32
 	}
-	Bag  struct{ Items List }
+	// Bag is sparse.
+	Bag struct{ Items List }
+	// Mode is shared.
 	Mode struct{ Mode uint8 }
+	// Note is the event, the record and the globals.
 	Note struct{ Serial uint32 }
+	// Walk is an input.
 	Walk struct{ X, Y float32 }
 )
 
