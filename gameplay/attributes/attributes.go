@@ -12,6 +12,7 @@
 package attributes
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -98,7 +99,7 @@ type Diagnostics struct {
 	Invalid uint64
 }
 
-// Trait, "attributes" in a scenario, gives a template the attributes of a domain.
+// Trait ("attributes" in a scenario) gives a template the attributes of a domain.
 type Trait struct {
 	Domain string
 	// Base replaces the starting bases of some attributes.
@@ -130,6 +131,12 @@ func (t Trait) Apply(b *traits.Builder) error {
 		return fmt.Errorf("a rule of %q gives NaN or infinity for the starting values", t.Domain)
 	}
 	b.Add(*s.values, *s.ledger)
+	b.Check(func(bundle *ecs.Bundle) error {
+		if values, _ := ecs.ValueIn[Values](bundle); values != *s.values {
+			return errors.New(`the fragment "attributes" cannot be set directly: use this trait's base`)
+		}
+		return nil
+	})
 	if len(d.regenerating) > 0 {
 		b.Add(regenerating{})
 	}

@@ -184,6 +184,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"takes two":                 "attributes: {d: {a: {formula: min(1)}}}",
 		"nested too deeply":         "attributes: {d: {a: {formula: 1-(2-(3-(4-(5-(6-(7-(8-9)))))))}}}",
 		"neither base nor regen":    "attributes: {d: {a: {formula: 1, regen: 1}}}",
+		"cannot be set directly":    "{attributes: {d: {a: 1}}, templates: {a: {traits: {attributes: {domain: d}}, fragments: {attributes: {domain: 9}}}}}",
 		"min is above max":          "attributes: {d: {a: {min: 2, max: 1}}}",
 		"level of detail":           "attributes: {d: {a: {regen: a}}}",
 		"a domain has 16 slots":     "attributes: {d: {a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q}}",

@@ -102,7 +102,7 @@ type (
 	NoRoute struct{}
 )
 
-// Trait, "walker" in a scenario, makes pedestrians. It needs the trait of package motion.
+// Trait ("walker" in a scenario) makes pedestrians. It needs the trait of package motion.
 type Trait struct {
 	// Each walker's free speed is within Spread of Speed.
 	Speed, Spread float64

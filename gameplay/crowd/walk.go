@@ -174,7 +174,7 @@ func (k *walking) head(s *stride, a *arc, v vec.V, along, aside float64, stop bo
 	forward := min(along, max(s.along, 0)+lookAhead) - s.along
 	way := a.direction.Scale(forward).Add(a.direction.Right().Scale(aside - s.aside))
 	distance := way.Len()
-	if distance < settled || !(s.Pace > 0) { //nolint:staticcheck // A pace of NaN stops a walker too.
+	if distance < settled || !(s.Pace > 0) { // A pace of NaN stops a walker too.
 		return s.approach(v, vec.V{})
 	}
 	direction, speed := way.Scale(1/distance), s.speed*min(s.Pace, maxPace)

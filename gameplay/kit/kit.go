@@ -43,7 +43,7 @@ func Install(c *shard.Config) error {
 	})
 }
 
-// Pace, "pace" in a scenario, is the trait by which an attribute multiplies a walker's speed.
+// Pace ("pace" in a scenario) is the trait by which an attribute multiplies a walker's speed.
 type Pace struct{ Attribute string }
 
 type paceSource attributes.ID

@@ -50,6 +50,20 @@ spawn: [{template: a, count: 1, in: {circle: {centre: [42, 10]}}}]
 	w.AssertDeterministic()
 }
 
+func TestGoingToWhereOneStandsSucceeds(t *testing.T) {
+	for _, task := range []string{"move: {to: [0, 10]}", "move: {to: [-5, 10]}", "move: {within: 0}", "walk: {to: [0, 10]}"} {
+		w := gametest.World(t, `
+lanes: {lines: [{points: [[0, 10], [60, 10]]}]}
+state_trees: {t: {states: {go: {tasks: [`+task+`], transitions: [{on: succeeded, to: end}]}, end: {tasks: [destroy]}}}}
+templates: {a: {traits: {motion: {}, walker: {}, state_tree: {name: t}}}}
+`, kit.Install)
+		e := w.Spawn("a", space.Position{Y: 10})
+		if w.Step(5); w.Alive(e) {
+			t.Errorf("%s does not end", task)
+		}
+	}
+}
+
 func TestMistakesNameTheirLine(t *testing.T) {
 	task := func(text string) string {
 		return "{attributes: {d: {x: 1}, e: {x: 1, y: 1}}, state_trees: {t: {tasks: [" + text + "]}}, templates: {a: {traits: {state_tree: {name: t}}}}}"

@@ -131,24 +131,35 @@ func (v *vocabulary) move(n shard.Node) (statetree.Task, error) {
 	if err == nil && (p.Within < 0 || p.Speed < 0) {
 		err = n.Errorf("within and speed cannot be negative")
 	}
-	around := spawn.Circle(space.Position{}, p.Within)
 	return statetree.Task{
 		SucceedOn: "motion.arrived",
 		Needs:     traits.Require[motion.Target],
 		Start: func(a *statetree.Agent) statetree.Status {
-			to := p.To
+			at, to := ecs.Get[space.Position](a.View()), space.Position{X: p.To.X, Y: p.To.Y}
 			if key == "within" {
-				at, offset := ecs.Get[space.Position](a.View()), around(0, ecs.NewRand(a.Rand.Uint64()))
-				to = vec.V{X: at.X + offset.X, Y: at.Y + offset.Y}
+				to = spawn.Circle(at, p.Within)(0, ecs.NewRand(a.Rand.Uint64()))
 			}
-			if v.World.Wrap {
-				to = vec.V{X: math.Mod(to.X, v.World.Width), Y: math.Mod(to.Y, v.World.Height)}
+			to = v.inside(to)
+			// Motion would report this arrival in the tick of the start, which is too early to count.
+			if dx, dy := v.World.Offset(at, to); (vec.V{X: dx, Y: dy}).Len() <= motion.CloseEnough {
+				return statetree.Succeeded
 			}
 			*ecs.Edit[motion.Target](a.View()) = motion.Target{Mode: motion.Seek, X: to.X, Y: to.Y, Speed: p.Speed}
 			return statetree.Running
 		},
 		Stop: func(a *statetree.Agent) { *ecs.Edit[motion.Target](a.View()) = motion.Target{Mode: motion.Head} },
 	}, err
+}
+
+// inside returns the place in the world that stands for any place.
+func (v *vocabulary) inside(p space.Position) space.Position {
+	fit := func(at, size float64) float64 {
+		if v.World.Wrap {
+			return math.Mod(math.Mod(at, size)+size, size)
+		}
+		return min(max(at, 0), size)
+	}
+	return space.Position{X: fit(p.X, v.World.Width), Y: fit(p.Y, v.World.Height)}
 }
 
 func (v *vocabulary) walk(n shard.Node) (statetree.Task, error) {

@@ -57,7 +57,7 @@ type clock struct{ Last uint64 }
 // sighting tells every shard where a viewer is.
 type sighting struct{ X, Y float64 }
 
-// Trait, "lod" in a scenario, puts a template's entities under LOD. They start at High.
+// Trait ("lod" in a scenario) puts a template's entities under LOD. They start at High.
 type Trait struct{}
 
 // Apply implements traits.Trait.
@@ -67,7 +67,7 @@ func (Trait) Apply(b *traits.Builder) error {
 	return nil
 }
 
-// ViewerTrait, "viewer" in a scenario, makes a template's entities viewers.
+// ViewerTrait ("viewer" in a scenario) makes a template's entities viewers.
 type ViewerTrait struct{}
 
 // Apply implements traits.Trait.

@@ -48,6 +48,9 @@ const (
 	Seek
 )
 
+// CloseEnough is the distance at which a Seek ends.
+const CloseEnough = 0.01
+
 // Target is what an entity steers for.
 type Target struct {
 	Mode Mode
@@ -59,7 +62,7 @@ type Target struct {
 // Arrived is the signal "motion.arrived", which an entity gets at the end of a Seek.
 type Arrived struct{}
 
-// Trait, "motion" in a scenario, adds a position and all the fragments of this package.
+// Trait ("motion" in a scenario) adds a position and all the fragments of this package.
 type Trait struct {
 	Radius                    float64
 	MaxSpeed, MaxAcceleration float64
@@ -132,12 +135,8 @@ func (m *mover) move(p *ecs.Processor) {
 	p.Run(func(ctx *ecs.Context) { q.Parallel(ctx, each) })
 }
 
-const (
-	// stillSpeed is the speed below which an entity keeps its orientation.
-	stillSpeed = 0.05
-	// closeEnough is the distance at which a Seek ends.
-	closeEnough = 0.01
-)
+// stillSpeed is the speed below which an entity keeps its orientation.
+const stillSpeed = 0.05
 
 // wish returns the velocity that a target asks for, and whether a Seek is over.
 func (m *mover) wish(t *Target, at space.Position, limit *Limits, delta float64) (v vec.V, there bool) {
@@ -150,7 +149,7 @@ func (m *mover) wish(t *Target, at space.Position, limit *Limits, delta float64)
 	}
 	v.X, v.Y = m.world.Offset(at, goal)
 	distance := v.Len()
-	if distance <= closeEnough {
+	if distance <= CloseEnough {
 		return vec.V{}, true
 	}
 	// Braking is planned with half the limit, which leaves room for the error of a finite step.

@@ -63,7 +63,7 @@ type Agent struct {
 // View returns the entity's view.
 func (a *Agent) View() ecs.View { return a.Context.View(a.Entity) }
 
-// SucceedAfter, called from a task's Start, ends the state after so many ticks, one at least.
+// SucceedAfter ends the state after so many ticks, one at least. Call it from a task's Start.
 func (a *Agent) SucceedAfter(ticks int) { a.endAfter(ticks, false) }
 
 func (a *Agent) endAfter(ticks int, failed bool) {
@@ -79,7 +79,7 @@ type State struct{ Name ecs.Text[[maxName]byte] }
 // Wake is the signal "statetree.wake", which has an entity's tree evaluated for no other reason.
 type Wake struct{}
 
-// Trait, "state_tree" in a scenario, gives a template a tree. Entities select their first state a tick after birth.
+// Trait ("state_tree" in a scenario) gives a template a tree. Entities select their first state a tick after birth.
 type Trait struct{ Name string }
 
 // Apply implements traits.Trait.
