@@ -27,6 +27,25 @@ func (h host) Silence(silent bool)                  { h.w.host.silent = silent }
 func (h host) SetTime(tick uint64, delta float64)   { h.w.setTime(tick, delta) }
 func (h host) SetElsewhere(known func(Entity) bool) { h.w.host.elsewhere = known }
 
+func (h host) Bound(entities uint64, tooMany func(would uint64), need func(bytes int)) {
+	h.w.host.maxBorn, h.w.host.tooMany, h.w.host.need = entities, tooMany, need
+}
+
+// need tells the host that memory is about to be taken.
+func (w *World) need(bytes int) {
+	if w.host.need != nil {
+		w.host.need(bytes)
+	}
+}
+
+// appendWithin is append for a slice that a runaway simulation could grow without end.
+func appendWithin[T any](w *World, s []T, v T) []T {
+	if len(s) == cap(s) {
+		w.need((len(s) + len(s)/4) * int(unsafe.Sizeof(v)))
+	}
+	return append(s, v)
+}
+
 func (h host) Adopt(shard int) {
 	w := h.w
 	w.base = uint64(needShard(shard)) << indexBits

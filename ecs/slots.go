@@ -104,7 +104,7 @@ func (w *World) allocate(s slot) Entity {
 	}
 	w.needSlots(1)
 	s |= nextGeneration
-	w.slots = append(w.slots, s)
+	w.slots = appendWithin(w, w.slots, s)
 	return w.handle(uint32(len(w.slots)-1), s)
 }
 
@@ -128,7 +128,11 @@ func (w *World) allocateRows(dst []Entity, at slot) {
 
 // needSlots panics unless n more entities can be born.
 func (w *World) needSlots(n int) {
-	if n > MaxEntities-len(w.slots)+len(w.free) {
+	born := len(w.slots) - len(w.free)
+	if would := uint64(born) + uint64(n); w.host.tooMany != nil && would > w.host.maxBorn {
+		w.host.tooMany(would)
+	}
+	if n > MaxEntities-born {
 		panic(misuse("a world holds at most %d entities born in it: use more shards", MaxEntities))
 	}
 }

@@ -105,18 +105,19 @@ func (w *World) addSparse(c *chunk, row int, t *elementType) unsafe.Pointer {
 	if !c.has(t, row) {
 		w.setRow(c, row, t)
 		if t.Kind == KindSparse {
-			s.pool.add(t, e)
+			s.pool.add(w, t, e)
 		}
 	}
 	s.cells[c.id].version = w.version
 	return s.sparseValue(e)
 }
 
-func (p *pool) add(t *elementType, e Entity) {
+func (p *pool) add(w *World, t *elementType, e Entity) {
 	place := int32(p.places.count)
 	if n := len(p.free) - 1; n >= 0 {
 		place, p.free = p.free[n], p.free[:n]
 	} else if int(place) == len(p.pages)*pageValues {
+		w.need(pageValues * int(t.size))
 		p.pages = append(p.pages, t.allocate(pageValues))
 	}
 	p.places.put(uint64(e), place)

@@ -111,6 +111,7 @@ func (w *World) expect(t *table, rows int) {
 // addSlab makes n spare chunks whose columns follow each other in memory, so that the processor's
 // prefetcher runs on from one chunk into the next.
 func (w *World) addSlab(a *archetype, n int) {
+	w.need(n * chunkRows * a.rowBytes())
 	entities := make([]Entity, n*chunkRows)
 	for i := range n {
 		c := w.newChunk(a)
@@ -127,7 +128,17 @@ func (w *World) addSlab(a *archetype, n int) {
 	slices.Reverse(a.spareChunks) // they are taken from the end
 }
 
+// rowBytes is what one entity takes in the chunks of an archetype.
+func (a *archetype) rowBytes() int {
+	bytes := int(unsafe.Sizeof(Entity(0)))
+	for _, t := range a.columns {
+		bytes += int(t.size)
+	}
+	return bytes
+}
+
 func (w *World) resize(c *chunk, rows int) {
+	w.need(rows * c.arch.rowBytes())
 	c.entities = append(make([]Entity, 0, rows), c.entities...)
 	for i := range c.columns {
 		col := &c.columns[i]

@@ -100,6 +100,9 @@ type hostState struct {
 	elsewhere func(Entity) bool
 	watcher   func(hostChunk) uint64
 	watched   *typeState
+	maxBorn   uint64
+	tooMany   func(would uint64)
+	need      func(bytes int)
 	attached  []any
 	silent    bool
 	noHooks   bool // while a failed load is undone

@@ -8,6 +8,7 @@ import (
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/ecshost"
+	"github.com/throng-sim/throng/internal/headroom"
 	"github.com/throng-sim/throng/internal/layout"
 	"github.com/throng-sim/throng/internal/post"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -84,6 +85,9 @@ func (m *messages) open(name string, payload []byte) (kind int, packed []byte, e
 // try runs code that an outsider has set off. A failure in it rejects the input; only one after it halts the world.
 func (s *state) try(name string, salt uint64, fn func(*ecs.Context) error) (rejected, err error) {
 	rejected, err = s.host.Try(s.task(name, salt), fn)
+	if short := (*headroom.Error)(nil); errors.As(rejected, &short) {
+		return nil, rejected // Another node might have had the memory, so this cannot decide what the state is.
+	}
 	if panicked := (*ecs.PanicError)(nil); errors.As(rejected, &panicked) && !s.replay {
 		s.log.Warn("an input was rejected, because its handler panicked", "input", name, "tick", s.tick,
 			"error", fmt.Sprint(panicked.Value), "stack", string(panicked.Stack))

@@ -1,9 +1,14 @@
 package shard
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/throng-sim/throng/internal/headroom"
+)
 
 // limits is the scenario's section of that name. A world that passes one halts, at the same
-// tick on every node, long before a runaway simulation could use up a node's memory.
+// tick on every node. One that would use up a node's memory sooner is stopped by [state.need].
 type limits struct {
 	// Entities bounds the world's entities.
 	Entities uint64
@@ -22,6 +27,9 @@ func (l *limits) read(node Node) error {
 	if err := node.Decode(l); err != nil {
 		return err
 	}
+	if l.Entities == 0 {
+		return node.Get("entities").Errorf("must be at least 1")
+	}
 	if l.OutboxRecords == 0 {
 		return node.Get("outbox_records").Errorf("must be at least 1")
 	}
@@ -32,12 +40,35 @@ func (l *limits) read(node Node) error {
 	return nil
 }
 
+var errSpawning = errors.New("is something spawning without end?") //nolint:staticcheck // It ends a message.
+
+// tooMany stops one shard in the middle of a tick. The whole world's entities are counted only after it.
+func (l *limits) tooMany(would uint64) {
+	panic(fmt.Errorf("one shard alone would have %d entities, and limits.entities is %d: %w", would, l.Entities, errSpawning))
+}
+
+// pastALimit reports whether a panic is the engine's own refusal, which needs no stack to explain it.
+func pastALimit(err error) bool {
+	return errors.Is(err, errSpawning) || errors.As(err, new(*headroom.Error))
+}
+
 func (l *limits) check(entities, signalBytes uint64) error {
 	if entities > l.Entities {
-		return fmt.Errorf("the world has %d entities, and limits.entities is %d: is something spawning without end?", entities, l.Entities)
+		return fmt.Errorf("the world has %d entities, and limits.entities is %d: %w", entities, l.Entities, errSpawning)
 	}
 	if signalBytes > l.SignalBytes {
 		return fmt.Errorf("%d bytes of signals are waiting, and limits.signal_bytes is %d: is something signalling without end?", signalBytes, l.SignalBytes)
 	}
 	return nil
+}
+
+// need panics, and so halts the world, if the node cannot spare so much memory. A shard that is being
+// loaded is let through: its state has fitted before, and the world cannot go on without it.
+func (s *state) need(bytes int) {
+	switch {
+	case s.replay:
+		headroom.Need(bytes, headroom.Replay)
+	case s.begun:
+		headroom.Need(bytes, headroom.Tick)
+	}
 }

@@ -31,7 +31,7 @@ func OutboxOf[T any](scope signals.Scope) Outbox[T] {
 // 256 MiB of them, drops its oldest, counts that and logs an error.
 func (o Outbox[T]) Put(ctx *ecs.Context, record T) {
 	out := o.state.lanes.Of(ctx)
-	out.charge(o.layout.PackedSize)
+	out.charge(o.state, o.layout.PackedSize)
 	// SAFETY: the layout is that of T.
 	out.records = append(out.records, engine.Record{Type: o.kind, Payload: o.layout.Pack(nil, unsafe.Pointer(&record))})
 }

@@ -30,8 +30,11 @@ type output struct {
 }
 
 // charge stops a task that produces output without end.
-func (o *output) charge(payload int) {
-	const overhead = 96
+func (o *output) charge(s *state, payload int) {
+	const overhead, stride = 96, 1 << 20
+	if (o.bytes+payload+overhead)/stride != o.bytes/stride {
+		s.need(o.bytes + payload) // Its slices may be about to move.
+	}
 	if o.bytes += payload + overhead; o.bytes > maxOutputBytes {
 		panic(fmt.Errorf("shard: more than %d MiB of events, records and keyed spawns in one tick: is a loop running without end?", maxOutputBytes>>20))
 	}
@@ -50,7 +53,7 @@ func (o *output) clear() {
 // mergeOutput takes over what one task has produced.
 func (s *state) mergeOutput(task *output) {
 	all := &s.output
-	all.charge(task.bytes)
+	all.charge(s, task.bytes)
 	for _, event := range task.events {
 		at := len(all.payloads)
 		all.payloads = append(all.payloads, event.Payload...)
@@ -111,7 +114,7 @@ func EmitterOf[T any](scope signals.Scope) Emitter[T] {
 // Emit sends an event with this tick's frames.
 func (e Emitter[T]) Emit(ctx *ecs.Context, notice Notice, payload T) {
 	out := e.state.lanes.Of(ctx)
-	out.charge(e.layout.PackedSize)
+	out.charge(e.state, e.layout.PackedSize)
 	at := len(out.payloads)
 	// SAFETY: the layout is that of T.
 	out.payloads = e.layout.Pack(out.payloads, unsafe.Pointer(&payload))
@@ -143,7 +146,7 @@ func SpawnUnder(ctx *ecs.Context, key signals.Key, bundle *ecs.Bundle, spawner e
 	}
 	spawn := &throngv1.KeyedSpawn{KeyHigh: raw.High, KeyLow: raw.Low, Spawner: uint64(spawner), Bundle: ecshost.EncodeBundle(nil, bundle)}
 	out := s.lanes.Of(ctx)
-	out.charge(len(spawn.Bundle))
+	out.charge(s, len(spawn.Bundle))
 	out.spawns = append(out.spawns, spawn)
 }
 

@@ -51,6 +51,7 @@ type state struct {
 
 	log      *slog.Logger
 	replay   bool
+	begun    bool // whether any tick has
 	disabled []string
 	chunks   []ecshost.Chunk // scratch
 }
@@ -90,6 +91,8 @@ func (p *program) assembleShard(id int, env engine.Environment) (*state, error) 
 	s.sight = nearby.Sight{Format: p.ghosts, Keyed: p.shape.Keyed}
 	nearby.Sights.Set(s.world, &s.sight)
 	s.host.SetElsewhere(s.livesElsewhere)
+	s.host.Bound(p.limits.Entities, p.limits.tooMany, s.need)
+	s.office.Need = s.need
 	s.host.Watch(positionID, s.noteStrays)
 	for _, hook := range p.assemble {
 		hook(s.world)
@@ -151,6 +154,7 @@ func (s *state) Step(given engine.Plan) (*engine.Output, error) {
 
 func (s *state) begin(plan *plan) {
 	s.tick, s.replay, s.recordSequence = plan.Number, plan.Replay, 0
+	s.begun = true
 	s.host.Silence(plan.Replay)
 	s.host.SetTime(s.tick, s.delta())
 	s.host.Mark() // From here on, every change is newer than what a subscriber has seen.
@@ -215,6 +219,9 @@ func (s *state) halt(err error) error {
 	halt := &engine.Halt{Tick: s.tick, Shard: s.id, Processor: "(engine)", Message: err.Error()}
 	if panicked := (*ecs.PanicError)(nil); errors.As(err, &panicked) {
 		halt.Message, halt.Stack = fmt.Sprint(panicked.Value), string(panicked.Stack)
+		if pastALimit(err) {
+			halt.Stack = ""
+		}
 		if panicked.Processor != "" {
 			halt.Processor = panicked.Processor
 		}

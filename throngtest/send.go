@@ -1,7 +1,9 @@
 package throngtest
 
 import (
+	"encoding/json"
 	"reflect"
+	"slices"
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/engine"
@@ -61,6 +63,7 @@ func (w *World) Signal(name string, to ecs.Entity, payload any) {
 }
 
 // Send runs one tick with a backend's input, and returns the reason if its handler has rejected it.
+// Here, as in [World.Signal] and [Player.Send], the value is of the registered type, or a json.RawMessage.
 func (w *World) Send(name string, value any) error {
 	w.t.Helper()
 	input := &throngv1.WorldInput{Name: name, Payload: w.payload(w.world.Schema().Inputs, "input", name, value)}
@@ -80,6 +83,9 @@ func (w *World) must(input *throngv1.Input) *throngv1.InputResult {
 // payload packs a value for the message of a name.
 func (w *World) payload(known []engine.Message, noun, name string, value any) []byte {
 	w.t.Helper()
+	if text, ok := value.(json.RawMessage); ok {
+		return w.parse(known, noun, name, text)
+	}
 	shape, packed := w.pack(value)
 	for _, m := range known {
 		if m.Name == name && m.Type.Equal(shape) {
@@ -88,6 +94,17 @@ func (w *World) payload(known []engine.Message, noun, name string, value any) []
 	}
 	w.t.Fatalf("no %s %q with a payload of type %T is registered", noun, name, value)
 	return nil
+}
+
+func (w *World) parse(known []engine.Message, noun, name string, text []byte) []byte {
+	w.t.Helper()
+	w.needNamed(known, noun, name)
+	shape := known[slices.IndexFunc(known, func(m engine.Message) bool { return m.Name == name })].Type
+	packed, err := shape.FromJSON(text)
+	if err != nil {
+		w.t.Fatalf("%s %q: %v", noun, name, err)
+	}
+	return packed
 }
 
 func (w *World) pack(value any) (*layout.Type, []byte) {

@@ -1,6 +1,7 @@
 package throngtest_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -78,5 +79,14 @@ func TestAssertDeterministicCatchesCapturedState(t *testing.T) {
 	w.AssertDeterministic()
 	if throngtest.Resources[Count](w)[0].N != 5 || len(r.errors) != 1 || !strings.Contains(r.errors[0], "not deterministic") {
 		t.Fatalf("count %v, errors %q", throngtest.Resources[Count](w), r.errors)
+	}
+}
+
+func TestAnInputMayBeJSON(t *testing.T) {
+	w := throngtest.New(t, testgame.New(), throngtest.Options{Set: []string{"params.entities=0"}})
+	w.Join("ann", []byte(`{}`)).Send("score", json.RawMessage(`{"points": 3}`))
+	w.Step(1)
+	if total := throngtest.Global[testgame.Total](w, "total"); total.Points != 3 {
+		t.Errorf("the total is %v", total)
 	}
 }

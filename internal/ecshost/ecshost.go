@@ -120,6 +120,9 @@ type Migrator interface {
 	SetAway(e ecs.Entity, shard int) bool
 	// Free frees the slot of a native that died elsewhere, and reports whether e was away.
 	Free(e ecs.Entity) bool
+	// Bound has tooMany called before more than so many entities that were born here exist, and need before
+	// the world's storage or a command buffer grows. Both are called on any goroutine, and may panic.
+	Bound(entities uint64, tooMany func(would uint64), need func(bytes int))
 	// SetElsewhere sets the test for an entity that is not here but known to be alive, for which a
 	// command is an error. It is called on the world's goroutine. The default is Away.
 	SetElsewhere(known func(ecs.Entity) bool)

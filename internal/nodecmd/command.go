@@ -17,11 +17,13 @@ import (
 
 	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/headroom"
 )
 
 // Main runs a node for one of the simulations, as the command line says, and exits.
 // defaultName is the one that runs if neither a flag nor a data folder names another.
 func Main(sims []engine.Simulation, defaultName string) {
+	headroom.Enforce()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal drains. With the handler gone, a second one ends the process.
 	context.AfterFunc(ctx, stop)

@@ -32,6 +32,8 @@ type Office struct {
 	Cancels []byte
 	// Dead counts the letters that nobody was there to get.
 	Dead uint64
+	// Need, if set, is called before a buffer of letters grows, on any goroutine. It may panic.
+	Need func(bytes int)
 
 	lanes  *ecs.Collector[Lane]
 	timers timers
@@ -86,10 +88,19 @@ func (o *Office) Start(ctx *ecs.Context, h *Header, size int) (*Lane, Timer) {
 	if len(lane.Letters) > maxTaskBytes {
 		panic(fmt.Errorf("signals: more than %d MiB sent at once: is a loop running without end?", maxTaskBytes>>20))
 	}
+	o.reserve(lane.Letters, HeaderSize+size)
 	h.Timer = lane.nextID
 	lane.nextID++
 	lane.Letters = AppendHeader(lane.Letters, h, size)
 	return lane, Timer{o.Now + uint64(h.Delay), h.Timer, o.Origin}
+}
+
+// reserve asks for memory if a buffer must grow to take more bytes. It asks for more than the new
+// buffer, because letters are copied again on their way: into the mail, and into an inbox.
+func (o *Office) reserve(buffer []byte, more int) {
+	if len(buffer)+more > cap(buffer) && o.Need != nil {
+		o.Need(3 * (len(buffer) + more))
+	}
 }
 
 // Cancel stops a timer, unless that comes too late, and reports which.
@@ -104,6 +115,7 @@ func (o *Office) Cancel(ctx *ecs.Context, t Timer) bool {
 	if len(lane.cancels) > maxTaskBytes {
 		panic(fmt.Errorf("signals: more than %d MiB of cancels at once: is a loop running without end?", maxTaskBytes>>20))
 	}
+	o.reserve(lane.cancels, CancelSize)
 	lane.cancels = le.AppendUint16(le.AppendUint64(le.AppendUint64(lane.cancels, t.Due), t.ID), t.Shard)
 	return true
 }
@@ -127,7 +139,9 @@ func (o *Office) enqueue(l Letter) {
 	}
 	l.stamp(o.Now, o.Sequence, o.Origin)
 	o.Sequence++
-	o.timers.add(o.Now+uint64(l.delay()), l)
+	b := o.timers.bucket(o.Now + uint64(l.delay()))
+	o.reserve(b.Letters, len(l))
+	o.timers.add(b, l)
 }
 
 // Send queues a letter from outside any task.
@@ -165,7 +179,7 @@ func (o *Office) Buckets() []*Bucket { return o.timers.sorted() }
 // Restore puts back a bucket whose letters have been checked.
 func (o *Office) Restore(due uint64, letters []byte, cancelled []uint64) {
 	for l := range Letters(letters) {
-		o.timers.add(due, l)
+		o.timers.add(o.timers.bucket(due), l)
 	}
 	if b := o.timers.buckets[due]; b != nil {
 		b.Cancelled = append(b.Cancelled, cancelled...)

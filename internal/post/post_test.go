@@ -58,7 +58,7 @@ func TestLettersSortByTickOriginAndSequence(t *testing.T) {
 func TestCancelledTimersDoNotPileUp(t *testing.T) {
 	var wheel timers
 	for id := range uint64(10_000) {
-		wheel.add(1e6+id%3, AppendHeader(nil, &Header{Timer: id}, 0))
+		wheel.add(wheel.bucket(1e6+id%3), AppendHeader(nil, &Header{Timer: id}, 0))
 		if id >= 10 {
 			wheel.cancel(1e6+id%3, id)
 		}

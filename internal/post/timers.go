@@ -26,11 +26,15 @@ type Bucket struct {
 
 const maxSpareBuckets = 8
 
-func (t *timers) add(due uint64, l Letter) {
+func (t *timers) bucket(due uint64) *Bucket {
 	b := t.recent[due%uint64(len(t.recent))]
 	if b == nil || b.Due != due {
 		b = t.open(due)
 	}
+	return b
+}
+
+func (t *timers) add(b *Bucket, l Letter) {
 	b.Letters = append(b.Letters, l...)
 	b.count++
 	t.count++

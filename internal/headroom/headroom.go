@@ -1,0 +1,88 @@
+// Package headroom stops a world that is about to use up the process's memory.
+//
+// The limits of a scenario count entities and signals, and know neither their size nor the machine's.
+// So whatever can grow without end also asks here before it allocates.
+package headroom
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+	"sync/atomic"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// The shares of the budget up to which a tick may fill the heap. A replay may go further, so that
+// it gets through the ticks that have run once.
+const (
+	Tick   = 0.75
+	Replay = 0.95
+)
+
+// step is how much may be asked for between two looks at the heap.
+const step = 4 << 20
+
+var (
+	asked   atomic.Int64
+	looking sync.Mutex
+)
+
+// Error says that the budget is spent. It depends on the machine, so it must halt a world and never change its state.
+type Error struct{ Used, Wanted, Budget int64 }
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("the node is running out of memory, with %d MiB in use, %d more wanted and a budget of %d: "+
+		"is something spawning or signalling without end? If not, add memory or nodes, or raise GOMEMLIMIT",
+		e.Used>>20, (e.Wanted+1<<20-1)>>20, e.Budget>>20)
+}
+
+// Need panics with an *Error if so many more bytes would take the live heap past a share of the budget.
+func Need(bytes int, share float64) {
+	if asked.Add(int64(bytes)) < step {
+		return
+	}
+	looking.Lock()
+	defer looking.Unlock()
+	asked.Store(0)
+	limit := budget()
+	room := int64(float64(limit)*share) - int64(bytes)
+	if heap() <= room {
+		return
+	}
+	runtime.GC() // Garbage does not count.
+	if used := heap(); used > room {
+		asked.Store(step) // Other tasks that run away must stop too.
+		panic(&Error{Used: used, Wanted: int64(bytes), Budget: limit})
+	}
+}
+
+// Enforce makes the garbage collector keep to the budget. It is for a program that owns its process.
+func Enforce() { debug.SetMemoryLimit(budget()) }
+
+// budget is Go's memory limit, or else four fifths of what the system allows.
+func budget() int64 {
+	if limit := debug.SetMemoryLimit(-1); limit != math.MaxInt64 {
+		return limit
+	}
+	return systemBudget()
+}
+
+var systemBudget = sync.OnceValue(func() int64 {
+	least := uint64(math.MaxInt64)
+	for _, source := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem, fromProcessLimits} {
+		if limit, err := source(); err == nil {
+			least = min(least, limit)
+		}
+	}
+	return int64(least / 5 * 4)
+})
+
+func heap() int64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
+}
