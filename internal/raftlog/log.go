@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -101,7 +102,7 @@ func (l *Log) Start(id string, network *Network, m Machine) (err error) {
 		transport, l.transport = alone, alone
 	} else {
 		linked := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{Stream: network, MaxPool: 3, Timeout: 2 * time.Second, Logger: l.logger})
-		transport, l.transport = linked, linked
+		transport, l.transport = patient{linked, l.leads}, linked
 	}
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
 
@@ -122,6 +123,14 @@ func (l *Log) Start(id string, network *Network, m Machine) (err error) {
 	l.running.Go(func() { l.watch(r) })
 	l.running.Go(func() { l.append(r) })
 	return nil
+}
+
+// leads reports whether this server still leads another in a term.
+func (l *Log) leads(id raft.ServerID, term uint64) bool {
+	status := l.Status()
+	r := l.raft.Load()
+	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
+		slices.ContainsFunc(status.Servers, func(s cluster.Server) bool { return s.ID == string(id) })
 }
 
 // watch tells the machine who leads. A new leader counts once it has applied all that came before.

@@ -1,6 +1,7 @@
 package raftlog
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -143,5 +144,32 @@ func TestADamagedLogIsAnError(t *testing.T) {
 		if _, err := Open(dir, zerolog.Nop()); err == nil || !strings.Contains(err.Error(), dir) {
 			t.Errorf("it gave %v", err)
 		}
+	}
+}
+
+func TestEntriesAreOfferedUntilTheFollowerIsBackOrUnwanted(t *testing.T) {
+	var addresses sync.Map
+	transport := func(id string) *raft.NetworkTransport {
+		linked := raft.NewNetworkTransport(listen(id, &addresses), 1, time.Minute, io.Discard)
+		t.Cleanup(func() { linked.Close() })
+		return linked
+	}
+	failures := 0
+	p := patient{transport("a"), func(id raft.ServerID, _ uint64) bool {
+		if failures++; failures == 2 {
+			b := transport("b")
+			go func() {
+				call := <-b.Consumer()
+				call.Respond(&raft.AppendEntriesResponse{Success: true}, nil)
+			}()
+		}
+		return id == "b"
+	}}
+	var response raft.AppendEntriesResponse
+	if err := p.AppendEntries("b", "b", &raft.AppendEntriesRequest{PrevLogEntry: 1}, &response); err != nil || !response.Success {
+		t.Errorf("after %d failures: %v", failures, err)
+	}
+	if err := p.AppendEntries("c", "c", &raft.AppendEntriesRequest{PrevLogEntry: 1}, &response); err == nil {
+		t.Error("a server that is gone has answered")
 	}
 }

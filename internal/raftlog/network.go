@@ -134,3 +134,21 @@ func (c *conn) Close() error {
 	c.network.mu.Unlock()
 	return c.raw.Close()
 }
+
+// patient keeps offering entries to a follower that cannot be reached. Raft would back off
+// for up to ten seconds, and a node that had been down for long would wait that for the log.
+type patient struct {
+	*raft.NetworkTransport
+	wanted func(id raft.ServerID, term uint64) bool
+}
+
+func (p patient) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
+	for {
+		err := p.NetworkTransport.AppendEntries(id, target, request, response)
+		if err == nil || heartbeat || !p.wanted(id, request.Term) {
+			return err
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
