@@ -367,7 +367,7 @@ func (c *Core) Wake() {
 
 // describe fills in the runner's part of a heartbeat.
 func (r *runner) describe(h *throngv1.NodeHeartbeat) {
-	h.Epoch, h.Active, h.Loaded, h.Operation = r.epoch, r.active, r.loaded, r.operation
+	h.Epoch, h.Active, h.Loaded, h.Operation = r.epoch, r.active, r.loaded && r.next > 0, r.operation
 	h.Halt, h.HaltRewrites, h.Ended = r.halt, r.rewrites, r.ended
 	if r.offered != nil && r.history == r.state.History {
 		h.Published = proto.Uint64(*r.offered)

@@ -38,7 +38,10 @@ type figures struct {
 	rate         float64
 	sampled      time.Time
 	sampledTicks uint64
-	waitingFor   string
+
+	// waitingFor is the last reason that was logged, and complained when an overload was.
+	waitingFor string
+	complained time.Time
 }
 
 func (f *figures) ticked(took time.Duration, replayed bool) {
@@ -98,7 +101,11 @@ func (c *Core) phase() string {
 	switch {
 	case c.noQuorum():
 		return "no-quorum"
-	case s.Epoch == 0 || s.Epoch == 1 && !c.replayed():
+	case s.Epoch == 0:
+		return "forming"
+	case slices.ContainsFunc(s.Layout.Peers, c.failed):
+		return "recovering"
+	case s.Epoch == 1 && !c.replayed():
 		return "forming"
 	case !c.replayed():
 		return "recovering"
@@ -110,18 +117,24 @@ func (c *Core) phase() string {
 	return "running"
 }
 
-// replayed reports whether the peers are alive and past the start of the epoch.
+// failed reports whether a peer has gone silent or has met a panic.
+func (c *Core) failed(p *throngv1.ClusterPeer) bool {
+	node := c.current(p)
+	return !c.live(c.byBoot[p.Boot]) || node != nil && node.Halt != nil
+}
+
+// replayed reports whether the peers are past the start of the epoch.
 func (c *Core) replayed() bool {
 	s := c.state
 	for _, p := range s.Start.GetLayout().GetPeers() {
 		if s.Peer(p.Name).GetBoot() != p.Boot {
 			continue // It has left in good order since.
 		}
-		if node := c.current(p); node == nil || !node.Loaded || node.Halt != nil || node.Tick < min(s.Start.Sealed, s.Head()) {
+		if node := c.current(p); node == nil || !node.Loaded || node.Tick < min(s.Start.Sealed, s.Head()) {
 			return false
 		}
 	}
-	return s.Epoch > 0 && !slices.ContainsFunc(s.Layout.Peers, func(p *throngv1.ClusterPeer) bool { return !c.live(c.byBoot[p.Boot]) })
+	return true
 }
 
 // tick is the last that was run. It does not go back during a replay.
@@ -188,7 +201,7 @@ func (c *Core) tickTimes(status *throngv1.Status) *throngv1.TickTimes {
 	f := &c.figures
 	t := &throngv1.TickTimes{TargetRate: c.world.Scenario().TickRate, Rate: f.rate, Fast: c.cfg.Fast}
 	t.LagTicks = max(c.state.Head(), status.Tick) - status.Tick
-	t.Overloaded = !c.cfg.Fast && status.State == "running" && f.Ticks > 8 && f.recent > c.period()
+	t.Overloaded = status.State == "running" && c.overloaded()
 	times := slices.Clone(f.times[:min(f.Ticks, uint64(len(f.times)))])
 	if len(times) == 0 {
 		return t
@@ -267,34 +280,35 @@ func (c *Core) detail(status *throngv1.Status) string {
 	case status.CheckpointError != "":
 		return status.CheckpointError
 	case status.TickTimes.GetOverloaded():
-		return fmt.Sprintf("a tick takes %.1f ms and should take at most %.1f, so the world runs slow", milliseconds(c.figures.recent), milliseconds(c.period()))
+		return c.overload()
 	}
 	return ""
 }
 
-// reportWaiting logs why the world is not running as it should, once for each reason.
+// reportWaiting logs why the world is not running as it should: once for each reason, and an overload once a minute.
 func (c *Core) reportWaiting() {
-	if c.env.Now().Sub(c.awake) < Grace || c.dismissed || c.exit.leaving() || c.exit.closing() {
+	f, now := &c.figures, c.env.Now()
+	if now.Sub(c.awake) < Grace || c.dismissed || c.exit.leaving() || c.exit.closing() {
 		return
 	}
-	reason, detail := "", ""
+	reason := ""
 	if phase := c.phase(); phase == "forming" || phase == "no-quorum" || len(c.missingShards()) > 0 {
-		detail = c.Status().Detail
-		reason = detail
-	} else if phase == "running" && !c.cfg.Fast && c.world != nil && c.figures.Ticks > 8 {
-		// The margin keeps a world that is on the edge from saying so every second.
-		limit := c.period()
-		if c.figures.waitingFor == "overloaded" {
-			limit /= 2
+		if reason = c.Status().Detail; reason != f.waitingFor && reason != "" {
+			c.cfg.Logger.Warn().Msg(reason)
 		}
-		if c.figures.recent > limit {
-			reason, detail = "overloaded", c.Status().Detail
-		}
+	} else if phase == "running" && c.overloaded() && now.Sub(f.complained) > time.Minute {
+		f.complained = now
+		c.cfg.Logger.Warn().Msg(c.overload())
 	}
-	if reason != c.figures.waitingFor && detail != "" {
-		c.cfg.Logger.Warn().Msg(detail)
-	}
-	c.figures.waitingFor = reason
+	f.waitingFor = reason
+}
+
+func (c *Core) overloaded() bool {
+	return !c.cfg.Fast && c.figures.Ticks > 8 && c.figures.recent > c.period()
+}
+
+func (c *Core) overload() string {
+	return fmt.Sprintf("a tick takes %.1f ms and should take at most %.1f, so the world runs slow", milliseconds(c.figures.recent), milliseconds(c.period()))
 }
 
 // Ready returns nil if the node can take traffic. At first it also waits until another node

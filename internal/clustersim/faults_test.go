@@ -40,8 +40,8 @@ func TestAKillPausesTheWorldBriefly(t *testing.T) {
 		s.kill(m)
 		s.run(1200 * time.Millisecond)
 		tick := watcher.process.boundary.Tick
-		if waiting := watcher.status().WaitingFor; !slices.Equal(waiting, []string{m.name}) {
-			s.fail("the world waits for %v, not for the %s", waiting, victim)
+		if status := watcher.status(); status.State != "recovering" || !slices.Equal(status.WaitingFor, []string{m.name}) {
+			s.fail("the world should be recovering, and wait for the %s", victim)
 		}
 		if !s.within(2500*time.Millisecond, func() bool { return watcher.process.boundary.Tick > tick+3 }) {
 			s.fail("the world is still waiting for the %s", victim)
