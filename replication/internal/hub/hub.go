@@ -23,8 +23,6 @@ import (
 const (
 	// MaxSubscribers is the limit for one node.
 	MaxSubscribers = 20_000
-	// maxInbox bounds the bytes that wait for the gateway. Past it they are lost, as on the network.
-	maxInbox = 256 << 20
 
 	pulsePeriod = 250 * time.Millisecond
 	// silentPulses without a word from a gateway end its feeds.
@@ -75,8 +73,7 @@ type Hub struct {
 	newNodes      bool
 	tick, history uint64
 	tickTime      time.Time
-	inbox         []*throngv1.FeedBatch
-	inboxBytes    int
+	inbox         inbox
 	calls         []func()
 	subscriptions map[*Subscription]struct{}
 	gatewayStats  gateway.Stats
@@ -105,7 +102,7 @@ func Start(link Link, c *feed.Catalog, log zerolog.Logger) *Hub {
 func (h *Hub) Close() {
 	h.mu.Lock()
 	first, all := !h.closed, h.subscriptions
-	h.closed, h.subscriptions, h.inbox = true, nil, nil
+	h.closed, h.subscriptions, h.inbox = true, nil, inbox{}
 	h.mu.Unlock()
 	for s := range all {
 		s.Close(ErrClosed)
@@ -198,8 +195,8 @@ func (h *Hub) Deliver(from string, data []byte) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.closed && h.inboxBytes < maxInbox {
-		h.inbox, h.inboxBytes = append(h.inbox, m.GetBatch()), h.inboxBytes+len(data)
+	if !h.closed {
+		h.inbox.put(m.GetBatch(), len(data), time.Now())
 		h.signal()
 	}
 }
@@ -290,14 +287,14 @@ func (h *Hub) run() {
 // takeIn hands the gateway all that has come for it.
 func (h *Hub) takeIn() (nodes []string, newNodes bool) {
 	h.mu.Lock()
-	calls, inbox := h.calls, h.inbox
+	calls, batches := h.calls, h.inbox.take(time.Now())
 	nodes, newNodes = h.nodes, h.newNodes
-	h.calls, h.inbox, h.inboxBytes, h.newNodes = nil, nil, 0, false
+	h.calls, h.newNodes = nil, false
 	h.mu.Unlock()
 	for _, call := range calls {
 		call()
 	}
-	for _, batch := range inbox {
+	for _, batch := range batches {
 		h.gateway.Receive(batch)
 	}
 	return nodes, newNodes
