@@ -68,7 +68,7 @@ func newGame(t *testing.T, set ...string) *game {
 	g.server = replication.Attach(g.node, g.authority, zerolog.Nop())
 	web := api.New(api.Options{Node: g.node, Replication: g.server, Auth: g.authority, Loopback: true, Pages: inspector.Handler(true)})
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	go web.Serve(listener) //nolint:errcheck // a failure shows in every call
+	go web.Serve(narrowListener{listener}) //nolint:errcheck // a failure shows in every call
 	t.Cleanup(func() {
 		g.server.Close()
 		web.Shutdown(ctx)
@@ -81,6 +81,24 @@ func newGame(t *testing.T, set ...string) *game {
 	g.address = listener.Addr().String()
 	g.backend = client.NewBackend(g.address, g.token(auth.Backend), nil)
 	return g
+}
+
+// narrow keeps a socket's buffers small. The system would grow them to hold minutes of frames.
+func narrow(conn net.Conn, err error) (net.Conn, error) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		err = errors.Join(tcp.SetReadBuffer(128<<10), tcp.SetWriteBuffer(128<<10))
+	}
+	return conn, err
+}
+
+type narrowListener struct{ net.Listener }
+
+func (l narrowListener) Accept() (net.Conn, error) { return narrow(l.Listener.Accept()) }
+
+func narrowClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		return narrow(new(net.Dialer).DialContext(ctx, network, address))
+	}}}
 }
 
 func (g *game) token(role auth.Role) string {

@@ -225,8 +225,8 @@ func TestPausedWorldServesNewSubscribersAndSelections(t *testing.T) {
 }
 
 func TestSubscriberThatStopsReadingCostsNothing(t *testing.T) {
-	g := startGame(t, "params.entities=10000")
-	stalled := g.dial(client.Options{Token: g.token(auth.Backend), Exact: true})
+	g := startGame(t, "params.entities=2000")
+	stalled := g.dial(client.Options{Token: g.token(auth.Backend), Exact: true, HTTPClient: narrowClient()})
 	first := stalled.next().Tick
 	g.until("the gateway lets go of it", func() bool { s := g.server.Stats(); return s.Stalls == 1 && s.Entities == 0 })
 
@@ -236,7 +236,7 @@ func TestSubscriberThatStopsReadingCostsNothing(t *testing.T) {
 	if after := g.server.Stats(); after.Frames != before.Frames || after.FeedBytes-before.FeedBytes > 2000*ticks {
 		t.Errorf("it still costs: %+v, then %+v", before, after)
 	}
-	if f := stalled.until(func(f *client.Frame) bool { return f.Full }); !f.EventsMissed || f.Tick <= first || stalled.Mirror().Len() != 10000 {
+	if f := stalled.until(func(f *client.Frame) bool { return f.Full }); !f.EventsMissed || f.Tick <= first || stalled.Mirror().Len() != 2000 {
 		t.Errorf("it resumes at tick %d with %d entities; missed is %v", f.Tick, stalled.Mirror().Len(), f.EventsMissed)
 	}
 }
