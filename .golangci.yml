@@ -36,6 +36,7 @@ linters:
             - github.com/throng-sim/throng/internal/ecshost
             - github.com/throng-sim/throng/internal/engine
             - github.com/throng-sim/throng/internal/flatmap
+            - github.com/throng-sim/throng/internal/headroom
             - github.com/throng-sim/throng/internal/layout
             - github.com/throng-sim/throng/internal/nearby
             - github.com/throng-sim/throng/internal/partition

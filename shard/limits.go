@@ -40,7 +40,7 @@ func (l *limits) read(node Node) error {
 	return nil
 }
 
-var errSpawning = errors.New("is something spawning without end?") //nolint:staticcheck // It ends a message.
+var errSpawning = errors.New("is something spawning without end?")
 
 // tooMany stops one shard in the middle of a tick. The whole world's entities are counted only after it.
 func (l *limits) tooMany(would uint64) {

@@ -116,7 +116,7 @@ func (a Area) window(x, y, reachX, reachY float64) (float64, float64, strips.Win
 	n := a.of
 	n.selection.Prepare()
 	radius, box := n.selection.Radius, &n.sight.Box
-	if !(reachX >= 0 && reachX <= radius && reachY >= 0 && reachY <= radius) { //nolint:staticcheck // NaN must fail too
+	if !(reachX >= 0 && reachX <= radius && reachY >= 0 && reachY <= radius) { // NaN must fail too.
 		panic(fmt.Errorf("space: a query reaches %v, but its neighbourhood was declared with a radius of %v: raise that", max(reachX, reachY), radius))
 	}
 	if !(x-reachX >= box.MinX && x+reachX <= box.MaxX && y-reachY >= box.MinY && y+reachY <= box.MaxY) { // NaN must fail too.
