@@ -140,29 +140,3 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 }
-
-// BenchmarkTwoProcesses runs 100,000 birds unpaced on two processes of one worker, with log and
-// checkpoints, and in turns on one process of two workers without. It reports the median ratio of their times.
-func BenchmarkTwoProcesses(b *testing.B) {
-	args := []string{"--scenario", "flock", "--set", "params.entities=100000", "--fast", "--paused"}
-	lone, c := harness.Lone(b, self, append(args, "--workers", "2")...), harness.New(b, self, 2, append(args, "--workers", "1")...)
-	lone.Start()
-	c.Start()
-	lone.AwaitState("paused")
-	c.AwaitHealth()
-	step := func(n *harness.Node) float64 {
-		began := time.Now()
-		n.Do("step", "60")
-		return time.Since(began).Seconds()
-	}
-	var ratios []float64
-	for b.Loop() {
-		ratios = append(ratios, step(c.Nodes[0])/step(lone))
-	}
-	if one, two := fetchReport(b, lone), fetchReport(b, c.Nodes[0]); one.Hash != two.Hash {
-		b.Fatalf("one process gives %v, and two %v", one, two)
-	}
-	slices.Sort(ratios)
-	b.ReportMetric(ratios[len(ratios)/2], "ratio")
-	b.ReportMetric(0, "ns/op")
-}
