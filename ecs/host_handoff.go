@@ -105,6 +105,9 @@ func (h host) Import(data []byte) (e Entity, rest []byte, err error) {
 	if in.err != nil {
 		return 0, nil, fmt.Errorf("cannot import entity %s: %w", e, in.err)
 	}
+	if next := in.data; len(next) > 8 {
+		w.prefetchSlot(Entity(binary.LittleEndian.Uint64(next[1:])))
+	}
 	defer w.rescue(nil, &err)
 	w.placeArrival(e, a)
 	return e, in.data, nil

@@ -19,6 +19,7 @@ type border struct {
 	// scanned is a version up to which no change has left an entity in the wrong shard. It only saves work.
 	scanned uint64
 	leavers []leaver
+	batch   [32]ecs.Entity
 	// handed gives the new shard of each immigrant that was handed off in this exchange.
 	// For natives, the directory does.
 	handed flatmap.Map
@@ -64,10 +65,27 @@ func (s *state) noteStrays(c ecshost.Chunk) (note uint64) {
 	return note
 }
 
+// nextNoted takes the first row off a note.
+func nextNoted(note uint64) (row int, rest uint64) {
+	return int(note&(1<<noteBits-1)) - 1, note >> noteBits
+}
+
+// prefetchStrays brings back the noted rows, which later chunks have pushed out of the cache.
+func (s *state) prefetchStrays() {
+	for _, c := range s.chunks {
+		for note, current := c.Watched(); current && note != 0; {
+			var row int
+			row, note = nextNoted(note)
+			c.Prefetch(row)
+		}
+	}
+}
+
 // findLeavers lists the entities that belong on another shard, and wraps positions.
 func (s *state) findLeavers() error {
 	s.leavers = s.leavers[:0]
 	s.chunks = s.host.AppendChunks(s.chunks[:0])
+	s.prefetchStrays()
 	for _, c := range s.chunks {
 		if c.Dying() {
 			continue
@@ -91,14 +109,15 @@ func (s *state) scanPositions(c ecshost.Chunk) error {
 	positions, row := columnOf[partition.Point](c, positionID), 0
 	if note, current := c.Watched(); current {
 		for range noteRows {
-			if row = int(note & (1<<noteBits - 1)); row == 0 {
+			if note == 0 {
 				return nil
 			}
-			if err := s.checkPosition(c, row-1, &positions[row-1]); err != nil {
+			row, note = nextNoted(note)
+			if err := s.checkPosition(c, row, &positions[row]); err != nil {
 				return err
 			}
-			note >>= noteBits
 		}
+		row++
 	}
 	for ; ; row++ {
 		if row += partition.FirstOutside(positions[row:], &s.territory); row == len(positions) {
@@ -135,6 +154,9 @@ func (s *state) handOff(out *tray) {
 		place = roomID
 	}
 	for i := 0; i < len(s.leavers); i++ {
+		if i%len(s.batch) == 0 {
+			s.prepareExports(s.leavers[i:])
+		}
 		e, to := s.leavers[i].entity, s.leavers[i].to
 		if s.host.HasLinks() {
 			s.children = s.host.AppendChildren(s.children[:0], e)
@@ -157,6 +179,14 @@ func (s *state) handOff(out *tray) {
 	if s.leavers = s.leavers[:0]; cap(s.leavers) > 1<<16 {
 		s.leavers = nil
 	}
+}
+
+func (s *state) prepareExports(next []leaver) {
+	n := min(len(next), len(s.batch))
+	for i := range n {
+		s.batch[i] = next[i].entity
+	}
+	s.host.PrepareExports(s.batch[:n])
 }
 
 // describeVisible fills in v, and reports whether the chunk's entities can be seen at all.

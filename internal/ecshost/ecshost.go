@@ -110,6 +110,8 @@ type Migrator interface {
 	// from then on away at shard to. It panics if e is not here. The bytes are for a build with the
 	// same schema, and are not migrated: keep them out of checkpoints.
 	Export(dst []byte, e ecs.Entity, to int) []byte
+	// PrepareExports makes exporting a few dozen entities, soon after, faster. It changes nothing.
+	PrepareExports(entities []ecs.Entity)
 	// Import adds the first entity in data, without observers, and returns the rest.
 	// After an error the world is unchanged.
 	Import(data []byte) (e ecs.Entity, rest []byte, err error)

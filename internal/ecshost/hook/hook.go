@@ -47,6 +47,8 @@ type Chunk[E, ID any] interface {
 	// has come or gone since, and the watched type was not written. It is not saved, so it may spare
 	// the host work but must not change a result.
 	Watched() (note uint64, current bool)
+	// Prefetch starts loading a row into the cache.
+	Prefetch(row int)
 }
 
 // Link is an ownership link whose ends are on different shards.
