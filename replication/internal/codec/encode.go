@@ -122,12 +122,7 @@ func (e *Encoder) Update(t *Track, v Values) bool {
 		e.skipped++
 		return false
 	}
-	if wake {
-		e.operation(opWake)
-	} else {
-		e.w.unsigned(e.skipped << 1)
-		e.skipped = 0
-	}
+	e.header(wake)
 	span := t.spanTo(e.tick)
 	if t.shape.lone {
 		e.changes(t, 0, len(t.shape.lanes), v, span, wake)
@@ -145,6 +140,17 @@ func (e *Encoder) Update(t *Track, v Values) bool {
 	}
 	t.tick, t.span = e.tick, span
 	return true
+}
+
+// header starts an update, and returns how many bits that takes if no entity was skipped.
+func (e *Encoder) header(wake bool) int {
+	if wake {
+		e.operation(opWake)
+		return wakeBits
+	}
+	e.w.unsigned(e.skipped << 1)
+	e.skipped = 0
+	return updateBits
 }
 
 // glide is Update for the commonest case: a smooth shape that moves on at its usual rate, in 32 bits
@@ -239,9 +245,7 @@ func (s *Scale) Update(t *Track, tick uint64, v Values) int {
 		}
 		return size
 	}
-	s.track.reset(t.shape, t.tick)
-	s.track.span = t.span
-	copy(s.track.lanes(), t.lanes())
+	s.track.Copy(t)
 	s.encoder.Begin(tick)
 	s.encoder.Update(&s.track, v)
 	return s.encoder.Bits()

@@ -31,7 +31,8 @@ func (g *Gateway) choose(s *Subscriber) {
 		if k.slot < 0 || k.entity == s.view.self || k.sent == g.replica.glances[k.slot].changed || g.waits(s, k, &slots[k.slot]) {
 			continue
 		}
-		if shape, values, _ := g.present(s, k.slot); shape == k.track.Shape() && k.track.Stale(values.Samples) {
+		track := &s.tracks[k.track]
+		if shape, values, _ := g.present(s, k.slot); shape == track.Shape() && track.Stale(values.Samples) {
 			k.waited++
 			f.choices = append(f.choices, choice{g.urgency(&slots[k.slot], uint64(k.waited)), int32(i), k.slot})
 		}
@@ -73,7 +74,7 @@ func (g *Gateway) grant(s *Subscriber, c choice) int {
 	}
 	k := &s.known[c.known]
 	k.chosen = true
-	return f.scale.Update(&k.track, g.tick, values)
+	return f.scale.Update(&s.tracks[k.track], g.tick, values)
 }
 
 func (g *Gateway) urgency(entity *slot, waited uint64) float64 {

@@ -142,7 +142,7 @@ func (g *Gateway) waits(s *Subscriber, k *known, entity *slot) bool {
 	distance := g.distanceSquared(&entity.traits)
 	for _, b := range s.Selection.bands {
 		if distance > b.beyondSquared {
-			return g.tick-k.track.Tick() < b.every
+			return g.tick-s.tracks[k.track].Tick() < b.every
 		}
 	}
 	return false
@@ -150,28 +150,14 @@ func (g *Gateway) waits(s *Subscriber, k *known, entity *slot) bool {
 
 // writeKnown walks the client's list.
 func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
-	r, encoder, list := &g.replica, &g.frames.encoder, s.known
-	banded, kept := len(s.Selection.bands) > 0, 0
+	f, rides, list, kept := &g.frames, g.sharing.rides, s.known, 0
 	for i := range list {
 		k := &list[i]
-		if k.slot < 0 || !g.stays(k) {
-			_, destroyed := r.destroyed[k.entity]
-			encoder.Leave(destroyed)
-			s.spare = append(s.spare, k.track)
+		if k.riding && rides[k.slot].state == moving && f.marks[k.slot] >= f.inView {
+			rides[k.slot].ridden, f.marks[k.slot] = true, f.inView+1
+			f.encoder.Repeat(rides[k.slot].step, &g.sharing.steps)
+		} else if !g.writeAlone(s, k, budgeted) {
 			continue
-		}
-		switch glance := &r.glances[k.slot]; {
-		case k.look == 0 || k.look != glance.look:
-			g.writeClosely(s, k, budgeted)
-		case k.sent == glance.changed, budgeted && !k.chosen, banded && g.waits(s, k, &r.slots[k.slot]):
-			encoder.Skip()
-		default:
-			values := codec.Values{Samples: r.samples[glance.samples:]}
-			if !k.track.Shape().Numeric() {
-				values.Data = r.slots[k.slot].data
-			}
-			encoder.Update(&k.track, values)
-			k.sent, k.waited = glance.changed, 0
 		}
 		if kept != i {
 			list[kept] = *k
@@ -181,24 +167,51 @@ func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
 	s.known = list[:kept]
 }
 
+// writeAlone writes a known entity by its own track, and reports whether it stays in view.
+func (g *Gateway) writeAlone(s *Subscriber, k *known, budgeted bool) bool {
+	r, encoder := &g.replica, &g.frames.encoder
+	if k.riding && g.sharing.rides[k.slot].state == stopped {
+		g.alight(s, k)
+	}
+	if k.slot < 0 || !g.stays(k) {
+		_, destroyed := r.destroyed[k.entity]
+		encoder.Leave(destroyed)
+		s.spare = append(s.spare, k.track)
+		return false
+	}
+	switch glance := &r.glances[k.slot]; {
+	case k.look == 0 || k.look != glance.look:
+		g.writeClosely(s, k, budgeted)
+	case k.sent == glance.changed, budgeted && !k.chosen, len(s.Selection.bands) > 0 && g.waits(s, k, &r.slots[k.slot]):
+		encoder.Skip()
+	default:
+		track := &s.tracks[k.track]
+		encoder.Update(track, r.rounded(k.slot, track))
+		if k.sent, k.waited = glance.changed, 0; (g.sharing.round+k.slot)%boardEvery == 0 && s.mayRide() {
+			g.board(s, k)
+		}
+	}
+	return true
+}
+
 // writeClosely writes an entity that may have gained or lost fragments. That is never put off,
 // since it may take away what the client may no longer see.
 func (g *Gateway) writeClosely(s *Subscriber, k *known, budgeted bool) {
 	encoder, entity, own := &g.frames.encoder, &g.replica.slots[k.slot], k.entity == s.view.self
-	changed := g.replica.glances[k.slot].changed
+	track, changed := &s.tracks[k.track], g.replica.glances[k.slot].changed
 	shape, values, look := g.present(s, k.slot)
-	if k.look = look; k.track.Shape() != shape && k.track.Shape().Same(shape) {
-		k.track.Adopt(shape)
+	if k.look = look; track.Shape() != shape && track.Shape().Same(shape) {
+		track.Adopt(shape)
 	}
 	start := encoder.Bits()
 	switch {
-	case k.track.Shape() != shape || k.template != entity.template:
-		encoder.Rewrite(&k.track, entity.template, shape, values)
+	case track.Shape() != shape || k.template != entity.template:
+		encoder.Rewrite(track, entity.template, shape, values)
 	case k.sent == changed, budgeted && !k.chosen && !own, g.waits(s, k, entity):
 		encoder.Skip()
 		return
 	default:
-		encoder.Update(&k.track, values)
+		encoder.Update(track, values)
 	}
 	if k.sent, k.template, k.waited = changed, entity.template, 0; own {
 		g.frames.ownBits = encoder.Bits() - start
@@ -211,7 +224,9 @@ func (g *Gateway) enter(s *Subscriber, at int32) {
 	k := known{entity: entity.entity, slot: at, template: entity.template, sent: g.replica.glances[at].changed, look: look}
 	if n := len(s.spare); n > 0 {
 		k.track, s.spare = s.spare[n-1], s.spare[:n-1]
+	} else {
+		k.track, s.tracks = int32(len(s.tracks)), append(s.tracks, codec.Track{})
 	}
-	g.frames.encoder.Enter(&k.track, k.entity, k.template, shape, values)
+	g.frames.encoder.Enter(&s.tracks[k.track], k.entity, k.template, shape, values)
 	s.known = append(s.known, k)
 }

@@ -37,6 +37,7 @@ type Gateway struct {
 	keys        map[string]uint64
 	globals     []global
 	frames      framer
+	sharing     sharing
 
 	// version is that of the last interest; changed means that the next will differ.
 	version         uint64
@@ -72,19 +73,19 @@ func New(c *feed.Catalog, node string, boot uint64) *Gateway {
 
 // forget drops all that came from the shards, and has their feeds start again.
 func (g *Gateway) forget() {
+	for _, s := range g.subscribers {
+		s.full, s.missed = true, s.started
+		g.reshape(s)
+	}
 	g.replica = newReplica(g.catalog, g.replica.stamp)
 	g.globals = make([]global, len(g.catalog.Globals))
-	g.frames = framer{}
+	g.frames, g.sharing = framer{}, sharing{}
 	for i := range g.shards {
 		g.shards[i] = shard{restart: g.shards[i].restart + 1}
 	}
 	g.feeds = feeds{shards: g.shards, history: g.history}
 	clear(g.players)
 	clear(g.keys)
-	for _, s := range g.subscribers {
-		s.full, s.missed = true, s.started
-		s.reshape()
-	}
 	g.changed = true
 }
 
@@ -100,7 +101,7 @@ func (g *Gateway) Add(o Options) *Subscriber {
 func (g *Gateway) Select(s *Subscriber, selection *Selection, revision uint32) {
 	if !s.ended {
 		s.Selection, s.revision = selection, revision
-		s.reshape()
+		g.reshape(s)
 		g.look(s)
 	}
 }
@@ -161,7 +162,7 @@ func (g *Gateway) Behind() bool {
 // Flush offers a frame of the current tick to each subscriber that is due one and has room.
 func (g *Gateway) Flush() {
 	for _, s := range g.subscribers {
-		if !s.Sink.Ready() {
+		if s.served = false; !s.Sink.Ready() {
 			continue
 		}
 		s.stalled = 0
@@ -169,7 +170,11 @@ func (g *Gateway) Flush() {
 			s.parked = false
 			g.look(s)
 		}
-		if g.whole && g.due(s) {
+		s.served = g.whole && g.due(s)
+	}
+	for _, s := range g.subscribers {
+		if s.served {
+			g.joinRound(s)
 			s.Sink.Frame(g.frame(s), s.session)
 		}
 	}
@@ -206,7 +211,7 @@ func (g *Gateway) Insist() {
 // park lets go of all that a stalled subscriber costs.
 func (g *Gateway) park(s *Subscriber) {
 	s.parked, s.full, s.missed = true, true, s.started
-	s.known, s.spare, s.waiting, s.events, s.eventBytes = nil, nil, nil, nil, 0
+	s.known, s.tracks, s.spare, s.waiting, s.events, s.eventBytes = nil, nil, nil, nil, nil, 0
 	s.held, s.asked = nil, nil
 	g.stats.Stalls++
 	g.look(s)

@@ -168,6 +168,15 @@ func (r *replica) digest(at int32) {
 	p.X, p.Y, p.ID, p.Flagged = s.x, s.y, at, s.access.Audience != engine.Everyone
 }
 
+// rounded returns what an update of a track needs of a slot.
+func (r *replica) rounded(at int32, t *codec.Track) codec.Values {
+	values := codec.Values{Samples: r.samples[r.glances[at].samples:]}
+	if !t.Shape().Numeric() {
+		values.Data = r.slots[at].data
+	}
+	return values
+}
+
 func (r *replica) describe(shard int, record *feed.Record) {
 	at, known := r.byID[record.Entity]
 	if !known {

@@ -66,10 +66,15 @@ type Subscriber struct {
 	boost     float64
 	boostedAt uint64
 
-	// known is the client's list of entities, and spare holds the memory of tracks that ended.
+	// known is the client's list of entities. Each has one of the tracks, and spare lists the others.
 	known  []known
-	spare  []codec.Track
+	tracks []codec.Track
+	spare  []int32
 	shapes []*codec.Shape
+	// served is set if it gets a frame in this flush, and riding if any known entity may be a rider.
+	served, riding bool
+	// round is the stamp of the round in which it last got a frame.
+	round uint64
 	// started is set once a frame has gone. The three that follow describe the last one.
 	started      bool
 	sentTick     uint64
@@ -89,20 +94,21 @@ type Subscriber struct {
 
 // known is an entity that the client has.
 type known struct {
-	entity uint64
-	track  codec.Track
-	slot   int32
+	entity      uint64
+	slot, track int32
 	// sent and look are the glance's changed and look when the client's copy was last current.
 	// Look is zero if the entity needs a closer one each time.
 	sent, look uint32
 	template   uint16
 	// chosen is set if the budget has room for it in this frame, and waited counts the frames in which it had not.
 	chosen bool
+	riding bool
 	waited uint32
 }
 
 // reshape forgets which fragments the subscriber sees of each shape.
-func (s *Subscriber) reshape() {
+func (g *Gateway) reshape(s *Subscriber) {
+	g.alightAll(s)
 	s.shapes = nil
 	for i := range s.known {
 		s.known[i].look = 0

@@ -153,7 +153,7 @@ func (g *Gateway) look(s *Subscriber) {
 		g.centre(s, &v, radius)
 	}
 	if v.policy != s.view.policy || v.self != s.view.self {
-		s.reshape()
+		g.reshape(s)
 	}
 	s.view = v
 	g.claim(s)

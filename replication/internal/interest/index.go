@@ -24,11 +24,17 @@ type Label struct {
 func (s *Space) Within(dst []Label, points []Point, c *Circle) []Label {
 	n, space, circle := len(dst), *s, *c
 	dst = slices.Grow(dst, len(points))[:n+len(points)]
+	limit := circle.Radius * circle.Radius
 	for i := range points {
+		p := &points[i]
+		dx, dy := p.X-circle.X, p.Y-circle.Y
+		if space.Wrap {
+			dx, dy = space.Apart(circle.X, circle.Y, p.X, p.Y)
+		}
 		// Storing each and counting some avoids a branch that is hard to predict.
-		dst[n] = points[i].Label
+		dst[n] = p.Label
 		inside := 0
-		if dx, dy := space.Apart(circle.X, circle.Y, points[i].X, points[i].Y); dx*dx+dy*dy <= circle.Radius*circle.Radius {
+		if dx*dx+dy*dy <= limit {
 			inside = 1
 		}
 		n += inside
