@@ -46,9 +46,11 @@ type assessor struct {
 	clocks    ecs.Column[clock]
 	sightings signals.Receiver[sighting]
 
-	viewers    []sighting // by X
-	candidates []candidate
-	rivals     []*candidate
+	viewers []sighting // by X
+	// bottom and top bound the viewers' Y.
+	bottom, top float64
+	candidates  []candidate
+	rivals      []*candidate
 }
 
 func (r *rules) assess(p *ecs.Processor) {
@@ -88,8 +90,9 @@ func (a *assessor) run(ctx *ecs.Context) {
 }
 
 func (a *assessor) gatherViewers(ctx *ecs.Context) {
-	a.viewers = a.viewers[:0]
+	a.viewers, a.bottom, a.top = a.viewers[:0], math.Inf(1), math.Inf(-1)
 	for _, v := range a.sightings.Broadcasts(ctx) {
+		a.bottom, a.top = min(a.bottom, v.Y), max(a.top, v.Y)
 		//hotloop:allow the slice keeps its capacity from tick to tick
 		a.viewers = append(a.viewers, v)
 		if a.world.Wrap {
@@ -114,7 +117,7 @@ func (a *assessor) measure(ctx *ecs.Context, c ecs.Chunk, s Schedule) {
 }
 
 // nearest returns the distance to the nearest viewer, or infinity if none is near enough to matter.
-// It searches outwards along X, until that alone is further than the best so far.
+// It searches outwards along X, until that and the gap to the viewers in Y are further than the best so far.
 func (a *assessor) nearest(at space.Position) float64 {
 	viewers := a.viewers
 	low, high := 0, len(viewers)
@@ -127,11 +130,15 @@ func (a *assessor) nearest(at space.Position) float64 {
 	}
 	reach := a.bands[Low].Within * a.keep
 	limit := float64(reach * reach)
-	best := limit
+	best, gap := limit, 0.0
+	if !a.world.Wrap {
+		gap = max(a.bottom-at.Y, at.Y-a.top, 0)
+		gap = float64(gap * gap)
+	}
 	for i, step := low, 1; step >= -1; i, step = low-1, step-2 {
 		for ; uint(i) < uint(len(viewers)); i += step {
 			dx, dy := viewers[i].X-at.X, math.Abs(viewers[i].Y-at.Y)
-			if dx*dx >= best {
+			if float64(dx*dx)+gap >= best {
 				break
 			}
 			if a.world.Wrap {
