@@ -33,7 +33,7 @@ func (g *Gateway) choose(s *Subscriber) {
 		}
 		track := &s.tracks[k.track]
 		if shape, values, _ := g.present(s, k.slot); shape == track.Shape() && track.Stale(values.Samples) {
-			k.waited++
+			k.waited = min(k.waited, math.MaxUint16-1) + 1
 			f.choices = append(f.choices, choice{g.urgency(&slots[k.slot], uint64(k.waited)), int32(i), k.slot})
 		}
 	}

@@ -150,12 +150,13 @@ func (g *Gateway) waits(s *Subscriber, k *known, entity *slot) bool {
 
 // writeKnown walks the client's list.
 func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
-	f, rides, list, kept := &g.frames, g.sharing.rides, s.known, 0
+	f, sh, list, kept := &g.frames, &g.sharing, s.known, 0
 	for i := range list {
 		k := &list[i]
-		if k.riding && rides[k.slot].state == moving && f.marks[k.slot] >= f.inView {
-			rides[k.slot].ridden, f.marks[k.slot] = true, f.inView+1
-			f.encoder.Repeat(rides[k.slot].step, &g.sharing.steps)
+		if k.riding && sh.rideOf(k).state == moving && f.marks[k.slot] >= f.inView {
+			ride := sh.rideOf(k)
+			ride.ridden, f.marks[k.slot] = true, f.inView+1
+			f.encoder.Repeat(ride.step, &sh.steps)
 		} else if !g.writeAlone(s, k, budgeted) {
 			continue
 		}
@@ -170,7 +171,7 @@ func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
 // writeAlone writes a known entity by its own track, and reports whether it stays in view.
 func (g *Gateway) writeAlone(s *Subscriber, k *known, budgeted bool) bool {
 	r, encoder := &g.replica, &g.frames.encoder
-	if k.riding && g.sharing.rides[k.slot].state == stopped {
+	if k.riding && g.sharing.rideOf(k).state == stopped {
 		g.alight(s, k)
 	}
 	if k.slot < 0 || !g.stays(k) {
@@ -187,7 +188,7 @@ func (g *Gateway) writeAlone(s *Subscriber, k *known, budgeted bool) bool {
 	default:
 		track := &s.tracks[k.track]
 		encoder.Update(track, r.rounded(k.slot, track))
-		if k.sent, k.waited = glance.changed, 0; (g.sharing.round+k.slot)%boardEvery == 0 && s.mayRide() {
+		if k.sent, k.waited = glance.changed, 0; g.sharing.boarding(k.slot) && s.mayRide() {
 			g.board(s, k)
 		}
 	}

@@ -1,10 +1,17 @@
 package gateway
 
-import "github.com/throng-sim/throng/replication/internal/codec"
+import (
+	"slices"
+
+	"github.com/throng-sim/throng/replication/internal/codec"
+)
 
 // Subscribers that get every update of an entity soon hold equal tracks of it, and so are sent the
-// same bits. For them the gateway keeps one common track, and encodes each update once. A known
+// same bits. For them the gateway keeps a common track, and encodes each update once. A known
 // entity that relies on it is a rider, and its own track and sent are out of date until it alights.
+//
+// Tracks differ for good if one client has seen a lane change and another has not, or sees other
+// fragments. So a slot has a common track in each of a few layers.
 //
 // The common tracks move on once in each round: the first frames after the replica has changed.
 // A subscriber that gets no frame in a round must alight before.
@@ -36,18 +43,27 @@ const (
 	stopped
 )
 
-// boardEvery is the rounds between a known entity's attempts to ride. Each costs a cache miss.
-const boardEvery = 4
+const layers = 4
 
-type sharing struct {
-	// commons and rides go by slot.
+// layer has a common track and a ride for each slot, from when it is first used.
+type layer struct {
 	commons []common
 	rides   []ride
-	steps   codec.Steps
+}
+
+type sharing struct {
+	layers [layers]layer
+	steps  codec.Steps
 	// stamp is the replica's in this round.
 	stamp uint64
 	round int32
 }
+
+func (sh *sharing) rideOf(k *known) *ride { return &sh.layers[k.layer%layers].rides[k.slot] }
+
+// boarding reports whether a slot's turn has come, which is in about one round of four: each attempt
+// costs cache misses. The turns are scrambled, or an entity that changes every fourth tick could miss all.
+func (sh *sharing) boarding(at int32) bool { return uint32(sh.round+at)*0x9E3779B9>>30 == 0 }
 
 // mayRide reports whether a subscriber takes every update of what it sees.
 func (s *Subscriber) mayRide() bool {
@@ -75,38 +91,53 @@ func (g *Gateway) startRound() {
 	}
 	sh.stamp, sh.round = r.stamp, sh.round+1
 	sh.steps.Begin(g.tick)
-	sh.rides = append(sh.rides, make([]ride, len(r.slots)-len(sh.rides))...)
-	for at := range sh.rides {
+	for i := range sh.layers {
+		sh.layers[i].move(r, &sh.steps)
+	}
+}
+
+func (l *layer) move(r *replica, steps *codec.Steps) {
+	for at := range l.rides {
 		next := ride{state: vacant}
-		if sh.rides[at].ridden {
-			c, glance := &sh.commons[at], &r.glances[at]
+		if l.rides[at].ridden {
+			c, glance := &l.commons[at], &r.glances[at]
 			if next.state = moving; c.entity != glance.entity || c.look != glance.look {
 				next.state = stopped
 			} else if c.sent != glance.changed {
-				c.sent, next.step = glance.changed, sh.steps.Take(&c.track, r.rounded(int32(at), &c.track))
+				c.sent, next.step = glance.changed, steps.Take(&c.track, r.rounded(int32(at), &c.track))
 			}
 		}
-		sh.rides[at] = next
+		l.rides[at] = next
 	}
 }
 
-// board makes a rider of a known entity that has just been updated, if it can.
-func (g *Gateway) board(s *Subscriber, k *known) {
-	sh, own := &g.sharing, &s.tracks[k.track]
-	ride := &sh.rides[k.slot]
-	if ride.state == vacant {
-		sh.commons = append(sh.commons, make([]common, len(sh.rides)-len(sh.commons))...)
-		c := &sh.commons[k.slot]
-		c.entity, c.look, c.sent, ride.state = k.entity, k.look, k.sent, moving
-		c.track.Copy(own)
-	} else if ride.state == stopped || !own.Equal(&sh.commons[k.slot].track) {
-		return
+func (l *layer) state(at int32) rideState {
+	if int(at) >= len(l.rides) {
+		return vacant
 	}
-	k.riding, s.riding, ride.ridden = true, true, true
+	return l.rides[at].state
+}
+
+// board makes a rider of a known entity that has just been updated: on a common track that equals
+// its own, or else on a vacant one.
+func (g *Gateway) board(s *Subscriber, k *known) {
+	all, own := g.sharing.layers[:], &s.tracks[k.track]
+	i := slices.IndexFunc(all, func(l layer) bool { return l.state(k.slot) == moving && own.Equal(&l.commons[k.slot].track) })
+	if i < 0 {
+		if i = slices.IndexFunc(all, func(l layer) bool { return l.state(k.slot) == vacant }); i < 0 {
+			return
+		}
+		l, missing := &all[i], len(g.replica.slots)-len(all[i].rides)
+		l.commons, l.rides = append(l.commons, make([]common, missing)...), append(l.rides, make([]ride, missing)...)
+		c := &l.commons[k.slot]
+		c.entity, c.look, c.sent, l.rides[k.slot].state = k.entity, k.look, k.sent, moving
+		c.track.Copy(own)
+	}
+	k.riding, k.layer, s.riding, all[i].rides[k.slot].ridden = true, uint8(i), true, true
 }
 
 func (g *Gateway) alight(s *Subscriber, k *known) {
-	own, c := &s.tracks[k.track], &g.sharing.commons[k.slot]
+	own, c := &s.tracks[k.track], &g.sharing.layers[k.layer].commons[k.slot]
 	shape := own.Shape()
 	own.Copy(&c.track)
 	own.Adopt(shape)

@@ -102,8 +102,10 @@ type known struct {
 	template   uint16
 	// chosen is set if the budget has room for it in this frame, and waited counts the frames in which it had not.
 	chosen bool
+	waited uint16
+	// riding is set if it relies on the common track in a layer.
 	riding bool
-	waited uint32
+	layer  uint8
 }
 
 // reshape forgets which fragments the subscriber sees of each shape.
