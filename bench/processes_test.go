@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -76,11 +77,15 @@ func BenchmarkPacedCityWith200Bots_P99VsMedian(b *testing.B) {
 	n.DataDir = filepath.Join(b.TempDir(), "data")
 	n.Start()
 	n.AwaitState("running")
-	played := make(chan error, 1)
-	go func() {
-		_, err := n.Try("bots", "200", "--duration", "35s")
-		played <- err
-	}()
+	// Real players are on other machines, so the bots get only the time that the node leaves.
+	play := []string{harness.Build(b, "./cmd/coordinator"), "--addr", n.Address, "bots", "200", "--duration", "35s"}
+	if nice, err := exec.LookPath("nice"); err == nil {
+		play = append([]string{nice, "-n", "19"}, play...)
+	}
+	bots := exec.CommandContext(b.Context(), play[0], play[1:]...)
+	if err := bots.Start(); err != nil {
+		b.Fatal(err)
+	}
 	n.AwaitTicks(150)
 	var p50 float64
 	race(b, 3, func() float64 {
@@ -88,7 +93,7 @@ func BenchmarkPacedCityWith200Bots_P99VsMedian(b *testing.B) {
 		p50 = times.GetP50Ms()
 		return times.GetP99Ms()
 	}, func() float64 { return p50 })
-	if err := <-played; err != nil {
+	if err := bots.Wait(); err != nil {
 		b.Fatal(err)
 	}
 }

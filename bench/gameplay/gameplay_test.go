@@ -89,18 +89,20 @@ func compare(b *testing.B, base, other *world, prefix string) {
 		base.pipelines(func(p *ecs.Pipeline) { p.Measure(true) })
 		other.pipelines(func(p *ecs.Pipeline) { p.Measure(true) })
 	}
+	var ratios []float64
 	for b.Loop() {
-		if base.step(1); len(base.ticks)%turn == 0 {
-			other.step(turn)
-		}
+		before, otherBefore := base.spent(prefix), other.spent(prefix)
+		base.step(turn)
+		other.step(turn)
+		ratios = append(ratios, float64(other.spent(prefix)-otherBefore)/float64(base.spent(prefix)-before))
 	}
-	other.step(len(base.ticks) - len(other.ticks))
+	slices.Sort(ratios)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(base.quantile(0.5), "base-us/tick")
 	b.ReportMetric(other.quantile(0.5), "us/tick")
 	b.ReportMetric(other.quantile(0.5)/base.quantile(0.5), "x-tick")
 	if prefix != "" {
-		b.ReportMetric(float64(other.spent(prefix))/float64(base.spent(prefix)), "x-processors")
+		b.ReportMetric(ratios[len(ratios)/2], "x-processors")
 	}
 }
 

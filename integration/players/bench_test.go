@@ -19,11 +19,12 @@ import (
 )
 
 // BenchmarkBots scatters players over 10,000 moving entities, so that each sees about 200. Each has
-// a WebSocket of its own, decodes every frame and sends an input a tick. The node is another process.
+// a WebSocket of its own, decodes every frame and sends 10 or 30 inputs a second. The node is another process.
 // Run it with -benchtime 1x.
 func BenchmarkBots(b *testing.B) {
-	for _, count := range []int{250, 500, 750, 1000} {
-		b.Run(fmt.Sprint(count), func(b *testing.B) {
+	for _, load := range [][2]int{{300, 30}, {400, 30}, {500, 30}, {400, 10}, {500, 10}, {600, 10}} {
+		count, rate := load[0], load[1]
+		b.Run(fmt.Sprintf("%d_bots/%d_inputs", count, rate), func(b *testing.B) {
 			n := harness.Lone(b, must(os.Executable()), "--set", "world.size=[1000,1000]", "--set", "params.entities=10000", "--set", "params.radius=78")
 			n.Env = []string{asNode + "=1"}
 			n.Start()
@@ -41,7 +42,7 @@ func BenchmarkBots(b *testing.B) {
 			for b.Loop() {
 				report := must(bots.Run(b.Context(), bots.Options{
 					Count: count, Duration: 8 * time.Second, Join: join, TickRate: 30,
-					Input: "move", Payload: json.RawMessage(`{"dx": 0.12, "dy": 0.09}`), Rate: 30,
+					Input: "move", Payload: json.RawMessage(`{"dx": 0.12, "dy": 0.09}`), Rate: float64(rate),
 				}))
 				if report.Lost > 0 {
 					b.Fatalf("%d bots were lost: %s", report.Lost, report.Failure)
