@@ -409,7 +409,11 @@ func TestARestoredWorldGoesOnAlike(t *testing.T) {
 			q := p.Query()
 			health := ecs.Write[Health](q)
 			ecs.Changed[Burn](q)
-			p.Run(func(ctx *ecs.Context) { q.Each(ctx, func(c ecs.Chunk) { health.Of(c)[0].HP++ }) })
+			p.Run(func(ctx *ecs.Context) {
+				for c := range q.Chunks(ctx) {
+					health.Of(c)[0].HP++
+				}
+			})
 		})
 		w.watch("stir", (*ecs.Processor).Query, func(ctx *ecs.Context, e ecs.Entity) {
 			r, commands := ctx.Rand(e), ctx.Defer()

@@ -12,11 +12,6 @@ func (q *Query) Chunks(ctx *Context) iter.Seq[Chunk] {
 	return func(yield func(Chunk) bool) { q.each(ctx, yield) }
 }
 
-// Each calls fn for each chunk that [Query.Chunks] would yield.
-func (q *Query) Each(ctx *Context, fn func(c Chunk)) {
-	q.each(ctx, func(c Chunk) bool { fn(c); return true })
-}
-
 func (q *Query) each(ctx *Context, yield func(Chunk) bool) {
 	q.enter(ctx)
 	if ctx.mayRestructure() {

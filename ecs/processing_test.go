@@ -485,14 +485,16 @@ func TestAWarmTickDoesNotAllocate(t *testing.T) {
 	w.CreateBatch(b, 5000, nil)
 	count := 0
 	counter := ecs.NewCollector(w.World, func(n *int) { count += *n }, nil)
-	tally := func(query func(*ecs.Processor) *ecs.Query) func(*ecs.Processor) {
-		return func(p *ecs.Processor) {
+	for name, query := range map[string]func(*ecs.Processor) *ecs.Query{"born": ecs.OnAdd[Health], "clean-up": dyingWith[Health]} {
+		w.add(name, func(p *ecs.Processor) {
 			q := query(p)
-			p.Run(func(ctx *ecs.Context) { q.Each(ctx, func(c ecs.Chunk) { *counter.Of(ctx) += c.Len() }) })
-		}
+			p.Run(func(ctx *ecs.Context) {
+				for c := range q.Chunks(ctx) {
+					*counter.Of(ctx) += c.Len()
+				}
+			})
+		})
 	}
-	w.add("born", tally(ecs.OnAdd[Health]))
-	w.add("clean-up", tally(dyingWith[Health]))
 	w.add("churn", func(p *ecs.Processor) {
 		q := p.Query()
 		ecs.Write[Position](q)
