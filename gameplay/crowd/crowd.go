@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/throng-sim/throng/gameplay/internal/conf"
 	"github.com/throng-sim/throng/gameplay/internal/vec"
 	"github.com/throng-sim/throng/gameplay/motion"
@@ -172,7 +174,7 @@ func Find(c *shard.Config, name string) (LaneID, error) {
 }
 
 func (n *network) find(name string) (LaneID, error) {
-	if id, ok := n.named[name]; ok {
+	if id, ok := n.named[norm.NFC.String(name)]; ok {
 		return id, nil
 	}
 	return 0, conf.Unknown("lane", name, n.named)

@@ -1,13 +1,15 @@
 package crowd
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/jsonc"
 
 	"github.com/throng-sim/throng/gameplay/internal/vec"
 	"github.com/throng-sim/throng/shard"
@@ -44,6 +46,7 @@ func (n *network) readMap(c *shard.Config, section shard.Node, units string) err
 	if err != nil {
 		return at.Errorf("%w", err)
 	}
+	text = jsonc.ToJSON(text) // Comments become spaces, so lines stay as they were.
 	lanes, offset, err := parseMap(text, units == "degrees")
 	if err != nil {
 		return at.Errorf("%s:%d: %w", path, lineAt(text, offset), err)
@@ -79,6 +82,9 @@ func parseMap(text []byte, degrees bool) (lanes []mapLane, offset int64, err err
 		}
 		return nil, 0, err
 	}
+	if key, offset := repeatedKey(text); offset > 0 {
+		return nil, offset, fmt.Errorf("the key %q is repeated", key)
+	}
 	features, first := []geoObject{root}, -1
 	if root.Type == "FeatureCollection" {
 		features, first = root.Features, 0
@@ -100,13 +106,13 @@ func parseMap(text []byte, degrees bool) (lanes []mapLane, offset int64, err err
 
 // lines returns an object's line strings. Other geometries have none.
 func (o *geoObject) lines(degrees bool) (lines [][]space.Position, err error) {
-	var strings [][][]float64
+	var strings [][][]*float64
 	parts := o.Geometries
 	switch {
 	case o.Type == "Feature" && o.Geometry != nil:
 		parts = []geoObject{*o.Geometry}
 	case o.Type == "LineString":
-		strings = make([][][]float64, 1)
+		strings = make([][][]*float64, 1)
 		err = json.Unmarshal(o.Coordinates, &strings[0])
 	case o.Type == "MultiLineString":
 		err = json.Unmarshal(o.Coordinates, &strings)
@@ -133,18 +139,23 @@ func (o *geoObject) lines(degrees bool) (lines [][]space.Position, err error) {
 	return lines, nil
 }
 
-func readPoints(positions [][]float64, degrees bool) (points []space.Position, err error) {
+func readPoints(positions [][]*float64, degrees bool) (points []space.Position, err error) {
 	if len(positions) == 1 {
 		return nil, errors.New("a line needs at least two positions")
 	}
+	fractional := func(n *float64) bool { return n == nil || *n != math.Trunc(*n) }
 	for _, p := range positions {
-		if len(p) < 2 {
+		if len(p) < 2 || p[0] == nil || p[1] == nil { // JavaScript writes NaN as null.
 			return nil, errors.New("a position needs two numbers")
 		}
-		if degrees && (math.Abs(p[0]) > 360 || math.Abs(p[1]) > 90) {
-			return nil, fmt.Errorf("[%v, %v] is no longitude and latitude: for a projected map, set lanes.units to metres", p[0], p[1])
+		x, y := *p[0], *p[1]
+		if len(p) > 3 && !slices.ContainsFunc(p, fractional) {
+			return nil, fmt.Errorf("[%v, %v, ...] has %d whole numbers, which looks like decimal commas: write decimal points, and no more than x, y and z", x, y, len(p))
 		}
-		points = append(points, space.Position{X: p[0], Y: p[1]})
+		if degrees && (math.Abs(x) > 360 || math.Abs(y) > 90) {
+			return nil, fmt.Errorf("[%v, %v] is no longitude and latitude: for a projected map, set lanes.units to metres", x, y)
+		}
+		points = append(points, space.Position{X: x, Y: y})
 	}
 	return points, nil
 }
@@ -158,7 +169,7 @@ func (o *geoObject) lane(points []space.Position) Lane {
 		return fmt.Sprint(o.Properties[key])
 	}
 	l := Lane{Name: property("name"), Points: points}
-	width, err := strconv.ParseFloat(strings.TrimRight(property("width"), " m"), 64)
+	width, err := strconv.ParseFloat(strings.Replace(strings.TrimRight(property("width"), " m"), ",", ".", 1), 64)
 	if err == nil && width > 0 && width <= maxWidth {
 		l.Width = width
 	}
@@ -210,26 +221,4 @@ func centre(lanes []mapLane, world space.World) error {
 	margin := vec.V{X: world.Width, Y: world.Height}.Sub(size).Scale(0.5)
 	eachPoint(lanes, func(p *space.Position) { p.X, p.Y = p.X-low.X+margin.X, p.Y-low.Y+margin.Y })
 	return nil
-}
-
-// featureOffset returns where a feature of a collection starts, or zero. It is only for errors.
-func featureOffset(text []byte, feature int) int64 {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	var value json.RawMessage
-	_, err := decoder.Token()
-	for err == nil && feature >= 0 {
-		if key, _ := decoder.Token(); key != "features" {
-			err = decoder.Decode(&value)
-			continue
-		}
-		for _, err = decoder.Token(); err == nil && feature >= 0; feature-- {
-			err = decoder.Decode(&value)
-		}
-		return max(decoder.InputOffset()-int64(len(value)), 0)
-	}
-	return 0
-}
-
-func lineAt(text []byte, offset int64) int {
-	return 1 + bytes.Count(text[:min(offset, int64(len(text)))], []byte("\n"))
 }

@@ -163,6 +163,11 @@ func TestMaps(t *testing.T) {
 		{second(feature("[[0, 0]]")), "degrees", "map.json:3: a line needs at least two"},
 		{second(feature(`[[0, 0], ["a", 1]]`)), "degrees", "map.json:3: the coordinates"},
 		{second(feature("[[0, 0], [200, 0]]")), "world", "map.json:3: the point [200, 0] is outside"},
+		{second("/* a\nb */" + feature("[[0, 0, null], [0, 0.0001, 0, 7],]") + " // c\n"), "degrees", ""},
+		{second("/* a\nb */" + feature("[[0, 0]]")), "degrees", "map.json:4: a line needs at least two"},
+		{second(feature("[[0, 0], [null, 1]]")), "world", "map.json:3: a position needs two numbers"},
+		{second(feature("[[0, 0], [10,5, 20,5]]")), "world", "map.json:3: [10, 5, ...] has 4 whole numbers, which looks like decimal commas"},
+		{second(`{"id": "type", "properties": {"type": ["id"], "id": {}}, "type": "Feature", "id": 1}`), "degrees", `map.json:3: the key "id" is repeated`},
 		{second("oops"), "degrees", "map.json:3: invalid character"},
 		{feature("[[0, 0], [0.01, 0]]"), "degrees", "raise world.size to at least [1114, 1]"},
 		{`{"type": "Point", "coordinates": [0, 0]}`, "degrees", "no LineString"},
@@ -178,6 +183,25 @@ func TestMaps(t *testing.T) {
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("the error is %v, want %q", err, c.want)
 		}
+	}
+}
+
+func TestNamesAndWidthsAsMapsWriteThem(t *testing.T) {
+	hash := func(name, width string) string {
+		dir := t.TempDir()
+		text := `{"type": "Feature", "properties": {"name": "` + name + `", "width": ` + width + `},
+			"geometry": {"type": "LineString", "coordinates": [[10, 50], [90, 50]]}}`
+		if err := os.WriteFile(filepath.Join(dir, "map.json"), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		w := throngtest.New(t, gametest.Simulation(crowd.Install), throngtest.Options{
+			File:     filepath.Join(dir, "scenario.yaml"),
+			Scenario: walker + "lanes: {geojson: map.json, units: world}\nspawn: [{template: a, count: 5, in: {lanes: [L\u00e5ng]}}]",
+		})
+		return w.Hash()
+	}
+	if clean := hash("L\u00e5ng", "4.5"); hash("La\u030ang", `"4,5 m"`) != clean || hash("L\u00e5ng", `"wide"`) == clean {
+		t.Error("the spelling of a name or a width changed the world, or the width did not")
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/throng-sim/throng/gameplay/internal/conf"
 	"github.com/throng-sim/throng/gameplay/internal/vec"
 	"github.com/throng-sim/throng/shard"
@@ -122,6 +124,7 @@ func (n *network) add(l Lane, strict bool, blame func(error) error) error {
 }
 
 func (n *network) laneNamed(name string) LaneID {
+	name = norm.NFC.String(name) // An accent can be written in two ways.
 	if id, ok := n.named[name]; ok {
 		return id
 	}

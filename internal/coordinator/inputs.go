@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/jsonc"
 
 	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/textfile"
@@ -54,7 +55,7 @@ func readPayload(text string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		text = string(textfile.BlankJSONComments(content))
+		text = string(jsonc.ToJSON(content))
 	}
 	if err := json.Unmarshal([]byte(cmp.Or(text, "{}")), new(json.RawMessage)); err != nil {
 		return "", fmt.Errorf("%.60q is not valid JSON: %w", text, err)

@@ -13,6 +13,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/tidwall/jsonc"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/throng-sim/throng/internal/textfile"
@@ -92,7 +93,7 @@ var surrogatePair = regexp.MustCompile(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[d
 
 // jsonAsYAML removes from valid JSON the little that YAML reads differently. Other text is returned as it is.
 func jsonAsYAML(text []byte) []byte {
-	plain := textfile.BlankJSONComments(text)
+	plain := jsonc.ToJSON(text)
 	if !json.Valid(plain) {
 		return text
 	}

@@ -145,36 +145,3 @@ func fromUTF16(raw []byte, order binary.ByteOrder) ([]byte, error) {
 	}
 	return out, nil
 }
-
-// BlankJSONComments returns a copy of JSON text with its // and /* */ comments
-// turned into spaces, so that lines and offsets stay as they were.
-func BlankJSONComments(text []byte) []byte {
-	out := bytes.Clone(text)
-	inString := false
-	for i := 0; i < len(out); i++ {
-		length := 0
-		switch rest := out[i:]; {
-		case inString && rest[0] == '\\':
-			i++
-		case rest[0] == '"':
-			inString = !inString
-		case inString:
-		case bytes.HasPrefix(rest, []byte("//")):
-			if length = bytes.IndexByte(rest, '\n'); length < 0 {
-				length = len(rest)
-			}
-		case bytes.HasPrefix(rest, []byte("/*")):
-			end := bytes.Index(rest[2:], []byte("*/"))
-			if end < 0 {
-				return out
-			}
-			length = end + 4
-		}
-		for j := i; j < i+length; j++ {
-			if out[j] != '\n' {
-				out[j] = ' '
-			}
-		}
-	}
-	return out
-}

@@ -68,20 +68,10 @@ func TestReadIsBounded(t *testing.T) {
 	}
 }
 
-func TestBlankJSONComments(t *testing.T) {
-	got := string(BlankJSONComments([]byte("{\"a\\\"//\": 1, // x\n/* y\n*/\"b\": 2}")))
-	if want := "{\"a\\\"//\": 1,     \n    \n  \"b\": 2}"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
 func FuzzNormalize(f *testing.F) {
 	f.Add([]byte("\xff\xfea\x00\r\x00\n\x00"))
 	f.Add([]byte("a\r\n/* b */"))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		if blanked := BlankJSONComments(raw); len(blanked) != len(raw) {
-			t.Errorf("blanking changed the length of %q", raw)
-		}
 		text, err := Normalize("f", raw)
 		if err == nil && (!utf8.Valid(text) || strings.ContainsAny(string(text), "\r\x00")) {
 			t.Errorf("%q became %q", raw, text)
