@@ -8,9 +8,20 @@
 package main
 
 import (
+	"fmt"
+	"os"
+
 	"golang.org/x/tools/go/analysis/singlechecker"
 
+	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/hotloop"
 )
 
-func main() { singlechecker.Main(hotloop.Analyzer) }
+func main() {
+	// The checker's own -V is for go vet, and prints a hash.
+	if len(os.Args) == 2 && (os.Args[1] == "--version" || os.Args[1] == "-version") {
+		fmt.Println("hotloop version", cli.Version())
+		return
+	}
+	singlechecker.Main(hotloop.Analyzer)
+}

@@ -21,6 +21,9 @@ func TestUnderGoVet(t *testing.T) {
 	if out, err := goCommand(root, "build", "-o", tool, "./cmd/hotloop"); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+	if out, err := exec.Command(tool, "--version").Output(); err != nil || !strings.HasPrefix(string(out), "hotloop version ") {
+		t.Errorf("--version: %v\n%s", err, out)
+	}
 	if out, err := goCommand(game, "vet", "-vettool="+tool, "./clean", "./helpers"); err != nil {
 		t.Errorf("clean code: %v\n%s", err, out)
 	}
