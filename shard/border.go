@@ -167,7 +167,10 @@ func (s *state) handOff(out *tray) {
 			}
 		}
 		mail := out.to(to)
-		mail.Handoffs = s.host.Export(mail.Handoffs, e, to)
+		before := cap(mail.Handoffs)
+		if mail.Handoffs = s.host.Export(mail.Handoffs, e, to); cap(mail.Handoffs) > before {
+			s.need(cap(mail.Handoffs)) // for the next time that it grows
+		}
 		if birth := e.Shard(); birth != s.id {
 			s.handed.Swap(uint64(e), int32(to))
 			if birth != to {
@@ -245,7 +248,7 @@ func (s *state) sendGhost(out *tray, c *nearby.Chunk, row int) {
 	for _, watcher := range s.watchers {
 		if watcher != owner {
 			mail := out.to(watcher)
-			mail.Ghosts = append(mail.Ghosts, s.ghost...)
+			mail.Ghosts = out.append(mail.Ghosts, s.ghost)
 		}
 	}
 }

@@ -22,6 +22,9 @@ type limits struct {
 // maxOutputBytes bounds a shard's outbox, and its events, records and keyed spawns of one tick.
 const maxOutputBytes = 256 << 20
 
+// startBytes is asked for when a new shard is made, set up and first run, for the small things that add up over many shards.
+const startBytes = 256 << 10
+
 func (l *limits) read(node Node) error {
 	*l = limits{Entities: 20_000_000, SignalBytes: 1 << 30, OutboxRecords: 100_000}
 	if err := node.Decode(l); err != nil {

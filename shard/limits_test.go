@@ -6,10 +6,12 @@ import (
 	"runtime/debug"
 	"testing"
 
+	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/engine"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/signals"
+	"github.com/throng-sim/throng/sims/flock"
 	"github.com/throng-sim/throng/throngtest"
 )
 
@@ -63,6 +65,20 @@ func TestALoopWithoutEndHaltsBeforeMemoryRunsOut(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			capMemory(t)
 			wantError(t, runaway(t, false, step).TryStep(1), "tick 1", "loop", "running out of memory")
+		})
+	}
+}
+
+func TestAWorldThatIsTooLargeHaltsBeforeMemoryRunsOut(t *testing.T) {
+	for name, set := range map[string][]string{
+		"shards":     {"world.shards=[128, 128]", "params.entities=0"},
+		"ghosts":     {"world.shards=[16, 16]", "world.margin=500", "params.entities=20000"},
+		"neighbours": {"world.shards=[1, 1]", "world.size=[1e5, 1e5]", "params.entities=5e5"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			capMemory(t)
+			_, err := throng.Run(t.Context(), flock.New(), throng.RunOptions{Ticks: 2, Set: set})
+			wantError(t, err, "running out of memory")
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/ecshost"
 	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/headroom"
 	"github.com/throng-sim/throng/internal/nearby"
 	"github.com/throng-sim/throng/internal/post"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -92,7 +93,7 @@ func (p *program) assembleShard(id int, env engine.Environment) (*state, error) 
 	nearby.Sights.Set(s.world, &s.sight)
 	s.host.SetElsewhere(s.livesElsewhere)
 	s.host.Bound(p.limits.Entities, p.limits.tooMany, s.need)
-	s.office.Need = s.need
+	s.office.Need, s.sight.Need, s.first.need, s.second.need = s.need, s.need, s.need, s.need
 	s.host.Watch(positionID, s.noteStrays)
 	for _, hook := range p.assemble {
 		hook(s.world)
@@ -102,6 +103,9 @@ func (p *program) assembleShard(id int, env engine.Environment) (*state, error) 
 }
 
 func (p *program) NewShard(id int, saved []byte, env engine.Environment) (engine.Shard, error) {
+	if saved == nil {
+		headroom.Need(startBytes, headroom.Replay)
+	}
 	s, err := p.assembleShard(id, env)
 	if err != nil {
 		return nil, err
@@ -140,7 +144,9 @@ func (s *state) Step(given engine.Plan) (*engine.Output, error) {
 	if plan.Number != s.office.Now {
 		return nil, fmt.Errorf("shard %d is due to run tick %d, not %d", s.id, s.office.Now, plan.Number)
 	}
-	s.begin(plan)
+	if s.begin(plan); s.tick <= 1 {
+		s.need(startBytes)
+	}
 	run := s.process
 	if s.tick == 0 {
 		run = s.setUp

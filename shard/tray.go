@@ -11,6 +11,8 @@ import (
 // tray holds a shard's outgoing mail of one round. Its buffers are reused from tick to tick.
 type tray struct {
 	from int
+	// need is asked before the mail grows.
+	need func(bytes int)
 	// pages finds the mail for a shard. They are made on demand, since most shards write to few others.
 	pages []*[trayPage]envelope
 	// filled lists the mail that has something in it.
@@ -18,6 +20,9 @@ type tray struct {
 }
 
 const trayPage = 16
+
+// envelopeBytes is about the most that a first mail to a shard takes.
+const envelopeBytes = 1 << 10
 
 type envelope struct {
 	mail   *throngv1.ShardMail
@@ -42,6 +47,7 @@ func (t *tray) open(shard int) *throngv1.ShardMail {
 	}
 	e := &t.pages[page][shard%trayPage]
 	if e.mail == nil {
+		t.need(envelopeBytes)
 		e.mail = &throngv1.ShardMail{From: uint32(t.from), To: uint32(shard)}
 	}
 	e.filled, t.filled = true, append(t.filled, e.mail)
@@ -72,5 +78,13 @@ func (t *tray) tell(e ecs.Entity, shard int) {
 // forward adds a letter to the mail for a shard.
 func (t *tray) forward(l post.Letter, shard int) {
 	mail := t.to(shard)
-	mail.Signals = append(mail.Signals, l...)
+	mail.Signals = t.append(mail.Signals, l)
+}
+
+// append is for the buffers that a large margin or much mail can grow past the node's memory.
+func (t *tray) append(buffer, more []byte) []byte {
+	if size := len(buffer) + len(more); size > cap(buffer) {
+		t.need(2 * size)
+	}
+	return append(buffer, more...)
 }

@@ -12,6 +12,7 @@ import (
 	"runtime/metrics"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
@@ -26,9 +27,16 @@ const (
 // step is how much may be asked for between two looks at the heap.
 const step = 4 << 20
 
+// slack is the share of the budget by which the heap, garbage included, may pass its share before
+// a collection is forced. Without it, a world just under its share would do nothing but collect.
+const slack = 0.03
+
 var (
 	asked   atomic.Int64
 	looking sync.Mutex
+	// The live heap at the last refusal, and its time. The other shards of that tick are refused without a collection each.
+	refusedUsed int64
+	refusedAt   time.Time
 )
 
 // Error says that the budget is spent. It depends on the machine, so it must halt a world and never change its state.
@@ -36,7 +44,7 @@ type Error struct{ Used, Wanted, Budget int64 }
 
 func (e *Error) Error() string {
 	return fmt.Sprintf("the node is running out of memory, with %d MiB in use, %d more wanted and a budget of %d: "+
-		"is something spawning or signalling without end? If not, add memory or nodes, or raise GOMEMLIMIT",
+		"is something spawning or signalling without end? If not, use fewer shards or a smaller margin, add memory or nodes, or raise GOMEMLIMIT",
 		e.Used>>20, (e.Wanted+1<<20-1)>>20, e.Budget>>20)
 }
 
@@ -50,14 +58,19 @@ func Need(bytes int, share float64) {
 	asked.Store(0)
 	limit := budget()
 	room := int64(float64(limit)*share) - int64(bytes)
-	if heap() <= room {
+	if heap() <= room+int64(float64(limit)*slack) {
 		return
 	}
-	runtime.GC() // Garbage does not count.
-	if used := heap(); used > room {
-		asked.Store(step) // Other tasks that run away must stop too.
-		panic(&Error{Used: used, Wanted: int64(bytes), Budget: limit})
+	if refusedUsed <= room || time.Since(refusedAt) > time.Second {
+		runtime.GC() // Garbage does not count.
+		used := heap()
+		if used <= room {
+			return
+		}
+		refusedUsed, refusedAt = used, time.Now()
 	}
+	asked.Store(step) // Other tasks that run away must stop too.
+	panic(&Error{Used: refusedUsed, Wanted: int64(bytes), Budget: limit})
 }
 
 // Enforce makes the garbage collector keep to the budget. It is for a program that owns its process.

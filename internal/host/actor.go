@@ -10,6 +10,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/headroom"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -54,10 +55,11 @@ func (a *shardActor) handle(message any) {
 	// A panic must not reach Proto.Actor, which would restart the actor with empty state.
 	defer func() {
 		if r := recover(); r != nil {
-			a.err = &engine.Halt{
-				Tick: a.host.tick.Number, Shard: a.id, Processor: "(engine)",
-				Message: fmt.Sprint(r), Stack: string(debug.Stack()),
+			halt := &engine.Halt{Tick: a.host.tick.Number, Shard: a.id, Processor: "(engine)", Message: fmt.Sprint(r)}
+			if _, refused := r.(*headroom.Error); !refused {
+				halt.Stack = string(debug.Stack())
 			}
+			a.err = halt
 		}
 	}()
 	start := time.Since(a.host.born)

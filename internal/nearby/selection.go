@@ -26,6 +26,7 @@ type Selection struct {
 	sight         *Sight
 	with, without []int
 	copies        []copyOf
+	reserved      int // the most items that memory has been asked for
 
 	// What was captured, in step with each other.
 	entities  []uint64
@@ -70,6 +71,7 @@ func (s *Selection) acceptsChunk(c *Chunk) bool {
 
 func (s *Selection) capture(chunks []Chunk, ghosts []byte) {
 	s.prepared.Store(false)
+	s.reserve(chunks, ghosts)
 	s.entities, s.positions, s.rooms = s.entities[:0], s.positions[:0], s.rooms[:0]
 	for _, c := range s.copies {
 		c.Clear()
@@ -88,6 +90,21 @@ func (s *Selection) capture(chunks []Chunk, ghosts []byte) {
 		for _, c := range s.copies {
 			c.AddPacked(s.sight.Format.value(g, c.visible))
 		}
+	}
+}
+
+// reserve asks for the memory of the copies and the index, if they are about to grow.
+func (s *Selection) reserve(chunks []Chunk, ghosts []byte) {
+	const itemBytes, leastGhost = 160, 32
+	items := len(ghosts) / leastGhost
+	for i := range chunks {
+		if s.acceptsChunk(&chunks[i]) {
+			items += len(chunks[i].Entities)
+		}
+	}
+	if items > s.reserved && s.sight.Need != nil {
+		s.sight.Need((items - s.reserved) * itemBytes)
+		s.reserved = items
 	}
 }
 

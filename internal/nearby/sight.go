@@ -39,6 +39,8 @@ type Sight struct {
 	// Box holds the positions of which the shard knows everything.
 	Box   partition.Box
 	Keyed bool
+	// Need, if set, is called before the selections grow. It may panic.
+	Need func(bytes int)
 
 	selections []*Selection
 }
