@@ -59,7 +59,7 @@ type saver struct {
 }
 
 func (h host) Save(dst []byte) []byte {
-	s := saver{World: h.w, out: slices.Grow(dst, h.w.estimateSize())}
+	s := saver{World: h.w, out: slices.Grow(dst, h.SavedSize())}
 	s.save()
 	return s.out
 }
@@ -71,8 +71,8 @@ func (h host) SaveTo(sink io.Writer) error {
 	return s.err
 }
 
-// estimateSize spares Save most of the cost of growing its buffer.
-func (w *World) estimateSize() int {
+func (h host) SavedSize() int {
+	w := h.w
 	size := 1024 + 8*len(w.free)
 	for _, a := range w.archetypes {
 		row := 8

@@ -138,6 +138,18 @@ func TestADiskThatTakesNoMoreDestroysNothing(t *testing.T) {
 	}
 }
 
+func TestAWorldWithNoMemoryForACheckpointRunsOn(t *testing.T) {
+	t.Parallel()
+	n := harness.Lone(t, harness.Build(t, "./cmd/node"), "--scenario", "drift", "--set", "params.entities=2e6", "--set", "world.shards=[1,1]", "--paused")
+	n.DataDir, n.Env = t.TempDir(), []string{"GOMEMLIMIT=200MiB"}
+	n.Start()
+	n.Await("the error", func(s *throngv1.Status) bool { return strings.Contains(s.CheckpointError, "running out of memory") })
+	if n.Do("step", "2"); n.Status().GetTick() != 2 {
+		t.Errorf("the status is %v", n.Status())
+	}
+	n.Kill()
+}
+
 func TestABackupRestoresToAnyOfItsTicksAndToANewCluster(t *testing.T) {
 	w := startWorld(t)
 	w.goesOn()

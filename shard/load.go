@@ -9,6 +9,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/ecshost"
 	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/headroom"
 	"github.com/throng-sim/throng/internal/layout"
 	"github.com/throng-sim/throng/internal/post"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -19,6 +20,7 @@ func (s *state) load(data []byte) error {
 	if len(data) < 4 || uint64(le.Uint32(data)) > uint64(len(data)-4) {
 		return errors.New("it is cut short")
 	}
+	headroom.Clear(len(data))
 	head, world := data[4:4+le.Uint32(data)], data[4+le.Uint32(data):]
 	saved := &throngv1.ShardState{}
 	switch err := proto.Unmarshal(head, saved); {

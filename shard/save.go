@@ -5,6 +5,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/headroom"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -12,6 +13,10 @@ import (
 const stateVersion = 1
 
 func (s *state) Save() ([]byte, error) {
+	_, signals := s.office.Waiting()
+	if err := headroom.Check(s.host.SavedSize()+2*(signals+len(s.ghosts)+s.outboxBytes), headroom.Copy); err != nil {
+		return nil, err
+	}
 	head, err := s.saveHead()
 	if err != nil {
 		return nil, err

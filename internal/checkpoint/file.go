@@ -6,6 +6,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/throng-sim/throng/internal/headroom"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -56,6 +57,7 @@ func Decode(m *throngv1.CheckpointManifest, shard int, file []byte) ([]byte, err
 	if header.Size > min(MaxStateBytes, maxRatio*uint64(len(packed))) {
 		return nil, fmt.Errorf("%w: its state is not what its header says", ErrDamaged)
 	}
+	headroom.Clear(int(header.Size))
 	state, err := decoder().DecodeAll(packed, make([]byte, 0, header.Size))
 	if err != nil || uint64(len(state)) != header.Size {
 		return nil, fmt.Errorf("%w: its state does not unpack", ErrDamaged)

@@ -37,19 +37,27 @@ func (r *runner) checkpoint(m *throngv1.CheckpointManifest) {
 		return
 	}
 	began, shards := r.env.Now(), r.shards()
-	var states [][]byte
+	var (
+		states [][]byte
+		err    error // It fails the checkpoint and not the node: there may only be no memory for the copy.
+	)
 	entities := make([]uint64, len(r.owners))
-	r.compute(func() (err error) {
+	r.compute(func() error {
 		states, err = r.save(shards)
 		for _, load := range r.host.Loads() {
 			entities[load.Shard] = uint64(load.Entities)
 		}
-		return err
+		return nil
 	}, func() {
 		r.operation = m.Id
 		r.figures.CheckpointPause += r.env.Now().Sub(began)
 		r.figures.unsaved = 0
 		r.saving = r.newSaving(m)
+		if err != nil {
+			r.saving.resume = time.Time{}
+			r.wrote(r.saving, err)
+			return
+		}
 		r.saving.shards, r.saving.states, r.saving.entities, r.saving.cost = shards, states, entities, r.env.Now().Sub(began)
 	})
 }

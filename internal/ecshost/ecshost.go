@@ -42,6 +42,8 @@ type World interface {
 	// Save appends all that a later tick can see. Equal states give equal bytes, whatever the order
 	// of registration, and saving changes nothing. Commands must have been flushed.
 	Save(dst []byte) []byte
+	// SavedSize is about how many bytes Save appends.
+	SavedSize() int
 	// SaveTo writes the same bytes, a chunk at a time.
 	SaveTo(out io.Writer) error
 	// Load replaces the world's state, before or after its processors are added. With a nil migration

@@ -18,10 +18,11 @@ import (
 )
 
 // The shares of the budget up to which a tick may fill the heap. A replay may go further, so that
-// it gets through the ticks that have run once.
+// it gets through the ticks that have run once, and so may the short-lived copy of a shard.
 const (
 	Tick   = 0.75
 	Replay = 0.95
+	Copy   = 1
 )
 
 // step is how much may be asked for between two looks at the heap.
@@ -34,9 +35,10 @@ const slack = 0.03
 var (
 	asked   atomic.Int64
 	looking sync.Mutex
-	// The live heap at the last refusal, and its time. The other shards of that tick are refused without a collection each.
-	refusedUsed int64
-	refusedAt   time.Time
+	// The last refusal. The other shards of that tick are refused without a collection each.
+	refusedUsed  int64
+	refusedShare float64
+	refusedAt    time.Time
 )
 
 // Error says that the budget is spent. It depends on the machine, so it must halt a world and never change its state.
@@ -48,10 +50,17 @@ func (e *Error) Error() string {
 		e.Used>>20, (e.Wanted+1<<20-1)>>20, e.Budget>>20)
 }
 
-// Need panics with an *Error if so many more bytes would take the live heap past a share of the budget.
+// Need is [Check] for the middle of a tick, and panics.
 func Need(bytes int, share float64) {
+	if err := Check(bytes, share); err != nil {
+		panic(err)
+	}
+}
+
+// Check returns an *Error if so many more bytes would take the live heap past a share of the budget.
+func Check(bytes int, share float64) error {
 	if asked.Add(int64(bytes)) < step {
-		return
+		return nil
 	}
 	looking.Lock()
 	defer looking.Unlock()
@@ -59,19 +68,23 @@ func Need(bytes int, share float64) {
 	limit := budget()
 	room := int64(float64(limit)*share) - int64(bytes)
 	if heap() <= room+int64(float64(limit)*slack) {
-		return
+		return nil
 	}
-	if refusedUsed <= room || time.Since(refusedAt) > time.Second {
+	if refusedUsed <= room || refusedShare != share || time.Since(refusedAt) > time.Second {
 		runtime.GC() // Garbage does not count.
 		used := heap()
 		if used <= room {
-			return
+			return nil
 		}
-		refusedUsed, refusedAt = used, time.Now()
+		refusedUsed, refusedShare, refusedAt = used, share, time.Now()
 	}
 	asked.Store(step) // Other tasks that run away must stop too.
-	panic(&Error{Used: refusedUsed, Wanted: int64(bytes), Budget: limit})
+	return &Error{Used: refusedUsed, Wanted: int64(bytes), Budget: limit}
 }
+
+// Clear collects garbage if so many more bytes would not fit beside it. It is for loading a shard, which
+// cannot be refused, and follows the dropping of others faster than the collector notices.
+func Clear(bytes int) { _ = Check(bytes, Tick) }
 
 // Enforce makes the garbage collector keep to the budget. It is for a program that owns its process.
 func Enforce() { debug.SetMemoryLimit(budget()) }
