@@ -3,6 +3,7 @@ package replication_test
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -35,6 +36,30 @@ func (v viewer) walk(moves uint64, step testgame.Move, each func(*client.Frame))
 		each(f)
 		return f.Applied == moves
 	})
+}
+
+func TestPollGivesFramesAndThenTheEnd(t *testing.T) {
+	ann := startGame(t).join("ann", testgame.JoinData{X: 10, Y: 10})
+	poll := func() (*client.Frame, error) {
+		for ann.game.ctx.Err() == nil {
+			if frame, err := ann.Poll(); frame != nil || err != nil {
+				return frame, err
+			}
+			runtime.Gosched()
+		}
+		t.Fatal("nothing came")
+		return nil, nil
+	}
+	frame, err := poll()
+	if err != nil || !frame.Full || ann.Mirror().Entity(ann.Entity()) == nil {
+		t.Fatalf("the first frame is %+v, with the error %v", frame, err)
+	}
+	for ann.Close(); err == nil; {
+		_, err = poll()
+	}
+	if !errors.Is(err, client.ErrClosed) {
+		t.Errorf("after Close, Poll gives %v", err)
+	}
 }
 
 func TestPlayerWalksAcrossShardsAndEachInputCountsOnce(t *testing.T) {

@@ -216,6 +216,9 @@ func TestStagePromotesDemotesAndPacks(t *testing.T) {
 		if step.to == "" && len(transitions) > 0 || step.to != "" && (len(transitions) != 1 || transitions[0].To != step.to || transitions[0].Promotion() != step.promotion) {
 			t.Errorf("at %g: %+v, want one to %q", step.x, transitions, step.to)
 		}
+		if mode, _ := stage.Figure(s.mirror.Entity(1)); step.to != "" && mode != step.to {
+			t.Errorf("at %g the figure is %q, want %q", step.x, mode, step.to)
+		}
 		if got := stage.Batch("walker").Transforms; !slices.Equal(got, step.packed) {
 			t.Errorf("at %g the batch is %v, want %v", step.x, got, step.packed)
 		}

@@ -91,6 +91,32 @@ func TestQueriesGiveOneAnswerOnEverySideOfABorder(t *testing.T) {
 	}
 }
 
+func TestWithFindsOnlyThoseThatHaveTheTag(t *testing.T) {
+	sim := shard.NewSimulation("tagged")
+	shard.Tag[Hidden](sim, "hidden", shard.Visible())
+	sim.Setup(func(s *shard.Setup) error {
+		for _, x := range []float64{47, 52} {
+			s.World.Create(ecs.NewBundle(s.World.Registry(), space.Position{X: x}))
+			s.World.Create(ecs.NewBundle(s.World.Registry(), space.Position{X: x + 1}, Hidden{}))
+		}
+		return nil
+	})
+	var found [2][]float64
+	sim.Processor("look", func(p *ecs.Processor) {
+		near := space.NewNeighbourhood(p, 5)
+		space.With[Hidden](near)
+		p.Run(func(ctx *ecs.Context) {
+			for n := range near.Circle(space.Position{X: 50}, 5) {
+				found[shard.ID(ctx)] = append(found[shard.ID(ctx)], n.DX)
+			}
+		})
+	})
+	throngtest.New(t, sim, throngtest.Options{Scenario: "world: {size: [100, 100], shards: [2, 1]}"}).Step(1)
+	if fmt.Sprint(found) != "[[-2 3] [-2 3]]" {
+		t.Errorf("the shards found %v", found)
+	}
+}
+
 func TestAQueryPastTheMarginFailsLoudly(t *testing.T) {
 	for _, c := range []struct {
 		centre space.Position
