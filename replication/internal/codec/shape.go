@@ -205,14 +205,14 @@ type Track struct {
 	span  int64  // the ticks that it covered
 	// The lanes are in few if they fit, as a position does, which saves a cache miss for each entity in each frame.
 	few  [3]laneState
-	many *[]laneState
+	many []laneState
 }
 
 func (t *Track) lanes() []laneState {
 	if n := len(t.shape.lanes); n <= len(t.few) {
 		return t.few[:n]
 	}
-	return *t.many
+	return t.many
 }
 
 type laneState struct {
@@ -234,10 +234,7 @@ func (t *Track) Tick() uint64 { return t.tick }
 func (t *Track) reset(s *Shape, tick uint64) {
 	*t = Track{shape: s, tick: tick, span: 1, many: t.many}
 	if len(s.lanes) > len(t.few) {
-		if t.many == nil {
-			t.many = new([]laneState)
-		}
-		*t.many = append((*t.many)[:0], make([]laneState, len(s.lanes))...)
+		t.many = append(t.many[:0], make([]laneState, len(s.lanes))...)
 	}
 }
 
