@@ -78,7 +78,11 @@ func (t *tray) tell(e ecs.Entity, shard int) {
 // forward adds a letter to the mail for a shard.
 func (t *tray) forward(l post.Letter, shard int) {
 	mail := t.to(shard)
-	mail.Signals = t.append(mail.Signals, l)
+	if len(mail.Signals)+len(l) > cap(mail.Signals) {
+		mail.Signals = t.append(mail.Signals, l)
+	} else { // Going through the call for each letter would show in a world of signals.
+		mail.Signals = append(mail.Signals, l...)
+	}
 }
 
 // append is for the buffers that a large margin or much mail can grow past the node's memory.
