@@ -269,9 +269,11 @@ func TestPlacementCommandsReturnWhenDone(t *testing.T) {
 		t.Error("n3 still has shards")
 	}
 	n.Do("move", "1", "n3")
+	// How many shards a node gets depends on their measured cost, but none is left without.
+	n.Do("move", "1", "n1")
 	n.Do("rebalance")
 	for _, node := range n.Status().Nodes {
-		if node.Shards < 2 {
+		if node.Shards == 0 {
 			t.Errorf("%v lacks its share", node)
 		}
 	}

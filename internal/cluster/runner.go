@@ -383,30 +383,3 @@ func (r *runner) describe(h *throngv1.NodeHeartbeat) {
 		r.describeLoads(h)
 	}
 }
-
-type shardCost struct {
-	mean, total time.Duration
-	ticks       uint64
-}
-
-func (r *runner) describeLoads(h *throngv1.NodeHeartbeat) {
-	loads := r.host.Loads()
-	if r.costs == nil || len(r.costs) > len(loads) {
-		r.costs = map[int]shardCost{}
-	}
-	for _, load := range loads {
-		cost := r.costs[load.Shard]
-		if load.Ticks > cost.ticks && load.Total >= cost.total {
-			recent := (load.Total - cost.total) / time.Duration(load.Ticks-cost.ticks)
-			if cost.ticks <= 1 {
-				cost.mean = recent // The first reading may be that of set-up.
-			}
-			cost.mean += (recent - cost.mean) / 8
-		}
-		cost.total, cost.ticks = load.Total, load.Ticks
-		r.costs[load.Shard] = cost
-		h.Shards = append(h.Shards, uint32(load.Shard))
-		h.Entities = append(h.Entities, uint64(load.Entities))
-		h.CostNs = append(h.CostNs, uint64(cost.mean))
-	}
-}

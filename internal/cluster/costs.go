@@ -1,0 +1,46 @@
+package cluster
+
+import (
+	"time"
+
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// shardCost is a shard's recent working time in a tick. It is read off the wall clock, so a thread
+// that was once kept waiting must not pass for a dear shard.
+type shardCost struct {
+	mean, total time.Duration
+	ticks       uint64
+	readings    int
+}
+
+// read takes the shard's totals so far.
+func (c *shardCost) read(total time.Duration, ticks uint64) {
+	if ticks > c.ticks && total >= c.total {
+		recent := (total - c.total) / time.Duration(ticks-c.ticks)
+		switch c.readings++; {
+		case c.ticks <= 1: // The first reading may be that of set-up.
+			c.mean, c.readings = recent, 1
+		case c.readings <= 3:
+			c.mean = min(c.mean, recent)
+		default: // A lasting rise is still followed, a hundredfold in fifteen readings.
+			c.mean += (min(recent, 4*c.mean+10*time.Microsecond) - c.mean) / 8
+		}
+	}
+	c.total, c.ticks = total, ticks
+}
+
+func (r *runner) describeLoads(h *throngv1.NodeHeartbeat) {
+	loads := r.host.Loads()
+	if r.costs == nil || len(r.costs) > len(loads) {
+		r.costs = map[int]shardCost{}
+	}
+	for _, load := range loads {
+		cost := r.costs[load.Shard]
+		cost.read(load.Total, load.Ticks)
+		r.costs[load.Shard] = cost
+		h.Shards = append(h.Shards, uint32(load.Shard))
+		h.Entities = append(h.Entities, uint64(load.Entities))
+		h.CostNs = append(h.CostNs, uint64(cost.mean))
+	}
+}
