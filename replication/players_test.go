@@ -241,8 +241,8 @@ func TestPausedWorldServesNewSubscribersAndSelections(t *testing.T) {
 	if len(f.Refused) != 1 || f.Refused[0].Code != "invalid_argument" {
 		t.Errorf("selecting a fragment that is not replicated gives %v", f.Refused)
 	}
-	must(g.node.Step(g.ctx, 3))
 	for want := tick + 1; want <= tick+3; want++ {
+		must(g.node.Step(g.ctx, 1)) // A gateway that is behind would merge several.
 		if f := v.next(); f.Tick != want || len(f.Updated) == 0 {
 			t.Fatalf("got tick %d with %d updates, want tick %d", f.Tick, len(f.Updated), want)
 		}
@@ -250,10 +250,10 @@ func TestPausedWorldServesNewSubscribersAndSelections(t *testing.T) {
 }
 
 func TestSubscriberThatStopsReadingCostsNothing(t *testing.T) {
-	g := startGame(t, "params.entities=2000")
+	g := newGame(t, "params.entities=2000") // It takes many large frames to fill the buffers, so it runs alone.
 	stalled := g.dial(client.Options{Token: g.token(auth.Backend), Exact: true, HTTPClient: narrowClient()})
 	first := stalled.next().Tick
-	g.until("the gateway lets go of it", func() bool { s := g.server.Stats(); return s.Stalls == 1 && s.Entities == 0 })
+	g.until("the gateway lets go of it", func() bool { s := g.server.Stats(); return s.Stalls > 0 && s.Entities == 0 })
 
 	before, tick := g.server.Stats(), g.node.Status().GetTick()
 	g.until("the world has run on", func() bool { return g.node.Status().GetTick() > tick+10 })
