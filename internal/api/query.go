@@ -72,7 +72,15 @@ func (o *operator) QueryEntities(ctx context.Context, r *connect.Request[pb.Quer
 }
 
 func (o *operator) GetEntity(ctx context.Context, r *connect.Request[pb.GetEntityRequest]) (*connect.Response[pb.GetEntityResponse], error) {
-	id, err := o.resolve(ctx, r.Msg.Target)
+	found, err := o.entity(ctx, r.Msg.Target)
+	if r.Msg.AllowMissing && connect.CodeOf(err) == connect.CodeNotFound {
+		return respond(&pb.GetEntityResponse{}, nil)
+	}
+	return respond(found, err)
+}
+
+func (o *operator) entity(ctx context.Context, target *pb.EntityTarget) (*pb.GetEntityResponse, error) {
+	id, err := o.resolve(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +91,7 @@ func (o *operator) GetEntity(ctx context.Context, r *connect.Request[pb.GetEntit
 	if len(found.Entities) == 0 {
 		return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("there is no entity %d at tick %d", id, found.Tick))
 	}
-	return respond(&pb.GetEntityResponse{Tick: found.Tick, Entity: found.Entities[0]}, nil)
+	return &pb.GetEntityResponse{Tick: found.Tick, Entity: found.Entities[0]}, nil
 }
 
 func (o *operator) resolve(ctx context.Context, target *pb.EntityTarget) (uint64, error) {

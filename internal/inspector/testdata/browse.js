@@ -59,9 +59,11 @@ async function game() {
   await page.click("#step");
   await until("one tick has run", async () => (await tick()) === pausedAt + 1);
 
+  // A bright pixel may be under a button, so each try takes another.
+  let tries = 0;
   await until("a click selects an entity", async () => {
     const pixels = await entityPixels();
-    await page.click("#map", { position: pixels[Math.floor(pixels.length / 2)] });
+    await page.click("#map", { position: pixels[Math.floor(pixels.length * (0.3 + ((0.15 * tries++) % 0.41)))], force: true });
     return (await text("#entity-place")).startsWith("ID");
   });
   await shows("#entity-place", /^ID \d+ · shard \d+ on /);
@@ -82,6 +84,7 @@ async function game() {
   await page.keyboard.press("Space");
   await page.click("#join-button");
   await shows("#join-button", /Join/);
+  await shows("#entity-place", /no longer exists/);
 
   await page.setViewportSize({ width: 360, height: 700 });
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, "the page scrolls sideways on a phone");

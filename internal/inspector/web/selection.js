@@ -1,4 +1,4 @@
-import { hasCode, operate } from "./api.js";
+import { operate } from "./api.js";
 import { byId, control, make, setText } from "./dom.js";
 
 /** @import { Point } from "./camera.js" */
@@ -37,16 +37,16 @@ export class Selection {
   async refresh() {
     const { id } = this;
     if (!id) return;
-    try {
-      const { entity } = await operate("GetEntity", { target: { id } });
-      if (id === this.id) this.#show(entity);
-    } catch (error) {
-      // Any other failure is the node's, and the status shows it.
-      if (id !== this.id || !hasCode(error, "not_found")) return;
-      this.id = "";
-      byId("follow-label").hidden = true;
-      setText("entity-place", `ID ${id} no longer exists.`);
+    // A failure is the node's, and the status shows it.
+    const reply = await operate("GetEntity", { target: { id }, allowMissing: true }).catch(() => undefined);
+    if (!reply || id !== this.id) return;
+    if (reply.entity) {
+      this.#show(reply.entity);
+      return;
     }
+    this.id = "";
+    byId("follow-label").hidden = true;
+    setText("entity-place", `ID ${id} no longer exists.`);
   }
 
   /** @param {{shard?: number, node: string, template?: string, fragments: string}} entity */

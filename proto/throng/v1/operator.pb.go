@@ -720,8 +720,10 @@ func (x *EntityState) GetFragments() string {
 }
 
 type GetEntityRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Target        *EntityTarget          `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Target *EntityTarget          `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	// If there is no such entity, the response has none, in place of the error NotFound.
+	AllowMissing  bool `protobuf:"varint,2,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -761,6 +763,13 @@ func (x *GetEntityRequest) GetTarget() *EntityTarget {
 		return x.Target
 	}
 	return nil
+}
+
+func (x *GetEntityRequest) GetAllowMissing() bool {
+	if x != nil {
+		return x.AllowMissing
+	}
+	return false
 }
 
 type GetEntityResponse struct {
@@ -2132,9 +2141,10 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x12\n" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x12\x1a\n" +
 	"\btemplate\x18\x04 \x01(\tR\btemplate\x12\x1c\n" +
-	"\tfragments\x18\x05 \x01(\tR\tfragments\"C\n" +
+	"\tfragments\x18\x05 \x01(\tR\tfragments\"h\n" +
 	"\x10GetEntityRequest\x12/\n" +
-	"\x06target\x18\x01 \x01(\v2\x17.throng.v1.EntityTargetR\x06target\"W\n" +
+	"\x06target\x18\x01 \x01(\v2\x17.throng.v1.EntityTargetR\x06target\x12#\n" +
+	"\rallow_missing\x18\x02 \x01(\bR\fallowMissing\"W\n" +
 	"\x11GetEntityResponse\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12.\n" +
 	"\x06entity\x18\x02 \x01(\v2\x16.throng.v1.EntityStateR\x06entity\"\x8e\x01\n" +
