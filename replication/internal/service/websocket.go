@@ -127,7 +127,7 @@ func (s socket) watch(handler, subscription context.Context) {
 		select {
 		case <-ping.C:
 			ctx, cancel := context.WithTimeout(handler, pingTime)
-			err := s.conn.Ping(ctx)
+			err := insist(ctx, s.conn.Ping)
 			if cancel(); err != nil {
 				return
 			}
@@ -137,6 +137,16 @@ func (s socket) watch(handler, subscription context.Context) {
 			case <-time.After(farewellTime):
 			}
 			return
+		}
+	}
+}
+
+// insist pings until ctx ends. The library gives up a ping that has waited five seconds behind a
+// frame, which would cut off a peer that is only slow.
+func insist(ctx context.Context, ping func(context.Context) error) error {
+	for {
+		if err := ping(ctx); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return err
 		}
 	}
 }

@@ -1,0 +1,29 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"testing"
+)
+
+func TestAPingThatWaitedBehindAFrameIsTriedAgain(t *testing.T) {
+	blocked := fmt.Errorf("failed to acquire lock: %w", context.DeadlineExceeded)
+	for _, last := range []error{nil, net.ErrClosed, blocked} {
+		ctx, cancel := context.WithCancel(t.Context())
+		pings := 0
+		err := insist(ctx, func(context.Context) error {
+			if pings++; pings < 3 {
+				return blocked
+			}
+			if errors.Is(last, blocked) {
+				cancel()
+			}
+			return last
+		})
+		if cancel(); pings != 3 || !errors.Is(err, last) {
+			t.Errorf("%d pings gave %v, want 3 and %v", pings, err, last)
+		}
+	}
+}
