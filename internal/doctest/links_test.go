@@ -1,4 +1,4 @@
-package docs
+package doctest
 
 import (
 	"os"
@@ -15,19 +15,13 @@ var (
 	symbols = regexp.MustCompile(`[^\w -]`)
 )
 
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
-
 func TestLinksLeadSomewhere(t *testing.T) {
-	pages, _ := filepath.Glob("*.md")
-	below, _ := filepath.Glob("*/*.md")
-	for _, page := range append(append(pages, below...), "../README.md", "../CONTRIBUTING.md") {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	below, _ := filepath.Glob("../../docs/*/*.md")
+	if len(pages) == 0 || len(below) == 0 {
+		t.Fatal("the docs have moved")
+	}
+	for _, page := range append(append(pages, below...), "../../README.md", "../../CONTRIBUTING.md") {
 		for _, m := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
 			target := page
 			if m[1] != "" {
