@@ -248,7 +248,8 @@ func (s *state) sendGhost(out *tray, c *nearby.Chunk, row int) {
 	for _, watcher := range s.watchers {
 		if watcher != owner {
 			mail := out.to(watcher)
-			mail.Ghosts = out.append(mail.Ghosts, s.ghost)
+			out.reserve(mail.Ghosts, len(s.ghost))
+			mail.Ghosts = append(mail.Ghosts, s.ghost...)
 		}
 	}
 }

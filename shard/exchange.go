@@ -206,7 +206,8 @@ func (s *state) admit(mail []*throngv1.ShardMail) (err error) {
 				return err
 			}
 		}
-		s.ghosts = s.first.append(s.ghosts, m.Ghosts)
+		s.first.reserve(s.ghosts, len(m.Ghosts))
+		s.ghosts = append(s.ghosts, m.Ghosts...)
 		for run := m.News; len(run) > 0; run = run[newsSize:] {
 			if e, shard := ecs.Entity(le.Uint64(run)), int(le.Uint16(run[8:])); shard != died {
 				s.host.SetAway(e, shard)

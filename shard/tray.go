@@ -78,17 +78,13 @@ func (t *tray) tell(e ecs.Entity, shard int) {
 // forward adds a letter to the mail for a shard.
 func (t *tray) forward(l post.Letter, shard int) {
 	mail := t.to(shard)
-	if len(mail.Signals)+len(l) > cap(mail.Signals) {
-		mail.Signals = t.append(mail.Signals, l)
-	} else { // Going through the call for each letter would show in a world of signals.
-		mail.Signals = append(mail.Signals, l...)
-	}
+	t.reserve(mail.Signals, len(l))
+	mail.Signals = append(mail.Signals, l...)
 }
 
-// append is for the buffers that a large margin or much mail can grow past the node's memory.
-func (t *tray) append(buffer, more []byte) []byte {
-	if size := len(buffer) + len(more); size > cap(buffer) {
-		t.need(2 * size)
+// reserve comes before appending to a buffer that a large margin or much mail can grow past the node's memory.
+func (t *tray) reserve(buffer []byte, more int) {
+	if len(buffer)+more > cap(buffer) {
+		t.need(2 * (len(buffer) + more))
 	}
-	return append(buffer, more...)
 }
