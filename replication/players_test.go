@@ -253,18 +253,14 @@ func TestSubscriberThatStopsReadingCostsNothing(t *testing.T) {
 	g := newGame(t, "params.entities=2000") // It takes many large frames to fill the buffers, so it runs alone.
 	stalled := g.dial(client.Options{Token: g.token(auth.Backend), Exact: true, HTTPClient: narrowClient()})
 	first := stalled.next().Tick
-	g.until("the gateway lets go of it", func() bool {
-		s := g.server.Stats() // On a very slow machine, the unanswered ping ends it before the buffers are full.
-		return s.Entities == 0 && (s.Stalls > 0 || s.Frames > 10 && s.Subscribers == 0)
-	})
+	g.until("the gateway lets go of it", func() bool { s := g.server.Stats(); return s.Stalls == 1 && s.Entities == 0 })
 
-	// The shards hear of it a little later.
-	g.until("ten ticks cost no frame and next to no feed", func() bool {
-		before, tick := g.server.Stats(), g.node.Status().GetTick()
-		g.until("the world has run on", func() bool { return g.node.Status().GetTick() > tick+10 })
-		after, ticks := g.server.Stats(), g.node.Status().GetTick()-tick+2
-		return after.Frames == before.Frames && after.FeedBytes-before.FeedBytes <= 2000*ticks
-	})
+	before, tick := g.server.Stats(), g.node.Status().GetTick()
+	g.until("the world has run on", func() bool { return g.node.Status().GetTick() > tick+10 })
+	ticks := g.node.Status().GetTick() - tick + 2
+	if after := g.server.Stats(); after.Frames != before.Frames || after.FeedBytes-before.FeedBytes > 2000*ticks {
+		t.Errorf("it still costs: %+v, then %+v", before, after)
+	}
 	if f := stalled.until(func(f *client.Frame) bool { return f.Full }); !f.EventsMissed || f.Tick <= first || stalled.Mirror().Len() != 2000 {
 		t.Errorf("it resumes at tick %d with %d entities; missed is %v", f.Tick, stalled.Mirror().Len(), f.EventsMissed)
 	}
