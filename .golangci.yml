@@ -6,74 +6,97 @@ linters:
   enable: [copyloopvar, depguard, errorlint, misspell, nolintlint, revive, unconvert]
   settings:
     nolintlint: {require-explanation: true, require-specific: true}
-    # Imports point down the table in docs/architecture.md. An internal package that a layer
-    # may import is a leaf of that layer or of one below it.
+    # Imports point down the table in docs/architecture.md. Each rule names a layer's folders,
+    # and the prefixes within the project that the layer may import.
     depguard:
       rules:
+        base:
+          files: ["${base-path}/internal/base/**", "${base-path}/internal/packed/**", "!$test"]
+          list-mode: lax
+          deny: &project [&itself {pkg: github.com/throng-sim/throng, desc: it is not below this layer}]
+          allow: [github.com/throng-sim/throng/internal/base]
         ecs:
-          files: ["${base-path}/ecs/**", "${base-path}/internal/layout/**", "!$test"]
+          files: ["${base-path}/ecs/**", "!$test"]
           allow:
             - $gostd
-            - github.com/throng-sim/throng/internal/ecshost/hook
-            - github.com/throng-sim/throng/internal/layout
-        signals:
-          files: ["${base-path}/signals/**", "${base-path}/internal/post/**", "!$test"]
+            - github.com/throng-sim/throng/internal/base
+            - github.com/throng-sim/throng/internal/packed
+            - github.com/throng-sim/throng/internal/step/ecsaccess
+        contract:
+          files: ["${base-path}/internal/scenario/**", "${base-path}/internal/contract/**", "${base-path}/internal/auth/**", "${base-path}/internal/checkpoint/**", "${base-path}/internal/host/**", "!$test"]
+          list-mode: lax
+          deny: *project
           allow:
-            - $gostd
-            - github.com/throng-sim/throng/ecs
-            - github.com/throng-sim/throng/internal/ecshost
-            - github.com/throng-sim/throng/internal/flatmap
-            - github.com/throng-sim/throng/internal/layout
-            - github.com/throng-sim/throng/internal/post
-            - github.com/throng-sim/throng/internal/suggest
-        shard:
-          files: ["${base-path}/shard/**", "${base-path}/internal/engine/**", "${base-path}/internal/nearby/**", "!$test"]
-          allow:
-            - $gostd
-            - github.com/cespare/xxhash/v2
-            - google.golang.org/protobuf
-            - github.com/throng-sim/throng/ecs
-            - github.com/throng-sim/throng/internal/ecshost
-            - github.com/throng-sim/throng/internal/engine
-            - github.com/throng-sim/throng/internal/flatmap
-            - github.com/throng-sim/throng/internal/headroom
-            - github.com/throng-sim/throng/internal/layout
-            - github.com/throng-sim/throng/internal/nearby
-            - github.com/throng-sim/throng/internal/partition
-            - github.com/throng-sim/throng/internal/post
+            - github.com/throng-sim/throng/internal/base
+            - github.com/throng-sim/throng/internal/packed
             - github.com/throng-sim/throng/internal/scenario
-            - github.com/throng-sim/throng/internal/strips
-            - github.com/throng-sim/throng/internal/suggest
+            - github.com/throng-sim/throng/internal/contract
             - github.com/throng-sim/throng/proto
-            - github.com/throng-sim/throng/shard
+            - github.com/throng-sim/throng/internal/host
+        step:
+          files: ["${base-path}/internal/step/**", "${base-path}/signals/**", "${base-path}/shard/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/throng-sim/throng/internal/base
+            - github.com/throng-sim/throng/internal/packed
+            - github.com/throng-sim/throng/internal/scenario
+            - github.com/throng-sim/throng/internal/contract
+            - github.com/throng-sim/throng/proto
+            - github.com/throng-sim/throng/internal/step
+            - github.com/throng-sim/throng/ecs
             - github.com/throng-sim/throng/signals
+            - github.com/throng-sim/throng/shard
+        cluster:
+          files: ["${base-path}/internal/cluster/**", "!$test"]
+          list-mode: lax
+          deny: [*itself, {pkg: net, desc: the cluster decides without I/O}, {pkg: os, desc: the cluster decides without I/O}]
+          allow:
+            - github.com/throng-sim/throng/internal/base
+            - github.com/throng-sim/throng/internal/packed
+            - github.com/throng-sim/throng/internal/scenario
+            - github.com/throng-sim/throng/internal/contract
+            - github.com/throng-sim/throng/proto
+            - github.com/throng-sim/throng/internal/checkpoint
+            - github.com/throng-sim/throng/internal/cluster
+        node:
+          files: ["${base-path}/internal/node/**", "${base-path}/internal/server/**", "${base-path}/internal/cli/**", "!$test"]
+          list-mode: lax
+          deny: [*itself, {pkg: github.com/throng-sim/throng/internal/testing, desc: it is for tests}]
+          allow: [github.com/throng-sim/throng/internal, github.com/throng-sim/throng/proto, github.com/throng-sim/throng/replication, github.com/throng-sim/throng/signals]
         replication:
-          files: ["${base-path}/replication/**", "!${base-path}/replication/internal/viewbench/**", "!$test"]
-          deny:
-            - {pkg: github.com/throng-sim/throng$, desc: it is above replication}
-            - {pkg: github.com/throng-sim/throng/gameplay, desc: it is above replication}
-            - {pkg: github.com/throng-sim/throng/internal/node, desc: use the interfaces of internal/engine}
-            - {pkg: github.com/throng-sim/throng/sims, desc: it is above replication}
+          files: ["${base-path}/replication/**", "!${base-path}/replication/internal/viewbench/**", "!${base-path}/replication/internal/fake/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/throng-sim/throng/internal/base
+            - github.com/throng-sim/throng/internal/packed
+            - github.com/throng-sim/throng/internal/scenario
+            - github.com/throng-sim/throng/internal/contract
+            - github.com/throng-sim/throng/proto
+            - github.com/throng-sim/throng/internal/auth
+            - github.com/throng-sim/throng/internal/step/ecsaccess
+            - github.com/throng-sim/throng/ecs
+            - github.com/throng-sim/throng/replication
         clients:
-          files: ["${base-path}/replication/client/**", "${base-path}/replication/internal/codec/**", "!$test"]
+          files: ["${base-path}/replication/client/**", "${base-path}/replication/internal/codec/**", "${base-path}/internal/cli/operator/**", "${base-path}/internal/cli/bots/**", "!$test"]
           deny:
-            - {pkg: github.com/asynkron/protoactor-go, desc: clients import no actor code}
-            - {pkg: github.com/throng-sim/throng/replication$, desc: clients import no actor code}
+            - {pkg: github.com/asynkron, desc: clients link no server code}
+            - {pkg: github.com/hashicorp, desc: clients link no server code}
+            - {pkg: github.com/throng-sim/throng/internal/node, desc: clients link no server code}
+            - {pkg: github.com/throng-sim/throng/replication$, desc: clients link no server code}
         gameplay:
-          files: ["${base-path}/gameplay/**", "!$test"]
-          deny:
-            - {pkg: github.com/throng-sim/throng$, desc: "import shard, which does not link the server"}
-            - {pkg: github.com/throng-sim/throng/internal, desc: gameplay uses the public API only}
-            - {pkg: github.com/throng-sim/throng/sims, desc: it is above gameplay}
-        internal:
-          files: ["${base-path}/internal/**", "!${base-path}/internal/*/testdata/**", "!${base-path}/internal/clustersim/**", "!$test"]
-          deny:
-            - {pkg: github.com/throng-sim/throng$, desc: it is above the node}
-            - {pkg: github.com/throng-sim/throng/sims, desc: the engine knows no simulation}
+          files: ["${base-path}/gameplay/**", "!${base-path}/gameplay/internal/gametest/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/throng-sim/throng/ecs
+            - github.com/throng-sim/throng/signals
+            - github.com/throng-sim/throng/shard
+            - github.com/throng-sim/throng/gameplay
         simulations:
           files: ["${base-path}/sims/**", "${base-path}/examples/**", "!$test"]
-          deny:
-            - {pkg: github.com/throng-sim/throng/internal, desc: simulations use the public API only}
+          deny: [{pkg: github.com/throng-sim/throng/internal, desc: simulations use the public API only}]
   exclusions:
     presets: [std-error-handling]
 formatters:

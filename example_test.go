@@ -9,7 +9,7 @@ import (
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/doctest"
+	"github.com/throng-sim/throng/internal/testing/doctest"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/signals"
 	"github.com/throng-sim/throng/throngtest"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"runtime"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
 )
@@ -37,7 +37,7 @@ type Report struct {
 // Run runs a world in this process as fast as it can, and returns its last report, which is the
 // one that a node or a cluster would print. Any number of runs can go on at once.
 func Run(ctx context.Context, sim *Simulation, o RunOptions) (Report, error) {
-	program := engine.Unwrap(sim)
+	program := contract.Unwrap(sim)
 	if o.File == "" {
 		o.File = program.Name()
 	}

@@ -4,7 +4,7 @@ import (
 	queue "container/heap"
 	"testing"
 
-	"github.com/throng-sim/throng/internal/oracle"
+	"github.com/throng-sim/throng/internal/testing/oracle"
 	"github.com/throng-sim/throng/sims/phold"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/throng-sim/throng/internal/harness"
+	"github.com/throng-sim/throng/internal/testing/harness"
 	"github.com/throng-sim/throng/sims/drift"
 )
 

@@ -11,11 +11,11 @@ import (
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/harness"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/testing/harness"
 	"github.com/throng-sim/throng/sims/drift"
 	"github.com/throng-sim/throng/sims/flock"
 	"github.com/throng-sim/throng/sims/phold"
@@ -37,7 +37,7 @@ func newWorld(tb testing.TB, sim *throng.Simulation, workers int, set ...string)
 
 func newWorldOn(tb testing.TB, sim *throng.Simulation, hosts, workers int, set ...string) *world {
 	tb.Helper()
-	program := engine.Unwrap(sim)
+	program := contract.Unwrap(sim)
 	s, err := scenario.Load(program.Name(), scenario.Options{Defaults: map[string]string{program.Name(): program.Defaults()}, Set: set})
 	if err != nil {
 		tb.Fatal(err)
@@ -64,7 +64,7 @@ func (w *world) step() {
 	}
 }
 
-func (w *world) report() engine.Report {
+func (w *world) report() contract.Report {
 	report, err := w.Report(true)
 	if err != nil {
 		w.tb.Fatal(err)
@@ -75,9 +75,9 @@ func (w *world) report() engine.Report {
 // each calls fn for every entity, one at a time.
 func (w *world) each(fn func(ecs.View)) {
 	shards := make([]*ecs.World, len(w.Owners))
-	w.Visit(func(v engine.View) { shards[v.Shard()] = v.(interface{ World() *ecs.World }).World() })
+	w.Visit(func(v contract.View) { shards[v.Shard()] = v.(interface{ World() *ecs.World }).World() })
 	for _, shard := range shards {
-		for _, c := range ecshost.Of(shard).AppendChunks(nil) {
+		for _, c := range ecsaccess.Of(shard).AppendChunks(nil) {
 			for _, e := range c.Entities() {
 				fn(shard.View(e))
 			}

@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/throng-sim/throng"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/harness"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/testing/harness"
 	"github.com/throng-sim/throng/sims/flock"
 	"github.com/throng-sim/throng/sims/phold"
 )
@@ -19,7 +19,7 @@ import (
 
 // traffic counts what a host hands to its node for other nodes.
 type traffic struct {
-	engine.Host
+	contract.Host
 	batches, bytes *int
 }
 
@@ -31,12 +31,12 @@ func (t traffic) count(out [][]byte) [][]byte {
 	return out
 }
 
-func (t traffic) Begin(tick engine.Tick) ([][]byte, error) {
+func (t traffic) Begin(tick contract.Tick) ([][]byte, error) {
 	out, err := t.Host.Begin(tick)
 	return t.count(out), err
 }
 
-func (t traffic) Exchange(in [][]byte) ([][]byte, *engine.Outcome, error) {
+func (t traffic) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
 	out, outcome, err := t.Host.Exchange(in)
 	return t.count(out), outcome, err
 }
@@ -80,7 +80,8 @@ func usageOf(b *testing.B, nodes []*harness.Node) (u usage) {
 		}
 		parser := expfmt.NewTextParser(model.UTF8Validation)
 		families, err := parser.TextToMetricFamilies(response.Body)
-		if response.Body.Close(); err != nil {
+		response.Body.Close()
+		if err != nil {
 			b.Fatal(err)
 		}
 		value := func(name string) float64 { return families[name].GetMetric()[0].GetCounter().GetValue() }

@@ -35,7 +35,8 @@ func (a Accessor[T]) Has(e Entity) bool { return a.state.get(a.world, e) != nil 
 // It is how the callback of [World.CreateBatch] fills in values.
 func (a Accessor[T]) Of(c Chunk) []T {
 	w := a.world
-	if w.needAccess(); c.structure != uint32(w.structure) || c.chunk.id >= len(w.chunks) || w.chunks[c.chunk.id] != c.chunk {
+	w.needAccess()
+	if c.structure != uint32(w.structure) || c.chunk.id >= len(w.chunks) || w.chunks[c.chunk.id] != c.chunk {
 		panic(misuse("cannot get %s from a chunk of another world, or one kept past a structural change: query again", a.state))
 	}
 	p := a.state.rows(c, true, w.version)
@@ -97,7 +98,8 @@ func (s *typeState) addFast(w *World, e Entity) unsafe.Pointer {
 	}
 	ed := s.addEdge
 	if ed == nil || ed.from != c.arch {
-		if ed = w.edge(c.arch, s.only.shape, w.registry.empty.shape); !ed.basic || ed.to == ed.from {
+		ed = w.edge(c.arch, s.only.shape, w.registry.empty.shape)
+		if !ed.basic || ed.to == ed.from {
 			return nil
 		}
 		s.addEdge = ed
@@ -113,7 +115,8 @@ func (s *typeState) removeFast(w *World, e Entity) bool {
 	}
 	ed := s.removeEdge
 	if ed == nil || ed.from != c.arch {
-		if ed = w.edge(c.arch, w.registry.empty.shape, s.only.shape); !ed.basic || ed.to == ed.from {
+		ed = w.edge(c.arch, w.registry.empty.shape, s.only.shape)
+		if !ed.basic || ed.to == ed.from {
 			return false
 		}
 		s.removeEdge = ed

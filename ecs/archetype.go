@@ -190,7 +190,8 @@ func (w *World) tableOf(a *archetype, shared []*sharedValue, since uint64) *tabl
 func (w *World) dropTable(t *table) {
 	a := t.arch
 	for _, v := range t.shared {
-		if v.tables--; v.tables == 0 {
+		v.tables--
+		if v.tables == 0 {
 			delete(w.types[v.typ.ID].values, v.key)
 		}
 	}
@@ -201,7 +202,8 @@ func (w *World) dropTable(t *table) {
 	for *link != t {
 		link = &(*link).next
 	}
-	if *link = t.next; *first == nil {
+	*link = t.next
+	if *first == nil {
 		a.byHash.remove(t.hash)
 	}
 	if last := pop(&a.tables); last != t {

@@ -6,13 +6,13 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 )
 
 // Text is a string of bounded length that is plain data. A is the byte array that stores it, so
 // Text[[32]byte] holds up to 32 bytes. Texts compare with ==, and clients see them as strings.
 type Text[A any] struct {
-	n     layout.TextLen
+	n     packed.TextLen
 	store A
 }
 
@@ -31,7 +31,7 @@ func (t *Text[A]) Set(s string) bool {
 		n--
 	}
 	clear(store[copy(store, s[:n]):])
-	t.n = layout.TextLen(n)
+	t.n = packed.TextLen(n)
 	return n == len(s)
 }
 
@@ -53,7 +53,7 @@ func (t Text[A]) Cap() int { return int(unsafe.Sizeof(t.store)) }
 // List is a list of bounded length that is plain data if T is. A is the array that stores it, so
 // List[Item, [8]Item] holds up to 8 items. Lists compare with ==, and clients see them as arrays.
 type List[T, A any] struct {
-	n     layout.ListLen
+	n     packed.ListLen
 	store A
 }
 
@@ -90,7 +90,7 @@ func (l *List[T, A]) Delete(i int) {
 // Truncate keeps the first n items. It panics if there are fewer.
 func (l *List[T, A]) Truncate(n int) {
 	clear(l.Items()[n:])
-	l.n = layout.ListLen(n)
+	l.n = packed.ListLen(n)
 }
 
 // elements returns an array as a slice. Go's constraints cannot say "an array of T of any length",

@@ -206,7 +206,8 @@ func (r *Registry) decodeBundle(in *reader) *Bundle {
 			return nil
 		}
 		p := t.allocate(1)
-		if t.decode(in, p, 1); in.err != nil {
+		t.decode(in, p, 1)
+		if in.err != nil {
 			return nil
 		}
 		values = append(values, newValue(t, p))

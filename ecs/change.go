@@ -107,7 +107,8 @@ func AddBatch[T any](w *World, entities []Entity, values ...T) {
 	entities = w.scratch.entities
 	state := w.state(t)
 	p := state.scratch()
-	if t.clear(p, 1); len(values) == 1 {
+	t.clear(p, 1)
+	if len(values) == 1 {
 		*(*T)(p) = values[0]
 	}
 	switch {
@@ -115,7 +116,8 @@ func AddBatch[T any](w *World, entities []Entity, values ...T) {
 		w.changeBatch(entities, w.registry.empty.with(newValue(t, p)), w.registry.empty)
 		entities = nil
 	case t.Kind <= KindTag:
-		if w.changeBatch(entities, state.bundleOf(p), w.registry.empty); len(values) <= 1 {
+		w.changeBatch(entities, state.bundleOf(p), w.registry.empty)
+		if len(values) <= 1 {
 			entities = nil
 		}
 	}

@@ -159,7 +159,8 @@ func (s *typeState) reach(c *chunk, row int, q *Query, write bool) unsafe.Pointe
 }
 
 func (s *typeState) refuseChunk(c Chunk, q *Query) {
-	if q.world.needOpen(); c.chunk == nil {
+	q.world.needOpen()
+	if c.chunk == nil {
 		panic(misuse("cannot get %s from an empty chunk or row: check what Find reports", s))
 	}
 	if c.query != q {

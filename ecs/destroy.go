@@ -39,7 +39,8 @@ func (w *World) DestroyBatch(entities []Entity) {
 	w.needUnlocked("destroy entities")
 	if len(w.cleanups)+w.links.count() == 0 {
 		spans, missing := w.group(w.scratch.spans, entities)
-		if w.scratch.spans = spans; missing == 0 {
+		w.scratch.spans = spans
+		if missing == 0 {
 			w.erase(spans)
 			w.finish()
 			return
@@ -149,12 +150,14 @@ func (w *World) eraseTrees(doomed []Entity) {
 			if !w.holds(all[i], child) {
 				continue
 			}
-			if children++; waiting.find(uint64(child)) == nil {
+			children++
+			if waiting.find(uint64(child)) == nil {
 				waiting.put(uint64(child), 0)
 				all = append(all, child)
 			}
 		}
-		if waiting.put(uint64(all[i]), children); children == 0 {
+		waiting.put(uint64(all[i]), children)
+		if children == 0 {
 			ready = append(ready, all[i])
 		}
 	}
@@ -180,7 +183,8 @@ func (w *World) orderLevels(levels []Entity) []Entity {
 		for _, e := range level {
 			owner := w.links.owner(e)
 			if children := w.scratch.seen.find(uint64(owner)); children != nil {
-				if *children--; *children == 0 {
+				*children--
+				if *children == 0 {
 					levels = append(levels, owner)
 				}
 			}

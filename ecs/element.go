@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 )
 
 // Option changes how a type is registered.
@@ -75,7 +75,7 @@ type elementType struct {
 	TypeInfo
 	code   uint32
 	size   uintptr
-	layout *layout.Type // nil unless plain
+	layout *packed.Type // nil unless plain
 	schema []byte       // layout as JSON
 	only   *Bundle      // the zero value alone
 
@@ -174,9 +174,9 @@ func (t *elementType) encode(dst []byte, p unsafe.Pointer, n int) []byte {
 // decode is the inverse of encode. A failure is left in r.
 func (t *elementType) decode(r *reader, p unsafe.Pointer, n int) {
 	if t.plain() {
-		packed := r.bytes(n * t.layout.PackedSize)
-		if r.check(t, t.layout.CheckBounds(packed)) {
-			t.layout.UnpackColumn(p, packed, n)
+		raw := r.bytes(n * t.layout.PackedSize)
+		if r.check(t, t.layout.CheckBounds(raw)) {
+			t.layout.UnpackColumn(p, raw, n)
 		}
 		return
 	}
@@ -191,7 +191,8 @@ func (t *elementType) decode(r *reader, p unsafe.Pointer, n int) {
 // revive decodes a value that this process encoded or has checked.
 func (t *elementType) revive(p unsafe.Pointer, encoded []byte) {
 	r := reader{data: encoded}
-	if t.decode(&r, p, 1); r.err != nil {
+	t.decode(&r, p, 1)
+	if r.err != nil {
 		panic(misuse("a codec cannot decode its own output: %w", r.err))
 	}
 }

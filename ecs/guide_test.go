@@ -3,7 +3,7 @@ package ecs_test
 import (
 	"testing"
 
-	"github.com/throng-sim/throng/internal/doctest"
+	"github.com/throng-sim/throng/internal/testing/doctest"
 )
 
 // The guide quotes the examples, so its code compiles and prints what it says.

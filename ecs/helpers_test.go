@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
 )
 
 // One type of each kind.
@@ -55,7 +55,7 @@ func newRegistry() *ecs.Registry {
 type fixture struct {
 	*ecs.World
 	t    testing.TB
-	host ecshost.World
+	host ecsaccess.World
 	now  uint64
 }
 
@@ -65,7 +65,7 @@ func newShard(t testing.TB, config ecs.Config, shard int) *fixture {
 	if config.Registry == nil {
 		config.Registry = newRegistry()
 	}
-	host := ecshost.New(config, shard)
+	host := ecsaccess.New(config, shard)
 	t.Cleanup(func() { ok(t, host.Check()) })
 	return &fixture{World: host.World(), t: t, host: host}
 }
@@ -162,7 +162,7 @@ func panics(t testing.TB, fn func(), parts ...string) {
 
 // standalone wraps a world that has no host, and so takes the fastest paths.
 func standalone(t testing.TB, w *ecs.World) *fixture {
-	host := ecshost.Of(w)
+	host := ecsaccess.Of(w)
 	t.Cleanup(func() { ok(t, host.Check()) })
 	return &fixture{World: w, t: t, host: host}
 }

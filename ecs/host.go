@@ -6,10 +6,10 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/throng-sim/throng/internal/ecshost/hook"
+	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
 
-// This file and those named host_* implement the interfaces of internal/ecshost, which documents them.
+// This file and those named host_* implement the interfaces of internal/step/ecsaccess, which documents them.
 
 func init() {
 	hook.Host = func(world any) any { return host{world.(*World)} }

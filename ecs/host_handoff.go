@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/throng-sim/throng/internal/ecshost/hook"
+	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
 
 // An exported entity is:
@@ -37,7 +37,8 @@ func (h host) Export(dst []byte, e Entity, to int) []byte {
 	}
 	dst = w.exportSparse(dst, c, row)
 	f := w.links.find(e)
-	if dst = appendFlag(dst, f != nil); f != nil {
+	dst = appendFlag(dst, f != nil)
+	if f != nil {
 		dst = appendEntities(appendEntity(dst, f.owner), f.children)
 	}
 
@@ -141,7 +142,8 @@ func (w *World) readArrival(in *reader, a *archetype) {
 	next.shared, next.sparse = next.shared[:0], next.sparse[:0]
 	for _, t := range a.types {
 		p, start := w.types[t.ID].scratch(), in.data
-		if t.decode(in, p, 1); t.Kind.shared() {
+		t.decode(in, p, 1)
+		if t.Kind.shared() {
 			next.shared = append(next.shared, value{typ: t, encoded: in.since(start)})
 		}
 		if t.Kind == KindShared {

@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/throng-sim/throng/internal/ecshost/hook"
+	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
 
 type hostLink = hook.Link[Entity]
@@ -34,7 +34,8 @@ func (h host) Load(data []byte, migration *hook.Migration) (err error) {
 			w.abandon()
 		}
 	}()
-	if l.load(); l.err == nil {
+	l.load()
+	if l.err == nil {
 		w.arriveEverywhere()
 	}
 	return nil
@@ -171,7 +172,8 @@ func (l *loader) loadArchetype() {
 			l.fail("an archetype is not well formed")
 			return
 		}
-		if stored = append(stored, t); t.present != nil {
+		stored = append(stored, t)
+		if t.present != nil {
 			present = append(present, t.present)
 		}
 	}
@@ -196,13 +198,15 @@ func (l *loader) loadArchetype() {
 func (l *loader) loadShared(t *storedType, a *archetype, shared []*sharedValue) {
 	version, now := l.number(), t.present
 	if now == nil {
-		if l.skip(t, 1); t.kind == KindShared {
+		l.skip(t, 1)
+		if t.kind == KindShared {
 			l.skip(t, 1)
 		}
 		return
 	}
 	p := l.w.types[now.ID].scratch()
-	if l.values(t, p, 1); l.err != nil {
+	l.values(t, p, 1)
+	if l.err != nil {
 		return
 	}
 	v := l.w.intern(now, now.encode(nil, p, 1))

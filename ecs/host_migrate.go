@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 )
 
 // storedType is a type as a snapshot has it.
@@ -14,9 +14,9 @@ type storedType struct {
 	name    string
 	kind    Kind
 	storage storage
-	layout  *layout.Type     // if packed
+	layout  *packed.Type     // if packed
 	present *elementType     // nil if it is dropped
-	convert layout.Converter // nil if it has not changed
+	convert packed.Converter // nil if it has not changed
 }
 
 func (l *loader) loadTypes() {
@@ -61,7 +61,7 @@ func (l *loader) match(t *storedType, schema []byte) (err error) {
 	case now != nil && bytes.Equal(schema, now.schema):
 		t.layout = now.layout
 	default:
-		t.layout = &layout.Type{}
+		t.layout = &packed.Type{}
 		if err := json.Unmarshal(schema, t.layout); err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func (l *loader) match(t *storedType, schema []byte) (err error) {
 	case l.migration == nil:
 		err = fmt.Errorf("it was %s and is now %s", t.layout, now.layout)
 	default:
-		t.convert, err = layout.Convert(t.layout, now.layout)
+		t.convert, err = packed.Convert(t.layout, now.layout)
 	}
 	return err
 }
@@ -114,16 +114,17 @@ func (l *loader) values(t *storedType, p unsafe.Pointer, n int) {
 		now.decode(&l.reader, p, n)
 		return
 	}
-	packed := make([]byte, now.layout.PackedSize)
+	data := make([]byte, now.layout.PackedSize)
 	for i := range n {
 		old := l.bytes(t.layout.PackedSize)
 		if !l.check(now, t.layout.CheckBounds(old)) {
 			return
 		}
-		clear(packed)
-		if t.convert(packed, old); !l.check(now, now.layout.CheckBounds(packed)) {
+		clear(data)
+		t.convert(data, old)
+		if !l.check(now, now.layout.CheckBounds(data)) {
 			return
 		}
-		now.layout.Unpack(now.at(p, i), packed)
+		now.layout.Unpack(now.at(p, i), data)
 	}
 }

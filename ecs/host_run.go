@@ -3,7 +3,7 @@ package ecs
 import (
 	"fmt"
 
-	"github.com/throng-sim/throng/internal/ecshost/hook"
+	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
 
 // beginTask prepares the processor that stands in for code outside the pipeline.
@@ -50,7 +50,8 @@ func (h host) Try(task hook.Task, fn func(*Context) error) (rejected, err error)
 	defer w.rescue(p, &err)
 
 	w.shut()
-	if rejected = p.runTask(fn); rejected == nil {
+	rejected = p.runTask(fn)
+	if rejected == nil {
 		rejected = w.vet(w.queue)
 	}
 	if rejected != nil {

@@ -197,7 +197,8 @@ func (s *saver) saveArchetype(a *archetype) {
 		s.numbers(t.since)
 		for _, v := range t.shared {
 			s.numbers(v.version)
-			if s.out = append(s.out, v.key...); v.typ.Kind == KindShared {
+			s.out = append(s.out, v.key...)
+			if v.typ.Kind == KindShared {
 				s.out = v.typ.encode(s.out, v.ptr, 1)
 			}
 		}

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
 )
 
 type Mesh struct{ Name *string } // local
@@ -123,7 +123,7 @@ func TestDirectory(t *testing.T) {
 	fails(t, a.step(), `"poke"`, "another shard", "signal")
 
 	b.Destroy(e)
-	var journal ecshost.Journal
+	var journal ecsaccess.Journal
 	b.host.TakeJournal(&journal)
 	prints(t, journal.Destroyed, fmt.Sprint([]ecs.Entity{e}))
 	equal(t, a.host.Free(e), true)
@@ -143,14 +143,14 @@ func TestOwnershipAcrossShards(t *testing.T) {
 	handOff(a, b, second)
 	prints(t, a.host.AppendChildren(nil, owner), fmt.Sprint([]ecs.Entity{near}))
 
-	var journal ecshost.Journal
+	var journal ecsaccess.Journal
 	b.Destroy(first)
 	b.host.TakeJournal(&journal)
 	a.host.Unlink(journal.Unlink[0])
 	a.Destroy(owner)
 	a.host.TakeJournal(&journal)
-	prints(t, journal.Orphans, fmt.Sprint([]ecshost.Link{{Owner: owner, Child: second}}))
-	ok(t, b.host.DestroyChild(ecshost.Link{Owner: near, Child: second}))
+	prints(t, journal.Orphans, fmt.Sprint([]ecsaccess.Link{{Owner: owner, Child: second}}))
+	ok(t, b.host.DestroyChild(ecsaccess.Link{Owner: near, Child: second}))
 	equal(t, b.Len(), 1)
 	ok(t, b.host.DestroyChild(journal.Orphans[0]))
 	equal(t, a.Len()+b.Len(), 0)
@@ -217,12 +217,13 @@ func TestDamagedBytesAreRefusedOrHarmless(t *testing.T) {
 		}
 	}
 	damage(saved, func(data []byte) error {
-		err := a.host.Load(data, &ecshost.Migration{})
+		err := a.host.Load(data, &ecsaccess.Migration{})
 		var crash *ecs.PanicError
 		if errors.As(err, &crash) && !bytes.Contains(crash.Stack, []byte("richRegistry")) {
 			t.Fatalf("%v\n%s", err, crash.Stack)
 		}
-		if ok(t, a.host.Check()); err != nil && a.Len() > 0 {
+		ok(t, a.host.Check())
+		if err != nil && a.Len() > 0 {
 			t.Fatal("a failed load left entities")
 		}
 		return err
@@ -230,7 +231,8 @@ func TestDamagedBytesAreRefusedOrHarmless(t *testing.T) {
 	empty := b.host.Save(nil)
 	damage(mail, func(data []byte) error {
 		_, _, err := b.host.Import(data)
-		if ok(t, b.host.Check()); err != nil && !errors.As(err, new(*ecs.PanicError)) {
+		ok(t, b.host.Check())
+		if err != nil && !errors.As(err, new(*ecs.PanicError)) {
 			equal(t, string(b.host.Save(nil)), string(empty))
 		}
 		ok(t, b.host.Load(empty, nil))
@@ -251,7 +253,7 @@ func TestSnapshotIgnoresRegistrationOrderAndReads(t *testing.T) {
 	want := build(w)
 	equal(t, build(newShard(t, ecs.Config{Registry: r}, 0)), want)
 
-	for _, typ := range ecshost.Types(w.Registry()) {
+	for _, typ := range ecsaccess.Types(w.Registry()) {
 		for _, c := range w.host.AppendChunks(nil) {
 			equal(t, c.Has(typ.ID), w.host.Value(c.Entities()[0], typ.ID) != nil)
 			equal(t, c.Changed(typ.ID) <= w.host.Version(), true)
@@ -283,14 +285,14 @@ func TestMigration(t *testing.T) {
 	w := newShard(t, ecs.Config{Registry: r}, 0)
 
 	fails(t, w.host.Load(saved, nil), `"blue"`)
-	migration := &ecshost.Migration{Renamed: map[string]string{"health": "vitals"}}
+	migration := &ecsaccess.Migration{Renamed: map[string]string{"health": "vitals"}}
 	fails(t, w.host.Load(saved, migration), `"position"`, `"x"`, "float64 cannot become float32")
-	migration.Convert = func(name string, _, to *layout.Type) (layout.Converter, error) {
+	migration.Convert = func(name string, _, to *packed.Type) (packed.Converter, error) {
 		if name != "position" {
 			return nil, nil
 		}
-		packed, err := to.FromJSON([]byte(`{"x": 6}`))
-		return func(dst, _ []byte) { copy(dst, packed) }, err
+		raw, err := to.FromJSON([]byte(`{"x": 6}`))
+		return func(dst, _ []byte) { copy(dst, raw) }, err
 	}
 	ok(t, w.host.Load(saved, migration))
 	for want, entities := range map[string][]ecs.Entity{"{7 2} {6} {3} {4}": reds, "{8 2} {6} {5} {4}": blues} {
@@ -309,7 +311,7 @@ func TestTryLeavesNoTrace(t *testing.T) {
 	counter := ecs.NewCollector(w.World, func(n *int) { merged += *n }, nil)
 	before, b := w.host.Save(nil), w.bundle(Red{})
 	try := func(end func(*ecs.Context) error) error {
-		rejected, err := w.host.Try(ecshost.Task{Name: "input", Tick: 1}, func(ctx *ecs.Context) error {
+		rejected, err := w.host.Try(ecsaccess.Task{Name: "input", Tick: 1}, func(ctx *ecs.Context) error {
 			*counter.Of(ctx) += int(ecs.Get[Health](ctx.View(e)).HP)
 			ecs.Set(ctx.Defer(), ctx.Defer().Create(b), Health{})
 			ecs.SetResource(ctx.Defer(), Score{1})
@@ -334,9 +336,9 @@ func TestTryLeavesNoTrace(t *testing.T) {
 func TestHostCalls(t *testing.T) {
 	w := newWorld(t)
 	health, _ := w.Registry().Lookup("health")
-	b, err := ecshost.WithPacked(w.bundle(Path{[]byte{1}}, Red{}), health.ID, []byte{1, 9, 0, 0, 0})
+	b, err := ecsaccess.WithPacked(w.bundle(Path{[]byte{1}}, Red{}), health.ID, []byte{1, 9, 0, 0, 0})
 	ok(t, err)
-	b, _, err = ecshost.DecodeBundle(w.Registry(), ecshost.EncodeBundle(nil, b))
+	b, _, err = ecsaccess.DecodeBundle(w.Registry(), ecsaccess.EncodeBundle(nil, b))
 	ok(t, err)
 	e, err := w.host.Create(b)
 	ok(t, err)
@@ -348,11 +350,11 @@ func TestHostCalls(t *testing.T) {
 
 	var log bytes.Buffer
 	w.host.SetLogger(slog.New(slog.NewTextHandler(&log, nil)))
-	key := ecshost.NewKey[string]()
+	key := ecsaccess.NewKey[string]()
 	key.Set(w.World, new("state"))
 	for _, silent := range []bool{true, false} {
 		w.host.Silence(silent)
-		ok(t, w.host.Exclusive(ecshost.Task{Name: "set-up"}, func(ctx *ecs.Context) error {
+		ok(t, w.host.Exclusive(ecsaccess.Task{Name: "set-up"}, func(ctx *ecs.Context) error {
 			ctx.Log().Info(*key.Get(ctx.World()))
 			ctx.Defer().Destroy(ctx.World().Create(nil), e)
 			return nil
@@ -366,7 +368,7 @@ func TestWatcherIsCurrentUntilTheNextWrite(t *testing.T) {
 	w := newWorld(t)
 	entities := w.spawnMany(3000, Position{})
 	position, _ := w.Registry().Lookup("position")
-	w.host.Watch(position.ID, func(c ecshost.Chunk) uint64 { return uint64((*Position)(c.Column(position.ID)).X) })
+	w.host.Watch(position.ID, func(c ecsaccess.Chunk) uint64 { return uint64((*Position)(c.Column(position.ID)).X) })
 	w.add("move", func(p *ecs.Processor) {
 		q := p.Query()
 		col := ecs.Write[Position](q)

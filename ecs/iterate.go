@@ -38,7 +38,8 @@ func (ctx *Context) mayRestructure() bool { return ctx.rights != asDeclared && c
 
 func (q *Query) leave() {
 	w := q.world
-	if w.unlock(); q.proc == nil && len(q.changed) > 0 {
+	w.unlock()
+	if q.proc == nil && len(q.changed) > 0 {
 		*q.lastRun = w.version
 		w.version++
 	}

@@ -119,7 +119,8 @@ func (w *World) notify(when moment) {
 		if q.proc.active() && q.matchesAffected() {
 			err = w.runObserver(q.proc)
 		}
-		if q.affected = q.affected[:0]; err != nil {
+		q.affected = q.affected[:0]
+		if err != nil {
 			w.restoreSlots()
 			w.discardAll()
 			panic(err)
@@ -142,7 +143,8 @@ func (w *World) runObserver(p *Processor) *PanicError {
 	defer w.unlock()
 	p.begin(0)
 	p.execute()
-	if p.end(&w.reactions); p.lastRun != nil {
+	p.end(&w.reactions)
+	if p.lastRun != nil {
 		w.version++
 	}
 	return p.ctx.failure

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/throng-sim/throng/internal/ecshost/hook"
+	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
 
 // ownership links owners and children. The links are plain handles, kept at both ends, so either
@@ -46,7 +46,8 @@ func (o *ownership) children(e Entity) []Entity {
 func (o *ownership) make(e Entity) *family {
 	f := o.find(e)
 	if f == nil {
-		if f = pop(&o.spare); f == nil {
+		f = pop(&o.spare)
+		if f == nil {
 			f = &family{}
 		}
 		o.families.put(uint64(e), f)
@@ -110,7 +111,8 @@ func (w *World) Owner(e Entity) Entity {
 // The world must not change meanwhile.
 func (w *World) Children(e Entity) iter.Seq[Entity] {
 	return func(yield func(Entity) bool) {
-		if w.needOpen(); e == 0 {
+		w.needOpen()
+		if e == 0 {
 			w.childrenOfRoot(yield)
 			return
 		}

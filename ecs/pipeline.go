@@ -53,7 +53,8 @@ func (pl *Pipeline) Add(name string, build func(*Processor)) (err error) {
 	if name == "" || pl.find(name) != nil {
 		return fmt.Errorf("ecs: a processor needs a name of its own, not %q", name)
 	}
-	if build(p); p.run == nil {
+	build(p)
+	if p.run == nil {
 		return fmt.Errorf("ecs: processor %q does nothing: call its Run method in the builder", name)
 	}
 	for _, q := range p.queries {
@@ -84,7 +85,8 @@ func (pl *Pipeline) SetEnabled(name string, on bool) error {
 // Measure starts or stops timing each processor, from zero. [Pipeline.Graph] has the figures.
 func (pl *Pipeline) Measure(on bool) {
 	pl.needIdle()
-	if pl.measuring = on; on {
+	pl.measuring = on
+	if on {
 		for _, p := range pl.processors {
 			p.runs, p.elapsed = 0, 0
 		}
@@ -102,7 +104,8 @@ func (pl *Pipeline) find(name string) *Processor {
 }
 
 func (pl *Pipeline) needIdle() {
-	if pl.world.needOpen(); pl.running || pl.world.locks != 0 || pl.world.flushing {
+	pl.world.needOpen()
+	if pl.running || pl.world.locks != 0 || pl.world.flushing {
 		panic("ecs: cannot change or run the pipeline during processing: do it between ticks")
 	}
 }
@@ -224,7 +227,8 @@ func (pl *Pipeline) pump() {
 				ran = true
 			}
 		}
-		if w.flush(); !ran && !w.reap() {
+		w.flush()
+		if !ran && !w.reap() {
 			pl.unsettled = nil
 			return
 		}

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
 )
 
 func TestOptionalTermsAndFilters(t *testing.T) {
@@ -185,10 +185,11 @@ func TestResultsDoNotDependOnWorkers(t *testing.T) {
 				ecs.Read[Position](q)
 				visit := func(ctx *ecs.Context, c ecs.Chunk) {
 					tally := tallies.Of(ctx)
-					tally.task = ecshost.TaskID(ctx)
+					tally.task = ecsaccess.TaskID(ctx)
 					for _, e := range c.Entities() {
 						r := ctx.Rand(e)
-						switch tally.sum += r.Float64(); r.IntN(100) {
+						tally.sum += r.Float64()
+						switch r.IntN(100) {
 						case 0:
 							ecs.Set(ctx.Defer(), ctx.Defer().Create(b), Position{X: float64(e)})
 						case 1:
@@ -358,13 +359,15 @@ func TestPump(t *testing.T) {
 		w.add("countdown", func(p *ecs.Processor) {
 			q := p.Query()
 			burn := ecs.Write[Burn](q)
-			if ecs.Marker[Burn](q); test.noPump {
+			ecs.Marker[Burn](q)
+			if test.noPump {
 				p.NoPump()
 			}
 			p.Run(func(ctx *ecs.Context) {
 				runs, elapsed = runs+1, elapsed+ctx.Delta
 				for c := range q.Chunks(ctx) {
-					if burn.At(c, 0).Ticks--; burn.At(c, 0).Ticks == 0 {
+					burn.At(c, 0).Ticks--
+					if burn.At(c, 0).Ticks == 0 {
 						ecs.Remove[Burn](ctx.Defer(), c.Entities()[0])
 					}
 				}

@@ -93,7 +93,8 @@ func (p *Processor) Query() *Query {
 
 // Run sets the function that does the processor's work.
 func (p *Processor) Run(fn func(ctx *Context)) {
-	if p.needBuilding(); p.run != nil {
+	p.needBuilding()
+	if p.run != nil {
 		panic(misuse("Run was called twice: a processor has one function, so add a second processor"))
 	}
 	p.run = fn
@@ -101,7 +102,8 @@ func (p *Processor) Run(fn func(ctx *Context)) {
 
 // Phase sets the phase in which the processor runs.
 func (p *Processor) Phase(phase Phase) {
-	if p.needBuilding(); phase > FrameEnd {
+	p.needBuilding()
+	if phase > FrameEnd {
 		panic(misuse("%s is not a phase", phase))
 	}
 	p.phase = phase

@@ -95,7 +95,8 @@ func Changed[T any](q *Query) {
 		presence = Optional
 	}
 	s := q.declare(rt, noAccess, []Presence{presence})
-	if q.changed = append(q.changed, s); q.proc != nil {
+	q.changed = append(q.changed, s)
+	if q.proc != nil {
 		q.proc.declare(s, readAccess)
 		q.lastRun = q.proc.trackRuns()
 	}
@@ -120,7 +121,8 @@ func (q *Query) Filter(keep func(*Context, Chunk) bool) {
 // processor. That sees each of them once, in its phase or else in the pump, with all its elements.
 func (q *Query) Dying() {
 	q.needOpen()
-	if q.dying = true; q.proc != nil && !q.observing {
+	q.dying = true
+	if q.proc != nil && !q.observing {
 		q.lastRun = q.proc.trackRuns()
 		q.world.cleanups = append(q.world.cleanups, q)
 	}

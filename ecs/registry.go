@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 )
 
 // Kind says how the values of a type are stored.
@@ -183,7 +183,7 @@ func (t *elementType) describe() (err error) {
 	case !t.plain():
 		return nil
 	}
-	if t.layout, err = layout.Of(t.GoType); err != nil {
+	if t.layout, err = packed.Of(t.GoType); err != nil {
 		return fmt.Errorf("%w; or give the type a codec, or make it local", err)
 	}
 	t.schema, err = json.Marshal(t.layout)

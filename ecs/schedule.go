@@ -105,7 +105,8 @@ func (pl *Pipeline) resolve(name string) ([]*Processor, error) {
 		if p.name == name || p.inGroup(name) {
 			found = append(found, p)
 		}
-		if known = append(known, p.name); p.group != "" {
+		known = append(known, p.name)
+		if p.group != "" {
 			known = append(known, p.group)
 		}
 	}

@@ -30,7 +30,8 @@ func (m *rowMask) next(from, end int, want bool) int {
 		if !want {
 			word = ^word
 		}
-		if word >>= from & 63; word != 0 {
+		word >>= from & 63
+		if word != 0 {
 			return min(end, from+bits.TrailingZeros64(word))
 		}
 		from = from&^63 + 64
@@ -66,7 +67,8 @@ func (c *chunk) has(t *elementType, row int) bool {
 func (w *World) setRow(c *chunk, row int, t *elementType) {
 	s, set := w.state(t), c.rowsWith(t)
 	if set == nil {
-		if set = pop(&w.spareSets); set == nil {
+		set = pop(&w.spareSets)
+		if set == nil {
 			set = &rowSet{}
 		}
 		set.typ = t
@@ -84,7 +86,8 @@ func (w *World) clearRow(c *chunk, row, i int) {
 	set := c.sparse[i]
 	set.rows[row>>6] &^= 1 << (row & 63)
 	w.types[set.typ.ID].cells[c.id].version = w.version
-	if set.count--; set.count == 0 {
+	set.count--
+	if set.count == 0 {
 		c.sparse = slices.Delete(c.sparse, i, i+1)
 		w.spareSets = append(w.spareSets, set)
 	}

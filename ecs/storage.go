@@ -172,7 +172,8 @@ func (w *World) newChunk(a *archetype) *chunk {
 	}
 	w.chunks = extend(w.chunks, c.id+1)
 	w.chunks[c.id] = c
-	if c.slot = slot(c.id) << rowBits; a.dying {
+	c.slot = slot(c.id) << rowBits
+	if a.dying {
 		c.slot |= slotDying
 	}
 	for i, t := range a.columns {
@@ -257,7 +258,8 @@ func (w *World) removeRows(s span) {
 		end := len(tail.entities)
 		n := min(s.len(), end)
 		if tail == c {
-			if n = min(n, end-s.hi); n == 0 {
+			n = min(n, end-s.hi)
+			if n == 0 {
 				w.truncate(c, s.lo)
 				return
 			}

@@ -44,7 +44,8 @@ func (v View) Exists() bool { return v.chunk != nil }
 
 // Types returns the entity's element types: those of its archetype, then the sparse ones.
 func (v View) Types() []TypeInfo {
-	if v.needCurrent("the types"); v.chunk == nil {
+	v.needCurrent("the types")
+	if v.chunk == nil {
 		return nil
 	}
 	types := infos(v.chunk.arch.types)
@@ -81,7 +82,8 @@ func (v *View) needCurrent(what string) {
 	if v.world == nil {
 		panic("ecs: this view is empty: get one from a World or a Context")
 	}
-	if v.world.needOpen(); v.structure != v.world.structure {
+	v.world.needOpen()
+	if v.structure != v.world.structure {
 		panic(misuse("cannot get %s through a view that was kept past a structural change: keep the Entity, and make a new view", what))
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 
-	"github.com/throng-sim/throng/internal/ecshost/hook"
+	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
 
 // Config sets up a world. The zero value is a standalone world that uses all cores.
@@ -216,7 +216,8 @@ func (w *World) reset() {
 func (w *World) lock() { w.locks++ }
 
 func (w *World) unlock() {
-	if w.locks--; w.locks == 0 {
+	w.locks--
+	if w.locks == 0 {
 		w.keepPromises()
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/throng-sim/throng/internal/harness"
+	"github.com/throng-sim/throng/internal/testing/harness"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/throng-sim/throng/internal/coordinator"
-	"github.com/throng-sim/throng/internal/harness"
+	"github.com/throng-sim/throng/internal/cli/operator"
+	"github.com/throng-sim/throng/internal/testing/harness"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -32,8 +32,9 @@ func watch(t testing.TB, n *harness.Node, fn func(frame), args ...string) (stop 
 	var running sync.WaitGroup
 	running.Go(func() {
 		var log strings.Builder
-		coordinator.Run(ctx, append([]string{"--addr", n.Address, "--json", "watch"}, args...), w, &log)
-		if w.Close(); ctx.Err() == nil {
+		operator.Run(ctx, append([]string{"--addr", n.Address, "--json", "watch"}, args...), w, &log)
+		w.Close()
+		if ctx.Err() == nil {
 			t.Errorf("the subscription ended: %s", log.String())
 		}
 	})
@@ -105,7 +106,8 @@ func TestKillingTheLeaderAndThenAFollowerOnlyPausesASubscriber(t *testing.T) {
 	w.goesOn()
 	status := w.verify()
 	awaitTick(status.Tick)
-	if stop(); len(status.Nodes) != 3 || status.History != 1 {
+	stop()
+	if len(status.Nodes) != 3 || status.History != 1 {
 		t.Errorf("the status is %v", status)
 	}
 }
@@ -262,10 +264,12 @@ func TestPlacementCommandsReturnWhenDone(t *testing.T) {
 	n := w.Nodes[0]
 	awaitTick, stop := watchWhole(t, w.Nodes[2])
 	awaitTick(1)
-	if n.Do("move", "0", "n2"); n.Status().Shards[0].Node != "n2" {
+	n.Do("move", "0", "n2")
+	if n.Status().Shards[0].Node != "n2" {
 		t.Error("shard 0 has not moved")
 	}
-	if n.Do("drain", "n3"); n.Status().Nodes[2].Shards > 0 {
+	n.Do("drain", "n3")
+	if n.Status().Nodes[2].Shards > 0 {
 		t.Error("n3 still has shards")
 	}
 	n.Do("move", "1", "n3")

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/throng-sim/throng/internal/harness"
+	"github.com/throng-sim/throng/internal/testing/harness"
 )
 
 // expectCounts checks that each entity of "fragile" has counted every tick once.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/harness"
+	"github.com/throng-sim/throng/internal/testing/harness"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/sims/drift"
 	"github.com/throng-sim/throng/sims/flock"

@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/throng-sim/throng/internal/harness"
-	"github.com/throng-sim/throng/internal/testenv"
+	"github.com/throng-sim/throng/internal/testing/harness"
+	"github.com/throng-sim/throng/internal/testing/testenv"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/throng-sim/throng/internal/harness"
+	"github.com/throng-sim/throng/internal/testing/harness"
 )
 
 func TestOneProcessAndThreeGiveTheSameWorld(t *testing.T) {

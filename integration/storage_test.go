@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/throng-sim/throng/internal/harness"
+	"github.com/throng-sim/throng/internal/testing/harness"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -99,7 +99,8 @@ func TestAFolderThatCannotBeUsedIsNamedAndKept(t *testing.T) {
 	}
 
 	n.Start()
-	if n.AwaitState("paused"); fetchReport(t, n).Hash != want.Hash {
+	n.AwaitState("paused")
+	if fetchReport(t, n).Hash != want.Hash {
 		t.Error("the world has changed")
 	}
 }
@@ -133,7 +134,8 @@ func TestADiskThatTakesNoMoreDestroysNothing(t *testing.T) {
 
 	n.Command = []string{self}
 	n.Start()
-	if n.AwaitState("paused"); fetchReport(t, n).Hash != want.Hash {
+	n.AwaitState("paused")
+	if fetchReport(t, n).Hash != want.Hash {
 		t.Error("the world has changed")
 	}
 }
@@ -144,7 +146,8 @@ func TestAWorldWithNoMemoryForACheckpointRunsOn(t *testing.T) {
 	n.DataDir, n.Env = t.TempDir(), []string{"GOMEMLIMIT=200MiB"}
 	n.Start()
 	n.Await("the error", func(s *throngv1.Status) bool { return strings.Contains(s.CheckpointError, "running out of memory") })
-	if n.Do("step", "2"); n.Status().GetTick() != 2 {
+	n.Do("step", "2")
+	if n.Status().GetTick() != 2 {
 		t.Errorf("the status is %v", n.Status())
 	}
 	n.Kill()

@@ -12,11 +12,11 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/harness"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
-	"github.com/throng-sim/throng/internal/oracle"
 	"github.com/throng-sim/throng/internal/scenario"
+	"github.com/throng-sim/throng/internal/testing/harness"
+	"github.com/throng-sim/throng/internal/testing/oracle"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/sims/phold"
 )
@@ -127,7 +127,8 @@ func (w *world) feed() {
 			w.mu.Lock()
 			w.injected = append(w.injected, oracle.Injection{Tick: tick, Token: token})
 			w.mu.Unlock()
-			if token = oracle.Mix(token); ctx.Err() != nil {
+			token = oracle.Mix(token)
+			if ctx.Err() != nil {
 				return
 			}
 		}
@@ -173,7 +174,7 @@ func undisturbed(t *testing.T, ticks uint64, injected []oracle.Injection) (hash 
 			t.Fatal(err)
 		}
 	}
-	sim := engine.Unwrap(phold.New())
+	sim := contract.Unwrap(phold.New())
 	s, err := scenario.Load("phold", scenario.Options{Defaults: map[string]string{"phold": sim.Defaults()}, Set: pholdSet})
 	check(err)
 	built, err := sim.Build(s)

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/throng-sim/throng/internal/testenv"
+	"github.com/throng-sim/throng/internal/testing/testenv"
 )
 
 const patience = 2 * time.Minute

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/throng-sim/throng/internal/oracle"
+	"github.com/throng-sim/throng/internal/testing/oracle"
 )
 
 // feeder sends inputs until it is stopped, each one again and again until it is acknowledged.

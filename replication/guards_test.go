@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/testgame"
+	"github.com/throng-sim/throng/internal/testing/testgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
 	"github.com/throng-sim/throng/replication/client"
@@ -212,11 +212,13 @@ func TestBadInputsNeverReachTheLog(t *testing.T) {
 		t.Errorf("%d inputs were logged", n)
 	}
 	for _, selection := range []string{`{"box": {"minX": "NaN"}}`, `{"box": {"minX": 2, "maxX": 1}}`, `{"circle": {"radius": "Infinity"}}`, `{"follow": {}}`, `{"bands": [{}]}`} {
-		if p.say(`{"command": {"select": %s}}`, selection); must(p.hear()).GetRefusal().GetCode() != "invalid_argument" {
+		p.say(`{"command": {"select": %s}}`, selection)
+		if must(p.hear()).GetRefusal().GetCode() != "invalid_argument" {
 			t.Errorf("the selection %s was not refused", selection)
 		}
 	}
-	if p.say(`{"command": {"ping": true}}`); !must(p.hear()).GetPong() {
+	p.say(`{"command": {"ping": true}}`)
+	if !must(p.hear()).GetPong() {
 		t.Error("the stream did not outlast the refusals")
 	}
 }
@@ -225,7 +227,8 @@ func TestMalformedOversizedAndFloodingMessagesAreRefused(t *testing.T) {
 	g := startGame(t)
 	for _, first := range []string{`{`, `{"command": {"leave": true}}`, strings.Repeat(`[`, 10_000)} {
 		p := g.rawSocket()
-		if p.say("%s", first); must(p.hear()).GetClosed().GetCode() != "invalid_argument" {
+		p.say("%s", first)
+		if must(p.hear()).GetClosed().GetCode() != "invalid_argument" {
 			t.Errorf("%.30s was not refused", first)
 		}
 	}

@@ -14,13 +14,13 @@ import (
 	"connectrpc.com/connect"
 	"github.com/rs/zerolog"
 
-	"github.com/throng-sim/throng/internal/api"
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/inspector"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/node"
 	"github.com/throng-sim/throng/internal/scenario"
-	"github.com/throng-sim/throng/internal/testgame"
+	"github.com/throng-sim/throng/internal/server"
+	"github.com/throng-sim/throng/internal/server/inspector"
+	"github.com/throng-sim/throng/internal/testing/testgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
 	"github.com/throng-sim/throng/replication"
@@ -56,17 +56,17 @@ func startGame(t *testing.T, set ...string) *game {
 
 func newGame(t *testing.T, set ...string) *game {
 	t.Helper()
-	sim := engine.Unwrap(testgame.New())
+	sim := contract.Unwrap(testgame.New())
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	g := &game{t: t, ctx: ctx, authority: auth.New(must(auth.NewSecret([]byte("the secret of a test cluster"))))}
 	g.node = must(node.New(node.Config{
 		Name: "lone", Workers: 1,
 		Scenario: must(scenario.Load(sim.Name(), scenario.Options{Defaults: map[string]string{sim.Name(): sim.Defaults()}, Set: set})),
-		Build:    func(s *scenario.Scenario, _ bool) (engine.World, error) { return sim.Build(s) },
+		Build:    func(s *scenario.Scenario, _ bool) (contract.World, error) { return sim.Build(s) },
 	}))
 	g.server = replication.Attach(g.node, g.authority, zerolog.Nop())
-	web := api.New(api.Options{Node: g.node, Replication: g.server, Auth: g.authority, Loopback: true, Pages: inspector.Handler(true)})
+	web := server.New(server.Options{Node: g.node, Replication: g.server, Auth: g.authority, Loopback: true, Pages: inspector.Handler(true)})
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	go web.Serve(narrowListener{listener}) //nolint:errcheck // a failure shows in every call
 	t.Cleanup(func() {

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/testgame"
+	"github.com/throng-sim/throng/internal/testing/testgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/client"
 )
@@ -72,7 +72,8 @@ func TestPlayerWalksAcrossShardsAndEachInputCountsOnce(t *testing.T) {
 		if f.Tick < last || slices.ContainsFunc(f.Left, func(e *client.Entity) bool { return e.ID() == ann.Entity() }) {
 			t.Fatalf("tick %d, after %d, shows a seam", f.Tick, last)
 		}
-		if last = f.Tick; f.Full {
+		last = f.Tick
+		if f.Full {
 			fullFrames++
 		}
 		if len(cuts) > 0 && f.Applied >= cuts[0] && fullFrames == 3-len(cuts) {
@@ -210,7 +211,8 @@ func TestOutboxIsReadInPagesAndKeptUntilAcknowledged(t *testing.T) {
 			all, points = append(all, r), append(points, r.GetPayload().GetStructValue().GetFields()["points"].GetNumberValue())
 		}
 	}
-	if slices.Sort(points); !slices.Equal(points, []float64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}) {
+	slices.Sort(points)
+	if !slices.Equal(points, []float64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}) {
 		t.Fatalf("the records hold %v", points)
 	}
 	must(g.backend.AckOutbox(g.ctx, connect.NewRequest(&throngv1.AckOutboxRequest{Through: all[5].GetCursor()})))

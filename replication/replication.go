@@ -19,7 +19,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/hub"
@@ -49,9 +49,9 @@ type Stats struct {
 // runner is what replication needs of the node that it runs in.
 type runner interface {
 	hub.Link
-	OnWorld(func(engine.World) error)
-	Observe(func(engine.Boundary))
-	Handle(topic string, answer func(engine.Boundary, []byte) []byte)
+	OnWorld(func(contract.World) error)
+	Observe(func(contract.Boundary))
+	Handle(topic string, answer func(contract.Boundary, []byte) []byte)
 	System() *actor.ActorSystem
 	SetGateway(*actor.PID)
 	Status() *throngv1.Status
@@ -60,21 +60,22 @@ type runner interface {
 // Attach adds replication to a node that has not been started.
 func Attach(n runner, authority *auth.Authority, log zerolog.Logger) *Server {
 	s := &Server{service: service.New(n, authority, func() string { return n.Status().GetClusterId() })}
-	n.OnWorld(func(w engine.World) error {
+	n.OnWorld(func(w contract.World) error {
 		h := hub.Start(n, feed.NewCatalog(w.Schema(), w.Scenario(), w.Shards()), log)
 		n.SetGateway(n.System().Root.Spawn(actor.PropsFromFunc(func(c actor.Context) {
-			if m, ok := c.Message().(*engine.GatewayMessage); ok {
+			if m, ok := c.Message().(*contract.GatewayMessage); ok {
 				h.Deliver(m.From, m.Data)
 			}
 		})))
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.hub.Store(h); s.closed {
+		s.hub.Store(h)
+		if s.closed {
 			h.Close()
 		}
 		return s.service.Serve(h)
 	})
-	n.Observe(func(b engine.Boundary) { s.hub.Load().Observe(b) })
+	n.Observe(func(b contract.Boundary) { s.hub.Load().Observe(b) })
 	for topic, answer := range service.Topics() {
 		n.Handle(topic, answer)
 	}

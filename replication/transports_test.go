@@ -13,9 +13,9 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/coordinator"
-	"github.com/throng-sim/throng/internal/testenv"
-	"github.com/throng-sim/throng/internal/testgame"
+	"github.com/throng-sim/throng/internal/cli/operator"
+	"github.com/throng-sim/throng/internal/testing/testenv"
+	"github.com/throng-sim/throng/internal/testing/testgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -73,7 +73,8 @@ func TestBackendPlaysForAPlayerOnOneGRPCStream(t *testing.T) {
 	refusals := 0
 	r, err := stream.Receive()
 	for ; err == nil; r, err = stream.Receive() {
-		if applied = max(applied, r.GetFrame().GetApplied()); r.GetRefusal() != nil {
+		applied = max(applied, r.GetFrame().GetApplied())
+		if r.GetRefusal() != nil {
 			refusals++
 		}
 	}
@@ -133,7 +134,7 @@ func (first watched) wantMovement(t *testing.T, second watched) {
 
 func (g *game) coordinator(args ...string) (stdout, stderr string, code int) {
 	var out, log bytes.Buffer
-	code = coordinator.Run(g.ctx, append([]string{"--addr", g.address, "--token", g.token(auth.Backend)}, args...), &out, &log)
+	code = operator.Run(g.ctx, append([]string{"--addr", g.address, "--token", g.token(auth.Backend)}, args...), &out, &log)
 	return out.String(), log.String(), code
 }
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/client"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -24,7 +24,7 @@ type Viewer struct {
 
 // NewViewer returns a subscriber that sees floats exactly. With a key, it sees what the player
 // under that key does, whatever its session.
-func NewViewer(w engine.World, key string, selection client.Selection) (*Viewer, error) {
+func NewViewer(w contract.World, key string, selection client.Selection) (*Viewer, error) {
 	catalog := feed.NewCatalog(w.Schema(), w.Scenario(), w.Shards())
 	schema, err := catalog.Client.JSON()
 	if err != nil {
@@ -54,7 +54,7 @@ var ErrNoSession = errors.New("the player has no session")
 
 // See brings the mirror up to a boundary that visits every shard of the world, and returns the
 // frame, or nil if none is due. To miss no event, call it after every tick.
-func (v *Viewer) See(b engine.Boundary) (*client.Frame, error) {
+func (v *Viewer) See(b contract.Boundary) (*client.Frame, error) {
 	in := v.gateway.Interest()
 	for more := true; more; more = in.GetUrgent() {
 		if in != nil {
@@ -70,7 +70,8 @@ func (v *Viewer) See(b engine.Boundary) (*client.Frame, error) {
 		v.publisher.Hear(in)
 	}
 	frame := v.sink.frame
-	if v.sink.frame = nil; frame != nil {
+	v.sink.frame = nil
+	if frame != nil {
 		return v.mirror.Apply(frame)
 	}
 	if player := v.subscriber.Player; player != nil && (!v.sink.playing || v.sink.sessionTick != b.Tick) {

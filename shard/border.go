@@ -6,11 +6,11 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/flatmap"
-	"github.com/throng-sim/throng/internal/nearby"
-	"github.com/throng-sim/throng/internal/partition"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/base/flatmap"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/step/neighbours"
+	"github.com/throng-sim/throng/internal/step/partition"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 )
 
 // border finds the entities that leave a shard, and those that other shards can see.
@@ -24,7 +24,7 @@ type border struct {
 	// For natives, the directory does.
 	handed flatmap.Map
 
-	visible  []nearby.Chunk
+	visible  []neighbours.Chunk
 	ghost    []byte
 	watchers []int
 	children []ecs.Entity
@@ -36,7 +36,7 @@ type leaver struct {
 }
 
 // columnOf returns a built-in fragment's column, or nil. SAFETY: T must have that fragment's layout.
-func columnOf[T any](c ecshost.Chunk, id ecs.TypeID) []T {
+func columnOf[T any](c ecsaccess.Chunk, id ecs.TypeID) []T {
 	if base := c.Column(id); base != nil {
 		return unsafe.Slice((*T)(base), len(c.Entities()))
 	}
@@ -53,10 +53,11 @@ const noteRows, noteBits = 5, 12
 
 // noteStrays runs right after a processor has moved a chunk, while its positions are in the
 // nearest cache. For most chunks that spares a second pass over memory.
-func (s *state) noteStrays(c ecshost.Chunk) (note uint64) {
+func (s *state) noteStrays(c ecsaccess.Chunk) (note uint64) {
 	positions := columnOf[partition.Point](c, positionID)
 	for n, row := 0, 0; n < noteRows; n++ {
-		if row += partition.FirstOutside(positions[row:], &s.territory); row == len(positions) {
+		row += partition.FirstOutside(positions[row:], &s.territory)
+		if row == len(positions) {
 			break
 		}
 		row++
@@ -105,7 +106,7 @@ func (s *state) findLeavers() error {
 	return nil
 }
 
-func (s *state) scanPositions(c ecshost.Chunk) error {
+func (s *state) scanPositions(c ecsaccess.Chunk) error {
 	positions, row := columnOf[partition.Point](c, positionID), 0
 	if note, current := c.Watched(); current {
 		for range noteRows {
@@ -120,7 +121,8 @@ func (s *state) scanPositions(c ecshost.Chunk) error {
 		row++
 	}
 	for ; ; row++ {
-		if row += partition.FirstOutside(positions[row:], &s.territory); row == len(positions) {
+		row += partition.FirstOutside(positions[row:], &s.territory)
+		if row == len(positions) {
 			return nil
 		}
 		if err := s.checkPosition(c, row, &positions[row]); err != nil {
@@ -129,7 +131,7 @@ func (s *state) scanPositions(c ecshost.Chunk) error {
 	}
 }
 
-func (s *state) checkPosition(c ecshost.Chunk, row int, at *partition.Point) error {
+func (s *state) checkPosition(c ecsaccess.Chunk, row int, at *partition.Point) error {
 	if !finite(at[0]) || !finite(at[1]) {
 		return fmt.Errorf("entity %s is at (%v, %v), which is on no shard: look for a division by zero", c.Entities()[row], at[0], at[1])
 	}
@@ -140,9 +142,9 @@ func (s *state) checkPosition(c ecshost.Chunk, row int, at *partition.Point) err
 	return nil
 }
 
-func (s *state) checkRoom(c ecshost.Chunk, row int) {
-	room := columnOf[post.Key](c, roomID)[row]
-	if to := room.Home(s.program.Shards()); room != (post.Key{}) && to != s.id {
+func (s *state) checkRoom(c ecsaccess.Chunk, row int) {
+	room := columnOf[signalqueue.Key](c, roomID)[row]
+	if to := room.Home(s.program.Shards()); room != (signalqueue.Key{}) && to != s.id {
 		s.leavers = append(s.leavers, leaver{c.Entities()[row], to})
 	}
 }
@@ -168,7 +170,8 @@ func (s *state) handOff(out *tray) {
 		}
 		mail := out.to(to)
 		before := cap(mail.Handoffs)
-		if mail.Handoffs = s.host.Export(mail.Handoffs, e, to); cap(mail.Handoffs) > before {
+		mail.Handoffs = s.host.Export(mail.Handoffs, e, to)
+		if cap(mail.Handoffs) > before {
 			s.need(cap(mail.Handoffs)) // for the next time that it grows
 		}
 		if birth := e.Shard(); birth != s.id {
@@ -179,7 +182,8 @@ func (s *state) handOff(out *tray) {
 		}
 	}
 	s.handoffs += uint64(len(s.leavers))
-	if s.leavers = s.leavers[:0]; cap(s.leavers) > 1<<16 {
+	s.leavers = s.leavers[:0]
+	if cap(s.leavers) > 1<<16 {
 		s.leavers = nil
 	}
 }
@@ -193,14 +197,14 @@ func (s *state) prepareExports(next []leaver) {
 }
 
 // describeVisible fills in v, and reports whether the chunk's entities can be seen at all.
-func (s *state) describeVisible(v *nearby.Chunk, c ecshost.Chunk) (seen bool) {
+func (s *state) describeVisible(v *neighbours.Chunk, c ecsaccess.Chunk) (seen bool) {
 	if c.Dying() || !c.Has(positionID) {
 		return false
 	}
 	v.Entities, v.Positions = rawEntities(c.Entities()), columnOf[partition.Point](c, positionID)
-	v.Rooms, v.Visible = columnOf[post.Key](c, roomID), v.Visible[:0]
+	v.Rooms, v.Visible = columnOf[signalqueue.Key](c, roomID), v.Visible[:0]
 	for _, e := range s.program.ghosts.Visible {
-		column := nearby.Column{Base: c.Value(ecs.TypeID(e.ID), 0)}
+		column := neighbours.Column{Base: c.Value(ecs.TypeID(e.ID), 0)}
 		if s.program.elements[e.ID].kind == ecs.KindFragment {
 			column.Stride = uintptr(e.Layout.Size)
 		}
@@ -209,11 +213,12 @@ func (s *state) describeVisible(v *nearby.Chunk, c ecshost.Chunk) (seen bool) {
 	return seen && s.sight.Wants(v)
 }
 
-func (s *state) visibleChunks() []nearby.Chunk {
+func (s *state) visibleChunks() []neighbours.Chunk {
 	s.chunks, s.visible = s.host.AppendChunks(s.chunks[:0]), s.visible[:0]
 	for _, c := range s.chunks {
 		n := len(s.visible)
-		if s.visible = slices.Grow(s.visible, 1)[:n+1]; !s.describeVisible(&s.visible[n], c) {
+		s.visible = slices.Grow(s.visible, 1)[:n+1]
+		if !s.describeVisible(&s.visible[n], c) {
 			s.visible = s.visible[:n]
 		}
 	}
@@ -232,7 +237,8 @@ func (s *state) sendGhosts(out *tray) {
 	for i := range chunks {
 		c := &chunks[i]
 		for row := 0; ; row++ {
-			if row += partition.FirstOutside(c.Positions[row:], &s.interior); row == len(c.Positions) {
+			row += partition.FirstOutside(c.Positions[row:], &s.interior)
+			if row == len(c.Positions) {
 				break
 			}
 			s.sendGhost(out, c, row)
@@ -240,7 +246,7 @@ func (s *state) sendGhosts(out *tray) {
 	}
 }
 
-func (s *state) sendGhost(out *tray, c *nearby.Chunk, row int) {
+func (s *state) sendGhost(out *tray, c *neighbours.Chunk, row int) {
 	grid, x, y := s.program.grid, c.Positions[row][0], c.Positions[row][1]
 	owner := grid.Locate(x, y)
 	s.watchers = grid.AppendWatchers(s.watchers[:0], x, y)
@@ -268,7 +274,8 @@ func (s *state) settle(out *tray, e ecs.Entity) error {
 	if s.program.shape.Keyed && c.Has(roomID) {
 		s.checkRoom(c, row)
 	}
-	if s.visible = slices.Grow(s.visible[:0], 1)[:1]; s.hasGhosts() && s.describeVisible(&s.visible[0], c) {
+	s.visible = slices.Grow(s.visible[:0], 1)[:1]
+	if s.hasGhosts() && s.describeVisible(&s.visible[0], c) {
 		s.sendGhost(out, &s.visible[0], row)
 	}
 	s.handOff(out)

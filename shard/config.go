@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/scenario"
 	"github.com/throng-sim/throng/shard/space"
 )
@@ -89,7 +89,7 @@ func (c *Config) Template(name string, bundle *ecs.Bundle, levels ...Representat
 		if p.template(name) != nil || len(p.templates) == math.MaxUint16 {
 			return fmt.Errorf("template %q is registered twice, or is one more than %d", name, math.MaxUint16)
 		}
-		described := engine.Template{Name: name}
+		described := contract.Template{Name: name}
 		for i, level := range levels {
 			if !slices.Contains([]string{"high", "low", "instanced", "none"}, level.Mode) {
 				return fmt.Errorf("template %q: mode %q is not high, low, instanced or none", name, level.Mode)
@@ -97,7 +97,7 @@ func (c *Config) Template(name string, bundle *ecs.Bundle, levels ...Representat
 			if !finite(level.Distance) || !finite(level.Rate) || level.Rate < 0 || i > 0 && level.Distance <= levels[i-1].Distance {
 				return fmt.Errorf("template %q: distances must be finite and rise, and rates cannot be negative", name)
 			}
-			described.Representation = append(described.Representation, engine.Representation(level))
+			described.Representation = append(described.Representation, contract.Representation(level))
 		}
 		p.templates, p.schema.Templates = append(p.templates, bundle), append(p.schema.Templates, described)
 		return checkName("template", name)
@@ -107,7 +107,7 @@ func (c *Config) Template(name string, bundle *ecs.Bundle, levels ...Representat
 
 // Scenery adds a layer of fixed lines, such as streets, for maps to draw beneath the entities.
 func (c *Config) Scenery(name string, lines [][]space.Position) {
-	layer := engine.Scenery{Name: name, Lines: make([][][2]float64, len(lines))}
+	layer := contract.Scenery{Name: name, Lines: make([][][2]float64, len(lines))}
 	for i, line := range lines {
 		for _, at := range line {
 			layer.Lines[i] = append(layer.Lines[i], [2]float64{at.X, at.Y})

@@ -2,11 +2,11 @@ package shard
 
 import (
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/flatmap"
-	"github.com/throng-sim/throng/internal/nearby"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/base/flatmap"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/step/neighbours"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -17,18 +17,18 @@ import (
 // the second hears of every move in that same round. So whoever gets the letter knows the final place.
 type router struct {
 	first, second tray
-	out           engine.Output
+	out           contract.Output
 	// owners gives the shard of each ghost. It is filled when it is first needed.
 	owners flatmap.Map
 }
 
 // send ends a tick with round one.
-func (s *state) send() (*engine.Output, error) {
+func (s *state) send() (*contract.Output, error) {
 	s.first.empty(s.id)
 	s.second.empty(s.id)
 	s.handed.Clear()
 	_, waiting := s.office.Waiting()
-	s.out = engine.Output{Results: s.results, Entities: uint64(s.world.Len() + len(s.output.spawns)), SignalBytes: uint64(waiting)}
+	s.out = contract.Output{Results: s.results, Entities: uint64(s.world.Len() + len(s.output.spawns)), SignalBytes: uint64(waiting)}
 
 	s.sendJournal()
 	if err := s.findLeavers(); err != nil {
@@ -43,7 +43,7 @@ func (s *state) send() (*engine.Output, error) {
 	if parts := s.takeGlobals(); len(parts)+len(broadcasts) > 0 {
 		s.out.Broadcast = &throngv1.Broadcast{From: uint32(s.id), Signals: broadcasts, Globals: parts}
 	}
-	s.ghosts = post.Recycle(s.ghosts)
+	s.ghosts = signalqueue.Recycle(s.ghosts)
 	s.owners.Clear()
 
 	s.out.Mail = s.first.filled
@@ -64,44 +64,44 @@ func (s *state) sendJournal() {
 		}
 	}
 	for _, l := range s.journal.Orphans {
-		s.office.Send(post.Header{Kind: orphanSignal, Delay: 1, To: post.Key{Low: uint64(l.Child)}}, encodeLink(l))
+		s.office.Send(signalqueue.Header{Kind: orphanSignal, Delay: 1, To: signalqueue.Key{Low: uint64(l.Child)}}, encodeLink(l))
 	}
 	for _, l := range s.journal.Unlink {
-		s.office.Send(post.Header{Kind: unlinkSignal, Delay: 1, To: post.Key{Low: uint64(l.Owner)}}, encodeLink(l))
+		s.office.Send(signalqueue.Header{Kind: unlinkSignal, Delay: 1, To: signalqueue.Key{Low: uint64(l.Owner)}}, encodeLink(l))
 	}
 }
 
-func encodeLink(l ecshost.Link) []byte {
+func encodeLink(l ecsaccess.Link) []byte {
 	return le.AppendUint64(le.AppendUint64(make([]byte, 0, 16), uint64(l.Owner)), uint64(l.Child))
 }
 
-func decodeLink(b []byte) ecshost.Link {
-	return ecshost.Link{Owner: ecs.Entity(le.Uint64(b)), Child: ecs.Entity(le.Uint64(b[8:]))}
+func decodeLink(b []byte) ecsaccess.Link {
+	return ecsaccess.Link{Owner: ecs.Entity(le.Uint64(b)), Child: ecs.Entity(le.Uint64(b[8:]))}
 }
 
 // sendRequests sends keyed spawns to their home shards, and cancels to the shards of their timers.
 func (s *state) sendRequests() {
 	for _, spawn := range s.output.spawns {
-		mail := s.first.to(post.Key{High: spawn.KeyHigh, Low: spawn.KeyLow}.Home(s.program.Shards()))
+		mail := s.first.to(signalqueue.Key{High: spawn.KeyHigh, Low: spawn.KeyLow}.Home(s.program.Shards()))
 		mail.Spawns = append(mail.Spawns, spawn)
 	}
 	s.output.spawns = nil
-	for run := s.office.Cancels; len(run) > 0; run = run[post.CancelSize:] {
-		if shard := int(post.DecodeTimer(run).Shard); shard < s.program.Shards() {
+	for run := s.office.Cancels; len(run) > 0; run = run[signalqueue.CancelSize:] {
+		if shard := int(signalqueue.DecodeTimer(run).Shard); shard < s.program.Shards() {
 			mail := s.first.to(shard)
-			mail.Cancels = append(mail.Cancels, run[:post.CancelSize]...)
+			mail.Cancels = append(mail.Cancels, run[:signalqueue.CancelSize]...)
 		}
 	}
-	s.office.Cancels = post.Recycle(s.office.Cancels)
+	s.office.Cancels = signalqueue.Recycle(s.office.Cancels)
 }
 
 // sendSignals routes the letters that are due in the next tick, and returns those for every shard.
 func (s *state) sendSignals() (broadcasts []byte) {
 	shards := s.program.Shards()
-	for l := range post.Letters(s.office.Due()) {
+	for l := range signalqueue.Letters(s.office.Due()) {
 		target := ecs.Entity(l.Target())
 		switch key := l.Address(); {
-		case l.Has(post.Broadcast):
+		case l.Has(signalqueue.Broadcast):
 			broadcasts = append(broadcasts, l...)
 		case target == 0 && key.High != 0:
 			// Even a key that is at home here waits for this exchange's deaths and births.
@@ -141,7 +141,7 @@ func (s *state) whereTo(e ecs.Entity) (int, bool) {
 func (s *state) ghostOwner(e ecs.Entity) (int, bool) {
 	if s.owners.Len() == 0 {
 		for run := s.ghosts; len(run) > 0; {
-			g := nearby.FirstGhost(run)
+			g := neighbours.FirstGhost(run)
 			s.owners.Swap(g.Entity(), int32(g.Owner()))
 			run = run[len(g):]
 		}
@@ -157,7 +157,7 @@ func (s *state) livesElsewhere(e ecs.Entity) bool {
 	return away || seen
 }
 
-func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *engine.Tally) ([]*throngv1.ShardMail, error) {
+func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *contract.Tally) ([]*throngv1.ShardMail, error) {
 	if tally != nil {
 		s.office.Accept(tally.Signals)
 		for i, total := range tally.Globals {
@@ -180,7 +180,7 @@ func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *engine.Tally) ([
 	}
 	for _, m := range mail {
 		s.keys.Address(m.Signals) // Mail is the receiver's to change.
-		for l := range post.Letters(m.Signals) {
+		for l := range signalqueue.Letters(m.Signals) {
 			if to, gone := s.whereTo(ecs.Entity(l.Target())); gone {
 				s.second.forward(l, to)
 			} else {
@@ -215,8 +215,8 @@ func (s *state) admit(mail []*throngv1.ShardMail) (err error) {
 				s.keys.Release(uint64(e))
 			}
 		}
-		for run := m.Cancels; len(run) > 0; run = run[post.CancelSize:] {
-			s.office.Revoke(post.DecodeTimer(run))
+		for run := m.Cancels; len(run) > 0; run = run[signalqueue.CancelSize:] {
+			s.office.Revoke(signalqueue.DecodeTimer(run))
 		}
 	}
 	s.owners.Clear()
@@ -224,17 +224,17 @@ func (s *state) admit(mail []*throngv1.ShardMail) (err error) {
 }
 
 func (s *state) spawnKeyed(spawn *throngv1.KeyedSpawn) error {
-	key := post.Key{High: spawn.KeyHigh, Low: spawn.KeyLow}
+	key := signalqueue.Key{High: spawn.KeyHigh, Low: spawn.KeyLow}
 	if s.keys.Resolve(key) != 0 {
 		if spawn.Spawner != 0 {
-			header := post.Header{Kind: keyTakenSignal, Delay: 1, To: post.Key{Low: spawn.Spawner}}
+			header := signalqueue.Header{Kind: keyTakenSignal, Delay: 1, To: signalqueue.Key{Low: spawn.Spawner}}
 			s.office.Send(header, le.AppendUint64(le.AppendUint64(nil, key.High), key.Low))
 		} else if !s.replay {
 			s.log.Warn("nothing was spawned, because the key is taken", "key", key.String(), "tick", s.tick)
 		}
 		return nil
 	}
-	bundle, _, err := ecshost.DecodeBundle(s.program.registry, spawn.Bundle)
+	bundle, _, err := ecsaccess.DecodeBundle(s.program.registry, spawn.Bundle)
 	if err != nil {
 		return err
 	}
@@ -242,6 +242,6 @@ func (s *state) spawnKeyed(spawn *throngv1.KeyedSpawn) error {
 	if err != nil {
 		return err
 	}
-	s.keys.Bind(post.KeyEntry{Key: key, Entity: uint64(e)})
+	s.keys.Bind(signalqueue.KeyEntry{Key: key, Entity: uint64(e)})
 	return s.settle(&s.second, e)
 }

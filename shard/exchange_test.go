@@ -58,7 +58,8 @@ func randomActions(r *rand.Rand, m *model) (actions []action) {
 			case n < 9 && len(alive) < 30:
 				a.spawn, a.key = anywhere(), r.Uint64N(6)*r.Uint64N(2)
 			case n < 12 && len(m.pending) > 0:
-				if a.cancel = m.pending[max(0, len(m.pending)-1-r.IntN(30))]; a.cancel.name != "note" {
+				a.cancel = m.pending[max(0, len(m.pending)-1-r.IntN(30))]
+				if a.cancel.name != "note" {
 					continue
 				}
 			case n < 15:
@@ -132,7 +133,8 @@ func TestExchangeRules(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := newModel(t, 4, 1, false)
 			c.script(m, m.place(31, 5), m.place(33, 5))
-			if m.finish(); !maps.Equal(m.delivered, c.want) {
+			m.finish()
+			if !maps.Equal(m.delivered, c.want) {
 				t.Errorf("got %v, want %v", m.delivered, c.want)
 			}
 		})

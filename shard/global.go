@@ -8,8 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/signals"
 )
@@ -55,7 +55,7 @@ func Global[T any](s *Simulation, name string, rule GlobalRule[T], options ...Op
 }
 
 type globalRule struct {
-	layout        *layout.Type
+	layout        *packed.Type
 	zero          []byte
 	keep          bool
 	allocate      func() unsafe.Pointer
@@ -144,22 +144,22 @@ func (s *state) takeGlobals() (parts []*throngv1.GlobalPart) {
 	return parts
 }
 
-func (p *program) Tally(tick uint64, broadcasts []*throngv1.Broadcast, entities, signalBytes uint64) (_ *engine.Tally, err error) {
+func (p *program) Tally(tick uint64, broadcasts []*throngv1.Broadcast, entities, signalBytes uint64) (_ *contract.Tally, err error) {
 	for _, b := range broadcasts { // Each shard gets a copy of a signal to all.
 		signalBytes += uint64(len(b.Signals) * (p.Shards() - 1))
 	}
 	if err := p.limits.check(entities, signalBytes); err != nil {
-		return nil, &engine.Halt{Tick: tick, Processor: "(limits)", Message: err.Error()}
+		return nil, &contract.Halt{Tick: tick, Processor: "(limits)", Message: err.Error()}
 	}
 	if len(broadcasts) == 0 && !slices.ContainsFunc(p.globalRules, func(r globalRule) bool { return r.until != nil }) {
 		return nil, nil
 	}
 	defer func() {
 		if r := recover(); r != nil {
-			err = &engine.Halt{Tick: tick, Processor: "(globals)", Message: fmt.Sprint(r), Stack: string(debug.Stack())}
+			err = &contract.Halt{Tick: tick, Processor: "(globals)", Message: fmt.Sprint(r), Stack: string(debug.Stack())}
 		}
 	}()
-	tally := &engine.Tally{Globals: make([][]byte, len(p.globalRules))}
+	tally := &contract.Tally{Globals: make([][]byte, len(p.globalRules))}
 	for _, b := range broadcasts {
 		tally.Signals = append(tally.Signals, b.Signals...)
 	}

@@ -147,7 +147,8 @@ func TestOwnershipAcrossBorders(t *testing.T) {
 	}
 	w.Step(1)
 	restart(t, w, sim)
-	if w.Step(1); w.Len() != 0 {
+	w.Step(1)
+	if w.Len() != 0 {
 		t.Errorf("%d entities have outlived their owner", w.Len())
 	}
 }
@@ -287,7 +288,8 @@ func TestWhatAnObserverAsksForDuringTheExchange(t *testing.T) {
 	})
 	w := throngtest.New(t, sim, throngtest.Options{Scenario: fourColumns})
 	restart(t, w, sim)
-	if w.Step(2); w.Find("second") == 0 || throngtest.Global[Sum](w, "sum").N != 21 {
+	w.Step(2)
+	if w.Find("second") == 0 || throngtest.Global[Sum](w, "sum").N != 21 {
 		t.Errorf("the second is %s, and the sum %v", w.Find("second"), throngtest.Global[Sum](w, "sum"))
 	}
 }

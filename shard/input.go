@@ -7,10 +7,10 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/headroom"
-	"github.com/throng-sim/throng/internal/layout"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/base/memlimit"
+	"github.com/throng-sim/throng/internal/packed"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/signals"
 )
@@ -45,7 +45,7 @@ func PlayerInput[T any](s *Simulation, name string, handle func(*Call[T]) error)
 }
 
 // handler calls an input's handler with a packed value that has been checked.
-type handler func(ctx *ecs.Context, packed []byte, entity ecs.Entity, seen uint64) error
+type handler func(ctx *ecs.Context, data []byte, entity ecs.Entity, seen uint64) error
 
 func addHandler[T any](list *messages, handlers *[]handler, name string, handle func(*Call[T]) error) error {
 	if handle == nil {
@@ -55,16 +55,16 @@ func addHandler[T any](list *messages, handlers *[]handler, name string, handle 
 		return err
 	}
 	shape := list.Kinds[len(*handlers)].Layout
-	*handlers = append(*handlers, func(ctx *ecs.Context, packed []byte, entity ecs.Entity, seen uint64) error {
+	*handlers = append(*handlers, func(ctx *ecs.Context, data []byte, entity ecs.Entity, seen uint64) error {
 		call := &Call[T]{Context: ctx, Entity: entity, SeenTick: seen}
-		shape.Unpack(unsafe.Pointer(&call.Value), packed) // SAFETY: shape is the layout of T.
+		shape.Unpack(unsafe.Pointer(&call.Value), data) // SAFETY: shape is the layout of T.
 		return handle(call)
 	})
 	return nil
 }
 
 // expand returns a payload from the log with its trailing zeros, checked.
-func expand(shape *layout.Type, payload []byte) ([]byte, error) {
+func expand(shape *packed.Type, payload []byte) ([]byte, error) {
 	payload = padded(payload, shape.PackedSize)
 	return payload, shape.Validate(payload)
 }
@@ -74,18 +74,18 @@ func padded(payload []byte, size int) []byte {
 }
 
 // open returns the number and the checked payload of a named message.
-func (m *messages) open(name string, payload []byte) (kind int, packed []byte, err error) {
+func (m *messages) open(name string, payload []byte) (kind int, data []byte, err error) {
 	if kind, err = m.Named(name); err != nil {
 		return 0, nil, err
 	}
-	packed, err = expand(m.Kinds[kind].Layout, payload)
-	return kind, packed, err
+	data, err = expand(m.Kinds[kind].Layout, payload)
+	return kind, data, err
 }
 
 // try runs code that an outsider has set off. A failure in it rejects the input; only one after it halts the world.
 func (s *state) try(name string, salt uint64, fn func(*ecs.Context) error) (rejected, err error) {
 	rejected, err = s.host.Try(s.task(name, salt), fn)
-	if short := (*headroom.Error)(nil); errors.As(rejected, &short) {
+	if short := (*memlimit.Error)(nil); errors.As(rejected, &short) {
 		return nil, rejected // Another node might have had the memory, so this cannot decide what the state is.
 	}
 	if panicked := (*ecs.PanicError)(nil); errors.As(rejected, &panicked) && !s.replay {
@@ -168,18 +168,18 @@ func (s *state) applyInputs(plan *plan) error {
 }
 
 func (s *state) call(index int, input *throngv1.WorldInput) (rejected, err error) {
-	kind, packed, rejected := s.program.inputs.open(input.GetName(), input.GetPayload())
+	kind, data, rejected := s.program.inputs.open(input.GetName(), input.GetPayload())
 	if rejected != nil {
 		return rejected, nil
 	}
 	return s.try(input.GetName(), uint64(index), func(ctx *ecs.Context) error {
-		return s.program.inputHandlers[kind](ctx, packed, 0, 0)
+		return s.program.inputHandlers[kind](ctx, data, 0, 0)
 	})
 }
 
 func (s *state) signal(input *throngv1.SignalInput) error {
-	kind, packed, err := s.program.signals.open(input.GetName(), input.GetPayload())
-	header := post.Header{Kind: uint16(kind), Delay: max(input.GetDelay(), 1), To: post.Key{Low: input.GetEntity()}}
+	kind, data, err := s.program.signals.open(input.GetName(), input.GetPayload())
+	header := signalqueue.Header{Kind: uint16(kind), Delay: max(input.GetDelay(), 1), To: signalqueue.Key{Low: input.GetEntity()}}
 	switch {
 	case err != nil:
 		return err
@@ -190,15 +190,15 @@ func (s *state) signal(input *throngv1.SignalInput) error {
 	case (input.GetEntity() == 0) == (input.GetKey() == ""):
 		return errors.New("a signal needs either an entity or a key")
 	case input.GetKey() != "":
-		header.To = post.NameKey(input.GetKey())
+		header.To = signalqueue.NameKey(input.GetKey())
 	}
-	s.office.Send(header, packed)
+	s.office.Send(header, data)
 	return nil
 }
 
 func (s *state) spawn(index int, input *throngv1.SpawnInput) (e ecs.Entity, rejected, err error) {
 	bundle, rejected := s.program.bundleOf(input)
-	key := post.NameKey(input.GetKey())
+	key := signalqueue.NameKey(input.GetKey())
 	if rejected == nil && input.GetKey() != "" && s.keys.Resolve(key) != 0 {
 		rejected = fmt.Errorf("the key %q is taken", input.GetKey())
 	}
@@ -210,7 +210,7 @@ func (s *state) spawn(index int, input *throngv1.SpawnInput) (e ecs.Entity, reje
 		return nil
 	})
 	if input.GetKey() != "" && s.holds(e) {
-		s.keys.Bind(post.KeyEntry{Key: key, Entity: uint64(e)})
+		s.keys.Bind(signalqueue.KeyEntry{Key: key, Entity: uint64(e)})
 	}
 	return e, rejected, err
 }
@@ -218,7 +218,8 @@ func (s *state) spawn(index int, input *throngv1.SpawnInput) (e ecs.Entity, reje
 func (p *program) bundleOf(input *throngv1.SpawnInput) (*ecs.Bundle, error) {
 	bundle := p.empty
 	if name := input.GetTemplate(); name != "" {
-		if bundle = p.template(name); bundle == nil {
+		bundle = p.template(name)
+		if bundle == nil {
 			return nil, fmt.Errorf("no template is named %q", name)
 		}
 	}
@@ -249,7 +250,7 @@ func (p *program) withValues(bundle *ecs.Bundle, values []*throngv1.FragmentValu
 			return nil, fmt.Errorf("%q is not a fragment or tag that an input can set", value.GetName())
 		}
 		var err error
-		if bundle, err = ecshost.WithPacked(bundle, t.ID, padded(value.GetPayload(), p.schema.Elements[t.ID].Type.PackedSize)); err != nil {
+		if bundle, err = ecsaccess.WithPacked(bundle, t.ID, padded(value.GetPayload(), p.schema.Elements[t.ID].Type.PackedSize)); err != nil {
 			return nil, err
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/throng-sim/throng/internal/headroom"
+	"github.com/throng-sim/throng/internal/base/memlimit"
 )
 
 // limits is the scenario's section of that name. A world that passes one halts, at the same
@@ -52,7 +52,7 @@ func (l *limits) tooMany(would uint64) {
 
 // pastALimit reports whether a panic is the engine's own refusal, which needs no stack to explain it.
 func pastALimit(err error) bool {
-	return errors.Is(err, errSpawning) || errors.As(err, new(*headroom.Error))
+	return errors.Is(err, errSpawning) || errors.As(err, new(*memlimit.Error))
 }
 
 func (l *limits) check(entities, signalBytes uint64) error {
@@ -70,8 +70,8 @@ func (l *limits) check(entities, signalBytes uint64) error {
 func (s *state) need(bytes int) {
 	switch {
 	case s.replay:
-		headroom.Need(bytes, headroom.Replay)
+		memlimit.Need(bytes, memlimit.Replay)
 	case s.begun:
-		headroom.Need(bytes, headroom.Tick)
+		memlimit.Need(bytes, memlimit.Tick)
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/signals"
 	"github.com/throng-sim/throng/sims/flock"
@@ -102,7 +102,7 @@ func TestTheLimitOnEntitiesHoldsWithinATick(t *testing.T) {
 	create := func(ctx *ecs.Context, _ *ecs.Bundle) { ctx.Defer().Create(nil) }
 	err := runaway(t, false, create, "limits.entities=1000").TryStep(1)
 	wantError(t, err, "1001 entities", "limits.entities is 1000")
-	if halt := (*engine.Halt)(nil); !errors.As(err, &halt) || halt.Stack != "" {
+	if halt := (*contract.Halt)(nil); !errors.As(err, &halt) || halt.Stack != "" {
 		t.Errorf("want a halt without a stack, got %#v", err)
 	}
 }

@@ -7,11 +7,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/headroom"
-	"github.com/throng-sim/throng/internal/layout"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/base/memlimit"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -20,7 +20,7 @@ func (s *state) load(data []byte) error {
 	if len(data) < 4 || uint64(le.Uint32(data)) > uint64(len(data)-4) {
 		return errors.New("it is cut short")
 	}
-	headroom.Clear(len(data))
+	memlimit.Clear(len(data))
 	head, world := data[4:4+le.Uint32(data)], data[4+le.Uint32(data):]
 	saved := &throngv1.ShardState{}
 	switch err := proto.Unmarshal(head, saved); {
@@ -47,16 +47,16 @@ func (s *state) load(data []byte) error {
 func (s *state) loadSignals(saved *throngv1.ShardState, m *migration) error {
 	o := s.office
 	o.Now, o.Sequence, o.Dead, o.Cancels = saved.Tick+1, saved.Sequence, saved.DeadLetters, saved.PendingCancels
-	if len(o.Cancels)%post.CancelSize != 0 {
+	if len(o.Cancels)%signalqueue.CancelSize != 0 {
 		return errors.New("its cancels are cut short")
 	}
-	inbox, err := post.Rewrite(saved.Inbox, m.signals.convert)
+	inbox, err := signalqueue.Rewrite(saved.Inbox, m.signals.convert)
 	if err != nil {
 		return err
 	}
 	o.Accept(inbox)
 	for _, bucket := range saved.Timers {
-		letters, err := post.Rewrite(bucket.Signals, m.signals.convert)
+		letters, err := signalqueue.Rewrite(bucket.Signals, m.signals.convert)
 		if err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func (s *state) loadGhosts(saved *throngv1.ShardState, m *migration) (err error)
 
 func (s *state) loadGlobals(saved *throngv1.ShardState, m *migration) error {
 	for i, part := range slices.Concat(saved.Globals, saved.PendingGlobals) {
-		index, packed, err := m.globals.convert(int(part.Global), part.Value)
+		index, raw, err := m.globals.convert(int(part.Global), part.Value)
 		if err != nil {
 			return err
 		}
@@ -88,22 +88,22 @@ func (s *state) loadGlobals(saved *throngv1.ShardState, m *migration) error {
 			into = rule.allocate()
 			s.output.globals[index] = partial{into, true}
 		}
-		rule.layout.Unpack(into, packed)
+		rule.layout.Unpack(into, raw)
 	}
 	return nil
 }
 
 func (s *state) loadOutbox(saved *throngv1.ShardState, m *migration) error {
 	for _, entry := range saved.Outbox {
-		kind, packed, err := m.records.convert(int(entry.Type), entry.Payload)
+		kind, raw, err := m.records.convert(int(entry.Type), entry.Payload)
 		if err != nil {
 			return err
 		}
 		if kind < 0 {
 			return fmt.Errorf("record %q is gone from this build, but some wait in the outbox: acknowledge them first", m.records.types[entry.Type].Name)
 		}
-		s.outbox = append(s.outbox, engine.Record{Tick: entry.Tick, Sequence: entry.Sequence, Type: kind, Payload: packed})
-		s.outboxBytes += len(packed)
+		s.outbox = append(s.outbox, contract.Record{Tick: entry.Tick, Sequence: entry.Sequence, Type: kind, Payload: raw})
+		s.outboxBytes += len(raw)
 	}
 	return nil
 }
@@ -119,21 +119,22 @@ func (s *state) loadKeys(saved *throngv1.ShardState, m *migration) error {
 func (s *state) loadWorld(data []byte, m *migration) error {
 	p := s.program
 	var failed error // A converter has no way to return one.
-	migration := &ecshost.Migration{Renamed: map[string]string{}}
+	migration := &ecsaccess.Migration{Renamed: map[string]string{}}
 	for id, o := range p.elements {
 		if _, stillThere := p.registry.Lookup(o.was); o.was != "" && !stillThere {
 			migration.Renamed[o.was] = p.schema.Elements[id].Name
 		}
 	}
-	migration.Convert = func(name string, from, to *layout.Type) (layout.Converter, error) {
+	migration.Convert = func(name string, from, to *packed.Type) (packed.Converter, error) {
 		t, _ := p.registry.Lookup(name)
 		if from.Equal(to) {
 			return nil, nil
 		}
 		convert := p.elements[t.ID].converter(from, to)
 		return func(dst, src []byte) {
-			packed, err := convert(src)
-			if copy(dst, packed); err != nil && failed == nil {
+			raw, err := convert(src)
+			copy(dst, raw)
+			if err != nil && failed == nil {
 				failed = fmt.Errorf("%s %q: %w", t.Kind, name, err)
 			}
 		}, nil
@@ -149,7 +150,8 @@ func (s *state) renumberTemplates(now []uint16) {
 	for _, c := range s.host.AppendChunks(nil) {
 		templates := columnOf[uint16](c, templateID)
 		for row, old := range templates {
-			if templates[row] = 0; int(old) < len(now) {
+			templates[row] = 0
+			if int(old) < len(now) {
 				templates[row] = now[old]
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -121,16 +121,16 @@ func (p *program) bindMetrics() error {
 	return nil
 }
 
-func (p *program) Report(tick uint64, parts []*throngv1.ShardSummary) (engine.Report, error) {
+func (p *program) Report(tick uint64, parts []*throngv1.ShardSummary) (contract.Report, error) {
 	parts = slices.SortedFunc(slices.Values(parts), func(a, b *throngv1.ShardSummary) int { return cmp.Compare(a.Shard, b.Shard) })
 	if len(parts) != p.Shards() {
-		return engine.Report{}, fmt.Errorf("a report needs all %d shards, and has %d", p.Shards(), len(parts))
+		return contract.Report{}, fmt.Errorf("a report needs all %d shards, and has %d", p.Shards(), len(parts))
 	}
-	report := engine.Report{Tick: tick, Stats: map[string]any{}}
+	report := contract.Report{Tick: tick, Stats: map[string]any{}}
 	hash := sha256.New()
 	for i, part := range parts {
 		if int(part.Shard) != i || len(part.Metrics) != len(p.metrics) {
-			return engine.Report{}, fmt.Errorf("the report of shard %d is missing, or is of another build", i)
+			return contract.Report{}, fmt.Errorf("the report of shard %d is missing, or is of another build", i)
 		}
 		report.Entities += part.Entities
 		hash.Write(part.Hash)

@@ -8,18 +8,18 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
 )
 
 // catalog names and describes the types that a saved shard refers to by number.
 // The ECS world carries its own.
 type catalog struct {
-	Signals []engine.Message `json:"signals"`
-	Records []engine.Message `json:"records"`
-	Globals []engine.Message `json:"globals"`
-	Visible []engine.Message `json:"visible"`
-	Inputs  []engine.Message `json:"player_inputs"`
+	Signals []contract.Message `json:"signals"`
+	Records []contract.Message `json:"records"`
+	Globals []contract.Message `json:"globals"`
+	Visible []contract.Message `json:"visible"`
+	Inputs  []contract.Message `json:"player_inputs"`
 	// Elements is a hash of all the elements' names and layouts.
 	Elements  uint64   `json:"elements"`
 	Templates []string `json:"templates"`
@@ -42,10 +42,10 @@ func (p *program) writeCatalog() (err error) {
 }
 
 // visible lists the elements that ghosts carry.
-func (p *program) visible() (types []engine.Message, opts []options) {
+func (p *program) visible() (types []contract.Message, opts []options) {
 	for id, e := range p.schema.Elements {
 		if e.Visible {
-			types, opts = append(types, engine.Message{Name: e.Name, Type: e.Type}), append(opts, p.elements[id])
+			types, opts = append(types, contract.Message{Name: e.Name, Type: e.Type}), append(opts, p.elements[id])
 		}
 	}
 	return types, opts
@@ -70,7 +70,7 @@ func (p *program) migrationFrom(stored []byte) (*migration, error) {
 	for _, part := range []struct {
 		into     *renumbering
 		noun     string
-		old, now []engine.Message
+		old, now []contract.Message
 		options  []options
 	}{
 		{&m.signals, "signal", old.Signals, p.signals.describe(0), p.signals.options},
@@ -88,7 +88,7 @@ func (p *program) migrationFrom(stored []byte) (*migration, error) {
 		}
 	}
 	for _, name := range old.Templates {
-		now := slices.IndexFunc(p.schema.Templates, func(t engine.Template) bool { return t.Name == name })
+		now := slices.IndexFunc(p.schema.Templates, func(t contract.Template) bool { return t.Name == name })
 		m.templates = append(m.templates, uint16(now+1))
 	}
 	return m, nil
@@ -102,14 +102,14 @@ type renumbering struct {
 
 // succession is what has become of a stored type.
 type succession struct {
-	engine.Message
+	contract.Message
 	// index is its place now, or negative if it is gone.
 	index   int
-	convert func(packed []byte) ([]byte, error)
+	convert func(data []byte) ([]byte, error)
 }
 
-func succeed(stored engine.Message, now []engine.Message, opts []options) succession {
-	index := slices.IndexFunc(now, func(m engine.Message) bool { return m.Name == stored.Name })
+func succeed(stored contract.Message, now []contract.Message, opts []options) succession {
+	index := slices.IndexFunc(now, func(m contract.Message) bool { return m.Name == stored.Name })
 	if index < 0 {
 		index = slices.IndexFunc(opts, func(o options) bool { return o.was == stored.Name })
 	}
@@ -121,37 +121,37 @@ func succeed(stored engine.Message, now []engine.Message, opts []options) succes
 
 // converter returns the function that turns a stored value into a current one. It fails only when
 // called, so that a type of which nothing is stored can change freely.
-func (h *heritage) converter(from, to *layout.Type) func([]byte) ([]byte, error) {
+func (h *heritage) converter(from, to *packed.Type) func([]byte) ([]byte, error) {
 	if from.Equal(to) {
-		return func(packed []byte) ([]byte, error) { return packed, nil }
+		return func(data []byte) ([]byte, error) { return data, nil }
 	}
 	if h.migrate != nil {
-		return func(packed []byte) ([]byte, error) { return h.migrate(from.AppendJSON(nil, packed), to) }
+		return func(data []byte) ([]byte, error) { return h.migrate(from.AppendJSON(nil, data), to) }
 	}
-	byName, err := layout.Convert(from, to)
-	return func(packed []byte) ([]byte, error) {
+	byName, err := packed.Convert(from, to)
+	return func(data []byte) ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%w; register it with a Migrate function", err)
 		}
 		out := make([]byte, to.PackedSize)
-		byName(out, packed)
+		byName(out, data)
 		return out, nil
 	}
 }
 
 // convert checks a stored value, and returns its number and bytes in this build.
 // The number is negative if the type is gone.
-func (r *renumbering) convert(stored int, packed []byte) (int, []byte, error) {
-	if stored >= len(r.types) || len(packed) != r.types[stored].Type.PackedSize {
+func (r *renumbering) convert(stored int, data []byte) (int, []byte, error) {
+	if stored >= len(r.types) || len(data) != r.types[stored].Type.PackedSize {
 		return 0, nil, fmt.Errorf("a stored %s is damaged", r.noun)
 	}
 	t := &r.types[stored]
-	err := t.Type.CheckBounds(packed)
+	err := t.Type.CheckBounds(data)
 	if err == nil && t.index >= 0 {
-		packed, err = t.convert(packed)
+		data, err = t.convert(data)
 	}
 	if err != nil {
 		return 0, nil, fmt.Errorf("%s %q: %w", r.noun, t.Name, err)
 	}
-	return t.index, packed, nil
+	return t.index, data, nil
 }

@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
-	"github.com/throng-sim/throng/internal/testgame"
+	"github.com/throng-sim/throng/internal/testing/testgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/shard/space"
@@ -143,9 +143,9 @@ func TestAFunctionMigratesTheRestOrStopsTheStart(t *testing.T) {
 	}
 }
 
-func built(t testing.TB, sim *shard.Simulation, text string) engine.World {
+func built(t testing.TB, sim *shard.Simulation, text string) contract.World {
 	t.Helper()
-	program := engine.Unwrap(sim)
+	program := contract.Unwrap(sim)
 	s, err := scenario.Parse("test.yaml", []byte(text), scenario.Options{Defaults: map[string]string{program.Name(): program.Defaults()}})
 	if err != nil {
 		t.Fatal(err)
@@ -180,7 +180,7 @@ func FuzzLoad(f *testing.F) {
 	}
 	f.Add(states[0])
 	f.Fuzz(func(t *testing.T, state []byte) {
-		s, err := world.(engine.Program).NewShard(0, state, engine.Environment{})
+		s, err := world.(contract.Program).NewShard(0, state, contract.Environment{})
 		if err != nil {
 			return
 		}

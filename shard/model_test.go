@@ -192,7 +192,8 @@ func (m *model) tick(actions ...action) {
 	now := m.world.Tick() + 1
 	for i := range actions {
 		m.next++
-		if actions[i].label = m.next; actions[i].send != nil {
+		actions[i].label = m.next
+		if actions[i].send != nil {
 			l := actions[i].send
 			l.id, l.from, l.sent, l.due, l.name = m.next, actions[i].actor, now, now+uint64(max(l.delay, 1)), "note"
 		}
@@ -223,7 +224,10 @@ func (m *model) checkArrivals(now uint64) {
 		if _, alive := m.at[to]; alive {
 			want[to] = append(want[to], arrival{l.name, l.id, l.from, l.sent})
 			m.delivered[l.name]++
-		} else if m.delivered["dead"]++; l.back {
+			continue
+		}
+		m.delivered["dead"]++
+		if l.back {
 			m.pending = append(m.pending, &letter{to: l.from, id: l.id, sent: now, due: now + 1, name: "returned"})
 		}
 	}
@@ -258,7 +262,8 @@ func (m *model) checkNeighbours(now uint64) {
 			}
 		}
 		slices.Sort(want)
-		if slices.Sort(m.seen[e]); !slices.Equal(m.seen[e], want) {
+		slices.Sort(m.seen[e])
+		if !slices.Equal(m.seen[e], want) {
 			m.t.Fatalf("tick %d: %s at %v sees %v, want %v", now, e, at, m.seen[e], want)
 		}
 	}
@@ -291,7 +296,8 @@ func (m *model) apply(now uint64, actions []action) {
 		switch e := handles[a.label]; {
 		case a.spawn == nil:
 		case e != 0 && m.keys[a.key] == 0:
-			if m.born(e, a.label, *a.spawn); a.key != 0 {
+			m.born(e, a.label, *a.spawn)
+			if a.key != 0 {
 				m.keys[a.key] = e
 			}
 		case e == 0 && a.key != 0:

@@ -7,8 +7,8 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
 )
 
 // Option changes how a type is registered. One that does not apply to the type is an error.
@@ -21,7 +21,7 @@ type options struct {
 	kind                ecs.Kind
 	storage             []ecs.Option
 	replicated, visible bool
-	audience            engine.Audience
+	audience            contract.Audience
 	precision           float64
 	heritage
 }
@@ -30,7 +30,7 @@ type options struct {
 type heritage struct {
 	was string
 	// migrate packs the new value for the JSON of an old one.
-	migrate     func(old []byte, to *layout.Type) ([]byte, error)
+	migrate     func(old []byte, to *packed.Type) ([]byte, error)
 	migrateType reflect.Type
 }
 
@@ -45,7 +45,7 @@ func Precision(step float64) Option {
 
 // Only replicates a fragment or tag, but hides it from the players outside an audience.
 func Only(audience Audience) Option {
-	return Option{"Only", func(o *options) { o.replicated, o.audience = true, engine.Audience(audience) }}
+	return Option{"Only", func(o *options) { o.replicated, o.audience = true, contract.Audience(audience) }}
 }
 
 // Visible lets neighbour queries read a fragment or tag. An entity with a position and
@@ -66,7 +66,7 @@ func Was(name string) Option { return Option{"Was", func(o *options) { o.was = n
 func Migrate[T any](convert func(old []byte) (T, error)) Option {
 	return Option{"Migrate", func(o *options) {
 		o.migrateType = reflect.TypeFor[T]()
-		o.migrate = func(old []byte, to *layout.Type) ([]byte, error) {
+		o.migrate = func(old []byte, to *packed.Type) ([]byte, error) {
 			v, err := convert(old)
 			// SAFETY: gather has checked that to is the layout of T.
 			return to.Pack(nil, unsafe.Pointer(&v)), err

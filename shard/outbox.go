@@ -7,7 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/signals"
 )
@@ -33,16 +33,17 @@ func (o Outbox[T]) Put(ctx *ecs.Context, record T) {
 	out := o.state.lanes.Of(ctx)
 	out.charge(o.state, o.layout.PackedSize)
 	// SAFETY: the layout is that of T.
-	out.records = append(out.records, engine.Record{Type: o.kind, Payload: o.layout.Pack(nil, unsafe.Pointer(&record))})
+	out.records = append(out.records, contract.Record{Type: o.kind, Payload: o.layout.Pack(nil, unsafe.Pointer(&record))})
 }
 
-func (s *state) putRecord(record engine.Record) {
+func (s *state) putRecord(record contract.Record) {
 	record.Tick, record.Sequence = s.tick, s.recordSequence
 	s.recordSequence++
 	s.outbox, s.outboxBytes = append(s.outbox, record), s.outboxBytes+len(record.Payload)
 	for uint64(len(s.outbox)) > s.program.limits.OutboxRecords || s.outboxBytes > maxOutputBytes {
 		s.forgetRecords(1)
-		if s.droppedRecords++; s.droppedRecords&(s.droppedRecords-1) == 0 && !s.replay { // Ever more rarely.
+		s.droppedRecords++
+		if s.droppedRecords&(s.droppedRecords-1) == 0 && !s.replay { // Ever more rarely.
 			s.log.Error("the outbox is full and drops its oldest records: is a backend acknowledging them?", "dropped", s.droppedRecords)
 		}
 	}
@@ -58,7 +59,7 @@ func (s *state) forgetRecords(n int) {
 
 // acknowledge drops the records up to a cursor.
 func (s *state) acknowledge(ack *throngv1.OutboxAckInput) {
-	after := slices.IndexFunc(s.outbox, func(r engine.Record) bool {
+	after := slices.IndexFunc(s.outbox, func(r contract.Record) bool {
 		return cmp.Or(cmp.Compare(r.Tick, ack.Tick), cmp.Compare(uint32(s.id), ack.Shard), cmp.Compare(r.Sequence, ack.Sequence)) > 0
 	})
 	if after < 0 {

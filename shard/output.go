@@ -7,10 +7,10 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/layout"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/signals"
@@ -19,10 +19,10 @@ import (
 // output is what processors produce besides commands and signals. Each task has its own,
 // and they are merged into the shard's in a fixed order.
 type output struct {
-	events []engine.Event
+	events []contract.Event
 	// payloads backs those of the events. When it grows, older events keep the old array alive.
 	payloads []byte
-	records  []engine.Record
+	records  []contract.Record
 	spawns   []*throngv1.KeyedSpawn
 	globals  []partial
 	// bytes is roughly the memory that all this takes.
@@ -35,7 +35,8 @@ func (o *output) charge(s *state, payload int) {
 	if (o.bytes+payload+overhead)/stride != o.bytes/stride {
 		s.need(o.bytes + payload) // Its slices may be about to move.
 	}
-	if o.bytes += payload + overhead; o.bytes > maxOutputBytes {
+	o.bytes += payload + overhead
+	if o.bytes > maxOutputBytes {
 		panic(fmt.Errorf("shard: more than %d MiB of events, records and keyed spawns in one tick: is a loop running without end?", maxOutputBytes>>20))
 	}
 }
@@ -44,7 +45,7 @@ func (o *output) clear() {
 	clear(o.events)
 	clear(o.records)
 	clear(o.spawns)
-	o.events, o.payloads, o.records, o.spawns, o.bytes = o.events[:0], post.Recycle(o.payloads), o.records[:0], o.spawns[:0], 0
+	o.events, o.payloads, o.records, o.spawns, o.bytes = o.events[:0], signalqueue.Recycle(o.payloads), o.records[:0], o.spawns[:0], 0
 	for i := range o.globals {
 		o.globals[i].set = false
 	}
@@ -97,7 +98,7 @@ type Emitter[T any] struct{ outlet }
 type outlet struct {
 	state  *state
 	kind   int
-	layout *layout.Type
+	layout *packed.Type
 }
 
 func (m *messages) outlet(s *state, payload reflect.Type) outlet {
@@ -118,7 +119,7 @@ func (e Emitter[T]) Emit(ctx *ecs.Context, notice Notice, payload T) {
 	at := len(out.payloads)
 	// SAFETY: the layout is that of T.
 	out.payloads = e.layout.Pack(out.payloads, unsafe.Pointer(&payload))
-	event := engine.Event{
+	event := contract.Event{
 		Type: e.kind, Entity: uint64(notice.Entity), Player: uint64(notice.Player), Group: notice.Group,
 		Payload: out.payloads[at:],
 	}
@@ -144,11 +145,11 @@ func SpawnUnder(ctx *ecs.Context, key signals.Key, bundle *ecs.Bundle, spawner e
 	if bundle == nil {
 		bundle = s.program.empty
 	}
-	spawn := &throngv1.KeyedSpawn{KeyHigh: raw.High, KeyLow: raw.Low, Spawner: uint64(spawner), Bundle: ecshost.EncodeBundle(nil, bundle)}
+	spawn := &throngv1.KeyedSpawn{KeyHigh: raw.High, KeyLow: raw.Low, Spawner: uint64(spawner), Bundle: ecsaccess.EncodeBundle(nil, bundle)}
 	out := s.lanes.Of(ctx)
 	out.charge(s, len(spawn.Bundle))
 	out.spawns = append(out.spawns, spawn)
 }
 
-// rawKey opens a key. SAFETY: signals.Key is a struct of one post.Key.
-func rawKey(key signals.Key) post.Key { return *(*post.Key)(unsafe.Pointer(&key)) }
+// rawKey opens a key. SAFETY: signals.Key is a struct of one signalqueue.Key.
+func rawKey(key signals.Key) signalqueue.Key { return *(*signalqueue.Key)(unsafe.Pointer(&key)) }

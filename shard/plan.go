@@ -1,14 +1,14 @@
 package shard
 
 import (
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 // plan is a tick with its inputs sorted by who acts on them. Numbers are places in Inputs.
 type plan struct {
-	engine.Tick
+	contract.Tick
 	// byPlayer goes to whichever shard holds the player, by the key as text.
 	byPlayer map[string][]int
 	presence map[string][]*throngv1.PlayerConnection
@@ -18,7 +18,7 @@ type plan struct {
 	sets, destroys, acks []int
 }
 
-func (p *program) Plan(tick engine.Tick) engine.Plan {
+func (p *program) Plan(tick contract.Tick) contract.Plan {
 	plan := &plan{Tick: tick}
 	if len(tick.Inputs) == 0 {
 		return plan
@@ -49,10 +49,10 @@ func (p *program) Plan(tick engine.Tick) engine.Plan {
 			// The key's home answers if there is no such player.
 			key := sessionKey(input)
 			plan.byPlayer[key] = append(plan.byPlayer[key], i)
-			shard = post.NameKey(key).Home(p.Shards())
+			shard = signalqueue.NameKey(key).Home(p.Shards())
 		case *throngv1.Input_Spawn:
 			if key := kind.Spawn.GetKey(); key != "" {
-				shard = post.NameKey(key).Home(p.Shards())
+				shard = signalqueue.NameKey(key).Home(p.Shards())
 			}
 		}
 		plan.byShard[shard] = append(plan.byShard[shard], i)

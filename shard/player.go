@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/suggest"
+	"github.com/throng-sim/throng/internal/base/suggest"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -117,7 +117,7 @@ func (s *Simulation) Sessions(rules Sessions) {
 			return errors.New("the rules for sessions need a positive grace period, and from 1 to 1024 inputs a tick and in the buffer")
 		}
 		p.sessions = &rules
-		p.schema.Sessions = &engine.Sessions{
+		p.schema.Sessions = &contract.Sessions{
 			GraceTicks:    uint64(math.Ceil(rules.Grace.Seconds() * p.scenario.TickRate)),
 			InputsPerTick: rules.InputsPerTick, InputBuffer: rules.InputBuffer,
 		}
@@ -131,7 +131,7 @@ func (s *Simulation) Policy(name string, policy Policy) {
 		if p.policies[name] != 0 || policy.Radius < 0 || !finite(policy.Radius) {
 			return fmt.Errorf("policy %q needs a name of its own, and a radius that is finite and not negative", name)
 		}
-		p.schema.Policies = append(p.schema.Policies, engine.Policy{
+		p.schema.Policies = append(p.schema.Policies, contract.Policy{
 			Name: name, Radius: policy.Radius, Everywhere: policy.Everywhere, Fragments: slices.Clone(policy.Fragments),
 		})
 		p.policies[name] = len(p.schema.Policies)

@@ -5,11 +5,11 @@ import (
 	"reflect"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/nearby"
-	"github.com/throng-sim/throng/internal/partition"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/scenario"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/step/neighbours"
+	"github.com/throng-sim/throng/internal/step/partition"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/shard/space"
 )
@@ -41,17 +41,17 @@ type program struct {
 	shape    space.World
 	grid     *partition.Grid
 	limits   limits
-	schema   engine.Schema
+	schema   contract.Schema
 
 	registry *ecs.Registry
 	empty    *ecs.Bundle
 	// player is what a player's entity starts as.
 	player     *ecs.Bundle
 	elements   []options // by type ID
-	replicated []ecshost.Type
-	ghosts     *nearby.Format
+	replicated []ecsaccess.Type
+	ghosts     *neighbours.Format
 	// sight has the neighbourhoods that every shard declares.
-	sight nearby.Sight
+	sight neighbours.Sight
 
 	signals, inputs, playerInputs, events, records, globals messages
 
@@ -103,7 +103,7 @@ func newProgram(s *scenario.Scenario) (*program, error) {
 }
 
 func (p *program) Scenario() *scenario.Scenario { return p.scenario }
-func (p *program) Schema() *engine.Schema       { return &p.schema }
+func (p *program) Schema() *contract.Schema     { return &p.schema }
 func (p *program) Shards() int                  { return p.shape.Shards }
 
 func (p *program) template(name string) *ecs.Bundle {
@@ -125,12 +125,12 @@ func (p *program) seal() error {
 	}
 	p.player = p.empty.With(Player{}, session{&throngv1.SessionState{}})
 	p.describe()
-	p.ghosts = nearby.NewFormat(p.schema.Elements)
+	p.ghosts = neighbours.NewFormat(p.schema.Elements)
 	if err := errors.Join(p.bindMetrics(), p.checkPolicies(), p.writeCatalog()); err != nil {
 		return err
 	}
 	// One shard is assembled now, so that a mistake in a processor shows before the world starts.
-	trial, err := p.assembleShard(0, engine.Environment{})
+	trial, err := p.assembleShard(0, contract.Environment{})
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (p *program) seal() error {
 	p.sight = trial.sight
 	graph, err := trial.world.Pipeline().Graph()
 	for _, info := range graph {
-		described := engine.Processor{Name: info.Name, Phase: info.Phase.String(), Group: info.Group, After: info.After}
+		described := contract.Processor{Name: info.Name, Phase: info.Phase.String(), Group: info.Group, After: info.After}
 		if info.Observer {
 			described.Phase = "observer"
 		}
@@ -169,12 +169,12 @@ func (p *program) cut(reach float64) error {
 func (p *program) describe() {
 	s := &p.schema
 	s.Simulation = p.scenario.Simulation
-	for _, t := range ecshost.Types(p.registry) {
+	for _, t := range ecsaccess.Types(p.registry) {
 		o := p.elements[t.ID]
 		if o.replicated {
 			p.replicated = append(p.replicated, t)
 		}
-		s.Elements = append(s.Elements, engine.Element{
+		s.Elements = append(s.Elements, contract.Element{
 			Name: t.Name, Kind: schemaKind(t.Kind), Type: t.Layout,
 			Replicated: o.replicated, Visible: o.visible, Audience: o.audience, Precision: o.precision,
 		})
@@ -182,7 +182,7 @@ func (p *program) describe() {
 	s.Signals, s.Inputs, s.PlayerInputs = p.signals.describe(builtinSignals), p.inputs.describe(0), p.playerInputs.describe(0)
 	s.Events, s.Records = p.events.describe(0), p.records.describe(0)
 	for i, m := range p.globals.describe(0) {
-		s.Globals = append(s.Globals, engine.Global{Message: m, Replicated: p.globals.options[i].replicated})
+		s.Globals = append(s.Globals, contract.Global{Message: m, Replicated: p.globals.options[i].replicated})
 	}
 	for _, m := range p.metrics {
 		s.Metrics = append(s.Metrics, m.name)

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	"github.com/throng-sim/throng/shard/space"
 )
 
@@ -58,7 +58,7 @@ func addElement[T any](p *program, name string, kind ecs.Kind, given []Option, a
 	if _, err := ecs.Register[T](p.registry, name, o.kind, o.storage...); err != nil {
 		return err
 	}
-	types := ecshost.Types(p.registry)
+	types := ecsaccess.Types(p.registry)
 	p.adoptStrays(len(types) - 1)
 	p.elements = append(p.elements, o)
 	if (o.replicated || o.visible) && types[len(types)-1].Layout == nil {
@@ -77,7 +77,7 @@ func (p *program) adoptStrays(below int) {
 
 // messages is a list of named payload types, such as the signals or the events.
 type messages struct {
-	post.Catalog
+	signalqueue.Catalog
 	options []options
 }
 
@@ -94,10 +94,10 @@ func addMessage[T any](list *messages, name string, given []Option, allowed ...s
 }
 
 // describe lists the types from a number upwards.
-func (m *messages) describe(from int) []engine.Message {
-	out := []engine.Message{}
+func (m *messages) describe(from int) []contract.Message {
+	out := []contract.Message{}
 	for _, kind := range m.Kinds[from:] {
-		out = append(out, engine.Message{Name: kind.Name, Type: kind.Layout})
+		out = append(out, contract.Message{Name: kind.Name, Type: kind.Layout})
 	}
 	return out
 }

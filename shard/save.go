@@ -5,7 +5,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/headroom"
+	"github.com/throng-sim/throng/internal/base/memlimit"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -14,7 +14,7 @@ const stateVersion = 1
 
 func (s *state) Save() ([]byte, error) {
 	_, signals := s.office.Waiting()
-	if err := headroom.Check(s.host.SavedSize()+2*(signals+len(s.ghosts)+s.outboxBytes), headroom.Copy); err != nil {
+	if err := memlimit.Check(s.host.SavedSize()+2*(signals+len(s.ghosts)+s.outboxBytes), memlimit.Copy); err != nil {
 		return nil, err
 	}
 	head, err := s.saveHead()

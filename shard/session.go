@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -63,7 +63,7 @@ func (s *state) servePlayers(plan *plan) error {
 // serveAtHome handles a join, attach or leave for a key that no shard had a player under when the tick began.
 func (s *state) serveAtHome(index int, input *throngv1.Input, newcomers map[string]ecs.Entity) error {
 	name := sessionKey(input)
-	key := post.NameKey(name)
+	key := signalqueue.NameKey(name)
 	switch e, joined := newcomers[name]; {
 	case joined && s.host.Value(e, sessionID) != nil:
 		return s.serve(player{e, (*session)(s.host.Value(e, sessionID)).SessionState}, index, input)
@@ -81,7 +81,7 @@ func (s *state) serveAtHome(index int, input *throngv1.Input, newcomers map[stri
 		e, err := s.join(player{}, index, input.GetJoin())
 		if e != 0 {
 			newcomers[name] = e
-			s.keys.Bind(post.KeyEntry{Key: key, Entity: uint64(e), Player: true})
+			s.keys.Bind(signalqueue.KeyEntry{Key: key, Entity: uint64(e), Player: true})
 		}
 		return err
 	}
@@ -167,10 +167,11 @@ func (s *state) applyBuffer(p player) error {
 	n := min(len(p.Buffer), s.program.sessions.InputsPerTick)
 	for _, in := range p.Buffer[:n] {
 		kind, packed, rejected := s.program.playerInputs.open(in.GetName(), in.GetPayload())
-		if p.Applied = in.GetSequence(); rejected != nil || !s.world.Alive(p.entity) {
+		p.Applied = in.GetSequence()
+		if rejected != nil || !s.world.Alive(p.entity) {
 			continue
 		}
-		rejected, err := s.try(in.GetName(), post.Mix(uint64(p.entity))+in.GetSequence(), func(ctx *ecs.Context) error {
+		rejected, err := s.try(in.GetName(), signalqueue.Mix(uint64(p.entity))+in.GetSequence(), func(ctx *ecs.Context) error {
 			return s.program.playerHandlers[kind](ctx, packed, p.entity, min(in.GetSeenTick(), s.tick))
 		})
 		if err != nil {
@@ -180,7 +181,8 @@ func (s *state) applyBuffer(p player) error {
 			s.reject(p, in.GetName(), rejected)
 		}
 	}
-	if p.Buffer = slices.Delete(p.Buffer, 0, n); len(p.Buffer) == 0 {
+	p.Buffer = slices.Delete(p.Buffer, 0, n)
+	if len(p.Buffer) == 0 {
 		p.Applied = p.Received // What was dropped will not be applied either.
 	}
 	return nil
@@ -209,7 +211,7 @@ func (s *state) Rejections(each func(session uint64, err error)) {
 
 func (s *state) closeSession(p player, reason string) {
 	if p.Session != 0 {
-		s.departures = append(s.departures, engine.Departure{Key: p.Key, Session: p.Session, Reason: reason})
+		s.departures = append(s.departures, contract.Departure{Key: p.Key, Session: p.Session, Reason: reason})
 	}
 	p.Session, p.Connection, p.Present, p.Applied, p.Received, p.Buffer = 0, 0, 0, 0, 0, nil
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/testgame"
+	"github.com/throng-sim/throng/internal/testing/testgame"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/throngtest"
@@ -25,7 +25,8 @@ func TestBufferedInputsFollowThePlayerAndAreAppliedOnce(t *testing.T) {
 		ann.Send("move", testgame.Move{DX: 70})
 	}
 	for tick := 1; tick <= 11; tick++ {
-		if w.Step(1); tick == 3 {
+		w.Step(1)
+		if tick == 3 {
 			restart(t, w, testgame.New())
 		}
 		if got, want := throngtest.Get[testgame.Walk](w, ann.Entity).Steps, min(2*tick, 18); int(got) != want {
@@ -80,7 +81,8 @@ func TestASecondLoginTakesOverTheEntity(t *testing.T) {
 		t.Errorf("%s and %s, at %v", first.Entity, second.Entity, at)
 	}
 	second.Leave()
-	if w.Step(1); w.Len() != 0 || w.Join("ann", nil).Entity == first.Entity {
+	w.Step(1)
+	if w.Len() != 0 || w.Join("ann", nil).Entity == first.Entity {
 		t.Error("without a leave hook, the entity must go with the session and free its key")
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"regexp"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/scenario"
 )
 
@@ -106,7 +106,7 @@ func checkName(noun, name string) error {
 }
 
 func init() {
-	engine.Unwrap = func(s any) engine.Simulation { return buildable{s.(*Simulation)} }
+	contract.Unwrap = func(s any) contract.Simulation { return buildable{s.(*Simulation)} }
 }
 
 // buildable is a Simulation as the node sees it.
@@ -115,7 +115,7 @@ type buildable struct{ sim *Simulation }
 func (b buildable) Name() string     { return b.sim.name }
 func (b buildable) Defaults() string { return b.sim.defaults }
 
-func (b buildable) Build(s *scenario.Scenario) (_ engine.World, err error) {
+func (b buildable) Build(s *scenario.Scenario) (_ contract.World, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("simulation %s: %v", b.sim.name, r)

@@ -8,11 +8,11 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/headroom"
-	"github.com/throng-sim/throng/internal/nearby"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/base/memlimit"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/step/neighbours"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/signals"
 )
@@ -24,27 +24,27 @@ type state struct {
 
 	// What Save keeps.
 	tick           uint64
-	host           ecshost.World
-	office         *post.Office
-	keys           post.Keys
+	host           ecsaccess.World
+	office         *signalqueue.Office
+	keys           signalqueue.Keys
 	ghosts         []byte
 	totals         []unsafe.Pointer // by global
-	outbox         []engine.Record
+	outbox         []contract.Record
 	outboxBytes    int
 	droppedRecords uint64
 
 	// What lasts one tick.
 	output         output
 	recordSequence uint32
-	journal        ecshost.Journal
+	journal        ecsaccess.Journal
 	results        []*throngv1.InputResult
 	players        []player
-	departures     []engine.Departure
+	departures     []contract.Departure
 	rejections     []rejection
 
 	world *ecs.World
 	lanes *ecs.Collector[output]
-	sight nearby.Sight
+	sight neighbours.Sight
 	border
 	router
 	viewer
@@ -54,10 +54,10 @@ type state struct {
 	replay   bool
 	begun    bool // whether any tick has
 	disabled []string
-	chunks   []ecshost.Chunk // scratch
+	chunks   []ecsaccess.Chunk // scratch
 }
 
-var states = ecshost.NewKey[state]()
+var states = ecsaccess.NewKey[state]()
 
 func stateOf(scope signals.Scope) *state {
 	s := states.Get(scope.World())
@@ -71,26 +71,26 @@ func stateOf(scope signals.Scope) *state {
 func ID(scope signals.Scope) int { return stateOf(scope).id }
 
 // assembleShard makes an empty shard with its processors.
-func (p *program) assembleShard(id int, env engine.Environment) (*state, error) {
+func (p *program) assembleShard(id int, env contract.Environment) (*state, error) {
 	s := &state{program: p, id: id, log: env.Log}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
-	s.host = ecshost.New(ecs.Config{
+	s.host = ecsaccess.New(ecs.Config{
 		Registry: p.registry, Seed: p.scenario.Seed, Mode: ecs.Server,
 		Executor: env.Executor, Logger: s.log, Checked: env.Checked,
 	}, id)
 	s.world = s.host.World()
 	states.Set(s.world, s)
-	s.office = post.Attach(s.world, &p.signals.Catalog, id, p.scenario.TickRate)
+	s.office = signalqueue.Attach(s.world, &p.signals.Catalog, id, p.scenario.TickRate)
 	s.office.Quiet = keyTakenSignal
 	s.lanes = ecs.NewCollector(s.world, s.mergeOutput, (*output).clear)
 	s.output.globals = make([]partial, len(p.globalRules))
 	for _, rule := range p.globalRules {
 		s.totals = append(s.totals, rule.allocate())
 	}
-	s.sight = nearby.Sight{Format: p.ghosts, Keyed: p.shape.Keyed}
-	nearby.Sights.Set(s.world, &s.sight)
+	s.sight = neighbours.Sight{Format: p.ghosts, Keyed: p.shape.Keyed}
+	neighbours.Sights.Set(s.world, &s.sight)
 	s.host.SetElsewhere(s.livesElsewhere)
 	s.host.Bound(p.limits.Entities, p.limits.tooMany, s.need)
 	s.office.Need, s.sight.Need, s.first.need, s.second.need = s.need, s.need, s.need, s.need
@@ -102,9 +102,9 @@ func (p *program) assembleShard(id int, env engine.Environment) (*state, error) 
 	return s, s.world.Pipeline().Compile()
 }
 
-func (p *program) NewShard(id int, saved []byte, env engine.Environment) (engine.Shard, error) {
+func (p *program) NewShard(id int, saved []byte, env contract.Environment) (contract.Shard, error) {
 	if saved == nil {
-		headroom.Need(startBytes, headroom.Replay)
+		memlimit.Need(startBytes, memlimit.Replay)
 	}
 	s, err := p.assembleShard(id, env)
 	if err != nil {
@@ -135,16 +135,17 @@ func (s *state) cell() int {
 
 func (s *state) delta() float64 { return 1 / s.program.scenario.TickRate }
 
-func (s *state) task(name string, salt uint64) ecshost.Task {
-	return ecshost.Task{Name: name, Tick: s.tick, Delta: s.delta(), Salt: salt}
+func (s *state) task(name string, salt uint64) ecsaccess.Task {
+	return ecsaccess.Task{Name: name, Tick: s.tick, Delta: s.delta(), Salt: salt}
 }
 
-func (s *state) Step(given engine.Plan) (*engine.Output, error) {
+func (s *state) Step(given contract.Plan) (*contract.Output, error) {
 	plan := given.(*plan)
 	if plan.Number != s.office.Now {
 		return nil, fmt.Errorf("shard %d is due to run tick %d, not %d", s.id, s.office.Now, plan.Number)
 	}
-	if s.begin(plan); s.tick <= 1 {
+	s.begin(plan)
+	if s.tick <= 1 {
 		s.need(startBytes)
 	}
 	run := s.process
@@ -165,7 +166,7 @@ func (s *state) begin(plan *plan) {
 	s.host.SetTime(s.tick, s.delta())
 	s.host.Mark() // From here on, every change is newer than what a subscriber has seen.
 	s.results, s.departures, s.rejections = nil, s.departures[:0], s.rejections[:0]
-	s.output.events, s.output.payloads, s.output.bytes = s.output.events[:0], post.Recycle(s.output.payloads), 0
+	s.output.events, s.output.payloads, s.output.bytes = s.output.events[:0], signalqueue.Recycle(s.output.payloads), 0
 	if !slices.Equal(s.disabled, plan.Disabled) {
 		for _, name := range slices.Concat(s.disabled, plan.Disabled) {
 			// A name that this build lacks switches nothing.
@@ -222,7 +223,7 @@ func (s *state) halt(err error) error {
 	if err == nil {
 		return nil
 	}
-	halt := &engine.Halt{Tick: s.tick, Shard: s.id, Processor: "(engine)", Message: err.Error()}
+	halt := &contract.Halt{Tick: s.tick, Shard: s.id, Processor: "(engine)", Message: err.Error()}
 	if panicked := (*ecs.PanicError)(nil); errors.As(err, &panicked) {
 		halt.Message, halt.Stack = fmt.Sprint(panicked.Value), string(panicked.Stack)
 		if pastALimit(err) {

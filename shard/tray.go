@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -57,8 +57,8 @@ func (t *tray) open(shard int) *throngv1.ShardMail {
 // empty prepares the tray for another tick.
 func (t *tray) empty(from int) {
 	for _, m := range t.filled {
-		m.Handoffs, m.Ghosts, m.News = post.Recycle(m.Handoffs), post.Recycle(m.Ghosts), post.Recycle(m.News)
-		m.Cancels, m.Signals, m.Spawns = post.Recycle(m.Cancels), post.Recycle(m.Signals), nil
+		m.Handoffs, m.Ghosts, m.News = signalqueue.Recycle(m.Handoffs), signalqueue.Recycle(m.Ghosts), signalqueue.Recycle(m.News)
+		m.Cancels, m.Signals, m.Spawns = signalqueue.Recycle(m.Cancels), signalqueue.Recycle(m.Signals), nil
 		t.pages[m.To/trayPage][m.To%trayPage].filled = false
 	}
 	t.from, t.filled = from, t.filled[:0]
@@ -76,7 +76,7 @@ func (t *tray) tell(e ecs.Entity, shard int) {
 }
 
 // forward adds a letter to the mail for a shard.
-func (t *tray) forward(l post.Letter, shard int) {
+func (t *tray) forward(l signalqueue.Letter, shard int) {
 	mail := t.to(shard)
 	t.reserve(mail.Signals, len(l))
 	mail.Signals = append(mail.Signals, l...)

@@ -6,26 +6,26 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/nearby"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/step/neighbours"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 )
 
-// viewer holds the buffers with which a shard is an engine.View.
+// viewer holds the buffers with which a shard is an contract.View.
 type viewer struct {
-	shown       engine.Chunk
-	shownChunks []ecshost.Chunk
+	shown       contract.Chunk
+	shownChunks []ecsaccess.Chunk
 	held        []player
-	open        []engine.Player
+	open        []contract.Player
 }
 
-func (s *state) Shard() int                     { return s.id }
-func (s *state) Version() uint64                { return s.host.Version() }
-func (s *state) Holds(entity uint64) bool       { return s.world.Alive(ecs.Entity(entity)) }
-func (s *state) Events() []engine.Event         { return s.output.events }
-func (s *state) Departures() []engine.Departure { return s.departures }
-func (s *state) Outbox() []engine.Record        { return s.outbox }
+func (s *state) Shard() int                       { return s.id }
+func (s *state) Version() uint64                  { return s.host.Version() }
+func (s *state) Holds(entity uint64) bool         { return s.world.Alive(ecs.Entity(entity)) }
+func (s *state) Events() []contract.Event         { return s.output.events }
+func (s *state) Departures() []contract.Departure { return s.departures }
+func (s *state) Outbox() []contract.Record        { return s.outbox }
 
 // Destroyed includes the entities that wait for a clean-up processor, since those are no longer shown.
 func (s *state) Destroyed() []uint64 {
@@ -39,7 +39,7 @@ func (s *state) Destroyed() []uint64 {
 	return rawEntities(destroyed)
 }
 
-func (s *state) Chunks(fn func(*engine.Chunk)) {
+func (s *state) Chunks(fn func(*contract.Chunk)) {
 	s.shownChunks = s.host.AppendChunks(s.shownChunks[:0])
 	for _, c := range s.shownChunks {
 		if !c.Dying() {
@@ -49,23 +49,24 @@ func (s *state) Chunks(fn func(*engine.Chunk)) {
 	}
 }
 
-func (s *state) show(c ecshost.Chunk) {
+func (s *state) show(c ecsaccess.Chunk) {
 	v := &s.shown
-	*v = engine.Chunk{
+	*v = contract.Chunk{
 		ID: c.Serial(), Entities: rawEntities(c.Entities()),
 		Positions: columnOf[[3]float64](c, positionID),
 		Templates: columnOf[uint16](c, templateID),
-		Access:    columnOf[engine.Access](c, accessID),
+		Access:    columnOf[contract.Access](c, accessID),
 		Version:   max(c.Changed(templateID), c.Changed(accessID)),
 		Columns:   v.Columns[:0],
 	}
 	for i := range s.program.replicated {
 		t := &s.program.replicated[i]
 		changed := c.Changed(t.ID)
-		if v.Version = max(v.Version, changed); t.Kind == ecs.KindSparse || t.Kind == ecs.KindSparseTag || !c.Has(t.ID) {
+		v.Version = max(v.Version, changed)
+		if t.Kind == ecs.KindSparse || t.Kind == ecs.KindSparseTag || !c.Has(t.ID) {
 			continue
 		}
-		column, rows := engine.Column{Element: int(t.ID), Version: changed}, 1
+		column, rows := contract.Column{Element: int(t.ID), Version: changed}, 1
 		if t.Kind == ecs.KindFragment {
 			column.Stride, rows = t.Layout.Size, len(v.Entities)
 		}
@@ -89,7 +90,7 @@ func (s *state) Read(dst []byte, entity uint64, element int) ([]byte, bool) {
 }
 
 func (s *state) Resolve(key string) (uint64, bool) {
-	entity := s.keys.Resolve(post.NameKey(key))
+	entity := s.keys.Resolve(signalqueue.NameKey(key))
 	return entity, entity != 0
 }
 
@@ -97,13 +98,13 @@ func (s *state) Global(dst []byte, global int) []byte {
 	return s.program.globalRules[global].layout.Pack(dst, s.totals[global])
 }
 
-func (s *state) Players() []engine.Player {
+func (s *state) Players() []contract.Player {
 	s.held, s.open = s.appendPlayers(s.held[:0]), s.open[:0]
 	for _, p := range s.held {
 		if p.Session == 0 {
 			continue
 		}
-		shown := engine.Player{
+		shown := contract.Player{
 			Key: p.Key, Entity: uint64(p.entity), Session: p.Session, Connection: p.Connection,
 			Applied: p.Applied, Received: p.Received,
 		}
@@ -121,7 +122,7 @@ func (s *state) World() *ecs.World { return s.world }
 // counters are figures for operators. They are no part of the state.
 type counters struct{ handoffs, signals uint64 }
 
-func (s *state) Measure(load *engine.ShardLoad) {
+func (s *state) Measure(load *contract.ShardLoad) {
 	load.Entities, load.Handoffs, load.Signals, load.DeadLetters = s.world.Len(), s.handoffs, s.signals, s.office.Dead
 	load.Timers, _ = s.office.Waiting()
 	load.Players, load.Records, load.DroppedRecords = len(s.players), len(s.outbox), s.droppedRecords
@@ -131,7 +132,7 @@ func (s *state) Measure(load *engine.ShardLoad) {
 		return
 	}
 	load.Ghosts = 0
-	for run := s.ghosts; len(run) > 0; run = run[len(nearby.FirstGhost(run)):] {
+	for run := s.ghosts; len(run) > 0; run = run[len(neighbours.FirstGhost(run)):] {
 		load.Ghosts++
 	}
 	graph, _ := s.world.Pipeline().Graph() // It has compiled before.

@@ -61,7 +61,8 @@ func TestGlobalsMergeInShardOrderAndEndTheRun(t *testing.T) {
 		digits, clock, saw, id := shard.TotalOf[Digits](p), shard.TotalOf[Clock](p), ecs.WriteResource[Saw](p), shard.ID(p)
 		shouts := signals.Receive(signals.NewInbox(p, p.Query()), signals.Of[Shout](p))
 		p.Run(func(ctx *ecs.Context) {
-			if saw.Get(ctx).Digits = digits.Value().N; ctx.Tick == 1 {
+			saw.Get(ctx).Digits = digits.Value().N
+			if ctx.Tick == 1 {
 				digits.Add(ctx, Digits{int64(id + 1)})
 				signals.Of[Shout](ctx).Send(ctx, signals.Envelope{EveryShard: true}, Shout{})
 			}
@@ -82,7 +83,8 @@ func TestGlobalsMergeInShardOrderAndEndTheRun(t *testing.T) {
 			}
 		}
 	}
-	if w.Step(100); !w.Ended() || w.Tick() != 5 {
+	w.Step(100)
+	if !w.Ended() || w.Tick() != 5 {
 		t.Errorf("ended: %t at tick %d, want 5", w.Ended(), w.Tick())
 	}
 	w.AssertDeterministic()

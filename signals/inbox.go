@@ -6,17 +6,17 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/flatmap"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/base/flatmap"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 )
 
 // Inbox makes a processor a signal processor: it visits only the entities that have got one of
 // the inbox's signals in this tick, and that match a query. In a pump pass it is empty.
 type Inbox struct {
-	office *post.Office
+	office *signalqueue.Office
 	query  *ecs.Query
-	reader *post.Reader
+	reader *signalqueue.Reader
 	// wanted lists the slots, as slotOf numbers them, and has tells the same by slot.
 	wanted []int
 	has    []bool
@@ -29,13 +29,13 @@ type Inbox struct {
 
 // NewInbox returns an empty inbox for the entities that match a processor's query.
 func NewInbox(p *ecs.Processor, q *ecs.Query) *Inbox {
-	office := post.Of(p.World())
+	office := signalqueue.Of(p.World())
 	return &Inbox{office: office, query: q, reader: office.NewReader()}
 }
 
 // slotOf numbers each kind twice: as sent, and as returned.
-func slotOf(l post.Letter) int {
-	if l.Has(post.Returned) {
+func slotOf(l signalqueue.Letter) int {
+	if l.Has(signalqueue.Returned) {
 		return 2*l.Kind() + 1
 	}
 	return 2 * l.Kind()
@@ -47,7 +47,7 @@ func (in *Inbox) want(slot int) {
 	in.has[slot] = true
 }
 
-func (in *Inbox) wants(l post.Letter) bool {
+func (in *Inbox) wants(l signalqueue.Letter) bool {
 	slot := slotOf(l)
 	return slot < len(in.has) && in.has[slot] && l.Target() != 0
 }
@@ -67,8 +67,8 @@ type Delivery struct {
 	// Row is the receiving entity, for the Get method of the query's columns. A broadcast has none.
 	Row ecs.Row
 
-	office *post.Office
-	letter post.Letter
+	office *signalqueue.Office
+	letter signalqueue.Letter
 }
 
 // Entity returns the receiving entity, or zero for a broadcast.
@@ -204,7 +204,7 @@ func (in *Inbox) lookAhead(from, slot int) {
 			targets = append(targets, ecs.Entity(l.Target()))
 		}
 	}
-	ecshost.Prefetch(in.query, targets)
+	ecsaccess.Prefetch(in.query, targets)
 }
 
 // Broadcasts yields this tick's signals to every shard, in order.
@@ -212,7 +212,7 @@ func (r Receiver[T]) Broadcasts(ctx *ecs.Context) iter.Seq2[Delivery, T] {
 	return func(yield func(Delivery, T) bool) {
 		office := r.inbox.office
 		for i := range r.inbox.letters(ctx, r.slot) {
-			if l := office.At(i); l.Has(post.Broadcast) && slotOf(l) == r.slot && !yield(Delivery{office: office, letter: l}, r.unpack(l)) {
+			if l := office.At(i); l.Has(signalqueue.Broadcast) && slotOf(l) == r.slot && !yield(Delivery{office: office, letter: l}, r.unpack(l)) {
 				return
 			}
 		}
@@ -237,7 +237,7 @@ func (r Receiver[T]) Count(m Mail) (n int) {
 	return n
 }
 
-func (r Receiver[T]) unpack(l post.Letter) (payload T) {
+func (r Receiver[T]) unpack(l signalqueue.Letter) (payload T) {
 	// SAFETY: the layout is that of T, and the letter is of its kind.
 	r.signal.layout.Unpack(unsafe.Pointer(&payload), l.Payload())
 	return payload
@@ -247,7 +247,7 @@ func (r Receiver[T]) unpack(l post.Letter) (payload T) {
 // their living targets in order. The slice is valid during the call. On a shard, fn must not
 // change the state. Subscribe panics if the name is not registered.
 func Subscribe(w *ecs.World, name string, fn func(name string, entities []ecs.Entity)) (unsubscribe func()) {
-	office := post.Of(w)
+	office := signalqueue.Of(w)
 	kind, err := office.Catalog.Named(name)
 	if err != nil {
 		panic(err)

@@ -8,8 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/layout"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/packed"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 )
 
 // MaxDelay is the longest delay, in ticks.
@@ -35,15 +35,15 @@ type Envelope struct {
 }
 
 // Timer names a delayed signal. It is plain data, so a fragment can keep it. The zero Timer names none.
-type Timer struct{ raw post.Timer }
+type Timer struct{ raw signalqueue.Timer }
 
 // Due returns the tick in which the signal arrives.
 func (t Timer) Due() uint64 { return t.raw.Due }
 
 // Signal is a handle on one name, whose payload is a T, in one world.
 type Signal[T any] struct {
-	office *post.Office
-	layout *layout.Type
+	office *signalqueue.Office
+	layout *packed.Type
 	kind   int
 }
 
@@ -52,14 +52,14 @@ func Of[T any](scope Scope) Signal[T] { return Named[T](scope, "") }
 
 // Named returns the signal of a name. It panics unless that is registered with the payload type T.
 func Named[T any](scope Scope, name string) Signal[T] {
-	office := post.Of(scope.World())
+	office := signalqueue.Of(scope.World())
 	kind := office.Catalog.Find(reflect.TypeFor[T](), name)
 	return Signal[T]{office, office.Catalog.Kinds[kind].Layout, kind}
 }
 
 // Send sends a signal. It does not allocate, and parallel tasks can call it with their own contexts.
 func (s Signal[T]) Send(ctx *ecs.Context, e Envelope, payload T) Timer {
-	h := post.Header{Kind: uint16(s.kind)}
+	h := signalqueue.Header{Kind: uint16(s.kind)}
 	e.address(&h, s.office)
 	lane, timer := s.office.Start(ctx, &h, s.layout.PackedSize)
 	// SAFETY: the layout is that of T.
@@ -78,8 +78,8 @@ func (s Signal[T]) SendMany(ctx *ecs.Context, e Envelope, to []ecs.Entity, paylo
 // later, Cancel does nothing and returns false. Cancelling twice is harmless.
 func (s Signal[T]) Cancel(ctx *ecs.Context, t Timer) bool { return s.office.Cancel(ctx, t.raw) }
 
-func (e *Envelope) address(h *post.Header, office *post.Office) {
-	h.From, h.To, h.Delay = uint64(e.From), post.Key{Low: uint64(e.To)}, uint32(max(e.Delay, 1))
+func (e *Envelope) address(h *signalqueue.Header, office *signalqueue.Office) {
+	h.From, h.To, h.Delay = uint64(e.From), signalqueue.Key{Low: uint64(e.To)}, uint32(max(e.Delay, 1))
 	if !e.Key.IsZero() {
 		h.To = e.Key.raw
 	}
@@ -88,11 +88,11 @@ func (e *Envelope) address(h *post.Header, office *post.Office) {
 	}
 }
 
-func (e *Envelope) addressRare(h *post.Header, office *post.Office) {
+func (e *Envelope) addressRare(h *signalqueue.Header, office *signalqueue.Office) {
 	// A duration of exactly n ticks must not become n+1 through rounding.
 	after := math.Ceil(float64(e.After.Seconds()*office.TickRate) * (1 - 1e-12))
 	switch {
-	case e.To != 0 && !e.Key.IsZero(), e.EveryShard && h.To != post.Key{}:
+	case e.To != 0 && !e.Key.IsZero(), e.EveryShard && h.To != signalqueue.Key{}:
 		panic("signals: an envelope has two addresses: set one of To, Key and EveryShard")
 	case e.Return && e.From == 0:
 		panic("signals: an envelope asks for a return, but has no sender: set From")
@@ -103,9 +103,9 @@ func (e *Envelope) addressRare(h *post.Header, office *post.Office) {
 	}
 	h.Delay = max(h.Delay, uint32(after))
 	if e.EveryShard {
-		h.Flags |= post.Broadcast
+		h.Flags |= signalqueue.Broadcast
 	}
 	if e.Return {
-		h.Flags |= post.WantsReturn
+		h.Flags |= signalqueue.WantsReturn
 	}
 }

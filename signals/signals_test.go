@@ -71,7 +71,8 @@ func (r *rig) logger(p *ecs.Processor) {
 }
 
 func (r *rig) check(err error) {
-	if r.t.Helper(); err != nil {
+	r.t.Helper()
+	if err != nil {
 		r.t.Fatal(err)
 	}
 }
@@ -226,13 +227,15 @@ func TestAPumpPassDeliversNothingTwice(t *testing.T) {
 			for range hits.All(ctx) {
 				got++
 			}
-			if passes++; ctx.Pass() == 2 {
+			passes++
+			if ctx.Pass() == 2 {
 				ecs.Remove[Stone](ctx.Defer(), a)
 			}
 		})
 	}))
 	r.hit.Send(r.World().Context(), signals.Envelope{To: a}, Hit{})
-	if r.tick(nil); got != 1 || passes != 3 {
+	r.tick(nil)
+	if got != 1 || passes != 3 {
 		t.Errorf("%d deliveries in %d passes, want 1 in 3", got, passes)
 	}
 }

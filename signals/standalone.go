@@ -5,13 +5,13 @@ import (
 	"reflect"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/post"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 )
 
 // Post delivers the signals of one world that is not a shard. It keeps that world's time.
 type Post struct {
-	office *post.Office
-	keys   post.Keys
+	office *signalqueue.Office
+	keys   signalqueue.Keys
 }
 
 // Attach gives a world signals, at so many ticks a second. Call it before adding processors.
@@ -19,7 +19,7 @@ func Attach(w *ecs.World, tickRate float64) *Post {
 	if !(tickRate > 0) { // NaN must fail too.
 		panic(fmt.Errorf("signals: a tick rate of %v is not positive", tickRate))
 	}
-	return &Post{office: post.Attach(w, &post.Catalog{Noun: "signal"}, 0, tickRate)}
+	return &Post{office: signalqueue.Attach(w, &signalqueue.Catalog{Noun: "signal"}, 0, tickRate)}
 }
 
 // Register adds a name whose payload is a T: plain data, or an empty struct.
@@ -33,10 +33,10 @@ func (p *Post) World() *ecs.World { return p.office.World }
 // Bind puts an entity under a key for the rest of its life. It returns false if the key is
 // taken or the entity has one.
 func (p *Post) Bind(key Key, e ecs.Entity) bool {
-	return !key.IsZero() && p.World().Alive(e) && p.resolve(key.raw) == 0 && p.keys.Bind(post.KeyEntry{Key: key.raw, Entity: uint64(e)})
+	return !key.IsZero() && p.World().Alive(e) && p.resolve(key.raw) == 0 && p.keys.Bind(signalqueue.KeyEntry{Key: key.raw, Entity: uint64(e)})
 }
 
-func (p *Post) resolve(key post.Key) uint64 {
+func (p *Post) resolve(key signalqueue.Key) uint64 {
 	if e := p.keys.Resolve(key); p.World().State(ecs.Entity(e)) == ecs.Absent {
 		p.keys.Release(e)
 	}
@@ -46,7 +46,7 @@ func (p *Post) resolve(key post.Key) uint64 {
 // Step delivers the signals of the next tick, counting from 1, and runs the world's pipeline for it.
 func (p *Post) Step() error {
 	p.World().Flush()
-	for l := range post.Letters(p.office.Due()) {
+	for l := range signalqueue.Letters(p.office.Due()) {
 		if to := l.Address(); l.Target() == 0 && to.High != 0 {
 			l.SetTarget(p.resolve(to))
 		}

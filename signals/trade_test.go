@@ -119,7 +119,8 @@ func TestLootAndTradeAcrossBordersLoseAndDoubleNothing(t *testing.T) {
 			}{[2]ecs.Entity{all[0], all[2]}, order}); err != nil {
 				t.Fatal(err)
 			}
-			if w.Step(c.after); c.dies >= 0 {
+			w.Step(c.after)
+			if c.dies >= 0 {
 				w.Destroy(all[c.dies])
 			}
 			w.Step(5)

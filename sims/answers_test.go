@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/throng-sim/throng"
-	"github.com/throng-sim/throng/internal/oracle"
-	"github.com/throng-sim/throng/internal/testenv"
+	"github.com/throng-sim/throng/internal/testing/oracle"
+	"github.com/throng-sim/throng/internal/testing/testenv"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/sims/drift"
 	"github.com/throng-sim/throng/sims/flock"

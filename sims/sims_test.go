@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/throng-sim/throng"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
 	"github.com/throng-sim/throng/sims/drift"
@@ -28,9 +28,9 @@ var small = map[string]struct {
 	"flock": {flock.New, []string{"params.entities=400", "world.size=[100, 100]"}},
 }
 
-func build(t testing.TB, sim *throng.Simulation, set ...string) engine.World {
+func build(t testing.TB, sim *throng.Simulation, set ...string) contract.World {
 	t.Helper()
-	program := engine.Unwrap(sim)
+	program := contract.Unwrap(sim)
 	s, err := scenario.Load(program.Name(), scenario.Options{Defaults: map[string]string{program.Name(): program.Defaults()}, Set: set})
 	if err != nil {
 		t.Fatal(err)
@@ -42,7 +42,7 @@ func build(t testing.TB, sim *throng.Simulation, set ...string) engine.World {
 	return world
 }
 
-func runTo(t testing.TB, world engine.World, from uint64, states [][]byte, to uint64, hosts, workers int) *host.Local {
+func runTo(t testing.TB, world contract.World, from uint64, states [][]byte, to uint64, hosts, workers int) *host.Local {
 	t.Helper()
 	l, err := host.LoadLocal(world, from, states, hosts, host.Options{Workers: workers})
 	if err != nil {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication"
 	"github.com/throng-sim/throng/replication/client"
@@ -88,7 +88,7 @@ func (p *Player) look() (err error) {
 	if p.away {
 		return nil
 	}
-	frame, err := p.viewer.See(engine.Boundary{Tick: w.Tick(), Visit: w.local.Visit})
+	frame, err := p.viewer.See(contract.Boundary{Tick: w.Tick(), Visit: w.local.Visit})
 	if frame != nil {
 		p.events = append(p.events, frame.Events...)
 	}
@@ -111,8 +111,8 @@ func (w *World) presence() *throngv1.Input {
 
 // observe notes a tick's events, rejections and ended sessions, and shows the tick to the players.
 func (w *World) observe() error {
-	events, departures := make([][]message, len(w.shards)), make([][]engine.Departure, len(w.shards))
-	w.local.Visit(func(v engine.View) {
+	events, departures := make([][]message, len(w.shards)), make([][]contract.Departure, len(w.shards))
+	w.local.Visit(func(v contract.View) {
 		for _, e := range v.Events() {
 			events[v.Shard()] = append(events[v.Shard()], newMessage(w.world.Schema().Events[e.Type], e.Payload))
 		}

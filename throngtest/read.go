@@ -8,9 +8,9 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
 )
 
 // ShardOf returns the shard that an entity lives on, or -1 if it is not alive.
@@ -24,7 +24,7 @@ func (w *World) Alive(e ecs.Entity) bool { return w.ShardOf(e) >= 0 }
 // Find returns the entity under a key, or zero.
 func (w *World) Find(key string) ecs.Entity {
 	found := make([]uint64, len(w.shards))
-	w.local.Visit(func(v engine.View) { found[v.Shard()], _ = v.Resolve(key) })
+	w.local.Visit(func(v contract.View) { found[v.Shard()], _ = v.Resolve(key) })
 	return ecs.Entity(slices.Max(found))
 }
 
@@ -50,7 +50,7 @@ func TryGet[T any](w *World, e ecs.Entity) (v T, ok bool) {
 func All[T any](w *World) iter.Seq2[ecs.Entity, T] {
 	return func(yield func(ecs.Entity, T) bool) {
 		for _, shard := range w.shards {
-			for _, c := range ecshost.Of(shard).AppendChunks(nil) {
+			for _, c := range ecsaccess.Of(shard).AppendChunks(nil) {
 				for _, e := range c.Entities() {
 					if v, ok := ecs.TryGet[T](shard.View(e)); ok && !c.Dying() && !yield(e, v) {
 						return
@@ -70,7 +70,7 @@ func Resources[T any](w *World) []T {
 	}
 	values := make([]T, len(w.shards))
 	for i, shard := range w.shards {
-		value, _ := ecshost.Of(shard).Resource(t.ID)
+		value, _ := ecsaccess.Of(shard).Resource(t.ID)
 		values[i] = *(*T)(value) // SAFETY: the resource is of type T.
 	}
 	return values
@@ -80,7 +80,7 @@ func Resources[T any](w *World) []T {
 func Global[T any](w *World, name string) T {
 	w.t.Helper()
 	var found []message
-	w.local.Visit(func(v engine.View) {
+	w.local.Visit(func(v contract.View) {
 		for i, g := range w.world.Schema().Globals {
 			if v.Shard() == 0 {
 				found = append(found, message{g.Message, v.Global(nil, i)})
@@ -105,10 +105,10 @@ func Events[T any](w *World, name string) []T {
 func Records[T any](w *World, name string) []T {
 	w.t.Helper()
 	w.needNamed(w.world.Schema().Records, "record", name)
-	byShard := make([][]engine.Record, len(w.shards))
-	w.local.Visit(func(v engine.View) { byShard[v.Shard()] = slices.Clone(v.Outbox()) })
+	byShard := make([][]contract.Record, len(w.shards))
+	w.local.Visit(func(v contract.View) { byShard[v.Shard()] = slices.Clone(v.Outbox()) })
 	records := slices.Concat(byShard...)
-	slices.SortStableFunc(records, func(a, b engine.Record) int { return cmp.Compare(a.Tick, b.Tick) })
+	slices.SortStableFunc(records, func(a, b contract.Record) int { return cmp.Compare(a.Tick, b.Tick) })
 	var found []message
 	for _, r := range records {
 		found = append(found, message{w.world.Schema().Records[r.Type], r.Payload})
@@ -117,24 +117,26 @@ func Records[T any](w *World, name string) []T {
 }
 
 // needNamed keeps a misspelt name from passing for one of which there are none.
-func (w *World) needNamed(known []engine.Message, noun, name string) {
+func (w *World) needNamed(known []contract.Message, noun, name string) {
 	w.t.Helper()
-	if !slices.ContainsFunc(known, func(m engine.Message) bool { return m.Name == name }) {
+	if !slices.ContainsFunc(known, func(m contract.Message) bool { return m.Name == name }) {
 		w.t.Fatalf("no %s is named %q", noun, name)
 	}
 }
 
 // message is a packed value with its name and layout.
 type message struct {
-	engine.Message
+	contract.Message
 	payload []byte
 }
 
-func newMessage(of engine.Message, payload []byte) message { return message{of, slices.Clone(payload)} }
+func newMessage(of contract.Message, payload []byte) message {
+	return message{of, slices.Clone(payload)}
+}
 
 func unpack[T any](w *World, messages []message, name string) (values []T) {
 	w.t.Helper()
-	shape, err := layout.Of(reflect.TypeFor[T]())
+	shape, err := packed.Of(reflect.TypeFor[T]())
 	for _, m := range messages {
 		if m.Name != name {
 			continue

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -81,38 +81,38 @@ func (w *World) must(input *throngv1.Input) *throngv1.InputResult {
 }
 
 // payload packs a value for the message of a name.
-func (w *World) payload(known []engine.Message, noun, name string, value any) []byte {
+func (w *World) payload(known []contract.Message, noun, name string, value any) []byte {
 	w.t.Helper()
 	if text, ok := value.(json.RawMessage); ok {
 		return w.parse(known, noun, name, text)
 	}
-	shape, packed := w.pack(value)
+	shape, data := w.pack(value)
 	for _, m := range known {
 		if m.Name == name && m.Type.Equal(shape) {
-			return packed
+			return data
 		}
 	}
 	w.t.Fatalf("no %s %q with a payload of type %T is registered", noun, name, value)
 	return nil
 }
 
-func (w *World) parse(known []engine.Message, noun, name string, text []byte) []byte {
+func (w *World) parse(known []contract.Message, noun, name string, text []byte) []byte {
 	w.t.Helper()
 	w.needNamed(known, noun, name)
-	shape := known[slices.IndexFunc(known, func(m engine.Message) bool { return m.Name == name })].Type
-	packed, err := shape.FromJSON(text)
+	shape := known[slices.IndexFunc(known, func(m contract.Message) bool { return m.Name == name })].Type
+	data, err := shape.FromJSON(text)
 	if err != nil {
 		w.t.Fatalf("%s %q: %v", noun, name, err)
 	}
-	return packed
+	return data
 }
 
-func (w *World) pack(value any) (*layout.Type, []byte) {
+func (w *World) pack(value any) (*packed.Type, []byte) {
 	w.t.Helper()
 	if value == nil {
 		value = struct{}{}
 	}
-	shape, err := layout.Of(reflect.TypeOf(value))
+	shape, err := packed.Of(reflect.TypeOf(value))
 	if err != nil {
 		w.t.Fatal(err)
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/testgame"
+	"github.com/throng-sim/throng/internal/testing/testgame"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/throngtest"

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -37,7 +37,7 @@ type Options struct {
 type World struct {
 	t       testing.TB
 	options Options
-	world   engine.World
+	world   contract.World
 	hosting host.Options
 	local   *host.Local
 	// shards holds each shard's ECS world, for reading between ticks.
@@ -52,7 +52,7 @@ type World struct {
 	events  []message
 }
 
-// shardView is what a shard shows to tests, besides being an engine.View.
+// shardView is what a shard shows to tests, besides being an contract.View.
 type shardView interface {
 	World() *ecs.World
 	Rejections(each func(session uint64, err error))
@@ -79,8 +79,8 @@ func Try(t testing.TB, sim *shard.Simulation, o Options) (*World, error) {
 	return w, nil
 }
 
-func (o *Options) build(sim *shard.Simulation) (engine.World, error) {
-	program := engine.Unwrap(sim)
+func (o *Options) build(sim *shard.Simulation) (contract.World, error) {
+	program := contract.Unwrap(sim)
 	loading := scenario.Options{Defaults: map[string]string{program.Name(): program.Defaults()}, Set: o.Set}
 	var s *scenario.Scenario
 	var err error
@@ -112,7 +112,7 @@ func (w *World) start(sim *shard.Simulation, tick uint64, states [][]byte) error
 	}
 	w.world, w.local, w.origin, w.began, w.log = world, local, states, tick, map[uint64][]*throngv1.Input{}
 	w.shards = make([]*ecs.World, world.Shards())
-	local.Visit(func(v engine.View) { w.shards[v.Shard()] = v.(shardView).World() })
+	local.Visit(func(v contract.View) { w.shards[v.Shard()] = v.(shardView).World() })
 	for _, p := range w.players {
 		p.viewer = nil
 	}
@@ -165,7 +165,7 @@ func (w *World) StepUntil(limit int, done func() bool) {
 	}
 }
 
-func (w *World) step() (*engine.Outcome, error) {
+func (w *World) step() (*contract.Outcome, error) {
 	inputs := w.queued
 	w.queued = nil
 	if present := w.presence(); present != nil {
@@ -211,7 +211,7 @@ func (w *World) Stats() map[string]any { return w.report(w.local, false).Stats }
 // Len returns the number of entities.
 func (w *World) Len() int { return int(w.report(w.local, false).Entities) }
 
-func (w *World) report(of *host.Local, hash bool) engine.Report {
+func (w *World) report(of *host.Local, hash bool) contract.Report {
 	w.t.Helper()
 	report, err := of.Report(hash)
 	if err != nil {
@@ -248,7 +248,7 @@ func (w *World) AssertDeterministic() {
 
 // explain adds the stack to a halt.
 func explain(err error) string {
-	if halt := (*engine.Halt)(nil); errors.As(err, &halt) {
+	if halt := (*contract.Halt)(nil); errors.As(err, &halt) {
 		return err.Error() + "\n" + halt.Stack
 	}
 	return err.Error()

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
 )
 
 // contest holds n entities twice: in a world, and in the hand-written store.
@@ -305,11 +305,11 @@ func BenchmarkIdleTick(b *testing.B) {
 func BenchmarkHandoff(b *testing.B) {
 	eachSize(b, func(c *contest) {
 		config := ecs.Config{Registry: c.world.Registry()}
-		home, abroad := ecshost.New(config, 0), ecshost.New(config, 1)
+		home, abroad := ecsaccess.New(config, 0), ecsaccess.New(config, 1)
 		c.world = home.World()
 		c.createBatch()
 		var mail []byte
-		cross := func(from, to ecshost.World) {
+		cross := func(from, to ecsaccess.World) {
 			mail = mail[:0]
 			for _, e := range c.entities {
 				mail = from.Export(mail, e, to.Shard())
@@ -329,7 +329,7 @@ func BenchmarkHandoff(b *testing.B) {
 // BenchmarkSave compares a snapshot with a copy of as many bytes.
 func BenchmarkSave(b *testing.B) {
 	eachSize(b, func(c *contest) {
-		host := ecshost.Of(c.world)
+		host := ecsaccess.Of(c.world)
 		saved := host.Save(nil)
 		source, target := slices.Clone(saved), slices.Clone(saved)
 		c.compare(side{work: func() { saved = host.Save(saved[:0]) }}, "copy", side{work: func() { copy(target, source) }})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
 	"github.com/throng-sim/throng/sims/city"
@@ -25,7 +25,7 @@ type world struct {
 
 func newWorld(tb testing.TB, sim *throng.Simulation, text string, warmUp int) *world {
 	tb.Helper()
-	program := engine.Unwrap(sim)
+	program := contract.Unwrap(sim)
 	s, err := scenario.Parse("bench.yaml", []byte(text), scenario.Options{Defaults: map[string]string{program.Name(): program.Defaults()}})
 	if err != nil {
 		tb.Fatal(err)
@@ -62,7 +62,7 @@ func (w *world) quantile(q float64) float64 {
 }
 
 func (w *world) pipelines(fn func(*ecs.Pipeline)) {
-	w.Visit(func(v engine.View) { fn(v.(interface{ World() *ecs.World }).World().Pipeline()) })
+	w.Visit(func(v contract.View) { fn(v.(interface{ World() *ecs.World }).World().Pipeline()) })
 }
 
 // spent returns the time of the processors whose names start with a prefix.

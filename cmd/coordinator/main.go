@@ -2,6 +2,6 @@
 // simulation, since it learns the schema from the node.
 package main
 
-import "github.com/throng-sim/throng/internal/coordinator"
+import "github.com/throng-sim/throng/internal/cli/operator"
 
-func main() { coordinator.Main() }
+func main() { operator.Main() }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/throng-sim/throng/internal/doctest"
+	"github.com/throng-sim/throng/internal/testing/doctest"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/throngtest"
 )

@@ -138,7 +138,8 @@ func (g *game) takeHits(p *ecs.Processor) {
 	p.Run(func(ctx *ecs.Context) {
 		for d, hit := range hits.All(ctx) {
 			h := health.Get(d.Row)
-			if h.Points -= damage; h.Points > 0 {
+			h.Points -= damage
+			if h.Points > 0 {
 				continue
 			}
 			kill := Kill{Killer: hit.By, Victim: *profiles.Get(d.Row)}

@@ -31,7 +31,8 @@ func drainOutbox(ctx context.Context, w *world, s *store) error {
 			return fmt.Errorf("reading the outbox: %w", err)
 		}
 		records := page.GetRecords()
-		if acknowledged = len(records) == 0; acknowledged {
+		acknowledged = len(records) == 0
+		if acknowledged {
 			continue
 		}
 		if err := s.save(ctx, records); err != nil {

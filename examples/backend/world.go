@@ -44,7 +44,8 @@ func call[Request, Response any](
 		i := turn % uint32(len(w.nodes))
 		attempt, cancel := context.WithTimeout(ctx, attemptTime)
 		response, err := method(w.nodes[i], attempt, connect.NewRequest(request))
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			return response.Msg, nil
 		}
 		if code := connect.CodeOf(err); connect.IsWireError(err) && code != connect.CodeUnavailable && code != connect.CodeDeadlineExceeded {

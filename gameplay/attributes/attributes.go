@@ -127,7 +127,8 @@ func (t Trait) Apply(b *traits.Builder) error {
 		}
 		s.ledger.Base[slot] = t.Base[name]
 	}
-	if s.evaluate(d.order); s.counts.NotFinite > 0 {
+	s.evaluate(d.order)
+	if s.counts.NotFinite > 0 {
 		return fmt.Errorf("a rule of %q gives NaN or infinity for the starting values", t.Domain)
 	}
 	b.Add(*s.values, *s.ledger)
@@ -186,7 +187,8 @@ func Find(c *shard.Config, name string) (ID, error) {
 	for _, d := range shard.Extension[model](c).domains[1:] {
 		for slot, a := range d.attributes {
 			full := d.name + "." + a.name
-			if known[full] = (ID{d.id, uint8(slot)}); name == full || name == a.name {
+			known[full] = (ID{d.id, uint8(slot)})
+			if name == full || name == a.name {
 				found = append(found, full)
 			}
 		}

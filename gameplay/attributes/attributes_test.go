@@ -129,7 +129,8 @@ func TestRegenerationTotalsDoNotDependOnLevelOrShard(t *testing.T) {
 			if w.ShardOf(e) == home || len(seen) != c.levels {
 				t.Errorf("the hero should have been handed off, and have had %d levels: %v", c.levels, seen)
 			}
-			if w.Step(350); value(w, e, health) != 100 {
+			w.Step(350)
+			if value(w, e, health) != 100 {
 				t.Errorf("health is %v, and should have stopped at its bound", value(w, e, health))
 			}
 		})
@@ -144,14 +145,16 @@ func TestAModifierExpiresOnItsTickAfterAHandoffAndARestart(t *testing.T) {
 	start, home := w.Tick(), w.ShardOf(e)
 	apply(w, e, attributes.Change{Attribute: reach, Op: attributes.Add, Amount: 1, Ticks: 10, Source: 1})
 	apply(w, e, attributes.Change{Attribute: reach, Op: attributes.Add, Amount: 1, Ticks: 66, Source: 1})
-	if w.Step(50); w.ShardOf(e) == home {
+	w.Step(50)
+	if w.ShardOf(e) == home {
 		t.Fatal("the hero should have been handed off")
 	}
 	if err := w.Restart(gametest.Simulation(hooks...)); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []struct{ tick, value uint64 }{{69, 16}, {70, 15}, {99, 15}, {100, 5}} {
-		if w.Step(int(start + want.tick - w.Tick())); value(w, e, reach) != float64(want.value) {
+		w.Step(int(start + want.tick - w.Tick()))
+		if value(w, e, reach) != float64(want.value) {
 			t.Errorf("after %d ticks the range is %v, want %d", want.tick, value(w, e, reach), want.value)
 		}
 	}

@@ -77,7 +77,8 @@ func (m *model) apply(p *ecs.Processor) {
 		counts := diagnostics.Get(ctx)
 		for mail := range inbox.Entities(ctx) {
 			s := sheet{values: values.Get(mail.Row), ledger: ledgers.Get(mail.Row), counts: counts}
-			if s.domain = m.domains[s.values.Domain]; s.domain == nil {
+			s.domain = m.domains[s.values.Domain]
+			if s.domain == nil {
 				continue
 			}
 			before, expired := s.values.Slots, counts.Expired
@@ -85,7 +86,8 @@ func (m *model) apply(p *ecs.Processor) {
 			settled := s.values.Slots
 			s.expire(ctx.Tick)
 			if alarms.Count(mail) > 0 {
-				if counts.Alarms++; counts.Expired == expired {
+				counts.Alarms++
+				if counts.Expired == expired {
 					counts.StaleAlarms++
 				}
 			}

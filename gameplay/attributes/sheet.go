@@ -178,7 +178,8 @@ func (s *sheet) changeModifiers(c Change, tick uint64) {
 			replaced |= 1 << i
 		}
 	}
-	if l.drop(replaced); c.Op == Remove {
+	l.drop(replaced)
+	if c.Op == Remove {
 		return
 	}
 	if l.Count == MaxModifiers {

@@ -27,7 +27,8 @@ func repeatedKey(text []byte) (key string, offset int64) {
 			top.keys[key], top.inValue = true, true
 			continue
 		}
-		switch top.inValue = false; token {
+		top.inValue = false
+		switch token {
 		case json.Delim('{'):
 			open = append(open, level{keys: map[string]bool{}})
 		case json.Delim('['):

@@ -95,7 +95,8 @@ func TestRoutesTakeTheShortestWayThatIsAllowed(t *testing.T) {
 	}
 	// The long way is one-way, so now there is nothing for it but to wait.
 	w.Signal("crowd.order", e, crowd.To(space.Position{X: 40, Y: 10}))
-	if w.Step(100); throngtest.Get[crowd.Walker](w, e).Slot == (crowd.Slot{}) {
+	w.Step(100)
+	if throngtest.Get[crowd.Walker](w, e).Slot == (crowd.Slot{}) {
 		t.Error("the walker should be waiting in a slot")
 	}
 	set("automatic")
@@ -103,7 +104,8 @@ func TestRoutesTakeTheShortestWayThatIsAllowed(t *testing.T) {
 	for _, order := range []crowd.Order{crowd.To(space.Position{X: 92, Y: 90}), crowd.ToLane(77), crowd.Roam(-1)} {
 		travel(w, e, order)
 	}
-	if w.Step(1); throngtest.Resources[Sign](w)[0].Lost != 3 {
+	w.Step(1)
+	if throngtest.Resources[Sign](w)[0].Lost != 3 {
 		t.Errorf("want three times no route: %v", throngtest.Resources[Sign](w))
 	}
 	if err := w.Send("crowd.switch", switchTo("long", "closed")); err == nil {

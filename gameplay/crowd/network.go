@@ -93,7 +93,8 @@ func (n *network) add(l Lane, strict bool, blame func(error) error) error {
 	for _, p := range l.Points {
 		nodes = append(nodes, n.nodeAt(flat(p)))
 	}
-	if nodes = slices.Compact(nodes); len(nodes) < 2 {
+	nodes = slices.Compact(nodes)
+	if len(nodes) < 2 {
 		if strict {
 			return blame(errors.New("a lane needs at least two different points"))
 		}

@@ -126,7 +126,8 @@ func (pl *planner) ramble(from spot, distance float64, random *ecs.Rand) spot {
 			if left <= 0 { // The walk has run on to get off a gate's lane.
 				left = random.Range(0, a.length)
 			}
-			if goal = (spot{at, min(left, a.length)}); left <= a.length {
+			goal = (spot{at, min(left, a.length)})
+			if left <= a.length {
 				break
 			}
 		}
@@ -138,7 +139,8 @@ func (pl *planner) ramble(from spot, distance float64, random *ecs.Rand) spot {
 		if exits[turn] == at^1 && len(exits) > 1 {
 			turn = (turn + 1 + random.IntN(len(exits)-1)) % len(exits)
 		}
-		if at, left = exits[turn], left-a.length; pl.view.held(pl.arcs[at].lane) {
+		at, left = exits[turn], left-a.length
+		if pl.view.held(pl.arcs[at].lane) {
 			break
 		}
 	}
@@ -148,7 +150,8 @@ func (pl *planner) ramble(from spot, distance float64, random *ecs.Rand) spot {
 func (pl *planner) route(ctx *ecs.Context, e ecs.Entity, w *Walker, at vec.V, goal spot) {
 	pl.letGo(ctx, pl.release, e, w)
 	first, j := pl.search.run(&pl.view, pl.spotOn(w.arc, at), goal)
-	if w.journey = j; j.active {
+	w.journey = j
+	if j.active {
 		pl.put(w, first)
 	} else {
 		pl.noRoute.Send(ctx, signals.Envelope{From: e, To: e}, NoRoute{})

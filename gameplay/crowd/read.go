@@ -24,7 +24,8 @@ func (n *network) read(c *shard.Config) error {
 	if err := section.Decode(&written); err != nil {
 		return err
 	}
-	if n.width = written.Width; n.width <= 0 || n.width > maxWidth {
+	n.width = written.Width
+	if n.width <= 0 || n.width > maxWidth {
 		return section.Get("width").Errorf("must be above 0 and at most %d", maxWidth)
 	}
 	if written.Geojson.Present() {

@@ -98,7 +98,8 @@ func TestNobodyEntersAClosedLane(t *testing.T) {
 				for e, walker := range throngtest.All[crowd.Walker](w) {
 					x := throngtest.Get[space.Position](w, e).X
 					if on := walker.Lane == zebra || x > 52 && x < 56; on && !entered[e] {
-						if entered[e] = true; w.Tick()%160 >= 60 {
+						entered[e] = true
+						if w.Tick()%160 >= 60 {
 							t.Fatalf("in tick %d, %v enters the closed lane at x = %v", w.Tick(), e, x)
 						}
 					}
@@ -122,7 +123,8 @@ func TestWalkersStandInTheirSlots(t *testing.T) {
 				t.Errorf("walkers stand at %v and %v", at, other)
 			}
 		}
-		if places = append(places, at); walker.Slot == (crowd.Slot{}) || math.Abs(at.X-54) > 6 {
+		places = append(places, at)
+		if walker.Slot == (crowd.Slot{}) || math.Abs(at.X-54) > 6 {
 			t.Errorf("a walker at %v has slot %v", at, walker.Slot)
 		}
 	}

@@ -108,7 +108,8 @@ func (k *walking) step(s *stride, v vec.V) vec.V {
 	if s.along+float64(v.Dot(a.direction)*s.delta) >= turn && math.Abs(s.aside) <= a.halfWidth+1 {
 		k.put(s.Walker, exit)
 		s.wait.detoured = false
-		if j.next++; j.next == j.last && !j.whole {
+		j.next++
+		if j.next == j.last && !j.whole {
 			k.replan.Send(s.ctx, signals.Envelope{To: s.entity}, replan{})
 		}
 	}

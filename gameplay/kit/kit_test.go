@@ -58,7 +58,8 @@ state_trees: {t: {states: {go: {tasks: [`+task+`], transitions: [{on: succeeded,
 templates: {a: {traits: {motion: {}, walker: {}, state_tree: {name: t}}}}
 `, kit.Install)
 		e := w.Spawn("a", space.Position{Y: 10})
-		if w.Step(5); w.Alive(e) {
+		w.Step(5)
+		if w.Alive(e) {
 			t.Errorf("%s does not end", task)
 		}
 	}

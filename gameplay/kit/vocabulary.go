@@ -181,7 +181,8 @@ func (v *vocabulary) walk(n shard.Node) (statetree.Task, error) {
 		}
 		order = crowd.ToLane(lane)
 	case "within":
-		if order = crowd.Roam(p.Within); p.Within <= 0 {
+		order = crowd.Roam(p.Within)
+		if p.Within <= 0 {
 			err = n.Get(key).Errorf("must be above 0")
 		}
 	}

@@ -81,7 +81,8 @@ func TestViewersAreSeenAcrossTheEdgeOfAWrappingWorld(t *testing.T) {
 	w := gametest.World(t, base+bands+"world: {wrap: true}", install)
 	w.Spawn("eye", space.Position{X: 1, Y: 99})
 	e := w.Spawn("thing", space.Position{X: 98, Y: 2})
-	if w.Step(20); throngtest.Get[lod.Schedule](w, e).Level != lod.High {
+	w.Step(20)
+	if throngtest.Get[lod.Schedule](w, e).Level != lod.High {
 		t.Error("the viewer is 4.2 away, so the level should be High")
 	}
 }

@@ -45,7 +45,8 @@ func TestEdgesStopOrWrap(t *testing.T) {
 	for wrap, want := range map[string]float64{"false": 100, "true": 2} {
 		w := gametest.World(t, templates+"world: {wrap: "+wrap+"}", motion.Install)
 		e := w.Spawn("ball", space.Position{X: 99}, motion.Velocity{X: 3})
-		if w.Step(10); math.Abs(throngtest.Get[space.Position](w, e).X-want) > 1e-9 {
+		w.Step(10)
+		if math.Abs(throngtest.Get[space.Position](w, e).X-want) > 1e-9 {
 			t.Errorf("with wrap %s the ball is at %v", wrap, throngtest.Get[space.Position](w, e))
 		}
 	}

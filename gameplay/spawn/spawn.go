@@ -177,7 +177,8 @@ func (s *spawner) apportion(c *shard.Config) error {
 		if err != nil {
 			return err
 		}
-		if total += s.Templates[name]; s.Templates[name] < 0 || !vec.Finite(total) {
+		total += s.Templates[name]
+		if s.Templates[name] < 0 || !vec.Finite(total) {
 			return fmt.Errorf("the weight of %q must be finite and not negative", name)
 		}
 		bundle := t.Bundle()

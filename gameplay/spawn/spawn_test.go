@@ -67,7 +67,8 @@ func TestDistributionsAreTheSameOnAnyGrid(t *testing.T) {
 			w.Step(10)
 			all := map[space.Position]traits.Serial{}
 			for e, at := range throngtest.All[space.Position](w) {
-				if all[at] = throngtest.Get[traits.Serial](w, e); !inside(at) {
+				all[at] = throngtest.Get[traits.Serial](w, e)
+				if !inside(at) {
 					t.Errorf("%s: %v is outside", in, at)
 				}
 			}

@@ -211,7 +211,8 @@ func (t *tree) link() error {
 	for _, s := range t.states {
 		for i := range s.transitions {
 			next := &s.transitions[i]
-			if next.to = t.named[next.target.Scalar()]; next.to == nil {
+			next.to = t.named[next.target.Scalar()]
+			if next.to == nil {
 				return next.target.Errorf("%w", conf.Unknown("state", next.target.Scalar(), t.named))
 			}
 		}
@@ -243,7 +244,8 @@ func (r reach) choose(s *state) {
 		}
 	}
 	for _, child := range s.children {
-		if r.choose(child); child.certain() {
+		r.choose(child)
+		if child.certain() {
 			break
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/throng-sim/throng"
-	"github.com/throng-sim/throng/internal/harness"
+	"github.com/throng-sim/throng/internal/testing/harness"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/sims/city"
 )

@@ -11,9 +11,9 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/throng-sim/throng/internal/bots"
-	"github.com/throng-sim/throng/internal/harness"
-	"github.com/throng-sim/throng/internal/testgame"
+	"github.com/throng-sim/throng/internal/cli/bots"
+	"github.com/throng-sim/throng/internal/testing/harness"
+	"github.com/throng-sim/throng/internal/testing/testgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/client"
 )

@@ -18,9 +18,9 @@ import (
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/harness"
-	"github.com/throng-sim/throng/internal/testenv"
-	"github.com/throng-sim/throng/internal/testgame"
+	"github.com/throng-sim/throng/internal/testing/harness"
+	"github.com/throng-sim/throng/internal/testing/testenv"
+	"github.com/throng-sim/throng/internal/testing/testgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/client"
 )
@@ -90,7 +90,8 @@ func startBackend(t *testing.T, binary, token string, nodes []*harness.Node) *ba
 	b := &backend{t: t, address: harness.FreeAddress(t), token: token}
 	b.args = []string{binary, "-nodes", strings.Join(addresses, ","), "-listen", b.address, "-db", filepath.Join(t.TempDir(), "game.db")}
 	t.Cleanup(func() {
-		if b.kill(); t.Failed() {
+		b.kill()
+		if t.Failed() {
 			t.Logf("the backend said:\n%s", &b.log)
 		}
 	})
@@ -162,7 +163,8 @@ func (w *walker) play(pairs uint64, meanwhile func(applied uint64)) {
 		if err != nil {
 			w.t.Fatalf("after tick %d: %v", w.tick, err)
 		}
-		if w.check(frame); frame.Applied == goal {
+		w.check(frame)
+		if frame.Applied == goal {
 			return
 		}
 		meanwhile(frame.Applied)
@@ -186,7 +188,8 @@ func (w *walker) check(frame *client.Frame) {
 	}
 	position, _ := me.Position()
 	w.shards[int(position[1]/100)*4+int(position[0]/100)] = true
-	if w.tick = frame.Tick; frame.Full {
+	w.tick = frame.Tick
+	if frame.Full {
 		w.fullFrames++
 	}
 }

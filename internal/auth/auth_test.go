@@ -98,7 +98,8 @@ func TestRestrict(t *testing.T) {
 		if role != "" {
 			request.Header.Set("Authorization", "bearer "+must(authority.Sign(Claims{Role: role, Expires: time.Now().Add(time.Hour)})))
 		}
-		if handler.ServeHTTP(response, request); response.Code != want {
+		handler.ServeHTTP(response, request)
+		if response.Code != want {
 			t.Errorf("role %q: got %d, want %d", role, response.Code, want)
 		}
 	}

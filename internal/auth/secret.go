@@ -16,7 +16,7 @@ import (
 	"math/big"
 	"time"
 
-	"github.com/throng-sim/throng/internal/textfile"
+	"github.com/throng-sim/throng/internal/base/textfile"
 )
 
 // The limits of a secret, in bytes.
@@ -38,7 +38,8 @@ func ReadSecret(path string) (*Secret, error) {
 	if text, err := textfile.Normalize(path, material); err == nil {
 		material = nil
 		for line := range bytes.Lines(text) {
-			if line = bytes.Join(bytes.Fields(line), nil); !bytes.HasPrefix(line, []byte("#")) {
+			line = bytes.Join(bytes.Fields(line), nil)
+			if !bytes.HasPrefix(line, []byte("#")) {
 				material = append(material, line...)
 			}
 		}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/throng-sim/throng/internal/headroom"
+	"github.com/throng-sim/throng/internal/base/memlimit"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -57,7 +57,7 @@ func Decode(m *throngv1.CheckpointManifest, shard int, file []byte) ([]byte, err
 	if header.Size > min(MaxStateBytes, maxRatio*uint64(len(packed))) {
 		return nil, fmt.Errorf("%w: its state is not what its header says", ErrDamaged)
 	}
-	headroom.Clear(int(header.Size))
+	memlimit.Clear(int(header.Size))
 	state, err := decoder().DecodeAll(packed, make([]byte, 0, header.Size))
 	if err != nil || uint64(len(state)) != header.Size {
 		return nil, fmt.Errorf("%w: its state does not unpack", ErrDamaged)
@@ -74,7 +74,8 @@ func open(m *throngv1.CheckpointManifest, shard int, file []byte) (header *thron
 	if err != nil {
 		return nil, nil, err
 	}
-	switch packed, rest, err = cutFrame(rest); {
+	packed, rest, err = cutFrame(rest)
+	switch {
 	case err != nil:
 		return nil, nil, err
 	case len(rest) > 0:

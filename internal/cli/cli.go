@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/throng-sim/throng/internal/base/suggest"
 	"github.com/throng-sim/throng/internal/scenario"
-	"github.com/throng-sim/throng/internal/suggest"
 )
 
 // DefaultAddress is where a node listens, and where the coordinator looks for one.

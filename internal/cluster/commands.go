@@ -7,13 +7,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/throng-sim/throng/internal/base/suggest"
 	"github.com/throng-sim/throng/internal/checkpoint"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/suggest"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// Ask sets Tick and Answers, as [engine.Node.Ask] says.
+// Ask sets Tick and Answers, as [contract.Node.Ask] says.
 func (r *Request) Ask(topic string, question []byte) {
 	if len(question) > MaxInputBytes {
 		r.finish(refuse("the question has %d bytes, and the limit is %d", len(question), MaxInputBytes))
@@ -219,7 +219,8 @@ func (r *Request) collectBackup(failed func()) {
 		shards[i] = i
 	}
 	c.fetch(m, shards, c.holders(m), func() bool { return !r.over }, func(files [][]byte) {
-		if r.Files = files; slices.ContainsFunc(files, func(file []byte) bool { return file == nil }) {
+		r.Files = files
+		if slices.ContainsFunc(files, func(file []byte) bool { return file == nil }) {
 			failed()
 		} else {
 			r.succeed()
@@ -263,7 +264,7 @@ func (c *Core) backupHeader(m *throngv1.CheckpointManifest) *throngv1.BackupHead
 }
 
 // World returns the world once the node has joined or founded its cluster, and nil before.
-func (c *Core) World() engine.World {
+func (c *Core) World() contract.World {
 	if c.host == nil {
 		return nil
 	}

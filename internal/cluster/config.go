@@ -7,7 +7,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/checkpoint"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -16,7 +16,7 @@ var (
 	ErrNoQuorum = errors.New("no quorum")
 	ErrBusy     = errors.New("busy")
 	ErrStopped  = errors.New("the node has stopped")
-	ErrRefused  = engine.ErrRefused
+	ErrRefused  = contract.ErrRefused
 )
 
 // Limits.
@@ -124,14 +124,14 @@ type Sighting struct {
 // Program is the node's own side of a Core. Its methods may block, and are called from jobs only.
 type Program interface {
 	// Build makes a world of a scenario, or of the node's own for nil. It fails if the user asked for another.
-	Build(scenario []byte) (engine.World, error)
+	Build(scenario []byte) (contract.World, error)
 	// Join records for good that the node belongs to a cluster, and returns the host for its world.
-	Join(clusterID string, w engine.World) (engine.Host, error)
+	Join(clusterID string, w contract.World) (contract.Host, error)
 	// Observe gets every boundary, and Answer the questions of Ask.
-	Observe(engine.Boundary)
-	Answer(b engine.Boundary, topic string, question []byte) ([]byte, error)
+	Observe(contract.Boundary)
+	Answer(b contract.Boundary, topic string, question []byte) ([]byte, error)
 	// Series gets the reports that Config.Self asks for.
-	Series(engine.Report) error
+	Series(contract.Report) error
 	// Mark notes, so that it outlives the process, which tick is being replayed. Zeros say that none is.
 	Mark(epoch, tick uint64)
 }

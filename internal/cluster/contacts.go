@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/exchange"
+	"github.com/throng-sim/throng/internal/cluster/parcel"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -22,7 +22,8 @@ type contact struct {
 func (n *contact) boot() uint64 { return n.Peer.Boot }
 
 func (n *contact) hear(h *throngv1.NodeHeartbeat, now time.Time) {
-	if n.NodeHeartbeat, n.heard = h, now; !h.Leaving {
+	n.NodeHeartbeat, n.heard = h, now
+	if !h.Leaving {
 		n.stayed = now
 	}
 }
@@ -80,7 +81,7 @@ func (c *Core) receiveHeartbeat(from uint64, h *throngv1.NodeHeartbeat) {
 	node.hear(h, now)
 	c.sawCluster = c.sawCluster || h.ClusterId != "" || h.HasLog
 	if c.ours(node) {
-		c.mailbox.Reached(from, exchange.KeyOf(h.Position))
+		c.mailbox.Reached(from, parcel.KeyOf(h.Position))
 		c.noteLoads(h)
 	}
 	if stranger {

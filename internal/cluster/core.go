@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/exchange"
-	"github.com/throng-sim/throng/internal/ticklog"
+	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -18,7 +18,7 @@ type Core struct {
 	env     Env
 	boot    uint64
 	state   *ticklog.State
-	mailbox *exchange.Mailbox
+	mailbox *parcel.Mailbox
 
 	// log is the log's status at the last poll, and hadLeader when it last named a leader.
 	log       LogStatus
@@ -53,7 +53,7 @@ type seen struct {
 func New(cfg Config) *Core {
 	now := cfg.Env.Now()
 	c := &Core{cfg: cfg, env: cfg.Env, boot: cfg.Self.Boot, state: ticklog.New(), awake: now, polled: now, hadLeader: now}
-	c.mailbox = exchange.New(c.boot, c.env.Now, c.env.Send)
+	c.mailbox = parcel.New(c.boot, c.env.Now, c.env.Send)
 	c.serving = map[fileRequest]bool{}
 	c.runner.Core = c
 	c.own = &contact{NodeHeartbeat: &throngv1.NodeHeartbeat{Peer: cfg.Self}, first: now, heard: now}
@@ -127,7 +127,7 @@ func (c *Core) receiveFromMember(from uint64, m *throngv1.ClusterMessage) {
 	case *throngv1.ClusterMessage_Part:
 		c.mailbox.ReceivePart(from, kind.Part)
 	case *throngv1.ClusterMessage_Want:
-		if key := exchange.KeyOf(kind.Want.Key); !c.mailbox.ReceiveWant(from, kind.Want) && key.Kind == exchange.File {
+		if key := parcel.KeyOf(kind.Want.Key); !c.mailbox.ReceiveWant(from, kind.Want) && key.Kind == parcel.File {
 			c.serveFile(from, key)
 		}
 	case *throngv1.ClusterMessage_Committed:
@@ -325,8 +325,8 @@ func refuse(format string, args ...any) error {
 
 var errNoQuorum = fmt.Errorf("%w: this node cannot reach a majority of the voters", ErrNoQuorum)
 
-func asHalt(err error) *engine.Halt {
-	halt, _ := errors.AsType[*engine.Halt](err)
+func asHalt(err error) *contract.Halt {
+	halt, _ := errors.AsType[*contract.Halt](err)
 	return halt
 }
 

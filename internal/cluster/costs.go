@@ -18,7 +18,8 @@ type shardCost struct {
 func (c *shardCost) read(total time.Duration, ticks uint64) {
 	if ticks > c.ticks && total >= c.total {
 		recent := (total - c.total) / time.Duration(ticks-c.ticks)
-		switch c.readings++; {
+		c.readings++
+		switch {
 		case c.ticks <= 1: // The first reading may be that of set-up.
 			c.mean, c.readings = recent, 1
 		case c.readings <= 3:

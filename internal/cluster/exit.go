@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -17,7 +17,7 @@ type exit struct {
 	// closed tells the others that this node needs nothing more from them.
 	closed       bool
 	done, failed bool
-	report       *engine.Report
+	report       *contract.Report
 	err          error
 }
 
@@ -56,7 +56,7 @@ func (c *Core) Stop() {
 func (c *Core) Stopped() bool { return c.exit.done }
 
 // Outcome says why the node stopped: with the report of a finished run, with an error, or with neither.
-func (c *Core) Outcome() (*engine.Report, error) { return c.exit.report, c.exit.err }
+func (c *Core) Outcome() (*contract.Report, error) { return c.exit.report, c.exit.err }
 
 // leave stops the node when it may.
 func (c *Core) leave() {

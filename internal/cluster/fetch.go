@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/internal/checkpoint"
-	"github.com/throng-sim/throng/internal/exchange"
+	"github.com/throng-sim/throng/internal/cluster/parcel"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -33,14 +33,14 @@ type fetch struct {
 type transfer struct {
 	index   int
 	sources []uint64
-	key     exchange.Key
+	key     parcel.Key
 	// checking is set while the disk's lane has it.
 	checking, over bool
 }
 
 type fileRequest struct {
 	from uint64
-	key  exchange.Key
+	key  parcel.Key
 }
 
 // fetch calls done with nil for each file that it did not find. It is dropped as soon as wanted returns false.
@@ -68,7 +68,7 @@ func (c *Core) advanceFetch(f *fetch) (complete bool) {
 	f.active = slices.DeleteFunc(f.active, func(t *transfer) bool { return t.over || len(t.sources) == 0 })
 	for ; len(f.active) < fetchWindow && f.started < len(f.shards); f.started++ {
 		// The random epoch keeps an earlier try's "no such file" from answering this one.
-		key := exchange.Key{Kind: exchange.File, Epoch: c.env.Random(), Tick: f.manifest.Id, Step: uint64(f.shards[f.started])}
+		key := parcel.Key{Kind: parcel.File, Epoch: c.env.Random(), Tick: f.manifest.Id, Step: uint64(f.shards[f.started])}
 		f.active = append(f.active, &transfer{index: f.started, sources: f.sources(f.shards[f.started]), key: key})
 	}
 	for _, t := range f.active {
@@ -116,7 +116,7 @@ func (c *Core) check(f *fetch, t *transfer, file []byte) {
 }
 
 // serveFile answers a peer's first request for a file. An empty one says that there is none.
-func (c *Core) serveFile(from uint64, key exchange.Key) {
+func (c *Core) serveFile(from uint64, key parcel.Key) {
 	request := fileRequest{from, key}
 	if c.serving[request] {
 		return

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -31,10 +31,10 @@ type forming struct {
 	dismissed          bool
 
 	// world is the one on offer until clusterID is set, and the node's own from then on.
-	world      engine.World
+	world      contract.World
 	scenario   []byte
 	clusterID  string
-	host       engine.Host
+	host       contract.Host
 	schemaJSON []byte
 
 	// schemaPrint is equal on nodes that can run together: that of compared if this build fits it.
@@ -65,8 +65,8 @@ func (c *Core) form() {
 // adopt builds a world and, given a cluster's ID, joins that cluster for good.
 func (c *Core) adopt(clusterID string, scenario []byte, then func()) {
 	var (
-		world  engine.World
-		host   engine.Host
+		world  contract.World
+		host   contract.Host
 		schema []byte
 		err    error
 	)
@@ -82,7 +82,8 @@ func (c *Core) adopt(clusterID string, scenario []byte, then func()) {
 			host, err = c.cfg.Program.Join(clusterID, world)
 		}
 	}, func() {
-		if c.building = false; err != nil {
+		c.building = false
+		if err != nil {
 			c.Fail(err)
 			return
 		}
@@ -187,7 +188,8 @@ func (c *Core) checkMembership() {
 	s := c.state
 	if c.schemaPrint == 0 || !bytes.Equal(c.compared, s.Schema) {
 		c.compared, c.schemaDiff = s.Schema, c.differences(s.Schema)
-		if c.schemaPrint = xxhash.Sum64(s.Schema); len(s.Schema) == 0 || len(c.schemaDiff) > 0 {
+		c.schemaPrint = xxhash.Sum64(s.Schema)
+		if len(s.Schema) == 0 || len(c.schemaDiff) > 0 {
 			c.schemaPrint = xxhash.Sum64(c.schemaJSON)
 		}
 	}
@@ -220,7 +222,7 @@ func (c *Core) differences(stored []byte) []string {
 	if len(stored) == 0 {
 		return nil
 	}
-	var old engine.Schema
+	var old contract.Schema
 	if err := json.Unmarshal(stored, &old); err != nil {
 		return []string{"the cluster's schema cannot be read: " + err.Error()}
 	}

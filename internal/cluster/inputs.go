@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/ticklog"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -47,15 +47,15 @@ type pendingInput struct {
 	ticklog.Fate
 	submission *throngv1.LogSubmission
 	size       uint64
-	done       func(engine.Receipt, error)
+	done       func(contract.Receipt, error)
 }
 
 func (q *inputQueue) len() int { return len(q.uncommitted) + len(q.committed) }
 
 func (q *inputQueue) rewind() { q.sent = 0 }
 
-// Submit is [engine.Node.Submit]. The input must be fit to marshal, and never change.
-func (c *Core) Submit(s *throngv1.LogSubmission, done func(engine.Receipt, error)) error {
+// Submit is [contract.Node.Submit]. The input must be fit to marshal, and never change.
+func (c *Core) Submit(s *throngv1.LogSubmission, done func(contract.Receipt, error)) error {
 	q, size := &c.inputs, ticklog.Size(s)
 	switch err := c.unavailable(); {
 	case err != nil:
@@ -130,7 +130,8 @@ func (c *Core) flushInputs() {
 	}
 	batch, size := &throngv1.SubmissionBatch{Origin: c.boot, First: q.uncommitted[q.sent].Number}, uint64(0)
 	for _, p := range q.uncommitted[q.sent:] {
-		if size += p.size; size > MaxInputBytes {
+		size += p.size
+		if size > MaxInputBytes {
 			c.env.WakeAt(now.Add(flushEvery))
 			break
 		}
@@ -139,7 +140,8 @@ func (c *Core) flushInputs() {
 	if q.sent == 0 {
 		q.moved = now
 	}
-	if q.flushed = now; c.toLeader(&throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Inputs{Inputs: batch}}) {
+	q.flushed = now
+	if c.toLeader(&throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Inputs{Inputs: batch}}) {
 		q.sent += len(batch.Submissions)
 	}
 }
@@ -147,7 +149,7 @@ func (c *Core) flushInputs() {
 func (c *Core) inputsCommitted(fates []ticklog.Fate) {
 	for _, fate := range fates {
 		if p := c.inputs.pop(c.env.Now()); p != nil && fate.Forgotten {
-			c.inputs.finish(p, engine.Receipt{}, refuse("sequence %d of client %q is too old to tell whether it was applied, and is dropped",
+			c.inputs.finish(p, contract.Receipt{}, refuse("sequence %d of client %q is too old to tell whether it was applied, and is dropped",
 				p.submission.Sequence, p.submission.Client))
 		} else if p != nil {
 			c.inputs.await(p, fate)
@@ -163,7 +165,7 @@ func (c *Core) inputsRestored() {
 		if fate, ok := c.state.Locate(c.boot, p.Number, p.submission); ok && !fate.Forgotten {
 			q.await(p, fate)
 		} else {
-			q.finish(p, engine.Receipt{}, errors.New("the input was applied, but this node was cut off for too long to learn in which tick"))
+			q.finish(p, contract.Receipt{}, errors.New("the input was applied, but this node was cut off for too long to learn in which tick"))
 		}
 	}
 }
@@ -181,7 +183,7 @@ func (q *inputQueue) pop(now time.Time) *pendingInput {
 
 func (q *inputQueue) await(p *pendingInput, fate ticklog.Fate) {
 	if p.done == nil {
-		q.finish(p, engine.Receipt{}, nil)
+		q.finish(p, contract.Receipt{}, nil)
 		return
 	}
 	if len(q.committed) == 0 || fate.Tick < q.soonest {
@@ -191,15 +193,16 @@ func (q *inputQueue) await(p *pendingInput, fate ticklog.Fate) {
 	q.committed = append(q.committed, p)
 }
 
-func (q *inputQueue) finish(p *pendingInput, receipt engine.Receipt, err error) {
-	if q.bytes -= p.size; p.done != nil {
+func (q *inputQueue) finish(p *pendingInput, receipt contract.Receipt, err error) {
+	q.bytes -= p.size
+	if p.done != nil {
 		p.done(receipt, err)
 	}
 }
 
 func (q *inputQueue) fail(list *[]*pendingInput, err error) {
 	for _, p := range *list {
-		q.finish(p, engine.Receipt{}, err)
+		q.finish(p, contract.Receipt{}, err)
 	}
 	*list, q.sent = nil, 0
 }
@@ -218,11 +221,11 @@ func (c *Core) acknowledge() {
 		results, known := q.results[p.Tick]
 		switch {
 		case c.stalled(p.Tick) && c.state.Ended:
-			q.finish(p, engine.Receipt{}, errEnded)
+			q.finish(p, contract.Receipt{}, errEnded)
 		case c.stalled(p.Tick):
-			q.finish(p, engine.Receipt{Tick: p.Tick, Pending: true}, nil)
+			q.finish(p, contract.Receipt{Tick: p.Tick, Pending: true}, nil)
 		case known:
-			receipt := engine.Receipt{Tick: p.Tick}
+			receipt := contract.Receipt{Tick: p.Tick}
 			if i, ok := slices.BinarySearchFunc(results, p.Index, func(r *throngv1.InputResult, index uint32) int { return int(r.Index) - int(index) }); ok {
 				receipt.Result = results[i]
 			}
@@ -244,7 +247,8 @@ func (c *Core) askResults(tick uint64) {
 	q := &c.inputs
 	q.asking = true
 	c.Request(func(r *Request, err error) {
-		if q.asking = false; err != nil {
+		q.asking = false
+		if err != nil {
 			return
 		}
 		var found throngv1.TickResults

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throng-sim/throng/internal/ticklog"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throng-sim/throng/internal/placement"
-	"github.com/throng-sim/throng/internal/ticklog"
+	"github.com/throng-sim/throng/internal/cluster/placement"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -167,7 +167,8 @@ func (l *leader) moveSome(owners, goal []int) (moved int, more bool) {
 		if owners[shard] == goal[shard] {
 			continue
 		}
-		if entities += l.loads[shard].entities; moved > 0 && entities > moveEntities {
+		entities += l.loads[shard].entities
+		if moved > 0 && entities > moveEntities {
 			return moved, true
 		}
 		owners[shard] = goal[shard]

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throng-sim/throng/internal/exchange"
-	"github.com/throng-sim/throng/internal/placement"
-	"github.com/throng-sim/throng/internal/ticklog"
+	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/placement"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -185,7 +185,7 @@ func (l *leader) unheardBy(node *contact) (boots []uint64) {
 	}
 	for _, boot := range node.Awaiting {
 		sender := l.byBoot[boot]
-		if l.live(sender) && !exchange.KeyOf(sender.Position).Before(exchange.KeyOf(node.Position)) ||
+		if l.live(sender) && !parcel.KeyOf(sender.Position).Before(parcel.KeyOf(node.Position)) ||
 			ticklog.PeerIndex(l.state.Layout, boot) < 0 && (!l.live(sender) || !sender.Active) {
 			boots = append(boots, boot)
 		}

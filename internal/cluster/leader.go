@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/ticklog"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -182,7 +182,8 @@ func (l *leader) drainInputs() (batches []*throngv1.SubmissionBatch) {
 		batches = append(batches, &throngv1.SubmissionBatch{Origin: kept.Origin, First: kept.First, Submissions: kept.Submissions[:count:count]})
 		kept.First, kept.Submissions = kept.First+uint64(count), kept.Submissions[count:]
 		l.batchBytes, room = l.batchBytes-size, room-min(room, size)
-		if l.batches = l.batches[1:]; len(kept.Submissions) > 0 {
+		l.batches = l.batches[1:]
+		if len(kept.Submissions) > 0 {
 			l.batches = append(l.batches, kept)
 		}
 	}

@@ -42,11 +42,13 @@ func (r *runner) fetchMissing(shards []int) {
 	r.fetch(base, shards, r.holders(base), func() bool { return r.loading == l && r.epoch == r.state.Epoch }, func(files [][]byte) {
 		l.missing = nil
 		for i, shard := range shards {
-			if l.files[shard] = files[i]; files[i] == nil {
+			l.files[shard] = files[i]
+			if files[i] == nil {
 				l.missing = append(l.missing, shard)
 			}
 		}
-		if l.retry = r.env.Now(); len(l.missing) > 0 {
+		l.retry = r.env.Now()
+		if len(l.missing) > 0 {
 			l.retry = l.retry.Add(time.Second)
 			r.heartbeat()
 		}

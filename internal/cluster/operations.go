@@ -8,9 +8,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/exchange"
-	"github.com/throng-sim/throng/internal/ticklog"
+	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -43,7 +43,7 @@ func (r *runner) operate(op *throngv1.LogOperation) {
 // move changes the layout. Every old peer sends every new one a batch, with shards or
 // without, so a newcomer also learns by it that the tick has been run.
 func (r *runner) move(op *throngv1.LogOperation, change *throngv1.LogLayoutChange) {
-	key := exchange.Key{Epoch: r.epoch, Tick: op.Tick, Step: stepOperations + op.Id}
+	key := parcel.Key{Epoch: r.epoch, Tick: op.Tick, Step: stepOperations + op.Id}
 	after := change.After
 	leaving := slices.DeleteFunc(r.shards(), func(shard int) bool { return after.Peers[after.Owners[shard]].Boot == r.boot })
 	batches := make([][]byte, len(after.Peers))
@@ -136,7 +136,7 @@ func (r *runner) answer(id uint64, q *throngv1.LogQuestion) {
 		default:
 			answer, err = r.cfg.Program.Answer(boundary, q.Topic, q.Question)
 		}
-		if err == nil && int64(len(answer)) >= exchange.MaxBytes {
+		if err == nil && int64(len(answer)) >= parcel.MaxBytes {
 			err = errors.New("the answer is too large")
 		}
 		if err != nil {
@@ -149,7 +149,7 @@ func (r *runner) answer(id uint64, q *throngv1.LogQuestion) {
 		// The heartbeat goes first, so that whoever asked has a status as new as the answer.
 		r.operation = id
 		r.heartbeat()
-		r.mailbox.Put(q.Asker, exchange.Key{Kind: exchange.Answer, Epoch: r.epoch, Step: id}, answer)
+		r.mailbox.Put(q.Asker, parcel.Key{Kind: parcel.Answer, Epoch: r.epoch, Step: id}, answer)
 	})
 }
 
@@ -195,7 +195,7 @@ func (r *runner) series(tick uint64) {
 	if len(readers) == 0 {
 		return
 	}
-	key := exchange.Key{Epoch: r.epoch, Tick: tick, Step: stepSeries}
+	key := parcel.Key{Epoch: r.epoch, Tick: tick, Step: stepSeries}
 	var part []byte
 	r.compute(func() (err error) {
 		part, err = r.summarize(false)
@@ -218,7 +218,7 @@ func (r *runner) series(tick uint64) {
 }
 
 func (r *runner) emit(tick uint64, parts [][]byte) error {
-	var report engine.Report
+	var report contract.Report
 	summaries, err := joinSummaries(parts)
 	if err == nil {
 		report, err = r.world.Report(tick, summaries)

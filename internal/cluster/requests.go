@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/exchange"
+	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -16,7 +16,7 @@ import (
 type Request struct {
 	Tick    uint64
 	Answers [][]byte
-	Report  engine.Report
+	Report  contract.Report
 	Moved   int
 	// Backup and Files are what [checkpoint.WriteBackup] takes.
 	Backup *throngv1.BackupHeader
@@ -149,7 +149,7 @@ func (r *Request) ask(topic string, question []byte, then func()) {
 	c := r.c
 	q := &throngv1.LogQuestion{Asker: c.boot, Topic: topic, Question: question}
 	r.command(&throngv1.LogCommand{Kind: &throngv1.LogCommand_Ask{Ask: q}}, func(result *throngv1.LogOrigin) {
-		key, peers := exchange.Key{Kind: exchange.Answer, Epoch: result.Epoch, Step: result.Operation}, result.Peers
+		key, peers := parcel.Key{Kind: parcel.Answer, Epoch: result.Epoch, Step: result.Operation}, result.Peers
 		r.Tick, r.Answers = result.Tick, make([][]byte, len(peers))
 		complete := false
 		r.await(func() bool {
@@ -177,7 +177,7 @@ func (r *Request) ask(topic string, question []byte, then func()) {
 }
 
 // answerLost reports whether an answer will never come: its sender has left in good order since, or has dropped it.
-func (c *Core) answerLost(boot uint64, key exchange.Key) bool {
+func (c *Core) answerLost(boot uint64, key parcel.Key) bool {
 	node := c.byBoot[boot]
 	return c.mailbox.Stalled(boot, key) > 2*Grace && (!c.live(node) || node.Operation >= key.Step || !node.Active)
 }
@@ -188,7 +188,8 @@ func (r *Request) openAnswers() error {
 			return errors.New("an answer arrived damaged")
 		}
 		last := len(answer) - 1
-		if r.Answers[i] = answer[:last]; answer[last] == answerFailed {
+		r.Answers[i] = answer[:last]
+		if answer[last] == answerFailed {
 			return errors.New(string(answer[:last]))
 		}
 	}

@@ -6,9 +6,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/exchange"
-	"github.com/throng-sim/throng/internal/ticklog"
+	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -61,7 +61,7 @@ type epochRun struct {
 
 // gathering is a wait for one batch from each of some nodes.
 type gathering struct {
-	key     exchange.Key
+	key     parcel.Key
 	from    []uint64
 	batches [][]byte
 	arrived []bool
@@ -133,7 +133,7 @@ func (r *runner) reset() {
 	wasActive, operation := r.active, r.operation
 	if r.epoch != r.state.Epoch {
 		operation = 0
-		r.mailbox.Advance(exchange.Key{Epoch: r.state.Epoch})
+		r.mailbox.Advance(parcel.Key{Epoch: r.state.Epoch})
 	}
 	r.epochRun = epochRun{epoch: r.state.Epoch, operation: operation}
 	if wasActive {
@@ -214,7 +214,7 @@ func (r *runner) shards() (shards []int) {
 }
 
 // gather waits for the batch under a key from each node. It gives nil for those that are 0.
-func (r *runner) gather(key exchange.Key, from []uint64, then func([][]byte)) {
+func (r *runner) gather(key parcel.Key, from []uint64, then func([][]byte)) {
 	r.mailbox.Advance(key)
 	r.gathering = &gathering{key: key, from: from, batches: make([][]byte, len(from)), arrived: make([]bool, len(from)), then: then}
 	r.collect()
@@ -248,9 +248,9 @@ func (r *runner) overdue(limit time.Duration) (boots []uint64) {
 }
 
 // put sends a batch. It returns false if the batch is too large, which stops the node.
-func (r *runner) put(to uint64, key exchange.Key, batch []byte) bool {
-	if int64(len(batch)) > exchange.MaxBytes {
-		r.Fail(fmt.Errorf("tick %d has %d bytes for one peer, and the limit is %d", key.Tick, len(batch), int64(exchange.MaxBytes)))
+func (r *runner) put(to uint64, key parcel.Key, batch []byte) bool {
+	if int64(len(batch)) > parcel.MaxBytes {
+		r.Fail(fmt.Errorf("tick %d has %d bytes for one peer, and the limit is %d", key.Tick, len(batch), int64(parcel.MaxBytes)))
 		return false
 	}
 	r.mailbox.Put(to, key, batch)
@@ -258,7 +258,7 @@ func (r *runner) put(to uint64, key exchange.Key, batch []byte) bool {
 }
 
 func (r *runner) begin() {
-	tick := engine.Tick{
+	tick := contract.Tick{
 		Number: r.next, Inputs: r.state.Inputs(r.next), Peers: len(r.peerNames), Self: r.self, Owners: r.owners,
 		Replay: r.quiet != nil && r.next <= *r.quiet, Disabled: r.state.Disabled(r.next),
 	}
@@ -287,7 +287,7 @@ func (r *runner) marked(run func() error) func() error {
 
 // round trades one round of the exchange, and hands it to the host.
 func (r *runner) round(step uint64, out [][]byte) {
-	key := exchange.Key{Epoch: r.epoch, Tick: r.next, Step: step}
+	key := parcel.Key{Epoch: r.epoch, Tick: r.next, Step: step}
 	from := ticklog.Boots(r.layout)
 	from[r.self] = 0
 	for i, boot := range from {
@@ -298,7 +298,7 @@ func (r *runner) round(step uint64, out [][]byte) {
 	// From here on, a peer may finish this tick even if this node does not.
 	r.rewrites = len(from) > 1
 	r.gather(key, from, func(in [][]byte) {
-		var outcome *engine.Outcome
+		var outcome *contract.Outcome
 		r.compute(r.marked(func() (err error) {
 			out, outcome, err = r.host.Exchange(in)
 			return err
@@ -312,7 +312,7 @@ func (r *runner) round(step uint64, out [][]byte) {
 	})
 }
 
-func (r *runner) finish(outcome *engine.Outcome) {
+func (r *runner) finish(outcome *contract.Outcome) {
 	tick := r.next
 	r.next, r.due, r.ended = tick+1, true, outcome.Ended
 	r.figures.ticked(r.env.Now().Sub(r.began), r.quiet != nil && tick <= *r.quiet)
@@ -323,7 +323,7 @@ func (r *runner) finish(outcome *engine.Outcome) {
 	r.series(tick)
 }
 
-func (r *runner) halted(h *engine.Halt) {
+func (r *runner) halted(h *contract.Halt) {
 	if !r.cfg.Durable || h.Tick == 0 {
 		r.Fail(h) // There is no tick before to go back to.
 		return
@@ -352,8 +352,8 @@ func (r *runner) offer() {
 	}, nil)
 }
 
-func (r *runner) boundary() engine.Boundary {
-	return engine.Boundary{
+func (r *runner) boundary() contract.Boundary {
+	return contract.Boundary{
 		Tick: r.tick(), Epoch: r.epoch, History: r.history,
 		Owners: r.ownerNames, Nodes: r.peerNames, Reloaded: r.reloaded, Visit: r.host.Visit,
 	}

@@ -105,7 +105,10 @@ func (c *Core) writePiece(s *saving) {
 		if err != nil || len(s.shards) == 0 {
 			c.figures.checkpointCost, s.progress.Written = s.cost, err == nil
 			c.wrote(s, err)
-		} else if s.resume = now; !c.cfg.Fast && !c.stalled(c.state.Sealed+1) && !c.exit.leaving() {
+			return
+		}
+		s.resume = now
+		if !c.cfg.Fast && !c.stalled(c.state.Sealed+1) && !c.exit.leaving() {
 			s.resume = now.Add(min(2*now.Sub(began), liveFor/4))
 		}
 	})
@@ -117,9 +120,12 @@ func (c *Core) wrote(s *saving, err error) {
 		c.figures.CheckpointErrors++
 		s.progress.Error = clip(fmt.Sprintf("node %s cannot write the checkpoint: %v", c.cfg.Self.Name, err), 1024)
 		c.cfg.Logger.Error().Err(err).Uint64("tick", s.manifest.Tick).Msg("cannot write the checkpoint; the earlier ones are kept")
-	} else if s.left--; s.left == 0 {
-		c.figures.Checkpoints++
-		s.progress.Stored = true
+	} else {
+		s.left--
+		if s.left == 0 {
+			c.figures.Checkpoints++
+			s.progress.Stored = true
+		}
 	}
 	c.heartbeat()
 }

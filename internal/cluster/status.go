@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/throng-sim/throng/internal/exchange"
+	"github.com/throng-sim/throng/internal/cluster/parcel"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -22,7 +22,7 @@ type Counters struct {
 	Checkpoints, CheckpointErrors uint64
 	// CheckpointPause is how long checkpoints have held the world up.
 	CheckpointPause time.Duration
-	Exchange        exchange.Counters
+	Exchange        parcel.Counters
 	// QueuedInputs await their receipts, and HeldParcels their arrival or use.
 	QueuedInputs, HeldParcels int
 }
@@ -46,12 +46,14 @@ type figures struct {
 
 func (f *figures) ticked(took time.Duration, replayed bool) {
 	f.times[f.Ticks%uint64(len(f.times))] = took
-	if f.Ticks++; replayed {
+	f.Ticks++
+	if replayed {
 		f.ReplayedTicks++
 	}
 	f.TickTime += took
 	f.unsaved += took
-	if f.recent += (took - f.recent) / 8; f.Ticks <= 2 {
+	f.recent += (took - f.recent) / 8
+	if f.Ticks <= 2 {
 		f.recent = took // Set-up says little about the ticks after it.
 	}
 }
@@ -293,7 +295,8 @@ func (c *Core) reportWaiting() {
 	}
 	reason := ""
 	if phase := c.phase(); phase == "forming" || phase == "no-quorum" || len(c.missingShards()) > 0 {
-		if reason = c.Status().Detail; reason != f.waitingFor && reason != "" {
+		reason = c.Status().Detail
+		if reason != f.waitingFor && reason != "" {
 			c.cfg.Logger.Warn().Msg(reason)
 		}
 	} else if phase == "running" && c.overloaded() && now.Sub(f.complained) > time.Minute {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/headroom"
+	"github.com/throng-sim/throng/internal/base/memlimit"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -18,14 +18,14 @@ import (
 // by filling in the actor's reply fields.
 type (
 	load  struct{ state []byte }
-	step  struct{ plan engine.Plan }
-	first struct{ tally *engine.Tally }
+	step  struct{ plan contract.Plan }
+	first struct{ tally *contract.Tally }
 	// second and first refer to the mail in the actor's tray.
 	second    struct{}
 	save      struct{}
 	release   struct{}
 	summarize struct{ hash bool }
-	visit     struct{ fn func(engine.View) }
+	visit     struct{ fn func(contract.View) }
 )
 
 // shardActor owns one shard. The host touches its fields only while its mailbox is idle.
@@ -33,19 +33,19 @@ type shardActor struct {
 	id    int
 	host  *host
 	pid   *actor.PID
-	shard engine.Shard
+	shard contract.Shard
 	// tray holds the mail of the coming round, by reference.
 	tray []*throngv1.ShardMail
 
 	err     error
-	output  *engine.Output
+	output  *contract.Output
 	forward []*throngv1.ShardMail
 	state   []byte
 	summary *throngv1.ShardSummary
 
 	// spent is the working time of the current tick.
 	spent time.Duration
-	load  engine.ShardLoad // guarded by host.loadsMu
+	load  contract.ShardLoad // guarded by host.loadsMu
 }
 
 // Receive implements actor.Actor.
@@ -55,8 +55,8 @@ func (a *shardActor) handle(message any) {
 	// A panic must not reach Proto.Actor, which would restart the actor with empty state.
 	defer func() {
 		if r := recover(); r != nil {
-			halt := &engine.Halt{Tick: a.host.tick.Number, Shard: a.id, Processor: "(engine)", Message: fmt.Sprint(r)}
-			if _, refused := r.(*headroom.Error); !refused {
+			halt := &contract.Halt{Tick: a.host.tick.Number, Shard: a.id, Processor: "(engine)", Message: fmt.Sprint(r)}
+			if _, refused := r.(*memlimit.Error); !refused {
 				halt.Stack = string(debug.Stack())
 			}
 			a.err = halt

@@ -12,8 +12,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/pool"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/host/pool"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -31,8 +31,8 @@ type Options struct {
 }
 
 type host struct {
-	program engine.Program
-	env     engine.Environment
+	program contract.Program
+	env     contract.Environment
 	system  *actor.ActorSystem
 	pool    *pool.Pool
 	born    time.Time
@@ -52,7 +52,7 @@ type host struct {
 }
 
 // New returns a host without shards, for a world that a Simulation has built.
-func New(world engine.World, o Options) engine.Host {
+func New(world contract.World, o Options) contract.Host {
 	if o.Workers == 0 && o.System != nil {
 		o.Workers = runtime.GOMAXPROCS(0)
 	}
@@ -60,13 +60,13 @@ func New(world engine.World, o Options) engine.Host {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
 	h := &host{
-		program: world.(engine.Program),
+		program: world.(contract.Program),
 		system:  o.System,
 		pool:    pool.New(o.Workers),
 		born:    time.Now(),
 		byID:    make([]*shardActor, world.Shards()),
 	}
-	h.env = engine.Environment{Executor: h.pool, Log: o.Log, Checked: o.Checked}
+	h.env = contract.Environment{Executor: h.pool, Log: o.Log, Checked: o.Checked}
 	h.runMailbox = func(i int) { h.mailboxes[i]() }
 	return h
 }
@@ -84,7 +84,7 @@ func (h *host) add(id int, state []byte) error {
 	if id < 0 || id >= len(h.byID) {
 		return fmt.Errorf("there is no shard %d: the world has %d", id, len(h.byID))
 	}
-	a := &shardActor{id: id, host: h, load: engine.ShardLoad{Shard: id}}
+	a := &shardActor{id: id, host: h, load: contract.ShardLoad{Shard: id}}
 	if h.system != nil {
 		props := actor.PropsFromProducer(func() actor.Actor { return a }, actor.WithDispatcher(&h.dispatcher))
 		a.pid = h.system.Root.SpawnPrefix(props, fmt.Sprintf("shard-%d", id))
@@ -187,18 +187,18 @@ func (h *host) Summarize(hash bool) ([]*throngv1.ShardSummary, error) {
 	return summaries, nil
 }
 
-func (h *host) Visit(fn func(engine.View)) {
+func (h *host) Visit(fn func(contract.View)) {
 	if err := h.ask(h.byCost, &visit{fn}); err != nil {
 		// A visitor changes no state, so the world can go on without it.
-		halt, _ := err.(*engine.Halt) //nolint:errorlint // handle sets exactly this type
+		halt, _ := err.(*contract.Halt) //nolint:errorlint // handle sets exactly this type
 		h.env.Log.Error("a reader of the shards panicked", "error", err, "stack", halt.Stack)
 	}
 }
 
-func (h *host) Loads() []engine.ShardLoad {
+func (h *host) Loads() []contract.ShardLoad {
 	h.loadsMu.Lock()
 	defer h.loadsMu.Unlock()
-	loads := make([]engine.ShardLoad, len(h.actors))
+	loads := make([]contract.ShardLoad, len(h.actors))
 	for i, a := range h.actors {
 		loads[i] = a.load
 		loads[i].Processors = slices.Clone(a.load.Processors)

@@ -8,15 +8,15 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
-	"github.com/throng-sim/throng/internal/testgame"
+	"github.com/throng-sim/throng/internal/testing/testgame"
 )
 
 func start(t *testing.T, hosts int, actors bool, set ...string) *host.Local {
 	t.Helper()
-	sim := engine.Unwrap(testgame.New())
+	sim := contract.Unwrap(testgame.New())
 	s, err := scenario.Load(sim.Name(), scenario.Options{Defaults: map[string]string{sim.Name(): sim.Defaults()}, Set: set})
 	if err != nil {
 		t.Fatal(err)
@@ -43,7 +43,7 @@ func TestActorsMovesAndEmptyPeersChangeNothing(t *testing.T) {
 	for tick := range 40 {
 		_, err1 := plain.Step()
 		_, err2 := moving.Step()
-		moving.Visit(func(engine.View) { panic("a faulty reader") })
+		moving.Visit(func(contract.View) { panic("a faulty reader") })
 		if err := errors.Join(err1, err2, moving.Move(tick%16, tick*7%20)); err != nil {
 			t.Fatal(err)
 		}
@@ -65,7 +65,7 @@ func TestActorsMovesAndEmptyPeersChangeNothing(t *testing.T) {
 func TestAPanicIsAHaltAndNoRestart(t *testing.T) {
 	l := start(t, 2, true, "params.panic_at=1")
 	_, err := l.Step()
-	var halt *engine.Halt
+	var halt *contract.Halt
 	if !errors.As(err, &halt) || halt.Tick != 1 || halt.Shard != 15 || halt.Processor != "bomb" || !strings.Contains(halt.Stack, "testgame") {
 		t.Errorf("got %#v", err)
 	}
@@ -77,8 +77,8 @@ func TestMisuseIsAnError(t *testing.T) {
 	states, _ := h.Save([]int{0})
 	_, saveErr := h.Save([]int{1})
 	_, _, idleErr := h.Exchange(nil)
-	_, placeErr := h.Begin(engine.Tick{Number: 1, Peers: 1, Owners: make([]int, 16)})
-	_, tickErr := h.Begin(engine.Tick{Number: 7, Peers: 2, Owners: l.Owners})
+	_, placeErr := h.Begin(contract.Tick{Number: 1, Peers: 1, Owners: make([]int, 16)})
+	_, tickErr := h.Begin(contract.Tick{Number: 7, Peers: 2, Owners: l.Owners})
 	for want, err := range map[string]error{
 		"not on this node": saveErr, "no tick": idleErr, "shard 1 is placed": placeErr, "due to run tick 1": tickErr,
 		"no shard 16": h.Create(16), "that of shard 0": h.Load(2, states[0]), "cut short": h.Load(0, states[0][:9]),

@@ -1,16 +1,16 @@
 package host
 
 import (
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 // Local runs a whole world in one process, without a log or a network. It gives the same
 // states as a cluster, and serves tests, parameter sweeps and benchmarks.
 type Local struct {
-	World engine.World
+	World contract.World
 	// Hosts stand in for nodes. With more than one, mail between them is encoded as for the wire.
-	Hosts []engine.Host
+	Hosts []contract.Host
 	// Owners gives the index of the host that holds each shard.
 	Owners []int
 	// Tick is the last one that has run.
@@ -20,12 +20,12 @@ type Local struct {
 }
 
 // NewLocal spreads a world over some hosts and runs its set-up.
-func NewLocal(world engine.World, hosts int, o Options) (*Local, error) {
+func NewLocal(world contract.World, hosts int, o Options) (*Local, error) {
 	return LoadLocal(world, 0, nil, hosts, o)
 }
 
 // LoadLocal is like NewLocal, but starts from the saved states of a tick if they are not nil.
-func LoadLocal(world engine.World, tick uint64, states [][]byte, hosts int, o Options) (_ *Local, err error) {
+func LoadLocal(world contract.World, tick uint64, states [][]byte, hosts int, o Options) (_ *Local, err error) {
 	l := &Local{World: world, Owners: make([]int, world.Shards()), Tick: tick}
 	defer func() {
 		if err != nil {
@@ -55,15 +55,15 @@ func LoadLocal(world engine.World, tick uint64, states [][]byte, hosts int, o Op
 }
 
 // Step runs the next tick. After an error the world can only be closed.
-func (l *Local) Step(inputs ...*throngv1.Input) (*engine.Outcome, error) {
+func (l *Local) Step(inputs ...*throngv1.Input) (*contract.Outcome, error) {
 	return l.run(l.Tick+1, inputs)
 }
 
-func (l *Local) run(number uint64, inputs []*throngv1.Input) (outcome *engine.Outcome, err error) {
+func (l *Local) run(number uint64, inputs []*throngv1.Input) (outcome *contract.Outcome, err error) {
 	n := len(l.Hosts)
 	sent := make([][][]byte, n)
 	for i, h := range l.Hosts {
-		if sent[i], err = h.Begin(engine.Tick{Number: number, Inputs: inputs, Peers: n, Self: i, Owners: l.Owners}); err != nil {
+		if sent[i], err = h.Begin(contract.Tick{Number: number, Inputs: inputs, Peers: n, Self: i, Owners: l.Owners}); err != nil {
 			return nil, err
 		}
 	}
@@ -110,12 +110,12 @@ func (l *Local) Save() ([][]byte, error) {
 }
 
 // Report describes the world as it is now.
-func (l *Local) Report(hash bool) (engine.Report, error) {
+func (l *Local) Report(hash bool) (contract.Report, error) {
 	var parts []*throngv1.ShardSummary
 	for _, h := range l.Hosts {
 		some, err := h.Summarize(hash)
 		if err != nil {
-			return engine.Report{}, err
+			return contract.Report{}, err
 		}
 		parts = append(parts, some...)
 	}
@@ -123,7 +123,7 @@ func (l *Local) Report(hash bool) (engine.Report, error) {
 }
 
 // Visit calls fn for each shard. Calls may run side by side.
-func (l *Local) Visit(fn func(engine.View)) {
+func (l *Local) Visit(fn func(contract.View)) {
 	for _, h := range l.Hosts {
 		h.Visit(fn)
 	}

@@ -8,24 +8,24 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 // exchange is the tick under way.
 type exchange struct {
-	tick engine.Tick
+	tick contract.Tick
 	// round is the one whose payloads are awaited: 1, 2, or 0 between ticks.
 	round int
 	// heard is what the shards have said to everyone: those here after Begin, all after round one.
 	heard   *throngv1.PeerMail
-	outcome *engine.Outcome
+	outcome *contract.Outcome
 	// outgoing is the mail for each peer.
 	outgoing  [][]*throngv1.ShardMail
 	receivers []*shardActor
 }
 
-func (h *host) Begin(tick engine.Tick) ([][]byte, error) {
+func (h *host) Begin(tick contract.Tick) ([][]byte, error) {
 	if err := h.checkPlacement(tick); err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (h *host) Begin(tick engine.Tick) ([][]byte, error) {
 	return h.payloads(h.heard)
 }
 
-func (h *host) checkPlacement(tick engine.Tick) error {
+func (h *host) checkPlacement(tick contract.Tick) error {
 	if len(tick.Owners) != len(h.byID) {
 		return fmt.Errorf("the placement has %d shards, and the world %d", len(tick.Owners), len(h.byID))
 	}
@@ -60,7 +60,7 @@ func (h *host) checkPlacement(tick engine.Tick) error {
 	return nil
 }
 
-func (h *host) Exchange(in [][]byte) ([][]byte, *engine.Outcome, error) {
+func (h *host) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
 	if h.round == 0 {
 		return nil, nil, errors.New("no tick is under way")
 	}
@@ -97,11 +97,11 @@ func (h *host) receiveFirst() error {
 	if err != nil {
 		return err
 	}
-	h.outcome = &engine.Outcome{Results: heard.Results, Ended: tally != nil && tally.Ended}
+	h.outcome = &contract.Outcome{Results: heard.Results, Ended: tally != nil && tally.Ended}
 	return h.ask(h.addressees(tally != nil), &first{tally})
 }
 
-func (h *host) finish() *engine.Outcome {
+func (h *host) finish() *contract.Outcome {
 	h.round = 0
 	h.emptyTrays()
 	h.measure()

@@ -95,7 +95,8 @@ func (c *checker) findBodies(file *ast.File) {
 		}
 		object := c.TypesInfo.ObjectOf(id)
 		literal, isLiteral := value.(*ast.FuncLit)
-		if assigned[object]++; assigned[object] > 1 {
+		assigned[object]++
+		if assigned[object] > 1 {
 			delete(c.bodies, object)
 		} else if isLiteral && c.TypesInfo.Defs[id] != nil && object.Parent() != c.Pkg.Scope() {
 			c.bodies[object] = literal
@@ -166,7 +167,8 @@ func (c *checker) exportFaults(fn *types.Func, body ast.Node) {
 			if w.done || (c.standard && f.Rule.everywhere()) {
 				return
 			}
-			if *first, w.done = f, true; !strings.Contains(f.Cause, " at ") {
+			*first, w.done = f, true
+			if !strings.Contains(f.Cause, " at ") {
 				where := c.Fset.Position(pos)
 				first.Cause = fmt.Sprintf("%s at %s:%d", f.Cause, filepath.Base(where.Filename), where.Line)
 			}

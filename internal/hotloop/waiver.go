@@ -34,7 +34,8 @@ func (w waivers) read(pass *analysis.Pass, file *ast.File) {
 			if !ok {
 				continue
 			}
-			if reason, _, _ = strings.Cut(reason, "//"); len(strings.Fields(reason)) == 0 || reason[0] > ' ' {
+			reason, _, _ = strings.Cut(reason, "//")
+			if len(strings.Fields(reason)) == 0 || reason[0] > ' ' {
 				pass.Reportf(comment.Pos(), "a waiver needs a reason: write %s and why this is safe", directive)
 				continue
 			}

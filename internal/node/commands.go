@@ -12,27 +12,27 @@ import (
 
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// Submit implements [engine.Node]. The node keeps the input, which must not change.
-func (n *Node) Submit(s engine.Submission, done func(engine.Receipt, error)) (err error) {
+// Submit implements [contract.Node]. The node keeps the input, which must not change.
+func (n *Node) Submit(s contract.Submission, done func(contract.Receipt, error)) (err error) {
 	sub := &throngv1.LogSubmission{Input: s.Input, Client: s.Client, Sequence: s.Sequence, Key: s.Key}
 	// An input that cannot be encoded would hold up all that come after it.
 	var buffer [256]byte
 	if _, err := (proto.MarshalOptions{}).MarshalAppend(buffer[:0], sub); err != nil {
 		return fmt.Errorf("%w: the input's names and keys must be valid UTF-8", ErrRefused)
 	}
-	var deliver func(engine.Receipt, error)
+	var deliver func(contract.Receipt, error)
 	if done != nil {
-		deliver = func(r engine.Receipt, err error) { n.loop.callbacks.add(func() { done(r, err) }, nil) }
+		deliver = func(r contract.Receipt, err error) { n.loop.callbacks.add(func() { done(r, err) }, nil) }
 	}
 	n.loop.Do(func() { err = n.loop.core.Submit(sub, deliver) })
 	return err
 }
 
-// Wake implements [engine.Node].
+// Wake implements [contract.Node].
 func (n *Node) Wake() { n.loop.Do(n.loop.core.Wake) }
 
 // request runs a command to its end, or to that of ctx. The texts are those that it puts in the log.
@@ -62,7 +62,7 @@ func (n *Node) request(ctx context.Context, start func(*cluster.Request), texts 
 	return r, nil
 }
 
-// Ask implements [engine.Node].
+// Ask implements [contract.Node].
 func (n *Node) Ask(ctx context.Context, topic string, question []byte) (uint64, [][]byte, error) {
 	r, err := n.request(ctx, func(r *cluster.Request) { r.Ask(topic, slices.Clone(question)) }, topic)
 	return r.Tick, r.Answers, err
@@ -88,7 +88,7 @@ func (n *Node) Step(ctx context.Context, ticks uint64) (uint64, error) {
 }
 
 // Report returns the report of one tick, with its hash.
-func (n *Node) Report(ctx context.Context) (engine.Report, error) {
+func (n *Node) Report(ctx context.Context) (contract.Report, error) {
 	r, err := n.request(ctx, (*cluster.Request).MakeReport)
 	return r.Report, err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/cluster"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/scenario"
 )
 
@@ -44,7 +44,7 @@ type Config struct {
 	Scenario, DefaultScenario *scenario.Scenario
 	// Build makes a world. It also gets the scenarios that come from a data folder, a backup
 	// or another node; for those, stored is true.
-	Build func(s *scenario.Scenario, stored bool) (engine.World, error)
+	Build func(s *scenario.Scenario, stored bool) (contract.World, error)
 	// BuildID tells this program from others with the same schema.
 	BuildID string
 	// Restore names a backup to start from.
@@ -61,7 +61,7 @@ type Config struct {
 
 	// Series gets the report, without a hash, of tick 0 and every SeriesEvery-th tick after it,
 	// once each and in order. The world waits for it, and an error stops the node.
-	Series      func(engine.Report) error
+	Series      func(contract.Report) error
 	SeriesEvery uint64
 
 	// Log gets the node's messages and those of its libraries. The zero value discards them.

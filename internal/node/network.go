@@ -14,9 +14,9 @@ import (
 	"github.com/hashicorp/go-sockaddr"
 
 	"github.com/throng-sim/throng/internal/cluster"
-	"github.com/throng-sim/throng/internal/membership"
-	"github.com/throng-sim/throng/internal/raftlog"
-	"github.com/throng-sim/throng/internal/transport"
+	"github.com/throng-sim/throng/internal/node/gossip"
+	"github.com/throng-sim/throng/internal/node/raftlog"
+	"github.com/throng-sim/throng/internal/node/transport"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -32,7 +32,7 @@ type network struct {
 	bind, advertise netip.AddrPort
 	seeds           []string
 
-	gossip *membership.Gossip
+	gossip *gossip.Gossip
 	actors atomic.Pointer[transport.Transport]
 	raft   *raftlog.Network
 }
@@ -51,7 +51,8 @@ func planNetwork(cfg Config) (_ *network, err error) {
 	if w.bind, err = resolve(listen); err != nil {
 		return nil, fmt.Errorf("--cluster-listen %s: %w", cfg.ClusterListen, err)
 	}
-	switch w.advertise = w.bind; {
+	w.advertise = w.bind
+	switch {
 	case cfg.Advertise != "":
 		if w.advertise, err = resolve(withPort(cfg.Advertise, w.bind.Port())); err != nil {
 			return nil, fmt.Errorf("cannot advertise %s: %w", cfg.Advertise, err)
@@ -81,7 +82,7 @@ func withPort(address string, port uint16) string {
 }
 
 func resolve(address string) (netip.AddrPort, error) {
-	found, err := membership.Resolve(context.Background(), address)
+	found, err := gossip.Resolve(context.Background(), address)
 	if err != nil {
 		return netip.AddrPort{}, err
 	}
@@ -108,12 +109,12 @@ func (w *network) listen(n *Node) (err error) {
 		return fmt.Errorf("cannot listen for %s on %s: %s (a node uses the port of --cluster-listen and the next two)",
 			what, offset(w.bind, by), strings.TrimSpace(text[strings.LastIndex(text, ":")+1:]))
 	}
-	w.gossip, err = membership.Listen(membership.Config{
+	w.gossip, err = gossip.Listen(gossip.Config{
 		Self: &throngv1.GossipMeta{
 			Boot: n.self.Boot, Id: n.self.Id, Name: n.self.Name, ClusterId: n.program.identity.ClusterId, StartedUnixNano: time.Now().UnixNano(),
 		},
 		Bind: w.bind, Advertise: w.advertise, Seeds: w.seeds, Key: n.cfg.GossipKey, Log: n.cfg.Log,
-		Changed: func(members []membership.Member) { w.sight(n, members) }, Foreign: n.loop.Fail,
+		Changed: func(members []gossip.Member) { w.sight(n, members) }, Foreign: n.loop.Fail,
 	})
 	if err != nil {
 		w.gossip = nil
@@ -137,7 +138,7 @@ func (w *network) listen(n *Node) (err error) {
 	return nil
 }
 
-func (w *network) sight(n *Node, members []membership.Member) {
+func (w *network) sight(n *Node, members []gossip.Member) {
 	peers, sightings := make([]transport.Peer, len(members)), make([]cluster.Sighting, len(members))
 	for i, m := range members {
 		peers[i] = transport.Peer{Boot: m.Boot, Name: m.Name, Address: offset(m.Address, actorPort)}

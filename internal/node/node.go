@@ -20,9 +20,9 @@ import (
 
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster"
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/liblog"
-	"github.com/throng-sim/throng/internal/raftlog"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/node/liblog"
+	"github.com/throng-sim/throng/internal/node/raftlog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -58,7 +58,7 @@ type Node struct {
 	done     chan struct{}
 }
 
-var _ engine.Node = (*Node)(nil)
+var _ contract.Node = (*Node)(nil)
 
 // New checks the configuration, builds the scenario if there is one, and opens the data folder.
 func New(cfg Config) (_ *Node, err error) {
@@ -178,8 +178,8 @@ func (n *Node) closeFiles() (err error) {
 func (n *Node) Done() <-chan struct{} { return n.done }
 
 // Wait returns when the node has stopped. The report is that of a run which reached its end,
-// and nil after Shutdown. A panic that stops the node comes back as an *engine.Halt.
-func (n *Node) Wait() (report *engine.Report, err error) {
+// and nil after Shutdown. A panic that stops the node comes back as an *contract.Halt.
+func (n *Node) Wait() (report *contract.Report, err error) {
 	<-n.done
 	n.loop.Do(func() { report, err = n.loop.core.Outcome() })
 	return report, err
@@ -249,7 +249,7 @@ func (n *Node) Counters() Counters {
 }
 
 // Loads returns the figures of the shards on this node.
-func (n *Node) Loads() []engine.ShardLoad {
+func (n *Node) Loads() []contract.ShardLoad {
 	select {
 	case <-n.program.known:
 		return n.program.host.Loads()
@@ -262,7 +262,7 @@ func (n *Node) Loads() []engine.ShardLoad {
 func (n *Node) System() *actor.ActorSystem { return n.system }
 
 // GatewayMessage is what the gateway actor receives. It must not change Data.
-type GatewayMessage = engine.GatewayMessage
+type GatewayMessage = contract.GatewayMessage
 
 // SetGateway names the local actor that gets each *GatewayMessage.
 func (n *Node) SetGateway(pid *actor.PID) { n.gateway.Store(pid) }
@@ -272,7 +272,8 @@ func (n *Node) SetGateway(pid *actor.PID) { n.gateway.Store(pid) }
 func (n *Node) SendGateway(node string, data []byte) (sent bool) {
 	if node == n.self.Name {
 		sent = n.deliver(node, data)
-	} else if sent = n.network.sendGateway(node, data); sent {
+	} else if n.network.sendGateway(node, data) {
+		sent = true
 		n.gatewayBytes.Add(uint64(len(data)))
 	}
 	if !sent {

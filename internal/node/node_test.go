@@ -12,7 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/checkpoint"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/node"
 	"github.com/throng-sim/throng/internal/scenario"
@@ -28,16 +29,16 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func config(sim engine.Simulation, set ...string) node.Config {
+func config(sim contract.Simulation, set ...string) node.Config {
 	return node.Config{
 		Scenario: must(scenario.Load(sim.Name(), scenario.Options{Defaults: map[string]string{sim.Name(): sim.Defaults()}, Set: set})),
-		Build:    func(s *scenario.Scenario, _ bool) (engine.World, error) { return sim.Build(s) },
+		Build:    func(s *scenario.Scenario, _ bool) (contract.World, error) { return sim.Build(s) },
 		Workers:  1, Fast: true,
 	}
 }
 
 func small() node.Config {
-	cfg := config(engine.Unwrap(phold.New()), "params.entities=20")
+	cfg := config(contract.Unwrap(phold.New()), "params.entities=20")
 	cfg.Paused = true
 	return cfg
 }
@@ -56,15 +57,15 @@ func input(name string) *throngv1.Input {
 	return &throngv1.Input{Kind: &throngv1.Input_World{World: &throngv1.WorldInput{Name: name, Payload: []byte{7}}}}
 }
 
-func apply(n *node.Node, s engine.Submission) engine.Receipt {
-	done := make(chan engine.Receipt, 1)
-	must(0, n.Submit(s, func(r engine.Receipt, err error) { done <- must(r, err) }))
+func apply(n *node.Node, s contract.Submission) contract.Receipt {
+	done := make(chan contract.Receipt, 1)
+	must(0, n.Submit(s, func(r contract.Receipt, err error) { done <- must(r, err) }))
 	return <-done
 }
 
 func TestReceipts(t *testing.T) {
 	n := start(t, small())
-	keyed := engine.Submission{Input: input("no-such-input"), Key: "k"}
+	keyed := contract.Submission{Input: input("no-such-input"), Key: "k"}
 	if r := apply(n, keyed); r.Tick != 1 || !r.Pending {
 		t.Errorf("while paused: %+v", r)
 	}
@@ -72,7 +73,7 @@ func TestReceipts(t *testing.T) {
 	if r := apply(n, keyed); r.Tick != 1 || r.Pending || r.Result.GetError() == "" {
 		t.Errorf("the repeat of an input that was rejected: %+v", r)
 	}
-	if r := apply(n, engine.Submission{Input: input("inject")}); r.Tick <= 1 || r.Pending || r.Result.GetError() != "" {
+	if r := apply(n, contract.Submission{Input: input("inject")}); r.Tick <= 1 || r.Pending || r.Result.GetError() != "" {
 		t.Errorf("while running: %+v", r)
 	}
 }
@@ -81,7 +82,7 @@ func TestInputsThatCannotGoInTheLogAreRefused(t *testing.T) {
 	n := start(t, small())
 	huge := input("inject")
 	huge.GetWorld().Payload = make([]byte, 2<<20)
-	for i, s := range []engine.Submission{{}, {Input: huge}, {Input: input("\xff")}, {Input: input("inject"), Key: strings.Repeat("k", 600)}} {
+	for i, s := range []contract.Submission{{}, {Input: huge}, {Input: input("\xff")}, {Input: input("inject"), Key: strings.Repeat("k", 600)}} {
 		if err := n.Submit(s, nil); !errors.Is(err, node.ErrRefused) {
 			t.Errorf("case %d gave %v", i, err)
 		}
@@ -89,7 +90,7 @@ func TestInputsThatCannotGoInTheLogAreRefused(t *testing.T) {
 	if err := n.Drain(t.Context(), "\xff"); !errors.Is(err, node.ErrRefused) {
 		t.Errorf("a bad name gave %v", err)
 	}
-	apply(n, engine.Submission{Input: input("inject")})
+	apply(n, contract.Submission{Input: input("inject")})
 }
 
 func TestTheQueueOfInputsIsBoundedAndEveryOneIsAnswered(t *testing.T) {
@@ -99,7 +100,7 @@ func TestTheQueueOfInputsIsBoundedAndEveryOneIsAnswered(t *testing.T) {
 	answers := make(chan error, 1000)
 	accepted, err := 0, error(nil)
 	for ; err == nil && accepted < cap(answers); accepted++ {
-		err = n.Submit(engine.Submission{Input: large}, func(_ engine.Receipt, err error) { answers <- err })
+		err = n.Submit(contract.Submission{Input: large}, func(_ contract.Receipt, err error) { answers <- err })
 	}
 	must(0, n.Shutdown(t.Context()))
 	if !errors.Is(err, node.ErrBusy) || len(answers) != accepted-1 {
@@ -110,9 +111,9 @@ func TestTheQueueOfInputsIsBoundedAndEveryOneIsAnswered(t *testing.T) {
 func TestObserversAndHandlers(t *testing.T) {
 	ticks := make(chan uint64, 100)
 	n := start(t, small(), func(n *node.Node) {
-		n.Observe(func(b engine.Boundary) { ticks <- b.Tick })
-		n.Handle("echo", func(b engine.Boundary, q []byte) []byte { return fmt.Appendf(q, "@%d", b.Tick) })
-		n.Handle("panic", func(engine.Boundary, []byte) []byte { panic("oh") })
+		n.Observe(func(b contract.Boundary) { ticks <- b.Tick })
+		n.Handle("echo", func(b contract.Boundary, q []byte) []byte { return fmt.Appendf(q, "@%d", b.Tick) })
+		n.Handle("panic", func(contract.Boundary, []byte) []byte { panic("oh") })
 	})
 	must(n.Step(t.Context(), 2))
 	n.Wake()
@@ -151,13 +152,13 @@ func TestABackupHoldsTheWorldAndTheInputsThatWait(t *testing.T) {
 		cfg.DataDir = dir
 		n := start(t, cfg)
 		must(n.Step(t.Context(), 10))
-		apply(n, engine.Submission{Input: input("inject")})
+		apply(n, contract.Submission{Input: input("inject")})
 		var backup bytes.Buffer
 		must(0, n.Backup(t.Context(), &backup))
 		path := filepath.Join(t.TempDir(), "backup")
 		must(0, os.WriteFile(path, backup.Bytes(), 0o600))
 		size := int64(backup.Len())
-		if info := must(node.InspectBackup(&backup)); info.LastTick != 10 || info.Inputs != 1 || info.Entities != 20 || info.Bytes != size {
+		if info := must(checkpoint.InspectBackup(&backup)); info.LastTick != 10 || info.Inputs != 1 || info.Entities != 20 || info.Bytes != size {
 			t.Errorf("it is described as %+v", info)
 		}
 		must(n.Step(t.Context(), 30))
@@ -200,7 +201,7 @@ func TestARunOfNoTicksReportsTheSetUp(t *testing.T) {
 
 func TestAFailureOfTheSeriesStopsTheNode(t *testing.T) {
 	cfg, full := small(), errors.New("full")
-	cfg.Series = func(engine.Report) error { return full }
+	cfg.Series = func(contract.Report) error { return full }
 	if _, err := start(t, cfg).Wait(); !errors.Is(err, full) {
 		t.Error(err)
 	}
@@ -227,7 +228,7 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 
 // BenchmarkTick runs a world of one entity, to show what a node adds to each tick of its host.
 func BenchmarkTick(b *testing.B) {
-	cfg := config(engine.Unwrap(drift.New()), "params.entities=1", "world.shards=[1,1]")
+	cfg := config(contract.Unwrap(drift.New()), "params.entities=1", "world.shards=[1,1]")
 	cfg.Paused = true
 	b.Run("host", func(b *testing.B) {
 		n := start(b, cfg)

@@ -10,13 +10,13 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-type handler func(b engine.Boundary, question []byte) []byte
+type handler func(b contract.Boundary, question []byte) []byte
 
 // program is the node as the core's jobs see it.
 type program struct {
@@ -24,40 +24,40 @@ type program struct {
 	identity *throngv1.NodeIdentity
 
 	// own is the world that the user asked for, if any, and built the last one that was built, from source.
-	own, built engine.World
+	own, built contract.World
 	source     []byte
 	// backup is the scenario of the backup to restore.
 	backup []byte
 
 	// world and host are set when known is closed.
 	known chan struct{}
-	world engine.World
-	host  engine.Host
+	world contract.World
+	host  contract.Host
 
 	// These are read on the lanes, and written only before Start or by an onWorld function.
 	handlers  map[string]handler
-	observers []func(engine.Boundary)
-	onWorld   []func(engine.World) error
+	observers []func(contract.Boundary)
+	onWorld   []func(contract.World) error
 }
 
 // Handle registers the function that answers [Node.Ask] under a topic. Call it before Start, or from OnWorld.
-func (n *Node) Handle(topic string, fn func(b engine.Boundary, question []byte) []byte) {
+func (n *Node) Handle(topic string, fn func(b contract.Boundary, question []byte) []byte) {
 	n.program.handlers[topic] = fn
 }
 
 // Observe registers a function for every boundary. The world waits for it. Call it before Start, or from OnWorld.
-func (n *Node) Observe(fn func(engine.Boundary)) {
+func (n *Node) Observe(fn func(contract.Boundary)) {
 	n.program.observers = append(n.program.observers, fn)
 }
 
 // OnWorld registers a function that is called once the world is known: before any
 // handler or observer, and before World returns. An error stops the node. Call it before Start.
-func (n *Node) OnWorld(fn func(engine.World) error) {
+func (n *Node) OnWorld(fn func(contract.World) error) {
 	n.program.onWorld = append(n.program.onWorld, fn)
 }
 
 // World waits until the world is known. If it is, ctx may have ended.
-func (n *Node) World(ctx context.Context) (engine.World, error) {
+func (n *Node) World(ctx context.Context) (contract.World, error) {
 	select {
 	case <-n.program.known:
 	case <-n.loop.stopped:
@@ -73,7 +73,7 @@ func (n *Node) World(ctx context.Context) (engine.World, error) {
 	}
 }
 
-func (p *program) Build(stored []byte) (engine.World, error) {
+func (p *program) Build(stored []byte) (contract.World, error) {
 	cfg := &p.node.cfg
 	switch {
 	case stored != nil:
@@ -89,7 +89,7 @@ func (p *program) Build(stored []byte) (engine.World, error) {
 }
 
 // rebuild makes the world of a stored scenario, which must be the user's if they gave one.
-func (p *program) rebuild(stored []byte, whose string) (engine.World, error) {
+func (p *program) rebuild(stored []byte, whose string) (contract.World, error) {
 	if p.built != nil && bytes.Equal(stored, p.source) {
 		return p.built, nil
 	}
@@ -109,7 +109,7 @@ func (p *program) rebuild(stored []byte, whose string) (engine.World, error) {
 	return world, nil
 }
 
-func (p *program) Join(clusterID string, world engine.World) (engine.Host, error) {
+func (p *program) Join(clusterID string, world contract.World) (contract.Host, error) {
 	n := p.node
 	if p.identity.ClusterId == "" {
 		p.identity.ClusterId, p.identity.Scenario = clusterID, p.source
@@ -139,14 +139,14 @@ func (p *program) close() {
 	}
 }
 
-func (p *program) Observe(b engine.Boundary) {
+func (p *program) Observe(b contract.Boundary) {
 	for _, fn := range p.observers {
 		fn(b)
 	}
 }
 
 // Answer survives a panic. The question is in the log, so it would otherwise end every node at once.
-func (p *program) Answer(b engine.Boundary, topic string, question []byte) (answer []byte, err error) {
+func (p *program) Answer(b contract.Boundary, topic string, question []byte) (answer []byte, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the answer about %q panicked: %v", topic, cause)
@@ -159,7 +159,7 @@ func (p *program) Answer(b engine.Boundary, topic string, question []byte) (answ
 	return fn(b, question), nil
 }
 
-func (p *program) Series(r engine.Report) error { return p.node.cfg.Series(r) }
+func (p *program) Series(r contract.Report) error { return p.node.cfg.Series(r) }
 
 func (p *program) Mark(epoch, tick uint64) {
 	if p.node.folder != nil {

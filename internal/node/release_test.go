@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/node"
-	"github.com/throng-sim/throng/internal/oracle"
+	"github.com/throng-sim/throng/internal/testing/oracle"
 	"github.com/throng-sim/throng/sims/phold"
 )
 
@@ -22,14 +22,14 @@ func TestRecordFormats(t *testing.T) {
 		t.Skip("it runs only with -record")
 	}
 	cfg := small()
-	cfg.Scenario = config(engine.Unwrap(phold.New()), "params.entities=20", "world.shards=[2,1]").Scenario
+	cfg.Scenario = config(contract.Unwrap(phold.New()), "params.entities=20", "world.shards=[2,1]").Scenario
 	cfg.DataDir, cfg.Name, cfg.BuildID = t.TempDir(), "n1", "recorded"
 	n := start(t, cfg)
 	must(n.Step(t.Context(), 10))
 	must(n.Checkpoint(t.Context()))
-	apply(n, engine.Submission{Input: input("inject"), Key: "first"})
+	apply(n, contract.Submission{Input: input("inject"), Key: "first"})
 	must(n.Step(t.Context(), 5))
-	apply(n, engine.Submission{Input: input("inject")})
+	apply(n, contract.Submission{Input: input("inject")})
 
 	must(0, os.CopyFS(filepath.Join(*record, "folder"), os.DirFS(cfg.DataDir)))
 	backup := must(os.Create(filepath.Join(*record, "backup")))
@@ -53,7 +53,7 @@ func TestEveryReleasedFormatStillOpens(t *testing.T) {
 			cfg.Build, cfg.Fast, cfg.Paused = small().Build, true, true
 			n := start(t, cfg)
 			if cfg.DataDir != "" {
-				if r := apply(n, engine.Submission{Input: input("inject"), Key: "first"}); r.Tick != 11 {
+				if r := apply(n, contract.Submission{Input: input("inject"), Key: "first"}); r.Tick != 11 {
 					t.Errorf("%s: a repeat has the receipt %+v", version, r)
 				}
 			}

@@ -4,15 +4,13 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster"
-	"github.com/throng-sim/throng/internal/raftlog"
+	"github.com/throng-sim/throng/internal/node/raftlog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -85,7 +83,8 @@ func (n *Node) checkFolder() error {
 // defaultName ends in part of the ID for a node of a cluster, since several may share a machine.
 func defaultName(clustered bool, id string) string {
 	name, _ := os.Hostname()
-	if name, _, _ = strings.Cut(name, "."); len(name) > 50 || !validName.MatchString(name) {
+	name, _, _ = strings.Cut(name, ".")
+	if len(name) > 50 || !validName.MatchString(name) {
 		name = "node"
 	}
 	if clustered {
@@ -136,53 +135,4 @@ func (n *Node) restore(store checkpoint.Store) (*throngv1.BackupHeader, error) {
 	}
 	p.backup, p.identity.BackupId = h.Scenario, h.Id
 	return h, err
-}
-
-// BackupInfo describes a backup. It marshals to JSON.
-type BackupInfo struct {
-	Format     int       `json:"format"`
-	ClusterID  string    `json:"cluster_id"`
-	Simulation string    `json:"simulation"`
-	Build      string    `json:"build"`
-	Created    time.Time `json:"created"`
-	History    uint64    `json:"history"`
-	// Tick is that of the checkpoint, and LastTick the last one in the log.
-	Tick     uint64 `json:"tick"`
-	LastTick uint64 `json:"last_tick"`
-	Shards   int    `json:"shards"`
-	Entities uint64 `json:"entities"`
-	Inputs   int    `json:"inputs"`
-	Bytes    int64  `json:"bytes"`
-	// Halt says why the world had halted, if it had.
-	Halt string `json:"halt"`
-}
-
-// InspectBackup reads a whole backup, checks it, and describes it.
-func InspectBackup(r io.Reader) (BackupInfo, error) {
-	counted := &io.LimitedReader{R: r, N: 1 << 62}
-	backup, err := checkpoint.OpenBackup(bufio.NewReader(counted))
-	if err != nil {
-		return BackupInfo{}, fmt.Errorf("the backup is %w", err)
-	}
-	h := backup.Header
-	info := BackupInfo{
-		Format: checkpoint.Version, ClusterID: h.ClusterId, Simulation: h.Simulation, Build: h.Build, Created: time.Unix(h.CreatedUnix, 0).UTC(),
-		History: h.History, Tick: h.Checkpoint.Tick, LastTick: h.Sealed, Shards: int(h.Shards),
-	}
-	for _, run := range h.Runs {
-		info.Inputs += len(run.Inputs)
-	}
-	if halt := h.Halt; halt.GetShard() < 0 {
-		info.Halt = fmt.Sprintf("tick %d: %s", halt.Tick, halt.Message)
-	} else if halt != nil {
-		info.Halt = fmt.Sprintf("tick %d, shard %d, processor %s: %s", halt.Tick, halt.Shard, halt.Processor, halt.Message)
-	}
-	if err := backup.Files(func(header *throngv1.CheckpointHeader, _ []byte) error {
-		info.Entities += header.Entities
-		return nil
-	}); err != nil {
-		return BackupInfo{}, fmt.Errorf("the backup is %w", err)
-	}
-	info.Bytes = 1<<62 - counted.N
-	return info, nil
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 )
 
 // Unmarshaler is a type that decodes itself.
@@ -218,7 +218,7 @@ func (n Node) decodeMap(dst reflect.Value) error {
 
 func (n Node) decodeStruct(dst reflect.Value) error {
 	if t := dst.Type(); t.NumField() == 2 && t.Field(1).Type.Kind() == reflect.Array {
-		if marker := t.Field(0).Type; marker == reflect.TypeFor[layout.ListLen]() || marker == reflect.TypeFor[layout.TextLen]() {
+		if marker := t.Field(0).Type; marker == reflect.TypeFor[packed.ListLen]() || marker == reflect.TypeFor[packed.TextLen]() {
 			return n.decodeBounded(dst)
 		}
 	}
@@ -256,7 +256,7 @@ func (n Node) decodeBounded(dst reflect.Value) error {
 		return reflect.NewAt(dst.Field(i).Type(), dst.Field(i).Addr().UnsafePointer()).Elem()
 	}
 	length, array := writable(0), writable(1)
-	if length.Type() == reflect.TypeFor[layout.TextLen]() {
+	if length.Type() == reflect.TypeFor[packed.TextLen]() {
 		if n.Kind() != Scalar || len(n.value.Text) > array.Len() {
 			return n.mustBe(fmt.Sprintf("a text of at most %d bytes", array.Len()))
 		}
@@ -281,7 +281,7 @@ func fieldsOf(v reflect.Value) map[string]reflect.Value {
 			maps.Copy(promoted, fieldsOf(v.Field(i)))
 		case !f.IsExported() || name == "-":
 		case name == "":
-			fields[layout.SnakeCase(f.Name)] = v.Field(i)
+			fields[packed.SnakeCase(f.Name)] = v.Field(i)
 		default:
 			fields[name] = v.Field(i)
 		}

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/throng-sim/throng/internal/textfile"
+	"github.com/throng-sim/throng/internal/base/textfile"
 )
 
 // asset is what a scenario remembers of a large file.
@@ -74,7 +74,8 @@ func (s *Scenario) ReadAsset(path string) ([]byte, error) {
 	known, seen := s.assets[path]
 	location := s.locate(path)
 	if seen {
-		if location = known.Location; !exists(location) && exists(path) {
+		location = known.Location
+		if !exists(location) && exists(path) {
 			location = path
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"sync/atomic"
 
-	"github.com/throng-sim/throng/internal/suggest"
+	"github.com/throng-sim/throng/internal/base/suggest"
 )
 
 // Kind says what a Node holds.

@@ -16,7 +16,7 @@ import (
 	"github.com/tidwall/jsonc"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/throng-sim/throng/internal/textfile"
+	"github.com/throng-sim/throng/internal/base/textfile"
 )
 
 // parseDocument reads a whole scenario, which is a mapping.

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/throng-sim/throng/internal/suggest"
-	"github.com/throng-sim/throng/internal/textfile"
+	"github.com/throng-sim/throng/internal/base/suggest"
+	"github.com/throng-sim/throng/internal/base/textfile"
 )
 
 // The limits of a scenario.

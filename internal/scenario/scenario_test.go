@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 )
 
 var defaults = map[string]string{
@@ -176,7 +176,7 @@ func TestDecode(t *testing.T) {
 	type vec struct{ X, Y, Z float64 }
 	type Base struct{ MaxHP uint8 }
 	type name struct {
-		n     layout.TextLen
+		n     packed.TextLen
 		bytes [4]byte
 	}
 	type all struct {

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 )
@@ -90,7 +90,8 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 			go c.run(conn)
 			return c, nil
 		}
-		if failures = append(failures, err); final(err) || ctx.Err() != nil {
+		failures = append(failures, err)
+		if final(err) || ctx.Err() != nil {
 			return nil, err
 		}
 	}
@@ -199,12 +200,12 @@ func (c *Client) SendSeen(name string, value any, seenTick uint64) (uint64, erro
 	if i < 0 {
 		return 0, fmt.Errorf("the world has no player input named %q", name)
 	}
-	packed, err := c.packer.pack(c.inputs[i].Type, value)
+	data, err := c.packer.pack(c.inputs[i].Type, value)
 	if err != nil {
 		return 0, fmt.Errorf("input %q: %w", name, err)
 	}
 	c.sequence++
-	in := &throngv1.PlayerAction{Sequence: c.sequence, SeenTick: seenTick, Name: name, Payload: &throngv1.PlayerAction_Packed{Packed: codec.Trim(packed)}}
+	in := &throngv1.PlayerAction{Sequence: c.sequence, SeenTick: seenTick, Name: name, Payload: &throngv1.PlayerAction_Packed{Packed: codec.Trim(data)}}
 	c.pending = append(c.pending, in)
 	c.conn.command(&throngv1.Command{Kind: &throngv1.Command_Input{Input: in}})
 	return c.sequence, nil
@@ -212,36 +213,37 @@ func (c *Client) SendSeen(name string, value any, seenTick uint64) (uint64, erro
 
 // packer remembers the last JSON that it has packed, since a key that is held down gives the same in every tick.
 type packer struct {
-	layout       *layout.Type
-	text, packed []byte
+	layout     *packed.Type
+	text, data []byte
 }
 
 // pack goes by way of JSON, which matches fields by name and checks that each value fits.
-func (p *packer) pack(t *layout.Type, value any) (packed []byte, err error) {
+func (p *packer) pack(t *packed.Type, value any) (data []byte, err error) {
 	text, isJSON := value.(json.RawMessage)
 	if v := reflect.Indirect(reflect.ValueOf(value)); !isJSON && v.IsValid() {
-		own, err := layout.Of(v.Type())
+		own, err := packed.Of(v.Type())
 		if err != nil {
 			return nil, err
 		}
 		addressable := reflect.New(v.Type())
 		addressable.Elem().Set(v)
 		// SAFETY: the pointer is to a value of the type that own describes.
-		if packed = own.Pack(nil, addressable.UnsafePointer()); own.Equal(t) {
-			return packed, t.Validate(packed)
+		data = own.Pack(nil, addressable.UnsafePointer())
+		if own.Equal(t) {
+			return data, t.Validate(data)
 		}
-		text = own.AppendJSON(nil, packed)
+		text = own.AppendJSON(nil, data)
 	}
 	if t == p.layout && bytes.Equal(text, p.text) {
-		return p.packed, nil
+		return p.data, nil
 	}
-	if packed, err = t.FromJSON(text); err == nil {
-		err = t.Validate(packed)
+	if data, err = t.FromJSON(text); err == nil {
+		err = t.Validate(data)
 	}
 	if err == nil {
-		*p = packer{t, bytes.Clone(text), packed}
+		*p = packer{t, bytes.Clone(text), data}
 	}
-	return packed, err
+	return data, err
 }
 
 // Pending returns how many inputs have been sent and not yet seen applied.

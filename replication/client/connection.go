@@ -106,7 +106,8 @@ func (c *Client) resume(conn *connection, welcome *throngv1.Welcome, asked *thro
 	}
 	c.conn, c.welcome, c.inputs, c.sequence = conn, welcome, schema.Inputs, max(c.sequence, welcome.GetReceived())
 	latest := c.selections[len(c.selections)-1].selection
-	if c.selections, c.revisions = []revision{{0, asked}}, 0; latest != asked {
+	c.selections, c.revisions = []revision{{0, asked}}, 0
+	if latest != asked {
 		c.sendSelection(latest)
 	}
 	for _, in := range c.pending {
@@ -151,7 +152,8 @@ func (c *Client) reconnect(address int, err error) (*connection, error) {
 		ctx, cancel := context.WithTimeout(c.ctx, welcomeTime)
 		var conn *connection
 		conn, err = c.connect(ctx, address)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			return conn, nil
 		}
 	}
@@ -174,7 +176,8 @@ func (c *Client) read(conn *connection, resumed bool) error {
 			c.refused(refusal)
 			next.refused = append(next.refused, errorOf(refusal))
 		}
-		if next.frame = response.GetCompact(); next.frame == nil {
+		next.frame = response.GetCompact()
+		if next.frame == nil {
 			continue
 		}
 		next.frame.EventsMissed = next.frame.GetEventsMissed() || resumed
@@ -201,7 +204,8 @@ func (c *Client) refused(r *throngv1.Refusal) {
 func (c *Client) seen(f *throngv1.CompactFrame) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.seenTick = f.GetTick(); f.GetFull() {
+	c.seenTick = f.GetTick()
+	if f.GetFull() {
 		c.seenHistory = f.GetHistory()
 	}
 	c.pending = slices.DeleteFunc(c.pending, func(in *throngv1.PlayerAction) bool { return in.GetSequence() <= f.GetApplied() })
@@ -268,7 +272,8 @@ func (conn *connection) watch(ctx context.Context) {
 		if before%2 == 1 && conn.progress.Load() == before {
 			pinging, cancel := context.WithTimeout(ctx, pingTime)
 			err := conn.socket.Ping(pinging)
-			if cancel(); err != nil && conn.progress.Load() == before {
+			cancel()
+			if err != nil && conn.progress.Load() == before {
 				return
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/interest"
@@ -95,7 +95,8 @@ func (m *Mirror) Apply(in *throngv1.CompactFrame) (*Frame, error) {
 		Tick: in.GetTick(), History: f.History, Full: in.GetFull(), EventsMissed: in.GetEventsMissed(), Truncated: in.GetTruncated(),
 		Applied: in.GetApplied(), Current: true, Left: append(f.Left[:0], m.gone...), Entered: f.Entered[:0], Updated: f.Updated[:0],
 	}
-	if m.gone = nil; f.Full {
+	m.gone = nil
+	if f.Full {
 		f.History = in.GetHistory()
 	}
 	for _, e := range changes.Left {
@@ -121,18 +122,18 @@ func (m *Mirror) Apply(in *throngv1.CompactFrame) (*Frame, error) {
 
 func (m *Mirror) applyMessages(in *throngv1.CompactFrame) error {
 	for _, e := range in.GetEvents() {
-		message, packed, err := codec.Payload(m.schema.Events, e.GetType(), e.GetPayload())
+		message, data, err := codec.Payload(m.schema.Events, e.GetType(), e.GetPayload())
 		if err != nil {
 			return err
 		}
-		m.frame.Events = append(m.frame.Events, Event{message.Name, e.GetTick(), e.GetEntity(), e.GetPosition(), Value{message.Type, packed}})
+		m.frame.Events = append(m.frame.Events, Event{message.Name, e.GetTick(), e.GetEntity(), e.GetPosition(), Value{message.Type, data}})
 	}
 	for _, g := range in.GetGlobals() {
-		message, packed, err := codec.Payload(m.schema.Globals, g.GetIndex(), g.GetPayload())
+		message, data, err := codec.Payload(m.schema.Globals, g.GetIndex(), g.GetPayload())
 		if err != nil {
 			return err
 		}
-		m.globals[message.Name], m.frame.Globals = Value{message.Type, packed}, append(m.frame.Globals, message.Name)
+		m.globals[message.Name], m.frame.Globals = Value{message.Type, data}, append(m.frame.Globals, message.Name)
 	}
 	return nil
 }
@@ -226,17 +227,17 @@ func (e *Entity) names(fragments []int) []string {
 // Value returns a fragment or tag. It is valid until the next frame.
 func (e *Entity) Value(fragment string) (Value, bool) {
 	i := e.schema.Fragment(fragment)
-	packed, ok := e.state.Value(i)
+	data, ok := e.state.Value(i)
 	if !ok {
 		return Value{}, false
 	}
-	return Value{e.schema.Fragments[i].Type, packed}, true
+	return Value{e.schema.Fragments[i].Type, data}, true
 }
 
 // Value is a fragment, an event's payload or a global, whatever its type.
 type Value struct {
-	layout *layout.Type
-	packed []byte
+	layout *packed.Type
+	data   []byte
 }
 
 // MarshalJSON returns the value as JSON. Entities and 64-bit integers are strings.
@@ -244,5 +245,5 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	if v.layout == nil {
 		return []byte("null"), nil
 	}
-	return v.layout.AppendJSON(nil, v.packed), nil
+	return v.layout.AppendJSON(nil, v.data), nil
 }

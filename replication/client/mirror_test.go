@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/scenario"
 	"github.com/throng-sim/throng/replication"
 	"github.com/throng-sim/throng/replication/client"
@@ -107,10 +107,10 @@ type scene struct {
 	mirror *client.Mirror
 }
 
-type fakeWorld struct{ engine.World }
+type fakeWorld struct{ contract.World }
 
-func (fakeWorld) Schema() *engine.Schema { return fake.Schema }
-func (fakeWorld) Shards() int            { return fake.Shards }
+func (fakeWorld) Schema() *contract.Schema { return fake.Schema }
+func (fakeWorld) Shards() int              { return fake.Shards }
 func (fakeWorld) Scenario() *scenario.Scenario {
 	return &scenario.Scenario{TickRate: 30, World: scenario.World{Size: [2]float64{fake.Size, fake.Size}, Wrap: true}}
 }
@@ -209,7 +209,8 @@ func TestStagePromotesDemotesAndPacks(t *testing.T) {
 		{x: 95, to: client.High, promotion: true},
 		{x: -1, to: client.None},
 	} {
-		if s.Place(1, step.x, 0); step.x < 0 {
+		s.Place(1, step.x, 0)
+		if step.x < 0 {
 			delete(s.Entities, 1)
 		}
 		transitions := stage.Update(0, 0, float64(s.tick().Tick))

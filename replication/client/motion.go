@@ -90,7 +90,8 @@ func (e *Entity) PositionAt(tick float64) ([3]float64, bool) {
 // step returns the shortest way from one place to another.
 func (m *Mirror) step(from, to [3]float64) (d [3]float64) {
 	for axis := range d {
-		if d[axis] = to[axis] - from[axis]; m.space.Wrap && axis < 2 {
+		d[axis] = to[axis] - from[axis]
+		if m.space.Wrap && axis < 2 {
 			d[axis] = math.Remainder(d[axis], m.space.Size[axis])
 		}
 	}

@@ -111,7 +111,8 @@ func (s *Stage) place(e *Entity, position [3]float64, distance, tick float64) {
 		f.placed = tick
 	}
 	f.level, f.pass = level, s.pass
-	if s.setMode(f, Mode(shown.Mode)); f.mode == Instanced {
+	s.setMode(f, Mode(shown.Mode))
+	if f.mode == Instanced {
 		b := s.Batch(e.Template())
 		b.Entities, b.Transforms = append(b.Entities, e), append(b.Transforms, f.transform[:]...)
 	}
@@ -138,7 +139,7 @@ func (s *Stage) setMode(f *figure, mode Mode) {
 func (e *Entity) heading(last float32) float32 {
 	if v, ok := e.Value("orientation"); ok {
 		if x, y := v.layout.Field("x"), v.layout.Field("y"); x != nil && y != nil && x.Type.Kind.Float() && y.Type.Kind.Float() {
-			return float32(math.Atan2(codec.Float(y.Of(v.packed)), codec.Float(x.Of(v.packed))))
+			return float32(math.Atan2(codec.Float(y.Of(v.data)), codec.Float(x.Of(v.data))))
 		}
 	}
 	if e.trail != nil && e.trail.count > 1 {

@@ -6,41 +6,41 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 	"github.com/throng-sim/throng/replication/internal/codec"
 )
 
 // reader turns packed values of the world's type into a Go type.
 type reader struct {
-	to      *layout.Type
-	convert layout.Converter // nil if both are alike
+	to      *packed.Type
+	convert packed.Converter // nil if both are alike
 	scratch []byte
 }
 
-func newReader(from *layout.Type, to reflect.Type) (*reader, error) {
-	t, err := layout.Of(to)
+func newReader(from *packed.Type, to reflect.Type) (*reader, error) {
+	t, err := packed.Of(to)
 	if err != nil {
 		return nil, err
 	}
 	r := &reader{to: t}
 	if !from.Equal(t) {
 		r.scratch = make([]byte, t.PackedSize)
-		r.convert, err = layout.Convert(from, t)
+		r.convert, err = packed.Convert(from, t)
 	}
 	return r, err
 }
 
 // converted returns a value in the packed form of the Go type. It is valid until the next call.
-func (r *reader) converted(packed []byte) []byte {
+func (r *reader) converted(data []byte) []byte {
 	if r.convert == nil {
-		return packed
+		return data
 	}
-	r.convert(r.scratch, packed)
+	r.convert(r.scratch, data)
 	return r.scratch
 }
 
 // read needs dst to point to the reader's Go type.
-func (r *reader) read(dst unsafe.Pointer, packed []byte) { r.to.Unpack(dst, r.converted(packed)) }
+func (r *reader) read(dst unsafe.Pointer, data []byte) { r.to.Unpack(dst, r.converted(data)) }
 
 // Decode stores the value in the plain-data type that target points to. Fields are matched by
 // name: those that the type lacks are skipped, and those that the value lacks take their defaults.
@@ -54,7 +54,7 @@ func (v Value) Decode(target any) error {
 		return err
 	}
 	// SAFETY: the reader was made for the type that p points to.
-	r.read(p.UnsafePointer(), v.packed)
+	r.read(p.UnsafePointer(), v.data)
 	return nil
 }
 
@@ -78,7 +78,8 @@ func FragmentOf[T any](m *Mirror, name string) (*Fragment[T], error) {
 }
 
 func (f *Fragment[T]) bind(schema *codec.Schema) (err error) {
-	if f.schema, f.index = schema, schema.Fragment(f.name); f.index < 0 {
+	f.schema, f.index = schema, schema.Fragment(f.name)
+	if f.index < 0 {
 		return fmt.Errorf("the world replicates no fragment named %q", f.name)
 	}
 	if f.reader, err = newReader(schema.Fragments[f.index].Type, reflect.TypeFor[T]()); err != nil {
@@ -94,11 +95,11 @@ func (f *Fragment[T]) Get(e *Entity) (value T, ok bool) {
 	if e == nil || e.schema != f.schema && f.bind(e.schema) != nil {
 		return value, false
 	}
-	packed, ok := e.state.Value(f.index)
+	data, ok := e.state.Value(f.index)
 	if !ok {
 		return value, false
 	}
 	// SAFETY: the reader was made for T.
-	f.reader.read(unsafe.Pointer(&f.value), packed)
+	f.reader.read(unsafe.Pointer(&f.value), data)
 	return f.value, true
 }

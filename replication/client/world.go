@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/ecshost"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/replication/internal/codec"
 )
 
@@ -51,7 +51,7 @@ func NewWorldMirror(m *Mirror, w *ecs.World) (*WorldMirror, error) {
 
 func (wm *WorldMirror) bind(schema *codec.Schema) error {
 	targets := make([]target, len(schema.Fragments))
-	for _, t := range ecshost.Types(wm.world.Registry()) {
+	for _, t := range ecsaccess.Types(wm.world.Registry()) {
 		if i := schema.Fragment(t.Name); i >= 0 && t.Kind != ecs.KindResource {
 			r, err := newReader(schema.Fragments[i].Type, t.GoType)
 			if err != nil {
@@ -99,7 +99,7 @@ func (wm *WorldMirror) create(e *Entity) (first error) {
 	for _, fragment := range e.state.Fragments() {
 		if t := wm.targets[fragment]; t.reader != nil {
 			packed, _ := e.state.Value(fragment)
-			if more, err := ecshost.WithPacked(bundle, t.id, t.reader.converted(packed)); err == nil {
+			if more, err := ecsaccess.WithPacked(bundle, t.id, t.reader.converted(packed)); err == nil {
 				bundle = more
 			} else if first == nil {
 				first = fmt.Errorf("entity %d: %w", e.ID(), err)
@@ -111,7 +111,7 @@ func (wm *WorldMirror) create(e *Entity) (first error) {
 }
 
 func (wm *WorldMirror) update(e *Entity) (err error) {
-	local, host := wm.local[e.ID()], ecshost.Of(wm.world)
+	local, host := wm.local[e.ID()], ecsaccess.Of(wm.world)
 	if !wm.world.Alive(local) {
 		return nil // the program has destroyed it
 	}

@@ -7,10 +7,10 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/layout"
-	"github.com/throng-sim/throng/internal/nearby"
-	"github.com/throng-sim/throng/internal/post"
-	"github.com/throng-sim/throng/internal/strips"
+	"github.com/throng-sim/throng/internal/packed"
+	"github.com/throng-sim/throng/internal/step/neighbours"
+	"github.com/throng-sim/throng/internal/step/neighbours/strips"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 )
 
 // Neighbourhood finds the visible entities around a place, on either side of any border.
@@ -23,14 +23,14 @@ type Neighbourhood struct {
 	Area
 
 	world     *ecs.World
-	sight     *nearby.Sight
-	selection *nearby.Selection
+	sight     *neighbours.Sight
+	selection *neighbours.Selection
 }
 
 // NewNeighbourhood declares that a processor makes queries of up to a radius, which must be within
 // the world's margin. The index is built in each tick that has a query, and is fastest for queries of about that radius.
 func NewNeighbourhood(p *ecs.Processor, radius float64) *Neighbourhood {
-	sight := nearby.Sights.Get(p.World())
+	sight := neighbours.Sights.Get(p.World())
 	if sight == nil {
 		panic("space: neighbourhoods need a shard: run this processor in a simulation")
 	}
@@ -50,8 +50,8 @@ func (n *Neighbourhood) In(room Room) Area {
 		return n.Area
 	}
 	n.selection.Prepare()
-	// SAFETY: a Room is a signals.Key, which is a post.Key.
-	if index := n.selection.Rooms[*(*post.Key)(unsafe.Pointer(&room))]; index != nil {
+	// SAFETY: a Room is a signals.Key, which is a signalqueue.Key.
+	if index := n.selection.Rooms[*(*signalqueue.Key)(unsafe.Pointer(&room))]; index != nil {
 		return Area{n, index}
 	}
 	return Area{n, &nobody}
@@ -70,14 +70,14 @@ type Column[T any] struct{ copied *copied[T] }
 func Read[T any](n *Neighbourhood) Column[T] {
 	c := new(copied[T])
 	require[T](n, true, c)
-	c.layout, _ = layout.Of(reflect.TypeFor[T]()) // Only plain data can be visible.
+	c.layout, _ = packed.Of(reflect.TypeFor[T]()) // Only plain data can be visible.
 	return Column[T]{c}
 }
 
 // Get returns a neighbour's value, which is a copy of the previous tick's. It must not be written to.
 func (c Column[T]) Get(n Neighbour) *T { return &c.copied.values[n.at] }
 
-func require[T any](n *Neighbourhood, present bool, into nearby.Copy) {
+func require[T any](n *Neighbourhood, present bool, into neighbours.Copy) {
 	t, ok := ecs.TypeOf[T](n.world.Registry())
 	if !ok {
 		panic(fmt.Errorf("space: type %s is not registered: pass it to Fragment or Tag, with the option Visible", reflect.TypeFor[T]()))
@@ -85,15 +85,15 @@ func require[T any](n *Neighbourhood, present bool, into nearby.Copy) {
 	n.sight.Require(n.selection, int(t.ID), t.Name, present, into)
 }
 
-// copied is a nearby.Copy of an element whose type is T.
+// copied is a neighbours.Copy of an element whose type is T.
 type copied[T any] struct {
-	layout           *layout.Type
+	layout           *packed.Type
 	captured, values []T
 }
 
 func (c *copied[T]) Clear() { c.captured = c.captured[:0] }
 
-func (c *copied[T]) AddColumn(column nearby.Column, rows int) {
+func (c *copied[T]) AddColumn(column neighbours.Column, rows int) {
 	// SAFETY: the column holds that many of T or, with no stride, one for all.
 	if column.Stride != 0 {
 		c.captured = append(c.captured, unsafe.Slice((*T)(column.Base), rows)...)
@@ -104,9 +104,9 @@ func (c *copied[T]) AddColumn(column nearby.Column, rows int) {
 	}
 }
 
-func (c *copied[T]) AddPacked(packed []byte) {
+func (c *copied[T]) AddPacked(raw []byte) {
 	c.captured = append(c.captured, *new(T))
-	c.layout.Unpack(unsafe.Pointer(&c.captured[len(c.captured)-1]), packed) // SAFETY: the layout is that of T.
+	c.layout.Unpack(unsafe.Pointer(&c.captured[len(c.captured)-1]), raw) // SAFETY: the layout is that of T.
 }
 
 func (c *copied[T]) Arrange(items []strips.Item) {

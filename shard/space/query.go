@@ -7,7 +7,7 @@ import (
 	"math/bits"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/strips"
+	"github.com/throng-sim/throng/internal/step/neighbours/strips"
 )
 
 // Neighbour is an entity that a query has found. It is valid in that tick, with the neighbourhood that found it.

@@ -117,7 +117,8 @@ func (r *reader) symbol(c rune) error {
 	run := max(r.count, 1)
 	switch c {
 	case '0', '1', '2', '3', '4', '5', '6', '7', '8', '9':
-		if r.count = r.count*10 + int(c-'0'); r.count > maxCells {
+		r.count = r.count*10 + int(c-'0')
+		if r.count > maxCells {
 			return fmt.Errorf("a run is longer than %d cells", maxCells)
 		}
 		return nil
@@ -139,7 +140,8 @@ func (r *reader) symbol(c rune) error {
 	case '$':
 		r.x, r.y = 0, r.y+run
 	case '!':
-		if r.ended = true; r.count != 0 {
+		r.ended = true
+		if r.count != 0 {
 			return errors.New(`a run length stands before "!" with no cell`)
 		}
 	default:

@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/fake"
@@ -28,7 +28,7 @@ func bits(text string) []byte {
 
 // TestDocumentedExample holds both ends to the frames that docs/wire.md works out by hand.
 func TestDocumentedExample(t *testing.T) {
-	position, _ := layout.Of(reflect.TypeFor[fake.Position]())
+	position, _ := packed.Of(reflect.TypeFor[fake.Position]())
 	schema := &codec.Schema{Fragments: []codec.Fragment{codec.NewFragment("position", position, 0.5)}}
 	shape := codec.NewShape(schema, []codec.Placed{{}}, nil, false)
 	decoder := codec.NewDecoder(schema)
@@ -49,7 +49,8 @@ func TestDocumentedExample(t *testing.T) {
 			values.Data = binary.LittleEndian.AppendUint64(values.Data, math.Float64bits(v))
 		}
 		shape.Sample(values.Samples, values.Data)
-		if encoder.Begin(step.tick); i == 0 {
+		encoder.Begin(step.tick)
+		if i == 0 {
 			encoder.Enter(&track, 7, 0, shape, values)
 		} else {
 			encoder.Update(&track, values)
@@ -132,8 +133,8 @@ func FuzzDecoder(f *testing.F) {
 				t.Fatalf("entity %d is listed, and cannot be found", e.ID)
 			}
 			for _, fragment := range e.Fragments() {
-				packed, _ := e.Value(fragment)
-				if err := schema.Fragments[fragment].Type.CheckBounds(packed); err != nil {
+				raw, _ := e.Value(fragment)
+				if err := schema.Fragments[fragment].Type.CheckBounds(raw); err != nil {
 					t.Fatal(err)
 				}
 			}

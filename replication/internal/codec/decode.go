@@ -304,7 +304,8 @@ func (d *Decoder) shape(exact bool) (shape *Shape, size int) {
 		size += d.schema.Fragments[next].Type.PackedSize
 		next++
 	}
-	if shape = d.shapes[string(d.key)]; shape == nil {
+	shape = d.shapes[string(d.key)]
+	if shape == nil {
 		shape = NewShape(d.schema, d.placed, nil, exact)
 		d.shapes[string(d.key)] = shape
 	}

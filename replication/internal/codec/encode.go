@@ -99,7 +99,8 @@ func (t *Track) compare(first, end int, samples []int64) (changed, wakes bool) {
 	var all, asleep int64
 	for i := range lanes {
 		difference := states[i].value ^ samples[lanes[i].sample]
-		if all |= difference; !states[i].live {
+		all |= difference
+		if !states[i].live {
 			asleep |= difference
 		}
 	}
@@ -133,7 +134,8 @@ func (e *Encoder) Update(t *Track, v Values) bool {
 				continue
 			}
 			changed, _ := t.compare(p.first, p.end, v.Samples)
-			if e.w.flag(changed); changed {
+			e.w.flag(changed)
+			if changed {
 				e.changes(t, p.first, p.end, v, span, wake)
 			}
 		}
@@ -201,7 +203,8 @@ func (e *Encoder) changes(t *Track, first, end int, v Values, span int64, wake b
 		case signed, unsigned:
 			e.w.unsigned(zigzag(change))
 		default:
-			if e.w.flag(change != 0); change != 0 {
+			e.w.flag(change != 0)
+			if change != 0 {
 				e.raw(l, v.Data)
 			}
 		}

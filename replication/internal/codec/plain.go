@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -45,21 +45,21 @@ func (d *Decoder) Plain(f *throngv1.CompactFrame) (*throngv1.Frame, error) {
 		}
 	}
 	for _, e := range f.GetEvents() {
-		m, packed, err := Payload(d.schema.Events, e.GetType(), e.GetPayload())
+		m, data, err := Payload(d.schema.Events, e.GetType(), e.GetPayload())
 		if err != nil {
 			return nil, err
 		}
 		out.Events = append(out.Events, &throngv1.FrameEvent{
-			Name: m.Name, Tick: e.GetTick(), Entity: e.GetEntity(), Position: e.GetPosition(), Payload: Value(m.Type, packed),
+			Name: m.Name, Tick: e.GetTick(), Entity: e.GetEntity(), Position: e.GetPosition(), Payload: Value(m.Type, data),
 		})
 	}
 	out.Globals = map[string]*structpb.Value{}
 	for _, g := range f.GetGlobals() {
-		m, packed, err := Payload(d.schema.Globals, g.GetIndex(), g.GetPayload())
+		m, data, err := Payload(d.schema.Globals, g.GetIndex(), g.GetPayload())
 		if err != nil {
 			return nil, err
 		}
-		out.Globals[m.Name] = Value(m.Type, packed)
+		out.Globals[m.Name] = Value(m.Type, data)
 	}
 	return out, nil
 }
@@ -67,9 +67,9 @@ func (d *Decoder) Plain(f *throngv1.CompactFrame) (*throngv1.Frame, error) {
 func (d *Decoder) plainEntity(e *Entity, fragments []int) *throngv1.EntityChange {
 	change := &throngv1.EntityChange{Id: e.ID, Fragments: make(map[string]*structpb.Value, len(fragments))}
 	for _, fragment := range fragments {
-		packed, _ := e.Value(fragment)
+		data, _ := e.Value(fragment)
 		f := &d.schema.Fragments[fragment]
-		change.Fragments[f.Name] = Value(f.Type, packed)
+		change.Fragments[f.Name] = Value(f.Type, data)
 	}
 	return change
 }
@@ -79,39 +79,39 @@ func Payload(types []Message, index uint32, trimmed []byte) (Message, []byte, er
 	if uint64(index) >= uint64(len(types)) {
 		return Message{}, nil, fmt.Errorf("%w: the schema has no event or global %d", errMalformed, index)
 	}
-	packed, err := Pad(types[index].Type, trimmed)
-	return types[index], packed, err
+	data, err := Pad(types[index].Type, trimmed)
+	return types[index], data, err
 }
 
 // Value returns a packed value as protobuf's JSON-like value. As in JSON, entities, 64-bit
 // integers, NaN and the infinities are strings.
-func Value(t *layout.Type, packed []byte) *structpb.Value {
+func Value(t *packed.Type, data []byte) *structpb.Value {
 	switch t.Kind {
-	case layout.Struct:
+	case packed.Struct:
 		fields := make(map[string]*structpb.Value, len(t.Fields))
 		for i := range t.Fields {
 			f := &t.Fields[i]
-			fields[f.Name] = Value(f.Type, f.Of(packed))
+			fields[f.Name] = Value(f.Type, f.Of(data))
 		}
 		return structpb.NewStructValue(&structpb.Struct{Fields: fields})
-	case layout.Array, layout.List:
-		items := make([]*structpb.Value, t.Used(packed))
+	case packed.Array, packed.List:
+		items := make([]*structpb.Value, t.Used(data))
 		for i := range items {
-			items[i] = Value(t.Elem, t.Index(packed, i))
+			items[i] = Value(t.Elem, t.Index(data, i))
 		}
 		return structpb.NewListValue(&structpb.ListValue{Values: items})
-	case layout.Text:
-		return structpb.NewStringValue(strings.ToValidUTF8(string(packed[layout.LenSize:][:t.Used(packed)]), "\uFFFD"))
-	case layout.Bool:
-		return structpb.NewBoolValue(packed[0] != 0)
-	case layout.Float32, layout.Float64:
-		return floatValue(Float(packed[:t.PackedSize]))
-	case layout.Int64:
-		return structpb.NewStringValue(strconv.FormatInt(int64(loadUint(packed[:8])), 10))
-	case layout.Uint64, layout.Entity:
-		return structpb.NewStringValue(strconv.FormatUint(loadUint(packed[:8]), 10))
+	case packed.Text:
+		return structpb.NewStringValue(strings.ToValidUTF8(string(data[packed.LenSize:][:t.Used(data)]), "\uFFFD"))
+	case packed.Bool:
+		return structpb.NewBoolValue(data[0] != 0)
+	case packed.Float32, packed.Float64:
+		return floatValue(Float(data[:t.PackedSize]))
+	case packed.Int64:
+		return structpb.NewStringValue(strconv.FormatInt(int64(loadUint(data[:8])), 10))
+	case packed.Uint64, packed.Entity:
+		return structpb.NewStringValue(strconv.FormatUint(loadUint(data[:8]), 10))
 	}
-	v := int64(loadUint(packed[:t.PackedSize]))
+	v := int64(loadUint(data[:t.PackedSize]))
 	if shift := 64 - 8*t.PackedSize; t.Kind.Signed() {
 		v = v << shift >> shift
 	}
@@ -133,19 +133,19 @@ func floatValue(v float64) *structpb.Value {
 // plainSize estimates a fragment's bytes in a plain frame, with its texts and lists half full.
 func plainSize(f *Fragment) int { return 6 + len(f.Name) + plainValueSize(f.Type) }
 
-func plainValueSize(t *layout.Type) int {
+func plainValueSize(t *packed.Type) int {
 	switch t.Kind {
-	case layout.Struct:
+	case packed.Struct:
 		size := 2
 		for _, f := range t.Fields {
 			size += 6 + len(f.Name) + plainValueSize(f.Type)
 		}
 		return size
-	case layout.Array:
+	case packed.Array:
 		return 2 + t.Len*(2+plainValueSize(t.Elem))
-	case layout.List:
+	case packed.List:
 		return 2 + t.Len*(2+plainValueSize(t.Elem))/2
-	case layout.Text:
+	case packed.Text:
 		return 2 + t.Len/2
 	}
 	return 9

@@ -12,7 +12,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/packed"
 )
 
 // Format is the version of the schema and of the compact encoding.
@@ -37,7 +37,7 @@ type Schema struct {
 // Message is a named type.
 type Message struct {
 	Name string       `json:"name"`
-	Type *layout.Type `json:"type"`
+	Type *packed.Type `json:"type"`
 }
 
 // Fragment is a replicated fragment or tag.
@@ -85,16 +85,16 @@ const (
 const maxArrayLanes = 32
 
 // NewFragment divides a type into lanes. Precision is the step of the floats whose field sets none.
-func NewFragment(name string, t *layout.Type, precision float64) Fragment {
+func NewFragment(name string, t *packed.Type, precision float64) Fragment {
 	return Fragment{Message{name, t}, appendLanes([]Lane{}, t, 0, precision)}
 }
 
-func appendLanes(lanes []Lane, t *layout.Type, offset int, step float64) []Lane {
+func appendLanes(lanes []Lane, t *packed.Type, offset int, step float64) []Lane {
 	lane := Lane{Kind: Bytes, Offset: offset, Size: t.PackedSize}
 	switch {
 	case t.PackedSize == 0:
 		return lanes
-	case t.Kind == layout.Struct:
+	case t.Kind == packed.Struct:
 		for _, f := range t.Fields {
 			fieldStep := step
 			if f.Precision > 0 {
@@ -103,7 +103,7 @@ func appendLanes(lanes []Lane, t *layout.Type, offset int, step float64) []Lane 
 			lanes = appendLanes(lanes, f.Type, offset+f.PackedOffset, fieldStep)
 		}
 		return lanes
-	case t.Kind == layout.Array && t.Len*len(appendLanes(nil, t.Elem, 0, step)) <= maxArrayLanes:
+	case t.Kind == packed.Array && t.Len*len(appendLanes(nil, t.Elem, 0, step)) <= maxArrayLanes:
 		for i := range t.Len {
 			lanes = appendLanes(lanes, t.Elem, offset+i*t.Elem.PackedSize, step)
 		}
@@ -112,7 +112,7 @@ func appendLanes(lanes []Lane, t *layout.Type, offset int, step float64) []Lane 
 		lane.Kind, lane.Step = Stepped, step
 	case t.Kind.Signed() && lane.Size <= 4:
 		lane.Kind = Signed
-	case (t.Kind.Unsigned() || t.Kind == layout.Bool) && lane.Size <= 4:
+	case (t.Kind.Unsigned() || t.Kind == packed.Bool) && lane.Size <= 4:
 		lane.Kind = Unsigned
 	}
 	return append(lanes, lane)
@@ -182,20 +182,20 @@ func (s *Schema) TemplateName(template int) string {
 }
 
 // Trim leaves off a packed value's trailing zero bytes.
-func Trim(packed []byte) []byte {
-	n := len(packed)
-	for n > 0 && packed[n-1] == 0 {
+func Trim(data []byte) []byte {
+	n := len(data)
+	for n > 0 && data[n-1] == 0 {
 		n--
 	}
-	return packed[:n]
+	return data[:n]
 }
 
 // Pad undoes Trim, into new memory, and checks that the value is safe to unpack.
-func Pad(t *layout.Type, trimmed []byte) ([]byte, error) {
+func Pad(t *packed.Type, trimmed []byte) ([]byte, error) {
 	if len(trimmed) > t.PackedSize {
 		return nil, fmt.Errorf("a payload of %d bytes is too long for a type of %d", len(trimmed), t.PackedSize)
 	}
-	packed := make([]byte, t.PackedSize)
-	copy(packed, trimmed)
-	return packed, t.CheckBounds(packed)
+	data := make([]byte, t.PackedSize)
+	copy(data, trimmed)
+	return data, t.CheckBounds(data)
 }

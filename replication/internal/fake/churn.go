@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
 )
 
 // PlayerKeys are the players of a churned world. Their entities count from 1.
@@ -29,7 +29,7 @@ func NewChurn(w *World, seed uint64, entities int) *Churn {
 		id := c.spawn()
 		c.Place(id, c.coordinate(), c.coordinate())
 		c.Keys[key] = id
-		c.Players[key] = engine.Player{Key: key, Entity: id, Session: 7, Connection: 9, Policy: 1 + i/2, Follow: id, Group: uint32(i % 2)}
+		c.Players[key] = contract.Player{Key: key, Entity: id, Session: 7, Connection: 9, Policy: 1 + i/2, Follow: id, Group: uint32(i % 2)}
 	}
 	for range entities {
 		c.spawn()
@@ -59,7 +59,8 @@ func (c *Churn) spawn() uint64 {
 	for range 5 {
 		c.alter(&e)
 	}
-	if c.Entities[id] = e; c.chance(0.6) {
+	c.Entities[id] = e
+	if c.chance(0.6) {
 		c.speeds[id] = [2]float64{c.Random.NormFloat64(), c.Random.NormFloat64()}
 	}
 	return id
@@ -88,12 +89,12 @@ func (c *Churn) alter(e *Entity) {
 		e.Purse = maybe(c, Purse{r.Uint32()})
 	case 3:
 		var t Text
-		t.Len = layout.TextLen(copy(t.Data[:], []string{"", "hold", "<b>é</b>", "twelve bytes"}[r.IntN(4)]))
+		t.Len = packed.TextLen(copy(t.Data[:], []string{"", "hold", "<b>é</b>", "twelve bytes"}[r.IntN(4)]))
 		e.Orders = maybe(c, Orders{t})
 	case 4:
 		e.Burning = !e.Burning
 	case 5:
-		l := List{Len: layout.ListLen(r.IntN(7))}
+		l := List{Len: packed.ListLen(r.IntN(7))}
 		for i := range l.Len {
 			l.Items[i] = int32(r.IntN(5) - 2)
 		}
@@ -101,9 +102,9 @@ func (c *Churn) alter(e *Entity) {
 	case 6:
 		e.Mode = maybe(c, Mode{uint8(r.IntN(2))})
 	case 7:
-		e.Access = engine.Access{Controller: uint64(r.IntN(len(PlayerKeys) + 1)), Group: uint32(r.IntN(3)), Audience: engine.Audience(r.IntN(3))}
+		e.Access = contract.Access{Controller: uint64(r.IntN(len(PlayerKeys) + 1)), Group: uint32(r.IntN(3)), Audience: contract.Audience(r.IntN(3))}
 	case 8:
-		e.Access = engine.Access{}
+		e.Access = contract.Access{}
 	}
 }
 

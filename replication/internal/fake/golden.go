@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/testenv"
+	"github.com/throng-sim/throng/internal/testing/testenv"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
 	"github.com/throng-sim/throng/internal/scenario"
 	"github.com/throng-sim/throng/replication/internal/feed"
 )
@@ -40,14 +40,14 @@ type (
 	Purse struct{ Gold uint32 }
 	// Text is a bounded text.
 	Text struct {
-		Len  layout.TextLen
+		Len  packed.TextLen
 		Data [12]byte
 	}
 	// Orders is for a group.
 	Orders struct{ Text Text }
 	// List is a bounded list.
 	List struct {
-		Len   layout.ListLen
+		Len   packed.ListLen
 		Items [6]int32
 	}
 	// Bag is sparse.
@@ -78,8 +78,8 @@ const (
 	Anywhere
 )
 
-func typeOf[T any]() *layout.Type {
-	t, err := layout.Of(reflect.TypeFor[T]())
+func typeOf[T any]() *packed.Type {
+	t, err := packed.Of(reflect.TypeFor[T]())
 	if err != nil {
 		panic(err)
 	}
@@ -87,37 +87,37 @@ func typeOf[T any]() *layout.Type {
 }
 
 // Schema is that of every fake world.
-var Schema = &engine.Schema{
+var Schema = &contract.Schema{
 	Simulation: "fake",
-	Elements: []engine.Element{
+	Elements: []contract.Element{
 		{Name: "position", Kind: "fragment", Type: typeOf[Position](), Replicated: true, Precision: 0.01},
 		{Name: "health", Kind: "fragment", Type: typeOf[Health](), Replicated: true},
-		{Name: "purse", Kind: "fragment", Type: typeOf[Purse](), Replicated: true, Audience: engine.Controller},
-		{Name: "orders", Kind: "fragment", Type: typeOf[Orders](), Replicated: true, Audience: engine.Group},
+		{Name: "purse", Kind: "fragment", Type: typeOf[Purse](), Replicated: true, Audience: contract.Controller},
+		{Name: "orders", Kind: "fragment", Type: typeOf[Orders](), Replicated: true, Audience: contract.Group},
 		{Name: "burning", Kind: "tag", Replicated: true},
 		{Name: "hidden", Kind: "fragment", Type: typeOf[Purse]()},
 		{Name: "bag", Kind: "sparse", Type: typeOf[Bag](), Replicated: true},
 		{Name: "mode", Kind: "shared", Type: typeOf[Mode](), Replicated: true},
 	},
-	Inputs:       []engine.Message{{Name: "wind", Type: typeOf[Walk]()}},
-	PlayerInputs: []engine.Message{{Name: "walk", Type: typeOf[Walk]()}, {Name: "say", Type: typeOf[Orders]()}},
-	Events:       []engine.Message{{Name: "note", Type: typeOf[Note]()}},
-	Records:      []engine.Message{{Name: "note", Type: typeOf[Note]()}},
-	Globals: []engine.Global{
-		{Message: engine.Message{Name: "secret", Type: typeOf[Note]()}},
-		{Message: engine.Message{Name: "score", Type: typeOf[Note]()}, Replicated: true},
+	Inputs:       []contract.Message{{Name: "wind", Type: typeOf[Walk]()}},
+	PlayerInputs: []contract.Message{{Name: "walk", Type: typeOf[Walk]()}, {Name: "say", Type: typeOf[Orders]()}},
+	Events:       []contract.Message{{Name: "note", Type: typeOf[Note]()}},
+	Records:      []contract.Message{{Name: "note", Type: typeOf[Note]()}},
+	Globals: []contract.Global{
+		{Message: contract.Message{Name: "secret", Type: typeOf[Note]()}},
+		{Message: contract.Message{Name: "score", Type: typeOf[Note]()}, Replicated: true},
 	},
-	Templates: []engine.Template{
-		{Name: "walker", Representation: []engine.Representation{
+	Templates: []contract.Template{
+		{Name: "walker", Representation: []contract.Representation{
 			{Distance: 10, Mode: "high"}, {Distance: 20, Mode: "low"}, {Distance: 40, Mode: "instanced", Rate: 10},
 		}},
 		{Name: "rock"},
 	},
-	Policies: []engine.Policy{
+	Policies: []contract.Policy{
 		{Name: "near", Radius: 20, Fragments: []string{"position", "health", "purse", "orders", "burning"}},
 		{Name: "anywhere", Everywhere: true, Fragments: []string{"position", "purse", "orders", "bag", "mode"}},
 	},
-	Sessions: &engine.Sessions{GraceTicks: 300, InputsPerTick: 2, InputBuffer: 4},
+	Sessions: &contract.Sessions{GraceTicks: 300, InputsPerTick: 2, InputBuffer: 4},
 }
 
 // Entity is the state of one entity. A nil fragment is absent. A test replaces fragments, and never writes through them.
@@ -130,7 +130,7 @@ type Entity struct {
 	Bag      *Bag
 	Mode     *Mode
 	Template uint16
-	Access   engine.Access
+	Access   contract.Access
 }
 
 // memory returns an element as it lies in memory.
@@ -172,7 +172,7 @@ func (e *Entity) Packed(element int) ([]byte, bool) {
 
 // Event is an event, and the shard that emits it.
 type Event struct {
-	engine.Event
+	contract.Event
 	Shard int
 }
 
@@ -181,12 +181,12 @@ type State struct {
 	Tick, History uint64
 	Entities      map[uint64]Entity
 	Keys          map[string]uint64
-	Players       map[string]engine.Player
+	Players       map[string]contract.Player
 	Score         uint32
-	Outbox        [Shards][]engine.Record
+	Outbox        [Shards][]contract.Record
 	// These are of this tick alone.
 	Events     []Event
-	Departures []engine.Departure
+	Departures []contract.Departure
 }
 
 // Clone returns a copy that later changes do not reach.
@@ -214,7 +214,7 @@ func (s *State) ShardOf(id uint64) int {
 
 // Emit adds a note about an entity to this tick's events.
 func (s *State) Emit(entity uint64, serial uint32) {
-	s.Events = append(s.Events, Event{engine.Event{Entity: entity, Payload: NotePayload(serial)}, s.ShardOf(entity)})
+	s.Events = append(s.Events, Event{contract.Event{Entity: entity, Payload: NotePayload(serial)}, s.ShardOf(entity)})
 }
 
 // NotePayload returns a packed Note.
@@ -238,7 +238,7 @@ type World struct {
 func NewWorld(wrap bool) *World {
 	s := &scenario.Scenario{TickRate: 30, World: scenario.World{Size: [2]float64{Size, Size}, Wrap: wrap}}
 	return &World{
-		State:   State{Entities: map[uint64]Entity{}, Keys: map[string]uint64{}, Players: map[string]engine.Player{}},
+		State:   State{Entities: map[uint64]Entity{}, Keys: map[string]uint64{}, Players: map[string]contract.Player{}},
 		Catalog: feed.NewCatalog(Schema, s, Shards), Wrap: wrap, ids: map[string]uint64{},
 	}
 }
@@ -278,8 +278,8 @@ func (w *World) Commit() {
 }
 
 // Boundary returns the boundary of a node that holds these shards, or all if none is named.
-func (w *World) Boundary(shards ...int) engine.Boundary {
-	return engine.Boundary{Tick: w.Now.Tick, History: w.Now.History, Visit: func(fn func(engine.View)) {
+func (w *World) Boundary(shards ...int) contract.Boundary {
+	return contract.Boundary{Tick: w.Now.Tick, History: w.Now.History, Visit: func(fn func(contract.View)) {
 		for shard := range w.views {
 			if shards == nil || slices.Contains(shards, shard) {
 				fn(&w.views[shard])
@@ -292,15 +292,15 @@ type view struct {
 	world              *World
 	shard              int
 	members, destroyed []uint64
-	chunks             []*engine.Chunk
+	chunks             []*contract.Chunk
 }
 
 // layOut puts the members in chunks, and raises the versions of just the columns that differ from before.
-func (v *view) layOut(before []*engine.Chunk) {
+func (v *view) layOut(before []*contract.Chunk) {
 	archetypes := map[string][]uint64{}
 	for _, id := range v.members {
 		e := v.world.Now.Entities[id]
-		key := fmt.Sprint(e.Position != nil, e.Health != nil, e.Purse != nil, e.Orders != nil, e.Burning, e.Mode, e.Template != 0, e.Access != engine.Access{})
+		key := fmt.Sprint(e.Position != nil, e.Health != nil, e.Purse != nil, e.Orders != nil, e.Burning, e.Mode, e.Template != 0, e.Access != contract.Access{})
 		archetypes[key] = append(archetypes[key], id)
 	}
 	for _, key := range slices.Sorted(maps.Keys(archetypes)) {
@@ -310,7 +310,7 @@ func (v *view) layOut(before []*engine.Chunk) {
 				v.world.ids[key] = uint64(len(v.world.ids) + 1)
 			}
 			c := v.chunk(v.world.ids[key], rows)
-			if i := slices.IndexFunc(before, func(old *engine.Chunk) bool { return old.ID == c.ID }); i >= 0 {
+			if i := slices.IndexFunc(before, func(old *contract.Chunk) bool { return old.ID == c.ID }); i >= 0 {
 				keepVersions(c, before[i])
 			}
 			v.chunks = append(v.chunks, c)
@@ -318,9 +318,9 @@ func (v *view) layOut(before []*engine.Chunk) {
 	}
 }
 
-func (v *view) chunk(id uint64, rows []uint64) *engine.Chunk {
+func (v *view) chunk(id uint64, rows []uint64) *contract.Chunk {
 	entities, version := v.world.Now.Entities, v.world.version
-	c, first := &engine.Chunk{ID: id, Entities: rows, Version: version}, entities[rows[0]]
+	c, first := &contract.Chunk{ID: id, Entities: rows, Version: version}, entities[rows[0]]
 	for _, row := range rows {
 		e := entities[row]
 		if p := e.Position; p != nil {
@@ -329,13 +329,13 @@ func (v *view) chunk(id uint64, rows []uint64) *engine.Chunk {
 		if e.Template != 0 {
 			c.Templates = append(c.Templates, e.Template)
 		}
-		if e.Access != (engine.Access{}) {
+		if e.Access != (contract.Access{}) {
 			c.Access = append(c.Access, e.Access)
 		}
 	}
 	for element := range Schema.Elements {
 		if memory, has := first.memory(element); has && element != bag {
-			column := engine.Column{Element: element, Data: slices.Clone(memory), Version: version}
+			column := contract.Column{Element: element, Data: slices.Clone(memory), Version: version}
 			for _, row := range rows[1:] {
 				if e := entities[row]; element != mode {
 					more, _ := e.memory(element)
@@ -348,7 +348,7 @@ func (v *view) chunk(id uint64, rows []uint64) *engine.Chunk {
 	return c
 }
 
-func keepVersions(c, old *engine.Chunk) {
+func keepVersions(c, old *contract.Chunk) {
 	if !slices.Equal(c.Entities, old.Entities) {
 		return
 	}
@@ -365,13 +365,13 @@ func keepVersions(c, old *engine.Chunk) {
 	}
 }
 
-func (v *view) Shard() int               { return v.shard }
-func (v *view) Version() uint64          { return v.world.version }
-func (v *view) Destroyed() []uint64      { return v.destroyed }
-func (v *view) Holds(entity uint64) bool { return slices.Contains(v.members, entity) }
-func (v *view) Outbox() []engine.Record  { return v.world.Now.Outbox[v.shard] }
+func (v *view) Shard() int                { return v.shard }
+func (v *view) Version() uint64           { return v.world.version }
+func (v *view) Destroyed() []uint64       { return v.destroyed }
+func (v *view) Holds(entity uint64) bool  { return slices.Contains(v.members, entity) }
+func (v *view) Outbox() []contract.Record { return v.world.Now.Outbox[v.shard] }
 
-func (v *view) Chunks(fn func(*engine.Chunk)) {
+func (v *view) Chunks(fn func(*contract.Chunk)) {
 	for _, c := range v.chunks {
 		fn(c)
 	}
@@ -379,8 +379,8 @@ func (v *view) Chunks(fn func(*engine.Chunk)) {
 
 func (v *view) Read(dst []byte, entity uint64, element int) ([]byte, bool) {
 	e := v.world.Now.Entities[entity]
-	packed, ok := e.Packed(element)
-	return append(dst, packed...), ok && v.Holds(entity)
+	data, ok := e.Packed(element)
+	return append(dst, data...), ok && v.Holds(entity)
 }
 
 func (v *view) Resolve(key string) (uint64, bool) {
@@ -388,7 +388,7 @@ func (v *view) Resolve(key string) (uint64, bool) {
 	return entity, ok && len(key)%Shards == v.shard
 }
 
-func (v *view) Events() (events []engine.Event) {
+func (v *view) Events() (events []contract.Event) {
 	for _, e := range v.world.Now.Events {
 		if e.Shard == v.shard {
 			events = append(events, e.Event)
@@ -397,7 +397,7 @@ func (v *view) Events() (events []engine.Event) {
 	return events
 }
 
-func (v *view) Players() (players []engine.Player) {
+func (v *view) Players() (players []contract.Player) {
 	for _, key := range slices.Sorted(maps.Keys(v.world.Now.Players)) {
 		if p := v.world.Now.Players[key]; v.Holds(p.Entity) {
 			players = append(players, p)
@@ -406,7 +406,7 @@ func (v *view) Players() (players []engine.Player) {
 	return players
 }
 
-func (v *view) Departures() []engine.Departure {
+func (v *view) Departures() []contract.Departure {
 	if v.shard != 1 {
 		return nil
 	}

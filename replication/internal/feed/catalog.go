@@ -3,8 +3,8 @@
 package feed
 
 import (
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
 	"github.com/throng-sim/throng/internal/scenario"
 	"github.com/throng-sim/throng/replication/internal/codec"
 )
@@ -17,7 +17,7 @@ const Position = 0
 
 // Catalog relates a world's schema to the part of it that clients see. It never changes.
 type Catalog struct {
-	World  *engine.Schema
+	World  *contract.Schema
 	Client *codec.Schema
 	Shards int
 	// Sizes gives each element's packed size, or -1 if it is never in a feed.
@@ -29,7 +29,7 @@ type Catalog struct {
 }
 
 // NewCatalog returns the catalog of a world.
-func NewCatalog(world *engine.Schema, s *scenario.Scenario, shards int) *Catalog {
+func NewCatalog(world *contract.Schema, s *scenario.Scenario, shards int) *Catalog {
 	c := &Catalog{World: world, Shards: shards, Client: &codec.Schema{
 		Format: codec.Format, Simulation: world.Simulation, TickRate: s.TickRate, Size: s.World.Size, Wrap: s.World.Wrap,
 		Fragments: []codec.Fragment{}, Globals: []codec.Message{}, Templates: []codec.Template{},
@@ -54,7 +54,7 @@ func NewCatalog(world *engine.Schema, s *scenario.Scenario, shards int) *Catalog
 	return c
 }
 
-func (c *Catalog) addElement(index int, e engine.Element) {
+func (c *Catalog) addElement(index int, e contract.Element) {
 	size, fragment := -1, -1
 	tag := e.Kind == "tag" || e.Kind == "sparse_tag"
 	if e.Replicated && e.Kind != "resource" && (tag || e.Type != nil) {
@@ -75,14 +75,14 @@ func (c *Catalog) Sparse(element int) bool {
 }
 
 // TypeOf returns t, or an empty struct for something without data.
-func TypeOf(t *layout.Type) *layout.Type {
+func TypeOf(t *packed.Type) *packed.Type {
 	if t == nil {
-		return &layout.Type{Kind: layout.Struct}
+		return &packed.Type{Kind: packed.Struct}
 	}
 	return t
 }
 
-func messages(in []engine.Message) []codec.Message {
+func messages(in []contract.Message) []codec.Message {
 	out := make([]codec.Message, len(in))
 	for i, m := range in {
 		out[i] = codec.Message{Name: m.Name, Type: TypeOf(m.Type)}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"math"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -34,7 +34,7 @@ type Record struct {
 	Handle   int32
 	Entity   uint64
 	Template uint16
-	Access   engine.Access
+	Access   contract.Access
 	// Elements is the encoded list that ParseElements reads, so equal lists have equal bytes.
 	Elements []byte
 	Element  int
@@ -95,12 +95,14 @@ func (c *Catalog) Next(r *Record, in []byte) ([]byte, error) {
 	size := 0
 	switch r.Op {
 	case Set:
-		if r.Element, in = c.element(in); r.Element < 0 {
+		r.Element, in = c.element(in)
+		if r.Element < 0 {
 			return nil, ErrMalformed
 		}
 		size = c.Sizes[r.Element]
 	case Describe:
-		if size, in = c.description(r, in); size < 0 {
+		size, in = c.description(r, in)
+		if size < 0 {
 			return nil, ErrMalformed
 		}
 	}
@@ -127,10 +129,10 @@ func (c *Catalog) description(r *Record, in []byte) (size int, rest []byte) {
 	}
 	r.Entity = binary.LittleEndian.Uint64(in)
 	r.Template = binary.LittleEndian.Uint16(in[8:])
-	r.Access = engine.Access{
+	r.Access = contract.Access{
 		Controller: binary.LittleEndian.Uint64(in[10:]),
 		Group:      binary.LittleEndian.Uint32(in[18:]),
-		Audience:   engine.Audience(in[22]),
+		Audience:   contract.Audience(in[22]),
 	}
 	in = in[describeSize:]
 	count, n := binary.Uvarint(in)
@@ -140,7 +142,8 @@ func (c *Catalog) description(r *Record, in []byte) (size int, rest []byte) {
 	rest = in[n:]
 	for last := -1; count > 0; count-- {
 		var e int
-		if e, rest = c.element(rest); e <= last {
+		e, rest = c.element(rest)
+		if e <= last {
 			return -1, nil
 		}
 		size, last = size+c.Sizes[e], e

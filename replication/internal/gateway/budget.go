@@ -80,7 +80,8 @@ func (g *Gateway) grant(s *Subscriber, c choice) int {
 func (g *Gateway) urgency(entity *slot, waited uint64) float64 {
 	far := 0.0
 	if radius := g.frames.focus.Radius; radius > 0 {
-		if far = math.Sqrt(g.distanceSquared(&entity.traits)) / radius; !(far < 1) {
+		far = math.Sqrt(g.distanceSquared(&entity.traits)) / radius
+		if !(far < 1) {
 			far = 1
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/fake"
 	"github.com/throng-sim/throng/replication/internal/gateway"
@@ -65,7 +65,8 @@ func TestSpawnBetweenFramesIsInTheNext(t *testing.T) {
 	r.ticks(3)
 	w.wantView()
 	r.tick()
-	if w.wantView(1); len(w.frames) != 2 || w.last().GetTick() != 5 {
+	w.wantView(1)
+	if len(w.frames) != 2 || w.last().GetTick() != 5 {
 		t.Errorf("got %d frames, the last of tick %d", len(w.frames), w.last().GetTick())
 	}
 }
@@ -94,7 +95,8 @@ func TestLateFirstFrameDecodesAlone(t *testing.T) {
 	setMode(r.World, 2)
 	r.tick()
 	late := r.backend(nil)
-	if late.wantValue(1, "mode", `{"mode":2}`); len(late.frames) != 1 {
+	late.wantValue(1, "mode", `{"mode":2}`)
+	if len(late.frames) != 1 {
 		t.Errorf("it took %d frames", len(late.frames))
 	}
 	filtered.wantValue(1, "mode", "")
@@ -153,7 +155,8 @@ func TestHandoffAndMoveAreInvisible(t *testing.T) {
 	r.move(1, 0)
 	r.settle()
 	r.ticks(2)
-	if w.wantView(1); len(w.frames) != 4 {
+	w.wantView(1)
+	if len(w.frames) != 4 {
 		t.Errorf("got %d frames of 4 ticks", len(w.frames))
 	}
 }
@@ -179,7 +182,8 @@ func TestShardsSendOnlyWhatIsWantedAndChanged(t *testing.T) {
 	r.recordBytes = 0
 	r.Place(2, 41, 41)
 	r.Change(1, func(e *fake.Entity) { e.Purse = &fake.Purse{Gold: 1} })
-	if r.ticks(3); r.recordBytes != 0 {
+	r.ticks(3)
+	if r.recordBytes != 0 {
 		t.Errorf("the shards sent %d bytes that nobody wants", r.recordBytes)
 	}
 }
@@ -194,7 +198,8 @@ func TestLostLastTickIsFetchedWhileThePauseLasts(t *testing.T) {
 	r.loss = 0
 	r.pulse()
 	r.pulse()
-	if w.wantView(1); !w.last().GetEventsMissed() {
+	w.wantView(1)
+	if !w.last().GetEventsMissed() {
 		t.Error("the frame does not say that events were missed")
 	}
 }
@@ -228,7 +233,8 @@ func TestFollowingOutrunsAnEntityThatLeapsEveryTick(t *testing.T) {
 func TestReconnectionNeverGoesBack(t *testing.T) {
 	r := start(t, nil)
 	w := r.watch(nil, gateway.Options{SeenTick: 3})
-	if r.ticks(3); len(w.frames) != 1 || w.last().GetTick() != 3 || !w.last().GetFull() {
+	r.ticks(3)
+	if len(w.frames) != 1 || w.last().GetTick() != 3 || !w.last().GetFull() {
 		t.Errorf("frames: %v", w.frames)
 	}
 }
@@ -237,7 +243,7 @@ func crowd(w *fake.World) {
 	for id := range uint64(40) {
 		w.Place(id+1, 10+float64(id), 10)
 	}
-	w.Players["ann"] = engine.Player{Key: "ann", Entity: 1, Session: 1, Connection: 1, Policy: fake.Anywhere, Follow: 1}
+	w.Players["ann"] = contract.Player{Key: "ann", Entity: 1, Session: 1, Connection: 1, Policy: fake.Anywhere, Follow: 1}
 }
 
 // jostle moves the crowd unpredictably, and counts each entity's updates.
@@ -308,7 +314,8 @@ func TestSlowSubscriberGetsMergedFramesThenAFullOne(t *testing.T) {
 	}
 	r.tick()
 	r.recordBytes = 0
-	if r.jostle(w, 10); r.recordBytes > 0 || r.gateway.Stats().Entities > 0 {
+	r.jostle(w, 10)
+	if r.recordBytes > 0 || r.gateway.Stats().Entities > 0 {
 		t.Errorf("a stalled subscriber still costs %d bytes of feed and %d entities", r.recordBytes, r.gateway.Stats().Entities)
 	}
 	w.stalled = false
@@ -348,14 +355,15 @@ func TestSubscriptionEndsWithItsSession(t *testing.T) {
 		gateway.NewHistory:  func(w *fake.World) { w.History++ },
 		"kicked": func(w *fake.World) {
 			delete(w.Players, "ann")
-			w.Departures = []engine.Departure{{Key: "ann", Session: 1, Reason: "kicked"}}
+			w.Departures = []contract.Departure{{Key: "ann", Session: 1, Reason: "kicked"}}
 		},
 	} {
 		r := start(t, crowd)
 		w := r.play("ann", nil)
 		r.settle()
 		end(r.World)
-		if r.ticks(4); w.ended != want || len(w.frames) != 1 {
+		r.ticks(4)
+		if w.ended != want || len(w.frames) != 1 {
 			t.Errorf("it ended with %q after %d frames, want %q after 1", w.ended, len(w.frames), want)
 		}
 	}
@@ -377,7 +385,8 @@ func TestLargeUpdateComesInPartsAndSurvivesTheLossOfOne(t *testing.T) {
 		}
 	}
 	r.nodes[0].batches = slices.Delete(batches, 1, 2)
-	if r.settle(); len(w.frames) != 1 || len(w.Entities()) != count || r.gateway.Stats().Restarts != 1 {
+	r.settle()
+	if len(w.frames) != 1 || len(w.Entities()) != count || r.gateway.Stats().Restarts != 1 {
 		t.Errorf("got %d frames with %d entities, after %d restarts", len(w.frames), len(w.Entities()), r.gateway.Stats().Restarts)
 	}
 }

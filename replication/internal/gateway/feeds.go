@@ -61,7 +61,8 @@ func (g *Gateway) Receive(batch *throngv1.FeedBatch) {
 			continue
 		}
 		if u.GetHistory() > g.history {
-			if g.startHistory(u.GetHistory()); len(g.subscribers) == 0 {
+			g.startHistory(u.GetHistory())
+			if len(g.subscribers) == 0 {
 				return
 			}
 		}
@@ -106,7 +107,8 @@ func (g *Gateway) receive(s *shard, u *throngv1.FeedUpdate) {
 		s.parts = nil
 	}
 	s.tail.feed, s.tail.sequence, s.tail.tick = u.GetFeed(), u.GetSequence(), u.GetTick()
-	if s.parts = append(s.parts, u); u.GetMore() {
+	s.parts = append(s.parts, u)
+	if u.GetMore() {
 		return
 	}
 	var events []*throngv1.FeedEvent

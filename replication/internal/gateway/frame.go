@@ -68,7 +68,8 @@ func (g *Gateway) writeEntities(s *Subscriber) (truncated bool) {
 		// These need the whole picture first. Otherwise one pass over the client's list does.
 		staying := g.compareKnown(s)
 		g.findEntering(staying)
-		if truncated = g.truncate(s, staying); budgeted {
+		truncated = g.truncate(s, staying)
+		if budgeted {
 			g.choose(s)
 		}
 		g.writeKnown(s, budgeted)
@@ -188,7 +189,8 @@ func (g *Gateway) writeAlone(s *Subscriber, k *known, budgeted bool) bool {
 	default:
 		track := &s.tracks[k.track]
 		encoder.Update(track, r.rounded(k.slot, track))
-		if k.sent, k.waited = glance.changed, 0; g.sharing.boarding(k.slot) && s.mayRide() {
+		k.sent, k.waited = glance.changed, 0
+		if g.sharing.boarding(k.slot) && s.mayRide() {
 			g.board(s, k)
 		}
 	}
@@ -201,7 +203,8 @@ func (g *Gateway) writeClosely(s *Subscriber, k *known, budgeted bool) {
 	encoder, entity, own := &g.frames.encoder, &g.replica.slots[k.slot], k.entity == s.view.self
 	track, changed := &s.tracks[k.track], g.replica.glances[k.slot].changed
 	shape, values, look := g.present(s, k.slot)
-	if k.look = look; track.Shape() != shape && track.Shape().Same(shape) {
+	k.look = look
+	if track.Shape() != shape && track.Shape().Same(shape) {
 		track.Adopt(shape)
 	}
 	start := encoder.Bits()
@@ -214,7 +217,8 @@ func (g *Gateway) writeClosely(s *Subscriber, k *known, budgeted bool) {
 	default:
 		encoder.Update(track, values)
 	}
-	if k.sent, k.template, k.waited = changed, entity.template, 0; own {
+	k.sent, k.template, k.waited = changed, entity.template, 0
+	if own {
 		g.frames.ownBits = encoder.Bits() - start
 	}
 }

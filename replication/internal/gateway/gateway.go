@@ -162,7 +162,8 @@ func (g *Gateway) Behind() bool {
 // Flush offers a frame of the current tick to each subscriber that is due one and has room.
 func (g *Gateway) Flush() {
 	for _, s := range g.subscribers {
-		if s.served = false; !s.Sink.Ready() {
+		s.served = false
+		if !s.Sink.Ready() {
 			continue
 		}
 		s.stalled = 0
@@ -188,12 +189,14 @@ func (g *Gateway) Pulse() *throngv1.FeedInterest {
 	}
 	for _, s := range g.subscribers {
 		if !s.parked && !s.Sink.Ready() {
-			if s.stalled++; s.stalled >= StallPulses {
+			s.stalled++
+			if s.stalled >= StallPulses {
 				g.park(s)
 			}
 		}
 	}
-	if g.quiet++; g.quiet >= quietPulses {
+	g.quiet++
+	if g.quiet >= quietPulses {
 		g.quiet = 0
 		g.Insist()
 	}

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/fake"
@@ -16,12 +16,12 @@ type model struct {
 	state     *fake.State
 	wrap      bool
 	selection *throngv1.Selection
-	player    *engine.Player // nil for a backend
+	player    *contract.Player // nil for a backend
 }
 
-func (m *model) policy() *engine.Policy { return &fake.Schema.Policies[m.player.Policy-1] }
-func (m *model) blind() bool            { return m.player != nil && m.player.Policy == 0 }
-func (m *model) limited() bool          { return m.player != nil && !m.policy().Everywhere }
+func (m *model) policy() *contract.Policy { return &fake.Schema.Policies[m.player.Policy-1] }
+func (m *model) blind() bool              { return m.player != nil && m.player.Policy == 0 }
+func (m *model) limited() bool            { return m.player != nil && !m.policy().Everywhere }
 
 func (m *model) within(p, centre *fake.Position, radius float64) bool {
 	if p == nil || centre == nil {
@@ -34,13 +34,13 @@ func (m *model) within(p, centre *fake.Position, radius float64) bool {
 	return math.Hypot(dx, dy) <= radius
 }
 
-func (m *model) among(audience engine.Audience, id uint64) bool {
-	if m.player == nil || audience == engine.Everyone {
+func (m *model) among(audience contract.Audience, id uint64) bool {
+	if m.player == nil || audience == contract.Everyone {
 		return true
 	}
 	access := m.state.Entities[id].Access
 	return id == m.player.Entity || access.Controller == m.player.Entity ||
-		audience == engine.Group && access.Group != 0 && access.Group == m.player.Group
+		audience == contract.Group && access.Group != 0 && access.Group == m.player.Group
 }
 
 // allowed applies the policy's radius.
@@ -91,7 +91,7 @@ func (m *model) sees(id uint64) bool {
 	switch {
 	case m.player != nil && id == m.player.Entity:
 		return true
-	case m.player != nil && e.Position == nil && m.among(engine.Group, id):
+	case m.player != nil && e.Position == nil && m.among(contract.Group, id):
 		return listed || ofTemplate
 	}
 	return m.allowed(e.Position) && (listed || ofTemplate && m.inArea(e.Position))

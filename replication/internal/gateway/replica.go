@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -54,7 +54,7 @@ type replica struct {
 type traits struct {
 	entity   uint64 // zero in a free slot
 	x, y     float64
-	access   engine.Access
+	access   contract.Access
 	template uint16
 	placed   bool
 }
@@ -158,14 +158,15 @@ func (r *replica) digest(at int32) {
 	}
 	s.wild = !s.shape.rounded.Sample(r.samples[g.samples:], s.data)
 	g.entity, g.changed, g.look = s.entity, uint32(r.stamp), 0
-	if !s.wild && s.access == (engine.Access{}) && s.shape.id < math.MaxUint16 {
+	if !s.wild && s.access == (contract.Access{}) && s.shape.id < math.MaxUint16 {
 		g.look = uint32(s.shape.id+1)<<16 | uint32(s.template)
 	}
-	if s.x = math.NaN(); s.placed {
+	s.x = math.NaN()
+	if s.placed {
 		s.x = math.Float64frombits(binary.LittleEndian.Uint64(s.data))
 		s.y = math.Float64frombits(binary.LittleEndian.Uint64(s.data[8:]))
 	}
-	p.X, p.Y, p.ID, p.Flagged = s.x, s.y, at, s.access.Audience != engine.Everyone
+	p.X, p.Y, p.ID, p.Flagged = s.x, s.y, at, s.access.Audience != contract.Everyone
 }
 
 // rounded returns what an update of a track needs of a slot.

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/throng-sim/throng/internal/suggest"
+	"github.com/throng-sim/throng/internal/base/suggest"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/feed"

@@ -101,7 +101,8 @@ func (l *layer) move(r *replica, steps *codec.Steps) {
 		next := ride{state: vacant}
 		if l.rides[at].ridden {
 			c, glance := &l.commons[at], &r.glances[at]
-			if next.state = moving; c.entity != glance.entity || c.look != glance.look {
+			next.state = moving
+			if c.entity != glance.entity || c.look != glance.look {
 				next.state = stopped
 			} else if c.sent != glance.changed {
 				c.sent, next.step = glance.changed, steps.Take(&c.track, r.rounded(int32(at), &c.track))
@@ -124,7 +125,8 @@ func (g *Gateway) board(s *Subscriber, k *known) {
 	all, own := g.sharing.layers[:], &s.tracks[k.track]
 	i := slices.IndexFunc(all, func(l layer) bool { return l.state(k.slot) == moving && own.Equal(&l.commons[k.slot].track) })
 	if i < 0 {
-		if i = slices.IndexFunc(all, func(l layer) bool { return l.state(k.slot) == vacant }); i < 0 {
+		i = slices.IndexFunc(all, func(l layer) bool { return l.state(k.slot) == vacant })
+		if i < 0 {
 			return
 		}
 		l, missing := &all[i], len(g.replica.slots)-len(all[i].rides)

@@ -19,7 +19,8 @@ func TestCommonTracksChangeNoBit(t *testing.T) {
 		r, churn, random := newRig(t, w, 2), fake.NewChurn(w, seed, 50), rand.New(rand.NewPCG(seed, 3))
 		var pairs [][2]*watcher
 		for tick := range 200 {
-			if churn.Step(); tick%25 == 0 {
+			churn.Step()
+			if tick%25 == 0 {
 				selection := new(throngv1.Selection)
 				if random.IntN(3) == 0 {
 					selection.Fragments = []string{"position"}

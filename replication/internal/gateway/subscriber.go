@@ -22,7 +22,7 @@ type Sink interface {
 	// Session tells of a player's session at each whole tick, whether or not there is a frame.
 	Session(tick uint64, session *throngv1.FeedPlayer)
 	// End says that a player's session is over or has another connection. Nothing follows.
-	// The reason is that of an engine.Departure, or one of those below.
+	// The reason is that of an contract.Departure, or one of those below.
 	End(reason string)
 }
 
@@ -158,7 +158,8 @@ func (g *Gateway) checkSession(s *Subscriber, departures []*throngv1.FeedDepartu
 	} else if p != nil {
 		reason = "replaced"
 	} else if moved {
-		if s.absent++; s.absent >= absentTicks {
+		s.absent++
+		if s.absent >= absentTicks {
 			reason = Over
 		}
 	}
@@ -182,7 +183,8 @@ func (g *Gateway) route(s *Subscriber, events []*throngv1.FeedEvent, before []tr
 		if !g.hears(s, e, &before[i]) {
 			continue
 		}
-		if s.eventBytes += feed.EventWeight(e.GetEvent()); s.eventBytes > MaxEventBytes {
+		s.eventBytes += feed.EventWeight(e.GetEvent())
+		if s.eventBytes > MaxEventBytes {
 			s.full, s.missed, s.events, s.eventBytes = true, true, nil, 0
 			return
 		}

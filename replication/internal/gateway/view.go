@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/interest"
@@ -42,11 +42,11 @@ const (
 	classes
 )
 
-func classFor(a engine.Audience) class {
+func classFor(a contract.Audience) class {
 	switch a {
-	case engine.Everyone:
+	case contract.Everyone:
 		return stranger
-	case engine.Group:
+	case contract.Group:
 		return teammate
 	}
 	return controller
@@ -142,7 +142,8 @@ func (g *Gateway) look(s *Subscriber) {
 		slices.Sort(v.listed)
 	}
 	radius := selection.follow.GetRadius()
-	if v.followed = selection.follow.GetEntity(); v.followed == 0 && selection.follow.GetKey() != "" {
+	v.followed = selection.follow.GetEntity()
+	if v.followed == 0 && selection.follow.GetKey() != "" {
 		v.followed = g.keys[selection.follow.GetKey()]
 	}
 	if s.Player != nil {

@@ -10,7 +10,8 @@ import (
 func (g *Gateway) findVisible(s *Subscriber) {
 	r, f, v := &g.replica, &g.frames, &s.view
 	f.marks = append(f.marks, make([]uint16, len(r.slots)-len(f.marks))...)
-	if f.inView += 2; f.inView == 0 {
+	f.inView += 2
+	if f.inView == 0 {
 		clear(f.marks)
 		f.inView = 2
 	}
@@ -111,7 +112,8 @@ func (g *Gateway) compareKnown(s *Subscriber) (staying int) {
 // findEntering lists the visible slots that the client does not have.
 func (g *Gateway) findEntering(staying int) {
 	f := &g.frames
-	if f.entering = f.entering[:0]; staying < len(f.visible) {
+	f.entering = f.entering[:0]
+	if staying < len(f.visible) {
 		for _, at := range f.visible {
 			if f.marks[at] == f.inView {
 				f.entering = append(f.entering, at)

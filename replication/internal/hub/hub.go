@@ -13,7 +13,7 @@ import (
 	"github.com/rs/zerolog"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/gateway"
@@ -47,7 +47,7 @@ var (
 
 // Link is what a hub needs of its node.
 type Link interface {
-	engine.Node
+	contract.Node
 	// SendGateway sends bytes to the hub on a node. They arrive in order, or not at all.
 	SendGateway(node string, data []byte) bool
 }
@@ -128,7 +128,7 @@ func (h *Hub) History() uint64 {
 }
 
 // Observe publishes a boundary. Calls must not overlap.
-func (h *Hub) Observe(b engine.Boundary) {
+func (h *Hub) Observe(b contract.Boundary) {
 	h.mu.Lock()
 	if b.Tick != h.tick {
 		h.tickTime = time.Now()
@@ -161,7 +161,7 @@ func (h *Hub) showPresence() {
 	h.mu.Unlock()
 	for batch := range slices.Chunk(players, presenceBatch) {
 		input := &throngv1.Input{Kind: &throngv1.Input_Presence{Presence: &throngv1.PresenceInput{Players: batch}}}
-		if err := h.link.Submit(engine.Submission{Input: input}, nil); err != nil {
+		if err := h.link.Submit(contract.Submission{Input: input}, nil); err != nil {
 			h.log.Debug().Err(err).Msg("cannot log the presence of players")
 		}
 	}

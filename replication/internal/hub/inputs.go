@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -108,10 +108,10 @@ func (s *Subscription) submitLeave() {
 // submit ends the subscription if the log does not take the input. A later input would
 // otherwise hide the gap; this way the client connects again and sends all that is unapplied.
 func (s *Subscription) submit(input *throngv1.Input) {
-	fail := func(_ engine.Receipt, err error) {
+	fail := func(_ contract.Receipt, err error) {
 		if err != nil {
 			s.cancel(fmt.Errorf("cannot log an input: %w", err))
 		}
 	}
-	fail(engine.Receipt{}, s.hub.link.Submit(engine.Submission{Input: input}, fail))
+	fail(contract.Receipt{}, s.hub.link.Submit(contract.Submission{Input: input}, fail))
 }

@@ -1,7 +1,7 @@
 package interest
 
 import (
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -73,7 +73,7 @@ func (f *Filter) painted(x, y float64) bool {
 }
 
 // Select appends the wanted rows of a chunk. The entities in also are wanted too.
-func (f *Filter) Select(rows []int32, c *engine.Chunk, also *Set) []int32 {
+func (f *Filter) Select(rows []int32, c *contract.Chunk, also *Set) []int32 {
 	if c.Positions != nil && !f.everything && f.templates == nil && f.entities.Empty() && also.Empty() {
 		if f.bounds == Nowhere {
 			return rows
@@ -93,7 +93,7 @@ func (f *Filter) Select(rows []int32, c *engine.Chunk, also *Set) []int32 {
 	return rows
 }
 
-func (f *Filter) wants(c *engine.Chunk, row int) bool {
+func (f *Filter) wants(c *contract.Chunk, row int) bool {
 	if f.templates != nil && c.Templates != nil && f.templates[c.Templates[row]] {
 		return true
 	}

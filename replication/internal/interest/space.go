@@ -55,7 +55,8 @@ func (s *Space) Fold(x, y float64) (float64, float64) {
 		return x, y
 	}
 	fold := func(v, size float64) float64 {
-		if v = math.Mod(v, size); v < 0 {
+		v = math.Mod(v, size)
+		if v < 0 {
 			v += size
 		}
 		return v

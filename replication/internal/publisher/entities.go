@@ -5,8 +5,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/throng-sim/throng/internal/engine"
-	"github.com/throng-sim/throng/internal/layout"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
 	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/interest"
 )
@@ -38,7 +38,7 @@ type entities struct {
 type sentEntity struct {
 	entity   uint64
 	pass     uint64
-	access   engine.Access
+	access   contract.Access
 	template uint16
 	place    int32 // among the members of its chunk
 	// elements is the encoded list of what data holds.
@@ -62,15 +62,15 @@ type column struct {
 	// sparse is set for an element that must be read entity by entity.
 	sparse bool
 	// loose is the type, if the memory is not already the packed form.
-	loose   *layout.Type
+	loose   *packed.Type
 	changed bool
 }
 
 // scan writes records for the entities that are new or different.
-func (f *shardFeed) scan(v engine.View, g *gateway, rescan bool) {
+func (f *shardFeed) scan(v contract.View, g *gateway, rescan bool) {
 	f.pass++
 	rescan = rescan || f.filter != g.filter || len(g.sparse) > 0
-	v.Chunks(func(c *engine.Chunk) {
+	v.Chunks(func(c *contract.Chunk) {
 		state := f.chunks[c.ID]
 		if state == nil {
 			state = new(chunkState)
@@ -88,7 +88,7 @@ func (f *shardFeed) scan(v engine.View, g *gateway, rescan bool) {
 	f.version, f.filter = v.Version(), g.filter
 }
 
-func (f *shardFeed) scanChunk(v engine.View, g *gateway, c *engine.Chunk, state *chunkState) {
+func (f *shardFeed) scanChunk(v contract.View, g *gateway, c *contract.Chunk, state *chunkState) {
 	f.chooseColumns(g, c, state)
 	old, members := state.members, f.spare[:0]
 	next, found := 0, 0
@@ -133,7 +133,7 @@ func (f *shardFeed) handle(entity uint64) (handle int32, fresh bool) {
 	return handle, true
 }
 
-func (f *shardFeed) chooseColumns(g *gateway, c *engine.Chunk, state *chunkState) {
+func (f *shardFeed) chooseColumns(g *gateway, c *contract.Chunk, state *chunkState) {
 	f.columns = f.columns[:0]
 	if c.Positions != nil {
 		const size = int(unsafe.Sizeof(c.Positions[0]))
@@ -155,7 +155,8 @@ func (f *shardFeed) chooseColumns(g *gateway, c *engine.Chunk, state *chunkState
 	for _, col := range f.columns {
 		f.elements = append(f.elements, col.element)
 	}
-	if f.list = feed.AppendElements(f.list[:0], f.elements); state.elements != string(f.list) {
+	f.list = feed.AppendElements(f.list[:0], f.elements)
+	if state.elements != string(f.list) {
 		state.elements = string(f.list)
 	}
 }
@@ -183,10 +184,10 @@ func (f *shardFeed) value(col *column, row int) []byte {
 }
 
 // compare writes the records that bring the gateway's copy of one entity up to date.
-func (f *shardFeed) compare(v engine.View, g *gateway, c *engine.Chunk, row int, state *chunkState, handle int32, fresh, stayed bool) {
+func (f *shardFeed) compare(v contract.View, g *gateway, c *contract.Chunk, row int, state *chunkState, handle int32, fresh, stayed bool) {
 	e := &f.sent[handle]
 	var template uint16
-	var access engine.Access
+	var access contract.Access
 	if c.Templates != nil {
 		template = c.Templates[row]
 	}
@@ -209,7 +210,8 @@ func (f *shardFeed) compare(v engine.View, g *gateway, c *engine.Chunk, row int,
 		switch {
 		case col.sparse:
 			var has bool
-			if f.scratch, has = v.Read(f.scratch[:0], e.entity, col.element); !has {
+			f.scratch, has = v.Read(f.scratch[:0], e.entity, col.element)
+			if !has {
 				continue
 			}
 			value = f.scratch
@@ -228,7 +230,7 @@ func (f *shardFeed) compare(v engine.View, g *gateway, c *engine.Chunk, row int,
 }
 
 // withSparse returns the encoded list of an entity's elements, given that of all the columns.
-func (f *shardFeed) withSparse(v engine.View, e *sentEntity, all string) string {
+func (f *shardFeed) withSparse(v contract.View, e *sentEntity, all string) string {
 	f.elements = f.elements[:0]
 	for _, col := range f.columns {
 		has := true
@@ -239,7 +241,8 @@ func (f *shardFeed) withSparse(v engine.View, e *sentEntity, all string) string 
 			f.elements = append(f.elements, col.element)
 		}
 	}
-	switch f.list = feed.AppendElements(f.list[:0], f.elements); string(f.list) {
+	f.list = feed.AppendElements(f.list[:0], f.elements)
+	switch string(f.list) {
 	case e.elements:
 		return e.elements
 	case all:
@@ -248,7 +251,7 @@ func (f *shardFeed) withSparse(v engine.View, e *sentEntity, all string) string 
 	return string(f.list)
 }
 
-func (f *shardFeed) describe(v engine.View, handle int32, row int) {
+func (f *shardFeed) describe(v contract.View, handle int32, row int) {
 	e := &f.sent[handle]
 	e.data = e.data[:0]
 	for i := range f.columns {
@@ -265,7 +268,7 @@ func (f *shardFeed) describe(v engine.View, handle int32, row int) {
 }
 
 // sweep writes records for the entities that the scan did not find.
-func (f *shardFeed) sweep(v engine.View) {
+func (f *shardFeed) sweep(v contract.View) {
 	for id, state := range f.chunks {
 		if state.pass != f.pass {
 			f.doubtful = append(f.doubtful, state.members...)
@@ -288,7 +291,8 @@ func (f *shardFeed) sweep(v engine.View) {
 		if f.destroyed.Has(e.entity) {
 			op = feed.Destroy
 		}
-		if f.records = feed.AppendHead(f.records, op, handle); len(f.records) >= partSize {
+		f.records = feed.AppendHead(f.records, op, handle)
+		if len(f.records) >= partSize {
 			f.cut()
 		}
 		delete(f.handles, e.entity)

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/interest"
@@ -84,7 +84,7 @@ func (p *Publisher) Age(limit int) {
 
 // Publish reads the shards at a boundary, and calls send with what each gateway should get,
 // in order. The batches are the receiver's to keep. Calls must not overlap.
-func (p *Publisher) Publish(b engine.Boundary, send func(gateway string, batch *throngv1.FeedBatch)) {
+func (p *Publisher) Publish(b contract.Boundary, send func(gateway string, batch *throngv1.FeedBatch)) {
 	same := p.started && b.History == p.history
 	repeat := same && b.Tick == p.tick
 	// A gateway relies on a feed to account for every tick, so one that skipped any starts again.
@@ -101,7 +101,7 @@ func (p *Publisher) Publish(b engine.Boundary, send func(gateway string, batch *
 			clear(g.shards)
 		}
 	}
-	b.Visit(func(v engine.View) {
+	b.Visit(func(v contract.View) {
 		for _, g := range gateways {
 			shard := v.Shard()
 			f := g.shards[shard]
@@ -180,7 +180,8 @@ func (g *gateway) collect(send func(string, *throngv1.FeedBatch)) {
 		}
 		for _, u := range f.parts {
 			updates = append(updates, u)
-			if size += feed.Weight(u); size >= partSize {
+			size += feed.Weight(u)
+			if size >= partSize {
 				flush()
 			}
 		}

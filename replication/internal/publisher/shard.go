@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -38,7 +38,7 @@ func newShardFeed(c *feed.Catalog, id uint64, restart uint32) *shardFeed {
 }
 
 // update leaves in f.parts what the gateway lacks.
-func (f *shardFeed) update(v engine.View, g *gateway, b *engine.Boundary, repeat bool) {
+func (f *shardFeed) update(v contract.View, g *gateway, b *contract.Boundary, repeat bool) {
 	players, moved := f.players(v, g)
 	f.scan(v, g, moved)
 	f.sweep(v)
@@ -79,7 +79,7 @@ func (f *shardFeed) cut() *throngv1.FeedUpdate {
 }
 
 // players lists the gateway's players here, and reports whether their entities are others than before.
-func (f *shardFeed) players(v engine.View, g *gateway) (players []*throngv1.FeedPlayer, changed bool) {
+func (f *shardFeed) players(v contract.View, g *gateway) (players []*throngv1.FeedPlayer, changed bool) {
 	if len(g.players) > 0 {
 		for _, p := range v.Players() {
 			if g.players[p.Key] {
@@ -104,7 +104,7 @@ func (f *shardFeed) players(v engine.View, g *gateway) (players []*throngv1.Feed
 
 // events passes on those that a subscriber may get. That includes all that are about an entity: it
 // may have been on another shard in the tick before, so only the gateway knows who saw it.
-func (f *shardFeed) events(v engine.View, g *gateway, tick uint64) {
+func (f *shardFeed) events(v contract.View, g *gateway, tick uint64) {
 	var part *throngv1.FeedUpdate
 	size := 0
 	for _, e := range v.Events() {
@@ -115,14 +115,15 @@ func (f *shardFeed) events(v engine.View, g *gateway, tick uint64) {
 		if e.HasPosition {
 			event.Position = slices.Clone(e.Position[:])
 		}
-		if size += feed.EventWeight(event); part == nil || size >= partSize {
+		size += feed.EventWeight(event)
+		if part == nil || size >= partSize {
 			part, size = f.cut(), 0
 		}
 		part.Events = append(part.Events, &throngv1.FeedEvent{Event: event, Player: e.Player, Group: e.Group})
 	}
 }
 
-func (f *shardFeed) changedGlobals(v engine.View) (changed []*throngv1.CompactGlobal) {
+func (f *shardFeed) changedGlobals(v contract.View) (changed []*throngv1.CompactGlobal) {
 	first := f.globals == nil
 	if first {
 		f.globals = make([][]byte, len(f.catalog.Globals))

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/gateway"
 )
@@ -23,9 +23,9 @@ const (
 	maxDensitySide = 512
 )
 
-// Topics returns the functions with which every node must answer engine.Node.Ask.
-func Topics() map[string]func(engine.Boundary, []byte) []byte {
-	return map[string]func(engine.Boundary, []byte) []byte{
+// Topics returns the functions with which every node must answer contract.Node.Ask.
+func Topics() map[string]func(contract.Boundary, []byte) []byte {
+	return map[string]func(contract.Boundary, []byte) []byte{
 		outboxTopic: answerOutbox, sessionTopic: answerSession, densityTopic: answerDensity,
 	}
 }
@@ -39,9 +39,9 @@ func marshal(m proto.Message) []byte {
 	return data
 }
 
-func answerSession(b engine.Boundary, key []byte) (answer []byte) {
+func answerSession(b contract.Boundary, key []byte) (answer []byte) {
 	var once sync.Once
-	b.Visit(func(v engine.View) {
+	b.Visit(func(v contract.View) {
 		for _, p := range v.Players() {
 			if p.Key == string(key) {
 				once.Do(func() { answer = marshal(&throngv1.FeedPlayer{Entity: p.Entity, Session: p.Session}) })
@@ -85,7 +85,7 @@ func (s *Service) Density(ctx context.Context, req *connect.Request[throngv1.Den
 	return connect.NewResponse(out), nil
 }
 
-func answerDensity(b engine.Boundary, question []byte) []byte {
+func answerDensity(b contract.Boundary, question []byte) []byte {
 	req := new(throngv1.DensityRequest)
 	if proto.Unmarshal(question, req) != nil {
 		return nil
@@ -96,8 +96,8 @@ func answerDensity(b engine.Boundary, question []byte) []byte {
 		return nil
 	}
 	counts := make([]uint32, columns*rows)
-	b.Visit(func(v engine.View) {
-		v.Chunks(func(c *engine.Chunk) {
+	b.Visit(func(v contract.View) {
+		v.Chunks(func(c *contract.Chunk) {
 			for _, p := range c.Positions {
 				if box.Contains(p[0], p[1]) {
 					atomic.AddUint32(&counts[cell(p[1], box.MinY, box.MaxY, rows)*columns+cell(p[0], box.MinX, box.MaxX, columns)], 1)

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/gateway"
 )
@@ -34,9 +34,9 @@ func (w *world) checkKey(key string) error {
 }
 
 // apply logs an input, and turns a rejection into an error. The scope keeps the idempotency keys of different calls apart.
-func (s *Service) apply(ctx context.Context, input *throngv1.Input, scope, key string) (engine.Receipt, error) {
+func (s *Service) apply(ctx context.Context, input *throngv1.Input, scope, key string) (contract.Receipt, error) {
 	if len(key) > maxIdempotencyKey {
-		return engine.Receipt{}, invalid("an idempotency key has at most %d bytes, not %d", maxIdempotencyKey, len(key))
+		return contract.Receipt{}, invalid("an idempotency key has at most %d bytes, not %d", maxIdempotencyKey, len(key))
 	}
 	if key != "" {
 		key = scope + "/" + key

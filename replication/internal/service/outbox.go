@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -70,7 +70,7 @@ func (s *Service) askOutbox(ctx context.Context, question []byte) (records []*th
 	return records, nil
 }
 
-func outboxResponse(types []engine.Message, records []*throngv1.OutboxPartRecord) (*connect.Response[throngv1.ReadOutboxResponse], error) {
+func outboxResponse(types []contract.Message, records []*throngv1.OutboxPartRecord) (*connect.Response[throngv1.ReadOutboxResponse], error) {
 	out := new(throngv1.ReadOutboxResponse)
 	for _, r := range records {
 		if int(r.GetType()) >= len(types) {
@@ -96,20 +96,20 @@ func oldest(records []*throngv1.OutboxPartRecord, limit int) []*throngv1.OutboxP
 	return records[:min(len(records), limit)]
 }
 
-func answerOutbox(b engine.Boundary, question []byte) []byte {
+func answerOutbox(b contract.Boundary, question []byte) []byte {
 	req := new(throngv1.ReadOutboxRequest)
 	if proto.Unmarshal(question, req) != nil {
 		return nil
 	}
 	var mu sync.Mutex
 	var all []*throngv1.OutboxPartRecord
-	b.Visit(func(v engine.View) {
-		cursor := func(r engine.Record) *throngv1.OutboxCursor {
+	b.Visit(func(v contract.View) {
+		cursor := func(r contract.Record) *throngv1.OutboxCursor {
 			return &throngv1.OutboxCursor{History: b.History, Tick: r.Tick, Shard: uint32(v.Shard()), Sequence: r.Sequence}
 		}
 		records := v.Outbox()
 		if req.GetAfter() != nil {
-			at, found := slices.BinarySearchFunc(records, req.GetAfter(), func(r engine.Record, after *throngv1.OutboxCursor) int {
+			at, found := slices.BinarySearchFunc(records, req.GetAfter(), func(r contract.Record, after *throngv1.OutboxCursor) int {
 				return compareCursors(cursor(r), after)
 			})
 			if found {

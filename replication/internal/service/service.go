@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
 	"github.com/throng-sim/throng/replication/internal/codec"
@@ -30,7 +30,7 @@ const MaxMessageBytes = 256 << 10
 
 // Service implements throngv1connect.WorldServiceHandler. It expects the caller's claims in the context.
 type Service struct {
-	node      engine.Node
+	node      contract.Node
 	authority *auth.Authority
 	worldID   func() string
 	world     atomic.Pointer[world]
@@ -47,7 +47,7 @@ type world struct {
 }
 
 // New returns a service that answers "unavailable" until Serve.
-func New(n engine.Node, authority *auth.Authority, worldID func() string) *Service {
+func New(n contract.Node, authority *auth.Authority, worldID func() string) *Service {
 	return &Service{node: n, authority: authority, worldID: worldID, streams: map[string]*stream{}}
 }
 
@@ -87,15 +87,15 @@ func (s *Service) Describe(ctx context.Context, _ *connect.Request[throngv1.Desc
 }
 
 // submit logs an input and waits for its receipt. A rejection is left in the receipt.
-func (s *Service) submit(ctx context.Context, input *throngv1.Input, key string) (engine.Receipt, error) {
+func (s *Service) submit(ctx context.Context, input *throngv1.Input, key string) (contract.Receipt, error) {
 	type outcome struct {
-		receipt engine.Receipt
+		receipt contract.Receipt
 		err     error
 	}
 	done := make(chan outcome, 1)
-	err := s.node.Submit(engine.Submission{Input: input, Key: key}, func(r engine.Receipt, err error) { done <- outcome{r, err} })
+	err := s.node.Submit(contract.Submission{Input: input, Key: key}, func(r contract.Receipt, err error) { done <- outcome{r, err} })
 	if err != nil {
-		return engine.Receipt{}, classify(err)
+		return contract.Receipt{}, classify(err)
 	}
 	select {
 	case o := <-done:
@@ -104,7 +104,7 @@ func (s *Service) submit(ctx context.Context, input *throngv1.Input, key string)
 		}
 		return o.receipt, nil
 	case <-ctx.Done():
-		return engine.Receipt{}, classify(context.Cause(ctx))
+		return contract.Receipt{}, classify(context.Cause(ctx))
 	}
 }
 
@@ -124,7 +124,7 @@ func classify(err error) *connect.Error {
 		code = connect.CodeCanceled
 	case errors.Is(err, context.DeadlineExceeded):
 		code = connect.CodeDeadlineExceeded
-	case errors.Is(err, engine.ErrRefused):
+	case errors.Is(err, contract.ErrRefused):
 		code = connect.CodeFailedPrecondition
 	case errors.Is(err, hub.ErrSequence):
 		code = connect.CodeInvalidArgument
@@ -139,8 +139,8 @@ func invalid(format string, args ...any) error {
 }
 
 // payload checks an input against its type, and returns it as the log stores it.
-func payload(what string, types []engine.Message, name string, value *structpb.Value, packed []byte) ([]byte, error) {
-	i := slices.IndexFunc(types, func(m engine.Message) bool { return m.Name == name })
+func payload(what string, types []contract.Message, name string, value *structpb.Value, packed []byte) ([]byte, error) {
+	i := slices.IndexFunc(types, func(m contract.Message) bool { return m.Name == name })
 	if i < 0 {
 		names := make([]string, len(types))
 		for i, m := range types {

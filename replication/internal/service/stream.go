@@ -153,7 +153,8 @@ func (l *logins) allow(key string, session uint64, now time.Time) bool {
 	id := login{key, session}
 	limiter := l.current[id]
 	if limiter == nil {
-		if limiter = l.previous[id]; limiter == nil {
+		limiter = l.previous[id]
+		if limiter == nil {
 			limiter = rate.NewLimiter(loginRate, loginBurst)
 		}
 		l.current[id] = limiter
@@ -280,7 +281,8 @@ func (st *stream) listen(receive func() (*throngv1.PlayRequest, error), send fun
 func (st *stream) answer(c *throngv1.Command) *throngv1.PlayResponse {
 	if err := st.command(c); err != nil {
 		refusal := refusalOf(err)
-		if refusal.Sequence = c.GetInput().GetSequence(); c.GetSelect() != nil {
+		refusal.Sequence = c.GetInput().GetSequence()
+		if c.GetSelect() != nil {
 			refusal.Revision = st.revision.Load()
 		}
 		return &throngv1.PlayResponse{Kind: &throngv1.PlayResponse_Refusal{Refusal: refusal}}

@@ -128,7 +128,8 @@ func (s socket) watch(handler, subscription context.Context) {
 		case <-ping.C:
 			ctx, cancel := context.WithTimeout(handler, pingTime)
 			err := insist(ctx, s.conn.Ping)
-			if cancel(); err != nil {
+			cancel()
+			if err != nil {
 				return
 			}
 		case <-subscription.Done():

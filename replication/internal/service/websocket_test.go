@@ -14,7 +14,8 @@ func TestAPingThatWaitedBehindAFrameIsTriedAgain(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		pings := 0
 		err := insist(ctx, func(context.Context) error {
-			if pings++; pings < 3 {
+			pings++
+			if pings < 3 {
 				return blocked
 			}
 			if errors.Is(last, blocked) {
@@ -22,7 +23,8 @@ func TestAPingThatWaitedBehindAFrameIsTriedAgain(t *testing.T) {
 			}
 			return last
 		})
-		if cancel(); pings != 3 || !errors.Is(err, last) {
+		cancel()
+		if pings != 3 || !errors.Is(err, last) {
 			t.Errorf("%d pings gave %v, want 3 and %v", pings, err, last)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/engine"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -114,7 +114,7 @@ func (v *viewer) Frame(f *throngv1.CompactFrame, _ *throngv1.FeedPlayer) {
 }
 
 func newBench() (*bench, error) {
-	sim := engine.Unwrap(drift.New())
+	sim := contract.Unwrap(drift.New())
 	s, err := scenario.Load("drift", scenario.Options{Defaults: map[string]string{"drift": sim.Defaults()}, Set: []string{fmt.Sprint("params.entities=", *entities)}})
 	if err != nil {
 		return nil, err
@@ -148,8 +148,8 @@ func newBench() (*bench, error) {
 }
 
 func (b *bench) each(fn func(id uint64, position [3]float64)) {
-	b.world.Visit(func(v engine.View) {
-		v.Chunks(func(c *engine.Chunk) {
+	b.world.Visit(func(v contract.View) {
+		v.Chunks(func(c *contract.Chunk) {
 			for row, p := range c.Positions {
 				fn(c.Entities[row], p)
 			}
@@ -163,7 +163,7 @@ func (b *bench) replicate() (feedTime, framesTime time.Duration, err error) {
 	if in := b.gateway.Interest(); in != nil {
 		b.publisher.Hear(in)
 	}
-	b.publisher.Publish(engine.Boundary{Tick: b.world.Tick, Visit: b.world.Visit}, func(_ string, batch *throngv1.FeedBatch) {
+	b.publisher.Publish(contract.Boundary{Tick: b.world.Tick, Visit: b.world.Visit}, func(_ string, batch *throngv1.FeedBatch) {
 		var data []byte
 		received := new(throngv1.FeedBatch)
 		if data, err = proto.Marshal(batch); err == nil {
@@ -186,7 +186,8 @@ func (b *bench) measure() (out figures, _ error) {
 		}
 		runtime.ReadMemStats(&before)
 		feedTime, framesTime, err := b.replicate()
-		if runtime.ReadMemStats(&after); err != nil {
+		runtime.ReadMemStats(&after)
+		if err != nil {
 			return out, err
 		}
 		if tick >= *warmUp {
@@ -200,7 +201,8 @@ func (b *bench) measure() (out figures, _ error) {
 	changes := 0
 	for _, v := range b.clients {
 		n, err := b.check(v, &out)
-		if changes += n; err != nil {
+		changes += n
+		if err != nil {
 			return out, err
 		}
 	}

@@ -1,0 +1,137 @@
+// Package nodecmd is the command line of a node. It turns flags into a running node with
+// its gateway and its HTTP server, and stops them again.
+package nodecmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/throng-sim/throng/internal/base/memlimit"
+	"github.com/throng-sim/throng/internal/cli"
+	"github.com/throng-sim/throng/internal/contract"
+)
+
+// Main runs a node for one of the simulations, as the command line says, and exits.
+// defaultName is the one that runs if neither a flag nor a data folder names another.
+func Main(sims []contract.Simulation, defaultName string) {
+	memlimit.Enforce()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal drains. With the handler gone, a second one ends the process.
+	context.AfterFunc(ctx, stop)
+	os.Exit(Run(ctx, sims, defaultName, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// Run is Main with the process's surroundings passed in. The end of ctx drains the node.
+// It returns the exit code.
+func Run(ctx context.Context, sims []contract.Simulation, defaultName string, args []string, stdout, stderr io.Writer) int {
+	known, err := newCatalog(sims, defaultName)
+	if err == nil {
+		cmd := command(known)
+		cmd.SetArgs(append([]string{}, args...))
+		cmd.SetOut(stdout)
+		cmd.SetErr(stderr)
+		err = cmd.ExecuteContext(ctx)
+	}
+	if halt, ok := errors.AsType[*contract.Halt](err); ok {
+		err = fmt.Errorf("the world halted at %w\n%s", halt, halt.Stack)
+	}
+	if err != nil {
+		return cli.Fail(stderr, cli.Program(), err)
+	}
+	return 0
+}
+
+// flags holds the command line.
+type flags struct {
+	scenario, restore   string
+	set                 []string
+	ticks, every        cli.Count
+	hasTicks            bool
+	series              string
+	fast, paused, json  bool
+	workers, expect     cli.Count
+	listen, name, dir   string
+	cluster, advertise  string
+	join, origins       []string
+	secretFile          string
+	insecure            bool
+	tlsCert, tlsKey     string
+	checkpoint, drain   time.Duration
+	logLevel, logFormat string
+}
+
+func command(known *catalog) *cobra.Command {
+	f := &flags{every: 1}
+	program := cli.Program()
+	cmd := &cobra.Command{
+		Use:   program,
+		Short: "Run a simulated world, alone or as one node of a cluster",
+		Long: fmt.Sprintf(`Runs a simulated world, alone or as one node of a cluster.
+
+Simulations: %s. The default is %s.
+Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, strings.Join(known.names(), ", "), known.fallback),
+		Example: fmt.Sprintf(`  # Run until interrupted, with the inspector on %[3]s
+  %[1]s
+
+  # Run 1,000 ticks as fast as possible and print the report
+  %[1]s --scenario %[2]s --set seed=7 --ticks 1000 --fast
+
+  # Be the first of three nodes on this machine
+  %[1]s --name n1 --data-dir data/n1 --cluster-listen 127.0.0.1:7510 \
+    --join 127.0.0.1:7510,127.0.0.1:7520,127.0.0.1:7530 --expect 3`, program, known.fallback, cli.DefaultAddress),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unexpected argument %q; a scenario goes after --scenario", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			f.hasTicks = cmd.Flags().Changed("ticks")
+			if cmd.Flags().Changed("every") && f.series == "" {
+				return errors.New("--every needs --series FILE")
+			}
+			return run(cmd.Context(), f, known, cmd.OutOrStdout(), cli.NewConsole(cmd.ErrOrStderr()))
+		},
+	}
+	cli.Prepare(cmd)
+	cmd.CompletionOptions.DisableDefaultCmd = true
+
+	set := cmd.Flags()
+	set.SortFlags = false
+	set.StringVar(&f.scenario, "scenario", "", "a YAML or JSON `FILE`, or the name of a simulation for its default scenario")
+	set.StringArrayVar(&f.set, "set", nil, "override one scenario value, as `PATH=VALUE`; repeatable")
+	set.StringVar(&f.restore, "restore", "", "start from the backup in `FILE`; with --ticks, replay its log to that tick")
+	set.Var(&f.ticks, "ticks", "stop after tick N and print the report")
+	set.StringVar(&f.series, "series", "", "write the stats of every Nth tick to `FILE`, as CSV")
+	set.Var(&f.every, "every", "the ticks between two rows of --series")
+	set.BoolVar(&f.fast, "fast", false, "run unpaced; the delta time stays the same")
+	set.BoolVar(&f.paused, "paused", false, "make a new world wait at tick 0")
+	set.Var(&f.workers, "workers", "threads for simulation work (default: all cores)")
+	set.StringVar(&f.listen, "listen", cli.DefaultAddress, "`HOST:PORT` of the API, inspector, metrics and probes; port 0 picks a free one")
+	set.StringVar(&f.name, "name", "", "the node's stable `NAME` (default: the data folder's, or one made from the host's)")
+	set.StringVar(&f.dir, "data-dir", "", "`DIR` for the log and checkpoints; without it a lone node keeps nothing")
+	set.DurationVar(&f.checkpoint, "checkpoint-every", 10*time.Second, "the longest time between checkpoints")
+	set.StringVar(&f.cluster, "cluster-listen", "", "`HOST:PORT` for gossip; actors use PORT+1 and Raft PORT+2")
+	set.StringVar(&f.advertise, "advertise", "", "the `HOST[:PORT]` at which other nodes reach --cluster-listen")
+	set.StringSliceVar(&f.join, "join", nil, "gossip addresses or DNS names of the cluster, as `ADDR,...`")
+	set.Var(&f.expect, "expect", "start a new cluster once N nodes are there")
+	set.DurationVar(&f.drain, "drain-timeout", 25*time.Second, "how long to hand shards over after SIGTERM")
+	set.StringVar(&f.secretFile, "secret-file", "", "turn on authentication and encryption with the secret in `FILE`")
+	set.BoolVar(&f.insecure, "insecure", false, "listen off loopback without a secret")
+	set.StringVar(&f.tlsCert, "tls-cert", "", "serve the API over TLS with the PEM certificate in `FILE`")
+	set.StringVar(&f.tlsKey, "tls-key", "", "the PEM key `FILE` for --tls-cert")
+	set.StringSliceVar(&f.origins, "allow-origin", nil, "the web pages that may call the API, as `ORIGIN,...` (default: any with a secret, none without)")
+	set.BoolVar(&f.json, "json", false, "print only JSON on standard output")
+	set.StringVar(&f.logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
+	set.StringVar(&f.logFormat, "log-format", "auto", "the log's `FORMAT`: json, text, or auto for text on a terminal")
+	return cmd
+}

@@ -1,0 +1,176 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/throng-sim/throng/internal/cli"
+	pb "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// shardsShown is how many shards the table lists unless it is asked for all.
+const shardsShown = 16
+
+func (a *app) status(ctx context.Context) (*pb.Status, error) {
+	reply, err := call(ctx, a, reading, operatorClient.GetStatus, &pb.GetStatusRequest{})
+	return reply.GetStatus(), err
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var allShards bool
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the state of the world, its nodes and its shards",
+		Example: "  coordinator status\n  coordinator --json status | jq .state",
+		Args:    arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			status, err := a.status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.printJSON(status)
+			}
+			t := &table{}
+			summaryRows(t, status)
+			nodeRows(t, status)
+			shardRows(t, status, allShards)
+			if stack := status.GetHalt().GetStack(); stack != "" {
+				t.gap()
+				for line := range strings.Lines(stack) {
+					t.row(strings.ReplaceAll(strings.TrimRight(line, "\n"), "\t", "    "))
+				}
+			}
+			return a.printTable(t)
+		},
+	}
+	cmd.Flags().BoolVar(&allShards, "all-shards", false, fmt.Sprintf("list every shard, not just the %d that cost most", shardsShown))
+	return cmd
+}
+
+func summaryRows(t *table, s *pb.Status) {
+	optional := func(label, text string) {
+		if text != "" {
+			t.row(label, text)
+		}
+	}
+	times := s.GetTickTimes()
+	optional("Simulation", s.GetSimulation())
+	t.row("State", s.GetState()+notes(" (%s)", map[string]bool{
+		"degraded": s.GetDegraded(), "overloaded": times.GetOverloaded(), "moving shards": s.GetMoving(), "ended": s.GetEnded(),
+	}))
+	optional("Detail", s.GetDetail())
+	optional("Waiting for", strings.Join(s.GetWaitingFor(), ", "))
+	if len(s.GetMissingShards()) > 0 {
+		t.row("Missing shards", s.GetMissingShards())
+	}
+	if halt := s.GetHalt(); halt != nil {
+		place := fmt.Sprintf("tick %d", halt.Tick)
+		if halt.Shard >= 0 {
+			place += fmt.Sprintf(", shard %d, processor %s", halt.Shard, halt.Processor)
+		}
+		t.row("Halt", place+": "+halt.Message)
+	}
+	optional("Switched off", strings.Join(s.GetDisabledProcessors(), ", "))
+	t.row("Tick", fmt.Sprintf("%d (epoch %d, history %d, %s)", s.GetTick(), s.GetEpoch(), s.GetHistory(), counted(s.GetRecoveries(), "recovery", "recoveries")))
+	if times.GetFast() {
+		t.row("Rate", fmt.Sprintf("%.1f ticks/s, unpaced", times.GetRate()))
+	} else if times.GetTargetRate() > 0 {
+		t.row("Rate", fmt.Sprintf("%.1f of %v ticks/s, %d behind", times.GetRate(), times.GetTargetRate(), times.GetLagTicks()))
+	}
+	if times.GetMaxMs() > 0 {
+		t.row("Tick time", fmt.Sprintf("median %s, p99 %s, max %s", milliseconds(times.P50Ms), milliseconds(times.P99Ms), milliseconds(times.MaxMs)))
+	}
+	if c := s.GetCheckpoint(); c != nil {
+		t.row("Checkpoint", fmt.Sprintf("tick %d, %.0f s old, %s, %s", c.Tick, c.AgeSeconds, counted(uint64(c.Copies), "copy", "copies"), byteSize(c.Bytes)))
+	}
+	optional("Checkpoint error", s.GetCheckpointError())
+}
+
+// notes puts the words that hold into a format, or returns nothing.
+func notes(format string, words map[string]bool) string {
+	maps.DeleteFunc(words, func(_ string, holds bool) bool { return !holds })
+	if len(words) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(format, strings.Join(slices.Sorted(maps.Keys(words)), ", "))
+}
+
+func nodeRows(t *table, s *pb.Status) {
+	t.gap()
+	t.row("NODE", "STATE", "ROLE", "SHARDS", "ENTITIES", "COST", "BUILD", "API")
+	for _, n := range s.GetNodes() {
+		state, role := "alive", "follower"
+		if !n.Alive {
+			state = "dead"
+		} else if n.Draining {
+			state = "draining"
+		}
+		if n.Name == s.Leader {
+			role = "leader"
+		} else if n.Voter {
+			role = "voter"
+		}
+		t.row(n.Name, state, role, n.Shards, cli.Grouped(n.Entities), milliseconds(n.CostMs), n.Build, n.ApiAddress)
+	}
+}
+
+func shardRows(t *table, s *pb.Status, all bool) {
+	shards := s.GetShards()
+	if len(shards) == 0 {
+		return
+	}
+	if !all && len(shards) > shardsShown {
+		slices.SortStableFunc(shards, func(a, b *pb.ShardStatus) int { return cmp.Compare(b.CostMs, a.CostMs) })
+		shards = shards[:shardsShown]
+	}
+	t.gap()
+	t.row("SHARD", "NODE", "ENTITIES", "COST", "")
+	for _, shard := range shards {
+		t.row(shard.Id, shard.Node, cli.Grouped(shard.Entities), milliseconds(shard.CostMs), notes("%s", map[string]bool{"pinned": shard.Pinned}))
+	}
+	if hidden := len(s.Shards) - len(shards); hidden > 0 {
+		t.row(fmt.Sprintf("and %d that cost less; --all-shards lists them", hidden))
+	}
+}
+
+func (a *app) reportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "report",
+		Short:   "Show the entity count, the world hash and the stats, all at one tick",
+		Example: "  coordinator pause && coordinator --json report",
+		Args:    arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			reply, err := call(cmd.Context(), a, reading, operatorClient.GetReport, &pb.GetReportRequest{})
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.printJSON(json.RawMessage(reply.Report))
+			}
+			var report struct {
+				Tick, Entities uint64
+				Hash           string
+				Stats          map[string]json.RawMessage
+			}
+			if err := json.Unmarshal([]byte(reply.Report), &report); err != nil {
+				return fmt.Errorf("the node's report is unreadable: %w", err)
+			}
+			t := &table{}
+			t.row("tick", report.Tick)
+			t.row("entities", report.Entities)
+			t.row("hash", report.Hash)
+			for _, name := range slices.Sorted(maps.Keys(report.Stats)) {
+				t.row("stats."+name, string(report.Stats[name]))
+			}
+			return a.printTable(t)
+		},
+	}
+}

@@ -1,0 +1,237 @@
+package simtest
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/throng-sim/throng/internal/cluster"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+const (
+	lease         = 400 * time.Millisecond
+	snapshotEvery = 64
+)
+
+var errLeadership = errors.New("leadership lost")
+
+// sharedLog keeps Raft's promises and no more. An entry is committed once a majority has it,
+// a leader may not know that it was deposed, a failed proposal may commit after all, and a
+// follower that is behind gets a snapshot in place of the entries.
+type sharedLog struct {
+	*sim
+	entries   []*throngv1.LogEntry
+	snapshots []*throngv1.LogState // after 1, 2, ... times snapshotEvery entries
+	state     *ticklog.State
+	servers   []cluster.Server
+
+	leader  *process
+	term    uint64
+	electAt time.Time
+	// limbo holds the entries of failed proposals, of which the next leader may have some.
+	limbo []*throngv1.LogEntry
+}
+
+// logView is the log as one process knows it.
+type logView struct {
+	status    cluster.LogStatus
+	contact   time.Time
+	applied   int
+	committed time.Time // when its latest proposal will be decided
+	// broken is the term in which a proposal failed, after which none commits.
+	broken uint64
+}
+
+func (p *process) Status() cluster.LogStatus { return p.status }
+
+func (p *process) Bootstrap() {
+	if p.log != nil {
+		p.fail("%s founds a second cluster", p.name)
+	}
+	l := &sharedLog{sim: p.sim, state: ticklog.New(), servers: []cluster.Server{{ID: p.folder.id, Role: cluster.Voter}}}
+	p.log, p.status.Servers = l, l.servers
+	p.every(50*time.Millisecond, l.tend)
+}
+
+// decide calls do after a round trip, in order, saying whether the process still has a majority.
+func (p *process) decide(do func(leads bool)) {
+	l, term := p.log, p.status.Term
+	if next := p.now.Add(p.between(500*time.Microsecond, 8*time.Millisecond)); next.After(p.committed) {
+		p.committed = next
+	}
+	p.after(p.committed.Sub(p.now), p, func() {
+		leads := l.leader == p && l.term == term && p.broken != term && l.majority(p)
+		if !leads {
+			p.broken = term
+			if p.status.Term == term {
+				p.status.Term, p.status.Leader = 0, ""
+			}
+			if l.leader == p && l.term == term {
+				l.depose()
+			}
+		}
+		do(leads)
+	})
+}
+
+func (p *process) Propose(e *throngv1.LogEntry, done func(error)) {
+	l, term := p.log, p.status.Term
+	p.decide(func(leads bool) {
+		if !leads {
+			if l.term == term {
+				l.limbo = append(l.limbo, e)
+			}
+			done(errLeadership)
+			return
+		}
+		l.commit(e)
+		l.deliver(p)
+		done(nil)
+	})
+}
+
+func (p *process) Assign(id string, role cluster.Role, done func(error)) {
+	l := p.log
+	p.decide(func(leads bool) {
+		if !leads {
+			done(errLeadership)
+			return
+		}
+		l.servers = slices.DeleteFunc(slices.Clone(l.servers), func(s cluster.Server) bool { return s.ID == id })
+		if role != cluster.Absent {
+			l.servers = append(l.servers, cluster.Server{ID: id, Role: role})
+		}
+		p.status.Servers = l.servers
+		done(nil)
+	})
+}
+
+func (p *process) Transfer(id string) {
+	l := p.log
+	p.decide(func(leads bool) {
+		if to := l.processOf(id); leads && l.reaches(p, to) && l.majority(to) {
+			p.status.Term, p.status.Leader = 0, ""
+			l.elect(to)
+		}
+	})
+}
+
+func (l *sharedLog) processOf(id string) *process {
+	for _, m := range l.machines {
+		if m.folder.id == id {
+			return m.process
+		}
+	}
+	return nil
+}
+
+func (l *sharedLog) votes(p *process) bool {
+	return slices.Contains(l.servers, cluster.Server{ID: p.folder.id, Role: cluster.Voter})
+}
+
+func (l *sharedLog) majority(p *process) bool {
+	voters, reached := 0, 0
+	for _, server := range l.servers {
+		if server.Role == cluster.Voter {
+			voters++
+			if l.reaches(p, l.processOf(server.ID)) {
+				reached++
+			}
+		}
+	}
+	return 2*reached > voters && l.votes(p)
+}
+
+func (l *sharedLog) commit(e *throngv1.LogEntry) {
+	l.entries = append(l.entries, e)
+	sealed := l.state.Sealed
+	if _, err := l.state.Apply(uint64(len(l.entries)), e, 0); err != nil {
+		l.fail("%v", err)
+	}
+	if e.GetSeal() == nil && l.verbose {
+		l.note("entry %d: %.160v", len(l.entries), e)
+	}
+	l.committed(sealed, e)
+	if len(l.entries)%snapshotEvery == 0 {
+		l.snapshots = append(l.snapshots, l.state.Snapshot())
+	}
+	for _, server := range l.servers {
+		if p := l.processOf(server.ID); l.reaches(l.leader, p) {
+			p.folder.stored = len(l.entries)
+		}
+	}
+}
+
+// deliver applies what a process's folder has.
+func (l *sharedLog) deliver(p *process) {
+	if latest := p.folder.stored / snapshotEvery; latest*snapshotEvery > p.applied+8 && l.chance(0.8) {
+		p.applied = latest * snapshotEvery
+		p.core.Restore(proto.CloneOf(l.snapshots[latest-1]))
+	}
+	for p.applied < p.folder.stored {
+		p.applied++
+		p.core.Apply(uint64(p.applied), l.entries[p.applied-1])
+	}
+}
+
+// reopen gives a new process what Raft would before it hears a leader: its servers and perhaps an old snapshot.
+func (l *sharedLog) reopen(p *process) {
+	if p.folder.stored > 0 || l.votes(p) {
+		p.status.Servers = l.servers
+	}
+	if n := l.rand.IntN(p.folder.stored/snapshotEvery + 1); n > 0 {
+		p.applied = n * snapshotEvery
+		p.core.Restore(proto.CloneOf(l.snapshots[n-1]))
+	}
+}
+
+func (l *sharedLog) depose() {
+	l.leader, l.electAt = nil, l.now.Add(l.between(lease, 3*lease))
+}
+
+func (l *sharedLog) elect(p *process) {
+	l.note("%s leads", p.name)
+	l.leader = p
+	l.term++
+	for _, e := range l.limbo[:l.rand.IntN(len(l.limbo)+1)] {
+		l.commit(e)
+	}
+	l.limbo, p.folder.stored = nil, len(l.entries)
+	p.status, p.contact = cluster.LogStatus{Leader: p.folder.id, Servers: l.servers}, l.now
+	l.deliver(p)
+	p.status.Term = l.term
+	p.WakeAt(l.now)
+}
+
+func (l *sharedLog) tend() {
+	if l.leader != nil && !l.majority(l.leader) && l.now.Sub(l.leader.contact) > lease {
+		l.depose()
+	}
+	all := l.processes()
+	if l.leader == nil && !l.now.Before(l.electAt) {
+		if candidates := slices.DeleteFunc(slices.Clone(all), func(p *process) bool { return !l.majority(p) }); len(candidates) > 0 {
+			l.elect(pick(l.sim, candidates))
+		}
+	}
+	for _, p := range all {
+		served := slices.ContainsFunc(l.servers, func(s cluster.Server) bool { return s.ID == p.folder.id })
+		switch {
+		case p.frozen():
+		case p == l.leader:
+			if l.majority(p) {
+				p.contact = l.now
+			}
+		case served && l.reaches(l.leader, p):
+			p.status, p.contact = cluster.LogStatus{Leader: l.leader.folder.id, Servers: l.servers}, l.now
+			p.folder.stored = len(l.entries)
+			l.deliver(p)
+			p.stepped()
+		case l.now.Sub(p.contact) > lease:
+			p.status.Leader, p.status.Term = "", 0
+		}
+	}
+}

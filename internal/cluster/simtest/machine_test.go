@@ -1,0 +1,263 @@
+package simtest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/throng-sim/throng/internal/cluster"
+	"github.com/throng-sim/throng/internal/contract"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// machine has a name, a data folder and perhaps a process.
+type machine struct {
+	name    string
+	build   string
+	folder  *folder
+	process *process
+	// report and err are how its last process ended.
+	report *contract.Report
+	err    error
+}
+
+// folder is what outlives a process. It is its checkpoint.Store too.
+type folder struct {
+	id, clusterID string
+	scenario      []byte
+	// stored counts the entries of the log that it has.
+	stored int
+	mark   *throngv1.LogDeath
+	files  map[uint64]map[int][]byte
+	full   bool
+}
+
+func (f *folder) Write(id uint64, shards []int, files [][]byte) error {
+	if f.files[id] == nil {
+		f.files[id] = map[int][]byte{}
+	}
+	for i, shard := range shards {
+		if f.full {
+			f.files[id][shard] = files[i][:len(files[i])/2]
+			return errors.New("no space left on device")
+		}
+		f.files[id][shard] = files[i]
+	}
+	return nil
+}
+
+func (f *folder) Read(id uint64, shard int) ([]byte, error) {
+	if file, ok := f.files[id][shard]; ok {
+		return file, nil
+	}
+	return nil, fs.ErrNotExist
+}
+
+func (f *folder) Prune(obsolete func(uint64) bool) error {
+	maps.DeleteFunc(f.files, func(id uint64, _ map[int][]byte) bool { return obsolete(id) })
+	return nil
+}
+
+// damage flips a bit in, or cuts short, each file that a machine has of a checkpoint.
+func (s *sim) damage(m *machine, id uint64) {
+	s.note("damage checkpoint %d on %s", id, m.name)
+	files := m.folder.files[id]
+	for _, shard := range slices.Sorted(maps.Keys(files)) {
+		file := slices.Clone(files[shard])
+		if at := s.rand.IntN(len(file)); s.chance(0.5) {
+			file[at] ^= 1 << s.rand.IntN(8)
+		} else {
+			file = file[:at]
+		}
+		files[shard] = file
+	}
+}
+
+func (s *sim) addMachine() *machine {
+	m := &machine{name: fmt.Sprintf("n%d", len(s.machines)+1), build: "first"}
+	s.machines = append(s.machines, m)
+	s.wipe(m)
+	return m
+}
+
+func (s *sim) wipe(m *machine) {
+	s.kill(m)
+	m.folder = &folder{id: fmt.Sprintf("%s-%08x", m.name, s.rand.Uint32()), files: map[uint64]map[int][]byte{}}
+}
+
+// process is one run of a node: its core, and the core's Env and Program.
+type process struct {
+	*sim
+	machine     *machine
+	folder      *folder
+	name, build string
+	boot        uint64
+	core        *cluster.Core
+	host        contract.Host
+	logView
+
+	dead       bool
+	thaw, wake time.Time
+	// diskFree is when the disk's lane will have finished its jobs.
+	diskFree  time.Time
+	computing bool
+	glimpsed  map[*process]time.Time
+	witness
+}
+
+func (s *sim) startAll() {
+	for _, m := range s.machines {
+		s.start(m)
+	}
+}
+
+func (s *sim) start(m *machine) {
+	if m.process != nil {
+		return
+	}
+	s.note("start %s, build %s", m.name, m.build)
+	p := &process{sim: s, machine: m, folder: m.folder, name: m.name, build: m.build, boot: s.rand.Uint64() | 1, glimpsed: map[*process]time.Time{}}
+	cfg := cluster.Config{
+		Self:      &throngv1.ClusterPeer{Name: m.name, Id: m.folder.id, Boot: p.boot, Build: m.build},
+		ClusterID: m.folder.clusterID, Scenario: m.folder.scenario, Death: m.folder.mark,
+		Expect: s.expect, Durable: true, CheckpointEvery: 2 * time.Second, Env: p, Log: p, Store: m.folder, Program: p,
+	}
+	if s.verbose {
+		cfg.Logger = zerolog.New(p)
+	}
+	if s.expect == 1 && s.log != nil {
+		cfg.Expect = 0 // Told to expect only itself, a new node that is cut off would rightly found a cluster.
+	}
+	if s.configure != nil {
+		s.configure(m, &cfg)
+	}
+	p.core = cluster.New(cfg)
+	m.process, m.report, m.err, s.byBoot[p.boot] = p, nil, nil, p
+	if s.log != nil {
+		s.log.reopen(p)
+	}
+	p.WakeAt(s.now)
+}
+
+func (s *sim) kill(m *machine) {
+	if p := m.process; p != nil {
+		s.note("%s ends", m.name)
+		p.dead, m.process = true, nil
+		delete(s.byBoot, p.boot)
+	}
+}
+
+// terminate asks a process to leave, and waits until it has.
+func (s *sim) terminate(machines ...*machine) {
+	s.t.Helper()
+	for _, m := range machines {
+		s.after(s.between(0, 20*time.Millisecond), m.process, m.process.core.Leave)
+	}
+	s.until("a graceful exit", func() bool {
+		return !slices.ContainsFunc(machines, func(m *machine) bool { return m.process != nil })
+	})
+}
+
+func (s *sim) freeze(m *machine, d time.Duration) {
+	s.note("freeze %s for %v", m.name, d)
+	m.process.thaw = s.now.Add(d)
+}
+
+func (p *process) frozen() bool     { return p.now.Before(p.thaw) }
+func (p *process) responsive() bool { return !p.dead && !p.frozen() }
+
+func (p *process) stepped() {
+	if !p.dead && p.core.Stopped() {
+		m := p.machine
+		m.report, m.err = p.core.Outcome()
+		p.kill(m)
+		if m.err != nil && !p.mayFail {
+			p.fail("%s failed: %v", m.name, m.err)
+		}
+	}
+}
+
+// Write takes the process's log.
+func (p *process) Write(line []byte) (int, error) {
+	p.note("%s %s", p.name, strings.TrimSpace(string(line)))
+	return len(line), nil
+}
+
+func (p *process) Now() time.Time                             { return p.now }
+func (p *process) Random() uint64                             { return p.rand.Uint64() }
+func (p *process) Send(to uint64, m *throngv1.ClusterMessage) { p.send(p, to, m) }
+
+func (p *process) WakeAt(t time.Time) {
+	if !p.wake.IsZero() && !t.Before(p.wake) {
+		return
+	}
+	p.wake = t
+	p.after(t.Sub(p.now)+10*time.Microsecond, p, func() {
+		if p.wake.Equal(t) {
+			p.wake = time.Time{}
+			p.core.Poll()
+		}
+	})
+}
+
+// errDeath is how a simulation takes its process with it.
+var errDeath = errors.New("the process dies")
+
+func (p *process) Compute(run, then func()) {
+	if p.computing {
+		p.fail("%s computes two things at once", p.name)
+	}
+	p.computing = true
+	p.after(p.between(20*time.Microsecond, p.slowest), p, func() {
+		defer func() {
+			if cause := recover(); cause == errDeath { //nolint:errorlint // It is a panic's value.
+				p.kill(p.machine)
+			} else if cause != nil {
+				panic(cause)
+			}
+		}()
+		run()
+		p.computing = false
+		then()
+	})
+}
+
+// Background leaves a moment between a job and its continuation, in which the process may die.
+func (p *process) Background(run, then func()) {
+	if p.diskFree.Before(p.now) {
+		p.diskFree = p.now
+	}
+	p.diskFree = p.diskFree.Add(p.between(100*time.Microsecond, 20*time.Millisecond))
+	p.after(p.diskFree.Sub(p.now), p, run)
+	p.diskFree = p.diskFree.Add(time.Millisecond)
+	p.after(p.diskFree.Sub(p.now), p, then)
+}
+
+func (p *process) Build([]byte) (contract.World, error) { return p.model.world(p.build), nil }
+
+func (p *process) Join(clusterID string, w contract.World) (contract.Host, error) {
+	p.folder.clusterID, p.folder.scenario = clusterID, w.Scenario().Marshal()
+	p.host = p.model.host(p.build)
+	return p.host, nil
+}
+
+// Answer names the shards that the node has.
+func (p *process) Answer(contract.Boundary, string, []byte) (shards []byte, _ error) {
+	for _, load := range p.host.Loads() {
+		shards = append(shards, byte(load.Shard))
+	}
+	return shards, nil
+}
+
+func (p *process) Mark(epoch, tick uint64) {
+	p.folder.mark = nil
+	if epoch > 0 {
+		p.folder.mark = &throngv1.LogDeath{Epoch: epoch, Tick: tick, Node: p.name}
+	}
+}

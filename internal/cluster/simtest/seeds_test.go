@@ -1,0 +1,312 @@
+package simtest
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/throng-sim/throng/internal/cluster"
+)
+
+var (
+	seeds   = flag.Uint64("seeds", 0, "how many seeds to try")
+	first   = flag.Uint64("first", 1, "the first seed to try")
+	oneSeed = flag.Uint64("seed", 0, "try only this seed, and log all that happens")
+)
+
+func eachSeed(t *testing.T, usual uint64, try func(t *testing.T, seed uint64)) {
+	from, count := *first, usual
+	switch {
+	case *oneSeed != 0:
+		from, count = *oneSeed, 1
+	case *seeds != 0:
+		count = *seeds
+	case raceDetector || testing.Short():
+		count = max(1, usual/20) // One thread has no races to find.
+	}
+	for seed := from; seed < from+count; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			try(t, seed)
+		})
+	}
+}
+
+func TestSeeds(t *testing.T) {
+	eachSeed(t, 250, func(t *testing.T, seed uint64) { toyChaos(t, seed) })
+}
+
+func TestASeedRepeatsExactly(t *testing.T) {
+	for seed := range uint64(4) {
+		if a, b := toyChaos(t, seed), toyChaos(t, seed); a.trace != b.trace || a.steps != b.steps {
+			t.Errorf("seed %d took %d steps, and then %d others", seed, a.steps, b.steps)
+		}
+	}
+}
+
+func toyChaos(t *testing.T, seed uint64) *sim {
+	model := &toy{shards: 2 + int(mix(seed)%11)}
+	if seed%5 == 0 {
+		model.panicAt = 10 + seed%90
+	}
+	s := newSim(t, seed, []int{3, 3, 3, 3, 5, 4, 2, 1, 3, 6, 3}[seed%11], model)
+	// After a restart of all nodes nobody knows how far subscribers got, so a halt in the replay counts as going back.
+	s.mayRewrite = model.panicAt > 0
+	s.chaos(8)
+	s.conclude()
+	return s
+}
+
+// chaos starts a cluster and visits faults on it while inputs flow. Faults overlap as they please,
+// except those that destroy data: the promise covers one such loss at a time.
+func (s *sim) chaos(faults int) {
+	if s.chance(0.7) {
+		s.loss, s.doubling, s.lateness = s.rand.Float64()*0.04, s.rand.Float64()*0.05, s.rand.Float64()*0.02
+	}
+	fast := s.chance(0.1)
+	if fast {
+		s.slowest = 20 * time.Millisecond
+	}
+	s.configure = func(m *machine, cfg *cluster.Config) {
+		cfg.Fast = fast
+		if m.name != "n2" {
+			cfg.Self.SeriesEvery = 7
+		}
+	}
+	for _, m := range s.machines {
+		s.after(s.between(0, time.Second), nil, func() { s.start(m) })
+	}
+	s.until("a log", func() bool { return s.log != nil && len(s.processes()) == len(s.machines) })
+	stop := s.feed()
+	c := &chaos{sim: s}
+	for range faults {
+		s.run(pick(s, []time.Duration{5 * time.Millisecond, 100 * time.Millisecond, time.Second, 3 * time.Second}) + s.between(0, 200*time.Millisecond))
+		if s.chance(0.3) {
+			s.within(3*time.Second, pick(s, []func() bool{c.checkpointing, c.moving, c.recovering}))
+		}
+		if all := s.processes(); len(all) > 0 {
+			c.strike(pick(s, all).machine)
+		}
+	}
+	s.run(s.between(0, 3*time.Second))
+	stop()
+	c.end()
+}
+
+type chaos struct {
+	*sim
+	// Data may be destroyed again once the checkpoint before the latest is newer than this operation.
+	fragileUntil uint64
+	over         bool
+	retired      []*machine
+}
+
+func (c *chaos) checkpointing() bool { return c.log.state.PendingCheckpoint != nil }
+func (c *chaos) moving() bool        { return c.log.state.Unbalanced }
+func (c *chaos) recovering() bool    { return c.log.state.Epoch > 1 && c.log.state.CheckpointDue }
+
+// sturdy reports whether the cluster is promised to survive a loss of data now, and notes that it is about to have one.
+func (c *chaos) sturdy() bool {
+	state := c.log.state
+	if len(state.Checkpoints) < 2 || state.Checkpoints[0].Id <= c.fragileUntil || len(c.cut) > 0 ||
+		len(c.processes()) < max(3, len(state.Members), len(c.machines)-len(c.retired)) || !c.healthy() {
+		return false
+	}
+	c.fragileUntil = state.LastOperation
+	return true
+}
+
+func (c *chaos) later(do func()) {
+	c.after(pick(c.sim, []time.Duration{0, 300 * time.Millisecond, 2 * time.Second, 6 * time.Second})+c.between(0, time.Second), nil, func() {
+		if !c.over {
+			do()
+		}
+	})
+}
+
+func (c *chaos) restart(m *machine) {
+	c.later(func() {
+		if m.process != nil {
+			c.restart(m)
+		} else if !slices.Contains(c.retired, m) {
+			c.start(m)
+		}
+	})
+}
+
+func (c *chaos) leave(m *machine) {
+	p := m.process
+	c.note("%s is asked to leave", m.name)
+	c.after(0, p, p.core.Leave)
+	c.after(10*time.Second, p, p.core.Stop)
+	c.restart(m)
+}
+
+func (c *chaos) strike(m *machine) {
+	if leader := c.log.leader; leader != nil && !leader.dead && c.chance(0.3) {
+		m = leader.machine
+	}
+	other := pick(c.sim, c.machines)
+	switch c.rand.IntN(16) {
+	case 0, 1, 2:
+		c.kill(m)
+		c.restart(m)
+	case 3:
+		c.freeze(m, c.between(100*time.Millisecond, 6*time.Second))
+	case 4:
+		c.note("isolate %s", m.name)
+		c.isolate(m)
+		c.later(c.heal)
+	case 5:
+		c.note("cut %s from %s", m.name, other.name)
+		if other != m {
+			c.cut[[2]*machine{m, other}] = true
+			c.cut[[2]*machine{other, m}] = c.chance(0.7)
+			c.later(func() { c.later(c.heal) })
+		}
+	case 6:
+		stop := pick(c.sim, []func(*machine){c.kill, c.leave})
+		for _, p := range c.processes() {
+			stop(p.machine)
+			c.restart(p.machine)
+		}
+	case 7:
+		if c.chance(0.5) {
+			m.build, c.mayRewrite = "second", true
+		}
+		c.leave(m)
+	case 8, 9:
+		c.destroy(m)
+	case 10:
+		c.note("fill the disk of %s", m.name)
+		m.folder.full = true
+		c.later(func() { m.folder.full = false })
+	case 11:
+		if len(c.machines) < 7 && c.log.state.Epoch > 0 {
+			c.start(c.addMachine())
+		}
+	default:
+		c.operate(m, other)
+	}
+}
+
+func (c *chaos) destroy(m *machine) {
+	if !c.within(5*time.Second, c.sturdy) || m.process == nil {
+		return
+	}
+	latest := c.log.state.Checkpoint().Id
+	switch c.rand.IntN(4) {
+	case 0:
+		c.note("wipe %s", m.name)
+		c.wipe(m)
+	case 1:
+		c.damage(m, latest)
+	case 2:
+		for _, m := range c.machines {
+			c.damage(m, latest)
+		}
+	case 3:
+		if len(c.processes()) > 3 {
+			c.retire(m)
+			return
+		}
+	}
+	c.kill(m)
+	c.restart(m)
+}
+
+// retire removes a node, dead or alive, and destroys its folder as soon as that is said to be safe.
+func (c *chaos) retire(m *machine) {
+	c.note("remove %s", m.name)
+	c.retired = append(c.retired, m)
+	if c.chance(0.5) {
+		c.kill(m)
+	}
+	c.until("a removal", func() bool {
+		via := slices.DeleteFunc(c.processes(), func(p *process) bool { return p.machine == m })
+		if len(via) == 0 {
+			return false
+		}
+		call := c.begin(pick(c.sim, via).machine, func(r *cluster.Request) { r.Remove(m.name) })
+		c.within(5*time.Second, func() bool { return call.done })
+		return call.done && call.err == nil || c.log.state.Member(m.name) == nil
+	})
+	c.wipe(m)
+	c.fragileUntil = c.log.state.LastOperation
+}
+
+// operate gives a command. It may fail, but if it succeeds, what it says is so.
+func (c *chaos) operate(m, other *machine) {
+	shards := c.model.world(referenceBuild).Shards()
+	shard, kind := c.rand.IntN(shards), c.rand.IntN(9)
+	c.note("command %d through %s, about %s", kind, m.name, other.name)
+	r := m.process.core.Request(func(r *cluster.Request, err error) {
+		switch {
+		case err != nil:
+		case r.Report.Hash != "":
+			c.checkReport(r.Report)
+		case kind == 0 && len(slices.Concat(r.Answers...)) != shards:
+			c.fail("the answers name the shards %v", r.Answers)
+		}
+	})
+	[]func(){
+		func() { r.Ask("shards", nil) },
+		r.MakeReport,
+		r.Checkpoint,
+		r.Rebalance,
+		func() { r.Move(uint32(shard), other.name) },
+		func() { r.Drain(other.name) },
+		func() { r.Step(uint64(shard)) },
+		r.Pause,
+		func() { r.Resume(nil, nil) },
+	}[kind]()
+	if kind >= 6 {
+		c.later(func() {
+			if m.process != nil {
+				c.begin(m, func(r *cluster.Request) { r.Resume(nil, nil) })
+			}
+		})
+	}
+}
+
+// end stops the faults, and undoes what an operator would have to.
+func (c *chaos) end() {
+	c.note("the faults end")
+	c.over, c.loss, c.lateness = true, 0, 0
+	c.heal()
+	for _, m := range c.machines {
+		m.folder.full = false
+	}
+	revive := func() bool {
+		leaving := false
+		for _, m := range c.machines {
+			if !slices.Contains(c.retired, m) {
+				c.start(m)
+				leaving = leaving || m.process.core.Ready() != nil
+			}
+		}
+		return !leaving
+	}
+	c.until("all nodes", revive)
+	c.until("a command to pass", func() bool {
+		revive()
+		m := pick(c.sim, c.processes()).machine
+		call := c.begin(m, func(r *cluster.Request) {
+			var risky []string
+			if _, isToy := c.model.(*toy); isToy {
+				risky = []string{"risky"}
+			}
+			r.Resume(risky, nil)
+		})
+		return c.within(5*time.Second, func() bool { return call.done }) && call.err == nil
+	})
+	// A node that was drained takes shards again after a restart.
+	for _, member := range slices.Clone(c.log.state.Members) {
+		if p := c.byBoot[member.Drained]; p != nil {
+			c.kill(p.machine)
+		}
+	}
+	c.until("all nodes", revive)
+}

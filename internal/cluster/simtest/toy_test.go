@@ -1,0 +1,234 @@
+package simtest
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/scenario"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// Builds with a meaning.
+const (
+	// referenceBuild has none of a toy's bugs.
+	referenceBuild = "fixed"
+	// changedBuild has another schema.
+	changedBuild = "changed"
+)
+
+// toy is the least simulation that shows every mistake of a cluster, and runs in no time. Each
+// shard is one number, which takes in its inputs and, in one or two rounds, the numbers of other shards.
+type toy struct {
+	shards int
+	// In these ticks, shard 1 panics, kills its process, or ends the run. Switching "risky" off avoids the first two.
+	panicAt, dieAt, endAt uint64
+	// late puts the panic in the last call of its tick, when other nodes can finish it.
+	late bool
+	// padding is added to each batch of every tenth tick.
+	padding int
+	// cost is what a shard reports for a tick.
+	cost func(shard int) time.Duration
+}
+
+var toyScenario = sync.OnceValue(func() *scenario.Scenario {
+	s, err := scenario.Parse("toy.yaml", []byte("tick_rate: 10"), scenario.Options{Defaults: map[string]string{"toy": ""}})
+	if err != nil {
+		panic(err)
+	}
+	return s
+})
+
+func (t *toy) world(build string) contract.World { return toyWorld{t, build} }
+func (t *toy) host(build string) contract.Host {
+	return &toyHost{toy: t, build: build, state: make([]*toyShard, t.shards)}
+}
+
+func (*toy) input(token uint64) *throngv1.Input {
+	return &throngv1.Input{Kind: &throngv1.Input_Destroy{Destroy: &throngv1.DestroyInput{Entity: token}}}
+}
+func (*toy) token(in *throngv1.Input) uint64 { return in.GetDestroy().Entity }
+
+type toyWorld struct {
+	*toy
+	build string
+}
+
+func (toyWorld) Scenario() *scenario.Scenario { return toyScenario() }
+func (w toyWorld) Shards() int                { return w.shards }
+
+func (w toyWorld) Schema() *contract.Schema {
+	schema := &contract.Schema{Simulation: "toy", Pipeline: []contract.Processor{{Name: "risky"}}}
+	if w.build == changedBuild {
+		schema.Elements = []contract.Element{{Name: "armour", Kind: "tag"}}
+	}
+	return schema
+}
+
+func (w toyWorld) Report(tick uint64, parts []*throngv1.ShardSummary) (contract.Report, error) {
+	if len(parts) != w.shards {
+		return contract.Report{}, fmt.Errorf("the report has %d shards", len(parts))
+	}
+	parts = slices.SortedFunc(slices.Values(parts), func(a, b *throngv1.ShardSummary) int { return cmp.Compare(a.Shard, b.Shard) })
+	report, sum := contract.Report{Tick: tick}, uint64(0)
+	for _, part := range parts {
+		report.Hash += fmt.Sprintf("%x", part.Hash)
+		sum = mix(sum + part.Metrics[0].Value)
+	}
+	report.Stats = map[string]any{"sum": sum}
+	return report, nil
+}
+
+type toyShard struct{ next, value, ticks uint64 }
+
+type toyHost struct {
+	*toy
+	build string
+	state []*toyShard
+	tick  contract.Tick
+	round uint64
+	local []byte
+}
+
+func (h *toyHost) add(shard int, s *toyShard) error {
+	if h.state[shard] != nil {
+		return fmt.Errorf("shard %d is here already", shard)
+	}
+	h.state[shard] = s
+	return nil
+}
+
+func (h *toyHost) Create(shard int) error  { return h.add(shard, &toyShard{value: uint64(shard)}) }
+func (h *toyHost) Drop(shard int)          { h.state[shard] = nil }
+func (*toyHost) Visit(func(contract.View)) {}
+func (*toyHost) Close()                    {}
+
+func (h *toyHost) Load(shard int, state []byte) error {
+	return h.add(shard, &toyShard{next: binary.LittleEndian.Uint64(state), value: binary.LittleEndian.Uint64(state[8:])})
+}
+
+func (s *toyShard) save() []byte {
+	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, s.next), s.value)
+}
+
+func (h *toyHost) Save(shards []int) (states [][]byte, _ error) {
+	for _, shard := range shards {
+		states = append(states, h.state[shard].save())
+	}
+	return states, nil
+}
+
+// bug does what the build has in store for this tick.
+func (h *toyHost) bug() error {
+	tick := h.tick.Number
+	switch {
+	case h.state[1] == nil || tick == 0 || h.build == referenceBuild || slices.Contains(h.tick.Disabled, "risky"):
+	case tick == h.dieAt:
+		panic(errDeath)
+	case tick == h.panicAt:
+		return &contract.Halt{Tick: tick, Shard: 1, Processor: "risky", Message: "index out of range", Stack: "risky.go:1"}
+	}
+	return nil
+}
+
+func (h *toyHost) Begin(tick contract.Tick) ([][]byte, error) {
+	h.tick, h.round = tick, 0
+	for shard, s := range h.state {
+		if (s != nil) != (tick.Owners[shard] == tick.Self) || s != nil && s.next != tick.Number {
+			return nil, fmt.Errorf("shard %d is not ready for tick %d: %v", shard, tick.Number, s)
+		}
+		if s == nil {
+			continue
+		}
+		s.next, s.ticks, s.value = s.next+1, s.ticks+1, mix(s.value+uint64(len(tick.Disabled)))
+		for _, input := range tick.Inputs {
+			if token := h.token(input); int(token/2)%h.shards == shard {
+				s.value = mix(s.value ^ token)
+			}
+		}
+	}
+	if !h.late {
+		if err := h.bug(); err != nil {
+			return nil, err
+		}
+	}
+	return h.send(), nil
+}
+
+// send starts each batch with its tick and round, then lists shards with the numbers for them.
+func (h *toyHost) send() [][]byte {
+	out := make([][]byte, h.tick.Peers)
+	for i := range out {
+		out[i] = binary.LittleEndian.AppendUint64(nil, 2*h.tick.Number+h.round)
+	}
+	for _, s := range h.state {
+		if s != nil {
+			to := int(s.value % uint64(h.shards))
+			out[h.tick.Owners[to]] = binary.LittleEndian.AppendUint64(append(out[h.tick.Owners[to]], byte(to)), s.value)
+		}
+	}
+	for i := 0; i < len(out) && h.tick.Number%10 == 9; i++ {
+		out[i] = append(out[i], slices.Repeat([]byte{0xff}, h.padding)...)
+	}
+	h.local, out[h.tick.Self] = out[h.tick.Self], nil
+	return out
+}
+
+func (h *toyHost) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
+	for peer, batch := range in {
+		if peer == h.tick.Self {
+			batch = h.local
+		}
+		if len(batch) < 8 || binary.LittleEndian.Uint64(batch) != 2*h.tick.Number+h.round {
+			return nil, nil, errors.New("a batch is of another round")
+		}
+		for batch = batch[8:]; len(batch) > 0 && batch[0] != 0xff; batch = batch[9:] {
+			h.state[batch[0]].value += mix(binary.LittleEndian.Uint64(batch[1:]))
+		}
+		if h.tick.Number%10 == 9 && len(batch) != h.padding {
+			return nil, nil, errors.New("a batch has changed its size")
+		}
+	}
+	h.round++
+	if h.round == 1 && h.tick.Number%3 == 0 {
+		return h.send(), nil, nil
+	}
+	outcome := &contract.Outcome{Ended: h.endAt > 0 && h.tick.Number == h.endAt}
+	for i, input := range h.tick.Inputs {
+		outcome.Results = append(outcome.Results, &throngv1.InputResult{Index: uint32(i), Entity: h.token(input)})
+	}
+	return nil, outcome, h.bug()
+}
+
+func (h *toyHost) Summarize(hash bool) (summaries []*throngv1.ShardSummary, _ error) {
+	for shard, s := range h.state {
+		if s == nil {
+			continue
+		}
+		summary := &throngv1.ShardSummary{Shard: uint32(shard), Metrics: []*throngv1.MetricPart{{Value: s.value}}}
+		if hash {
+			summary.Hash = s.save()
+		}
+		summaries = append(summaries, summary)
+	}
+	return summaries, nil
+}
+
+func (h *toyHost) Loads() (loads []contract.ShardLoad) {
+	for shard, s := range h.state {
+		if s == nil {
+			continue
+		}
+		load := contract.ShardLoad{Shard: shard, Entities: 9000, Ticks: s.ticks}
+		if h.cost != nil {
+			load.Total = time.Duration(s.ticks) * h.cost(shard)
+		}
+		loads = append(loads, load)
+	}
+	return loads
+}

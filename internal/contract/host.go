@@ -1,0 +1,101 @@
+package contract
+
+import (
+	"fmt"
+	"time"
+
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// Host runs the shards that are placed on one node. It does no I/O, and what it returns
+// depends only on the calls made, apart from measured times.
+//
+// Calls block until the work is done and must not overlap. A tick is one Begin, then
+// Exchange until it returns an Outcome. The other methods are for the time between ticks,
+// except that Drop may abandon a tick: after that, or after any error from Begin or
+// Exchange, every shard must be dropped before the host is used again.
+type Host interface {
+	// Create adds a shard that has not been set up. Set-up is its tick 0.
+	Create(shard int) error
+	// Load adds a shard from what Save returned, migrating it if the schema has changed.
+	Load(shard int, state []byte) error
+	// Drop forgets a shard. It does nothing if the shard is not here.
+	Drop(shard int)
+	// Save copies the state of these shards. The caller owns the bytes.
+	Save(shards []int) ([][]byte, error)
+
+	// Begin runs a tick on every shard here. It returns the first round of the exchange:
+	// a payload for each peer, possibly empty, and nil for this node. The caller owns them.
+	// A panic in the simulation comes back as a *Halt.
+	Begin(tick Tick) (out [][]byte, err error)
+	// Exchange takes the payload that each peer sent in the current round, and does not
+	// change them. It returns either the next round or the outcome; all peers get the same kind.
+	Exchange(in [][]byte) (out [][]byte, outcome *Outcome, err error)
+
+	// Summarize returns each shard's part of a report, in shard order. Hashing costs as much as a save.
+	Summarize(hash bool) ([]*throngv1.ShardSummary, error)
+	// Visit calls fn for each shard here, on the shard's actor, so calls run side by side.
+	Visit(fn func(View))
+	// Loads returns the figures of the shards here, in shard order. Unlike the other methods, it may be called at any time.
+	Loads() []ShardLoad
+	// Close stops the shard actors and workers.
+	Close()
+}
+
+// Tick says what to run, and who else runs it.
+type Tick struct {
+	Number uint64
+	// Inputs are all the inputs of this tick, in log order. Tick 0 has none.
+	Inputs []*throngv1.Input
+	// Peers counts the nodes in this exchange, and Self is this node's index among them.
+	// A peer need not hold any shard.
+	Peers, Self int
+	// Owners gives the index of the peer that holds each shard.
+	Owners []int
+	// Replay silences the simulation's log.
+	Replay bool
+	// Disabled names the processors that are switched off.
+	Disabled []string
+}
+
+// Outcome is what every peer knows about a tick once its exchange is over.
+type Outcome struct {
+	// Results are those of all shards on all peers, in the order of their inputs.
+	Results []*throngv1.InputResult
+	// Ended is set once the simulation has ended the run. No further tick should be run.
+	Ended bool
+}
+
+// Halt is a panic in the simulation's code, or a limit that it has passed. It would
+// happen again in every replay. If several shards fail, it is that of the lowest.
+type Halt struct {
+	Tick      uint64
+	Shard     int
+	Processor string
+	Message   string
+	Stack     string
+}
+
+// Error names the place and the cause, without the stack.
+func (h *Halt) Error() string {
+	return fmt.Sprintf("tick %d, shard %d, processor %s: %s", h.Tick, h.Shard, h.Processor, h.Message)
+}
+
+// ShardLoad is what a shard holds and has cost. The counts start when the shard comes
+// to this host, and none of it is part of the state.
+type ShardLoad struct {
+	Shard    int
+	Entities int
+	Ghosts   int
+	Timers   int
+	Players  int
+	// Records wait in the outbox.
+	Records int
+	// Last is the working time of the latest tick, and Total that of all Ticks.
+	Last, Total time.Duration
+	Ticks       uint64
+	// Processors is the mean time of a run, in the order of Schema.Pipeline.
+	Processors []time.Duration
+
+	Handoffs, Signals, DeadLetters, DroppedRecords uint64
+}

@@ -1,0 +1,101 @@
+package contract
+
+import (
+	"log/slog"
+
+	"github.com/throng-sim/throng/internal/scenario"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// Simulation is a program that can be run with a scenario.
+type Simulation interface {
+	Name() string
+	// Defaults is the simulation's default scenario, as YAML.
+	Defaults() string
+	// Build checks the scenario, reads the files that it names, and makes a world of it.
+	Build(*scenario.Scenario) (World, error)
+}
+
+// Unwrap returns the Simulation behind a *shard.Simulation. Package shard sets it, which
+// keeps these methods out of its API.
+var Unwrap func(simulation any) Simulation
+
+// World is a simulation bound to a scenario. It never changes, and is safe for concurrent use.
+type World interface {
+	Scenario() *scenario.Scenario
+	Schema() *Schema
+	Shards() int
+	// Report joins the summaries of all shards, given in any order.
+	Report(tick uint64, parts []*throngv1.ShardSummary) (Report, error)
+}
+
+// Report is the state of a world in brief.
+type Report struct {
+	Tick     uint64 `json:"tick"`
+	Entities uint64 `json:"entities"`
+	Hash     string `json:"hash"`
+	// Stats are int64, uint64 or float64, or nil if there is no finite value.
+	Stats map[string]any `json:"stats"`
+}
+
+// Program is a World that a Host can run. Every World that a Simulation builds is one.
+type Program interface {
+	World
+	// NewShard returns the shard that state was saved from or, for nil, one that awaits set-up.
+	NewShard(id int, state []byte, env Environment) (Shard, error)
+	// Plan sorts out the inputs of a tick, once for all shards on a node.
+	Plan(Tick) Plan
+	// Tally merges what all shards of the world said in round one. Broadcasts are in shard order.
+	Tally(tick uint64, broadcasts []*throngv1.Broadcast, entities, signalBytes uint64) (*Tally, error)
+}
+
+// Plan is a tick as a Program has prepared it for its shards.
+type Plan any
+
+// Environment is what a node lends a shard. None of it affects the state.
+type Environment struct {
+	Executor interface{ Run(n int, body func(int)) }
+	Log      *slog.Logger
+	// Checked turns on the slow checks for mistakes in processors.
+	Checked bool
+}
+
+// Shard is one shard's state and step function. Calls must not overlap.
+// Mail that a shard returns stays valid until its next Step.
+type Shard interface {
+	View
+	// Step runs a tick and returns round one of the exchange.
+	Step(Plan) (*Output, error)
+	// ReceiveFirst takes round one, ordered by sender, and returns round two.
+	// It may be left out if there is no mail and the tally is nil.
+	ReceiveFirst(mail []*throngv1.ShardMail, tally *Tally) ([]*throngv1.ShardMail, error)
+	// ReceiveSecond takes round two, ordered by sender. It may be left out if there is no mail.
+	ReceiveSecond(mail []*throngv1.ShardMail) error
+
+	Save() ([]byte, error)
+	Summarize(hash bool) (*throngv1.ShardSummary, error)
+	// Measure fills in all of a load but its times of whole ticks.
+	Measure(*ShardLoad)
+	// Close releases local fragments and bridged objects.
+	Close()
+}
+
+// Output is what a shard's step has for others.
+type Output struct {
+	Mail []*throngv1.ShardMail
+	// Broadcast is nil if there is nothing for all shards.
+	Broadcast *throngv1.Broadcast
+	// Routed is set if the mail holds a signal or a keyed spawn, which may need round two.
+	Routed  bool
+	Results []*throngv1.InputResult
+	// Entities and SignalBytes include those in the mail.
+	Entities, SignalBytes uint64
+}
+
+// Tally is what every shard learns from the broadcasts of a tick. It is nil if there were none.
+type Tally struct {
+	Signals []byte
+	// Globals holds the packed totals, or nil for one that nobody contributed to.
+	Globals [][]byte
+	Ended   bool
+}

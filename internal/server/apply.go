@@ -1,0 +1,163 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"connectrpc.com/connect"
+
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
+	pb "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/signals"
+)
+
+const maxKeyBytes = 128
+
+func (o *operator) Apply(ctx context.Context, r *connect.Request[pb.ApplyRequest]) (*connect.Response[pb.ApplyResponse], error) {
+	w, err := o.world()
+	if err != nil {
+		return nil, err
+	}
+	if len(r.Msg.IdempotencyKey) > maxKeyBytes {
+		return nil, invalid("an idempotency key has at most %d bytes", maxKeyBytes)
+	}
+	input, err := toInput(w.Schema(), r.Msg)
+	if err != nil {
+		return nil, err
+	}
+	receipt, err := o.submit(ctx, contract.Submission{Input: input, Key: r.Msg.IdempotencyKey})
+	if err != nil {
+		return nil, err
+	}
+	if reason := receipt.Result.GetError(); reason != "" {
+		return nil, connect.NewError(connect.CodeFailedPrecondition, fmt.Errorf("rejected in tick %d: %s", receipt.Tick, reason))
+	}
+	return respond(&pb.ApplyResponse{Tick: receipt.Tick, Pending: receipt.Pending, Entity: receipt.Result.GetEntity()}, nil)
+}
+
+func (o *operator) submit(ctx context.Context, s contract.Submission) (contract.Receipt, error) {
+	var receipt contract.Receipt
+	done := make(chan error, 1)
+	err := o.node.Submit(s, func(r contract.Receipt, err error) {
+		receipt = r
+		done <- err
+	})
+	if err != nil {
+		return contract.Receipt{}, err
+	}
+	select {
+	case err := <-done:
+		return receipt, err
+	case <-ctx.Done():
+		return contract.Receipt{}, ctx.Err()
+	}
+}
+
+// toInput checks a request against the schema, so that nothing malformed reaches the log.
+func toInput(schema *contract.Schema, r *pb.ApplyRequest) (*pb.Input, error) {
+	switch kind := r.Kind.(type) {
+	case *pb.ApplyRequest_Input:
+		payload, err := packMessage("input", kind.Input.GetName(), kind.Input.GetPayload(), schema.Inputs)
+		return &pb.Input{Kind: &pb.Input_World{World: &pb.WorldInput{Name: kind.Input.GetName(), Payload: payload}}}, err
+	case *pb.ApplyRequest_Signal:
+		s := kind.Signal
+		if err := checkTarget(s.GetTarget()); err != nil {
+			return nil, err
+		}
+		if s.Delay > signals.MaxDelay {
+			return nil, invalid("a delay is at most %d ticks", signals.MaxDelay)
+		}
+		payload, err := packMessage("signal", s.Name, s.Payload, schema.Signals)
+		signal := &pb.SignalInput{Name: s.Name, Entity: s.Target.GetId(), Key: s.Target.GetKey(), Delay: s.Delay, Payload: payload}
+		return &pb.Input{Kind: &pb.Input_Signal{Signal: signal}}, err
+	case *pb.ApplyRequest_Spawn:
+		spawn, err := toSpawn(schema, kind.Spawn)
+		return &pb.Input{Kind: &pb.Input_Spawn{Spawn: spawn}}, err
+	case *pb.ApplyRequest_Destroy:
+		if kind.Destroy == 0 {
+			return nil, invalid("0 is not an entity")
+		}
+		return &pb.Input{Kind: &pb.Input_Destroy{Destroy: &pb.DestroyInput{Entity: kind.Destroy}}}, nil
+	}
+	return nil, invalid("the request needs one of input, signal, spawn and destroy")
+}
+
+func checkTarget(target *pb.EntityTarget) error {
+	if target.GetId() == 0 && target.GetKey() == "" {
+		return invalid("name an entity, by an ID other than 0 or by its key")
+	}
+	return nil
+}
+
+func packMessage(kind, name, payload string, messages []contract.Message) ([]byte, error) {
+	i, err := find(kind, name, messages, func(m contract.Message) string { return m.Name })
+	if err != nil {
+		return nil, err
+	}
+	return pack(kind+" "+name, messages[i].Type, []byte(payload))
+}
+
+func pack(what string, t *packed.Type, payload []byte) ([]byte, error) {
+	if t == nil {
+		t = &packed.Type{Kind: packed.Struct}
+	}
+	data, err := t.FromJSON(payload)
+	if err != nil {
+		return nil, invalid("%s: %w", what, err)
+	}
+	for len(data) > 0 && data[len(data)-1] == 0 {
+		data = data[:len(data)-1]
+	}
+	return data, nil
+}
+
+func toSpawn(schema *contract.Schema, r *pb.ApplySpawn) (*pb.SpawnInput, error) {
+	spawn := &pb.SpawnInput{Template: r.GetTemplate(), Key: r.GetKey()}
+	if spawn.Template != "" {
+		if _, err := findTemplate(schema, spawn.Template); err != nil {
+			return nil, err
+		}
+	}
+	var values map[string]json.RawMessage
+	if text := r.GetFragments(); text != "" {
+		if err := json.Unmarshal([]byte(text), &values); err != nil {
+			return nil, invalid(`the fragments must be a JSON object such as {"position": {"x": 1, "y": 2}}: %w`, err)
+		}
+	}
+	if spawn.Template == "" && len(values) == 0 {
+		return nil, invalid("a new entity needs a template or a fragment")
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		i, err := findFragment(schema, name)
+		if err != nil {
+			return nil, err
+		}
+		payload, err := pack("fragment "+name, schema.Elements[i].Type, values[name])
+		if err != nil {
+			return nil, err
+		}
+		spawn.Fragments = append(spawn.Fragments, &pb.FragmentValue{Name: name, Payload: payload})
+	}
+	return spawn, nil
+}
+
+func findTemplate(schema *contract.Schema, name string) (int, error) {
+	return find("template", name, schema.Templates, func(t contract.Template) string { return t.Name })
+}
+
+func findFragment(schema *contract.Schema, name string) (int, error) {
+	i, err := find("fragment", name, schema.Elements, func(e contract.Element) string { return e.Name })
+	if err == nil && !readable(schema.Elements[i]) {
+		return 0, invalid("%q is a resource or is not plain data, so it cannot be used here", name)
+	}
+	return i, err
+}
+
+// readable reports whether an entity can have the element, in a form that can be shown.
+func readable(e contract.Element) bool {
+	return e.Kind == "tag" || e.Kind == "sparse_tag" || e.Kind != "resource" && e.Type != nil
+}

@@ -1,0 +1,86 @@
+// Package hook is how package ecs hands its host-only operations to package ecshost without
+// exporting them. It imports neither, so its types take the entity type as a parameter.
+// Use package ecshost instead.
+package hook
+
+import (
+	"unsafe"
+
+	"github.com/throng-sim/throng/internal/packed"
+)
+
+// These are set when package ecs is initialized.
+var (
+	// Host turns an *ecs.World into an ecsaccess.World.
+	Host func(world any) any
+	// Functions holds the operations that need no world.
+	Functions any
+)
+
+// Chunk is a storage chunk, with types given by ID. Reading it never changes the world's state.
+// It is good until the next structural change.
+type Chunk[E, ID any] interface {
+	// Serial identifies the chunk for as long as it has rows. It is never reused in a World value,
+	// and is not saved: Load gives every chunk a new one.
+	Serial() uint64
+	// Slot is a small number, for indexing, that no other chunk has at the same time.
+	Slot() int
+	// Archetype is a small number for the composition, fixed for the life of the World value.
+	Archetype() int
+	// Entities returns the rows' entities, which must not be changed.
+	Entities() []E
+	// Dying reports whether the entities are being destroyed.
+	Dying() bool
+	// Has reports whether all rows have a type or, for a sparse one, whether any has.
+	Has(id ID) bool
+	// Column returns the first of a fragment's values, or the one value of a shared or chunk
+	// fragment. It is nil if the type is absent or sparse.
+	Column(id ID) unsafe.Pointer
+	// Value returns one row's value of any kind, or nil. For a tag it is some other pointer.
+	Value(id ID, row int) unsafe.Pointer
+	// Moved returns the version at which a row last came or went.
+	Moved() uint64
+	// Changed returns the version at which a type last changed here, which is at least Moved.
+	// Adding and removing a sparse element count.
+	Changed(id ID) uint64
+	// Watched returns the watcher's last answer for this chunk, and whether it still holds: no row
+	// has come or gone since, and the watched type was not written. It is not saved, so it may spare
+	// the host work but must not change a result.
+	Watched() (note uint64, current bool)
+	// Prefetch starts loading a row into the cache.
+	Prefetch(row int)
+}
+
+// Link is an ownership link whose ends are on different shards.
+type Link[E any] struct{ Owner, Child E }
+
+// Journal is what has happened in a world that other shards must hear of, in order.
+type Journal[E any] struct {
+	Destroyed []E       // natives and immigrants that were erased here
+	Orphans   []Link[E] // the owner was erased here: call DestroyChild where the child is
+	Unlink    []Link[E] // the child left its owner here: call Unlink where the owner is
+}
+
+// Migration says how to load a snapshot whose types differ from the registry's.
+// A stored type that is not registered is dropped.
+type Migration struct {
+	// Renamed maps stored names to present ones.
+	Renamed map[string]string
+	// Convert is asked about each plain type, by its present name. If it is nil or returns a nil
+	// converter, packed.Convert handles a changed layout.
+	Convert func(name string, from, to *packed.Type) (packed.Converter, error)
+}
+
+// Task describes a call outside the pipeline.
+type Task struct {
+	Name  string // stands for a processor's name, in errors and random streams
+	Tick  uint64
+	Delta float64
+	Salt  uint64 // tells apart the random streams of calls with one name in one tick
+}
+
+// Type is what the host may know about a type beyond ecs.TypeInfo.
+type Type struct {
+	Layout *packed.Type // nil if the type has a codec or is local
+	Local  bool
+}

@@ -1,0 +1,144 @@
+package signalqueue
+
+import (
+	"encoding/binary"
+	"errors"
+	"iter"
+)
+
+// Letter is one signal as it is queued, sent and stored: a header and the packed payload.
+// Letters lie end to end in byte slices, so moving them is copying memory.
+//
+//	 0  tick sent                  24  address: an entity, or a key's low half
+//	 8  sequence within the tick   32  a key's high half, or 0
+//	12  origin shard               40  while waiting, the timer's ID; then the entity that gets it
+//	14  kind                       48  delay
+//	16  sender                     52  payload size, then flags
+type Letter []byte
+
+// HeaderSize is the size of a letter without its payload.
+const HeaderSize = 56
+
+// MaxPayload is the limit on the packed size of a signal's payload.
+const MaxPayload = 1<<16 - 1
+
+// The flags of a letter.
+const (
+	// Broadcast goes to every shard.
+	Broadcast = 1 << iota
+	// WantsReturn comes back to its sender if there is nobody to get it.
+	WantsReturn
+	// Returned has come back. It keeps its sender and address, and goes to the sender.
+	Returned
+)
+
+// Header is what a sender says about a letter.
+type Header struct {
+	Kind, Flags uint16
+	Delay       uint32
+	From        uint64
+	// To is a key, or an entity in Low with High 0.
+	To    Key
+	Timer uint64
+}
+
+var le = binary.LittleEndian
+
+// AppendHeader starts a letter. The caller appends size bytes of payload.
+func AppendHeader(dst []byte, h *Header, size int) []byte {
+	dst = append(dst, make([]byte, HeaderSize)...)
+	l := dst[len(dst)-HeaderSize:][:HeaderSize]
+	le.PutUint16(l[14:], h.Kind)
+	le.PutUint64(l[16:], h.From)
+	le.PutUint64(l[24:], h.To.Low)
+	le.PutUint64(l[32:], h.To.High)
+	le.PutUint64(l[40:], h.Timer)
+	le.PutUint32(l[48:], h.Delay)
+	le.PutUint16(l[52:], uint16(size))
+	le.PutUint16(l[54:], h.Flags)
+	return dst
+}
+
+// Sent returns the tick in which the letter was sent.
+func (l Letter) Sent() uint64 { return le.Uint64(l) }
+
+func (l Letter) sequence() uint32 { return le.Uint32(l[8:]) }
+func (l Letter) origin() uint16   { return le.Uint16(l[12:]) }
+func (l Letter) timer() uint64    { return le.Uint64(l[40:]) }
+func (l Letter) delay() uint32    { return le.Uint32(l[48:]) }
+
+// Kind returns the signal's index in the catalog.
+func (l Letter) Kind() int { return int(le.Uint16(l[14:])) }
+
+// From returns the sender.
+func (l Letter) From() uint64 { return le.Uint64(l[16:]) }
+
+// Address returns what the sender gave as Header.To.
+func (l Letter) Address() Key { return Key{le.Uint64(l[32:]), le.Uint64(l[24:])} }
+
+// Target returns the entity that gets a due letter. It is 0 for a broadcast, and for a key that is not resolved.
+func (l Letter) Target() uint64 { return le.Uint64(l[40:]) }
+
+// SetTarget resolves a due letter.
+func (l Letter) SetTarget(entity uint64) { le.PutUint64(l[40:], entity) }
+
+// Has reports whether a flag is set.
+func (l Letter) Has(flag uint16) bool { return le.Uint16(l[54:])&flag != 0 }
+
+// Payload returns the packed payload.
+func (l Letter) Payload() []byte { return l[HeaderSize:] }
+
+func (l Letter) stamp(tick uint64, sequence uint32, origin uint16) {
+	le.PutUint64(l, tick)
+	le.PutUint32(l[8:], sequence)
+	le.PutUint16(l[12:], origin)
+}
+
+// First returns the letter at the start of a run.
+func First(run []byte) Letter { return run[:HeaderSize+int(le.Uint16(run[52:]))] }
+
+// Letters iterates over a run of letters.
+func Letters(run []byte) iter.Seq[Letter] {
+	return func(yield func(Letter) bool) {
+		for len(run) > 0 {
+			l := First(run)
+			if !yield(l) {
+				return
+			}
+			run = run[len(l):]
+		}
+	}
+}
+
+// Rewrite returns a stored run under another catalog. For each letter, convert gets its
+// kind and payload, and returns the new ones, or a negative kind to drop the letter.
+func Rewrite(run []byte, convert func(kind int, payload []byte) (int, []byte, error)) ([]byte, error) {
+	out := make([]byte, 0, len(run))
+	for len(run) > 0 {
+		if len(run) < HeaderSize || len(run) < HeaderSize+int(le.Uint16(run[52:])) {
+			return nil, errors.New("a stored signal is cut short")
+		}
+		l := First(run)
+		run = run[len(l):]
+		kind, payload, err := convert(l.Kind(), l.Payload())
+		if err != nil {
+			return nil, err
+		}
+		if kind < 0 {
+			continue
+		}
+		at := len(out)
+		out = append(append(out, l[:HeaderSize]...), payload...)
+		le.PutUint16(out[at+14:], uint16(kind))
+		le.PutUint16(out[at+52:], uint16(len(payload)))
+	}
+	return out, nil
+}
+
+// Recycle empties a buffer for reuse, or lets it go if it is far larger than its last contents.
+func Recycle(buffer []byte) []byte {
+	if cap(buffer) > 64<<10 && len(buffer) < cap(buffer)/8 {
+		return nil
+	}
+	return buffer[:0]
+}
