@@ -55,7 +55,7 @@ func newRegistry() *ecs.Registry {
 type fixture struct {
 	*ecs.World
 	t    testing.TB
-	host ecsaccess.World
+	host ecsaccess.Store
 	now  uint64
 }
 

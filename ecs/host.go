@@ -6,15 +6,17 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/throng-sim/throng/internal/base/sealed"
 	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
 
 // This file and those named host_* implement the interfaces of internal/step/ecsaccess, which documents them.
 
-func init() {
-	hook.Host = func(world any) any { return host{world.(*World)} }
-	hook.Functions = hostFunctions{}
-}
+// A World carries a host, and a Registry the hostFunctions, where only package ecsaccess can reach them.
+type (
+	sealedHost      = sealed.Box[host]
+	sealedFunctions = sealed.Box[hostFunctions]
+)
 
 type host struct{ w *World }
 

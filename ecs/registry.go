@@ -55,6 +55,7 @@ type TypeInfo struct {
 // Until it is sealed, a type that is used without being registered is registered on the spot,
 // under its Go name: as a tag if it has no data, and otherwise as a fragment or a resource.
 type Registry struct {
+	sealedFunctions
 	index atomic.Pointer[typeIndex] // replaced, never changed, so that reading takes no lock
 
 	mu     sync.Mutex

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 
+	"github.com/throng-sim/throng/internal/base/sealed"
 	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
 
@@ -79,6 +80,7 @@ type World struct {
 	reading  Context    // for hooks
 	host     hostState
 	closed   bool
+	sealedHost
 
 	scratch struct {
 		shared   []*sharedValue
@@ -123,7 +125,7 @@ func NewWorld(config Config) *World {
 	w := &World{registry: config.Registry, config: config, version: 1}
 	w.byKey, w.lastRuns = map[string]*archetype{}, map[string]*uint64{}
 	w.dyingShape = w.registry.shapeOf(nil, true)
-	w.pipeline.world = w
+	w.pipeline.world, sealed.Open(w).w = w, w
 	w.reading = Context{world: w, rights: readAnything}
 	return w
 }

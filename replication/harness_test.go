@@ -63,7 +63,7 @@ func newGame(t *testing.T, set ...string) *game {
 	g.node = must(node.New(node.Config{
 		Name: "lone", Workers: 1,
 		Scenario: must(scenario.Load(sim.Name(), scenario.Options{Defaults: map[string]string{sim.Name(): sim.Defaults()}, Set: set})),
-		Build:    func(s *scenario.Scenario, _ bool) (contract.World, error) { return sim.Build(s) },
+		Build:    func(s *scenario.Scenario, _ bool) (contract.Program, error) { return sim.Build(s) },
 	}))
 	g.server = replication.Attach(g.node, g.authority, zerolog.Nop())
 	web := server.New(server.Options{Node: g.node, Replication: g.server, Auth: g.authority, Loopback: true, Pages: inspector.Handler(true)})

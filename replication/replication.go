@@ -49,7 +49,7 @@ type Stats struct {
 // runner is what replication needs of the node that it runs in.
 type runner interface {
 	hub.Link
-	OnWorld(func(contract.World) error)
+	OnWorld(func(contract.Program) error)
 	Observe(func(contract.Boundary))
 	Handle(topic string, answer func(contract.Boundary, []byte) []byte)
 	System() *actor.ActorSystem
@@ -60,7 +60,7 @@ type runner interface {
 // Attach adds replication to a node that has not been started.
 func Attach(n runner, authority *auth.Authority, log zerolog.Logger) *Server {
 	s := &Server{service: service.New(n, authority, func() string { return n.Status().GetClusterId() })}
-	n.OnWorld(func(w contract.World) error {
+	n.OnWorld(func(w contract.Program) error {
 		h := hub.Start(n, feed.NewCatalog(w.Schema(), w.Scenario(), w.Shards()), log)
 		n.SetGateway(n.System().Root.Spawn(actor.PropsFromFunc(func(c actor.Context) {
 			if m, ok := c.Message().(*contract.GatewayMessage); ok {

@@ -24,7 +24,7 @@ type Viewer struct {
 
 // NewViewer returns a subscriber that sees floats exactly. With a key, it sees what the player
 // under that key does, whatever its session.
-func NewViewer(w contract.World, key string, selection client.Selection) (*Viewer, error) {
+func NewViewer(w contract.Program, key string, selection client.Selection) (*Viewer, error) {
 	catalog := feed.NewCatalog(w.Schema(), w.Scenario(), w.Shards())
 	schema, err := catalog.Client.JSON()
 	if err != nil {

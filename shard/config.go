@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/base/sealed"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/scenario"
 	"github.com/throng-sim/throng/shard/space"
@@ -41,31 +42,33 @@ type Node = scenario.Node
 func newConfig(name string, p *program) *Config {
 	s := p.scenario
 	return &Config{
-		Simulation: &Simulation{name: name, program: p},
+		Simulation: newSimulation(definition{name: name, program: p}),
 		Registry:   p.registry, World: p.shape, Seed: s.Seed, TickRate: s.TickRate,
 	}
 }
 
+func (c *Config) program() *program { return sealed.Open(c.Simulation).program }
+
 // Section returns a top-level section of the scenario, such as "params" or "world".
 // A section that no hook asks for is an error, so that a misspelt one is noticed.
-func (c *Config) Section(key string) Node { return c.program.scenario.Section(key) }
+func (c *Config) Section(key string) Node { return c.program().scenario.Section(key) }
 
 // ReadFile returns a text file that the scenario names, as UTF-8 with plain newlines. The path is
 // relative to the scenario file. The text is stored with the world, so restarts and backups need no file.
-func (c *Config) ReadFile(path string) ([]byte, error) { return c.program.scenario.ReadFile(path) }
+func (c *Config) ReadFile(path string) ([]byte, error) { return c.program().scenario.ReadFile(path) }
 
 // ReadAsset returns a large file that every node has, such as a navigation map. It is in no
 // checkpoint. Its hash is, and a node whose copy differs can neither join nor restore.
-func (c *Config) ReadAsset(path string) ([]byte, error) { return c.program.scenario.ReadAsset(path) }
+func (c *Config) ReadAsset(path string) ([]byte, error) { return c.program().scenario.ReadAsset(path) }
 
 // Extension returns this world's one value of type T, which starts as zero.
 // Through it, the Configure hooks of several packages share what they have compiled.
 func Extension[T any](c *Config) *T {
 	key := reflect.TypeFor[T]()
-	if c.program.extensions[key] == nil {
-		c.program.extensions[key] = new(T)
+	if c.program().extensions[key] == nil {
+		c.program().extensions[key] = new(T)
 	}
-	return c.program.extensions[key].(*T)
+	return c.program().extensions[key].(*T)
 }
 
 // Template is the fragment that says which template an entity was made from.
@@ -83,7 +86,7 @@ type Representation struct {
 // Template names a bundle, so that operators can spawn it and subscribers can select it.
 // It returns the bundle to create entities from, which also has the Template fragment.
 func (c *Config) Template(name string, bundle *ecs.Bundle, levels ...Representation) *ecs.Bundle {
-	p := c.program
+	p := c.program()
 	bundle = ecs.NewBundle(p.registry).Merge(bundle).With(Template{uint16(len(p.templates) + 1)})
 	c.register(func(p *program) error {
 		if p.template(name) != nil || len(p.templates) == math.MaxUint16 {

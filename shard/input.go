@@ -8,6 +8,7 @@ import (
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/base/memlimit"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/packed"
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
@@ -113,8 +114,8 @@ func (s *state) answer(index int, e ecs.Entity, rejected error) *throngv1.InputR
 
 // refuseDestroys answers the destroy inputs for entities that do not exist. The birth shard
 // knows that, and only at the start of a tick.
-func (s *state) refuseDestroys(plan *plan) {
-	for _, i := range plan.destroys {
+func (s *state) refuseDestroys(plan *contract.Plan) {
+	for _, i := range plan.Destroys {
 		e := ecs.Entity(plan.Inputs[i].GetDestroy().GetEntity())
 		if _, away := s.host.Away(e); min(e.Shard(), s.program.Shards()-1) == s.id && !away && !s.holds(e) {
 			s.answer(i, 0, fmt.Errorf("there is no entity %d", uint64(e)))
@@ -123,9 +124,9 @@ func (s *state) refuseDestroys(plan *plan) {
 }
 
 // applyInputs applies the inputs of backends and operators.
-func (s *state) applyInputs(plan *plan) error {
+func (s *state) applyInputs(plan *contract.Plan) error {
 	var newcomers map[string]ecs.Entity
-	for _, i := range plan.byShard[s.id] {
+	for _, i := range plan.ByShard[s.id] {
 		var e ecs.Entity
 		var rejected, err error
 		switch input := plan.Inputs[i]; kind := input.GetKind().(type) {
@@ -148,12 +149,12 @@ func (s *state) applyInputs(plan *plan) error {
 		}
 		s.answer(i, e, rejected)
 	}
-	for _, i := range plan.sets {
+	for _, i := range plan.Sets {
 		if err := s.set(i, plan.Inputs[i].GetSet()); err != nil {
 			return err
 		}
 	}
-	for _, i := range plan.destroys {
+	for _, i := range plan.Destroys {
 		if e := ecs.Entity(plan.Inputs[i].GetDestroy().GetEntity()); s.world.Alive(e) {
 			s.answer(i, e, nil)
 			if err := s.host.Destroy(e); err != nil {
@@ -161,7 +162,7 @@ func (s *state) applyInputs(plan *plan) error {
 			}
 		}
 	}
-	for _, i := range plan.acks {
+	for _, i := range plan.Acks {
 		s.acknowledge(plan.Inputs[i].GetOutboxAck())
 	}
 	return nil

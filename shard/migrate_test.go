@@ -143,7 +143,7 @@ func TestAFunctionMigratesTheRestOrStopsTheStart(t *testing.T) {
 	}
 }
 
-func built(t testing.TB, sim *shard.Simulation, text string) contract.World {
+func built(t testing.TB, sim *shard.Simulation, text string) contract.Program {
 	t.Helper()
 	program := contract.Unwrap(sim)
 	s, err := scenario.Parse("test.yaml", []byte(text), scenario.Options{Defaults: map[string]string{program.Name(): program.Defaults()}})
@@ -180,7 +180,7 @@ func FuzzLoad(f *testing.F) {
 	}
 	f.Add(states[0])
 	f.Fuzz(func(t *testing.T, state []byte) {
-		s, err := world.(contract.Program).NewShard(0, state, contract.Environment{})
+		s, err := world.NewShard(0, state, contract.Environment{})
 		if err != nil {
 			return
 		}

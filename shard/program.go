@@ -70,7 +70,7 @@ type program struct {
 	catalog    []byte
 	extensions map[reflect.Type]any
 	mistakes   []error
-	sealed     bool
+	started    bool
 }
 
 func newProgram(s *scenario.Scenario) (*program, error) {
@@ -117,7 +117,7 @@ func (p *program) template(name string) *ecs.Bundle {
 
 // seal ends registration, and checks what could not be checked piece by piece.
 func (p *program) seal() error {
-	p.sealed = true
+	p.started = true
 	p.registry.Seal()
 	p.adoptStrays(len(p.registry.Types()))
 	if len(p.mistakes) > 0 {

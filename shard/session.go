@@ -35,15 +35,15 @@ func (s *state) appendPlayers(dst []player) []player {
 
 // servePlayers applies what concerns the players whose entities are here. Between ticks every player
 // is on exactly one shard and in its home shard's keys, so exactly one shard acts on each input.
-func (s *state) servePlayers(plan *plan) error {
+func (s *state) servePlayers(plan *contract.Plan) error {
 	s.players = s.appendPlayers(s.players[:0])
 	for _, p := range s.players {
-		for _, i := range plan.byPlayer[p.Key] {
+		for _, i := range plan.ByPlayer[p.Key] {
 			if err := s.serve(p, i, plan.Inputs[i]); err != nil {
 				return err
 			}
 		}
-		for _, sign := range plan.presence[p.Key] {
+		for _, sign := range plan.Presence[p.Key] {
 			if p.Session != 0 && sign.GetSession() == p.Session && sign.GetConnection() == p.Connection {
 				p.Present = s.tick
 			}

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/shard/space"
 )
 
@@ -31,7 +32,7 @@ func (s *Setup) Share(n int) (first, count int) {
 	return start(s.Shard), start(s.Shard+1) - start(s.Shard)
 }
 
-func (s *state) setUp(*plan) error {
+func (s *state) setUp(*contract.Plan) error {
 	p := s.program
 	for i, hook := range p.setups {
 		err := s.host.Exclusive(s.task("(setup)", uint64(i)), func(ctx *ecs.Context) error {

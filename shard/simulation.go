@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/base/sealed"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/scenario"
 )
@@ -14,7 +15,12 @@ import (
 // Registering never fails on the spot; a mistake is reported when a world is built.
 //
 // Register from one goroutine. After that, any number of worlds can be built from it at once.
-type Simulation struct {
+type Simulation struct{ sealedDefinition }
+
+type sealedDefinition = sealed.Box[definition]
+
+// definition is what a Simulation has been told. It is the contract.Simulation that a node builds worlds from.
+type definition struct {
 	name, defaults string
 	// Either the registrations are recorded in steps, to be applied to each world that is
 	// built, or, for the Simulation in a Config, they apply to that world at once.
@@ -23,22 +29,29 @@ type Simulation struct {
 }
 
 // NewSimulation returns a simulation with the name by which scenarios choose it.
-func NewSimulation(name string) *Simulation { return &Simulation{name: name} }
+func NewSimulation(name string) *Simulation { return newSimulation(definition{name: name}) }
+
+func newSimulation(d definition) *Simulation {
+	s := &Simulation{}
+	*sealed.Open(s) = d
+	return s
+}
 
 func (s *Simulation) register(step func(*program) error) {
-	if s.program == nil {
-		s.steps = append(s.steps, step)
-	} else if s.program.sealed {
+	if d := sealed.Open(s); d.program == nil {
+		d.steps = append(d.steps, step)
+	} else if d.program.started {
 		panic("shard: the world has started: register only until the Configure hook returns")
-	} else if err := step(s.program); err != nil {
-		s.program.mistakes = append(s.program.mistakes, err)
+	} else if err := step(d.program); err != nil {
+		d.program.mistakes = append(d.program.mistakes, err)
 	}
 }
 
 // Defaults sets the default scenario, as YAML. A scenario file and overrides are merged over it.
 func (s *Simulation) Defaults(yaml string) {
-	s.defaults = yaml
-	if s.program != nil {
+	d := sealed.Open(s)
+	d.defaults = yaml
+	if d.program != nil {
 		s.register(func(*program) error {
 			return errors.New("the scenario has been read by the time a Configure hook runs: call Defaults outside it")
 		})
@@ -105,28 +118,30 @@ func checkName(noun, name string) error {
 	return nil
 }
 
-func init() {
-	contract.Unwrap = func(s any) contract.Simulation { return buildable{s.(*Simulation)} }
+func (d *definition) Name() string     { return d.name }
+func (d *definition) Defaults() string { return d.defaults }
+
+func (d *definition) Build(s *scenario.Scenario) (contract.Program, error) {
+	p, err := d.Bind(s)
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
-// buildable is a Simulation as the node sees it.
-type buildable struct{ sim *Simulation }
-
-func (b buildable) Name() string     { return b.sim.name }
-func (b buildable) Defaults() string { return b.sim.defaults }
-
-func (b buildable) Build(s *scenario.Scenario) (_ contract.World, err error) {
+// Bind is Build with the program's own type, for package throngtest.
+func (d *definition) Bind(s *scenario.Scenario) (_ *program, err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			err = fmt.Errorf("simulation %s: %v", b.sim.name, r)
+			err = fmt.Errorf("simulation %s: %v", d.name, r)
 		}
 	}()
 	p, err := newProgram(s)
 	if err != nil {
 		return nil, err
 	}
-	config := newConfig(b.sim.name, p)
-	steps := b.sim.steps
+	config := newConfig(d.name, p)
+	steps := d.steps
 	for _, step := range steps {
 		config.register(step)
 	}
@@ -135,11 +150,11 @@ func (b buildable) Build(s *scenario.Scenario) (_ contract.World, err error) {
 			return nil, err
 		}
 	}
-	if len(b.sim.steps) != len(steps) { // Those steps would be missing from this world, without a word.
-		return nil, fmt.Errorf("simulation %s: a Configure hook has registered with the outer simulation: use the Config's Simulation", b.sim.name)
+	if len(d.steps) != len(steps) { // Those steps would be missing from this world, without a word.
+		return nil, fmt.Errorf("simulation %s: a Configure hook has registered with the outer simulation: use the Config's Simulation", d.name)
 	}
 	if err := p.seal(); err != nil {
-		return nil, fmt.Errorf("simulation %s: %w", b.sim.name, err)
+		return nil, fmt.Errorf("simulation %s: %w", d.name, err)
 	}
 	return p, s.Unclaimed()
 }

@@ -24,7 +24,7 @@ type state struct {
 
 	// What Save keeps.
 	tick           uint64
-	host           ecsaccess.World
+	host           ecsaccess.Store
 	office         *signalqueue.Office
 	keys           signalqueue.Keys
 	ghosts         []byte
@@ -103,6 +103,15 @@ func (p *program) assembleShard(id int, env contract.Environment) (*state, error
 }
 
 func (p *program) NewShard(id int, saved []byte, env contract.Environment) (contract.Shard, error) {
+	s, err := p.NewState(id, saved, env)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// NewState is NewShard with the shard's own type, through which package throngtest sees more of it.
+func (p *program) NewState(id int, saved []byte, env contract.Environment) (*state, error) {
 	if saved == nil {
 		memlimit.Need(startBytes, memlimit.Replay)
 	}
@@ -139,8 +148,7 @@ func (s *state) task(name string, salt uint64) ecsaccess.Task {
 	return ecsaccess.Task{Name: name, Tick: s.tick, Delta: s.delta(), Salt: salt}
 }
 
-func (s *state) Step(given contract.Plan) (*contract.Output, error) {
-	plan := given.(*plan)
+func (s *state) Step(plan *contract.Plan) (*contract.Output, error) {
 	if plan.Number != s.office.Now {
 		return nil, fmt.Errorf("shard %d is due to run tick %d, not %d", s.id, s.office.Now, plan.Number)
 	}
@@ -159,7 +167,7 @@ func (s *state) Step(given contract.Plan) (*contract.Output, error) {
 	return out, s.halt(err)
 }
 
-func (s *state) begin(plan *plan) {
+func (s *state) begin(plan *contract.Plan) {
 	s.tick, s.replay, s.recordSequence = plan.Number, plan.Replay, 0
 	s.begun = true
 	s.host.Silence(plan.Replay)
@@ -176,7 +184,7 @@ func (s *state) begin(plan *plan) {
 	}
 }
 
-func (s *state) process(plan *plan) error {
+func (s *state) process(plan *contract.Plan) error {
 	if s.sight.Used() {
 		s.sight.Capture(s.visibleChunks(), s.ghosts)
 	}

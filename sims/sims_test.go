@@ -28,7 +28,7 @@ var small = map[string]struct {
 	"flock": {flock.New, []string{"params.entities=400", "world.size=[100, 100]"}},
 }
 
-func build(t testing.TB, sim *throng.Simulation, set ...string) contract.World {
+func build(t testing.TB, sim *throng.Simulation, set ...string) contract.Program {
 	t.Helper()
 	program := contract.Unwrap(sim)
 	s, err := scenario.Load(program.Name(), scenario.Options{Defaults: map[string]string{program.Name(): program.Defaults()}, Set: set})
@@ -42,7 +42,7 @@ func build(t testing.TB, sim *throng.Simulation, set ...string) contract.World {
 	return world
 }
 
-func runTo(t testing.TB, world contract.World, from uint64, states [][]byte, to uint64, hosts, workers int) *host.Local {
+func runTo(t testing.TB, world contract.Program, from uint64, states [][]byte, to uint64, hosts, workers int) *host.Local {
 	t.Helper()
 	l, err := host.LoadLocal(world, from, states, hosts, host.Options{Workers: workers})
 	if err != nil {

@@ -53,7 +53,7 @@ func (p *Player) Send(name string, value any) {
 	p.sequence++
 	w.queued = append(w.queued, &throngv1.Input{Kind: &throngv1.Input_Player{Player: &throngv1.PlayerInput{
 		Key: p.key, Session: p.session, Sequence: p.sequence, SeenTick: w.Tick(),
-		Name: name, Payload: w.payload(w.world.Schema().PlayerInputs, "player input", name, value),
+		Name: name, Payload: w.payload(w.program.Schema().PlayerInputs, "player input", name, value),
 	}}})
 }
 
@@ -81,7 +81,7 @@ func (p *Player) Rejected() []error { return p.rejected }
 func (p *Player) look() (err error) {
 	w := p.world
 	if p.viewer == nil {
-		if p.viewer, err = replication.NewViewer(w.world, p.key, client.Selection{}); err != nil {
+		if p.viewer, err = replication.NewViewer(w.program, p.key, client.Selection{}); err != nil {
 			return err
 		}
 	}
@@ -114,10 +114,10 @@ func (w *World) observe() error {
 	events, departures := make([][]message, len(w.shards)), make([][]contract.Departure, len(w.shards))
 	w.local.Visit(func(v contract.View) {
 		for _, e := range v.Events() {
-			events[v.Shard()] = append(events[v.Shard()], newMessage(w.world.Schema().Events[e.Type], e.Payload))
+			events[v.Shard()] = append(events[v.Shard()], newMessage(w.program.Schema().Events[e.Type], e.Payload))
 		}
 		departures[v.Shard()] = append(departures[v.Shard()], v.Departures()...)
-		v.(shardView).Rejections(func(session uint64, err error) {
+		w.program.shards[v.Shard()].Rejections(func(session uint64, err error) {
 			// A player is on one shard, so no other goroutine writes to it.
 			if i := slices.IndexFunc(w.players, func(p *Player) bool { return p.session == session }); i >= 0 {
 				w.players[i].rejected = append(w.players[i].rejected, err)

@@ -81,7 +81,7 @@ func Global[T any](w *World, name string) T {
 	w.t.Helper()
 	var found []message
 	w.local.Visit(func(v contract.View) {
-		for i, g := range w.world.Schema().Globals {
+		for i, g := range w.program.Schema().Globals {
 			if v.Shard() == 0 {
 				found = append(found, message{g.Message, v.Global(nil, i)})
 			}
@@ -97,21 +97,21 @@ func Global[T any](w *World, name string) T {
 // Events returns the payloads of all events of a name so far, whoever they were for.
 func Events[T any](w *World, name string) []T {
 	w.t.Helper()
-	w.needNamed(w.world.Schema().Events, "event", name)
+	w.needNamed(w.program.Schema().Events, "event", name)
 	return unpack[T](w, w.events, name)
 }
 
 // Records returns the outbox's records of a name, in the order in which a backend would get them.
 func Records[T any](w *World, name string) []T {
 	w.t.Helper()
-	w.needNamed(w.world.Schema().Records, "record", name)
+	w.needNamed(w.program.Schema().Records, "record", name)
 	byShard := make([][]contract.Record, len(w.shards))
 	w.local.Visit(func(v contract.View) { byShard[v.Shard()] = slices.Clone(v.Outbox()) })
 	records := slices.Concat(byShard...)
 	slices.SortStableFunc(records, func(a, b contract.Record) int { return cmp.Compare(a.Tick, b.Tick) })
 	var found []message
 	for _, r := range records {
-		found = append(found, message{w.world.Schema().Records[r.Type], r.Payload})
+		found = append(found, message{w.program.Schema().Records[r.Type], r.Payload})
 	}
 	return unpack[T](w, found, name)
 }

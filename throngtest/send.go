@@ -58,7 +58,7 @@ func (w *World) Destroy(e ecs.Entity) {
 // Signal runs one tick, in which a signal is sent to an entity. It arrives in the next.
 func (w *World) Signal(name string, to ecs.Entity, payload any) {
 	w.t.Helper()
-	signal := &throngv1.SignalInput{Name: name, Entity: uint64(to), Payload: w.payload(w.world.Schema().Signals, "signal", name, payload)}
+	signal := &throngv1.SignalInput{Name: name, Entity: uint64(to), Payload: w.payload(w.program.Schema().Signals, "signal", name, payload)}
 	w.must(&throngv1.Input{Kind: &throngv1.Input_Signal{Signal: signal}})
 }
 
@@ -66,7 +66,7 @@ func (w *World) Signal(name string, to ecs.Entity, payload any) {
 // Here, as in [World.Signal] and [Player.Send], the value is of the registered type, or a json.RawMessage.
 func (w *World) Send(name string, value any) error {
 	w.t.Helper()
-	input := &throngv1.WorldInput{Name: name, Payload: w.payload(w.world.Schema().Inputs, "input", name, value)}
+	input := &throngv1.WorldInput{Name: name, Payload: w.payload(w.program.Schema().Inputs, "input", name, value)}
 	_, err := w.apply(&throngv1.Input{Kind: &throngv1.Input_World{World: input}})
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/base/sealed"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
@@ -37,7 +38,7 @@ type Options struct {
 type World struct {
 	t       testing.TB
 	options Options
-	world   contract.World
+	program *watched
 	hosting host.Options
 	local   *host.Local
 	// shards holds each shard's ECS world, for reading between ticks.
@@ -52,10 +53,25 @@ type World struct {
 	events  []message
 }
 
-// shardView is what a shard shows to tests, besides being an contract.View.
-type shardView interface {
+// openShard is what a shard shows to tests.
+type openShard interface {
+	contract.Shard
 	World() *ecs.World
 	Rejections(each func(session uint64, err error))
+}
+
+// watched is a program that keeps hold of the shards that it makes.
+type watched struct {
+	contract.Program
+	open   func(id int, state []byte, env contract.Environment) (openShard, error)
+	shards []openShard
+}
+
+func (p *watched) NewShard(id int, state []byte, env contract.Environment) (_ contract.Shard, err error) {
+	if p.shards[id], err = p.open(id, state, env); err != nil {
+		return nil, err
+	}
+	return p.shards[id], nil
 }
 
 // New builds a world and runs its set-up, which is tick 0. It is closed when the test ends.
@@ -79,9 +95,9 @@ func Try(t testing.TB, sim *shard.Simulation, o Options) (*World, error) {
 	return w, nil
 }
 
-func (o *Options) build(sim *shard.Simulation) (contract.World, error) {
-	program := contract.Unwrap(sim)
-	loading := scenario.Options{Defaults: map[string]string{program.Name(): program.Defaults()}, Set: o.Set}
+func (o *Options) build(sim *shard.Simulation) (*watched, error) {
+	definition := sealed.Open(sim)
+	loading := scenario.Options{Defaults: map[string]string{definition.Name(): definition.Defaults()}, Set: o.Set}
 	var s *scenario.Scenario
 	var err error
 	switch {
@@ -95,24 +111,32 @@ func (o *Options) build(sim *shard.Simulation) (contract.World, error) {
 	if err != nil {
 		return nil, err
 	}
-	return program.Build(s)
+	program, err := definition.Bind(s)
+	if err != nil {
+		return nil, err
+	}
+	return &watched{program, func(id int, state []byte, env contract.Environment) (openShard, error) {
+		return program.NewState(id, state, env)
+	}, make([]openShard, program.Shards())}, nil
 }
 
 func (w *World) start(sim *shard.Simulation, tick uint64, states [][]byte) error {
-	world, err := w.options.build(sim)
+	program, err := w.options.build(sim)
 	if err != nil {
 		return err
 	}
-	local, err := host.LoadLocal(world, tick, states, 1, w.hosting)
+	local, err := host.LoadLocal(program, tick, states, 1, w.hosting)
 	if err != nil {
 		return err
 	}
 	if w.local != nil {
 		w.local.Close()
 	}
-	w.world, w.local, w.origin, w.began, w.log = world, local, states, tick, map[uint64][]*throngv1.Input{}
-	w.shards = make([]*ecs.World, world.Shards())
-	local.Visit(func(v contract.View) { w.shards[v.Shard()] = v.(shardView).World() })
+	w.program, w.local, w.origin, w.began, w.log = program, local, states, tick, map[uint64][]*throngv1.Input{}
+	w.shards = make([]*ecs.World, program.Shards())
+	for i, s := range program.shards {
+		w.shards[i] = s.World()
+	}
 	for _, p := range w.players {
 		p.viewer = nil
 	}
@@ -227,7 +251,7 @@ func (w *World) report(of *host.Local, hash bool) contract.Report {
 func (w *World) AssertDeterministic() {
 	w.t.Helper()
 	const hosts = 3
-	again, err := host.LoadLocal(w.world, w.began, w.origin, hosts, host.Options{Workers: 1})
+	again, err := host.LoadLocal(w.program.Program, w.began, w.origin, hosts, host.Options{Workers: 1})
 	if err != nil {
 		w.t.Fatal(explain(err))
 	}

@@ -309,7 +309,7 @@ func BenchmarkHandoff(b *testing.B) {
 		c.world = home.World()
 		c.createBatch()
 		var mail []byte
-		cross := func(from, to ecsaccess.World) {
+		cross := func(from, to ecsaccess.Store) {
 			mail = mail[:0]
 			for _, e := range c.entities {
 				mail = from.Export(mail, e, to.Shard())

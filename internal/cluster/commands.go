@@ -264,7 +264,7 @@ func (c *Core) backupHeader(m *throngv1.CheckpointManifest) *throngv1.BackupHead
 }
 
 // World returns the world once the node has joined or founded its cluster, and nil before.
-func (c *Core) World() contract.World {
+func (c *Core) World() contract.Program {
 	if c.host == nil {
 		return nil
 	}

@@ -124,9 +124,9 @@ type Sighting struct {
 // Program is the node's own side of a Core. Its methods may block, and are called from jobs only.
 type Program interface {
 	// Build makes a world of a scenario, or of the node's own for nil. It fails if the user asked for another.
-	Build(scenario []byte) (contract.World, error)
+	Build(scenario []byte) (contract.Program, error)
 	// Join records for good that the node belongs to a cluster, and returns the host for its world.
-	Join(clusterID string, w contract.World) (contract.Host, error)
+	Join(clusterID string, w contract.Program) (contract.Host, error)
 	// Observe gets every boundary, and Answer the questions of Ask.
 	Observe(contract.Boundary)
 	Answer(b contract.Boundary, topic string, question []byte) ([]byte, error)

@@ -31,7 +31,7 @@ type forming struct {
 	dismissed          bool
 
 	// world is the one on offer until clusterID is set, and the node's own from then on.
-	world      contract.World
+	world      contract.Program
 	scenario   []byte
 	clusterID  string
 	host       contract.Host
@@ -65,7 +65,7 @@ func (c *Core) form() {
 // adopt builds a world and, given a cluster's ID, joins that cluster for good.
 func (c *Core) adopt(clusterID string, scenario []byte, then func()) {
 	var (
-		world  contract.World
+		world  contract.Program
 		host   contract.Host
 		schema []byte
 		err    error

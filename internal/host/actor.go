@@ -18,7 +18,7 @@ import (
 // by filling in the actor's reply fields.
 type (
 	load  struct{ state []byte }
-	step  struct{ plan contract.Plan }
+	step  struct{ plan *contract.Plan }
 	first struct{ tally *contract.Tally }
 	// second and first refer to the mail in the actor's tray.
 	second    struct{}

@@ -52,7 +52,7 @@ type host struct {
 }
 
 // New returns a host without shards, for a world that a Simulation has built.
-func New(world contract.World, o Options) contract.Host {
+func New(world contract.Program, o Options) contract.Host {
 	if o.Workers == 0 && o.System != nil {
 		o.Workers = runtime.GOMAXPROCS(0)
 	}
@@ -60,7 +60,7 @@ func New(world contract.World, o Options) contract.Host {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
 	h := &host{
-		program: world.(contract.Program),
+		program: world,
 		system:  o.System,
 		pool:    pool.New(o.Workers),
 		born:    time.Now(),

@@ -8,7 +8,7 @@ import (
 // Local runs a whole world in one process, without a log or a network. It gives the same
 // states as a cluster, and serves tests, parameter sweeps and benchmarks.
 type Local struct {
-	World contract.World
+	World contract.Program
 	// Hosts stand in for nodes. With more than one, mail between them is encoded as for the wire.
 	Hosts []contract.Host
 	// Owners gives the index of the host that holds each shard.
@@ -20,12 +20,12 @@ type Local struct {
 }
 
 // NewLocal spreads a world over some hosts and runs its set-up.
-func NewLocal(world contract.World, hosts int, o Options) (*Local, error) {
+func NewLocal(world contract.Program, hosts int, o Options) (*Local, error) {
 	return LoadLocal(world, 0, nil, hosts, o)
 }
 
 // LoadLocal is like NewLocal, but starts from the saved states of a tick if they are not nil.
-func LoadLocal(world contract.World, tick uint64, states [][]byte, hosts int, o Options) (_ *Local, err error) {
+func LoadLocal(world contract.Program, tick uint64, states [][]byte, hosts int, o Options) (_ *Local, err error) {
 	l := &Local{World: world, Owners: make([]int, world.Shards()), Tick: tick}
 	defer func() {
 		if err != nil {

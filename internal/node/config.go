@@ -44,7 +44,7 @@ type Config struct {
 	Scenario, DefaultScenario *scenario.Scenario
 	// Build makes a world. It also gets the scenarios that come from a data folder, a backup
 	// or another node; for those, stored is true.
-	Build func(s *scenario.Scenario, stored bool) (contract.World, error)
+	Build func(s *scenario.Scenario, stored bool) (contract.Program, error)
 	// BuildID tells this program from others with the same schema.
 	BuildID string
 	// Restore names a backup to start from.

@@ -32,7 +32,7 @@ func must[T any](v T, err error) T {
 func config(sim contract.Simulation, set ...string) node.Config {
 	return node.Config{
 		Scenario: must(scenario.Load(sim.Name(), scenario.Options{Defaults: map[string]string{sim.Name(): sim.Defaults()}, Set: set})),
-		Build:    func(s *scenario.Scenario, _ bool) (contract.World, error) { return sim.Build(s) },
+		Build:    func(s *scenario.Scenario, _ bool) (contract.Program, error) { return sim.Build(s) },
 		Workers:  1, Fast: true,
 	}
 }

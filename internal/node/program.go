@@ -24,20 +24,20 @@ type program struct {
 	identity *throngv1.NodeIdentity
 
 	// own is the world that the user asked for, if any, and built the last one that was built, from source.
-	own, built contract.World
+	own, built contract.Program
 	source     []byte
 	// backup is the scenario of the backup to restore.
 	backup []byte
 
 	// world and host are set when known is closed.
 	known chan struct{}
-	world contract.World
+	world contract.Program
 	host  contract.Host
 
 	// These are read on the lanes, and written only before Start or by an onWorld function.
 	handlers  map[string]handler
 	observers []func(contract.Boundary)
-	onWorld   []func(contract.World) error
+	onWorld   []func(contract.Program) error
 }
 
 // Handle registers the function that answers [Node.Ask] under a topic. Call it before Start, or from OnWorld.
@@ -52,12 +52,12 @@ func (n *Node) Observe(fn func(contract.Boundary)) {
 
 // OnWorld registers a function that is called once the world is known: before any
 // handler or observer, and before World returns. An error stops the node. Call it before Start.
-func (n *Node) OnWorld(fn func(contract.World) error) {
+func (n *Node) OnWorld(fn func(contract.Program) error) {
 	n.program.onWorld = append(n.program.onWorld, fn)
 }
 
 // World waits until the world is known. If it is, ctx may have ended.
-func (n *Node) World(ctx context.Context) (contract.World, error) {
+func (n *Node) World(ctx context.Context) (contract.Program, error) {
 	select {
 	case <-n.program.known:
 	case <-n.loop.stopped:
@@ -73,7 +73,7 @@ func (n *Node) World(ctx context.Context) (contract.World, error) {
 	}
 }
 
-func (p *program) Build(stored []byte) (contract.World, error) {
+func (p *program) Build(stored []byte) (contract.Program, error) {
 	cfg := &p.node.cfg
 	switch {
 	case stored != nil:
@@ -89,7 +89,7 @@ func (p *program) Build(stored []byte) (contract.World, error) {
 }
 
 // rebuild makes the world of a stored scenario, which must be the user's if they gave one.
-func (p *program) rebuild(stored []byte, whose string) (contract.World, error) {
+func (p *program) rebuild(stored []byte, whose string) (contract.Program, error) {
 	if p.built != nil && bytes.Equal(stored, p.source) {
 		return p.built, nil
 	}
@@ -109,7 +109,7 @@ func (p *program) rebuild(stored []byte, whose string) (contract.World, error) {
 	return world, nil
 }
 
-func (p *program) Join(clusterID string, world contract.World) (contract.Host, error) {
+func (p *program) Join(clusterID string, world contract.Program) (contract.Host, error) {
 	n := p.node
 	if p.identity.ClusterId == "" {
 		p.identity.ClusterId, p.identity.Scenario = clusterID, p.source

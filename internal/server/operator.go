@@ -23,12 +23,12 @@ import (
 type operator struct {
 	node  *node.Node
 	log   zerolog.Logger
-	known atomic.Pointer[contract.World]
+	known atomic.Pointer[contract.Program]
 }
 
 func newOperator(n *node.Node, log zerolog.Logger) *operator {
 	o := &operator{node: n, log: log}
-	n.OnWorld(func(w contract.World) error {
+	n.OnWorld(func(w contract.Program) error {
 		o.known.Store(&w)
 		return nil
 	})
@@ -38,7 +38,7 @@ func newOperator(n *node.Node, log zerolog.Logger) *operator {
 	return o
 }
 
-func (o *operator) world() (contract.World, error) {
+func (o *operator) world() (contract.Program, error) {
 	if w := o.known.Load(); w != nil {
 		return *w, nil
 	}

@@ -107,7 +107,7 @@ type scene struct {
 	mirror *client.Mirror
 }
 
-type fakeWorld struct{ contract.World }
+type fakeWorld struct{ contract.Program }
 
 func (fakeWorld) Schema() *contract.Schema { return fake.Schema }
 func (fakeWorld) Shards() int              { return fake.Shards }

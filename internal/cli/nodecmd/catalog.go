@@ -52,7 +52,7 @@ func (c *catalog) choose(config *node.Config, source string, overrides []string)
 	return err
 }
 
-func (c *catalog) build(s *scenario.Scenario, stored bool) (contract.World, error) {
+func (c *catalog) build(s *scenario.Scenario, stored bool) (contract.Program, error) {
 	sim := c.sims[s.Simulation]
 	if sim == nil {
 		return nil, fmt.Errorf("the world runs the simulation %q, and this program has only %s", s.Simulation, strings.Join(c.names(), ", "))

@@ -101,7 +101,7 @@ func (p *process) start(known *catalog) error {
 	options.Node, options.Replication, options.Metrics = p.node, p.gateway, exporter.Handler()
 	options.Pages = inspector.Handler(!options.Auth.Open())
 	p.server = server.New(options)
-	p.node.OnWorld(func(w contract.World) error {
+	p.node.OnWorld(func(w contract.Program) error {
 		if p.series != nil {
 			p.series.metrics = w.Schema().Metrics
 		}

@@ -239,9 +239,9 @@ func (p *process) Background(run, then func()) {
 	p.after(p.diskFree.Sub(p.now), p, then)
 }
 
-func (p *process) Build([]byte) (contract.World, error) { return p.model.world(p.build), nil }
+func (p *process) Build([]byte) (contract.Program, error) { return p.model.world(p.build), nil }
 
-func (p *process) Join(clusterID string, w contract.World) (contract.Host, error) {
+func (p *process) Join(clusterID string, w contract.Program) (contract.Host, error) {
 	p.folder.clusterID, p.folder.scenario = clusterID, w.Scenario().Marshal()
 	p.host = p.model.host(p.build)
 	return p.host, nil

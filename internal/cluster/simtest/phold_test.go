@@ -18,7 +18,7 @@ import (
 // pholdModel is the real simulation on the real host.
 type pholdModel struct {
 	oracle.Phold
-	built contract.World
+	built contract.Program
 }
 
 func newPhold(t *testing.T, seed, maxDelay uint64) *pholdModel {
@@ -35,8 +35,8 @@ func newPhold(t *testing.T, seed, maxDelay uint64) *pholdModel {
 	return m
 }
 
-func (m *pholdModel) world(string) contract.World { return m.built }
-func (m *pholdModel) host(string) contract.Host   { return host.New(m.built, host.Options{}) }
+func (m *pholdModel) world(string) contract.Program { return m.built }
+func (m *pholdModel) host(string) contract.Host     { return host.New(m.built, host.Options{}) }
 
 func (*pholdModel) input(token uint64) *throngv1.Input {
 	return &throngv1.Input{Kind: &throngv1.Input_World{World: &throngv1.WorldInput{Name: "inject", Payload: binary.LittleEndian.AppendUint64(nil, token)}}}

@@ -15,7 +15,7 @@ import (
 
 // model is a simulation for the cluster to run.
 type model interface {
-	world(build string) contract.World
+	world(build string) contract.Program
 	host(build string) contract.Host
 	// input returns an input that carries a token, and token gets it back.
 	input(token uint64) *throngv1.Input

@@ -44,7 +44,7 @@ var toyScenario = sync.OnceValue(func() *scenario.Scenario {
 	return s
 })
 
-func (t *toy) world(build string) contract.World { return toyWorld{t, build} }
+func (t *toy) world(build string) contract.Program { return toyWorld{toy: t, build: build} }
 func (t *toy) host(build string) contract.Host {
 	return &toyHost{toy: t, build: build, state: make([]*toyShard, t.shards)}
 }
@@ -55,6 +55,7 @@ func (*toy) input(token uint64) *throngv1.Input {
 func (*toy) token(in *throngv1.Input) uint64 { return in.GetDestroy().Entity }
 
 type toyWorld struct {
+	contract.Program // Only a real host makes shards through it.
 	*toy
 	build string
 }

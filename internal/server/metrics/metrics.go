@@ -30,7 +30,7 @@ type Exporter struct {
 	node    *node.Node
 	gateway *replication.Server
 	build   string
-	world   atomic.Pointer[contract.World]
+	world   atomic.Pointer[contract.Program]
 }
 
 // New returns the exporter of a node, which runs the named build.
@@ -39,7 +39,7 @@ func New(n *node.Node, gateway *replication.Server, build string) *Exporter {
 }
 
 // SetWorld adds the metrics that need the world to be known.
-func (e *Exporter) SetWorld(w contract.World) { e.world.Store(&w) }
+func (e *Exporter) SetWorld(w contract.Program) { e.world.Store(&w) }
 
 // Handler serves the metrics, with those of the Go runtime and the process.
 func (e *Exporter) Handler() http.Handler {

@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/base/sealed"
 	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
 
@@ -28,8 +29,8 @@ type (
 	Task = hook.Task
 )
 
-// World is the host's side of an ecs.World.
-type World interface {
+// Store is the engine's side of an ecs.World.
+type Store interface {
 	Reader
 	Runner
 	Migrator
@@ -140,33 +141,18 @@ type Migrator interface {
 	Unlink(link Link)
 }
 
-// internals is the part of a world that only this package calls.
-type internals interface {
-	World
-	Adopt(shard int)
-}
-
-type functions interface {
-	Describe(r *ecs.Registry, id ecs.TypeID) hook.Type
-	WithPacked(b *ecs.Bundle, id ecs.TypeID, packed []byte) (*ecs.Bundle, error)
-	EncodeBundle(dst []byte, b *ecs.Bundle) []byte
-	DecodeBundle(r *ecs.Registry, data []byte) (*ecs.Bundle, []byte, error)
-	TaskID(ctx *ecs.Context) uint64
-	Prefetch(q *ecs.Query, entities []ecs.Entity)
-	Attached(w *ecs.World) *[]any
-}
-
-var private = hook.Functions.(functions)
+// private has the operations that need no world. It has no state, so any registry's will do.
+var private = sealed.Open(new(ecs.Registry))
 
 // New returns an empty world whose entities are born on a shard, which must be below ecs.MaxShards.
-func New(config ecs.Config, shard int) World {
-	w := hook.Host(ecs.NewWorld(config)).(internals)
+func New(config ecs.Config, shard int) Store {
+	w := *sealed.Open(ecs.NewWorld(config))
 	w.Adopt(shard)
 	return w
 }
 
-// Of returns the host's side of any world.
-func Of(w *ecs.World) World { return hook.Host(w).(World) }
+// Of returns the engine's side of any world.
+func Of(w *ecs.World) Store { return *sealed.Open(w) }
 
 // Type is a registered type with its layout.
 type Type struct {

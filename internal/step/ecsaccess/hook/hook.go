@@ -1,20 +1,11 @@
-// Package hook is how package ecs hands its host-only operations to package ecshost without
-// exporting them. It imports neither, so its types take the entity type as a parameter.
-// Use package ecshost instead.
+// Package hook has the types that packages ecs and ecsaccess both name. It imports neither, so they
+// take the entity type as a parameter. Other packages use the aliases in ecsaccess.
 package hook
 
 import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/internal/packed"
-)
-
-// These are set when package ecs is initialized.
-var (
-	// Host turns an *ecs.World into an ecsaccess.World.
-	Host func(world any) any
-	// Functions holds the operations that need no world.
-	Functions any
 )
 
 // Chunk is a storage chunk, with types given by ID. Reading it never changes the world's state.

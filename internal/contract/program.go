@@ -3,6 +3,7 @@ package contract
 import (
 	"log/slog"
 
+	"github.com/throng-sim/throng/internal/base/sealed"
 	"github.com/throng-sim/throng/internal/scenario"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -12,21 +13,32 @@ type Simulation interface {
 	Name() string
 	// Defaults is the simulation's default scenario, as YAML.
 	Defaults() string
-	// Build checks the scenario, reads the files that it names, and makes a world of it.
-	Build(*scenario.Scenario) (World, error)
+	// Build checks the scenario, reads the files that it names, and makes a program of it.
+	Build(*scenario.Scenario) (Program, error)
 }
 
-// Unwrap returns the Simulation behind a *shard.Simulation. Package shard sets it, which
-// keeps these methods out of its API.
-var Unwrap func(simulation any) Simulation
+// Unwrap returns the Simulation that is sealed in a *shard.Simulation, which keeps these methods out of its API.
+func Unwrap[T any, P interface {
+	*T
+	Simulation
+}](simulation sealed.Holder[T]) Simulation {
+	return P(sealed.Open(simulation))
+}
 
-// World is a simulation bound to a scenario. It never changes, and is safe for concurrent use.
-type World interface {
+// Program is a simulation bound to a scenario. It never changes, and is safe for concurrent use.
+type Program interface {
 	Scenario() *scenario.Scenario
 	Schema() *Schema
 	Shards() int
 	// Report joins the summaries of all shards, given in any order.
 	Report(tick uint64, parts []*throngv1.ShardSummary) (Report, error)
+
+	// NewShard returns the shard that state was saved from or, for nil, one that awaits set-up.
+	NewShard(id int, state []byte, env Environment) (Shard, error)
+	// Plan sorts out the inputs of a tick, once for all shards on a node.
+	Plan(Tick) *Plan
+	// Tally merges what all shards of the world said in round one. Broadcasts are in shard order.
+	Tally(tick uint64, broadcasts []*throngv1.Broadcast, entities, signalBytes uint64) (*Tally, error)
 }
 
 // Report is the state of a world in brief.
@@ -38,19 +50,17 @@ type Report struct {
 	Stats map[string]any `json:"stats"`
 }
 
-// Program is a World that a Host can run. Every World that a Simulation builds is one.
-type Program interface {
-	World
-	// NewShard returns the shard that state was saved from or, for nil, one that awaits set-up.
-	NewShard(id int, state []byte, env Environment) (Shard, error)
-	// Plan sorts out the inputs of a tick, once for all shards on a node.
-	Plan(Tick) Plan
-	// Tally merges what all shards of the world said in round one. Broadcasts are in shard order.
-	Tally(tick uint64, broadcasts []*throngv1.Broadcast, entities, signalBytes uint64) (*Tally, error)
+// Plan is a tick with its inputs sorted by who acts on them. Numbers are places in Inputs.
+type Plan struct {
+	Tick
+	// ByPlayer and Presence go to whichever shard holds the player, by the key as text.
+	ByPlayer map[string][]int
+	Presence map[string][]*throngv1.PlayerConnection
+	// ByShard is applied after that shard's processors.
+	ByShard map[int][]int
+	// Sets, Destroys and Acks concern every shard.
+	Sets, Destroys, Acks []int
 }
-
-// Plan is a tick as a Program has prepared it for its shards.
-type Plan any
 
 // Environment is what a node lends a shard. None of it affects the state.
 type Environment struct {
@@ -65,7 +75,7 @@ type Environment struct {
 type Shard interface {
 	View
 	// Step runs a tick and returns round one of the exchange.
-	Step(Plan) (*Output, error)
+	Step(*Plan) (*Output, error)
 	// ReceiveFirst takes round one, ordered by sender, and returns round two.
 	// It may be left out if there is no mail and the tally is nil.
 	ReceiveFirst(mail []*throngv1.ShardMail, tally *Tally) ([]*throngv1.ShardMail, error)
