@@ -128,7 +128,7 @@ func (s *state) Measure(load *contract.ShardLoad) {
 	load.Players, load.Records, load.DroppedRecords = len(s.players), len(s.outbox), s.droppedRecords
 	// The rest costs more, so each shard takes its turn.
 	const period = 64
-	if load.Ticks > 1 && (s.tick+uint64(s.id))%period != 0 {
+	if load.Ticks > 2 && (s.tick+uint64(s.id))%period != 0 {
 		return
 	}
 	load.Ghosts = 0
@@ -136,6 +136,9 @@ func (s *state) Measure(load *contract.ShardLoad) {
 		load.Ghosts++
 	}
 	graph, _ := s.world.Pipeline().Graph() // It has compiled before.
+	if len(load.Processors) > 0 && !slices.ContainsFunc(graph, func(p ecs.ProcessorInfo) bool { return p.Runs > 0 }) {
+		return // An earlier round of this tick has taken the times.
+	}
 	load.Processors = load.Processors[:0]
 	for _, p := range graph {
 		load.Processors = append(load.Processors, p.Time/time.Duration(max(p.Runs, 1)))

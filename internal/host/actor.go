@@ -1,113 +1,121 @@
 package host
 
 import (
-	"fmt"
-	"math"
-	"runtime/debug"
-	"sync"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// The messages of a shard actor. Each is shared by all actors that get it, and is answered
-// by filling in the actor's reply fields.
+// The requests that a shard actor takes. The host does not change one until it has the result.
 type (
-	load  struct{ state []byte }
-	step  struct{ plan *contract.Plan }
-	first struct{ tally *contract.Tally }
-	// second and first refer to the mail in the actor's tray.
-	second    struct{}
+	// load makes the shard from a saved state or, without one, for set-up.
+	load struct{ state []byte }
+	// step runs a tick.
+	step struct{ plan *contract.Plan }
+	// mail is a round of the exchange: what other shards have sent, by reference and in the order of the senders.
+	mail struct {
+		round   int
+		batches []*throngv1.ShardMail
+		tally   *contract.Tally
+	}
 	save      struct{}
-	release   struct{}
 	summarize struct{ hash bool }
 	visit     struct{ fn func(contract.View) }
+	// release closes the shard, before its actor is stopped.
+	release struct{}
 )
 
-// shardActor owns one shard. The host touches its fields only while its mailbox is idle.
+// The results that the host gets. A request without a result is done when the mailbox is empty.
+type (
+	// worked answers load, step and mail. An actor sends the same one each time, so that a tick
+	// allocates nothing here. It is the host's until the next of those requests.
+	worked struct {
+		// output follows a step, and forwarded the first round.
+		output    *contract.Output
+		forwarded []*throngv1.ShardMail
+		load      contract.ShardLoad
+	}
+	saved struct {
+		shard int
+		state []byte
+	}
+	summarized struct {
+		shard   int
+		summary *throngv1.ShardSummary
+	}
+)
+
+// shardActor owns one shard: nothing else holds a reference to it. It knows neither the host
+// nor the other shards. It never handles a failure, but panics and leaves that to its [supervisor].
 type shardActor struct {
-	id    int
-	host  *host
-	pid   *actor.PID
-	shard contract.Shard
-	// tray holds the mail of the coming round, by reference.
-	tray []*throngv1.ShardMail
+	id      int
+	program contract.Program
+	env     contract.Environment
+	// host is where results go.
+	host *actor.PID
 
-	err     error
-	output  *contract.Output
-	forward []*throngv1.ShardMail
-	state   []byte
-	summary *throngv1.ShardSummary
-
-	// spent is the working time of the current tick.
-	spent time.Duration
-	load  contract.ShardLoad // guarded by host.loadsMu
+	shard  contract.Shard
+	worked worked
 }
 
 // Receive implements actor.Actor.
-func (a *shardActor) Receive(ctx actor.Context) { a.handle(ctx.Message()) }
-
-func (a *shardActor) handle(message any) {
-	// A panic must not reach Proto.Actor, which would restart the actor with empty state.
-	defer func() {
-		if r := recover(); r != nil {
-			halt := &contract.Halt{Tick: a.host.tick.Number, Shard: a.id, Processor: "(engine)", Message: fmt.Sprint(r)}
-			if _, refused := r.(*memlimit.Error); !refused {
-				halt.Stack = string(debug.Stack())
-			}
-			a.err = halt
-		}
-	}()
-	start := time.Since(a.host.born)
-	switch m := message.(type) {
-	case *step:
-		a.output, a.err = a.shard.Step(m.plan)
-		a.spent = time.Since(a.host.born) - start
-	case *first:
-		a.forward, a.err = a.shard.ReceiveFirst(a.tray, m.tally)
-		a.spent += time.Since(a.host.born) - start
-	case *second:
-		a.err = a.shard.ReceiveSecond(a.tray)
-		a.spent += time.Since(a.host.born) - start
-	case *load:
-		env := a.host.env
-		env.Log = env.Log.With("shard", a.id)
-		a.shard, a.err = a.host.program.NewShard(a.id, m.state, env)
-	case *release:
-		a.shard.Close()
-	case *save:
-		a.state, a.err = a.shard.Save()
-	case *summarize:
-		a.summary, a.err = a.shard.Summarize(m.hash)
-	case *visit:
-		m.fn(a.shard)
+func (a *shardActor) Receive(ctx actor.Context) {
+	if result := a.handle(ctx.Message()); result != nil {
+		ctx.Send(a.host, result)
 	}
 }
 
-// dispatcher collects the mailboxes that have work, so that the host can run them on its
-// pool. Proto.Actor's own would start a goroutine for each, ignoring the worker count and
-// paying a thread's wake-up for every shard in every round.
-type dispatcher struct {
-	mu      sync.Mutex
-	pending []func()
+// started makes a reading of the clock cheap: time.Since reads only the monotonic one.
+var started = time.Now()
+
+func (a *shardActor) handle(request any) (result any) {
+	switch m := request.(type) {
+	case *step:
+		start := time.Since(started)
+		a.worked.output = orFail(a.shard.Step(m.plan))
+		a.worked.forwarded = nil
+		a.worked.load.Last = 0
+		a.worked.load.Ticks++
+		return a.report(time.Since(started) - start)
+	case *mail:
+		start := time.Since(started)
+		if m.round == 1 {
+			a.worked.forwarded = orFail(a.shard.ReceiveFirst(m.batches, m.tally))
+		} else if err := a.shard.ReceiveSecond(m.batches); err != nil {
+			panic(returned{err})
+		}
+		return a.report(time.Since(started) - start)
+	case *load:
+		a.shard = orFail(a.program.NewShard(a.id, m.state, a.env))
+		a.worked.load.Shard = a.id
+		return a.report(0)
+	case *save:
+		return &saved{a.id, orFail(a.shard.Save())}
+	case *summarize:
+		return &summarized{a.id, orFail(a.shard.Summarize(m.hash))}
+	case *visit:
+		m.fn(a.shard)
+	case *release:
+		if a.shard != nil {
+			a.shard.Close()
+		}
+	}
+	return nil
 }
 
-func (d *dispatcher) Schedule(run func()) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.pending = append(d.pending, run)
+func (a *shardActor) report(spent time.Duration) *worked {
+	a.worked.load.Last += spent
+	a.worked.load.Total += spent
+	a.shard.Measure(&a.worked.load)
+	return &a.worked
 }
 
-func (*dispatcher) Throughput() int { return math.MaxInt }
-
-// take returns the scheduled mailboxes in exchange for an empty list.
-func (d *dispatcher) take(spare []func()) []func() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	spare, d.pending = d.pending, spare[:0]
-	return spare
+func orFail[T any](value T, err error) T {
+	if err != nil {
+		panic(returned{err})
+	}
+	return value
 }

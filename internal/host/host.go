@@ -1,14 +1,19 @@
 // Package host runs the shards that are placed on one node, each as an actor on a common pool of workers.
+//
+// The host is the shards' router and their barrier. It sends each actor a typed request (load, step,
+// mail, save, summarize, visit), lets the workers empty the mailboxes, and reads the results that
+// have come back as messages. Mail for a shard on this node goes on by reference, and mail for the
+// shards of a peer is encoded as one batch. A supervisor reports an actor's panic, which becomes the halt.
 package host
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -33,22 +38,28 @@ type Options struct {
 type host struct {
 	program contract.Program
 	env     contract.Environment
-	system  *actor.ActorSystem
 	pool    *pool.Pool
-	born    time.Time
+	actors  actors
 
-	dispatcher dispatcher
-	mailboxes  []func()
-	runMailbox func(int)
-
-	byID    []*shardActor
+	byID    []*shardRef
 	loadsMu sync.Mutex
-	// actors is in shard order, and changes under loadsMu.
-	actors []*shardActor
-	// byCost is the order in which they start work: the dearest first, so that it does not end last.
-	byCost []*shardActor
+	// shards is in shard order, and changes under loadsMu.
+	shards []*shardRef
+	// byCost is the order in which they start work: the most expensive first, so that it does not end last.
+	byCost []*shardRef
 
 	exchange
+}
+
+// shardRef is what the host knows of a shard.
+type shardRef struct {
+	id  int
+	pid *actor.PID
+	// mail gathers the next round's message for it, and worked is its latest result.
+	mail   mail
+	worked *worked
+	// load is a copy as of the last whole tick, guarded by loadsMu.
+	load contract.ShardLoad
 }
 
 // New returns a host without shards, for a world that a Simulation has built.
@@ -61,13 +72,15 @@ func New(world contract.Program, o Options) contract.Host {
 	}
 	h := &host{
 		program: world,
-		system:  o.System,
 		pool:    pool.New(o.Workers),
-		born:    time.Now(),
-		byID:    make([]*shardActor, world.Shards()),
+		byID:    make([]*shardRef, world.Shards()),
 	}
 	h.env = contract.Environment{Executor: h.pool, Log: o.Log, Checked: o.Checked}
-	h.runMailbox = func(i int) { h.mailboxes[i]() }
+	if o.System != nil {
+		h.actors = newProtoActors(o.System, h.pool)
+	} else {
+		h.actors = &directCalls{pool: h.pool, actors: map[*actor.PID]*shardActor{}}
+	}
 	return h
 }
 
@@ -84,113 +97,124 @@ func (h *host) add(id int, state []byte) error {
 	if id < 0 || id >= len(h.byID) {
 		return fmt.Errorf("there is no shard %d: the world has %d", id, len(h.byID))
 	}
-	a := &shardActor{id: id, host: h, load: contract.ShardLoad{Shard: id}}
-	if h.system != nil {
-		props := actor.PropsFromProducer(func() actor.Actor { return a }, actor.WithDispatcher(&h.dispatcher))
-		a.pid = h.system.Root.SpawnPrefix(props, fmt.Sprintf("shard-%d", id))
-	}
-	if err := h.ask([]*shardActor{a}, &load{state}); err != nil {
-		h.stop(a)
+	env := h.env
+	env.Log = env.Log.With("shard", id)
+	s := &shardRef{id: id, pid: h.actors.spawn(&shardActor{id: id, program: h.program, env: env})}
+	results, err := h.ask([]*shardRef{s}, &load{state})
+	if err != nil {
+		h.stop(s)
 		return fmt.Errorf("shard %d: %w", id, err)
 	}
+	s.worked = results[0].(*worked)
+	s.copyLoad()
 	h.Drop(id)
-	a.shard.Measure(&a.load)
-	h.byID[id] = a
-	h.byCost = append(h.byCost, a)
+	h.byID[id] = s
+	h.byCost = append(h.byCost, s)
 	h.loadsMu.Lock()
 	defer h.loadsMu.Unlock()
-	at, _ := slices.BinarySearchFunc(h.actors, id, func(a *shardActor, id int) int { return a.id - id })
-	h.actors = slices.Insert(h.actors, at, a)
+	h.shards = slices.Insert(h.shards, h.place(id), s)
 	return nil
 }
 
+// place returns where a shard is in h.shards, or would be.
+func (h *host) place(shard int) int {
+	at, _ := slices.BinarySearchFunc(h.shards, shard, func(s *shardRef, id int) int { return s.id - id })
+	return at
+}
+
+func (h *host) holds(shard int) bool {
+	return shard >= 0 && shard < len(h.byID) && h.byID[shard] != nil
+}
+
 func (h *host) Drop(shard int) {
-	if shard < 0 || shard >= len(h.byID) || h.byID[shard] == nil {
+	if !h.holds(shard) {
 		return
 	}
-	a := h.byID[shard]
-	h.stop(a)
+	s := h.byID[shard]
+	h.stop(s)
 	h.byID[shard] = nil
+	h.clearMail()
 	h.exchange = exchange{}
-	same := func(other *shardActor) bool { return other == a }
+	same := func(other *shardRef) bool { return other == s }
 	h.byCost = slices.DeleteFunc(h.byCost, same)
 	h.loadsMu.Lock()
 	defer h.loadsMu.Unlock()
-	h.actors = slices.DeleteFunc(h.actors, same)
+	h.shards = slices.DeleteFunc(h.shards, same)
 }
 
-func (h *host) stop(a *shardActor) {
-	if a.shard != nil {
-		if err := h.ask([]*shardActor{a}, &release{}); err != nil {
-			h.env.Log.Warn("a shard did not release all of its local values", "error", err)
-		}
+func (h *host) stop(s *shardRef) {
+	if _, err := h.ask([]*shardRef{s}, &release{}); err != nil {
+		h.env.Log.Warn("a shard did not release all of its local values", "error", err)
 	}
-	if h.system != nil {
-		h.system.Root.Stop(a.pid)
-		h.drain()
-	}
+	h.actors.stop(s.pid)
 }
 
-// ask sends a message to some actors and waits until all have handled it.
-// It returns the error of the lowest shard, which is the same whoever ran first.
-func (h *host) ask(actors []*shardActor, message any) error {
-	if h.system == nil {
-		h.pool.Lead(len(actors), func(i int) { actors[i].handle(message) })
-	} else {
-		for _, a := range actors {
-			h.system.Root.Send(a.pid, message)
-		}
-		h.drain()
+// ask sends one request to some shards, and waits for their results.
+func (h *host) ask(shards []*shardRef, request any) ([]any, error) {
+	for _, s := range shards {
+		h.actors.send(s.pid, request)
 	}
+	return h.await(shards)
+}
+
+// await returns the results of the shards that have been sent a request, in no order. If some
+// have failed it returns the error of the lowest, which is the same whoever ran first.
+func (h *host) await(asked []*shardRef) ([]any, error) {
+	results := h.actors.await()
 	var err error
 	lowest := len(h.byID)
-	for _, a := range actors {
-		if a.err != nil && a.id < lowest {
-			err, lowest = a.err, a.id
+	for _, result := range results {
+		if f, ok := result.(*failed); ok {
+			s := asked[slices.IndexFunc(asked, func(s *shardRef) bool { return s.pid == f.who })]
+			if s.id < lowest {
+				err, lowest = f.err(h.tick.Number, s.id), s.id
+			}
 		}
-		a.err = nil
 	}
-	return err
-}
-
-// drain runs every mailbox that has messages.
-func (h *host) drain() {
-	h.mailboxes = h.dispatcher.take(h.mailboxes)
-	h.pool.Lead(len(h.mailboxes), h.runMailbox)
-	clear(h.mailboxes)
+	return results, err
 }
 
 func (h *host) Save(shards []int) ([][]byte, error) {
-	actors := make([]*shardActor, len(shards))
+	asked := make([]*shardRef, len(shards))
 	for i, id := range shards {
-		if id < 0 || id >= len(h.byID) || h.byID[id] == nil {
+		if !h.holds(id) {
 			return nil, fmt.Errorf("shard %d is not on this node", id)
 		}
-		actors[i] = h.byID[id]
+		asked[i] = h.byID[id]
 	}
-	err := h.ask(actors, &save{})
-	states := make([][]byte, len(actors))
-	for i, a := range actors {
-		states[i], a.state = a.state, nil
+	results, err := h.ask(asked, &save{})
+	if err != nil {
+		return nil, err
 	}
-	return states, err
+	byShard := make(map[int][]byte, len(shards))
+	for _, result := range results {
+		r := result.(*saved)
+		byShard[r.shard], r.state = r.state, nil // The inbox must not keep a copy of the world alive.
+	}
+	states := make([][]byte, len(shards))
+	for i, id := range shards {
+		states[i] = byShard[id]
+	}
+	return states, nil
 }
 
 func (h *host) Summarize(hash bool) ([]*throngv1.ShardSummary, error) {
-	if err := h.ask(h.byCost, &summarize{hash}); err != nil {
+	results, err := h.ask(h.byCost, &summarize{hash})
+	if err != nil {
 		return nil, err
 	}
-	summaries := make([]*throngv1.ShardSummary, len(h.actors))
-	for i, a := range h.actors {
-		summaries[i] = a.summary
+	summaries := make([]*throngv1.ShardSummary, len(h.shards))
+	for _, result := range results {
+		r := result.(*summarized)
+		summaries[h.place(r.shard)] = r.summary
 	}
 	return summaries, nil
 }
 
 func (h *host) Visit(fn func(contract.View)) {
-	if err := h.ask(h.byCost, &visit{fn}); err != nil {
+	_, err := h.ask(h.byCost, &visit{fn})
+	if halt, ok := errors.AsType[*contract.Halt](err); ok {
 		// A visitor changes no state, so the world can go on without it.
-		halt, _ := err.(*contract.Halt) //nolint:errorlint // handle sets exactly this type
 		h.env.Log.Error("a reader of the shards panicked", "error", err, "stack", halt.Stack)
 	}
 }
@@ -198,33 +222,36 @@ func (h *host) Visit(fn func(contract.View)) {
 func (h *host) Loads() []contract.ShardLoad {
 	h.loadsMu.Lock()
 	defer h.loadsMu.Unlock()
-	loads := make([]contract.ShardLoad, len(h.actors))
-	for i, a := range h.actors {
-		loads[i] = a.load
-		loads[i].Processors = slices.Clone(a.load.Processors)
+	loads := make([]contract.ShardLoad, len(h.shards))
+	for i, s := range h.shards {
+		loads[i] = s.load
+		loads[i].Processors = slices.Clone(s.load.Processors)
 	}
 	return loads
+}
+
+func (s *shardRef) copyLoad() {
+	processors := append(s.load.Processors[:0], s.worked.load.Processors...)
+	s.load = s.worked.load
+	s.load.Processors = processors
 }
 
 // measure books the tick that has just ended.
 func (h *host) measure() {
 	h.loadsMu.Lock()
-	for _, a := range h.actors {
-		a.shard.Measure(&a.load)
-		a.load.Last = a.spent
-		a.load.Total += a.spent
-		a.load.Ticks++
+	for _, s := range h.shards {
+		s.copyLoad()
 	}
 	h.loadsMu.Unlock()
 	const reorderEvery = 64
 	if h.tick.Number%reorderEvery == 1 {
-		slices.SortStableFunc(h.byCost, func(a, b *shardActor) int { return cmp.Compare(b.spent, a.spent) })
+		slices.SortStableFunc(h.byCost, func(a, b *shardRef) int { return cmp.Compare(b.load.Last, a.load.Last) })
 	}
 }
 
 func (h *host) Close() {
-	for len(h.actors) > 0 {
-		h.Drop(h.actors[len(h.actors)-1].id)
+	for len(h.shards) > 0 {
+		h.Drop(h.shards[len(h.shards)-1].id)
 	}
 	h.pool.Close()
 }

@@ -21,8 +21,9 @@ type exchange struct {
 	heard   *throngv1.PeerMail
 	outcome *contract.Outcome
 	// outgoing is the mail for each peer.
-	outgoing  [][]*throngv1.ShardMail
-	receivers []*shardActor
+	outgoing [][]*throngv1.ShardMail
+	// addressed lists the shards here that have mail.
+	addressed []*shardRef
 }
 
 func (h *host) Begin(tick contract.Tick) ([][]byte, error) {
@@ -30,12 +31,16 @@ func (h *host) Begin(tick contract.Tick) ([][]byte, error) {
 		return nil, err
 	}
 	h.tick, h.round, h.heard = tick, 1, &throngv1.PeerMail{}
-	if err := h.ask(h.byCost, &step{h.program.Plan(tick)}); err != nil {
+	request := &step{h.program.Plan(tick)}
+	for _, s := range h.byCost {
+		h.actors.send(s.pid, request)
+	}
+	if err := h.awaitWork(); err != nil {
 		return nil, err
 	}
-	h.emptyTrays()
-	for _, a := range h.actors {
-		out := a.output
+	h.clearMail()
+	for _, s := range h.shards {
+		out := s.worked.output
 		h.post(out.Mail)
 		h.heard.Routed = h.heard.Routed || out.Routed
 		h.heard.Results = append(h.heard.Results, out.Results...)
@@ -68,7 +73,7 @@ func (h *host) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
 		return nil, nil, err
 	}
 	if h.round == 2 {
-		if err := h.ask(h.addressees(false), &second{}); err != nil {
+		if err := h.deliver(nil); err != nil {
 			return nil, nil, err
 		}
 		return nil, h.finish(), nil
@@ -80,10 +85,9 @@ func (h *host) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
 		return nil, h.finish(), nil
 	}
 	h.round = 2
-	h.emptyTrays()
-	for _, a := range h.actors {
-		h.post(a.forward)
-		a.forward = nil
+	h.clearMail()
+	for _, s := range h.shards {
+		h.post(s.worked.forwarded)
 	}
 	out, err := h.payloads(&throngv1.PeerMail{})
 	return out, nil, err
@@ -98,32 +102,36 @@ func (h *host) receiveFirst() error {
 		return err
 	}
 	h.outcome = &contract.Outcome{Results: heard.Results, Ended: tally != nil && tally.Ended}
-	return h.ask(h.addressees(tally != nil), &first{tally})
+	return h.deliver(tally)
 }
 
 func (h *host) finish() *contract.Outcome {
 	h.round = 0
-	h.emptyTrays()
+	h.clearMail()
 	h.measure()
 	return h.outcome
 }
 
-func (h *host) emptyTrays() {
-	for _, a := range h.actors {
-		clear(a.tray)
-		a.tray = a.tray[:0]
+func (h *host) clearMail() {
+	for _, s := range h.addressed {
+		clear(s.mail.batches)
+		s.mail.batches = s.mail.batches[:0]
 	}
+	h.addressed = h.addressed[:0]
 	h.outgoing = slices.Grow(h.outgoing[:0], h.tick.Peers)[:h.tick.Peers]
 	for peer := range h.outgoing {
 		h.outgoing[peer] = h.outgoing[peer][:0]
 	}
 }
 
-// post puts mail in the tray of a shard here, or among what goes to a peer.
-func (h *host) post(mail []*throngv1.ShardMail) {
-	for _, m := range mail {
-		if a := h.byID[m.To]; a != nil {
-			a.tray = append(a.tray, m)
+// post adds each batch to the next message of a shard here, or to what goes to a peer.
+func (h *host) post(batches []*throngv1.ShardMail) {
+	for _, m := range batches {
+		if s := h.byID[m.To]; s != nil {
+			if len(s.mail.batches) == 0 {
+				h.addressed = append(h.addressed, s)
+			}
+			s.mail.batches = append(s.mail.batches, m)
 		} else {
 			peer := h.tick.Owners[m.To]
 			h.outgoing[peer] = append(h.outgoing[peer], m)
@@ -148,7 +156,7 @@ func (h *host) payloads(common *throngv1.PeerMail) ([][]byte, error) {
 	return out, nil
 }
 
-// collect adds the peers' payloads to the trays and to what has been heard.
+// collect adds the peers' payloads to the mail and to what has been heard.
 func (h *host) collect(in [][]byte) error {
 	if h.tick.Peers == 1 {
 		return nil
@@ -165,7 +173,7 @@ func (h *host) collect(in [][]byte) error {
 			return fmt.Errorf("the mail of tick %d from peer %d: %w", h.tick.Number, peer, err)
 		}
 		for _, m := range got.Mail {
-			if int(m.To) >= len(h.byID) || h.byID[m.To] == nil {
+			if !h.holds(int(m.To)) {
 				return fmt.Errorf("peer %d sent mail for shard %d, which is not on this node", peer, m.To)
 			}
 		}
@@ -177,19 +185,33 @@ func (h *host) collect(in [][]byte) error {
 		h.heard.SignalBytes += got.SignalBytes
 	}
 	// A shard reads its mail in the order of the senders, wherever they are placed.
-	for _, a := range h.actors {
-		slices.SortFunc(a.tray, func(x, y *throngv1.ShardMail) int { return cmp.Compare(x.From, y.From) })
+	for _, s := range h.addressed {
+		slices.SortFunc(s.mail.batches, func(x, y *throngv1.ShardMail) int { return cmp.Compare(x.From, y.From) })
 	}
 	return nil
 }
 
-// addressees returns the actors that have mail, or all of them.
-func (h *host) addressees(all bool) []*shardActor {
-	h.receivers = h.receivers[:0]
-	for _, a := range h.byCost {
-		if all || len(a.tray) > 0 {
-			h.receivers = append(h.receivers, a)
+// deliver sends the round's message to each shard that has mail. A tally is for all of them.
+func (h *host) deliver(tally *contract.Tally) error {
+	if tally == nil && len(h.addressed) == 0 {
+		return nil
+	}
+	for _, s := range h.byCost {
+		if tally != nil || len(s.mail.batches) > 0 {
+			s.mail.round, s.mail.tally = h.round, tally
+			h.actors.send(s.pid, &s.mail)
 		}
 	}
-	return h.receivers
+	return h.awaitWork()
+}
+
+// awaitWork keeps each shard's result of a step or a round.
+func (h *host) awaitWork() error {
+	results, err := h.await(h.byCost)
+	for _, result := range results {
+		if w, ok := result.(*worked); ok {
+			h.byID[w.load.Shard].worked = w
+		}
+	}
+	return err
 }
