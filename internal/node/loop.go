@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/throng-sim/throng/internal/base/crash"
 	"github.com/throng-sim/throng/internal/cluster"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -68,6 +69,7 @@ func (l *loop) work(lane *lane) {
 	var batch []job
 	l.mu.Lock()
 	defer l.unlock()
+	defer crash.OnPanic()
 	for {
 		for len(lane.jobs) == 0 && !l.stopping {
 			lane.ready.Wait()
@@ -136,10 +138,11 @@ func (l *loop) live() error {
 	return nil
 }
 
-// Do calls fn as one of the core's own methods.
+// Do calls fn as one of the core's own methods. A panic ends the process, whoever the caller is.
 func (l *loop) Do(fn func()) {
 	l.mu.Lock()
 	defer l.unlock()
+	defer crash.OnPanic()
 	fn()
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/throng-sim/throng/internal/base/crash"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -89,7 +90,7 @@ func Listen(system *actor.ActorSystem, cfg Config) (*Transport, error) {
 	if t.remote, err = startRemote(system, cfg); err != nil {
 		return nil, err
 	}
-	if t.pid, err = system.Root.SpawnNamed(actor.PropsFromFunc(t.receive), actorName); err != nil {
+	if t.pid, err = system.Root.SpawnNamed(actor.PropsFromFunc(t.receive, crash.Supervised), actorName); err != nil {
 		t.remote.close()
 		return nil, err
 	}
