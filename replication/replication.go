@@ -15,7 +15,6 @@ import (
 	"sync/atomic"
 
 	"connectrpc.com/connect"
-	"github.com/asynkron/protoactor-go/actor"
 	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/auth"
@@ -52,8 +51,6 @@ type runner interface {
 	OnWorld(func(contract.Program) error)
 	Observe(func(contract.Boundary))
 	Handle(topic string, answer func(contract.Boundary, []byte) []byte)
-	System() *actor.ActorSystem
-	SetGateway(*actor.PID)
 	Status() *throngv1.Status
 }
 
@@ -62,11 +59,6 @@ func Attach(n runner, authority *auth.Authority, log zerolog.Logger) *Server {
 	s := &Server{service: service.New(n, authority, func() string { return n.Status().GetClusterId() })}
 	n.OnWorld(func(w contract.Program) error {
 		h := hub.Start(n, feed.NewCatalog(w.Schema(), w.Scenario(), w.Shards()), log)
-		n.SetGateway(n.System().Root.Spawn(actor.PropsFromFunc(func(c actor.Context) {
-			if m, ok := c.Message().(*contract.GatewayMessage); ok {
-				h.Deliver(m.From, m.Data)
-			}
-		})))
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.hub.Store(h)

@@ -122,7 +122,7 @@ func (w *network) listen(n *Node) (err error) {
 	}
 	actors, err := transport.Listen(n.system, transport.Config{
 		Boot: n.self.Boot, Bind: offset(w.bind, actorPort), Advertise: offset(w.advertise, actorPort), TLS: n.cfg.TLS,
-		Cluster: n.loop.receive, Gateway: func(from string, data []byte) { n.deliver(from, data) },
+		Cluster: n.loop.receive, Gateway: n.deliver,
 	})
 	if err != nil {
 		return busy("actors", actorPort, err)

@@ -178,7 +178,7 @@ func (n *Node) closeFiles() (err error) {
 func (n *Node) Done() <-chan struct{} { return n.done }
 
 // Wait returns when the node has stopped. The report is that of a run which reached its end,
-// and nil after Shutdown. A panic that stops the node comes back as an *contract.Halt.
+// and nil after Shutdown. A panic that stops the node comes back as a *contract.Halt.
 func (n *Node) Wait() (report *contract.Report, err error) {
 	<-n.done
 	n.loop.Do(func() { report, err = n.loop.core.Outcome() })
@@ -261,31 +261,22 @@ func (n *Node) Loads() []contract.ShardLoad {
 // System is the node's actor system. Start gives it its address, so spawn nothing before.
 func (n *Node) System() *actor.ActorSystem { return n.system }
 
-// GatewayMessage is what the gateway actor receives. It must not change Data.
-type GatewayMessage = contract.GatewayMessage
-
-// SetGateway names the local actor that gets each *GatewayMessage.
+// SetGateway names the local actor that gets each *contract.GatewayMessage.
 func (n *Node) SetGateway(pid *actor.PID) { n.gateway.Store(pid) }
 
-// SendGateway sends bytes to the gateway on a node, which may be this one, and keeps them. They
-// arrive whole, in order and at most once. It never blocks, and returns false if it drops them at once.
-func (n *Node) SendGateway(node string, data []byte) (sent bool) {
-	if node == n.self.Name {
-		sent = n.deliver(node, data)
-	} else if n.network.sendGateway(node, data) {
-		sent = true
-		n.gatewayBytes.Add(uint64(len(data)))
-	}
-	if !sent {
+// SendGateway sends bytes to the gateway on another node, and keeps them. They arrive whole, in
+// order and at most once. It never blocks, and returns false if it drops them at once.
+func (n *Node) SendGateway(node string, data []byte) bool {
+	if !n.network.sendGateway(node, data) {
 		n.gatewayDropped.Add(1)
+		return false
 	}
-	return sent
+	n.gatewayBytes.Add(uint64(len(data)))
+	return true
 }
 
-func (n *Node) deliver(from string, data []byte) bool {
-	pid := n.gateway.Load()
-	if pid != nil {
-		n.system.Root.Send(pid, &GatewayMessage{From: from, Data: data})
+func (n *Node) deliver(from string, data []byte) {
+	if pid := n.gateway.Load(); pid != nil {
+		n.system.Root.Send(pid, &contract.GatewayMessage{From: from, Data: data})
 	}
-	return pid != nil
 }

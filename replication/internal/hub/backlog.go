@@ -1,46 +1,50 @@
 package hub
 
 import (
+	"sync/atomic"
 	"time"
-
-	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
+// A batch that is dropped here is lost as on the network: the gateway sees the gap, and has the
+// feeds start again from the present.
 const (
-	// maxInbox bounds the bytes that wait for the gateway.
-	maxInbox = 256 << 20
+	// maxBacklog bounds the bytes in the gateway actor's mailbox.
+	maxBacklog = 256 << 20
 	// maxLag is the wait past which a gateway must be catching up.
 	maxLag = time.Second
 )
 
-// inbox holds what has come for the gateway. What it drops is lost as on the network: the gateway
-// sees the gap, and has the feeds start again from the present.
-type inbox struct {
-	batches []*throngv1.FeedBatch
-	bytes   int
-	// since is when the first batch came, and waited how long that of the last take had waited.
-	since  time.Time
-	waited time.Duration
+// backlog counts the bytes that wait for the gateway actor.
+type backlog struct{ bytes atomic.Int64 }
+
+func (b *backlog) admit(size int) bool {
+	if b.bytes.Load() >= maxBacklog {
+		return false
+	}
+	b.bytes.Add(int64(size))
+	return true
 }
 
-func (in *inbox) put(batch *throngv1.FeedBatch, size int, now time.Time) {
-	if len(in.batches) == 0 {
-		in.since = now
-	}
-	if in.bytes < maxInbox {
-		in.batches, in.bytes = append(in.batches, batch), in.bytes+size
-	}
+func (b *backlog) release(size int) { b.bytes.Add(-int64(size)) }
+
+// lag notices a gateway that cannot keep up. A round is the batches between two turns of making
+// frames. One long wait may follow a large first frame. A longer one after it means that ticks come
+// faster than the gateway applies them, and subscribers would fall ever further behind.
+type lag struct {
+	// waited is how long this round's first batch had waited, and before is the same of the last round.
+	waited, before time.Duration
+	begun, skip    bool
 }
 
-// take empties the inbox. One long wait may follow a large first frame. A longer one after it means
-// that ticks come faster than the gateway applies them, and subscribers would fall ever further behind.
-func (in *inbox) take(now time.Time) []*throngv1.FeedBatch {
-	batches, waited := in.batches, now.Sub(in.since)
-	if len(batches) == 0 {
-		waited = 0
-	} else if in.waited > maxLag && waited > in.waited {
-		batches, waited = nil, 0
+// keep reports whether to apply a batch that has waited so long.
+func (l *lag) keep(waited time.Duration) bool {
+	if !l.begun {
+		l.begun, l.skip = true, l.before > maxLag && waited > l.before
+		if !l.skip {
+			l.waited = waited
+		}
 	}
-	*in = inbox{waited: waited}
-	return batches
+	return !l.skip
 }
+
+func (l *lag) endRound() { *l = lag{before: l.waited} }

@@ -4,38 +4,39 @@ import (
 	"slices"
 	"testing"
 	"time"
-
-	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 func TestOnlyAGatewayThatKeepsFallingBehindSkipsAhead(t *testing.T) {
-	for name, c := range map[string]struct{ waits, taken []int }{
-		"keeping up":          {[]int{10, 300, 900, 950}, []int{1, 1, 1, 1}},
-		"a large first frame": {[]int{5000, 2500, 1200, 10}, []int{1, 1, 1, 1}},
-		"overloaded":          {[]int{800, 1200, 1800, 1200, 1800}, []int{1, 1, 0, 1, 0}},
+	for name, c := range map[string]struct {
+		waits []int
+		kept  []bool
+	}{
+		"keeping up":          {[]int{10, 300, 900, 950}, []bool{true, true, true, true}},
+		"a large first frame": {[]int{5000, 2500, 1200, 10}, []bool{true, true, true, true}},
+		"overloaded":          {[]int{800, 1200, 1800, 1200, 1800}, []bool{true, true, false, true, false}},
 	} {
-		var (
-			in    inbox
-			now   time.Time
-			taken []int
-		)
+		var l lag
+		var kept []bool
 		for _, wait := range c.waits {
-			in.put(new(throngv1.FeedBatch), 1, now)
-			now = now.Add(time.Duration(wait) * time.Millisecond)
-			taken = append(taken, len(in.take(now)))
+			kept = append(kept, l.keep(time.Duration(wait)*time.Millisecond))
+			if l.keep(0) != kept[len(kept)-1] {
+				t.Errorf("%s: a round was applied in part", name)
+			}
+			l.endRound()
 		}
-		if !slices.Equal(taken, c.taken) {
-			t.Errorf("%s: took %v batches, want %v", name, taken, c.taken)
+		if !slices.Equal(kept, c.kept) {
+			t.Errorf("%s: kept %v, want %v", name, kept, c.kept)
 		}
 	}
 }
 
-func TestTheInboxIsBounded(t *testing.T) {
-	var in inbox
-	for range 5 {
-		in.put(new(throngv1.FeedBatch), maxInbox/2, time.Time{})
+func TestTheBacklogIsBounded(t *testing.T) {
+	var b backlog
+	if !b.admit(maxBacklog/2) || !b.admit(maxBacklog/2) || b.admit(1) {
+		t.Error("it does not hold two halves of its limit, and no more")
 	}
-	if n := len(in.take(time.Time{})); n != 2 {
-		t.Errorf("it held %d halves of its limit", n)
+	b.release(maxBacklog / 2)
+	if !b.admit(1) {
+		t.Error("it has no room after a release")
 	}
 }

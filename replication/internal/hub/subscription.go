@@ -38,14 +38,13 @@ type Delivery struct {
 	size    int
 }
 
-// Subscription connects one subscriber's goroutines with the gateway.
+// Subscription connects one subscriber's goroutines with the gateway actor.
 type Subscription struct {
-	hub        *Hub
-	player     *throngv1.PlayerConnection
-	subscriber *gateway.Subscriber // belongs to the gateway's goroutine
-	ctx        context.Context
-	cancel     context.CancelCauseFunc
-	frames     chan Delivery
+	hub    *Hub
+	player *throngv1.PlayerConnection
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	frames chan Delivery
 
 	mu       sync.Mutex
 	queued   int
@@ -60,18 +59,20 @@ type Subscription struct {
 func (h *Hub) Subscribe(ctx context.Context, o gateway.Options) (*Subscription, error) {
 	s := &Subscription{hub: h, player: o.Player, frames: make(chan Delivery, maxQueuedFrames)}
 	o.Sink = (*sink)(s)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.closed {
+	if h.open.Err() != nil {
 		return nil, ErrClosed
 	}
-	if len(h.subscriptions) >= MaxSubscribers {
+	if h.subscribers.Add(1) > MaxSubscribers {
+		h.subscribers.Add(-1)
 		return nil, ErrFull
 	}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
-	h.subscriptions[s] = struct{}{}
-	h.call(func() { s.subscriber = h.gateway.Add(o) })
-	context.AfterFunc(s.ctx, s.release)
+	h.tell(subscribed{s, o})
+	unwatch := context.AfterFunc(h.open, func() { s.Close(ErrClosed) })
+	context.AfterFunc(s.ctx, func() {
+		unwatch()
+		s.release()
+	})
 	return s, nil
 }
 
@@ -81,12 +82,8 @@ func (s *Subscription) release() {
 		s.submitLeave()
 	}
 	s.mu.Unlock()
-
-	h := s.hub
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.subscriptions, s)
-	h.call(func() { h.gateway.Remove(s.subscriber) })
+	s.hub.tell(unsubscribed{s})
+	s.hub.subscribers.Add(-1)
 }
 
 // Close ends the subscription, for a cause that Next then returns.
@@ -112,7 +109,7 @@ func (s *Subscription) Next() (Delivery, error) {
 	s.queued -= d.size
 	s.mu.Unlock()
 	if wasFull {
-		s.hub.signal()
+		s.hub.tell(drained{})
 	}
 	return d, nil
 }
@@ -123,18 +120,17 @@ func (s *Subscription) Select(selection *gateway.Selection, revision uint32) {
 	waiting := s.selection != nil
 	s.selection, s.revision = selection, revision
 	s.mu.Unlock()
-	if waiting {
-		return
+	if !waiting {
+		s.hub.tell(reselected{s})
 	}
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	s.hub.call(func() {
-		s.mu.Lock()
-		selection, revision := s.selection, s.revision
-		s.selection = nil
-		s.mu.Unlock()
-		s.hub.gateway.Select(s.subscriber, selection, revision)
-	})
+}
+
+func (s *Subscription) takeSelection() (*gateway.Selection, uint32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	selection := s.selection
+	s.selection = nil
+	return selection, s.revision
 }
 
 // sink is the gateway's side of a subscription.
