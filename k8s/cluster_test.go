@@ -16,7 +16,7 @@ import (
 	"github.com/throng-sim/throng/internal/testing/testenv"
 )
 
-const patience = 2 * time.Minute
+const timeLimit = 2 * time.Minute
 
 // cluster is a deployment of the manifests in a namespace of its own.
 type cluster struct {
@@ -63,7 +63,7 @@ func (c *cluster) must(out string, err error) string {
 }
 
 func (c *cluster) try(args ...string) (string, error) {
-	return run("", patience, append([]string{"kubectl", "--kubeconfig", c.kubeconfig, "--namespace", c.namespace}, args...)...)
+	return run("", timeLimit, append([]string{"kubectl", "--kubeconfig", c.kubeconfig, "--namespace", c.namespace}, args...)...)
 }
 
 func (c *cluster) kubectl(args ...string) string {
@@ -76,7 +76,7 @@ func (c *cluster) loadImage(pkg string) string {
 	name, file := "throng-node:test-"+strings.ToLower(rand.Text()[:8]), filepath.Join(c.TempDir(), "image.tar")
 	c.must(run(testenv.Root(c), 10*time.Minute, "go", "run", "./k8s/image", "-tag", name, "-o", file, pkg))
 	load := strings.Fields(cmp.Or(os.Getenv("THRONG_TEST_LOAD_IMAGE"), "kind load image-archive"))
-	c.must(run("", patience, append(load, file)...))
+	c.must(run("", timeLimit, append(load, file)...))
 	return name
 }
 
@@ -118,7 +118,7 @@ func (c *cluster) coordinator(result any, args ...string) error {
 
 func (c *cluster) until(what string, check func() error) {
 	c.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(300 * time.Millisecond) {
+	for deadline := time.Now().Add(timeLimit); ; time.Sleep(300 * time.Millisecond) {
 		err := check()
 		if err == nil {
 			return

@@ -27,8 +27,8 @@ import (
 	"github.com/throng-sim/throng/replication/client"
 )
 
-// patience bounds a whole test. Nothing should come near it.
-const patience = 90 * time.Second
+// timeLimit bounds a whole test. Nothing should come near it.
+const timeLimit = 90 * time.Second
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -57,7 +57,7 @@ func startGame(t *testing.T, set ...string) *game {
 func newGame(t *testing.T, set ...string) *game {
 	t.Helper()
 	sim := contract.Unwrap(testgame.New())
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeLimit)
 	t.Cleanup(cancel)
 	g := &game{t: t, ctx: ctx, authority: auth.New(must(auth.NewSecret([]byte("the secret of a test cluster"))))}
 	g.node = must(node.New(node.Config{
@@ -222,8 +222,8 @@ func (w withToken) Do(r *http.Request) (*http.Response, error) {
 	return w.transport.RoundTrip(r)
 }
 
-// relay returns another address for the node, and a function that cuts the connections made through it.
-func (g *game) relay() (address string, cut func()) {
+// proxy returns another address for the node, and a function that cuts the connections made through it.
+func (g *game) proxy() (address string, cut func()) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	var mu sync.Mutex
 	var open []net.Conn

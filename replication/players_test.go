@@ -64,7 +64,7 @@ func TestPollGivesFramesAndThenTheEnd(t *testing.T) {
 
 func TestPlayerWalksAcrossShardsAndEachInputCountsOnce(t *testing.T) {
 	g := startGame(t)
-	address, cut := g.relay()
+	address, cut := g.proxy()
 	ann := g.dial(client.Options{Addresses: []string{address}, Token: g.admit("ann", testgame.JoinData{X: 10, Y: 10}).GetToken()})
 	var last uint64
 	fullFrames, cuts := 0, []uint64{20, 70}

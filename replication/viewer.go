@@ -58,7 +58,7 @@ func (v *Viewer) See(b contract.Boundary) (*client.Frame, error) {
 	in := v.gateway.Interest()
 	for more := true; more; more = in.GetUrgent() {
 		if in != nil {
-			v.publisher.Hear(in)
+			v.publisher.SetInterest(in)
 		}
 		v.publisher.Publish(b, func(_ string, batch *throngv1.FeedBatch) { v.gateway.Receive(batch) })
 		for v.gateway.Advance() {
@@ -67,7 +67,7 @@ func (v *Viewer) See(b contract.Boundary) (*client.Frame, error) {
 		b.Reloaded, in = false, v.gateway.Interest()
 	}
 	if in != nil {
-		v.publisher.Hear(in)
+		v.publisher.SetInterest(in)
 	}
 	frame := v.sink.frame
 	v.sink.frame = nil

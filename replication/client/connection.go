@@ -23,11 +23,11 @@ const (
 	// dialTime bounds reaching a node, and welcomeTime the wait for its first frame when reconnecting.
 	dialTime    = 3 * time.Second
 	welcomeTime = 15 * time.Second
-	// A node that has been silent for quietTime is pinged, and given up if it does not answer within pingTime.
-	quietTime  = 2 * time.Second
-	pingTime   = 5 * time.Second
-	minBackoff = 50 * time.Millisecond
-	maxBackoff = 2 * time.Second
+	// A node that has been silent for silenceTime is pinged, and given up if it does not answer within pingTime.
+	silenceTime = 2 * time.Second
+	pingTime    = 5 * time.Second
+	minBackoff  = 50 * time.Millisecond
+	maxBackoff  = 2 * time.Second
 )
 
 type connection struct {
@@ -260,12 +260,12 @@ func (conn *connection) receive(ctx context.Context) (*throngv1.PlayResponse, in
 // watch closes the connection when ctx ends, or when the node has frozen or vanished.
 func (conn *connection) watch(ctx context.Context) {
 	defer conn.drop()
-	quiet := time.NewTicker(quietTime)
-	defer quiet.Stop()
+	silence := time.NewTicker(silenceTime)
+	defer silence.Stop()
 	for {
 		before := conn.progress.Load()
 		select {
-		case <-quiet.C:
+		case <-silence.C:
 		case <-ctx.Done():
 			return
 		}

@@ -28,7 +28,7 @@ func (g *Gateway) choose(s *Subscriber) {
 	for i := range s.known {
 		k := &s.known[i]
 		k.chosen = false
-		if k.slot < 0 || k.entity == s.view.self || k.sent == g.replica.glances[k.slot].changed || g.waits(s, k, &slots[k.slot]) {
+		if k.slot < 0 || k.entity == s.view.self || k.sent == g.replica.headers[k.slot].changed || g.waits(s, k, &slots[k.slot]) {
 			continue
 		}
 		track := &s.tracks[k.track]

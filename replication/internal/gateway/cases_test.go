@@ -213,7 +213,7 @@ func TestFollowingOutrunsAnEntityThatLeapsEveryTick(t *testing.T) {
 		for node, n := range r.nodes {
 			// An interest takes effect only with the next tick, as in a running world.
 			for _, in := range n.interests {
-				n.publisher.Hear(in)
+				n.publisher.SetInterest(in)
 			}
 			r.publish(node)
 			for _, batch := range n.batches {

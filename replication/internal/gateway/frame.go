@@ -122,12 +122,12 @@ func (g *Gateway) truncate(s *Subscriber, staying int) bool {
 	return true
 }
 
-// present returns a slot as a subscriber sees it, and its look. The values are valid until the next call.
+// present returns a slot as a subscriber sees it, and its form. The values are valid until the next call.
 func (g *Gateway) present(s *Subscriber, at int32) (*codec.Shape, codec.Values, uint32) {
 	r := &g.replica
-	entity, glance := &r.slots[at], &r.glances[at]
-	if !s.Exact && entity.entity != s.view.self && !entity.wild {
-		return g.shapeFor(s, entity, false), codec.Values{Data: entity.data, Samples: r.samples[glance.samples:]}, glance.look
+	entity, header := &r.slots[at], &r.headers[at]
+	if !s.Exact && entity.entity != s.view.self && !entity.unroundable {
+		return g.shapeFor(s, entity, false), codec.Values{Data: entity.data, Samples: r.samples[header.samples:]}, header.form
 	}
 	f, shape, n := &g.frames, g.shapeFor(s, entity, true), entity.shape.rounded.Samples()
 	f.samples = slices.Grow(f.samples[:0], n)[:n]
@@ -154,10 +154,10 @@ func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
 	f, sh, list, kept := &g.frames, &g.sharing, s.known, 0
 	for i := range list {
 		k := &list[i]
-		if k.riding && sh.rideOf(k).state == moving && f.marks[k.slot] >= f.inView {
-			ride := sh.rideOf(k)
-			ride.ridden, f.marks[k.slot] = true, f.inView+1
-			f.encoder.Repeat(ride.step, &sh.steps)
+		if k.shared && sh.stepOf(k).state == moving && f.marks[k.slot] >= f.inView {
+			common := sh.stepOf(k)
+			common.used, f.marks[k.slot] = true, f.inView+1
+			f.encoder.Repeat(common.step, &sh.steps)
 		} else if !g.writeAlone(s, k, budgeted) {
 			continue
 		}
@@ -172,8 +172,8 @@ func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
 // writeAlone writes a known entity by its own track, and reports whether it stays in view.
 func (g *Gateway) writeAlone(s *Subscriber, k *known, budgeted bool) bool {
 	r, encoder := &g.replica, &g.frames.encoder
-	if k.riding && g.sharing.rideOf(k).state == stopped {
-		g.alight(s, k)
+	if k.shared && g.sharing.stepOf(k).state == stopped {
+		g.unshare(s, k)
 	}
 	if k.slot < 0 || !g.stays(k) {
 		_, destroyed := r.destroyed[k.entity]
@@ -181,29 +181,29 @@ func (g *Gateway) writeAlone(s *Subscriber, k *known, budgeted bool) bool {
 		s.spare = append(s.spare, k.track)
 		return false
 	}
-	switch glance := &r.glances[k.slot]; {
-	case k.look == 0 || k.look != glance.look:
-		g.writeClosely(s, k, budgeted)
-	case k.sent == glance.changed, budgeted && !k.chosen, len(s.Selection.bands) > 0 && g.waits(s, k, &r.slots[k.slot]):
+	switch header := &r.headers[k.slot]; {
+	case k.form == 0 || k.form != header.form:
+		g.writeCheckingShape(s, k, budgeted)
+	case k.sent == header.changed, budgeted && !k.chosen, len(s.Selection.bands) > 0 && g.waits(s, k, &r.slots[k.slot]):
 		encoder.Skip()
 	default:
 		track := &s.tracks[k.track]
 		encoder.Update(track, r.rounded(k.slot, track))
-		k.sent, k.waited = glance.changed, 0
-		if g.sharing.boarding(k.slot) && s.mayRide() {
-			g.board(s, k)
+		k.sent, k.waited = header.changed, 0
+		if g.sharing.turnToShare(k.slot) && s.mayShare() {
+			g.share(s, k)
 		}
 	}
 	return true
 }
 
-// writeClosely writes an entity that may have gained or lost fragments. That is never put off,
+// writeCheckingShape writes an entity that may have gained or lost fragments. That is never put off,
 // since it may take away what the client may no longer see.
-func (g *Gateway) writeClosely(s *Subscriber, k *known, budgeted bool) {
+func (g *Gateway) writeCheckingShape(s *Subscriber, k *known, budgeted bool) {
 	encoder, entity, own := &g.frames.encoder, &g.replica.slots[k.slot], k.entity == s.view.self
-	track, changed := &s.tracks[k.track], g.replica.glances[k.slot].changed
-	shape, values, look := g.present(s, k.slot)
-	k.look = look
+	track, changed := &s.tracks[k.track], g.replica.headers[k.slot].changed
+	shape, values, form := g.present(s, k.slot)
+	k.form = form
 	if track.Shape() != shape && track.Shape().Same(shape) {
 		track.Adopt(shape)
 	}
@@ -225,8 +225,8 @@ func (g *Gateway) writeClosely(s *Subscriber, k *known, budgeted bool) {
 
 func (g *Gateway) enter(s *Subscriber, at int32) {
 	entity := &g.replica.slots[at]
-	shape, values, look := g.present(s, at)
-	k := known{entity: entity.entity, slot: at, template: entity.template, sent: g.replica.glances[at].changed, look: look}
+	shape, values, form := g.present(s, at)
+	k := known{entity: entity.entity, slot: at, template: entity.template, sent: g.replica.headers[at].changed, form: form}
 	if n := len(s.spare); n > 0 {
 		k.track, s.spare = s.spare[n-1], s.spare[:n-1]
 	} else {

@@ -17,8 +17,8 @@ import (
 
 // Limits in calls of Pulse.
 const (
-	// quietPulses without a whole tick make the gateway ask for one, in case the last was lost.
-	quietPulses = 2
+	// askAgainPulses without a whole tick make the gateway ask for one, in case the last was lost.
+	askAgainPulses = 2
 	// StallPulses without room for a frame cost a subscriber its view, until it reads again.
 	StallPulses = 20
 )
@@ -43,7 +43,7 @@ type Gateway struct {
 	version         uint64
 	changed, urgent bool
 	interest        *throngv1.FeedInterest
-	quiet           int
+	pulsesSinceTick int
 
 	stats Stats
 }
@@ -93,7 +93,7 @@ func (g *Gateway) forget() {
 func (g *Gateway) Add(o Options) *Subscriber {
 	s := &Subscriber{Options: o, full: true, boost: 1}
 	g.subscribers = append(g.subscribers, s)
-	g.look(s)
+	g.updateView(s)
 	return s
 }
 
@@ -102,7 +102,7 @@ func (g *Gateway) Select(s *Subscriber, selection *Selection, revision uint32) {
 	if !s.ended {
 		s.Selection, s.revision = selection, revision
 		g.reshape(s)
-		g.look(s)
+		g.updateView(s)
 	}
 }
 
@@ -138,12 +138,12 @@ func (g *Gateway) Advance() bool {
 	if !g.whole {
 		return false
 	}
-	g.quiet = 0
+	g.pulsesSinceTick = 0
 	for _, s := range g.subscribers {
 		if moved {
 			s.before = s.view
 		}
-		g.look(s)
+		g.updateView(s)
 		g.checkSession(s, departures, moved)
 		s.missed = s.missed || missed && s.started
 		g.route(s, events, before)
@@ -169,7 +169,7 @@ func (g *Gateway) Flush() {
 		s.stalled = 0
 		if s.parked {
 			s.parked = false
-			g.look(s)
+			g.updateView(s)
 		}
 		s.served = g.whole && g.due(s)
 	}
@@ -195,17 +195,17 @@ func (g *Gateway) Pulse() *throngv1.FeedInterest {
 			}
 		}
 	}
-	g.quiet++
-	if g.quiet >= quietPulses {
-		g.quiet = 0
-		g.Insist()
+	g.pulsesSinceTick++
+	if g.pulsesSinceTick >= askAgainPulses {
+		g.pulsesSinceTick = 0
+		g.AskAgain()
 	}
 	g.Interest()
 	return g.interest
 }
 
-// Insist makes the next interest a new and urgent one, which every shard answers.
-func (g *Gateway) Insist() {
+// AskAgain makes the next interest a new and urgent one, which every shard answers.
+func (g *Gateway) AskAgain() {
 	if len(g.subscribers) > 0 {
 		g.changed, g.urgent = true, true
 	}
@@ -217,7 +217,7 @@ func (g *Gateway) park(s *Subscriber) {
 	s.known, s.tracks, s.spare, s.waiting, s.events, s.eventBytes = nil, nil, nil, nil, nil, 0
 	s.held, s.asked = nil, nil
 	g.stats.Stalls++
-	g.look(s)
+	g.updateView(s)
 }
 
 // Stats returns the current figures.

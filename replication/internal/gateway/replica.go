@@ -36,8 +36,8 @@ type replica struct {
 	destroyed map[uint64]uint64 // entity to tick
 	pruned    uint64
 
-	// What follows is for making frames. Glances and points go by slot, and prepare brings the rest up to date.
-	glances []glance
+	// What follows is for making frames. Headers and points go by slot, and prepare brings the rest up to date.
+	headers []header
 	samples []int64
 	// A point is flagged if its entity is not for everyone, and at NaN if it has no position.
 	points  []interest.Point
@@ -64,18 +64,18 @@ type slot struct {
 	shape         *shape
 	data          []byte
 	owner, handle int32
-	// wild is set if a value cannot be rounded.
-	wild bool
+	// unroundable is set if a value cannot be rounded.
+	unroundable bool
 }
 
-// glance is all that a frame needs of a slot whose values have merely moved on. Views read
+// header is all that a frame needs of a slot whose values have merely moved on. Views read
 // slots in no order, so it pays to keep this small enough to stay in the processor's cache.
-type glance struct {
+type header struct {
 	entity uint64
 	// changed is the low half of the stamp of its last change, and is only compared for equality.
 	changed uint32
-	// look stands for shape and template. It is zero if what a subscriber sees depends on more.
-	look uint32
+	// form stands for shape and template. It is zero if what a subscriber sees depends on more.
+	form uint32
 	// The slot's samples start at samples, with room for so many.
 	samples, room uint32
 }
@@ -151,15 +151,15 @@ func (r *replica) digest(at int32) {
 	if at == nobody {
 		return
 	}
-	s, g, p := &r.slots[at], &r.glances[at], &r.points[at]
+	s, g, p := &r.slots[at], &r.headers[at], &r.points[at]
 	if n := s.shape.rounded.Samples(); n > int(g.room) {
 		g.samples, g.room = uint32(len(r.samples)), uint32(n)
 		r.samples = append(r.samples, make([]int64, n)...)
 	}
-	s.wild = !s.shape.rounded.Sample(r.samples[g.samples:], s.data)
-	g.entity, g.changed, g.look = s.entity, uint32(r.stamp), 0
-	if !s.wild && s.access == (contract.Access{}) && s.shape.id < math.MaxUint16 {
-		g.look = uint32(s.shape.id+1)<<16 | uint32(s.template)
+	s.unroundable = !s.shape.rounded.Sample(r.samples[g.samples:], s.data)
+	g.entity, g.changed, g.form = s.entity, uint32(r.stamp), 0
+	if !s.unroundable && s.access == (contract.Access{}) && s.shape.id < math.MaxUint16 {
+		g.form = uint32(s.shape.id+1)<<16 | uint32(s.template)
 	}
 	s.x = math.NaN()
 	if s.placed {
@@ -171,7 +171,7 @@ func (r *replica) digest(at int32) {
 
 // rounded returns what an update of a track needs of a slot.
 func (r *replica) rounded(at int32, t *codec.Track) codec.Values {
-	values := codec.Values{Samples: r.samples[r.glances[at].samples:]}
+	values := codec.Values{Samples: r.samples[r.headers[at].samples:]}
 	if !t.Shape().Numeric() {
 		values.Data = r.slots[at].data
 	}
@@ -185,7 +185,7 @@ func (r *replica) describe(shard int, record *feed.Record) {
 			at, r.free = r.free[n-1], r.free[:n-1]
 		} else {
 			at, r.slots = int32(len(r.slots)), append(r.slots, slot{})
-			r.glances, r.points = append(r.glances, glance{}), append(r.points, interest.Point{})
+			r.headers, r.points = append(r.headers, header{}), append(r.points, interest.Point{})
 		}
 		r.byID[record.Entity] = at
 	}
@@ -241,7 +241,7 @@ func (r *replica) release(tick uint64) {
 			delete(r.byID, s.entity)
 			r.unplacedChanged = r.unplacedChanged || !s.placed
 			s.traits, r.free = traits{}, append(r.free, at)
-			r.glances[at].entity, r.points[at].X = 0, math.NaN()
+			r.headers[at].entity, r.points[at].X = 0, math.NaN()
 		}
 	}
 	r.orphans = r.orphans[:0]

@@ -100,7 +100,7 @@ func (r *rig) exchange() (busy bool) {
 	r.broadcast(r.gateway.Interest())
 	for node, n := range r.nodes {
 		for ; len(n.interests) > 0 && r.random.Float64() >= r.lag; n.interests = n.interests[1:] {
-			if r.random.Float64() >= r.loss && n.publisher.Hear(n.interests[0]) && r.random.Float64() >= r.lag {
+			if r.random.Float64() >= r.loss && n.publisher.SetInterest(n.interests[0]) && r.random.Float64() >= r.lag {
 				r.publish(node)
 				busy = true
 			}

@@ -7,48 +7,48 @@ import (
 )
 
 // Subscribers that get every update of an entity soon hold equal tracks of it, and so are sent the
-// same bits. For them the gateway keeps a common track, and encodes each update once. A known
-// entity that relies on it is a rider, and its own track and sent are out of date until it alights.
+// same bits. For them the gateway keeps a common track, and encodes each update once. While a known
+// entity shares the common track, its own track and sent are out of date. Unsharing copies them back.
 //
 // Tracks differ for good if one client has seen a lane change and another has not, or sees other
 // fragments. So a slot has a common track in each of a few layers.
 //
 // The common tracks move on once in each round: the first frames after the replica has changed.
-// A subscriber that gets no frame in a round must alight before.
+// A subscriber that gets no frame in a round must stop sharing before it.
 
 // common is a slot's common track.
 type common struct {
 	track  codec.Track
 	entity uint64
-	// look and sent are the glance's look and changed, as of the track.
-	look, sent uint32
+	// form and sent are the header's form and changed, as of the track.
+	form, sent uint32
 }
 
-// ride is all that a rider reads of its slot, apart from the others so that it stays in the cache.
-type ride struct {
+// commonStep is all that a sharer reads of its slot. It is kept apart so that it stays in the cache.
+type commonStep struct {
 	step  codec.Step
-	state rideState
-	// ridden is set once a rider has come by in this round.
-	ridden bool
+	state commonState
+	// used is set once a sharer has read it in this round.
+	used bool
 }
 
-type rideState uint8
+type commonState uint8
 
 const (
-	// vacant has no riders, so any subscriber's track may take its place.
-	vacant rideState = iota
+	// vacant has no sharers, so any subscriber's track may take its place.
+	vacant commonState = iota
 	// moving has taken this round's step.
 	moving
-	// stopped has not, because the slot holds another entity or look. Its riders must alight.
+	// stopped has not, because the slot holds another entity or form. Its sharers must go back to their own tracks.
 	stopped
 )
 
 const layers = 4
 
-// layer has a common track and a ride for each slot, from when it is first used.
+// layer has a common track and its step for each slot, from when it is first used.
 type layer struct {
 	commons []common
-	rides   []ride
+	steps   []commonStep
 }
 
 type sharing struct {
@@ -59,14 +59,14 @@ type sharing struct {
 	round int32
 }
 
-func (sh *sharing) rideOf(k *known) *ride { return &sh.layers[k.layer%layers].rides[k.slot] }
+func (sh *sharing) stepOf(k *known) *commonStep { return &sh.layers[k.layer%layers].steps[k.slot] }
 
-// boarding reports whether a slot's turn has come, which is in about one round of four: each attempt
+// turnToShare reports whether a slot's turn has come, which is in about one round of four: each attempt
 // costs cache misses. The turns are scrambled, or an entity that changes every fourth tick could miss all.
-func (sh *sharing) boarding(at int32) bool { return uint32(sh.round+at)*0x9E3779B9>>30 == 0 }
+func (sh *sharing) turnToShare(at int32) bool { return uint32(sh.round+at)*0x9E3779B9>>30 == 0 }
 
-// mayRide reports whether a subscriber takes every update of what it sees.
-func (s *Subscriber) mayRide() bool {
+// mayShare reports whether a subscriber takes every update of what it sees.
+func (s *Subscriber) mayShare() bool {
 	selection := s.Selection
 	return selection.every == 1 && selection.budget == 0 && selection.maxEntities == 0 && len(selection.bands) == 0
 }
@@ -77,7 +77,7 @@ func (g *Gateway) joinRound(s *Subscriber) {
 		g.startRound()
 	}
 	if s.round == g.sharing.stamp {
-		g.alightAll(s) // It has had this round's steps.
+		g.unshareAll(s) // It has had this round's steps.
 	}
 	s.round = g.sharing.stamp
 }
@@ -86,7 +86,7 @@ func (g *Gateway) startRound() {
 	r, sh := &g.replica, &g.sharing
 	for _, s := range g.subscribers {
 		if !s.served {
-			g.alightAll(s)
+			g.unshareAll(s)
 		}
 	}
 	sh.stamp, sh.round = r.stamp, sh.round+1
@@ -97,31 +97,31 @@ func (g *Gateway) startRound() {
 }
 
 func (l *layer) move(r *replica, steps *codec.Steps) {
-	for at := range l.rides {
-		next := ride{state: vacant}
-		if l.rides[at].ridden {
-			c, glance := &l.commons[at], &r.glances[at]
+	for at := range l.steps {
+		next := commonStep{state: vacant}
+		if l.steps[at].used {
+			c, header := &l.commons[at], &r.headers[at]
 			next.state = moving
-			if c.entity != glance.entity || c.look != glance.look {
+			if c.entity != header.entity || c.form != header.form {
 				next.state = stopped
-			} else if c.sent != glance.changed {
-				c.sent, next.step = glance.changed, steps.Take(&c.track, r.rounded(int32(at), &c.track))
+			} else if c.sent != header.changed {
+				c.sent, next.step = header.changed, steps.Take(&c.track, r.rounded(int32(at), &c.track))
 			}
 		}
-		l.rides[at] = next
+		l.steps[at] = next
 	}
 }
 
-func (l *layer) state(at int32) rideState {
-	if int(at) >= len(l.rides) {
+func (l *layer) state(at int32) commonState {
+	if int(at) >= len(l.steps) {
 		return vacant
 	}
-	return l.rides[at].state
+	return l.steps[at].state
 }
 
-// board makes a rider of a known entity that has just been updated: on a common track that equals
-// its own, or else on a vacant one.
-func (g *Gateway) board(s *Subscriber, k *known) {
+// share lets a known entity that has just been updated rely on a common track: one that equals
+// its own, or else a vacant one.
+func (g *Gateway) share(s *Subscriber, k *known) {
 	all, own := g.sharing.layers[:], &s.tracks[k.track]
 	i := slices.IndexFunc(all, func(l layer) bool { return l.state(k.slot) == moving && own.Equal(&l.commons[k.slot].track) })
 	if i < 0 {
@@ -129,28 +129,28 @@ func (g *Gateway) board(s *Subscriber, k *known) {
 		if i < 0 {
 			return
 		}
-		l, missing := &all[i], len(g.replica.slots)-len(all[i].rides)
-		l.commons, l.rides = append(l.commons, make([]common, missing)...), append(l.rides, make([]ride, missing)...)
+		l, missing := &all[i], len(g.replica.slots)-len(all[i].steps)
+		l.commons, l.steps = append(l.commons, make([]common, missing)...), append(l.steps, make([]commonStep, missing)...)
 		c := &l.commons[k.slot]
-		c.entity, c.look, c.sent, l.rides[k.slot].state = k.entity, k.look, k.sent, moving
+		c.entity, c.form, c.sent, l.steps[k.slot].state = k.entity, k.form, k.sent, moving
 		c.track.Copy(own)
 	}
-	k.riding, k.layer, s.riding, all[i].rides[k.slot].ridden = true, uint8(i), true, true
+	k.shared, k.layer, s.shared, all[i].steps[k.slot].used = true, uint8(i), true, true
 }
 
-func (g *Gateway) alight(s *Subscriber, k *known) {
+func (g *Gateway) unshare(s *Subscriber, k *known) {
 	own, c := &s.tracks[k.track], &g.sharing.layers[k.layer].commons[k.slot]
 	shape := own.Shape()
 	own.Copy(&c.track)
 	own.Adopt(shape)
-	k.riding, k.sent = false, c.sent
+	k.shared, k.sent = false, c.sent
 }
 
-func (g *Gateway) alightAll(s *Subscriber) {
-	for i := 0; s.riding && i < len(s.known); i++ {
-		if k := &s.known[i]; k.riding {
-			g.alight(s, k)
+func (g *Gateway) unshareAll(s *Subscriber) {
+	for i := 0; s.shared && i < len(s.known); i++ {
+		if k := &s.known[i]; k.shared {
+			g.unshare(s, k)
 		}
 	}
-	s.riding = false
+	s.shared = false
 }

@@ -22,7 +22,7 @@ type Sink interface {
 	// Session tells of a player's session at each whole tick, whether or not there is a frame.
 	Session(tick uint64, session *throngv1.FeedPlayer)
 	// End says that a player's session is over or has another connection. Nothing follows.
-	// The reason is that of an contract.Departure, or one of those below.
+	// The reason is that of a contract.Departure, or one of those below.
 	End(reason string)
 }
 
@@ -71,8 +71,8 @@ type Subscriber struct {
 	tracks []codec.Track
 	spare  []int32
 	shapes []*codec.Shape
-	// served is set if it gets a frame in this flush, and riding if any known entity may be a rider.
-	served, riding bool
+	// served is set if it gets a frame in this flush, and shared if any known entity may share a common track.
+	served, shared bool
 	// round is the stamp of the round in which it last got a frame.
 	round uint64
 	// started is set once a frame has gone. The three that follow describe the last one.
@@ -96,24 +96,24 @@ type Subscriber struct {
 type known struct {
 	entity      uint64
 	slot, track int32
-	// sent and look are the glance's changed and look when the client's copy was last current.
-	// Look is zero if the entity needs a closer one each time.
-	sent, look uint32
+	// sent and form are the header's changed and form when the client's copy was last current.
+	// Form is zero if the entity needs its shape checked each time.
+	sent, form uint32
 	template   uint16
 	// chosen is set if the budget has room for it in this frame, and waited counts the frames in which it had not.
 	chosen bool
 	waited uint16
-	// riding is set if it relies on the common track in a layer.
-	riding bool
+	// shared is set if it relies on the common track in a layer.
+	shared bool
 	layer  uint8
 }
 
 // reshape forgets which fragments the subscriber sees of each shape.
 func (g *Gateway) reshape(s *Subscriber) {
-	g.alightAll(s)
+	g.unshareAll(s)
 	s.shapes = nil
 	for i := range s.known {
-		s.known[i].look = 0
+		s.known[i].form = 0
 	}
 }
 

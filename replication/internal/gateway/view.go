@@ -125,8 +125,8 @@ func (v *view) focus() interest.Circle {
 	return v.circle
 }
 
-// look works out a subscriber's view from the replica, and keeps its claim ahead of it.
-func (g *Gateway) look(s *Subscriber) {
+// updateView works out a subscriber's view from the replica, and keeps its claim ahead of it.
+func (g *Gateway) updateView(s *Subscriber) {
 	selection := s.Selection
 	v := view{space: &g.space, listed: selection.entities, templates: selection.templates, area: !selection.onlyListed(), box: selection.box}
 	if selection.circle != nil {

@@ -81,7 +81,7 @@ func (g *Gateway) searchArea(v *view, consider func(int32)) {
 // stays reports whether a known entity is still in view, and marks it as known if so.
 func (g *Gateway) stays(k *known) bool {
 	f := &g.frames
-	if g.replica.glances[k.slot].entity != k.entity && !g.relocate(k) || f.marks[k.slot] < f.inView {
+	if g.replica.headers[k.slot].entity != k.entity && !g.relocate(k) || f.marks[k.slot] < f.inView {
 		return false
 	}
 	f.marks[k.slot] = f.inView + 1

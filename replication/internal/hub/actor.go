@@ -142,7 +142,7 @@ func (a *gatewayActor) makeFrames() {
 
 func (a *gatewayActor) sendInterest() {
 	if a.newNodes {
-		a.gateway.Insist()
+		a.gateway.AskAgain()
 	}
 	var in *throngv1.FeedInterest
 	if a.pulsed {

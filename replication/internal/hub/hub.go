@@ -6,7 +6,7 @@
 //	                           inlet actor --- interest ----> publisher
 //
 // The inlet is an actor of its own so that decoding delays neither the exchange nor the frames,
-// and so that a gateway which is busy with frames does not keep the publisher from hearing others.
+// and so that a gateway which is busy with frames does not keep the publisher from hearing the others.
 package hub
 
 import (
@@ -195,7 +195,7 @@ func (h *Hub) receive(ctx actor.Context) {
 // route gives an interest to the publisher, or a batch to the gateway actor.
 func (h *Hub) route(m *throngv1.FeedMessage, size int) {
 	if in := m.GetInterest(); in != nil {
-		if h.publisher.Hear(in) && time.Since(*h.tickTime.Load()) >= runningGap {
+		if h.publisher.SetInterest(in) && time.Since(*h.tickTime.Load()) >= runningGap {
 			h.link.Wake()
 		}
 	} else if h.backlog.admit(size) {

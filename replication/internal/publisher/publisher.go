@@ -23,7 +23,7 @@ type Publisher struct {
 	space   interest.Space
 
 	mu    sync.Mutex
-	heard map[string]*hearing
+	heard map[string]*lastInterest
 
 	// The rest belongs to Publish.
 	gateways      map[string]*gateway
@@ -31,7 +31,7 @@ type Publisher struct {
 	tick, history uint64
 }
 
-type hearing struct {
+type lastInterest struct {
 	interest *throngv1.FeedInterest
 	silence  int // calls of Age since it was last heard
 }
@@ -50,13 +50,13 @@ type gateway struct {
 func New(c *feed.Catalog) *Publisher {
 	return &Publisher{
 		catalog: c, space: interest.Space{Size: c.Client.Size, Wrap: c.Client.Wrap},
-		heard: map[string]*hearing{}, gateways: map[string]*gateway{},
+		heard: map[string]*lastInterest{}, gateways: map[string]*gateway{},
 	}
 }
 
-// Hear takes a gateway's interest, and reports whether it is worth a boundary of its own.
+// SetInterest takes a gateway's interest, and reports whether it is worth a boundary of its own.
 // It may be called at any time.
-func (p *Publisher) Hear(in *throngv1.FeedInterest) (wake bool) {
+func (p *Publisher) SetInterest(in *throngv1.FeedInterest) (wake bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	old := p.heard[in.GetGateway()]
@@ -68,7 +68,7 @@ func (p *Publisher) Hear(in *throngv1.FeedInterest) (wake bool) {
 		delete(p.heard, in.GetGateway())
 		return false
 	}
-	p.heard[in.GetGateway()] = &hearing{interest: in}
+	p.heard[in.GetGateway()] = &lastInterest{interest: in}
 	return in.GetUrgent()
 }
 
@@ -76,7 +76,7 @@ func (p *Publisher) Hear(in *throngv1.FeedInterest) (wake bool) {
 func (p *Publisher) Age(limit int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.heard, func(_ string, h *hearing) bool {
+	maps.DeleteFunc(p.heard, func(_ string, h *lastInterest) bool {
 		h.silence++
 		return h.silence > limit
 	})

@@ -181,8 +181,8 @@ func (s *Service) register(st *stream) {
 	})
 }
 
-// pour sends the welcome and the frames until the subscription ends or send fails.
-func (st *stream) pour(send func(*throngv1.PlayResponse) error) error {
+// sendFrames sends the welcome and the frames until the subscription ends or send fails.
+func (st *stream) sendFrames(send func(*throngv1.PlayResponse) error) error {
 	for {
 		delivery, err := st.Next()
 		if err != nil {
@@ -261,7 +261,7 @@ func (st *stream) reselect(in *throngv1.Selection) error {
 }
 
 // listen carries out the commands from receive until that fails, and returns its error.
-// send must be safe to call beside pour.
+// send must be safe to call beside sendFrames.
 func (st *stream) listen(receive func() (*throngv1.PlayRequest, error), send func(*throngv1.PlayResponse) error) error {
 	for st.Context().Err() == nil {
 		req, err := receive()

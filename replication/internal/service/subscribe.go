@@ -19,7 +19,7 @@ func (s *Service) Subscribe(ctx context.Context, req *connect.Request[throngv1.S
 		return err
 	}
 	defer st.Close(nil)
-	return st.pour(func(r *throngv1.PlayResponse) error {
+	return st.sendFrames(func(r *throngv1.PlayResponse) error {
 		response := new(throngv1.SubscribeResponse)
 		switch kind := r.GetKind().(type) {
 		case *throngv1.PlayResponse_Welcome:
@@ -90,5 +90,5 @@ func (s *Service) Play(ctx context.Context, both *connect.BidiStream[throngv1.Pl
 			st.Close(err)
 		}
 	}()
-	return st.pour(send)
+	return st.sendFrames(send)
 }

@@ -69,7 +69,7 @@ func (s *Service) playSocket(ctx context.Context, sock socket) error {
 	defer st.Close(nil)
 	go func() { st.Close(st.listen(sock.receive, sock.send)) }()
 	go sock.watch(ctx, st.Context())
-	return st.pour(sock.send)
+	return st.sendFrames(sock.send)
 }
 
 type socket struct{ conn *websocket.Conn }
@@ -127,7 +127,7 @@ func (s socket) watch(handler, subscription context.Context) {
 		select {
 		case <-ping.C:
 			ctx, cancel := context.WithTimeout(handler, pingTime)
-			err := insist(ctx, s.conn.Ping)
+			err := keepPinging(ctx, s.conn.Ping)
 			cancel()
 			if err != nil {
 				return
@@ -142,9 +142,9 @@ func (s socket) watch(handler, subscription context.Context) {
 	}
 }
 
-// insist pings until ctx ends. The library gives up a ping that has waited five seconds behind a
+// keepPinging pings until ctx ends. The library gives up a ping that has waited five seconds behind a
 // frame, which would cut off a peer that is only slow.
-func insist(ctx context.Context, ping func(context.Context) error) error {
+func keepPinging(ctx context.Context, ping func(context.Context) error) error {
 	for {
 		if err := ping(ctx); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			return err

@@ -13,7 +13,7 @@ func TestAPingThatWaitedBehindAFrameIsTriedAgain(t *testing.T) {
 	for _, last := range []error{nil, net.ErrClosed, blocked} {
 		ctx, cancel := context.WithCancel(t.Context())
 		pings := 0
-		err := insist(ctx, func(context.Context) error {
+		err := keepPinging(ctx, func(context.Context) error {
 			pings++
 			if pings < 3 {
 				return blocked

@@ -161,7 +161,7 @@ func (b *bench) each(fn func(id uint64, position [3]float64)) {
 func (b *bench) replicate() (feedTime, framesTime time.Duration, err error) {
 	start := time.Now()
 	if in := b.gateway.Interest(); in != nil {
-		b.publisher.Hear(in)
+		b.publisher.SetInterest(in)
 	}
 	b.publisher.Publish(contract.Boundary{Tick: b.world.Tick, Visit: b.world.Visit}, func(_ string, batch *throngv1.FeedBatch) {
 		var data []byte

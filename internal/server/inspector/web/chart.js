@@ -1,5 +1,5 @@
 import { freshContext, milliseconds } from "./dom.js";
-import { HOT, QUIET } from "./palette.js";
+import { HOT, MUTED } from "./palette.js";
 
 const SAMPLES = 120;
 
@@ -40,7 +40,7 @@ export class Chart {
       context.fillStyle = color;
       context.fillText(series === "p50Ms" ? "median" : "p99", series === "p50Ms" ? 0 : 50, 10);
     }
-    context.fillStyle = budget < top ? HOT : QUIET;
+    context.fillStyle = budget < top ? HOT : MUTED;
     if (budget < top) for (let x = 0; x < width; x += 7) context.fillRect(x, y(budget), 4, 1);
     context.textAlign = "right";
     context.fillText(`budget ${milliseconds(budget)}`, width, 10);

@@ -82,7 +82,7 @@ function drawShards(context, scene, cells) {
 
 /** @type {(context: Context, scene: Scene, cells: Cells) => void} */
 function drawShardLabels(context, { camera }, cells) {
-  const dearest = cells.reduce((most, { load }) => Math.max(most, load), 1e-9);
+  const highest = cells.reduce((most, { load }) => Math.max(most, load), 1e-9);
   for (const { id, shard, left, top, width, height, color, load } of cells) {
     // A label stays on the canvas for as long as enough of its shard does.
     const x = Math.max(left, 0) + 5;
@@ -96,7 +96,7 @@ function drawShardLabels(context, { camera }, cells) {
     context.fillRect(x, y, length, 19);
     context.fillStyle = load >= HOT_SHARE ? HOT : color;
     context.fillText(text, x + 5, y + 12.5);
-    context.fillRect(x, y + 17, (length * load) / dearest, 2);
+    context.fillRect(x, y + 17, (length * load) / highest, 2);
   }
 }
 
