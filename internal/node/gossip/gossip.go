@@ -22,8 +22,8 @@ import (
 
 const (
 	version = 1
-	// remember is how long the address of a node that has gone is tried again.
-	remember = 10 * time.Minute
+	// retryGoneFor is how long the address of a node that has gone is tried again.
+	retryGoneFor = 10 * time.Minute
 )
 
 // Config says how to gossip.
@@ -134,14 +134,14 @@ func (g *Gossip) Address(id string) (address netip.AddrPort, ok bool) {
 	return latest.Address, ok
 }
 
-// SetClusterID tells the others which cluster this node has joined. From then on it shuns other clusters.
+// SetClusterID tells the others which cluster this node has joined. From then on it refuses other clusters.
 func (g *Gossip) SetClusterID(id string) {
 	g.mu.Lock()
 	same := g.self.ClusterId == id
 	g.self.ClusterId = id
 	g.mu.Unlock()
 	if !same {
-		_ = g.list.UpdateNode(time.Nanosecond) // That is how long it waits; the news spreads anyway.
+		_ = g.list.UpdateNode(time.Nanosecond) // That is how long it waits; the update spreads anyway.
 	}
 }
 

@@ -15,16 +15,16 @@ import (
 
 const (
 	// Seeds are tried often while a cluster is likely to be starting, and less often afterwards.
-	eagerFor   = 10 * time.Second
-	eagerEvery = 250 * time.Millisecond
-	calmEvery  = time.Second
-	// complainAfter is how long a node stays alone before it says why.
-	complainAfter = 3 * time.Second
+	startupFor   = 10 * time.Second
+	startupEvery = 250 * time.Millisecond
+	steadyEvery  = time.Second
+	// warnAfter is how long a node stays alone before it says why.
+	warnAfter = 3 * time.Second
 )
 
 // joinSeeds never ends, because memberlist forgets the other side of a long partition, and names resolve late in a pod.
 func (g *Gossip) joinSeeds(ctx context.Context, tried chan<- struct{}) {
-	began, said := time.Now(), map[string]string{}
+	began, warned := time.Now(), map[string]string{}
 	for round := 0; ; round++ {
 		failures := g.joinRound(ctx)
 		alone := len(g.Members()) == 1
@@ -35,17 +35,17 @@ func (g *Gossip) joinSeeds(ctx context.Context, tried chan<- struct{}) {
 				g.cfg.Foreign(fmt.Errorf("cannot join %s: %s; two clusters never merge", target, why))
 				break
 			}
-			if (foreign || alone && time.Since(began) > complainAfter) && said[target] == "" && len(said) < 256 && ctx.Err() == nil {
-				said[target] = why
+			if (foreign || alone && time.Since(began) > warnAfter) && warned[target] == "" && len(warned) < 256 && ctx.Err() == nil {
+				warned[target] = why
 				g.cfg.Log.Warn().Msgf("cannot join %s, and will keep trying: %s", target, why)
 			}
 		}
 		if round == 0 {
 			close(tried)
 		}
-		pause := calmEvery
-		if time.Since(began) < eagerFor {
-			pause = eagerEvery
+		pause := steadyEvery
+		if time.Since(began) < startupFor {
+			pause = startupEvery
 		}
 		select {
 		case <-ctx.Done():
@@ -113,7 +113,7 @@ func explain(why string) string {
 func (g *Gossip) formerAddresses() (addresses []netip.AddrPort) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	maps.DeleteFunc(g.gone, func(_ string, d departure) bool { return time.Since(d.at) > remember })
+	maps.DeleteFunc(g.gone, func(_ string, d departure) bool { return time.Since(d.at) > retryGoneFor })
 	back := map[string]bool{}
 	for _, m := range g.alive {
 		back[m.Id] = true

@@ -18,15 +18,15 @@ import (
 
 // Standard returns a logger for memberlist.
 func Standard(l zerolog.Logger, library string) *log.Logger {
-	return log.New(lines{l, library}, "", 0)
+	return log.New(lineWriter{l, library}, "", 0)
 }
 
-type lines struct {
+type lineWriter struct {
 	log     zerolog.Logger
 	library string
 }
 
-func (w lines) Write(p []byte) (int, error) {
+func (w lineWriter) Write(p []byte) (int, error) {
 	w.log.Debug().Str("library", w.library).Msg(strings.TrimSpace(string(p)))
 	return len(p), nil
 }
@@ -56,21 +56,23 @@ func (s *sink) Accept(_ string, level hclog.Level, message string, args ...any) 
 
 // Slog returns a logger for Proto.Actor.
 func Slog(l zerolog.Logger, library string) *slog.Logger {
-	return slog.New(demoted{zerolog.NewSlogHandler(l)}).With("library", library)
+	return slog.New(debugHandler{zerolog.NewSlogHandler(l)}).With("library", library)
 }
 
-type demoted struct{ slog.Handler }
+type debugHandler struct{ slog.Handler }
 
-func (d demoted) Enabled(ctx context.Context, _ slog.Level) bool {
+func (d debugHandler) Enabled(ctx context.Context, _ slog.Level) bool {
 	return d.Handler.Enabled(ctx, slog.LevelDebug)
 }
 
-func (d demoted) Handle(ctx context.Context, r slog.Record) error {
+func (d debugHandler) Handle(ctx context.Context, r slog.Record) error {
 	r.Level = slog.LevelDebug
 	return d.Handler.Handle(ctx, r)
 }
 
-func (d demoted) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return demoted{d.Handler.WithAttrs(attrs)}
+func (d debugHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return debugHandler{d.Handler.WithAttrs(attrs)}
 }
-func (d demoted) WithGroup(name string) slog.Handler { return demoted{d.Handler.WithGroup(name)} }
+func (d debugHandler) WithGroup(name string) slog.Handler {
+	return debugHandler{d.Handler.WithGroup(name)}
+}

@@ -1,4 +1,7 @@
 // Package raftlog keeps the tick log with hashicorp/raft, on Bolt.
+//
+// Raft's calls block and the cluster's core must not, so each call runs on a goroutine here, and its
+// result goes back through [Machine.Do]. Raft names servers by ID, and gossip supplies the addresses.
 package raftlog
 
 import (
@@ -102,7 +105,7 @@ func (l *Log) Start(id string, network *Network, m Machine) (err error) {
 		transport, l.transport = alone, alone
 	} else {
 		linked := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{Stream: network, MaxPool: 3, Timeout: 2 * time.Second, Logger: l.logger})
-		transport, l.transport = patient{linked, l.leads}, linked
+		transport, l.transport = retryingTransport{linked, l.leads}, linked
 	}
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
 

@@ -155,7 +155,7 @@ func TestEntriesAreOfferedUntilTheFollowerIsBackOrUnwanted(t *testing.T) {
 		return linked
 	}
 	failures := 0
-	p := patient{transport("a"), func(id raft.ServerID, _ uint64) bool {
+	p := retryingTransport{transport("a"), func(id raft.ServerID, _ uint64) bool {
 		failures++
 		if failures == 2 {
 			b := transport("b")

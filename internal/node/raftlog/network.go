@@ -127,7 +127,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	return c.Conn.Read(p)
 }
 
-// Close skips TLS's farewell, which would wait on a peer that does not read.
+// Close skips TLS's closing alert, which would wait on a peer that does not read.
 func (c *conn) Close() error {
 	c.network.mu.Lock()
 	delete(c.network.conns, c)
@@ -135,14 +135,14 @@ func (c *conn) Close() error {
 	return c.raw.Close()
 }
 
-// patient keeps offering entries to a follower that cannot be reached. Raft would back off
-// for up to ten seconds, and a node that had been down for long would wait that for the log.
-type patient struct {
+// retryingTransport keeps offering entries to a follower that cannot be reached. Raft would
+// back off for up to ten seconds, and a node that returns would wait that long for the log.
+type retryingTransport struct {
 	*raft.NetworkTransport
 	wanted func(id raft.ServerID, term uint64) bool
 }
 
-func (p patient) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+func (p retryingTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
 		err := p.NetworkTransport.AppendEntries(id, target, request, response)

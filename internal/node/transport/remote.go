@@ -64,8 +64,8 @@ func startRemote(system *actor.ActorSystem, cfg Config) (c *connections, err err
 			// Fixed windows spare each round of the exchange gRPC's probes of the bandwidth.
 			grpc.StaticStreamWindowSize(16<<20), grpc.StaticConnWindowSize(16<<20),
 			grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 30 * time.Second}),
-			grpc.StreamInterceptor(survive),
-			grpc.UnaryInterceptor(refuse),
+			grpc.StreamInterceptor(recoverStream),
+			grpc.UnaryInterceptor(refuseUnary),
 		),
 		remote.WithDialOptions(
 			grpc.WithTransportCredentials(security),
@@ -90,8 +90,8 @@ func bracketed(ip netip.Addr) string {
 	return ip.String()
 }
 
-// survive keeps a message that remote cannot decode from ending the process.
-func survive(server any, s grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+// recoverStream keeps a message that remote cannot decode from ending the process.
+func recoverStream(server any, s grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = status.Errorf(codes.InvalidArgument, "unreadable message: %v", p)
@@ -100,8 +100,8 @@ func survive(server any, s grpc.ServerStream, _ *grpc.StreamServerInfo, handle g
 	return handle(server, s)
 }
 
-// refuse guards remote's other methods, which panic.
-func refuse(context.Context, any, *grpc.UnaryServerInfo, grpc.UnaryHandler) (any, error) {
+// refuseUnary guards remote's other methods, which panic.
+func refuseUnary(context.Context, any, *grpc.UnaryServerInfo, grpc.UnaryHandler) (any, error) {
 	return nil, status.Error(codes.Unimplemented, "this port carries only the cluster's own messages")
 }
 

@@ -66,21 +66,24 @@ type Transport struct {
 }
 
 // link is the way to one process and back.
+//
+// Every envelope says how many bytes its sender has sent and received in all. The difference is what is
+// under way, and the windows bound it. The counts are totals, so any later envelope makes up for a lost one.
 type link struct {
 	Peer
 	pid *actor.PID
 	// listed is set while gossip knows the peer.
-	listed       bool
-	heard, spoke time.Time
+	listed          bool
+	heard, lastSent time.Time
 	// sent and acknowledged count the bytes to the peer, received and reported those from it.
 	sent, acknowledged, received, reported uint64
 
-	queue       [][]byte // for the gateway; offset bytes of the first have been sent
-	queued      int
-	offset      int
-	number      uint64
-	partial     []byte // from the peer's gateway
-	partialFrom uint64
+	queue         [][]byte // for the gateway; offset bytes of the first have been sent
+	queued        int
+	offset        int
+	number        uint64
+	partial       []byte // from the peer's gateway
+	partialNumber uint64
 }
 
 // Listen makes an actor system reachable. No actor may have been spawned in it, since that changes its address.
@@ -94,7 +97,7 @@ func Listen(system *actor.ActorSystem, cfg Config) (*Transport, error) {
 		t.remote.close()
 		return nil, err
 	}
-	go t.tend()
+	go t.watchLinks()
 	return t, nil
 }
 
@@ -151,7 +154,7 @@ func (t *Transport) SendGateway(node string, data []byte) bool {
 		return false
 	}
 	latest.queue, latest.queued = append(latest.queue, data), latest.queued+len(data)+overhead
-	t.pump(latest)
+	t.sendQueued(latest)
 	return true
 }
 
@@ -160,12 +163,13 @@ const overhead = 256
 
 func (t *Transport) post(l *link, e *throngv1.NodeEnvelope, size int) {
 	l.sent += uint64(size + overhead)
-	l.reported, l.spoke = l.received, time.Now()
+	l.reported, l.lastSent = l.received, time.Now()
 	e.Version, e.From, e.To, e.Sent, e.Received = version, t.cfg.Boot, l.Boot, l.sent, l.received
 	t.system.Root.Send(l.pid, e)
 }
 
-func (t *Transport) pump(l *link) {
+// sendQueued sends gateway messages in parts while the window has room, so that a large one does not hold up the exchange.
+func (t *Transport) sendQueued(l *link) {
 	for len(l.queue) > 0 && l.sent-l.acknowledged < gatewayWindow {
 		data := l.queue[0]
 		end := min(len(data), l.offset+gatewayPart)
@@ -201,7 +205,7 @@ func (t *Transport) account(e *throngv1.NodeEnvelope) (from string, data []byte,
 		return "", nil, false // An old connection may deliver after a new one.
 	}
 	l.heard, l.received, l.acknowledged = time.Now(), e.Sent, min(l.sent, max(l.acknowledged, e.Received))
-	t.pump(l)
+	t.sendQueued(l)
 	if l.received-l.reported >= acknowledgeAfter {
 		t.post(l, &throngv1.NodeEnvelope{}, 0)
 	}
@@ -211,8 +215,8 @@ func (t *Transport) account(e *throngv1.NodeEnvelope) (from string, data []byte,
 	case part == nil:
 		return "", nil, false
 	case part.Offset == 0:
-		l.partial, l.partialFrom = part.Data, part.Number
-	case part.Number == l.partialFrom && part.Offset == uint64(len(l.partial)) && part.Size <= MaxGatewayBytes:
+		l.partial, l.partialNumber = part.Data, part.Number
+	case part.Number == l.partialNumber && part.Offset == uint64(len(l.partial)) && part.Size <= MaxGatewayBytes:
 		l.partial = append(l.partial, part.Data...)
 	default:
 		l.partial = nil
@@ -224,8 +228,8 @@ func (t *Transport) account(e *throngv1.NodeEnvelope) (from string, data []byte,
 	return l.Name, data, true
 }
 
-// tend probes quiet links, which frees their windows after a loss, and ends dead ones.
-func (t *Transport) tend() {
+// watchLinks probes idle links, which frees their windows after a loss, and ends dead ones.
+func (t *Transport) watchLinks() {
 	ticker := time.NewTicker(probeEvery)
 	defer ticker.Stop()
 	for {
@@ -245,7 +249,7 @@ func (t *Transport) tend() {
 				delete(t.links, boot)
 				continue
 			}
-			if time.Since(l.spoke) >= probeEvery && (silence < 2*silentAfter || l.sent-l.acknowledged < 2*clusterWindow) {
+			if time.Since(l.lastSent) >= probeEvery && (silence < 2*silentAfter || l.sent-l.acknowledged < 2*clusterWindow) {
 				t.post(l, &throngv1.NodeEnvelope{}, 0)
 			}
 			if last, ok := heard[l.pid.Address]; !ok || l.heard.After(last) {
