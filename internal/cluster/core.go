@@ -1,11 +1,14 @@
 package cluster
 
 import (
-	"errors"
-	"fmt"
+	"slices"
 	"time"
 
+	"github.com/throng-sim/throng/internal/cluster/leader"
+	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/runner"
+	"github.com/throng-sim/throng/internal/cluster/saving"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -14,69 +17,54 @@ import (
 // Core is one node. Calls to its methods, and the continuations that it gives to Env
 // and Log, must not overlap.
 type Core struct {
-	cfg     Config
-	env     Env
-	boot    uint64
+	cfg Config
+	env Env
+
+	// The parts share these three. Only the Core applies entries to the state.
 	state   *ticklog.State
+	roster  *membership.Roster
 	mailbox *parcel.Mailbox
 
-	// log is the log's status at the last poll, and hadLeader when it last named a leader.
-	log       LogStatus
-	hadLeader time.Time
-	// awake is when the process started or last woke from a freeze. Silence before then proves nothing.
-	awake, polled, tidied time.Time
+	joiner   *membership.Joiner
+	exit     *membership.Exit
+	runner   *runner.Runner
+	saver    *saving.Saver
+	fetcher  *saving.Fetcher
+	leader   *leader.Leader // nil unless this node leads
+	inputs   *inputQueue
+	requests *requestQueue
 
-	forming
-	contacts
-	runner   runner
-	saving   *saving
-	fetches  []*fetch
-	serving  map[fileRequest]bool
-	inputs   inputQueue
-	requests requestQueue
-	leader   *leader // nil unless this node leads
-	exit     exit
-	seen     seen
-	figures  figures
+	stopped bool
+	failure error
+	tidied  time.Time
+	seen    seen
+	figures figures
 }
 
 // seen is the state as this node last reacted to it.
 type seen struct {
-	revision, epoch, checkpoint uint64
-	checkpointAt                time.Time
-	halted, pruned, ready       bool
-	// recoveries holds the times of the recent ones.
+	revision, epoch uint64
+	halted, ready   bool
+	// recoveries holds the times of those in the last minute.
 	recoveries []time.Time
-}
-
-// New returns a node that has applied no entry. Nothing happens before the first Poll.
-func New(cfg Config) *Core {
-	now := cfg.Env.Now()
-	c := &Core{cfg: cfg, env: cfg.Env, boot: cfg.Self.Boot, state: ticklog.New(), awake: now, polled: now, hadLeader: now}
-	c.mailbox = parcel.New(c.boot, c.env.Now, c.env.Send)
-	c.serving = map[fileRequest]bool{}
-	c.runner.Core = c
-	c.own = &contact{NodeHeartbeat: &throngv1.NodeHeartbeat{Peer: cfg.Self}, first: now, heard: now}
-	c.byBoot = map[uint64]*contact{c.boot: c.own}
-	c.all = []*contact{c.own}
-	return c
 }
 
 // Apply takes a committed entry. The entry never changes afterwards.
 func (c *Core) Apply(index uint64, e *throngv1.LogEntry) {
 	previous := c.state.Index
-	if index <= previous || c.exit.failed {
+	// An entry may come twice: straight from the leader, and through the log.
+	if index <= previous || c.failure != nil {
 		return
 	}
-	fates, err := c.state.Apply(index, e, c.boot)
+	fates, err := c.state.Apply(index, e, c.roster.Boot())
 	if err != nil {
 		c.Fail(err)
 		return
 	}
 	if c.leader != nil {
-		c.leader.spread(previous, index, e)
+		c.leader.Broadcast(previous, index, e)
 	}
-	c.inputsCommitted(fates)
+	c.inputs.applied(fates)
 	c.stateChanged()
 }
 
@@ -90,32 +78,32 @@ func (c *Core) Restore(snapshot *throngv1.LogState) {
 		c.Fail(err)
 		return
 	}
-	c.state = state
-	c.inputsRestored()
+	*c.state = *state // In place, since the parts hold the pointer.
+	c.inputs.restored()
 	c.stateChanged()
 }
 
 // Snapshot returns the state, for the log to keep in place of its entries. It fails
 // once the node has, since the state may then have missed an entry.
 func (c *Core) Snapshot() (*throngv1.LogState, error) {
-	if c.exit.failed {
-		return nil, c.exit.err
+	if c.failure != nil {
+		return nil, c.failure
 	}
 	return c.state.Snapshot(), nil
 }
 
 // Receive takes a message from another node.
 func (c *Core) Receive(from uint64, m *throngv1.ClusterMessage) {
-	if c.exit.done {
+	if c.stopped {
 		return
 	}
 	switch kind := m.Kind.(type) {
 	case *throngv1.ClusterMessage_Heartbeat:
 		c.receiveHeartbeat(from, kind.Heartbeat)
 	case *throngv1.ClusterMessage_Offer:
-		c.receiveOffer(from, kind.Offer)
+		c.joiner.ReceiveOffer(from, kind.Offer)
 	default:
-		if sender := c.byBoot[from]; sender != nil && c.ours(sender) {
+		if sender := c.roster.ByBoot(from); sender != nil && c.roster.Ours(sender) {
 			c.receiveFromMember(from, m)
 		}
 	}
@@ -128,94 +116,143 @@ func (c *Core) receiveFromMember(from uint64, m *throngv1.ClusterMessage) {
 		c.mailbox.ReceivePart(from, kind.Part)
 	case *throngv1.ClusterMessage_Want:
 		if key := parcel.KeyOf(kind.Want.Key); !c.mailbox.ReceiveWant(from, kind.Want) && key.Kind == parcel.File {
-			c.serveFile(from, key)
+			c.fetcher.Serve(from, key)
 		}
 	case *throngv1.ClusterMessage_Committed:
+		// After a gap the entry is dropped. The log brings it too.
 		if e := kind.Committed; e.Previous == c.state.Index && e.Entry != nil {
 			c.Apply(e.Index, e.Entry)
 		}
 	case *throngv1.ClusterMessage_Inputs:
 		if c.leader != nil {
-			c.leader.takeInputs(kind.Inputs)
+			c.leader.TakeInputs(kind.Inputs)
 		}
 	case *throngv1.ClusterMessage_Command:
 		if c.leader != nil {
-			c.leader.takeCommand(kind.Command)
+			c.leader.TakeCommand(kind.Command)
 		}
+	}
+}
+
+func (c *Core) receiveHeartbeat(from uint64, h *throngv1.NodeHeartbeat) {
+	node, stranger := c.roster.Hear(from, h)
+	if node == nil {
+		return
+	}
+	c.joiner.Hear(h)
+	if c.roster.Ours(node) {
+		c.mailbox.Reached(from, parcel.KeyOf(h.Position))
+	}
+	if stranger {
+		c.heartbeat()
+	}
+	c.joiner.Advance()
+}
+
+// Sight tells the node what gossip knows. Until the first call it founds no cluster.
+func (c *Core) Sight(sightings []Sighting) {
+	c.joiner.Sight(sightings)
+	if changed := c.roster.Sight(sightings); changed && !c.stopped {
+		c.heartbeat()
+	}
+}
+
+// heartbeat tells everyone how this node is. It needs nothing from the simulation's workers.
+func (c *Core) heartbeat() {
+	h := &throngv1.NodeHeartbeat{
+		ApiAddress: c.cfg.APIAddress, Workers: uint32(c.cfg.Workers), StopAfter: c.cfg.StopAfter, Death: c.cfg.Death,
+		LogIndex: c.state.Index, Revision: c.state.Revision, Position: c.mailbox.Position().Proto(),
+	}
+	c.joiner.Describe(h)
+	c.exit.Describe(h)
+	c.runner.Describe(h)
+	c.saver.Describe(h)
+	c.roster.Announce(h)
+	if c.leader != nil {
+		c.leader.DecideSoon()
 	}
 }
 
 // Poll does whatever has become due. Call it when WakeAt says, and when the log's status changes.
 func (c *Core) Poll() {
-	if c.exit.done {
+	if c.stopped {
 		return
 	}
 	now := c.env.Now()
-	if now.Sub(c.polled) > liveFor/2 {
-		c.awake = now
-	}
-	c.polled = now
 	c.watchLog(now)
-	if now.Sub(c.own.heard) >= heartbeatEvery || c.own.Number == 0 {
+	if own := c.roster.Own(); now.Sub(own.Heard) >= membership.HeartbeatEvery || own.Number == 0 {
 		c.heartbeat()
 	}
 	if now.Sub(c.tidied) >= time.Second {
 		c.tidied = now
 		c.mailbox.Sweep()
-		c.forgetContacts(now)
-		c.figures.sample(now)
+		c.roster.Forget(now)
+		c.seen.recoveries = slices.DeleteFunc(c.seen.recoveries, func(t time.Time) bool { return now.Sub(t) > time.Minute })
+		c.figures.sample(now, c.runner.Stats())
 		c.reportWaiting()
 	}
-	c.form()
-	c.prune()
+	c.joiner.Advance()
+	c.saver.Prune()
 	c.advance()
-	c.leave()
+	if !c.stopped {
+		c.exit.Advance()
+	}
 	c.env.WakeAt(now.Add(PollEvery))
 }
 
 func (c *Core) watchLog(now time.Time) {
-	before := c.log.Leader
-	c.log = c.cfg.Log.Status()
-	if c.log.Leader != "" {
-		c.hadLeader = now
+	log := c.cfg.Log.Status()
+	if newLeader := c.roster.Poll(now, log); newLeader {
+		c.resend()
 	}
-	if c.log.Leader != before {
-		c.inputs.rewind()
-		c.requests.sent = time.Time{}
+	if c.leader != nil && c.leader.Term() != log.Term {
+		c.resign()
 	}
-	switch {
-	case c.log.Term == 0:
+	if c.leader == nil && log.Term != 0 {
+		c.resend()
+		c.leader = c.newLeader()
+	}
+}
+
+// resend sends the inputs and the command again without delay. A new leader has none of what the old one held.
+func (c *Core) resend() {
+	c.inputs.rewind()
+	c.requests.rewind()
+}
+
+func (c *Core) leading() bool { return c.leader != nil }
+
+func (c *Core) resign() {
+	if c.leader != nil {
+		c.leader.Retire()
 		c.leader = nil
-	case c.leader == nil || c.leader.term != c.log.Term:
-		c.leader = newLeader(c)
 	}
 }
 
 // advance lets every part do what it can. It runs after each event, so each part must be quick when it has nothing to do.
 func (c *Core) advance() {
-	if c.exit.done {
+	if c.stopped {
 		return
 	}
-	c.advanceFetches()
-	c.runner.advance()
-	c.advanceSaving()
-	c.advanceInputs()
-	c.advanceRequests()
+	c.fetcher.Advance()
+	c.runner.Advance()
+	c.saver.Advance()
+	c.inputs.advance()
+	c.requests.advance()
 	if c.leader != nil {
-		c.leader.advance()
+		c.leader.Advance()
 	}
 }
 
+// stateChanged follows every entry. Seals leave the revision alone, so most entries skip the rest.
 func (c *Core) stateChanged() {
 	s := c.state
 	if s.Revision != c.seen.revision {
-		c.seen.revision, c.seen.pruned = s.Revision, false
+		c.seen.revision = s.Revision
 		if c.leader != nil {
-			c.leader.decideAt = time.Time{}
+			c.leader.DecideSoon()
 		}
-		if id := s.Checkpoint().GetId(); id != c.seen.checkpoint {
-			c.seen.checkpoint, c.seen.checkpointAt = id, c.env.Now()
-		}
+		c.saver.StateChanged()
 		if s.Epoch != c.seen.epoch {
 			c.seen.epoch = s.Epoch
 			c.epochBegan()
@@ -228,29 +265,29 @@ func (c *Core) stateChanged() {
 
 func (c *Core) epochBegan() {
 	s := c.state
-	if !c.isPeer() && !c.runner.active {
+	if !c.roster.IsPeer() && !c.runner.Active() {
 		return // Perhaps an old entry, read again after a restart.
 	}
 	event := c.cfg.Logger.Info()
-	if c.runner.active {
+	if c.runner.Active() {
 		c.seen.recoveries = append(c.seen.recoveries, c.env.Now())
 		event = c.cfg.Logger.Warn()
 	}
-	event = event.Uint64("epoch", s.Epoch).Strs("nodes", names(s.Layout.Peers))
+	event = event.Uint64("epoch", s.Epoch).Strs("nodes", ticklog.Names(s.Layout.Peers))
 	switch {
-	case !c.isPeer():
+	case !c.roster.IsPeer():
 		event.Msg("the world has gone on without this node, which will join it again when it can")
 	case s.Epoch == 1:
 		event.Msg("the world starts")
 	default:
-		c.figures.Recoveries++
+		c.figures.recoveries++
 		event.Uint64("from", s.Start.Base.GetTick()).Uint64("to", s.Head()).Uint64("history", s.History).Msg("loading the checkpoint and replaying")
 	}
 }
 
 func (c *Core) announceHalt() {
 	halt := c.state.Halt
-	halted := halt != nil && c.isPeer()
+	halted := halt != nil && c.roster.IsPeer()
 	if halted && !c.seen.halted {
 		c.cfg.Logger.Error().Uint64("tick", halt.Tick).Int32("shard", halt.Shard).Str("processor", halt.Processor).Str("cause", halt.Message).
 			Msg("the world has halted; status shows the stack, and resume tries again")
@@ -258,89 +295,97 @@ func (c *Core) announceHalt() {
 	c.seen.halted = halted
 }
 
-func (c *Core) isPeer() bool { return ticklog.PeerIndex(c.state.Layout, c.boot) >= 0 }
-
-// noQuorum reports whether the log has lost its majority, rather than being between leaders.
-func (c *Core) noQuorum() bool {
-	if c.log.Leader != "" || len(c.log.Servers) < 2 {
-		return false
-	}
-	now := c.env.Now()
-	if now.Sub(c.awake) < electionLimit && c.runner.offered == nil {
-		return false
-	}
-	return now.Sub(later(c.hadLeader, c.awake)) > electionLimit || !c.majority(func(*contact) bool { return true })
-}
-
-// majority reports whether most voters are live and pass a test.
-func (c *Core) majority(test func(*contact) bool) bool {
-	voters, passed := 0, 0
-	for _, server := range c.log.Servers {
-		if server.Role == Voter {
-			voters++
-			if node := c.liveByID(server.ID); node != nil && test(node) {
-				passed++
-			}
-		}
-	}
-	return 2*passed > voters
-}
-
 // toLeader sends a message to the leader. It returns false if there is none.
 func (c *Core) toLeader(m *throngv1.ClusterMessage) bool {
 	if c.leader != nil {
-		c.receiveFromMember(c.boot, m)
+		c.receiveFromMember(c.roster.Boot(), m)
 		return true
 	}
-	node := c.liveByID(c.log.Leader)
-	if node == nil || node == c.own {
+	node := c.roster.LiveByID(c.roster.Log().Leader)
+	if node == nil || node == c.roster.Own() {
 		return false
 	}
-	c.env.Send(node.boot(), m)
+	c.env.Send(node.Boot(), m)
 	return true
 }
 
-// background runs a job on the disk lane, and carries on from there.
-func (c *Core) background(run, then func()) {
-	c.env.Background(run, func() {
-		if !c.exit.done {
-			then()
-			c.advance()
-		}
-	})
-}
+func (c *Core) noQuorum() bool { return c.roster.NoQuorum(c.runner.HasOffered()) }
 
-// kindError is an error of one of the exported kinds, which keeps its own words.
-type kindError struct {
-	kind error
-	text string
-}
-
-func (e kindError) Error() string { return e.text }
-func (e kindError) Unwrap() error { return e.kind }
-
-func refuse(format string, args ...any) error {
-	return kindError{ErrRefused, fmt.Sprintf(format, args...)}
-}
-
-var errNoQuorum = fmt.Errorf("%w: this node cannot reach a majority of the voters", ErrNoQuorum)
-
-func asHalt(err error) *contract.Halt {
-	halt, _ := errors.AsType[*contract.Halt](err)
-	return halt
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
+// unavailable says why the node can take no input or command, if it cannot.
+func (c *Core) unavailable() error {
+	switch {
+	case c.stopped:
+		return ErrStopped
+	case c.joiner.Dismissed():
+		return kindError{ErrStopped, "this node has been removed from the cluster"}
+	case c.noQuorum():
+		return errNoQuorum
 	}
-	return b
+	return nil
 }
 
-func names(peers []*throngv1.ClusterPeer) []string {
-	list := make([]string, len(peers))
-	for i, p := range peers {
-		list[i] = p.Name
+// Submit is [contract.Node.Submit]. The input must be fit to marshal, and never change.
+func (c *Core) Submit(s *throngv1.LogSubmission, done func(contract.Receipt, error)) error {
+	err := c.inputs.submit(s, done)
+	if err == nil && c.leader != nil {
+		c.leader.Seal()
 	}
-	return list
+	return err
+}
+
+// Request returns a request that calls done once, as one of the Core's own methods.
+func (c *Core) Request(done func(*Request, error)) *Request { return c.requests.add(done) }
+
+// Wake asks for a boundary soon, even if no tick runs.
+func (c *Core) Wake() {
+	c.runner.Wake()
+	c.advance()
+}
+
+// World returns the world once the node has joined or founded its cluster, and nil before.
+func (c *Core) World() contract.Program {
+	if c.roster.ClusterID() == "" {
+		return nil
+	}
+	return c.joiner.World()
+}
+
+// Leave starts a graceful exit.
+func (c *Core) Leave() {
+	if !c.exit.Leaving() && !c.stopped {
+		c.exit.Begin()
+		c.heartbeat()
+		c.Poll()
+	}
+}
+
+// Fail stops the node with an error.
+func (c *Core) Fail(err error) {
+	if !c.stopped {
+		c.failure = err
+		c.Stop()
+	}
+}
+
+// Stop stops the node at once. To the others that is a crash.
+func (c *Core) Stop() {
+	if !c.stopped {
+		c.stopped = true
+		c.resign()
+		c.requests.fail(ErrStopped)
+		unknown := kindError{ErrStopped, "the node has stopped, and the input may or may not be applied"}
+		c.inputs.fail(&c.inputs.uncommitted, unknown)
+		c.inputs.fail(&c.inputs.committed, unknown)
+	}
+}
+
+// Stopped reports whether the node has stopped.
+func (c *Core) Stopped() bool { return c.stopped }
+
+// Outcome says why the node stopped: with the report of a finished run, with an error, or with neither.
+func (c *Core) Outcome() (*contract.Report, error) {
+	if c.failure != nil {
+		return nil, c.failure
+	}
+	return c.exit.Report()
 }

@@ -9,23 +9,37 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/throng-sim/throng/internal/cluster/membership"
+	"github.com/throng-sim/throng/internal/cluster/runner"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-const (
-	// flushEvery gathers the inputs of a busy follower into fewer messages.
-	flushEvery = time.Millisecond
-	// A node remembers the results of this many ticks that had inputs, up to this many results, for repeats.
-	rememberedTicks   = 1 << 14
-	rememberedResults = 1 << 16
-)
+// flushEvery gathers the inputs of a busy follower into fewer messages.
+const flushEvery = time.Millisecond
 
-// inputQueue holds the inputs that this node has accepted, until their receipts. They are
-// numbered, and the log takes only the next number, so sending them again is harmless.
+// progress is the part of the runner that tells when an input has been applied, and with what result.
+type progress interface {
+	Next() uint64
+	Loaded() bool
+	Results() *runner.Results
+}
+
+// inputQueue holds the inputs that this node has accepted, until their receipts. An input is first
+// uncommitted, then committed, and gets its receipt when its tick has run. Inputs are numbered, and the
+// log takes only the next number, so sending them again is harmless.
 type inputQueue struct {
-	// uncommitted is in order, and the first sent of them are with the leader.
+	env         Env
+	state       *ticklog.State
+	roster      *membership.Roster
+	runner      progress
+	request     func(done func(*Request, error)) *Request
+	leading     func() bool
+	unavailable func() error
+	toLeader    func(*throngv1.ClusterMessage) bool
+
+	// uncommitted is in order. The leader has been sent as many of them as sent says.
 	uncommitted []*pendingInput
 	sent        int
 	last        uint64
@@ -37,10 +51,6 @@ type inputQueue struct {
 	bytes     uint64
 	// asking is set while the peers are asked for the results of a tick that this node did not run.
 	asking bool
-
-	results     map[uint64][]*throngv1.InputResult
-	resultTicks []uint64
-	resultCount int
 }
 
 type pendingInput struct {
@@ -54,13 +64,13 @@ func (q *inputQueue) len() int { return len(q.uncommitted) + len(q.committed) }
 
 func (q *inputQueue) rewind() { q.sent = 0 }
 
-// Submit is [contract.Node.Submit]. The input must be fit to marshal, and never change.
-func (c *Core) Submit(s *throngv1.LogSubmission, done func(contract.Receipt, error)) error {
-	q, size := &c.inputs, ticklog.Size(s)
-	switch err := c.unavailable(); {
+// submit accepts an input, or says why not.
+func (q *inputQueue) submit(s *throngv1.LogSubmission, done func(contract.Receipt, error)) error {
+	size := ticklog.Size(s)
+	switch err := q.unavailable(); {
 	case err != nil:
 		return err
-	case c.state.Ended:
+	case q.state.Ended:
 		return errEnded
 	case s.Input.GetKind() == nil:
 		return refuse("the input is empty")
@@ -74,65 +84,46 @@ func (c *Core) Submit(s *throngv1.LogSubmission, done func(contract.Receipt, err
 	q.last++
 	q.bytes += size
 	q.uncommitted = append(q.uncommitted, &pendingInput{Fate: ticklog.Fate{Number: q.last}, submission: s, size: size, done: done})
-	c.figures.Inputs++
-	c.flushInputs()
-	if c.leader != nil {
-		c.leader.seal()
-	}
+	q.flush()
 	return nil
 }
 
 var errEnded = refuse("the simulation has ended the run")
 
-// unavailable says why the node can take no input or command, if it cannot.
-func (c *Core) unavailable() error {
-	switch {
-	case c.exit.done:
-		return ErrStopped
-	case c.dismissed:
-		return kindError{ErrStopped, "this node has been removed from the cluster"}
-	case c.noQuorum():
-		return errNoQuorum
-	}
-	return nil
-}
-
-func (c *Core) advanceInputs() {
-	q := &c.inputs
+func (q *inputQueue) advance() {
 	if q.len() == 0 {
 		return
 	}
-	c.flushInputs()
-	if len(q.committed) > 0 && (q.soonest < c.runner.next || c.stalled(c.state.Sealed+1)) {
-		c.acknowledge()
+	q.flush()
+	if len(q.committed) > 0 && (q.soonest < q.runner.Next() || q.state.Stalled(q.state.Sealed+1)) {
+		q.acknowledge()
 	}
-	if c.state.Ended {
+	if q.state.Ended {
 		q.fail(&q.uncommitted, errEnded)
 	}
 }
 
-// flushInputs sends inputs to the leader. It holds them until this node is a peer, so that it sees their results.
-func (c *Core) flushInputs() {
-	q := &c.inputs
-	if len(q.uncommitted) == 0 || !c.isPeer() {
+// flush sends inputs to the leader. It holds them until this node is a peer, so that it sees their results.
+func (q *inputQueue) flush() {
+	if len(q.uncommitted) == 0 || !q.roster.IsPeer() {
 		return
 	}
-	now := c.env.Now()
-	if q.sent > 0 && now.Sub(q.moved) > resendAfter {
+	now := q.env.Now()
+	if q.sent > 0 && now.Sub(q.moved) > membership.ResendAfter {
 		q.rewind()
 	}
 	if q.sent == len(q.uncommitted) {
 		return
 	}
-	if due := q.flushed.Add(flushEvery); c.leader == nil && now.Before(due) {
-		c.env.WakeAt(due)
+	if due := q.flushed.Add(flushEvery); !q.leading() && now.Before(due) {
+		q.env.WakeAt(due)
 		return
 	}
-	batch, size := &throngv1.SubmissionBatch{Origin: c.boot, First: q.uncommitted[q.sent].Number}, uint64(0)
+	batch, size := &throngv1.SubmissionBatch{Origin: q.roster.Boot(), First: q.uncommitted[q.sent].Number}, uint64(0)
 	for _, p := range q.uncommitted[q.sent:] {
 		size += p.size
 		if size > MaxInputBytes {
-			c.env.WakeAt(now.Add(flushEvery))
+			q.env.WakeAt(now.Add(flushEvery))
 			break
 		}
 		batch.Submissions = append(batch.Submissions, p.submission)
@@ -141,28 +132,28 @@ func (c *Core) flushInputs() {
 		q.moved = now
 	}
 	q.flushed = now
-	if c.toLeader(&throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Inputs{Inputs: batch}}) {
+	if q.toLeader(&throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Inputs{Inputs: batch}}) {
 		q.sent += len(batch.Submissions)
 	}
 }
 
-func (c *Core) inputsCommitted(fates []ticklog.Fate) {
+// applied takes the fates of this node's inputs in an entry, which are always the oldest.
+func (q *inputQueue) applied(fates []ticklog.Fate) {
 	for _, fate := range fates {
-		if p := c.inputs.pop(c.env.Now()); p != nil && fate.Forgotten {
-			c.inputs.finish(p, contract.Receipt{}, refuse("sequence %d of client %q is too old to tell whether it was applied, and is dropped",
+		if p := q.pop(q.env.Now()); p != nil && fate.Forgotten {
+			q.finish(p, contract.Receipt{}, refuse("sequence %d of client %q is too old to tell whether it was applied, and is dropped",
 				p.submission.Sequence, p.submission.Client))
 		} else if p != nil {
-			c.inputs.await(p, fate)
+			q.await(p, fate)
 		}
 	}
 }
 
-// inputsRestored finds out what became of the inputs in the entries that a snapshot stands for.
-func (c *Core) inputsRestored() {
-	q := &c.inputs
-	for len(q.uncommitted) > 0 && q.uncommitted[0].Number <= c.state.Origin(c.boot).GetInputs() {
-		p := q.pop(c.env.Now())
-		if fate, ok := c.state.Locate(c.boot, p.Number, p.submission); ok && !fate.Forgotten {
+// restored finds out what became of the inputs in the entries that a snapshot stands for.
+func (q *inputQueue) restored() {
+	for len(q.uncommitted) > 0 && q.uncommitted[0].Number <= q.state.Origin(q.roster.Boot()).GetInputs() {
+		p := q.pop(q.env.Now())
+		if fate, ok := q.state.Locate(q.roster.Boot(), p.Number, p.submission); ok && !fate.Forgotten {
 			q.await(p, fate)
 		} else {
 			q.finish(p, contract.Receipt{}, errors.New("the input was applied, but this node was cut off for too long to learn in which tick"))
@@ -207,22 +198,15 @@ func (q *inputQueue) fail(list *[]*pendingInput, err error) {
 	*list, q.sent = nil, 0
 }
 
-// stalled reports whether a tick will not run until an operator acts, if ever.
-func (c *Core) stalled(tick uint64) bool {
-	s := c.state
-	return tick > s.Head() && (s.Halt != nil || s.Ended || s.Paused && tick > s.StepTo)
-}
-
 // acknowledge gives the receipts that are due.
-func (c *Core) acknowledge() {
-	q := &c.inputs
+func (q *inputQueue) acknowledge() {
 	q.soonest = ^uint64(0)
 	q.committed = slices.DeleteFunc(q.committed, func(p *pendingInput) bool {
-		results, known := q.results[p.Tick]
+		results, known := q.runner.Results().Of(p.Tick)
 		switch {
-		case c.stalled(p.Tick) && c.state.Ended:
+		case q.state.Stalled(p.Tick) && q.state.Ended:
 			q.finish(p, contract.Receipt{}, errEnded)
-		case c.stalled(p.Tick):
+		case q.state.Stalled(p.Tick):
 			q.finish(p, contract.Receipt{Tick: p.Tick, Pending: true}, nil)
 		case known:
 			receipt := contract.Receipt{Tick: p.Tick}
@@ -236,17 +220,16 @@ func (c *Core) acknowledge() {
 		}
 		return true
 	})
-	if q.soonest < c.runner.next && c.runner.loaded && !q.asking && c.unavailable() == nil {
-		c.askResults(q.soonest)
+	if q.soonest < q.runner.Next() && q.runner.Loaded() && !q.asking && q.unavailable() == nil {
+		q.askResults(q.soonest)
 	}
 }
 
 // askResults gets the results of a tick that this node did not run from a peer that did.
 // If none remembers them, the receipts come without.
-func (c *Core) askResults(tick uint64) {
-	q := &c.inputs
+func (q *inputQueue) askResults(tick uint64) {
 	q.asking = true
-	c.Request(func(r *Request, err error) {
+	q.request(func(r *Request, err error) {
 		q.asking = false
 		if err != nil {
 			return
@@ -257,37 +240,7 @@ func (c *Core) askResults(tick uint64) {
 				break
 			}
 		}
-		q.remember(tick, found.Results)
-		c.acknowledge()
-	}).ask(topicResults, binary.LittleEndian.AppendUint64(nil, tick), nil)
-}
-
-func (q *inputQueue) recall(question []byte) ([]byte, error) {
-	if len(question) != 8 {
-		return nil, errors.New("the question names no tick")
-	}
-	return proto.Marshal(&throngv1.TickResults{Results: q.results[binary.LittleEndian.Uint64(question)]})
-}
-
-func (c *Core) tickRan(tick uint64, results []*throngv1.InputResult) {
-	if runs := c.state.RunsAfter(max(tick, 1) - 1); len(runs) > 0 && runs[0].Tick == tick {
-		c.inputs.remember(tick, results)
-	}
-}
-
-func (q *inputQueue) remember(tick uint64, results []*throngv1.InputResult) {
-	if q.results == nil {
-		q.results = map[uint64][]*throngv1.InputResult{}
-	}
-	old, known := q.results[tick]
-	if !known {
-		q.resultTicks = append(q.resultTicks, tick)
-	}
-	q.results[tick] = results
-	q.resultCount += len(results) - len(old)
-	for len(q.resultTicks) > rememberedTicks || q.resultCount > rememberedResults && q.resultTicks[0] != tick {
-		q.resultCount -= len(q.results[q.resultTicks[0]])
-		delete(q.results, q.resultTicks[0])
-		q.resultTicks = q.resultTicks[1:]
-	}
+		q.runner.Results().Remember(tick, found.Results)
+		q.acknowledge()
+	}).ask(runner.TopicResults, binary.LittleEndian.AppendUint64(nil, tick), nil)
 }

@@ -6,13 +6,20 @@ import (
 	"slices"
 	"time"
 
+	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/runner"
+	"github.com/throng-sim/throng/internal/cluster/saving"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 // Request is one call of a command. Start it with one of its exported methods; when
 // it is done, the fields that this method names are set.
+//
+// A command takes several steps and the Core cannot block, so each step leaves a condition to wait
+// for and the step that follows it.
 type Request struct {
 	Tick    uint64
 	Answers [][]byte
@@ -22,9 +29,9 @@ type Request struct {
 	Backup *throngv1.BackupHeader
 	Files  [][]byte
 
-	c    *Core
-	done func(*Request, error)
-	over bool
+	queue *requestQueue
+	done  func(*Request, error)
+	over  bool
 	// When ready returns true, the request goes on with next.
 	ready func() bool
 	next  func()
@@ -33,6 +40,17 @@ type Request struct {
 // requestQueue holds the open requests. Their commands go to the log one at a time, so the
 // state need keep only one result for each node.
 type requestQueue struct {
+	durable     bool
+	env         Env
+	state       *ticklog.State
+	roster      *membership.Roster
+	mailbox     *parcel.Mailbox
+	fetcher     *saving.Fetcher
+	world       func() contract.Program
+	dismissed   func() bool
+	unavailable func() error
+	toLeader    func(*throngv1.ClusterMessage) bool
+
 	open     []*Request
 	commands []*queuedCommand
 	number   uint64
@@ -45,16 +63,20 @@ type queuedCommand struct {
 	then    func(*throngv1.LogOrigin)
 }
 
-// Request returns a request that calls done once, as one of the Core's own methods.
-func (c *Core) Request(done func(*Request, error)) *Request {
-	r := &Request{c: c, done: done}
-	if err := c.unavailable(); err != nil {
+func (q *requestQueue) busy() bool { return len(q.open) > 0 }
+
+func (q *requestQueue) rewind() { q.sent = time.Time{} }
+
+// add opens a request. One that the node cannot take is over at once, and its methods do nothing.
+func (q *requestQueue) add(done func(*Request, error)) *Request {
+	r := &Request{queue: q, done: done}
+	if err := q.unavailable(); err != nil {
 		r.finish(err)
-	} else if len(c.requests.open) >= maxRequests {
+	} else if len(q.open) >= maxRequests {
 		r.finish(fmt.Errorf("%w: %d commands are waiting on this node", ErrBusy, maxRequests))
 	} else {
-		c.requests.open = append(c.requests.open, r)
-		c.env.WakeAt(c.env.Now())
+		q.open = append(q.open, r)
+		q.env.WakeAt(q.env.Now())
 	}
 	return r
 }
@@ -75,30 +97,31 @@ func (r *Request) await(ready func() bool, next func()) { r.ready, r.next = read
 
 // started goes on once the world has started and this node knows it.
 func (r *Request) started(next func()) {
-	r.await(func() bool { return r.c.state.Epoch > 0 && r.c.host != nil }, next)
+	r.await(func() bool { return r.queue.state.Epoch > 0 && r.queue.world() != nil }, next)
 }
 
 // command sends a command, and goes on with its result unless the log refuses it.
 func (r *Request) command(cmd *throngv1.LogCommand, then func(*throngv1.LogOrigin)) {
 	r.started(func() {
-		q := &r.c.requests
+		q := r.queue
 		q.number++
-		cmd.Origin, cmd.Number = r.c.boot, q.number
+		cmd.Origin, cmd.Number = q.roster.Boot(), q.number
 		q.commands = append(q.commands, &queuedCommand{cmd, r, then})
 	})
 }
 
-func (c *Core) advanceRequests() {
-	q := &c.requests
+// advance takes every request as far as it can go. A dismissed node gets one more turn, so that a
+// request to remove this very node can succeed.
+func (q *requestQueue) advance() {
 	if len(q.open) == 0 {
 		return
 	}
-	if err := c.unavailable(); err != nil && !c.dismissed {
+	if err := q.unavailable(); err != nil && !q.dismissed() {
 		q.fail(err)
 		return
 	}
 	for moved := true; moved; {
-		moved = c.advanceCommands()
+		moved = q.advanceCommands()
 		for i := 0; i < len(q.open); i++ {
 			if r := q.open[i]; !r.over && r.ready != nil && r.ready() {
 				next := r.next
@@ -108,8 +131,8 @@ func (c *Core) advanceRequests() {
 		}
 	}
 	q.open = slices.DeleteFunc(q.open, func(r *Request) bool { return r.over })
-	if c.dismissed {
-		q.fail(c.unavailable())
+	if q.dismissed() {
+		q.fail(q.unavailable())
 	}
 }
 
@@ -122,16 +145,15 @@ func (q *requestQueue) fail(err error) {
 }
 
 // advanceCommands sends the first command until its result is in the state.
-func (c *Core) advanceCommands() (moved bool) {
-	q := &c.requests
+func (q *requestQueue) advanceCommands() (moved bool) {
 	if len(q.commands) == 0 {
 		return false
 	}
-	cmd, result := q.commands[0], c.state.Origin(c.boot)
-	switch now := c.env.Now(); {
+	cmd, result := q.commands[0], q.state.Origin(q.roster.Boot())
+	switch now := q.env.Now(); {
 	case cmd.request.over:
 	case result.GetCommand() < cmd.Number:
-		if now.Sub(q.sent) > resendAfter && c.toLeader(&throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Command{Command: cmd.LogCommand}}) {
+		if now.Sub(q.sent) > membership.ResendAfter && q.toLeader(&throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Command{Command: cmd.LogCommand}}) {
 			q.sent = now
 		}
 		return false
@@ -146,9 +168,9 @@ func (c *Core) advanceCommands() (moved bool) {
 
 // ask sets Tick and Answers, then goes on, or succeeds if then is nil. It asks again if a new epoch drops the question.
 func (r *Request) ask(topic string, question []byte, then func()) {
-	c := r.c
-	q := &throngv1.LogQuestion{Asker: c.boot, Topic: topic, Question: question}
-	r.command(&throngv1.LogCommand{Kind: &throngv1.LogCommand_Ask{Ask: q}}, func(result *throngv1.LogOrigin) {
+	q := r.queue
+	entry := &throngv1.LogQuestion{Asker: q.roster.Boot(), Topic: topic, Question: question}
+	r.command(&throngv1.LogCommand{Kind: &throngv1.LogCommand_Ask{Ask: entry}}, func(result *throngv1.LogOrigin) {
 		key, peers := parcel.Key{Kind: parcel.Answer, Epoch: result.Epoch, Step: result.Operation}, result.Peers
 		r.Tick, r.Answers = result.Tick, make([][]byte, len(peers))
 		complete := false
@@ -157,13 +179,13 @@ func (r *Request) ask(topic string, question []byte, then func()) {
 			complete = true
 			for i, boot := range peers {
 				if r.Answers[i] == nil {
-					r.Answers[i], _ = c.mailbox.Take(boot, key)
+					r.Answers[i], _ = q.mailbox.Take(boot, key)
 				}
 				if r.Answers[i] == nil {
-					complete, lost = false, lost || c.answerLost(boot, key)
+					complete, lost = false, lost || q.answerLost(boot, key)
 				}
 			}
-			return complete || lost || c.state.Epoch != key.Epoch
+			return complete || lost || q.state.Epoch != key.Epoch
 		}, func() {
 			if !complete {
 				r.ask(topic, question, then)
@@ -177,29 +199,36 @@ func (r *Request) ask(topic string, question []byte, then func()) {
 }
 
 // answerLost reports whether an answer will never come: its sender has left in good order since, or has dropped it.
-func (c *Core) answerLost(boot uint64, key parcel.Key) bool {
-	node := c.byBoot[boot]
-	return c.mailbox.Stalled(boot, key) > 2*Grace && (!c.live(node) || node.Operation >= key.Step || !node.Active)
+func (q *requestQueue) answerLost(boot uint64, key parcel.Key) bool {
+	node := q.roster.ByBoot(boot)
+	return q.mailbox.Stalled(boot, key) > 2*Grace && (!q.roster.Live(node) || node.Operation >= key.Step || !node.Active)
 }
 
-func (r *Request) openAnswers() error {
-	for i, answer := range r.Answers {
-		if len(answer) == 0 {
-			return errors.New("an answer arrived damaged")
-		}
-		last := len(answer) - 1
-		r.Answers[i] = answer[:last]
-		if answer[last] == answerFailed {
-			return errors.New(string(answer[:last]))
-		}
+func (r *Request) openAnswers() (err error) {
+	for i := 0; i < len(r.Answers) && err == nil; i++ {
+		r.Answers[i], err = runner.OpenAnswer(r.Answers[i])
 	}
-	return nil
+	return err
 }
 
 // barrier goes on once every peer has done all that the log holds now.
 func (r *Request) barrier(then func()) {
-	r.ask(topicBarrier, nil, func() {
+	r.ask(runner.TopicBarrier, nil, func() {
 		r.Answers = nil
 		then()
 	})
+}
+
+// finalReport is [leader.Config.Report].
+func (q *requestQueue) finalReport(done func(*throngv1.LogClosing, error)) {
+	q.add(func(r *Request, err error) {
+		final := &throngv1.LogClosing{Tick: r.Tick}
+		if err == nil {
+			final.Summaries, err = runner.JoinSummaries(r.Answers)
+		}
+		if errors.Is(err, ErrNoQuorum) || errors.Is(err, ErrBusy) {
+			final, err = nil, nil
+		}
+		done(final, err)
+	}).ask(runner.TopicReport, nil, nil)
 }

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/runner"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -27,39 +29,22 @@ type Counters struct {
 	QueuedInputs, HeldParcels int
 }
 
+// figures is what the status needs beyond what the parts count.
 type figures struct {
-	Counters
-	// times is a ring of the latest ticks' durations, and recent their moving mean.
-	times  [256]time.Duration
-	recent time.Duration
-	// unsaved is the work since the last checkpoint, and checkpointCost what that took.
-	unsaved, checkpointCost time.Duration
+	recoveries uint64
 
+	// rate is in ticks a second, without replayed ones.
 	rate         float64
 	sampled      time.Time
 	sampledTicks uint64
 
-	// waitingFor is the last reason that was logged, and complained when an overload was.
-	waitingFor string
-	complained time.Time
+	// waitingFor is the last reason that was logged, and overloadLogged when an overload was.
+	waitingFor     string
+	overloadLogged time.Time
 }
 
-func (f *figures) ticked(took time.Duration, replayed bool) {
-	f.times[f.Ticks%uint64(len(f.times))] = took
-	f.Ticks++
-	if replayed {
-		f.ReplayedTicks++
-	}
-	f.TickTime += took
-	f.unsaved += took
-	f.recent += (took - f.recent) / 8
-	if f.Ticks <= 2 {
-		f.recent = took // Set-up says little about the ticks after it.
-	}
-}
-
-func (f *figures) sample(now time.Time) {
-	ticks := f.Ticks - f.ReplayedTicks
+func (f *figures) sample(now time.Time, stats *runner.Stats) {
+	ticks := stats.Ticks - stats.ReplayedTicks
 	if !f.sampled.IsZero() {
 		f.rate = float64(ticks-f.sampledTicks) / now.Sub(f.sampled).Seconds()
 	}
@@ -68,29 +53,32 @@ func (f *figures) sample(now time.Time) {
 
 // Counters returns the node's figures.
 func (c *Core) Counters() Counters {
-	counters := c.figures.Counters
-	counters.Exchange, counters.QueuedInputs, counters.HeldParcels = c.mailbox.Counters, c.inputs.len(), c.mailbox.Held()
-	return counters
+	stats := c.runner.Stats()
+	return Counters{
+		Ticks: stats.Ticks, ReplayedTicks: stats.ReplayedTicks, TickTime: stats.TickTime, Moves: stats.Moves, CheckpointPause: stats.CheckpointPause,
+		Inputs: c.inputs.last, QueuedInputs: c.inputs.len(), Recoveries: c.figures.recoveries,
+		Checkpoints: c.saver.Stored, CheckpointErrors: c.saver.Failed, Exchange: c.mailbox.Counters, HeldParcels: c.mailbox.Held(),
+	}
 }
 
 // Status describes the cluster from what this node knows.
 func (c *Core) Status() *throngv1.Status {
 	s := c.state
 	status := &throngv1.Status{
-		State: c.phase(), Tick: c.tick(), Epoch: s.Epoch, History: s.History, ClusterId: c.clusterID, Node: c.cfg.Self.Name,
-		Leader: s.MemberByID(c.log.Leader).GetName(), SealedTick: s.Sealed, Halt: s.Halt, Ended: s.Ended, Recoveries: s.Recoveries,
+		State: c.phase(), Tick: c.tick(), Epoch: s.Epoch, History: s.History, ClusterId: c.roster.ClusterID(), Node: c.cfg.Self.Name,
+		Leader: s.MemberByID(c.roster.Log().Leader).GetName(), SealedTick: s.Sealed, Halt: s.Halt, Ended: s.Ended, Recoveries: s.Recoveries,
 		CheckpointError: s.FailedCheckpoint.GetError(), DisabledProcessors: s.Disabled(s.Sealed + 1),
 		WaitingFor: c.waitingFor(), MissingShards: c.missingShards(), Degraded: c.degraded(),
-		Moving: s.Unbalanced || s.LayoutOperation > 0 && !c.settled(),
+		Moving: s.Unbalanced || s.LayoutOperation > 0 && !c.roster.Settled(),
 	}
-	if c.world != nil {
-		status.Simulation = c.world.Schema().Simulation
+	if c.joiner.World() != nil {
+		status.Simulation = c.joiner.World().Schema().Simulation
 		status.TickTimes = c.tickTimes(status)
 	}
 	if m := s.Checkpoint(); m != nil {
-		copies, _ := c.copies()
+		copies, _ := c.roster.Copies()
 		status.Checkpoint = &throngv1.CheckpointStatus{
-			Tick: m.Tick, AgeSeconds: c.env.Now().Sub(c.seen.checkpointAt).Seconds(), Copies: uint32(copies), Bytes: m.Bytes,
+			Tick: m.Tick, AgeSeconds: c.env.Now().Sub(c.saver.CommittedAt()).Seconds(), Copies: uint32(copies), Bytes: m.Bytes,
 		}
 	}
 	c.describeNodes(status)
@@ -113,7 +101,7 @@ func (c *Core) phase() string {
 		return "recovering"
 	case s.Halt != nil:
 		return "halted"
-	case c.stalled(s.Sealed+1) && c.tick() >= s.Sealed:
+	case c.state.Stalled(s.Sealed+1) && c.tick() >= s.Sealed:
 		return "paused"
 	}
 	return "running"
@@ -121,8 +109,8 @@ func (c *Core) phase() string {
 
 // failed reports whether a peer has gone silent or has met a panic.
 func (c *Core) failed(p *throngv1.ClusterPeer) bool {
-	node := c.current(p)
-	return !c.live(c.byBoot[p.Boot]) || node != nil && node.Halt != nil
+	node := c.roster.Current(p)
+	return !c.roster.Live(c.roster.ByBoot(p.Boot)) || node != nil && node.Halt != nil
 }
 
 // replayed reports whether the peers are past the start of the epoch.
@@ -132,7 +120,7 @@ func (c *Core) replayed() bool {
 		if s.Peer(p.Name).GetBoot() != p.Boot {
 			continue // It has left in good order since.
 		}
-		if node := c.current(p); node == nil || !node.Loaded || node.Tick < min(s.Start.Sealed, s.Head()) {
+		if node := c.roster.Current(p); node == nil || !node.Loaded || node.Tick < min(s.Start.Sealed, s.Head()) {
 			return false
 		}
 	}
@@ -141,16 +129,16 @@ func (c *Core) replayed() bool {
 
 // tick is the last that was run. It does not go back during a replay.
 func (c *Core) tick() uint64 {
-	s, r := c.state, &c.runner
+	s, r := c.state, c.runner
 	tick := s.Start.GetPublished()
-	if r.offered != nil && r.history == s.History {
-		tick = max(tick, *r.offered)
+	if published := r.Published(); published != nil {
+		tick = max(tick, *published)
 	}
-	if r.loaded && r.self >= 0 && r.epoch == s.Epoch {
-		return max(tick, r.tick())
+	if r.Current() {
+		return max(tick, r.Tick())
 	}
 	for _, p := range s.Layout.GetPeers() {
-		if node := c.current(p); node != nil {
+		if node := c.roster.Current(p); node != nil {
 			tick = max(tick, node.Tick)
 		}
 	}
@@ -169,17 +157,17 @@ func (c *Core) degraded() bool {
 			members++
 		}
 	}
-	copies, _ := c.copies()
+	copies, _ := c.roster.Copies()
 	return copies < min(2, members)
 }
 
 func (c *Core) waitingFor() (nodes []string) {
 	for _, p := range c.state.Layout.GetPeers() {
-		if c.silence(p.Boot) >= liveFor {
+		if c.roster.Silence(p.Boot) >= membership.LiveFor {
 			nodes = append(nodes, p.Name)
-		} else if node := c.current(p); node != nil {
+		} else if node := c.roster.Current(p); node != nil {
 			for _, boot := range node.Awaiting {
-				nodes = append(nodes, c.nameOf(boot))
+				nodes = append(nodes, c.roster.NameOf(boot))
 			}
 		}
 	}
@@ -189,7 +177,7 @@ func (c *Core) waitingFor() (nodes []string) {
 
 func (c *Core) missingShards() (shards []uint32) {
 	for _, p := range c.state.Layout.GetPeers() {
-		if node := c.current(p); node != nil {
+		if node := c.roster.Current(p); node != nil {
 			shards = append(shards, node.MissingShards...)
 		}
 	}
@@ -200,15 +188,13 @@ func (c *Core) missingShards() (shards []uint32) {
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
 func (c *Core) tickTimes(status *throngv1.Status) *throngv1.TickTimes {
-	f := &c.figures
-	t := &throngv1.TickTimes{TargetRate: c.world.Scenario().TickRate, Rate: f.rate, Fast: c.cfg.Fast}
+	t := &throngv1.TickTimes{TargetRate: c.joiner.World().Scenario().TickRate, Rate: c.figures.rate, Fast: c.cfg.Fast}
 	t.LagTicks = max(c.state.Head(), status.Tick) - status.Tick
 	t.Overloaded = status.State == "running" && c.overloaded()
-	times := slices.Clone(f.times[:min(f.Ticks, uint64(len(f.times)))])
+	times := c.runner.Stats().Times()
 	if len(times) == 0 {
 		return t
 	}
-	slices.Sort(times)
 	for _, d := range times {
 		t.MeanMs += milliseconds(d) / float64(len(times))
 	}
@@ -219,32 +205,32 @@ func (c *Core) tickTimes(status *throngv1.Status) *throngv1.TickTimes {
 func (c *Core) describeNodes(status *throngv1.Status) {
 	s := c.state
 	byName := map[string]*throngv1.NodeStatus{}
-	add := func(name string, node *contact) *throngv1.NodeStatus {
+	add := func(name string, node *membership.Contact) *throngv1.NodeStatus {
 		n := &throngv1.NodeStatus{Name: name, Alive: node != nil, Build: s.Peer(name).GetBuild()}
 		if node != nil {
 			n.Build, n.ApiAddress, n.Workers, n.Tick = node.Peer.Build, node.ApiAddress, node.Workers, node.Tick
-			n.Draining = node.Leaving || s.MemberByID(node.Peer.Id).GetDrained() == node.boot()
+			n.Draining = node.Leaving || s.MemberByID(node.Peer.Id).GetDrained() == node.Boot()
 		}
 		byName[name] = n
 		status.Nodes = append(status.Nodes, n)
 		return n
 	}
 	for _, m := range s.Members {
-		n := add(m.Name, c.liveByID(m.Id))
-		n.Voter, n.Draining = c.log.role(m.Id) == Voter, n.Draining || m.Removing
+		n := add(m.Name, c.roster.LiveByID(m.Id))
+		n.Voter, n.Draining = c.roster.Log().Role(m.Id) == Voter, n.Draining || m.Removing
 	}
-	for _, node := range c.all {
-		foreign := node.ClusterId != "" && node != c.own && !c.ours(node)
-		if byName[node.Peer.Name] == nil && c.live(node) && !foreign && !slices.Contains(s.Dismissed, node.boot()) {
+	for _, node := range c.roster.All() {
+		foreign := node.ClusterId != "" && node != c.roster.Own() && !c.roster.Ours(node)
+		if byName[node.Peer.Name] == nil && c.roster.Live(node) && !foreign && !slices.Contains(s.Dismissed, node.Boot()) {
 			add(node.Peer.Name, node)
 		}
 	}
 	slices.SortFunc(status.Nodes, func(a, b *throngv1.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
 
-	for id, owner := range c.placed() {
+	for id, owner := range c.state.OwnerNames() {
 		shard := &throngv1.ShardStatus{Id: uint32(id), Node: owner, Pinned: s.Pins[uint32(id)] != ""}
-		if id < len(c.loads) {
-			shard.Entities, shard.CostMs = c.loads[id].entities, milliseconds(c.loads[id].cost)
+		if id < len(c.roster.Loads()) {
+			shard.Entities, shard.CostMs = c.roster.Loads()[id].Entities, milliseconds(c.roster.Loads()[id].Cost)
 		}
 		status.Shards = append(status.Shards, shard)
 		if n := byName[owner]; n != nil {
@@ -253,6 +239,7 @@ func (c *Core) describeNodes(status *throngv1.Status) {
 	}
 }
 
+// detail says in one sentence what an operator should know first.
 func (c *Core) detail(status *throngv1.Status) string {
 	var alive, dead []string
 	for _, n := range status.Nodes {
@@ -263,7 +250,7 @@ func (c *Core) detail(status *throngv1.Status) string {
 		}
 	}
 	switch expect := max(c.cfg.Expect, int(c.state.Expect)); {
-	case c.dismissed:
+	case c.joiner.Dismissed():
 		return "this node has been removed from the cluster"
 	case status.State == "no-quorum" && len(dead) > 0:
 		return "no majority of the voters can be reached; not heard from: " + strings.Join(dead, ", ")
@@ -278,7 +265,7 @@ func (c *Core) detail(status *throngv1.Status) string {
 	case len(status.WaitingFor) > 0:
 		return "waiting for " + strings.Join(status.WaitingFor, ", ")
 	case status.Halt != nil:
-		return c.haltError().Error()
+		return haltError(c.state.Halt).Error()
 	case status.CheckpointError != "":
 		return status.CheckpointError
 	case status.TickTimes.GetOverloaded():
@@ -290,7 +277,7 @@ func (c *Core) detail(status *throngv1.Status) string {
 // reportWaiting logs why the world is not running as it should: once for each reason, and an overload once a minute.
 func (c *Core) reportWaiting() {
 	f, now := &c.figures, c.env.Now()
-	if now.Sub(c.awake) < Grace || c.dismissed || c.exit.leaving() || c.exit.closing() {
+	if now.Sub(c.roster.Awake()) < Grace || c.joiner.Dismissed() || c.exit.Leaving() || c.exit.Closing() {
 		return
 	}
 	reason := ""
@@ -299,19 +286,19 @@ func (c *Core) reportWaiting() {
 		if reason != f.waitingFor && reason != "" {
 			c.cfg.Logger.Warn().Msg(reason)
 		}
-	} else if phase == "running" && c.overloaded() && now.Sub(f.complained) > time.Minute {
-		f.complained = now
+	} else if phase == "running" && c.overloaded() && now.Sub(f.overloadLogged) > time.Minute {
+		f.overloadLogged = now
 		c.cfg.Logger.Warn().Msg(c.overload())
 	}
 	f.waitingFor = reason
 }
 
 func (c *Core) overloaded() bool {
-	return !c.cfg.Fast && c.figures.Ticks > 8 && c.figures.recent > c.period()
+	return !c.cfg.Fast && c.runner.Stats().Ticks > 8 && c.runner.Stats().Recent > c.joiner.Period()
 }
 
 func (c *Core) overload() string {
-	return fmt.Sprintf("a tick takes %.1f ms and should take at most %.1f, so the world runs slow", milliseconds(c.figures.recent), milliseconds(c.period()))
+	return fmt.Sprintf("a tick takes %.1f ms and should take at most %.1f, so the world runs slow", milliseconds(c.runner.Stats().Recent), milliseconds(c.joiner.Period()))
 }
 
 // Ready returns nil if the node can take traffic. At first it also waits until another node
@@ -319,7 +306,7 @@ func (c *Core) overload() string {
 // It does not wait for those again, or every node would turn unready whenever one was lost.
 func (c *Core) Ready() error {
 	voters := 0
-	for _, server := range c.log.Servers {
+	for _, server := range c.roster.Log().Servers {
 		if server.Role == Voter {
 			voters++
 		}
@@ -327,19 +314,19 @@ func (c *Core) Ready() error {
 	switch err := c.unavailable(); {
 	case err != nil:
 		return err
-	case c.exit.leaving():
+	case c.exit.Leaving():
 		return errors.New("the node is leaving")
-	case !c.isPeer():
+	case !c.roster.IsPeer():
 		return errors.New("the node has not joined the world")
 	case c.seen.ready:
 		return nil
-	case !c.settled() || c.runner.offered == nil:
+	case !c.roster.Settled() || !c.runner.HasOffered():
 		return errors.New("the world is loading")
-	case c.log.role(c.cfg.Self.Id) != Voter && voters < MaxVoters:
+	case c.roster.Log().Role(c.cfg.Self.Id) != Voter && voters < MaxVoters:
 		return errors.New("the node has no vote yet")
 	case c.state.Unbalanced:
 		return errors.New("shards are moving")
-	case len(c.state.Members) > 1 && c.state.FailedCheckpoint == nil && (!c.safe() || c.state.CheckpointDue || c.state.PendingCheckpoint != nil):
+	case len(c.state.Members) > 1 && c.state.FailedCheckpoint == nil && (!c.roster.Safe() || c.state.CheckpointDue || c.state.PendingCheckpoint != nil):
 		return errors.New("the checkpoint lacks a copy")
 	}
 	c.seen.ready = true

@@ -84,12 +84,14 @@ type address struct {
 	key  Key
 }
 
+// outgoing is a parcel that its receiver may still ask for.
 type outgoing struct {
 	data []byte
 	sent []time.Time // by part
 	used time.Time
 }
 
+// incoming is a parcel that has begun to arrive, or that Take is waiting for.
 type incoming struct {
 	parts [][]byte // nil until the first arrives
 	have  int

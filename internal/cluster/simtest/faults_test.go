@@ -103,7 +103,7 @@ func TestMoreNodesThanExpectedFoundOneCluster(t *testing.T) {
 		for _, m := range s.machines {
 			s.after(s.between(0, 400*time.Millisecond), nil, func() { s.start(m) })
 			if other := pick(s, s.machines); other != m && seed%2 == 0 {
-				s.sever(m, other)
+				s.cutBothWays(m, other)
 			}
 		}
 		s.run(3 * time.Second)
@@ -177,7 +177,7 @@ func TestOneCutLinkEvictsOneEndAfterAGraceThatDoubles(t *testing.T) {
 	ends := s.followers()
 	var waits []time.Duration
 	for n := range uint64(3) {
-		s.sever(ends[0], ends[1])
+		s.cutBothWays(ends[0], ends[1])
 		began := s.now
 		s.until("an eviction", func() bool { return s.log.state.Recoveries > n })
 		waits = append(waits, s.now.Sub(began))

@@ -102,12 +102,12 @@ type process struct {
 	host        contract.Host
 	logView
 
-	dead       bool
-	thaw, wake time.Time
+	dead              bool
+	frozenUntil, wake time.Time
 	// diskFree is when the disk's lane will have finished its jobs.
 	diskFree  time.Time
 	computing bool
-	glimpsed  map[*process]time.Time
+	lastSeen  map[*process]time.Time
 	witness
 }
 
@@ -122,7 +122,7 @@ func (s *sim) start(m *machine) {
 		return
 	}
 	s.note("start %s, build %s", m.name, m.build)
-	p := &process{sim: s, machine: m, folder: m.folder, name: m.name, build: m.build, boot: s.rand.Uint64() | 1, glimpsed: map[*process]time.Time{}}
+	p := &process{sim: s, machine: m, folder: m.folder, name: m.name, build: m.build, boot: s.rand.Uint64() | 1, lastSeen: map[*process]time.Time{}}
 	cfg := cluster.Config{
 		Self:      &throngv1.ClusterPeer{Name: m.name, Id: m.folder.id, Boot: p.boot, Build: m.build},
 		ClusterID: m.folder.clusterID, Scenario: m.folder.scenario, Death: m.folder.mark,
@@ -166,10 +166,10 @@ func (s *sim) terminate(machines ...*machine) {
 
 func (s *sim) freeze(m *machine, d time.Duration) {
 	s.note("freeze %s for %v", m.name, d)
-	m.process.thaw = s.now.Add(d)
+	m.process.frozenUntil = s.now.Add(d)
 }
 
-func (p *process) frozen() bool     { return p.now.Before(p.thaw) }
+func (p *process) frozen() bool     { return p.now.Before(p.frozenUntil) }
 func (p *process) responsive() bool { return !p.dead && !p.frozen() }
 
 func (p *process) stepped() {

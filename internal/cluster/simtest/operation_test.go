@@ -267,7 +267,7 @@ func TestShardsMoveForALastingSkewAndThenStay(t *testing.T) {
 	s.run(40 * time.Second)
 	shards := m.status().Shards
 	if hot := []string{shards[0].Node, shards[1].Node, shards[2].Node}; len(slices.Compact(slices.Sorted(slices.Values(hot)))) != 3 {
-		s.fail("the dear shards are on %v", hot)
+		s.fail("the expensive shards are on %v", hot)
 	}
 	// An operator's move stands, though it brings the skew back. The rest may make room, once.
 	s.do(m, func(r *cluster.Request) { r.Move(0, shards[1].Node) })

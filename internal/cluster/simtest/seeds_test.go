@@ -87,7 +87,7 @@ func (s *sim) chaos(faults int) {
 			s.within(3*time.Second, pick(s, []func() bool{c.checkpointing, c.moving, c.recovering}))
 		}
 		if all := s.processes(); len(all) > 0 {
-			c.strike(pick(s, all).machine)
+			c.injectFault(pick(s, all).machine)
 		}
 	}
 	s.run(s.between(0, 3*time.Second))
@@ -107,8 +107,8 @@ func (c *chaos) checkpointing() bool { return c.log.state.PendingCheckpoint != n
 func (c *chaos) moving() bool        { return c.log.state.Unbalanced }
 func (c *chaos) recovering() bool    { return c.log.state.Epoch > 1 && c.log.state.CheckpointDue }
 
-// sturdy reports whether the cluster is promised to survive a loss of data now, and notes that it is about to have one.
-func (c *chaos) sturdy() bool {
+// canLoseData reports whether the cluster is promised to survive a loss of data now, and notes that it is about to have one.
+func (c *chaos) canLoseData() bool {
 	state := c.log.state
 	if len(state.Checkpoints) < 2 || state.Checkpoints[0].Id <= c.fragileUntil || len(c.cut) > 0 ||
 		len(c.processes()) < max(3, len(state.Members), len(c.machines)-len(c.retired)) || !c.healthy() {
@@ -144,7 +144,7 @@ func (c *chaos) leave(m *machine) {
 	c.restart(m)
 }
 
-func (c *chaos) strike(m *machine) {
+func (c *chaos) injectFault(m *machine) {
 	if leader := c.log.leader; leader != nil && !leader.dead && c.chance(0.3) {
 		m = leader.machine
 	}
@@ -193,7 +193,7 @@ func (c *chaos) strike(m *machine) {
 }
 
 func (c *chaos) destroy(m *machine) {
-	if !c.within(5*time.Second, c.sturdy) || m.process == nil {
+	if !c.within(5*time.Second, c.canLoseData) || m.process == nil {
 		return
 	}
 	latest := c.log.state.Checkpoint().Id

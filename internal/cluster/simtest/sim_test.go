@@ -123,7 +123,7 @@ func (s *sim) step() {
 		e.do()
 	case p.dead:
 	case p.frozen():
-		s.after(p.thaw.Sub(s.now), p, e.do)
+		s.after(p.frozenUntil.Sub(s.now), p, e.do)
 	default:
 		e.do()
 		p.stepped()
@@ -188,12 +188,14 @@ func (s *sim) processes() (all []*process) {
 	return all
 }
 
-func (s *sim) sever(a, b *machine) { s.cut[[2]*machine{a, b}], s.cut[[2]*machine{b, a}] = true, true }
+func (s *sim) cutBothWays(a, b *machine) {
+	s.cut[[2]*machine{a, b}], s.cut[[2]*machine{b, a}] = true, true
+}
 
 func (s *sim) isolate(a *machine) {
 	for _, b := range s.machines {
 		if b != a {
-			s.sever(a, b)
+			s.cutBothWays(a, b)
 		}
 	}
 }
@@ -230,13 +232,13 @@ func (s *sim) gossip() {
 		}
 		for _, other := range all {
 			if s.reaches(p, other) || slices.ContainsFunc(all, func(via *process) bool { return s.reaches(p, via) && s.reaches(via, other) }) {
-				p.glimpsed[other] = s.now
+				p.lastSeen[other] = s.now
 			}
 		}
 		var sightings []cluster.Sighting
-		for other, at := range p.glimpsed {
+		for other, at := range p.lastSeen {
 			if s.now.Sub(at) > 1500*time.Millisecond {
-				delete(p.glimpsed, other)
+				delete(p.lastSeen, other)
 			} else {
 				sightings = append(sightings, cluster.Sighting{Boot: other.boot, ClusterID: other.folder.clusterID})
 			}

@@ -20,12 +20,12 @@ const (
 // command applies an operator's command, and leaves its result in the origin's record,
 // where the origin finds it even if it catches up by a snapshot.
 func (s *State) command(c *throngv1.LogCommand) {
-	origin := s.touch(c.Origin)
+	origin := s.ensureOrigin(c.Origin)
 	if c.Number <= origin.Command {
 		return
 	}
 	origin.Command, origin.Error, origin.Peers = c.Number, "", nil
-	if err := s.obey(c); err != nil {
+	if err := s.execute(c); err != nil {
 		origin.Error = err.Error()
 	}
 	origin.Epoch, origin.Tick, origin.Operation = s.Epoch, s.Head(), s.LastOperation
@@ -39,7 +39,7 @@ func (s *State) command(c *throngv1.LogCommand) {
 	}
 }
 
-func (s *State) obey(c *throngv1.LogCommand) error {
+func (s *State) execute(c *throngv1.LogCommand) error {
 	if s.Epoch == 0 {
 		return errors.New("the world has not started")
 	}
@@ -109,7 +109,7 @@ func (s *State) move(m *throngv1.LogMove) error {
 	case int(m.Shard) >= len(s.Layout.Owners):
 		return fmt.Errorf("there is no shard %d; the shards are 0 to %d", m.Shard, len(s.Layout.Owners)-1)
 	case member == nil:
-		return s.unknown(m.Node)
+		return s.unknownNode(m.Node)
 	case member.Removing:
 		return fmt.Errorf("node %s is being removed", m.Node)
 	case s.Peer(m.Node) == nil:
@@ -126,7 +126,7 @@ func (s *State) move(m *throngv1.LogMove) error {
 func (s *State) drain(name string, remove bool) error {
 	member := s.Member(name)
 	if member == nil {
-		return s.unknown(name)
+		return s.unknownNode(name)
 	}
 	if !slices.ContainsFunc(s.Layout.Peers, func(p *throngv1.ClusterPeer) bool { return p.Name != name && !s.Draining(p) }) {
 		return fmt.Errorf("no other node can take the shards of %s", name)
@@ -137,7 +137,7 @@ func (s *State) drain(name string, remove bool) error {
 	return nil
 }
 
-func (s *State) unknown(name string) error {
+func (s *State) unknownNode(name string) error {
 	names := make([]string, len(s.Members))
 	for i, m := range s.Members {
 		names[i] = m.Name

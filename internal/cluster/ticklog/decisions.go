@@ -78,7 +78,7 @@ func (s *State) beginEpoch(e *throngv1.LogEpoch) {
 		s.Schema = e.Schema
 	}
 	s.Unbalanced = s.Epoch > 0 && (s.Unbalanced || s.hasNewcomer(e.Layout))
-	s.setLayout(e.Layout)
+	s.setPlacement(e.Layout)
 	s.Start = &throngv1.LogEpoch{Layout: e.Layout, Base: e.Base, Sealed: s.Sealed}
 	if e.Published != nil {
 		s.Start.Published = proto.Uint64(min(*e.Published, s.Head()))
@@ -109,7 +109,8 @@ func (s *State) hasNewcomer(l *throngv1.ClusterLayout) bool {
 	return slices.ContainsFunc(l.Peers, func(p *throngv1.ClusterPeer) bool { return s.Peer(p.Name) == nil })
 }
 
-func (s *State) setLayout(l *throngv1.ClusterLayout) {
+// setPlacement also notes which builds hold shards from here on, for replaysUnderOtherCode.
+func (s *State) setPlacement(l *throngv1.ClusterLayout) {
 	s.Layout = l
 	maps.DeleteFunc(s.Pins, func(_ uint32, node string) bool { return s.Peer(node) == nil })
 
@@ -137,11 +138,12 @@ func (s *State) place(e *throngv1.LogPlace) {
 	}
 	before, after := s.Layout, e.Layout
 	for shard, owner := range after.Owners {
+		// Without a checkpoint here, a replay would run the old build's ticks under the new one.
 		if after.Peers[owner].Build != before.Peers[before.Owners[shard]].Build {
 			s.CheckpointDue = true
 		}
 	}
-	s.setLayout(after)
+	s.setPlacement(after)
 	s.schedule(&throngv1.LogOperation{Kind: &throngv1.LogOperation_Place{Place: &throngv1.LogLayoutChange{Before: before, After: after}}})
 	s.LayoutOperation = s.LastOperation
 }
@@ -154,6 +156,7 @@ func (s *State) beginCheckpoint(e *throngv1.CheckpointManifest) {
 	s.PendingCheckpoint, s.CheckpointDue = m, false
 }
 
+// finishCheckpoint keeps two manifests and the inputs since the older, so that a recovery can fall back on it.
 func (s *State) finishCheckpoint(e *throngv1.LogCheckpointResult) {
 	m := proto.CloneOf(s.PendingCheckpoint)
 	s.PendingCheckpoint = nil

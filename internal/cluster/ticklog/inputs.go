@@ -52,7 +52,7 @@ func (s *State) seal(e *throngv1.LogSeal, watch uint64) (fates []Fate) {
 // accept takes the inputs of a batch that come next for their origin. Earlier ones were
 // sent again, and after a gap the origin will send them again.
 func (s *State) accept(batch *throngv1.SubmissionBatch, watched bool, fates []Fate) []Fate {
-	origin := s.touch(batch.Origin)
+	origin := s.ensureOrigin(batch.Origin)
 	run := &throngv1.InputRun{Tick: s.Sealed + 1, Origin: batch.Origin}
 	if n := len(s.Runs); n > 0 && s.Runs[n-1].Tick == run.Tick {
 		run.First = s.Runs[n-1].First + uint32(len(s.Runs[n-1].Inputs))
@@ -86,6 +86,8 @@ func (s *State) accept(batch *throngv1.SubmissionBatch, watched bool, fates []Fa
 // Size is what an input counts toward the limits in bytes: its encoding, and the memory around it.
 func Size(sub *throngv1.LogSubmission) uint64 { return uint64(proto.Size(sub)) + 128 }
 
+// findRepeat looks an input up among the latest RepeatWindow. For a client whose sequences have left
+// that window, the state keeps only the highest, and anything up to it may or may not be a repeat.
 func (s *State) findRepeat(sub *throngv1.LogSubmission) (Fate, bool) {
 	if sub.Client == "" && sub.Key == "" {
 		return Fate{}, false
@@ -133,8 +135,8 @@ func (s *State) Origin(boot uint64) *throngv1.LogOrigin {
 	return nil
 }
 
-// touch returns a boot's record. When there are too many, the oldest that is no peer's makes room.
-func (s *State) touch(boot uint64) *throngv1.LogOrigin {
+// ensureOrigin returns a boot's record. When there are too many, the oldest that is no peer's makes room.
+func (s *State) ensureOrigin(boot uint64) *throngv1.LogOrigin {
 	if o := s.Origin(boot); o != nil {
 		return o
 	}
@@ -147,8 +149,8 @@ func (s *State) touch(boot uint64) *throngv1.LogOrigin {
 	return s.Origins[len(s.Origins)-1]
 }
 
-// Locate finds the fate of an input that was applied while this node was not looking,
-// as when it caught up by a snapshot.
+// Locate finds the fate of an input that was applied in an entry which this node
+// never saw, because it caught up by a snapshot.
 func (s *State) Locate(origin, number uint64, sub *throngv1.LogSubmission) (Fate, bool) {
 	for _, run := range slices.Backward(s.Runs) {
 		if run.Origin != origin {

@@ -2,8 +2,15 @@
 // applied the same entries. It does no I/O and reads no clock.
 //
 // The state holds all that a replay needs, because Raft trims its own log as it pleases:
-// the scenario, the layout, the last two checkpoint manifests, every input since the older
+// the scenario, the placement, the last two checkpoint manifests, every input since the older
 // one, and the table that tells repeats.
+//
+// Entries are of three kinds. A seal (inputs.go) adds inputs and lets ticks run, and a command
+// (commands.go) is an operator's. Both are numbered by their origin, so a repeat does nothing.
+// A decision (decisions.go) is the leader's. It names the revision of the state on which it was
+// made, and does nothing if the state has moved on, so an old leader's decision is harmless.
+//
+// The messages call the placement Layout, and the holders of second copies Seconds.
 package ticklog
 
 import (
@@ -11,6 +18,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -25,7 +33,7 @@ var ErrNewerFormat = errors.New("the log has a newer format than this build read
 
 // State is the sum of the entries so far. Only Apply may change it.
 //
-// Messages that came with an entry, such as layouts, manifests and inputs, are shared
+// Messages that came with an entry, such as placements, manifests and inputs, are shared
 // with whoever holds the entry, and never change.
 type State struct {
 	*throngv1.LogState
@@ -110,6 +118,23 @@ func (s *State) Sealable(tick uint64) uint64 {
 	return max(tick, s.Sealed)
 }
 
+// Stalled reports whether a tick will not run until an operator acts, if ever.
+func (s *State) Stalled(tick uint64) bool {
+	return tick > s.Head() && (s.Halt != nil || s.Ended || s.Paused && tick > s.StepTo)
+}
+
+// Owner names the node that has a shard.
+func (s *State) Owner(shard int) string { return s.Layout.Peers[s.Layout.Owners[shard]].Name }
+
+// OwnerNames names the owner of each shard.
+func (s *State) OwnerNames() []string {
+	owners := make([]string, len(s.Layout.GetOwners()))
+	for shard := range owners {
+		owners[shard] = s.Owner(shard)
+	}
+	return owners
+}
+
 // Checkpoint returns the manifest of the latest checkpoint, or nil.
 func (s *State) Checkpoint() *throngv1.CheckpointManifest {
 	if len(s.Checkpoints) == 0 {
@@ -171,18 +196,35 @@ func (s *State) OperationAfter(id uint64) *throngv1.LogOperation {
 	return find(s.Operations, func(op *throngv1.LogOperation) bool { return op.Id > id })
 }
 
-// PeerIndex returns the place of a boot among the peers of a layout, or -1.
+// PeerIndex returns the place of a boot among the peers of a placement, or -1.
 func PeerIndex(l *throngv1.ClusterLayout, boot uint64) int {
 	return slices.IndexFunc(l.GetPeers(), func(p *throngv1.ClusterPeer) bool { return p.Boot == boot })
 }
 
-// Boots lists the peers of a layout.
+// Boots lists the peers of a placement.
 func Boots(l *throngv1.ClusterLayout) []uint64 {
 	boots := make([]uint64, len(l.GetPeers()))
 	for i, p := range l.GetPeers() {
 		boots[i] = p.Boot
 	}
 	return boots
+}
+
+// Names lists the names of peers.
+func Names(peers []*throngv1.ClusterPeer) []string {
+	list := make([]string, len(peers))
+	for i, p := range peers {
+		list[i] = p.Name
+	}
+	return list
+}
+
+// Clip makes text fit for an entry: short, and valid UTF-8.
+func Clip(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit] + "..."
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
 func find[T any](items []*T, match func(*T) bool) *T {

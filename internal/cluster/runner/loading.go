@@ -1,8 +1,7 @@
-package cluster
+package runner
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/throng-sim/throng/internal/checkpoint"
@@ -19,7 +18,7 @@ type loading struct {
 }
 
 // load gives the node its shards, as of a checkpoint or, without one, ready for set-up.
-func (r *runner) load(base *throngv1.CheckpointManifest) {
+func (r *Runner) load(base *throngv1.CheckpointManifest) {
 	shards := r.shards()
 	if base != nil {
 		r.loading = &loading{shards: shards, files: make([][]byte, len(r.owners))}
@@ -36,10 +35,10 @@ func (r *runner) load(base *throngv1.CheckpointManifest) {
 	}, func() { r.loaded = true })
 }
 
-func (r *runner) fetchMissing(shards []int) {
-	l, base := r.loading, r.state.Start.Base
+func (r *Runner) fetchMissing(shards []int) {
+	l, base := r.loading, r.State.Start.Base
 	l.retry = time.Time{}
-	r.fetch(base, shards, r.holders(base), func() bool { return r.loading == l && r.epoch == r.state.Epoch }, func(files [][]byte) {
+	r.Fetch(base, shards, func() bool { return r.loading == l && r.epoch == r.State.Epoch }, func(files [][]byte) {
 		l.missing = nil
 		for i, shard := range shards {
 			l.files[shard] = files[i]
@@ -47,17 +46,18 @@ func (r *runner) fetchMissing(shards []int) {
 				l.missing = append(l.missing, shard)
 			}
 		}
-		l.retry = r.env.Now()
+		l.retry = r.Env.Now()
 		if len(l.missing) > 0 {
 			l.retry = l.retry.Add(time.Second)
-			r.heartbeat()
+			r.Heartbeat()
 		}
 	})
 }
 
-func (r *runner) retryLoad() {
-	l, base := r.loading, r.state.Start.Base
-	if l.retry.IsZero() || r.env.Now().Before(l.retry) {
+// retryLoad loads the shards once all files are here. Until then it keeps looking, since a node that has one may start.
+func (r *Runner) retryLoad() {
+	l, base := r.loading, r.State.Start.Base
+	if l.retry.IsZero() || r.Env.Now().Before(l.retry) {
 		return
 	}
 	if len(l.missing) > 0 {
@@ -79,27 +79,7 @@ func (r *runner) retryLoad() {
 		}
 		return nil
 	}, func() {
-		r.loaded, r.next, r.due = true, base.Tick+1, true
-		r.heartbeat()
+		r.loaded, r.next, r.offerDue = true, base.Tick+1, true
+		r.Heartbeat()
 	})
-}
-
-// holders returns where to look for a shard's file: here, on the nodes that the manifest names, then anywhere.
-func (c *Core) holders(m *throngv1.CheckpointManifest) func(shard int) []uint64 {
-	return func(shard int) []uint64 {
-		boots := []uint64{c.boot}
-		add := func(node *contact) {
-			if node != nil && c.live(node) && c.ours(node) && !slices.Contains(boots, node.boot()) {
-				boots = append(boots, node.boot())
-			}
-		}
-		if l := m.Layout; l != nil {
-			add(c.liveByID(l.Peers[l.Owners[shard]].Id))
-			add(c.liveByID(l.Peers[m.Seconds[shard]].Id))
-		}
-		for _, node := range c.all {
-			add(node)
-		}
-		return boots
-	}
 }

@@ -1,13 +1,48 @@
-package cluster
+package runner
 
 import (
+	"slices"
 	"time"
 
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
+// Stats are a runner's figures since the process started.
+type Stats struct {
+	// Ticks includes ReplayedTicks, and TickTime is their sum.
+	Ticks, ReplayedTicks uint64
+	TickTime             time.Duration
+	// Moves counts the shards that left this node.
+	Moves uint64
+	// CheckpointPause is how long checkpoints have held the world up.
+	CheckpointPause time.Duration
+	// Recent is a moving mean of the ticks' durations, and Unsaved their sum since the last checkpoint.
+	Recent, Unsaved time.Duration
+
+	times [256]time.Duration // a ring
+}
+
+// Times returns the durations of the latest ticks, shortest first.
+func (s *Stats) Times() []time.Duration {
+	return slices.Sorted(slices.Values(s.times[:min(s.Ticks, uint64(len(s.times)))]))
+}
+
+func (s *Stats) ticked(took time.Duration, replayed bool) {
+	s.times[s.Ticks%uint64(len(s.times))] = took
+	s.Ticks++
+	if replayed {
+		s.ReplayedTicks++
+	}
+	s.TickTime += took
+	s.Unsaved += took
+	s.Recent += (took - s.Recent) / 8
+	if s.Ticks <= 2 {
+		s.Recent = took // Set-up says little about the ticks after it.
+	}
+}
+
 // shardCost is a shard's recent working time in a tick. It is read off the wall clock, so a thread
-// that was once kept waiting must not pass for a dear shard.
+// that was once kept waiting must not pass for an expensive shard.
 type shardCost struct {
 	mean, total time.Duration
 	ticks       uint64
@@ -31,7 +66,7 @@ func (c *shardCost) read(total time.Duration, ticks uint64) {
 	c.total, c.ticks = total, ticks
 }
 
-func (r *runner) describeLoads(h *throngv1.NodeHeartbeat) {
+func (r *Runner) describeLoads(h *throngv1.NodeHeartbeat) {
 	loads := r.host.Loads()
 	if r.costs == nil || len(r.costs) > len(loads) {
 		r.costs = map[int]shardCost{}

@@ -1,0 +1,82 @@
+// Package env declares what the cluster's parts need from outside: time, the network, two lanes for
+// slow work, and the replicated log. Package node supplies the real ones, and simtest simulated ones.
+package env
+
+import (
+	"time"
+
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// Env is the world around a node's core. No method may block or call the core.
+type Env interface {
+	Now() time.Time
+	// WakeAt asks for the core to be polled at that time, or sooner.
+	WakeAt(time.Time)
+	// Send may lose, delay, double and reorder. The message never changes afterwards.
+	Send(to uint64, m *throngv1.ClusterMessage)
+	// Compute calls run beside the core, and afterwards calls then as one of the core's own methods.
+	// It is for the simulation, and there is only ever one at a time.
+	Compute(run, then func())
+	// Background is like Compute, for the disk. Its jobs run one at a time, in order.
+	Background(run, then func())
+	Random() uint64
+}
+
+// Log is the replicated log. It gives what is committed to the core's Apply and Restore.
+// No method may block or call the core, and done is called as one of the core's own methods.
+type Log interface {
+	Status() LogStatus
+	// Bootstrap starts a log whose only voter is this node.
+	Bootstrap()
+	// Propose calls done with nil once the entry is applied here. After an error it may still be committed.
+	Propose(e *throngv1.LogEntry, done func(error))
+	// Assign changes a node's role.
+	Assign(id string, role Role, done func(error))
+	// Transfer hands the lead to another voter.
+	Transfer(id string)
+}
+
+// LogStatus is the log as this node sees it.
+type LogStatus struct {
+	// Leader is a node's ID, or empty.
+	Leader string
+	// Term is not zero while this node leads and has applied all that earlier leaders committed.
+	Term uint64
+	// Servers is empty until the node has a log.
+	Servers []Server
+}
+
+// Server is a node that gets the log.
+type Server struct {
+	ID   string
+	Role Role
+}
+
+// Role is a node's part in the log.
+type Role int
+
+// The roles.
+const (
+	Absent Role = iota
+	Follower
+	Voter
+)
+
+// Role returns the role of the node with an ID.
+func (s LogStatus) Role(id string) Role {
+	for _, server := range s.Servers {
+		if server.ID == id {
+			return server.Role
+		}
+	}
+	return Absent
+}
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,108 @@
+package leader
+
+import (
+	"slices"
+	"time"
+
+	"github.com/throng-sim/throng/internal/cluster/membership"
+	"github.com/throng-sim/throng/internal/cluster/runner"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+const (
+	// replayTime is how much work may lie between checkpoints, which is how long a replay takes.
+	// A world whose checkpoints are expensive goes longer, so that they cost it a twentieth at most.
+	replayTime       = time.Second
+	checkpointShare  = 20
+	checkpointInputs = 32 << 20
+	checkpointRetry  = 5 * time.Second
+)
+
+// checkpointer begins a checkpoint when one is due, and commits it when every peer has stored its part.
+type checkpointer struct {
+	view
+	durable bool
+	every   time.Duration
+	stats   *runner.Stats
+	saver   Saver
+
+	// retryAt is when to try again after a failure.
+	retryAt time.Time
+}
+
+// failedLately reports whether a failure is too recent to try again.
+func (c *checkpointer) failedLately() bool { return c.env.Now().Before(c.retryAt) }
+
+// begin proposes a checkpoint if one is due. The manifest's Seconds name the peer for each shard's second copy.
+func (c *checkpointer) begin(stopping, sealing bool) *throngv1.LogEntry {
+	s := c.state
+	if !c.durable || s.PendingCheckpoint != nil || c.failedLately() || !c.roster.Settled() || !c.due(stopping, sealing) {
+		return nil
+	}
+	// Each shard's second copy goes to the target after its owner, so the disks fill evenly.
+	targets := c.chooseTargets(s.Layout.Peers)
+	m := &throngv1.CheckpointManifest{Stamp: c.env.Random(), Seconds: make([]uint32, len(s.Layout.Owners))}
+	if stopping {
+		// The nodes that leave will be started again with their folders, so all take copies.
+		targets = indexes(s.Layout.Peers, func(*throngv1.ClusterPeer) bool { return true })
+	}
+	for shard, owner := range s.Layout.Owners {
+		i, isTarget := slices.BinarySearch(targets, int(owner))
+		if isTarget {
+			i++
+		}
+		m.Seconds[shard] = uint32(targets[i%len(targets)])
+	}
+	return &throngv1.LogEntry{Kind: &throngv1.LogEntry_BeginCheckpoint{BeginCheckpoint: m}}
+}
+
+func (c *checkpointer) due(stopping, sealing bool) bool {
+	s := c.state
+	last := s.Checkpoint()
+	switch {
+	case stopping || c.roster.RunOver():
+		return !sealing && !c.isFinal()
+	case s.CheckpointDue || last == nil:
+		return true
+	case !c.roster.Safe():
+		// Copies on the nodes that stay can come only from shards that are on them.
+		stay := indexes(s.Layout.Peers, c.roster.Staying)
+		anySilent := slices.ContainsFunc(s.Layout.Peers, func(p *throngv1.ClusterPeer) bool { return c.roster.Silence(p.Boot) >= membership.Grace })
+		if !anySilent && !slices.ContainsFunc(s.Layout.Owners, func(owner uint32) bool { return !slices.Contains(stay, int(owner)) }) {
+			return true
+		}
+	}
+	return s.Head() > last.Tick && (c.env.Now().Sub(c.saver.CommittedAt()) >= c.every ||
+		c.stats.Unsaved >= max(replayTime, checkpointShare*c.saver.Cost()) ||
+		s.InputBytes() >= checkpointInputs && s.InputBytesAfter(last.Tick) >= checkpointInputs)
+}
+
+// isFinal reports whether a restart would have nothing to replay.
+func (c *checkpointer) isFinal() bool {
+	s := c.state
+	return !c.durable || s.Checkpoint() != nil && s.Checkpoint().Tick == s.Head() && !s.CheckpointDue
+}
+
+// finish commits the manifest once every copy is on its disk, or gives up if one cannot be.
+func (c *checkpointer) finish() *throngv1.LogEntry {
+	m := c.state.PendingCheckpoint
+	if m == nil {
+		return nil
+	}
+	result, stored := &throngv1.LogCheckpointResult{Id: m.Id}, true
+	for _, p := range m.Layout.Peers {
+		var progress *throngv1.CheckpointProgress
+		if node := c.roster.Current(p); node != nil && node.Checkpoint.GetId() == m.Id {
+			progress = node.Checkpoint
+		}
+		if progress.GetError() != "" {
+			result.Error, c.retryAt = progress.Error, c.env.Now().Add(checkpointRetry)
+		}
+		result.Bytes += progress.GetBytes()
+		stored = stored && progress.GetStored()
+	}
+	if !stored && result.Error == "" {
+		return nil
+	}
+	return &throngv1.LogEntry{Kind: &throngv1.LogEntry_FinishCheckpoint{FinishCheckpoint: result}}
+}

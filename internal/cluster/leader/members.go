@@ -1,0 +1,141 @@
+package leader
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/throng-sim/throng/internal/cluster/membership"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// members admits and dismisses data folders, and says which processes could run ticks.
+type members struct {
+	view
+	schemaHash func() uint64
+
+	// offeredAt spaces out the offers to each process, which carry a whole scenario.
+	offeredAt map[uint64]time.Time
+}
+
+// admit offers the world to newcomers, and makes members of those that have accepted it.
+func (ms *members) admit() *throngv1.LogEntry {
+	s := ms.state
+	for _, node := range ms.roster.All() {
+		if !ms.roster.Live(node) || node.ClusterId != "" && !ms.roster.Ours(node) {
+			continue
+		}
+		member, rival := s.MemberByID(node.Peer.Id), ms.rival(node)
+		switch {
+		case slices.Contains(s.Dismissed, node.Boot()):
+			ms.tell(node, &throngv1.ClusterOffer{Dismissed: true})
+		case rival != nil:
+			// A process that has just died is still live, so only a lasting overlap is a clash.
+			if rival.Heard.Sub(node.First) > 2*membership.LiveFor && node.Heard.Sub(rival.First) > 2*membership.LiveFor {
+				ms.tell(node, &throngv1.ClusterOffer{Refusal: clash(node, rival)})
+			}
+		case s.Member(node.Peer.Name) == nil && len(s.Members) >= membership.MaxNodes:
+			ms.tell(node, &throngv1.ClusterOffer{Refusal: fmt.Sprintf("the cluster has its limit of %d nodes; remove one first", membership.MaxNodes)})
+		case node.ClusterId == "":
+			offer := &throngv1.ClusterOffer{Scenario: s.Scenario, BackupId: s.BackupId}
+			// If no peer lives, a new build may migrate the world, so its schema need not match.
+			if ms.roster.WorldRuns() {
+				offer.Schema = s.Schema
+			}
+			ms.tell(node, offer)
+		case member.GetName() != node.Peer.Name && !node.Leaving:
+			ms.logger.Debug().Str("member", node.Peer.Name).Msg("admitting a node")
+			return &throngv1.LogEntry{Kind: &throngv1.LogEntry_Admit{Admit: &throngv1.LogMember{Name: node.Peer.Name, Id: node.Peer.Id}}}
+		}
+	}
+	return nil
+}
+
+// rival returns a live process with a better claim to this one's name or data folder, or nil.
+func (ms *members) rival(node *membership.Contact) *membership.Contact {
+	claim := func(n *membership.Contact) int {
+		switch {
+		case n == ms.roster.Own():
+			return 3
+		case ticklog.PeerIndex(ms.state.Layout, n.Boot()) >= 0:
+			return 2
+		case ms.state.MemberByID(n.Peer.Id) != nil:
+			return 1
+		}
+		return 0
+	}
+	for _, other := range ms.roster.All() {
+		same := other.Peer.Name == node.Peer.Name || other.Peer.Id == node.Peer.Id
+		if other == node || !same || !ms.roster.Live(other) || other.ClusterId != "" && !ms.roster.Ours(other) || ms.roster.Superseded(other.Peer) {
+			continue
+		}
+		if claim(other) > claim(node) || claim(other) == claim(node) && other.First.Before(node.First) {
+			return other
+		}
+	}
+	return nil
+}
+
+func clash(node, rival *membership.Contact) string {
+	if node.Peer.Id == rival.Peer.Id {
+		return fmt.Sprintf("this data folder is a copy of that of the running node %s; give this node an empty one", rival.Peer.Name)
+	}
+	return fmt.Sprintf("a running node of the cluster is already named %s", rival.Peer.Name)
+}
+
+func (ms *members) tell(node *membership.Contact, offer *throngv1.ClusterOffer) {
+	if now := ms.env.Now(); node != ms.roster.Own() && now.Sub(ms.offeredAt[node.Boot()]) > 2*membership.ResendAfter {
+		ms.offeredAt[node.Boot()] = now
+		offer.ClusterId = ms.roster.ClusterID()
+		membership.SendOffer(ms.env, node, offer)
+	}
+}
+
+// dismiss completes a removal, once the others have all that the node held.
+func (ms *members) dismiss() *throngv1.LogEntry {
+	for _, m := range ms.state.Members {
+		if !m.Removing || ms.state.Peer(m.Name) != nil || m.Id == ms.roster.Self().Id || !ms.roster.Settled() || !ms.roster.Safe() {
+			continue
+		}
+		e := &throngv1.LogDismiss{Id: m.Id}
+		if node := ms.roster.LiveByID(m.Id); node != nil {
+			e.Boot = node.Boot()
+		}
+		ms.logger.Info().Str("member", m.Name).Msg("removing a node")
+		return &throngv1.LogEntry{Kind: &throngv1.LogEntry_Dismiss{Dismiss: e}}
+	}
+	return nil
+}
+
+// eligible reports whether a process could become a peer.
+func (ms *members) eligible(node *membership.Contact) bool {
+	s := ms.state
+	member := s.MemberByID(node.Peer.Id)
+	if !ms.roster.Live(node) || !ms.roster.Ours(node) || member.GetName() != node.Peer.Name || member.Removing || node.Leaving || node.Closed {
+		return false
+	}
+	if stop := node.StopAfter; stop != nil && *stop < s.Head() || ms.roster.Superseded(node.Peer) || ms.rival(node) != nil {
+		return false
+	}
+	// It must have all but caught up with the log, or the world would wait for it.
+	return node == ms.roster.Own() || node.Schema == ms.schemaHash() && node.Epoch == s.Epoch && node.Revision+2 >= s.Revision && node.LogIndex > 0
+}
+
+// newcomers returns the eligible processes that hear, and are heard by, some peers and each other.
+func (ms *members) newcomers(peers []*throngv1.ClusterPeer) (found []*throngv1.ClusterPeer) {
+	for _, node := range ms.roster.All() {
+		if ticklog.PeerIndex(ms.state.Layout, node.Boot()) >= 0 || node.Active && node.Epoch == ms.state.Epoch || !ms.eligible(node) {
+			continue
+		}
+		clashes := func(p *throngv1.ClusterPeer) bool {
+			other := ms.roster.ByBoot(p.Boot)
+			return p.Name == node.Peer.Name || p.Id == node.Peer.Id ||
+				other == nil || !slices.Contains(other.Hears, node.Boot()) || !slices.Contains(node.Hears, p.Boot)
+		}
+		if !slices.ContainsFunc(peers, clashes) && !slices.ContainsFunc(found, clashes) {
+			found = append(found, node.Peer)
+		}
+	}
+	return found
+}

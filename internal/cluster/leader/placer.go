@@ -1,0 +1,223 @@
+package leader
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/throng-sim/throng/internal/cluster/membership"
+	"github.com/throng-sim/throng/internal/cluster/placement"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+const (
+	// moveEntities is how many entities move at one boundary, unless a single shard has more. It bounds the pause.
+	moveEntities = 20_000
+	// A skew must last this long before shards move for it, and this long after they last moved.
+	skewFor     = 10 * time.Second
+	skewCooling = 30 * time.Second
+)
+
+// placer turns the goals of package placement into entries, a few moves at a time.
+type placer struct {
+	view
+	fast      bool
+	period    func() time.Duration
+	newcomers func(peers []*throngv1.ClusterPeer) []*throngv1.ClusterPeer
+
+	// plan names the node that each shard should end on. It is made once for the nodes in
+	// planned, so that noise in the costs cannot keep shards moving.
+	plan, planned []string
+	// skewedSince is zero while the load is even.
+	checked, skewedSince, lastMove time.Time
+}
+
+func newPlacement(peers []*throngv1.ClusterPeer, owners []int) *throngv1.ClusterLayout {
+	l := &throngv1.ClusterLayout{Peers: peers, Owners: make([]uint32, len(owners))}
+	for shard, owner := range owners {
+		l.Owners[shard] = uint32(owner)
+	}
+	return l
+}
+
+// placeEpoch places the shards for a new epoch. They stay with the node of the same name, if there
+// is one, since its disk has their checkpoint.
+func (pl *placer) placeEpoch(peers []*throngv1.ClusterPeer) *throngv1.ClusterLayout {
+	pl.plan = nil
+	targets := pl.chooseTargets(peers)
+	if pl.state.Epoch == 0 {
+		return newPlacement(peers, placement.Spread(len(pl.roster.Loads()), targets))
+	}
+	return newPlacement(peers, placement.Adopt(pl.ownersAmong(peers), pl.costs(), targets))
+}
+
+// place makes the next change of placement, once the last is complete: peers come and go, and a few shards move.
+func (pl *placer) place(stopping bool) *throngv1.LogEntry {
+	s := pl.state
+	if stopping || pl.roster.RunOver() || !pl.roster.Settled() {
+		return nil
+	}
+	// Nodes that are stopped together do not hear of it at the same instant, and should not trade shards meanwhile.
+	if !pl.roster.EveryPeer(func(n *membership.Contact) bool {
+		return !n.Leaving || pl.env.Now().Sub(n.Stayed) > 3*membership.HeartbeatEvery
+	}) {
+		return nil
+	}
+	peers := slices.DeleteFunc(slices.Clone(s.Layout.Peers), pl.mayLeave)
+	newcomers := pl.newcomers(peers)
+	peers = append(peers, newcomers...)
+	slices.SortFunc(peers, func(a, b *throngv1.ClusterPeer) int { return cmp.Compare(a.Name, b.Name) })
+	owners, targets := pl.ownersAmong(peers), pl.chooseTargets(peers)
+
+	e := &throngv1.LogPlace{Unbalanced: s.Unbalanced || len(newcomers) > 0 || pl.skewed(owners, targets)}
+	moved, more := pl.moveSome(owners, pl.goal(peers, owners, targets, e.Unbalanced))
+	if !more {
+		e.Unbalanced, pl.plan = false, nil
+	}
+	if moved > 0 || len(newcomers) > 0 || len(peers) != len(s.Layout.Peers) {
+		e.Layout = newPlacement(peers, owners)
+		pl.lastMove = pl.env.Now()
+		pl.logger.Info().Int("moves", moved).Strs("nodes", ticklog.Names(peers)).Msg("changing the placement")
+	} else if e.Unbalanced == s.Unbalanced {
+		return nil
+	}
+	return &throngv1.LogEntry{Kind: &throngv1.LogEntry_Place{Place: e}}
+}
+
+// mayLeave reports whether a peer that wants to go holds nothing that the others lack.
+func (pl *placer) mayLeave(p *throngv1.ClusterPeer) bool {
+	s := pl.state
+	member := s.MemberByID(p.Id)
+	return (pl.roster.ByBoot(p.Boot).Leaving || member == nil || member.Removing) && s.PendingCheckpoint == nil && !s.CheckpointDue &&
+		!slices.Contains(s.Layout.Owners, uint32(ticklog.PeerIndex(s.Layout, p.Boot))) && pl.roster.Safe()
+}
+
+// goal returns where the shards should be: pinned ones on their node, none on a node that is going, and if asked, all in balance.
+func (pl *placer) goal(peers []*throngv1.ClusterPeer, owners, targets []int, balance bool) []int {
+	s := pl.state
+	goal := slices.Clone(owners)
+	pinned := make([]bool, len(goal))
+	for shard, node := range s.Pins {
+		if i := indexOf(peers, node); slices.Contains(targets, i) {
+			goal[shard], pinned[shard] = i, true
+		}
+	}
+	if !balance {
+		if slices.ContainsFunc(goal, func(owner int) bool { return !slices.Contains(targets, owner) }) {
+			return placement.Adopt(goal, pl.costs(), targets)
+		}
+		return goal
+	}
+	var among []string
+	for _, i := range targets {
+		among = append(among, peers[i].Name)
+	}
+	if pl.plan == nil || !slices.Equal(pl.planned, among) {
+		pl.plan, pl.planned = nil, among
+		for _, owner := range placement.Plan(goal, pl.costs(), targets, func(shard int) bool { return pinned[shard] }) {
+			pl.plan = append(pl.plan, peers[owner].Name)
+		}
+	}
+	for shard, node := range pl.plan {
+		if !pinned[shard] {
+			goal[shard] = indexOf(peers, node)
+		}
+	}
+	return goal
+}
+
+// moveSome brings owners closer to a goal by as much as one boundary can take.
+func (pl *placer) moveSome(owners, goal []int) (moved int, more bool) {
+	var entities uint64
+	for shard := range owners {
+		if owners[shard] == goal[shard] {
+			continue
+		}
+		entities += pl.roster.Loads()[shard].Entities
+		if moved > 0 && entities > moveEntities {
+			return moved, true
+		}
+		owners[shard] = goal[shard]
+		moved++
+	}
+	return moved, false
+}
+
+// skewed reports whether moves have for some time promised to relieve the busiest node by a clear margin.
+func (pl *placer) skewed(owners, targets []int) bool {
+	s, now := pl.state, pl.env.Now()
+	if now.Sub(pl.checked) < time.Second {
+		return false
+	}
+	pl.checked = now
+	costs := pl.costs()
+	pinned := func(shard int) bool { return s.Pins[uint32(shard)] != "" }
+	if costs == nil || len(targets) < 2 || pl.state.Stalled(s.Sealed+1) ||
+		placement.Peak(owners, costs) <= placement.Gain*placement.Peak(placement.Plan(owners, costs, targets, pinned), costs) {
+		pl.skewedSince = time.Time{}
+	} else if pl.skewedSince.IsZero() {
+		pl.skewedSince = now
+	}
+	if pl.skewedSince.IsZero() || now.Sub(pl.skewedSince) < skewFor || now.Sub(pl.lastMove) < skewCooling {
+		return false
+	}
+	pl.skewedSince = time.Time{}
+	return true
+}
+
+// ownersAmong gives each shard's owner as an index into other peers, or placement.Nowhere.
+func (pl *placer) ownersAmong(peers []*throngv1.ClusterPeer) []int {
+	now := pl.state.Layout
+	moved := make([]int, len(now.Peers))
+	for i, p := range now.Peers {
+		moved[i] = indexOf(peers, p.Name)
+	}
+	owners := make([]int, len(now.Owners))
+	for shard, owner := range now.Owners {
+		owners[shard] = moved[owner]
+	}
+	return owners
+}
+
+// costs returns each shard's working time in seconds, or nil if all of it is too little to matter.
+func (pl *placer) costs() []float64 {
+	costs := make([]float64, len(pl.roster.Loads()))
+	var total time.Duration
+	for shard, load := range pl.roster.Loads() {
+		costs[shard] = load.Cost.Seconds()
+		total += load.Cost
+	}
+	if total < time.Millisecond || !pl.fast && total < pl.period()/4 {
+		return nil
+	}
+	return costs
+}
+
+// chooseTargets picks the peers that may hold shards: those that stay or, failing that, whoever can.
+func (v *view) chooseTargets(peers []*throngv1.ClusterPeer) []int {
+	for _, fit := range []func(*throngv1.ClusterPeer) bool{
+		v.roster.Staying,
+		func(p *throngv1.ClusterPeer) bool {
+			return v.roster.ByBoot(p.Boot) != nil && !v.roster.ByBoot(p.Boot).Leaving
+		},
+	} {
+		if targets := indexes(peers, fit); len(targets) > 0 {
+			return targets
+		}
+	}
+	return indexes(peers, func(*throngv1.ClusterPeer) bool { return true })
+}
+
+func indexes(peers []*throngv1.ClusterPeer, fit func(*throngv1.ClusterPeer) bool) (found []int) {
+	for i, p := range peers {
+		if fit(p) {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+func indexOf(peers []*throngv1.ClusterPeer, name string) int {
+	return slices.IndexFunc(peers, func(p *throngv1.ClusterPeer) bool { return p.Name == name })
+}

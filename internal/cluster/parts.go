@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"github.com/throng-sim/throng/internal/cluster/leader"
+	"github.com/throng-sim/throng/internal/cluster/membership"
+	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/runner"
+	"github.com/throng-sim/throng/internal/cluster/saving"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
+)
+
+// New returns a node that has applied no entry. Nothing happens before the first Poll.
+//
+// Every connection between two parts is made in this file.
+func New(cfg Config) *Core {
+	c := &Core{cfg: cfg, state: ticklog.New()}
+	c.env = advancingEnv{Env: cfg.Env, stopped: c.Stopped, advance: c.advance}
+	c.roster = membership.NewRoster(c.env, c.state, cfg.Self, cfg.Durable)
+	c.mailbox = parcel.New(cfg.Self.Boot, cfg.Env.Now, cfg.Env.Send)
+
+	files := saving.Config{
+		Fast: cfg.Fast, Env: c.env, State: c.state, Roster: c.roster, Mailbox: c.mailbox, Store: cfg.Store, Logger: cfg.Logger,
+		Heartbeat: c.heartbeat, Fail: c.Fail,
+	}
+	c.fetcher = saving.NewFetcher(files)
+	c.saver = saving.NewSaver(files, c.fetcher)
+	c.runner = &runner.Runner{Config: runner.Config{
+		Durable: cfg.Durable, Env: c.env, State: c.state, Roster: c.roster, Mailbox: c.mailbox, Observer: cfg.Program,
+		Save: c.saver.Begin, Fetch: c.fetcher.Fetch, Heartbeat: c.heartbeat, Fail: c.Fail, Stopped: c.Stopped,
+	}}
+	c.joiner = &membership.Joiner{JoinerConfig: membership.JoinerConfig{
+		FolderCluster: cfg.ClusterID, FolderScenario: cfg.Scenario,
+		HasScenario: cfg.HasScenario, Expect: cfg.Expect, Backup: cfg.Backup, StopAfter: cfg.StopAfter,
+		Env: c.env, State: c.state, Roster: c.roster, Builder: cfg.Program, Logger: cfg.Logger,
+		Bootstrap: cfg.Log.Bootstrap, Joined: c.runner.Attach, Running: c.runner.Active, Leading: c.leading,
+		Heartbeat: c.heartbeat, Fail: c.Fail, Stopped: c.Stopped,
+	}}
+	c.requests = &requestQueue{
+		durable: cfg.Durable, env: c.env, state: c.state, roster: c.roster, mailbox: c.mailbox, fetcher: c.fetcher,
+		world: c.World, dismissed: c.joiner.Dismissed, unavailable: c.unavailable, toLeader: c.toLeader,
+	}
+	c.inputs = &inputQueue{
+		env: c.env, state: c.state, roster: c.roster, runner: c.runner,
+		request: c.Request, leading: c.leading, unavailable: c.unavailable, toLeader: c.toLeader,
+	}
+	c.exit = &membership.Exit{ExitConfig: membership.ExitConfig{
+		Env: c.env, State: c.state, Roster: c.roster, World: c.joiner.World,
+		Running: c.runner.Active, Serving: c.requests.busy, Dismissed: c.joiner.Dismissed, NoQuorum: c.noQuorum,
+		HandOver: func() bool { return c.leading() && c.leader.HandOver() }, Heartbeat: c.heartbeat, Stop: c.Stop,
+	}}
+	return c
+}
+
+func (c *Core) newLeader() *leader.Leader {
+	cfg := &c.cfg
+	return leader.New(leader.Config{
+		Durable: cfg.Durable, Fast: cfg.Fast, Paused: cfg.Paused, Expect: cfg.Expect, CheckpointEvery: cfg.CheckpointEvery, Backup: cfg.Backup,
+		Env: c.env, Log: cfg.Log, State: c.state, Roster: c.roster, Joiner: c.joiner, Runner: c.runner, Saver: c.saver, Logger: cfg.Logger,
+		Recoveries: func() int { return len(c.seen.recoveries) }, Closing: c.exit.Closing, Report: c.requests.finalReport,
+		Applied: c.advance, Resign: c.resign, Fail: c.Fail,
+	})
+}
+
+// advancingEnv is the Env that the parts get. The end of a job is an event like any other: it is
+// ignored once the node has stopped, and every part gets a turn after it.
+type advancingEnv struct {
+	Env
+	stopped func() bool
+	advance func()
+}
+
+func (e advancingEnv) Compute(run, then func())    { e.Env.Compute(run, e.event(then)) }
+func (e advancingEnv) Background(run, then func()) { e.Env.Background(run, e.event(then)) }
+
+func (e advancingEnv) event(then func()) func() {
+	return func() {
+		if !e.stopped() {
+			then()
+			e.advance()
+		}
+	}
+}

@@ -1,0 +1,163 @@
+package runner
+
+import (
+	"slices"
+
+	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
+	"github.com/throng-sim/throng/internal/contract"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// begin starts a tick. Its rounds follow until the host has an outcome.
+func (r *Runner) begin() {
+	tick := contract.Tick{
+		Number: r.next, Inputs: r.State.Inputs(r.next), Peers: len(r.peerNames), Self: r.self, Owners: r.owners,
+		Replay: r.published != nil && r.next <= *r.published, Disabled: r.State.Disabled(r.next),
+	}
+	r.began, r.rewrites = r.Env.Now(), false
+	var out [][]byte
+	r.compute(r.marked(func() (err error) {
+		out, err = r.host.Begin(tick)
+		return err
+	}), func() { r.round(0, out) })
+}
+
+// marked leaves a trace if the process dies in a tick that it has tried before. Only
+// replayed ticks pay for that, so the first of three deaths in one tick goes uncounted.
+func (r *Runner) marked(run func() error) func() error {
+	if r.epoch == 1 || r.next > r.sealed {
+		return run
+	}
+	epoch, tick := r.epoch, r.next
+	return func() error {
+		r.Observer.Mark(epoch, tick)
+		err := run()
+		r.Observer.Mark(0, 0)
+		return err
+	}
+}
+
+// round trades one round of the exchange, and hands it to the host.
+func (r *Runner) round(step uint64, out [][]byte) {
+	key := parcel.Key{Epoch: r.epoch, Tick: r.next, Step: step}
+	from := ticklog.Boots(r.placement)
+	from[r.self] = 0
+	for i, boot := range from {
+		if boot != 0 && !r.put(boot, key, out[i]) {
+			return
+		}
+	}
+	// From here on, a peer may finish this tick even if this node does not.
+	r.rewrites = len(from) > 1
+	r.gather(key, from, func(in [][]byte) {
+		var outcome *contract.Outcome
+		r.compute(r.marked(func() (err error) {
+			out, outcome, err = r.host.Exchange(in)
+			return err
+		}), func() {
+			if outcome == nil {
+				r.round(step+1, out)
+			} else {
+				r.finish(outcome)
+			}
+		})
+	})
+}
+
+func (r *Runner) finish(outcome *contract.Outcome) {
+	tick := r.next
+	r.next, r.offerDue, r.ended = tick+1, true, outcome.Ended
+	r.stats.ticked(r.Env.Now().Sub(r.began), r.published != nil && tick <= *r.published)
+	if runs := r.State.RunsAfter(max(tick, 1) - 1); len(runs) > 0 && runs[0].Tick == tick {
+		r.results.Remember(tick, outcome.Results)
+	}
+	// The leader waits for the end of the run and of a replay, so it is told at once.
+	if r.ended || tick == r.sealed {
+		r.Heartbeat()
+	}
+	r.series(tick)
+}
+
+// halted reports a panic to the leader, which starts an epoch that stops before the tick.
+func (r *Runner) halted(h *contract.Halt) {
+	if !r.Durable || h.Tick == 0 {
+		r.Fail(h) // There is no tick before to go back to.
+		return
+	}
+	r.halt = &throngv1.Halt{
+		Tick: h.Tick, Shard: int32(h.Shard), Processor: h.Processor, Node: r.Roster.Self().Name,
+		Message: ticklog.Clip(h.Message, 4<<10), Stack: ticklog.Clip(h.Stack, 32<<10),
+	}
+	r.Heartbeat()
+}
+
+// offer shows the boundary to the observers, unless they have seen a later one.
+func (r *Runner) offer() {
+	r.offerDue = false
+	tick := r.Tick()
+	if r.published != nil && tick < *r.published {
+		r.woken = false // The end of the replay brings a boundary anyway.
+		r.Advance()
+		return
+	}
+	boundary := r.boundary()
+	r.offered, r.woken, r.reloaded = &tick, false, false
+	r.compute(func() error {
+		r.Observer.Observe(boundary)
+		return nil
+	}, nil)
+}
+
+func (r *Runner) boundary() contract.Boundary {
+	return contract.Boundary{
+		Tick: r.Tick(), Epoch: r.epoch, History: r.history,
+		Owners: r.ownerNames, Nodes: r.peerNames, Reloaded: r.reloaded, Visit: r.host.Visit,
+	}
+}
+
+// series sends the summaries of a tick to the peers that want them. It does so in replay too,
+// since a crash may have come between a tick and its report.
+func (r *Runner) series(tick uint64) {
+	var readers []uint64
+	for _, p := range r.placement.Peers {
+		if p.SeriesEvery > 0 && tick%p.SeriesEvery == 0 {
+			readers = append(readers, p.Boot)
+		}
+	}
+	if len(readers) == 0 {
+		return
+	}
+	key := parcel.Key{Epoch: r.epoch, Tick: tick, Step: stepSeries}
+	var part []byte
+	r.compute(func() (err error) {
+		part, err = r.summarize(false)
+		return err
+	}, func() {
+		for _, boot := range readers {
+			r.Mailbox.Put(boot, key, part)
+		}
+		if !slices.Contains(readers, r.Roster.Boot()) {
+			r.Mailbox.Advance(key)
+			return
+		}
+		r.gather(key, ticklog.Boots(r.placement), func(parts [][]byte) {
+			if r.lastSeries == nil || tick > *r.lastSeries {
+				r.lastSeries = &tick
+				r.compute(func() error { return r.emit(tick, parts) }, nil)
+			}
+		})
+	})
+}
+
+func (r *Runner) emit(tick uint64, parts [][]byte) error {
+	var report contract.Report
+	summaries, err := JoinSummaries(parts)
+	if err == nil {
+		report, err = r.world.Report(tick, summaries)
+	}
+	if err != nil {
+		return err
+	}
+	return r.Observer.Series(report)
+}

@@ -1,0 +1,176 @@
+package saving
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/throng-sim/throng/internal/checkpoint"
+	"github.com/throng-sim/throng/internal/cluster/membership"
+	"github.com/throng-sim/throng/internal/cluster/parcel"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// fetchWindow is how many files one fetch has under way.
+const fetchWindow = 4
+
+// Fetcher gets checkpoint files for a recovery, a second copy or a backup, and serves this node's
+// files to others. It verifies every file, also one from its own disk, before anyone uses it.
+type Fetcher struct {
+	Config
+
+	fetches []*fetch
+	// serving has the files that are being read, so that a repeated request does not read them again.
+	serving map[fileRequest]bool
+}
+
+// NewFetcher returns a fetcher with nothing to do.
+func NewFetcher(cfg Config) *Fetcher { return &Fetcher{Config: cfg, serving: map[fileRequest]bool{}} }
+
+// fetch gets files of a checkpoint, each from the first of its sources that has a sound copy.
+type fetch struct {
+	manifest *throngv1.CheckpointManifest
+	shards   []int
+	sources  func(shard int) []uint64
+	wanted   func() bool
+	done     func(files [][]byte)
+
+	files   [][]byte
+	started int
+	active  []*transfer
+	// blamed lists the sources that have been reported for a bad file.
+	blamed []uint64
+}
+
+// transfer is the search for one file.
+type transfer struct {
+	index   int
+	sources []uint64
+	key     parcel.Key
+	// checking is set while the disk's lane has it.
+	checking, over bool
+}
+
+type fileRequest struct {
+	from uint64
+	key  parcel.Key
+}
+
+// Fetch calls done with the file of each shard, or nil where no node has a sound one. It is dropped
+// as soon as wanted returns false.
+func (ft *Fetcher) Fetch(m *throngv1.CheckpointManifest, shards []int, wanted func() bool, done func([][]byte)) {
+	ft.fetchFrom(m, shards, ft.holders(m), wanted, done)
+}
+
+// fetchFrom is like Fetch, but tries only some sources.
+func (ft *Fetcher) fetchFrom(m *throngv1.CheckpointManifest, shards []int, sources func(int) []uint64, wanted func() bool, done func([][]byte)) {
+	ft.fetches = append(ft.fetches, &fetch{manifest: m, shards: shards, sources: sources, wanted: wanted, done: done, files: make([][]byte, len(shards))})
+	ft.Env.WakeAt(ft.Env.Now())
+}
+
+// holders returns where to look for a shard's file: here, on the nodes that the manifest names, then anywhere.
+func (ft *Fetcher) holders(m *throngv1.CheckpointManifest) func(shard int) []uint64 {
+	return func(shard int) []uint64 {
+		boots := []uint64{ft.Roster.Boot()}
+		add := func(node *membership.Contact) {
+			if node != nil && ft.Roster.Live(node) && ft.Roster.Ours(node) && !slices.Contains(boots, node.Boot()) {
+				boots = append(boots, node.Boot())
+			}
+		}
+		if l := m.Layout; l != nil {
+			add(ft.Roster.LiveByID(l.Peers[l.Owners[shard]].Id))
+			add(ft.Roster.LiveByID(l.Peers[m.Seconds[shard]].Id))
+		}
+		for _, node := range ft.Roster.All() {
+			add(node)
+		}
+		return boots
+	}
+}
+
+// Advance moves every fetch on, and completes those that have tried all their files.
+func (ft *Fetcher) Advance() {
+	for i := 0; i < len(ft.fetches); {
+		f := ft.fetches[i]
+		wanted := f.wanted()
+		if wanted && !ft.advanceFetch(f) {
+			i++
+			continue
+		}
+		ft.fetches = slices.Delete(ft.fetches, i, i+1)
+		if wanted {
+			f.done(f.files)
+		}
+	}
+}
+
+func (ft *Fetcher) advanceFetch(f *fetch) (complete bool) {
+	f.active = slices.DeleteFunc(f.active, func(t *transfer) bool { return t.over || len(t.sources) == 0 })
+	for ; len(f.active) < fetchWindow && f.started < len(f.shards); f.started++ {
+		// The random epoch keeps an earlier try's "no such file" from answering this one.
+		key := parcel.Key{Kind: parcel.File, Epoch: ft.Env.Random(), Tick: f.manifest.Id, Step: uint64(f.shards[f.started])}
+		f.active = append(f.active, &transfer{index: f.started, sources: f.sources(f.shards[f.started]), key: key})
+	}
+	for _, t := range f.active {
+		if t.checking {
+			continue
+		}
+		if source := t.sources[0]; source == ft.Roster.Boot() {
+			ft.check(f, t, nil)
+		} else if file, ok := ft.Mailbox.Take(source, t.key); ok {
+			ft.check(f, t, file)
+		} else if ft.Roster.Silence(source) > membership.Grace || ft.Mailbox.Stalled(source, t.key) > 10*membership.Grace {
+			t.sources = t.sources[1:]
+		}
+	}
+	return len(f.active) == 0
+}
+
+// check verifies what a source has sent, or reads and verifies this node's own copy.
+func (ft *Fetcher) check(f *fetch, t *transfer, file []byte) {
+	shard, source := f.shards[t.index], t.sources[0]
+	var err error
+	t.checking = true
+	ft.Env.Background(func() {
+		if source == ft.Roster.Boot() {
+			file, err = ft.Store.Read(f.manifest.Id, shard)
+		} else if len(file) == 0 {
+			err = fs.ErrNotExist
+		}
+		if err == nil {
+			_, err = checkpoint.Verify(f.manifest, shard, file)
+		}
+	}, func() {
+		t.checking, t.sources = false, t.sources[1:]
+		switch {
+		case err == nil:
+			f.files[t.index], t.over = file, true
+		case errors.Is(err, checkpoint.ErrNewerFormat):
+			ft.Fail(fmt.Errorf("shard %d of the checkpoint of tick %d was %w", shard, f.manifest.Tick, err))
+			// A node that lacks shards tries again every second, and would fill the log.
+		case !errors.Is(err, fs.ErrNotExist) && len(ft.Roster.Own().MissingShards) == 0 && !slices.Contains(f.blamed, source):
+			f.blamed = append(f.blamed, source)
+			ft.Logger.Warn().Err(err).Int("shard", shard).Uint64("tick", f.manifest.Tick).Str("holder", ft.Roster.NameOf(source)).
+				Msg("a checkpoint file is unusable; looking for another copy")
+		}
+	})
+}
+
+// Serve answers a peer's first request for a file. An empty one says that there is none.
+func (ft *Fetcher) Serve(from uint64, key parcel.Key) {
+	request := fileRequest{from, key}
+	if ft.serving[request] {
+		return
+	}
+	ft.serving[request] = true
+	var file []byte
+	ft.Env.Background(func() {
+		if data, err := ft.Store.Read(key.Tick, int(key.Step)); err == nil {
+			file = data
+		}
+	}, func() {
+		delete(ft.serving, request)
+		ft.Mailbox.Put(from, key, file)
+	})
+}
