@@ -43,7 +43,7 @@ func (w *World) TryJoin(key string, data []byte) (*Player, error) {
 	}
 	p := &Player{Entity: ecs.Entity(result.GetEntity()), world: w, key: key, session: result.GetSession()}
 	w.players = append(w.players, p)
-	return p, p.look()
+	return p, p.refresh()
 }
 
 // Send queues an input for the next tick. So several players can act in the same one.
@@ -78,7 +78,7 @@ func (p *Player) Events() []client.Event { return p.events }
 // A real client is not told of them.
 func (p *Player) Rejected() []error { return p.rejected }
 
-func (p *Player) look() (err error) {
+func (p *Player) refresh() (err error) {
 	w := p.world
 	if p.viewer == nil {
 		if p.viewer, err = replication.NewViewer(w.program, p.key, client.Selection{}); err != nil {
@@ -133,7 +133,7 @@ func (w *World) observe() error {
 	}
 	for _, p := range w.players {
 		p.away = p.away || over[p.session]
-		if err := p.look(); err != nil {
+		if err := p.refresh(); err != nil {
 			return err
 		}
 	}

@@ -136,16 +136,16 @@ func newMessage(of contract.Message, payload []byte) message {
 
 func unpack[T any](w *World, messages []message, name string) (values []T) {
 	w.t.Helper()
-	shape, err := packed.Of(reflect.TypeFor[T]())
+	layout, err := packed.Of(reflect.TypeFor[T]())
 	for _, m := range messages {
 		if m.Name != name {
 			continue
 		}
-		if err != nil || !shape.Equal(m.Type) {
+		if err != nil || !layout.Equal(m.Type) {
 			w.t.Fatalf("%q is %s, which %s is not", name, m.Type, reflect.TypeFor[T]())
 		}
 		var v T
-		shape.Unpack(unsafe.Pointer(&v), m.payload) // SAFETY: shape is the layout of T.
+		layout.Unpack(unsafe.Pointer(&v), m.payload) // SAFETY: layout is the layout of T.
 		values = append(values, v)
 	}
 	return values

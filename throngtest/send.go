@@ -3,7 +3,6 @@ package throngtest
 import (
 	"encoding/json"
 	"reflect"
-	"slices"
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/contract"
@@ -84,11 +83,15 @@ func (w *World) must(input *throngv1.Input) *throngv1.InputResult {
 func (w *World) payload(known []contract.Message, noun, name string, value any) []byte {
 	w.t.Helper()
 	if text, ok := value.(json.RawMessage); ok {
-		return w.parse(known, noun, name, text)
+		_, data, err := contract.CheckInput(noun, known, name, contract.Payload{JSON: text, IsJSON: true})
+		if err != nil {
+			w.t.Fatal(err)
+		}
+		return data
 	}
-	shape, data := w.pack(value)
+	layout, data := w.pack(value)
 	for _, m := range known {
-		if m.Name == name && m.Type.Equal(shape) {
+		if m.Name == name && m.Type.Equal(layout) {
 			return data
 		}
 	}
@@ -96,27 +99,16 @@ func (w *World) payload(known []contract.Message, noun, name string, value any) 
 	return nil
 }
 
-func (w *World) parse(known []contract.Message, noun, name string, text []byte) []byte {
-	w.t.Helper()
-	w.needNamed(known, noun, name)
-	shape := known[slices.IndexFunc(known, func(m contract.Message) bool { return m.Name == name })].Type
-	data, err := shape.FromJSON(text)
-	if err != nil {
-		w.t.Fatalf("%s %q: %v", noun, name, err)
-	}
-	return data
-}
-
 func (w *World) pack(value any) (*packed.Type, []byte) {
 	w.t.Helper()
 	if value == nil {
 		value = struct{}{}
 	}
-	shape, err := packed.Of(reflect.TypeOf(value))
+	layout, err := packed.Of(reflect.TypeOf(value))
 	if err != nil {
 		w.t.Fatal(err)
 	}
 	copied := reflect.New(reflect.TypeOf(value))
 	copied.Elem().Set(reflect.ValueOf(value))
-	return shape, shape.Pack(nil, copied.UnsafePointer())
+	return layout, layout.Pack(nil, copied.UnsafePointer())
 }

@@ -22,22 +22,22 @@ type section struct {
 	entries []entry
 }
 
-type entry struct{ name, shape string }
+type entry struct{ name, layout string }
 
 func (s *Schema) sections() []section {
 	var elements, globals, templates, policies, metrics []entry
 	for _, e := range s.Elements {
-		shape := e.Kind + " " + shapeOf(e.Type)
+		layout := e.Kind + " " + layoutOf(e.Type)
 		if e.Visible {
-			shape += ", visible"
+			layout += ", visible"
 		}
 		if e.Replicated {
-			shape += ", replicated"
+			layout += ", replicated"
 		}
-		elements = append(elements, entry{e.Name, shape})
+		elements = append(elements, entry{e.Name, layout})
 	}
 	for _, g := range s.Globals {
-		globals = append(globals, entry{g.Name, shapeOf(g.Type)})
+		globals = append(globals, entry{g.Name, layoutOf(g.Type)})
 	}
 	for _, t := range s.Templates {
 		templates = append(templates, entry{name: t.Name})
@@ -58,12 +58,12 @@ func (s *Schema) sections() []section {
 func messages(noun string, list []Message) section {
 	s := section{noun: noun}
 	for _, m := range list {
-		s.entries = append(s.entries, entry{m.Name, shapeOf(m.Type)})
+		s.entries = append(s.entries, entry{m.Name, layoutOf(m.Type)})
 	}
 	return s
 }
 
-func shapeOf(t *packed.Type) string {
+func layoutOf(t *packed.Type) string {
 	if t == nil {
 		return "(not plain data)"
 	}
@@ -74,16 +74,16 @@ func diffSection(old, now section) []string {
 	var lines []string
 	before := map[string]string{}
 	for _, e := range old.entries {
-		before[e.name] = e.shape
+		before[e.name] = e.layout
 	}
 	for _, e := range now.entries {
-		shape, ok := before[e.name]
+		layout, ok := before[e.name]
 		delete(before, e.name)
 		switch {
 		case !ok:
 			lines = append(lines, fmt.Sprintf("%s %q is new", now.noun, e.name))
-		case shape != e.shape:
-			lines = append(lines, fmt.Sprintf("%s %q was %s and is now %s", now.noun, e.name, shape, e.shape))
+		case layout != e.layout:
+			lines = append(lines, fmt.Sprintf("%s %q was %s and is now %s", now.noun, e.name, layout, e.layout))
 		}
 	}
 	for _, e := range old.entries {

@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"bytes"
 	"encoding/binary"
 	"reflect"
 	"slices"
@@ -157,4 +158,12 @@ func putBits(packed []byte, width int, v uint64) {
 	var word [8]byte
 	binary.LittleEndian.PutUint64(word[:], v)
 	copy(packed[:width], word[:])
+}
+
+// Trim returns a packed value without its trailing zeros, which is how logs and frames hold it.
+func Trim(data []byte) []byte { return bytes.TrimRight(data, "\x00") }
+
+// Pad undoes Trim, without writing to the memory behind trimmed. A value that is too long stays so.
+func (t *Type) Pad(trimmed []byte) []byte {
+	return append(slices.Clip(trimmed), make([]byte, max(0, t.PackedSize-len(trimmed)))...)
 }

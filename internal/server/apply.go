@@ -12,7 +12,6 @@ import (
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/packed"
 	pb "github.com/throng-sim/throng/proto/throng/v1"
-	"github.com/throng-sim/throng/signals"
 )
 
 const maxKeyBytes = 128
@@ -65,14 +64,12 @@ func toInput(schema *contract.Schema, r *pb.ApplyRequest) (*pb.Input, error) {
 		return &pb.Input{Kind: &pb.Input_World{World: &pb.WorldInput{Name: kind.Input.GetName(), Payload: payload}}}, err
 	case *pb.ApplyRequest_Signal:
 		s := kind.Signal
-		if err := checkTarget(s.GetTarget()); err != nil {
-			return nil, err
+		signal := &pb.SignalInput{Name: s.GetName(), Entity: s.GetTarget().GetId(), Key: s.GetTarget().GetKey(), Delay: s.GetDelay()}
+		err := contract.CheckSignal(signal)
+		if err != nil {
+			return nil, invalid("%w", err)
 		}
-		if s.Delay > signals.MaxDelay {
-			return nil, invalid("a delay is at most %d ticks", signals.MaxDelay)
-		}
-		payload, err := packMessage("signal", s.Name, s.Payload, schema.Signals)
-		signal := &pb.SignalInput{Name: s.Name, Entity: s.Target.GetId(), Key: s.Target.GetKey(), Delay: s.Delay, Payload: payload}
+		signal.Payload, err = packMessage("signal", s.Name, s.Payload, schema.Signals)
 		return &pb.Input{Kind: &pb.Input_Signal{Signal: signal}}, err
 	case *pb.ApplyRequest_Spawn:
 		spawn, err := toSpawn(schema, kind.Spawn)
@@ -93,26 +90,12 @@ func checkTarget(target *pb.EntityTarget) error {
 	return nil
 }
 
-func packMessage(kind, name, payload string, messages []contract.Message) ([]byte, error) {
-	i, err := find(kind, name, messages, func(m contract.Message) string { return m.Name })
+func packMessage(noun, name, payload string, known []contract.Message) ([]byte, error) {
+	_, data, err := contract.CheckInput(noun, known, name, contract.Payload{JSON: []byte(payload), IsJSON: true})
 	if err != nil {
-		return nil, err
+		return nil, invalid("%w", err)
 	}
-	return pack(kind+" "+name, messages[i].Type, []byte(payload))
-}
-
-func pack(what string, t *packed.Type, payload []byte) ([]byte, error) {
-	if t == nil {
-		t = &packed.Type{Kind: packed.Struct}
-	}
-	data, err := t.FromJSON(payload)
-	if err != nil {
-		return nil, invalid("%s: %w", what, err)
-	}
-	for len(data) > 0 && data[len(data)-1] == 0 {
-		data = data[:len(data)-1]
-	}
-	return data, nil
+	return packed.Trim(data), nil
 }
 
 func toSpawn(schema *contract.Schema, r *pb.ApplySpawn) (*pb.SpawnInput, error) {
@@ -136,11 +119,11 @@ func toSpawn(schema *contract.Schema, r *pb.ApplySpawn) (*pb.SpawnInput, error) 
 		if err != nil {
 			return nil, err
 		}
-		payload, err := pack("fragment "+name, schema.Elements[i].Type, values[name])
+		payload, err := contract.CheckPayload(schema.Elements[i].Type, contract.Payload{JSON: values[name], IsJSON: true})
 		if err != nil {
-			return nil, err
+			return nil, invalid("fragment %s: %w", name, err)
 		}
-		spawn.Fragments = append(spawn.Fragments, &pb.FragmentValue{Name: name, Payload: payload})
+		spawn.Fragments = append(spawn.Fragments, &pb.FragmentValue{Name: name, Payload: packed.Trim(payload)})
 	}
 	return spawn, nil
 }

@@ -17,10 +17,9 @@ import (
 
 	"github.com/throng-sim/throng/internal/auth"
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
-	"github.com/throng-sim/throng/replication/internal/codec"
-	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/gateway"
 	"github.com/throng-sim/throng/replication/internal/hub"
 )
@@ -139,29 +138,17 @@ func invalid(format string, args ...any) error {
 }
 
 // payload checks an input against its type, and returns it as the log stores it.
-func payload(what string, types []contract.Message, name string, value *structpb.Value, packed []byte) ([]byte, error) {
-	i := slices.IndexFunc(types, func(m contract.Message) bool { return m.Name == name })
-	if i < 0 {
-		names := make([]string, len(types))
-		for i, m := range types {
-			names[i] = m.Name
+func payload(what string, types []contract.Message, name string, value *structpb.Value, data []byte) (_ []byte, err error) {
+	given := contract.Payload{Packed: data, IsJSON: data == nil}
+	if given.IsJSON {
+		if given.JSON, err = jsonOf(value); err != nil {
+			return nil, invalid("%s %.64q: %w", what, name, err)
 		}
-		return nil, invalid("%w", gateway.Unknown(what, name, names))
 	}
-	t := feed.TypeOf(types[i].Type)
-	var err error
-	if packed != nil {
-		packed, err = codec.Pad(t, packed)
-	} else if packed, err = jsonOf(value); err == nil {
-		packed, err = t.FromJSON(packed)
+	if _, data, err = contract.CheckInput(what, types, name, given); err != nil {
+		return nil, invalid("%w", err)
 	}
-	if err == nil {
-		err = t.Validate(packed)
-	}
-	if err != nil {
-		return nil, invalid("%s %q: %w", what, name, err)
-	}
-	return codec.Trim(packed), nil
+	return packed.Trim(data), nil
 }
 
 func jsonOf(value *structpb.Value) ([]byte, error) {
