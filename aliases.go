@@ -6,51 +6,6 @@ import (
 	"github.com/throng-sim/throng/signals"
 )
 
-type (
-	// Simulation is a program for a sharded world. See [shard.Simulation] for its methods.
-	Simulation = shard.Simulation
-	// Config is what a Configure hook works with. See [shard.Config] for its fields and methods.
-	Config = shard.Config
-	// Node is a place in the scenario.
-	Node = shard.Node
-	// Setup is what a set-up hook works with.
-	Setup = shard.Setup
-	// Option changes how a type is registered.
-	Option = shard.Option
-	// Call is an input that has reached its handler.
-	Call[T any] = shard.Call[T]
-	// GlobalRule says how the contributions to a global become its value.
-	GlobalRule[T any] = shard.GlobalRule[T]
-	// Total is a processor's handle on a global.
-	Total[T any] = shard.Total[T]
-	// Aggregate says how the samples of a metric become one number.
-	Aggregate = shard.Aggregate
-	// Emitter is a processor's handle on a type of event.
-	Emitter[T any] = shard.Emitter[T]
-	// Outbox is a processor's handle on a type of record.
-	Outbox[T any] = shard.Outbox[T]
-	// Audience says which players may see something.
-	Audience = shard.Audience
-	// Notice says whom an event is for.
-	Notice = shard.Notice
-	// KeyTaken is the signal that tells a spawner that its key was in use.
-	KeyTaken = shard.KeyTaken
-	// Sessions are the rules by which players come and go.
-	Sessions = shard.Sessions
-	// Join is a player who is being admitted.
-	Join = shard.Join
-	// Leave is a session that has ended.
-	Leave = shard.Leave
-	// Policy is the most that a player may see.
-	Policy = shard.Policy
-	// Player is the fragment of an entity that a player controls.
-	Player = shard.Player
-	// Access is the fragment that says whose an entity is.
-	Access = shard.Access
-	// Representation says how clients should draw an entity.
-	Representation = shard.Representation
-)
-
 // The aggregates of a [Metric].
 const (
 	Sum  = shard.Sum
