@@ -15,7 +15,7 @@ type Accessor[T any] struct {
 // Access returns an accessor for T.
 func Access[T any](w *World) Accessor[T] {
 	w.needAccess()
-	return Accessor[T]{w, w.state(w.registry.element(reflect.TypeFor[T]()))}
+	return Accessor[T]{w, w.store.state(w.registry.element(reflect.TypeFor[T]()))}
 }
 
 // Get returns e's value, to be read only, or nil if e is not here or has none.
@@ -36,10 +36,10 @@ func (a Accessor[T]) Has(e Entity) bool { return a.state.get(a.world, e) != nil 
 func (a Accessor[T]) Of(c Chunk) []T {
 	w := a.world
 	w.needAccess()
-	if c.structure != uint32(w.structure) || c.chunk.id >= len(w.chunks) || w.chunks[c.chunk.id] != c.chunk {
+	if c.structure != uint32(w.store.structure) || c.chunk.id >= len(w.store.chunks) || w.store.chunks[c.chunk.id] != c.chunk {
 		panic(misuse("cannot get %s from a chunk of another world, or one kept past a structural change: query again", a.state))
 	}
-	p := a.state.rows(c, true, w.version)
+	p := a.state.rows(c, true, w.store.version)
 	if p == nil {
 		return nil
 	}
@@ -69,10 +69,10 @@ func inline[T any](fn func() T) T { return fn() }
 
 func (s *typeState) get(w *World, e Entity) unsafe.Pointer {
 	return inline(func() unsafe.Pointer {
-		if i := uint64(e)&addressMask - w.gate; i < uint64(len(w.slots)) {
+		if i := uint64(e)&addressMask - w.gate; i < uint64(len(w.store.slots.natives)) {
 			// A wrong generation or state leaves high bits set, and so fails the same test as a chunk
 			// that is out of range.
-			at := uint64(w.slots[i] ^ slot(e).generation())
+			at := uint64(w.store.slots.natives[i] ^ slot(e).generation())
 			if chunk := at >> rowBits; chunk < uint64(len(s.cells)) && s.cells[chunk].ptr != nil {
 				return unsafe.Add(s.cells[chunk].ptr, uintptr(at%chunkRows)*s.stride) // SAFETY: a live slot names a row in use.
 			}
@@ -83,7 +83,7 @@ func (s *typeState) get(w *World, e Entity) unsafe.Pointer {
 
 func (s *typeState) getSlow(w *World, e Entity) unsafe.Pointer {
 	w.needAccess()
-	if c, row := w.locate(e); c != nil {
+	if c, row := w.store.locate(e); c != nil {
 		return s.pointer(c, row)
 	}
 	return nil
@@ -92,35 +92,35 @@ func (s *typeState) getSlow(w *World, e Entity) unsafe.Pointer {
 // addFast moves a native to gain a plain fragment or tag that nobody observes, and returns the
 // value to be set. In any other case it does nothing and returns nil.
 func (s *typeState) addFast(w *World, e Entity) unsafe.Pointer {
-	c, row := w.locateNative(e)
+	c, row := w.store.locateNative(e)
 	if c == nil || w.locks != 0 || len(s.onAdd) > 0 {
 		return nil
 	}
 	ed := s.addEdge
 	if ed == nil || ed.from != c.arch {
-		ed = w.edge(c.arch, s.only.shape, w.registry.empty.shape)
+		ed = w.store.edge(c.arch, s.only.shape, w.registry.empty.shape)
 		if !ed.basic || ed.to == ed.from {
 			return nil
 		}
 		s.addEdge = ed
 	}
-	dst := w.move(c, row, ed, ed.to.tables[0])
+	dst := w.store.move(c, row, ed, ed.to.tables[0])
 	return unsafe.Add(s.cells[dst.chunk.id].ptr, uintptr(dst.lo)*s.stride)
 }
 
 func (s *typeState) removeFast(w *World, e Entity) bool {
-	c, row := w.locateNative(e)
+	c, row := w.store.locateNative(e)
 	if c == nil || w.locks != 0 || len(s.onRemove) > 0 {
 		return false
 	}
 	ed := s.removeEdge
 	if ed == nil || ed.from != c.arch {
-		ed = w.edge(c.arch, w.registry.empty.shape, s.only.shape)
+		ed = w.store.edge(c.arch, w.registry.empty.shape, s.only.shape)
 		if !ed.basic || ed.to == ed.from {
 			return false
 		}
 		s.removeEdge = ed
 	}
-	w.move(c, row, ed, ed.to.tables[0])
+	w.store.move(c, row, ed, ed.to.tables[0])
 	return true
 }

@@ -4,16 +4,18 @@ import (
 	"cmp"
 	"slices"
 	"unsafe"
+
+	"github.com/throng-sim/throng/internal/base/flatmap"
 )
 
 // archetype stores the entities of one shape in one world.
 type archetype struct {
 	*shape
-	world  *World
-	index  int      // in World.archetypes
+	store  *storage
+	index  int      // in storage.archetypes
 	tables []*table // exactly one unless keyed; then none is empty
-	byHash flatMap[*table]
-	edges  flatMap[*edge]
+	byHash flatmap.Map[*table]
+	edges  flatmap.Map[*edge]
 
 	spareTables []*table
 	spareChunks []*chunk
@@ -61,8 +63,8 @@ func insertSorted(list []*archetype, a *archetype) []*archetype {
 }
 
 // eachChunk yields the chunks that have rows, in the order of iteration.
-func (w *World) eachChunk(yield func(*chunk) bool) {
-	for _, a := range w.sorted {
+func (st *storage) eachChunk(yield func(*chunk) bool) {
+	for _, a := range st.sorted {
 		for _, t := range a.tables {
 			for _, c := range t.chunks {
 				if !yield(c) {
@@ -73,35 +75,35 @@ func (w *World) eachChunk(yield func(*chunk) bool) {
 	}
 }
 
-func (w *World) archetypeOf(s *shape) *archetype {
-	if s.id < len(w.byShape) && w.byShape[s.id] != nil {
-		return w.byShape[s.id]
+func (st *storage) archetypeOf(s *shape) *archetype {
+	if s.id < len(st.byShape) && st.byShape[s.id] != nil {
+		return st.byShape[s.id]
 	}
-	return w.newArchetype(s)
+	return st.newArchetype(s)
 }
 
-func (w *World) newArchetype(s *shape) *archetype {
-	a := &archetype{shape: s, world: w, index: len(w.archetypes)}
+func (st *storage) newArchetype(s *shape) *archetype {
+	a := &archetype{shape: s, store: st, index: len(st.archetypes)}
 	if !s.keyed {
 		a.tables = []*table{{arch: a, tail: noChunk}}
 	}
 	for _, t := range s.types {
-		w.state(t)
+		st.state(t)
 	}
-	w.byShape = extend(w.byShape, s.id+1)
-	w.byShape[s.id], w.byKey[s.key] = a, a
-	w.archetypes, w.sorted = append(w.archetypes, a), insertSorted(w.sorted, a)
+	st.byShape = extend(st.byShape, s.id+1)
+	st.byShape[s.id], st.byKey[s.key] = a, a
+	st.archetypes, st.sorted = append(st.archetypes, a), insertSorted(st.sorted, a)
 	return a
 }
 
 // edge returns the edge that adds and removes types. A type in both is added.
-func (w *World) edge(from *archetype, add, remove *shape) *edge {
+func (st *storage) edge(from *archetype, add, remove *shape) *edge {
 	key := uint64(add.id+1)<<32 | uint64(remove.id)
-	if ed := from.edges.find(key); ed != nil {
+	if ed := from.edges.Find(key); ed != nil {
 		return *ed
 	}
 	types := append(slices.DeleteFunc(slices.Clone(from.types), remove.has), add.types...)
-	to := w.archetypeOf(w.registry.shapeOf(types, from.dying || add.dying))
+	to := st.archetypeOf(st.registry.shapeOf(types, from.dying || add.dying))
 	ed := &edge{from: from, to: to, basic: from.basic && to.basic}
 	ed.added = slices.DeleteFunc(slices.Clone(to.types), from.has)
 	ed.removed = slices.DeleteFunc(slices.Clone(from.types), to.has)
@@ -110,52 +112,52 @@ func (w *World) edge(from *archetype, add, remove *shape) *edge {
 			ed.kept = append(ed.kept, columnPair{i, j})
 		}
 	}
-	from.edges.put(key, ed)
+	from.edges.Put(key, ed)
 	return ed
 }
 
 // destination returns the table of a for entities that come from src, which may be nil, and are
 // given some shared values. The caller must put a row in it.
-func (w *World) destination(a *archetype, src *table, given []value) *table {
+func (st *storage) destination(a *archetype, src *table, given []value) *table {
 	if !a.keyed {
 		return a.tables[0]
 	}
-	shared := w.scratch.shared[:0]
+	shared := st.scratch[:0]
 	for _, t := range a.shared {
 		if len(given) > 0 && given[0].typ == t {
-			shared, given = append(shared, w.intern(t, given[0].encoded)), given[1:]
+			shared, given = append(shared, st.intern(t, given[0].encoded)), given[1:]
 		} else {
 			shared = append(shared, src.sharedOf(t))
 		}
 	}
-	w.scratch.shared = shared
+	st.scratch = shared
 	var since uint64
 	switch {
 	case src != nil && src.arch.dying:
 		since = src.since
 	case a.dying:
-		since = w.version + 1
+		since = st.version + 1
 	}
-	return w.tableOf(a, shared, since)
+	return st.tableOf(a, shared, since)
 }
 
 func (t *table) sharedOf(typ *elementType) *sharedValue {
 	return t.shared[slices.Index(t.arch.shared, typ)]
 }
 
-func (w *World) intern(t *elementType, key []byte) *sharedValue {
-	s := w.types[t.ID]
+func (st *storage) intern(t *elementType, key []byte) *sharedValue {
+	s := st.types[t.ID]
 	v := s.values[string(key)]
 	if v == nil {
-		w.serial++
-		v = &sharedValue{typ: t, key: string(key), ptr: t.allocate(1), serial: w.serial}
-		t.revive(v.ptr, key)
+		st.serial++
+		v = &sharedValue{typ: t, key: string(key), ptr: t.allocate(1), serial: st.serial}
+		t.decodeTrusted(v.ptr, key)
 		s.values[v.key] = v
 	}
 	return v
 }
 
-func (w *World) tableOf(a *archetype, shared []*sharedValue, since uint64) *table {
+func (st *storage) tableOf(a *archetype, shared []*sharedValue, since uint64) *table {
 	if !a.keyed {
 		return a.tables[0]
 	}
@@ -165,7 +167,7 @@ func (w *World) tableOf(a *archetype, shared []*sharedValue, since uint64) *tabl
 	}
 	hash = mix(hash) | 1
 	var first *table
-	if found := a.byHash.find(hash); found != nil {
+	if found := a.byHash.Find(hash); found != nil {
 		first = *found
 	}
 	for t := first; t != nil; t = t.next {
@@ -183,28 +185,28 @@ func (w *World) tableOf(a *archetype, shared []*sharedValue, since uint64) *tabl
 		v.tables++
 	}
 	a.tables = append(a.tables, t)
-	a.byHash.put(hash, t)
+	a.byHash.Put(hash, t)
 	return t
 }
 
-func (w *World) dropTable(t *table) {
+func (st *storage) dropTable(t *table) {
 	a := t.arch
 	for _, v := range t.shared {
 		v.tables--
 		if v.tables == 0 {
-			delete(w.types[v.typ.ID].values, v.key)
+			delete(st.types[v.typ.ID].values, v.key)
 		}
 	}
 	clear(t.shared)
 
-	first := a.byHash.find(t.hash)
+	first := a.byHash.Find(t.hash)
 	link := first
 	for *link != t {
 		link = &(*link).next
 	}
 	*link = t.next
 	if *first == nil {
-		a.byHash.remove(t.hash)
+		a.byHash.Remove(t.hash)
 	}
 	if last := pop(&a.tables); last != t {
 		a.tables[t.index], last.index = last, t.index

@@ -46,7 +46,7 @@ func (b *Bridge[T]) Observe(e Entity, object T) { b.link(e, bridged[T]{object: o
 
 func (b *Bridge[T]) link(e Entity, link bridged[T]) {
 	b.world.needAccess()
-	if !b.world.lookup(e).stored() {
+	if !b.world.store.slots.lookup(e).stored() {
 		panic(misuse("cannot link a %T to entity %s, which is %s: build it first", link.object, e, b.world.State(e)))
 	}
 	if _, taken := b.objects[e]; taken || b.entities[link.object] != 0 {

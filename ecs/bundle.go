@@ -39,7 +39,7 @@ func (v *value) fill(dst unsafe.Pointer, n int) {
 	t := v.typ
 	if t.codec != nil && v.encoded != nil {
 		for i := range n {
-			t.revive(t.at(dst, i), v.encoded)
+			t.decodeTrusted(t.at(dst, i), v.encoded)
 		}
 		return
 	}

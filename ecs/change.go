@@ -31,10 +31,10 @@ func put[T any](to Target, at stage, e Entity, v T) {
 		return
 	}
 	c, row := w.needStored(e, "add", t)
-	p := w.state(t).scratch()
+	p := w.store.state(t).scratch()
 	*(*T)(p) = v
 	w.put(c, row, t, p)
-	t.vacate(p, 1)
+	t.dropPointers(p, 1)
 	w.finish()
 }
 
@@ -69,8 +69,8 @@ func SwapTags[Old, New any](on Target, e Entity) {
 func (w *World) Change(e Entity, add, remove *Bundle) {
 	add, remove = w.registry.own(add), w.registry.own(remove)
 	c, row := w.needStored(e, "add or remove", subject(add, remove))
-	if len(w.observers) > 0 {
-		w.noteRemovals(span{c, row, row + 1}, add, remove)
+	if len(w.observers.queries) > 0 {
+		w.store.noteRemovals(span{c, row, row + 1}, add, remove)
 		w.notify(removed)
 	}
 	w.change(c, row, add, remove)
@@ -105,7 +105,7 @@ func AddBatch[T any](w *World, entities []Entity, values ...T) {
 	// The entities may be a chunk's own, which the moves would shuffle.
 	w.scratch.entities = append(w.scratch.entities[:0], entities...)
 	entities = w.scratch.entities
-	state := w.state(t)
+	state := w.store.state(t)
 	p := state.scratch()
 	t.clear(p, 1)
 	if len(values) == 1 {
@@ -122,7 +122,7 @@ func AddBatch[T any](w *World, entities []Entity, values ...T) {
 		}
 	}
 	for i := 0; i < len(entities); i++ {
-		c, row := w.locate(entities[i])
+		c, row := w.store.locate(entities[i])
 		switch {
 		case c == nil:
 			w.needLocal(entities[i])
@@ -136,7 +136,7 @@ func AddBatch[T any](w *World, entities []Entity, values ...T) {
 			w.put(c, row, t, p)
 		}
 	}
-	t.vacate(p, 1)
+	t.dropPointers(p, 1)
 	w.finish()
 }
 
@@ -147,12 +147,12 @@ func RemoveBatch[T any](w *World, entities []Entity) {
 
 // put gives a row the value at src.
 func (w *World) put(c *chunk, row int, t *elementType, src unsafe.Pointer) {
-	state, had := w.state(t), c.has(t, row)
+	state, had := w.store.state(t), c.has(t, row)
 	if !had {
-		w.note(state.onAdd, c.entities[row])
+		w.observers.note(state.onAdd, c.entities[row])
 	}
 	if t.Kind.sparse() {
-		t.copy(w.addSparse(c, row, t), src, 1)
+		t.copy(w.store.addSparse(c, row, t), src, 1)
 		return
 	}
 	if !had || t.Kind.shared() {
@@ -161,25 +161,25 @@ func (w *World) put(c *chunk, row int, t *elementType, src unsafe.Pointer) {
 			w.scratch.bytes = t.encode(w.scratch.bytes[:0], src, 1)
 			given = []value{{typ: t, encoded: w.scratch.bytes}}
 		}
-		ed := w.edge(c.arch, t.only.shape, w.registry.empty.shape)
-		if dst := w.destination(ed.to, c.table, given); dst != c.table {
-			s := w.move(c, row, ed, dst)
+		ed := w.store.edge(c.arch, t.only.shape, w.registry.empty.shape)
+		if dst := w.store.destination(ed.to, c.table, given); dst != c.table {
+			s := w.store.move(c, row, ed, dst)
 			c, row = s.chunk, s.lo
 		}
 	}
 	if t.Kind == KindFragment || t.Kind == KindChunk {
 		t.copy(state.pointer(c, row), src, 1)
-		state.touch(c, w.version)
+		state.touch(c, w.store.version)
 	}
 }
 
 // change applies a change to one row. Remove observers have already been told.
 func (w *World) change(c *chunk, row int, add, remove *Bundle) {
-	s, ed := span{c, row, row + 1}, w.edge(c.arch, add.shape, remove.shape)
+	s, ed := span{c, row, row + 1}, w.store.edge(c.arch, add.shape, remove.shape)
 	w.prepare(s, ed, add, remove)
 	opened := false
-	if dst := w.destination(ed.to, c.table, add.shared); dst != c.table {
-		s = w.move(c, row, ed, dst)
+	if dst := w.store.destination(ed.to, c.table, add.shared); dst != c.table {
+		s = w.store.move(c, row, ed, dst)
 		opened = s.lo == 0
 	}
 	w.assign(s, add, opened)
@@ -192,7 +192,7 @@ func (w *World) prepare(s span, ed *edge, add, remove *Bundle) {
 		w.runHooks(t.depart, t, s)
 	}
 	for _, t := range ed.added {
-		w.note(w.types[t.ID].onAdd, s.entities()...)
+		w.observers.note(w.store.types[t.ID].onAdd, s.entities()...)
 	}
 	for _, v := range remove.sparse {
 		set := c.rowsWith(v.typ)
@@ -202,7 +202,7 @@ func (w *World) prepare(s span, ed *edge, add, remove *Bundle) {
 		w.runHooks(v.typ.depart, v.typ, s)
 		for row := s.lo; row < s.hi; row++ {
 			if set.rows.has(row) {
-				w.removeSparse(c, row, slices.Index(c.sparse, set))
+				w.store.removeSparse(c, row, slices.Index(c.sparse, set))
 			}
 		}
 	}
@@ -213,41 +213,41 @@ func (w *World) changeBatch(entities []Entity, add, remove *Bundle) {
 		w.refuse("add or remove", subject(add, remove))
 	}
 	spans := w.groupLocal(entities)
-	if len(w.observers) > 0 {
+	if len(w.observers.queries) > 0 {
 		for _, s := range spans {
-			w.noteRemovals(s, add, remove)
+			w.store.noteRemovals(s, add, remove)
 		}
 		w.notify(removed)
 	}
 	// Copy all, then remove from the back, so that no range is disturbed before its turn.
 	moved := spans[:0]
 	for i, s := range spans {
-		ed := w.edge(s.chunk.arch, add.shape, remove.shape)
+		ed := w.store.edge(s.chunk.arch, add.shape, remove.shape)
 		w.prepare(s, ed, add, remove)
-		t := w.destination(ed.to, s.chunk.table, add.shared)
+		t := w.store.destination(ed.to, s.chunk.table, add.shared)
 		if t == s.chunk.table {
 			w.assign(s, add, false)
 			continue
 		}
 		if len(moved) == 0 || moved[len(moved)-1].chunk.table != s.chunk.table {
-			w.expect(t, rowsInTable(spans[i:]))
+			w.store.expect(t, rowsInTable(spans[i:]))
 		}
 		moved = append(moved, s)
 		for s.lo < s.hi {
-			dst := w.push(t, s.len())
-			w.copyRows(dst, span{s.chunk, s.lo, s.lo + dst.len()}, ed)
+			dst := w.store.push(t, s.len())
+			w.store.copyRows(dst, span{s.chunk, s.lo, s.lo + dst.len()}, ed)
 			w.assign(dst, add, dst.lo == 0)
 			s.lo += dst.len()
 		}
 	}
 	for _, s := range slices.Backward(moved) {
-		w.removeRows(s)
+		w.store.removeRows(s)
 	}
 }
 
 // groupLocal groups the entities of a batch, which must not be on another shard.
 func (w *World) groupLocal(entities []Entity) []span {
-	spans, missing := w.group(w.scratch.spans, entities)
+	spans, missing := w.store.group(w.scratch.spans, entities)
 	w.scratch.spans = spans
 	for i := 0; missing > 0 && i < len(entities); i++ {
 		w.needLocal(entities[i])

@@ -34,7 +34,7 @@ func (p *Processor) takeChecksums() {
 			})
 		}
 	}
-	for id, s := range p.world.types {
+	for id, s := range p.world.store.types {
 		if p.touches.has(id) && s.Kind == KindResource && !s.concurrent {
 			take(s, span{})
 		}
@@ -49,7 +49,7 @@ func (p *Processor) verifyChecksums() {
 			marked = *s.mark(c.rows.chunk)
 		}
 		// The processor may have had write access too, through another query or a view.
-		if marked != p.world.version && c.compute() != c.sum {
+		if marked != p.world.store.version && c.compute() != c.sum {
 			panic(misuse("%s was written through read-only access: declare it with %s", s, declaration("Write", s.elementType)))
 		}
 	}

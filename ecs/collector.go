@@ -28,8 +28,8 @@ type collected struct {
 // reset prepares it for reuse, and can keep its buffers. A nil reset zeroes it.
 func NewCollector[T any](w *World, merge, reset func(*T)) *Collector[T] {
 	w.needAccess()
-	w.collectors++
-	return &Collector[T]{id: w.collectors - 1, world: w, merge: merge, reset: reset}
+	w.pending.collectors++
+	return &Collector[T]{id: w.pending.collectors - 1, world: w, merge: merge, reset: reset}
 }
 
 // Of returns the running task's own T.

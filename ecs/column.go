@@ -15,8 +15,8 @@ type Chunk struct {
 	structure uint32
 }
 
-func (w *World) chunkOf(s span, q *Query) Chunk {
-	return Chunk{s.chunk, q, uint32(s.lo | s.len()<<16), uint32(w.structure)}
+func (st *storage) chunkOf(s span, q *Query) Chunk {
+	return Chunk{s.chunk, q, uint32(s.lo | s.len()<<16), uint32(st.structure)}
 }
 
 func (c Chunk) first() int { return int(c.rows & 0xffff) }
@@ -26,7 +26,7 @@ func (c Chunk) Len() int { return int(c.rows >> 16) }
 
 // Entities returns the entities, in step with the columns. The slice must not be changed.
 func (c Chunk) Entities() []Entity {
-	if c.structure != uint32(c.chunk.arch.world.structure) {
+	if c.structure != uint32(c.chunk.arch.store.structure) {
 		panic("ecs: this chunk was kept past a structural change: query again")
 	}
 	return span{c.chunk, c.first(), c.first() + c.Len()}.entities()
@@ -113,10 +113,10 @@ func (s *typeState) find(ctx *Context, e Entity, q *Query, write bool) unsafe.Po
 }
 
 func (s *typeState) column(c Chunk, q *Query, write bool) unsafe.Pointer {
-	if c.query != q || c.structure != uint32(q.world.structure) {
+	if c.query != q || c.structure != uint32(q.world.store.structure) {
 		s.refuseChunk(c, q)
 	}
-	return s.rows(c, write, q.world.version)
+	return s.rows(c, write, q.world.store.version)
 }
 
 func (s *typeState) rows(c Chunk, write bool, version uint64) unsafe.Pointer {
@@ -137,7 +137,7 @@ func (s *typeState) rows(c Chunk, write bool, version uint64) unsafe.Pointer {
 }
 
 func (s *typeState) element(c Chunk, i int, q *Query, write bool) unsafe.Pointer {
-	if c.query != q || c.structure != uint32(q.world.structure) {
+	if c.query != q || c.structure != uint32(q.world.store.structure) {
 		s.refuseChunk(c, q)
 	}
 	return s.reach(c.chunk, c.row(i), q, write)
@@ -146,7 +146,7 @@ func (s *typeState) element(c Chunk, i int, q *Query, write bool) unsafe.Pointer
 // reach returns a row's value, or nil, and records write access.
 func (s *typeState) reach(c *chunk, row int, q *Query, write bool) unsafe.Pointer {
 	return inline(func() unsafe.Pointer {
-		version := q.world.version
+		version := q.world.store.version
 		if p := s.base(c.id); p != nil && (!write || (atomic.LoadUint64(&s.cells[c.id].version) == version && !s.watched)) {
 			return unsafe.Add(p, uintptr(row)*s.stride) // SAFETY: the row is in the chunk.
 		}

@@ -73,7 +73,7 @@ func (c *Commands) target() (*World, *Commands) { return c.world, c }
 
 func (c *Commands) push(at stage, cmd command) {
 	b := (*Context)(c).output()
-	b.commands[at] = appendWithin(c.world, b.commands[at], cmd)
+	b.commands[at] = appendWithin(c.world.store.need, b.commands[at], cmd)
 }
 
 // pushValue pushes a command, and returns where the caller must put its value.
@@ -85,13 +85,13 @@ func (c *Commands) pushValue(at stage, op op, e Entity, t *elementType) unsafe.P
 		s.typ, b.staged = t, append(b.staged, t.ID)
 	}
 	if s.len == s.cap {
-		c.world.need(2 * s.cap * int(t.size))
+		c.world.store.need.ask(2 * s.cap * int(t.size))
 		s.cap = max(4, 2*s.cap)
 		base := t.allocate(s.cap)
 		t.copy(base, s.base, s.len)
 		s.base = base
 	}
-	b.commands[at] = appendWithin(c.world, b.commands[at], command{op: op, entity: e, add: t.only, value: int32(s.len)})
+	b.commands[at] = appendWithin(c.world.store.need, b.commands[at], command{op: op, entity: e, add: t.only, value: int32(s.len)})
 	s.len++
 	return t.at(s.base, s.len-1)
 }
@@ -120,11 +120,11 @@ func (c *Commands) Reserve() Entity {
 	ctx, w := (*Context)(c), c.world
 	b := ctx.output()
 	ctx.awaitTurn()
-	e := w.promise()
+	e := w.store.slots.promise()
 	if w.locks == 0 {
-		w.keepPromises()
+		w.store.slots.reservePromised()
 	}
-	b.reserved = appendWithin(w, b.reserved, e)
+	b.reserved = appendWithin(w.store.need, b.reserved, e)
 	return e
 }
 
@@ -154,7 +154,7 @@ func (c *Commands) Destroy(entities ...Entity) {
 // Do runs fn at the end of the flush, with the world to itself.
 func (c *Commands) Do(fn func(*World)) {
 	b := (*Context)(c).output()
-	b.custom = appendWithin(c.world, b.custom, fn)
+	b.custom = appendWithin(c.world.store.need, b.custom, fn)
 }
 
 // recycle empties a buffer that was flushed or discarded, and gives it back to its processor.
@@ -164,7 +164,7 @@ func (b *buffer) recycle() {
 	}
 	for _, id := range b.staged {
 		s := &b.values[id]
-		s.typ.vacate(s.base, s.len)
+		s.typ.dropPointers(s.base, s.len)
 		s.len = 0
 	}
 	for i := range b.collected {

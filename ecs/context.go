@@ -19,9 +19,9 @@ type Context struct {
 	pass   int
 	salt   uint64
 
-	parent  *Context // of a parallel task
-	relay   *relay   // orders this task among those that run beside it
-	leg     int
+	parent  *Context   // of a parallel task
+	turns   *turnOrder // orders this task among those that run beside it
+	turn    int
 	hasTurn bool
 	failure *PanicError
 }
@@ -56,9 +56,9 @@ func (ctx *Context) Rand(e Entity) Rand { return Rand{combine(ctx.salt, uint64(e
 // Every shard gets the same stream for the same number.
 func (ctx *Context) RandFor(n uint64) Rand { return Rand{combine(^ctx.salt, n)} }
 
-var quiet = slog.New(slog.DiscardHandler)
+var discardLog = slog.New(slog.DiscardHandler)
 
-// Log returns a logger that names the processor and the tick. It is quiet while ticks are replayed.
+// Log returns a logger that names the processor and the tick. It discards everything while ticks are replayed.
 func (ctx *Context) Log() *slog.Logger {
 	if ctx.proc == nil {
 		return ctx.world.logger()
@@ -69,7 +69,7 @@ func (ctx *Context) Log() *slog.Logger {
 func (w *World) logger() *slog.Logger {
 	switch {
 	case w.host.silent:
-		return quiet
+		return discardLog
 	case w.config.Logger != nil:
 		return w.config.Logger
 	}

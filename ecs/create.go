@@ -6,7 +6,7 @@ func (w *World) Create(b *Bundle) Entity {
 	if w.locks != 0 {
 		w.refuse("create", b)
 	}
-	e := w.allocate(slotReserved)
+	e := w.store.slots.allocate(slotReserved)
 	w.build(e, b)
 	w.finish()
 	return e
@@ -16,7 +16,7 @@ func (w *World) Create(b *Bundle) Entity {
 // Follow it with [World.Build], or give it back with [World.Destroy].
 func (w *World) Reserve() Entity {
 	w.needUnlocked("reserve an entity")
-	return w.allocate(slotReserved)
+	return w.store.slots.allocate(slotReserved)
 }
 
 // Build makes a reserved entity from a bundle. It panics if e is not reserved.
@@ -43,11 +43,11 @@ func (w *World) CreateBatch(b *Bundle, n int, fill func(c Chunk, first int)) {
 	if n <= 0 {
 		return
 	}
-	w.needSlots(n)
-	t := w.destination(w.archetypeOf(b.shape), nil, b.shared)
+	w.store.slots.needRoom(n)
+	t := w.store.destination(w.store.archetypeOf(b.shape), nil, b.shared)
 	for done := 0; done < n; {
-		s := w.push(t, n-done)
-		w.allocateRows(s.entities(), s.chunk.slot|slot(s.lo))
+		s := w.store.push(t, n-done)
+		w.store.slots.allocateRows(s.entities(), s.chunk.slot|slot(s.lo))
 		w.initialize(s, b)
 		if fill != nil {
 			w.fill(s, done, fill)
@@ -60,15 +60,15 @@ func (w *World) CreateBatch(b *Bundle, n int, fill func(c Chunk, first int)) {
 func (w *World) fill(s span, first int, fill func(Chunk, int)) {
 	w.lock()
 	defer w.unlock()
-	fill(w.chunkOf(s, nil), first)
+	fill(w.store.chunkOf(s, nil), first)
 }
 
 func (w *World) build(e Entity, b *Bundle) {
-	s := w.push(w.destination(w.archetypeOf(b.shape), nil, b.shared), 1)
+	s := w.store.push(w.store.destination(w.store.archetypeOf(b.shape), nil, b.shared), 1)
 	c := s.chunk
 	c.entities[s.lo] = e
-	w.slots[e.Index()] = slot(e).generation() | c.slot | slot(s.lo)
-	if !b.shape.basic || len(b.sparse) > 0 || len(w.observers) > 0 {
+	w.store.slots.natives[e.Index()] = slot(e).generation() | c.slot | slot(s.lo)
+	if !b.shape.basic || len(b.sparse) > 0 || len(w.observers.queries) > 0 {
 		w.initialize(s, b)
 		return
 	}
@@ -76,15 +76,15 @@ func (w *World) build(e Entity, b *Bundle) {
 		col := &c.columns[i]
 		copyPlain(col.at(s.lo), b.columns[i].ptr, col.size)
 	}
-	w.count++
+	w.store.count++
 }
 
 // initialize gives new entities their values.
 func (w *World) initialize(s span, b *Bundle) {
-	w.count += s.len()
+	w.store.count += s.len()
 	w.assign(s, b, s.lo == 0)
 	for _, t := range b.shape.types {
-		w.note(w.types[t.ID].onAdd, s.entities()...)
+		w.observers.note(w.store.types[t.ID].onAdd, s.entities()...)
 	}
 }
 
@@ -94,20 +94,20 @@ func (w *World) assign(s span, b *Bundle, opened bool) {
 	c := s.chunk
 	for i := range b.columns {
 		v := &b.columns[i]
-		state := w.types[v.typ.ID]
+		state := w.store.types[v.typ.ID]
 		v.fill(state.pointer(c, s.lo), s.len())
-		state.cells[c.id].version, c.watched = w.version, 0
+		state.cells[c.id].version, c.watched = w.store.version, 0
 	}
 	for i := 0; opened && i < len(b.chunked); i++ {
-		b.chunked[i].fill(w.types[b.chunked[i].typ.ID].base(c.id), 1)
+		b.chunked[i].fill(w.store.types[b.chunked[i].typ.ID].base(c.id), 1)
 	}
 	for i := range b.sparse {
 		v := &b.sparse[i]
 		for row := s.lo; row < s.hi; row++ {
 			if !c.has(v.typ, row) {
-				w.note(w.state(v.typ).onAdd, c.entities[row])
+				w.observers.note(w.store.state(v.typ).onAdd, c.entities[row])
 			}
-			v.fill(w.addSparse(c, row, v.typ), 1)
+			v.fill(w.store.addSparse(c, row, v.typ), 1)
 		}
 	}
 }

@@ -14,20 +14,20 @@ func (w *World) Destroy(e Entity) bool {
 	if w.locks != 0 {
 		w.refuse("destroy entity", e)
 	}
-	switch s := w.lookup(e); s.state() {
+	switch s := w.store.slots.lookup(e); s.state() {
 	case slotAlive:
-		c, row := w.chunks[s.chunk()], s.row()
-		if len(w.observers)+len(w.cleanups)+len(w.bridges)+w.links.count()+len(c.sparse) > 0 || !c.arch.basic || w.host.hosted {
-			w.destroy(append(w.scratch.doomed[:0], e))
+		c, row := w.store.chunks[s.chunk()], s.row()
+		if len(w.observers.queries)+len(w.cleanups)+len(w.bridges)+w.links.count()+len(c.sparse) > 0 || !c.arch.basic || w.host.hosted {
+			w.destroy(append(w.scratch.targets[:0], e))
 			w.finish()
 			return true
 		}
-		w.release(e)
-		w.removeRow(c, row)
-		w.count--
+		w.store.slots.release(e)
+		w.store.removeRow(c, row)
+		w.store.count--
 		return true
 	case slotReserved:
-		w.release(e)
+		w.store.slots.release(e)
 		return true
 	}
 	w.needLocal(e)
@@ -38,7 +38,7 @@ func (w *World) Destroy(e Entity) bool {
 func (w *World) DestroyBatch(entities []Entity) {
 	w.needUnlocked("destroy entities")
 	if len(w.cleanups)+w.links.count() == 0 {
-		spans, missing := w.group(w.scratch.spans, entities)
+		spans, missing := w.store.group(w.scratch.spans, entities)
 		w.scratch.spans = spans
 		if missing == 0 {
 			w.erase(spans)
@@ -49,30 +49,30 @@ func (w *World) DestroyBatch(entities []Entity) {
 	for _, e := range entities {
 		w.needLocal(e)
 	}
-	w.destroy(append(w.scratch.doomed[:0], entities...))
+	w.destroy(append(w.scratch.targets[:0], entities...))
 	w.finish()
 }
 
-// destroy stages or erases the entities in doomed, which is the world's scratch list.
-func (w *World) destroy(doomed []Entity) {
-	doomed = slices.DeleteFunc(doomed, func(e Entity) bool {
-		state := w.lookup(e).state()
+// destroy stages or erases the entities in targets, which is the world's scratch list.
+func (w *World) destroy(targets []Entity) {
+	targets = slices.DeleteFunc(targets, func(e Entity) bool {
+		state := w.store.slots.lookup(e).state()
 		if state == slotReserved {
-			w.release(e)
+			w.store.slots.release(e)
 		}
 		return state != slotAlive
 	})
 	if len(w.cleanups) > 0 {
-		now := doomed[:0]
-		for _, e := range doomed {
+		now := targets[:0]
+		for _, e := range targets {
 			if !w.stageIfWanted(e) {
 				now = append(now, e)
 			}
 		}
 		// One of them may since have been staged along with its owner.
-		doomed = slices.DeleteFunc(now, func(e Entity) bool { return w.lookup(e).state() != slotAlive })
+		targets = slices.DeleteFunc(now, func(e Entity) bool { return w.store.slots.lookup(e).state() != slotAlive })
 	}
-	w.eraseTrees(doomed)
+	w.eraseTrees(targets)
 }
 
 // stageIfWanted makes e's whole tree dying, if a clean-up processor has yet to see any of it.
@@ -82,31 +82,31 @@ func (w *World) stageIfWanted(e Entity) bool {
 	if !slices.ContainsFunc(tree, w.wanted) {
 		return false
 	}
-	w.stage(tree)
+	w.store.stage(tree)
 	return true
 }
 
 func (w *World) wanted(e Entity) bool {
-	c, _ := w.locate(e)
+	c, _ := w.store.locate(e)
 	return c.arch.dying || slices.ContainsFunc(w.cleanups, func(q *Query) bool {
 		return q.proc.active() && q.accepts(c.arch.shape)
 	})
 }
 
 // stage moves entities to the dying twins of their archetypes, where ordinary queries do not look.
-func (w *World) stage(entities []Entity) {
+func (st *storage) stage(entities []Entity) {
 	for _, e := range slices.Backward(entities) {
-		if c, row := w.locate(e); !c.arch.dying {
-			ed := w.edge(c.arch, w.dyingShape, w.registry.empty.shape)
-			w.move(c, row, ed, w.destination(ed.to, c.table, nil))
+		if c, row := st.locate(e); !c.arch.dying {
+			ed := st.edge(c.arch, st.dyingShape, st.registry.empty.shape)
+			st.move(c, row, ed, st.destination(ed.to, c.table, nil))
 		}
 	}
 }
 
-// reap erases the dying entities that all clean-up processors have seen.
-func (w *World) reap() bool {
+// eraseDying erases the dying entities that all clean-up processors have seen.
+func (w *World) eraseDying() bool {
 	// The flag is the first byte of a key, so dying archetypes sort last.
-	if len(w.sorted) == 0 || !w.sorted[len(w.sorted)-1].dying {
+	if len(w.store.sorted) == 0 || !w.store.sorted[len(w.store.sorted)-1].dying {
 		return false
 	}
 	seen := uint64(math.MaxUint64)
@@ -115,32 +115,32 @@ func (w *World) reap() bool {
 			seen = min(seen, *q.lastRun)
 		}
 	}
-	doomed := w.scratch.doomed[:0]
-	for i := len(w.sorted) - 1; i >= 0 && w.sorted[i].dying; i-- {
-		for _, t := range w.sorted[i].tables {
+	targets := w.scratch.targets[:0]
+	for i := len(w.store.sorted) - 1; i >= 0 && w.store.sorted[i].dying; i-- {
+		for _, t := range w.store.sorted[i].tables {
 			for j := 0; t.since <= seen && j < len(t.chunks); j++ {
-				doomed = append(doomed, t.chunks[j].entities...)
+				targets = append(targets, t.chunks[j].entities...)
 			}
 		}
 	}
-	w.eraseTrees(doomed)
+	w.eraseTrees(targets)
 	w.finish()
-	return len(doomed) > 0
+	return len(targets) > 0
 }
 
 // eraseTrees erases entities and what they own, a generation at a time: an entity goes once it
 // has no children left here.
-func (w *World) eraseTrees(doomed []Entity) {
+func (w *World) eraseTrees(targets []Entity) {
 	if w.links.count() == 0 {
-		w.scratch.doomed = doomed
-		w.erase(w.groupLocal(doomed))
+		w.scratch.targets = targets
+		w.erase(w.groupLocal(targets))
 		return
 	}
-	waiting := &w.scratch.seen // how many children each doomed entity still has
-	ready, all := w.scratch.entities[:0], doomed[:0]
-	for _, e := range doomed {
-		if waiting.find(uint64(e)) == nil {
-			waiting.put(uint64(e), 0)
+	waiting := &w.scratch.seen // how many children each target still has
+	ready, all := w.scratch.entities[:0], targets[:0]
+	for _, e := range targets {
+		if waiting.Find(uint64(e)) == nil {
+			waiting.Put(uint64(e), 0)
 			all = append(all, e)
 		}
 	}
@@ -151,21 +151,21 @@ func (w *World) eraseTrees(doomed []Entity) {
 				continue
 			}
 			children++
-			if waiting.find(uint64(child)) == nil {
-				waiting.put(uint64(child), 0)
+			if waiting.Find(uint64(child)) == nil {
+				waiting.Put(uint64(child), 0)
 				all = append(all, child)
 			}
 		}
-		waiting.put(uint64(all[i]), children)
+		waiting.Put(uint64(all[i]), children)
 		if children == 0 {
 			ready = append(ready, all[i])
 		}
 	}
 	levels := w.orderLevels(ready)
 	for _, e := range all {
-		waiting.remove(uint64(e))
+		waiting.Remove(uint64(e))
 	}
-	w.scratch.doomed, w.scratch.entities = all, levels
+	w.scratch.targets, w.scratch.entities = all, levels
 	for len(levels) > 0 {
 		end := slices.Index(levels, 0)
 		w.eraseLevel(levels[:end])
@@ -182,7 +182,7 @@ func (w *World) orderLevels(levels []Entity) []Entity {
 		start = len(levels)
 		for _, e := range level {
 			owner := w.links.owner(e)
-			if children := w.scratch.seen.find(uint64(owner)); children != nil {
+			if children := w.scratch.seen.Find(uint64(owner)); children != nil {
 				*children--
 				if *children == 0 {
 					levels = append(levels, owner)
@@ -194,15 +194,15 @@ func (w *World) orderLevels(levels []Entity) []Entity {
 }
 
 func (w *World) eraseLevel(entities []Entity) {
-	w.scratch.spans, _ = w.group(w.scratch.spans, entities)
+	w.scratch.spans, _ = w.store.group(w.scratch.spans, entities)
 	w.erase(w.scratch.spans)
 }
 
 // erase is the end of some entities: observers see them a last time, and their slots are freed.
 func (w *World) erase(spans []span) {
-	if len(w.observers) > 0 {
+	if len(w.observers.queries) > 0 {
 		for _, s := range spans {
-			w.noteDestruction(s)
+			w.store.noteDestruction(s)
 		}
 		w.notify(removed)
 	}
@@ -219,9 +219,9 @@ func (w *World) erase(spans []span) {
 	// the slots out again in the order of the rows.
 	for _, s := range slices.Backward(spans) {
 		for _, e := range slices.Backward(s.entities()) {
-			w.release(e)
+			w.store.slots.release(e)
 		}
-		w.removeRows(s)
+		w.store.removeRows(s)
 	}
 }
 
@@ -231,6 +231,6 @@ func (w *World) leave(s span) {
 	if len(w.bridges) > 0 {
 		w.unbridge(s)
 	}
-	w.removeAllSparse(s)
-	w.count -= s.len()
+	w.store.removeAllSparse(s)
+	w.store.count -= s.len()
 }

@@ -150,8 +150,8 @@ func (t *elementType) clear(p unsafe.Pointer, n int) {
 	t.memory.clear(p, n)
 }
 
-// vacate lets the collector have whatever n unused values point to.
-func (t *elementType) vacate(p unsafe.Pointer, n int) {
+// dropPointers lets the collector have whatever n unused values point to.
+func (t *elementType) dropPointers(p unsafe.Pointer, n int) {
 	if !t.plain() {
 		t.memory.clear(p, n)
 	}
@@ -188,8 +188,8 @@ func (t *elementType) decode(r *reader, p unsafe.Pointer, n int) {
 	}
 }
 
-// revive decodes a value that this process encoded or has checked.
-func (t *elementType) revive(p unsafe.Pointer, encoded []byte) {
+// decodeTrusted decodes a value that this process encoded or has checked.
+func (t *elementType) decodeTrusted(p unsafe.Pointer, encoded []byte) {
 	r := reader{data: encoded}
 	t.decode(&r, p, 1)
 	if r.err != nil {

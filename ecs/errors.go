@@ -26,9 +26,9 @@ func (e *PanicError) Unwrap() error {
 	return err
 }
 
-// blame wraps a recovered value, unless an inner task already has. Call it from the deferred
+// asPanicError wraps a recovered value, unless an inner task already has. Call it from the deferred
 // function, while the stack still shows the panic.
-func blame(p *Processor, value any) *PanicError {
+func asPanicError(p *Processor, value any) *PanicError {
 	if err, ok := value.(*PanicError); ok {
 		return err
 	}

@@ -1,5 +1,43 @@
 package ecs
 
+import "github.com/throng-sim/throng/internal/base/flatmap"
+
+// pending holds the command buffers that wait for a flush.
+//
+// A flush goes in rounds. The first applies what processors have deferred. Observers run during a
+// round, and what they defer makes the next one.
+type pending struct {
+	queue      []*buffer // filled by processors, in pipeline order
+	reactions  []*buffer // the next round
+	round      []*buffer // being applied
+	flushing   bool
+	collectors int    // how many there are; each has a place in every buffer
+	dropped    uint64 // commands whose entity was not alive
+}
+
+// submit adds the processors' buffers to the next round.
+func (p *pending) submit() {
+	if len(p.queue) > 0 {
+		p.reactions = append(p.reactions, p.queue...)
+		p.queue = p.queue[:0]
+	}
+}
+
+func (p *pending) beginRound() []*buffer {
+	p.round, p.reactions = p.reactions, p.round[:0]
+	return p.round
+}
+
+func (p *pending) endRound() {
+	for _, b := range p.round {
+		b.recycle()
+	}
+	p.round = p.round[:0]
+}
+
+// abortRound puts the round's buffers back, to be discarded with the rest.
+func (p *pending) abortRound() { p.reactions, p.round = append(p.reactions, p.round...), p.round[:0] }
+
 // maxRounds bounds a chain of observers whose commands set off further observers.
 const maxRounds = 1000
 
@@ -8,54 +46,47 @@ const maxRounds = 1000
 func (w *World) Flush() {
 	w.needUnlocked("flush")
 	if w.direct != nil && w.direct.ctx.buffer != nil {
-		w.direct.end(&w.queue)
+		w.direct.end(&w.pending.queue)
 		w.direct.begin(0)
 	}
 	w.flush()
 }
 
 func (w *World) flush() {
-	if len(w.queue) > 0 {
-		w.reactions = append(w.reactions, w.queue...)
-		w.queue = w.queue[:0]
-	}
+	w.pending.submit()
 	w.finish()
 }
 
 // finish ends a direct change: add observers fire, and what any observer deferred is applied.
 func (w *World) finish() {
-	if w.noted || len(w.reactions) > 0 {
+	if w.observers.noted || len(w.pending.reactions) > 0 {
 		w.react()
 	}
 }
 
 func (w *World) react() {
 	w.notify(added)
-	if w.flushing { // the flush that is under way will come to it
+	if w.pending.flushing { // the flush that is under way will come to it
 		return
 	}
-	w.flushing = true
+	w.pending.flushing = true
 	var author *Processor
 	defer func() {
-		w.flushing = false
+		w.pending.flushing = false
 		if r := recover(); r != nil {
-			err := blame(author, r)
-			w.reactions, w.scratch.buffers = append(w.reactions, w.scratch.buffers...), w.scratch.buffers[:0]
+			err := asPanicError(author, r)
+			w.pending.abortRound()
 			w.discardAll()
 			panic(err)
 		}
 	}()
-	for round := 0; len(w.reactions) > 0; round++ {
+	for round := 0; len(w.pending.reactions) > 0; round++ {
 		if round == maxRounds {
-			author = w.reactions[0].proc
+			author = w.pending.reactions[0].proc
 			panic(misuse("observers still set each other off after %d rounds: break the cycle", maxRounds))
 		}
-		w.scratch.buffers, w.reactions = w.reactions, w.scratch.buffers[:0]
-		w.apply(w.scratch.buffers, &author)
-		for _, b := range w.scratch.buffers {
-			b.recycle()
-		}
-		w.scratch.buffers = w.scratch.buffers[:0]
+		w.apply(w.pending.beginRound(), &author)
+		w.pending.endRound()
 	}
 }
 
@@ -78,19 +109,19 @@ func (w *World) apply(buffers []*buffer, author **Processor) {
 			w.applyCommands(b, b.commands[at])
 		}
 	}
-	doomed := w.scratch.doomed[:0]
+	targets := w.scratch.targets[:0]
 	for _, b := range buffers {
 		*author = b.proc
 		for _, c := range b.commands[stageDestroy] {
-			if state := w.lookup(c.entity).state(); state > slotReserved {
+			if state := w.store.slots.lookup(c.entity).state(); state > slotReserved {
 				w.drop(c.entity)
 			} else {
-				doomed = append(doomed, c.entity)
+				targets = append(targets, c.entity)
 			}
 		}
 	}
-	if len(doomed) > 0 {
-		w.destroy(doomed)
+	if len(targets) > 0 {
+		w.destroy(targets)
 	}
 	for _, b := range buffers {
 		*author = b.proc
@@ -103,7 +134,7 @@ func (w *World) apply(buffers []*buffer, author **Processor) {
 func (w *World) applyCommands(b *buffer, commands []command) {
 	for len(commands) > 0 {
 		n := len(commands)
-		if len(w.observers) > 0 && commands[0].op == opChange {
+		if len(w.observers.queries) > 0 && commands[0].op == opChange {
 			n = w.announceRemovals(commands)
 		}
 		for i := range commands[:n] {
@@ -114,21 +145,21 @@ func (w *World) applyCommands(b *buffer, commands []command) {
 }
 
 func (w *World) applyCommand(b *buffer, cmd *command) {
-	s := w.lookup(cmd.entity)
+	s := w.store.slots.lookup(cmd.entity)
 	switch {
 	case cmd.op == opResource:
 		t := cmd.typ()
-		t.copy(w.editResource(t), t.at(b.values[t.ID].base, int(cmd.value)), 1)
+		t.copy(w.store.editResource(t), t.at(b.values[t.ID].base, int(cmd.value)), 1)
 	case cmd.op == opBuild && s.state() == slotReserved:
 		w.build(cmd.entity, cmd.add)
 	case cmd.op == opBuild || s.state() != slotAlive:
 		w.drop(cmd.entity)
 	case cmd.op == opPut:
 		t := cmd.typ()
-		w.put(w.chunks[s.chunk()], s.row(), t, t.at(b.values[t.ID].base, int(cmd.value)))
+		w.put(w.store.chunks[s.chunk()], s.row(), t, t.at(b.values[t.ID].base, int(cmd.value)))
 	case cmd.op == opChange:
-		w.change(w.chunks[s.chunk()], s.row(), cmd.add, cmd.remove)
-	case cmd.owner != 0 && !w.lookup(cmd.owner).stored():
+		w.change(w.store.chunks[s.chunk()], s.row(), cmd.add, cmd.remove)
+	case cmd.owner != 0 && !w.store.slots.lookup(cmd.owner).stored():
 		w.drop(cmd.owner)
 	default:
 		w.setOwner(cmd.entity, cmd.owner)
@@ -137,25 +168,25 @@ func (w *World) applyCommand(b *buffer, cmd *command) {
 
 func (w *World) drop(e Entity) {
 	w.needLocal(e)
-	w.dropped++
+	w.pending.dropped++
 }
 
 // announceRemovals tells remove observers, in one batch, about as many of the commands as it can:
 // up to the first entity that comes a second time, whose composition will have changed by then.
 func (w *World) announceRemovals(commands []command) int {
 	seen, n := &w.scratch.seen, 0
-	for ; n < len(commands) && seen.find(uint64(commands[n].entity)) == nil; n++ {
+	for ; n < len(commands) && seen.Find(uint64(commands[n].entity)) == nil; n++ {
 		cmd := &commands[n]
-		if c, row := w.locate(cmd.entity); c != nil && !c.arch.dying {
-			seen.put(uint64(cmd.entity), 0)
-			if w.noteRemovals(span{c, row, row + 1}, cmd.add, cmd.remove) {
-				seen.put(uint64(cmd.entity), 1)
+		if c, row := w.store.locate(cmd.entity); c != nil && !c.arch.dying {
+			seen.Put(uint64(cmd.entity), 0)
+			if w.store.noteRemovals(span{c, row, row + 1}, cmd.add, cmd.remove) {
+				seen.Put(uint64(cmd.entity), 1)
 			}
 		}
 	}
-	w.promoteAdds(seen)
+	w.observers.promoteAdds(seen)
 	for i := range commands[:n] {
-		seen.remove(uint64(commands[i].entity))
+		seen.Remove(uint64(commands[i].entity))
 	}
 	w.notify(addedEarly)
 	w.notify(removed)
@@ -166,8 +197,8 @@ func (w *World) announceRemovals(commands []command) int {
 func (w *World) discard(buffers *[]*buffer) {
 	for _, b := range *buffers {
 		for _, e := range b.reserved {
-			if w.lookup(e).state() == slotReserved {
-				w.release(e)
+			if w.store.slots.lookup(e).state() == slotReserved {
+				w.store.slots.release(e)
 			}
 		}
 		b.recycle()
@@ -178,15 +209,13 @@ func (w *World) discard(buffers *[]*buffer) {
 // discardAll throws away all pending work, after a failure.
 func (w *World) discardAll() {
 	if w.direct != nil {
-		w.direct.end(&w.queue)
+		w.direct.end(&w.pending.queue)
 	}
-	w.discard(&w.queue)
-	w.discard(&w.reactions)
+	w.discard(&w.pending.queue)
+	w.discard(&w.pending.reactions)
 	if w.direct != nil {
 		w.direct.begin(0)
 	}
-	for _, q := range w.observers {
-		q.waiting = [moments][]Entity{}
-	}
-	w.noted, w.scratch.seen = false, flatMap[int32]{}
+	w.observers.forget()
+	w.scratch.seen = flatmap.Map[int32]{}
 }

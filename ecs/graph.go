@@ -54,7 +54,7 @@ func (p *Processor) info(wave int) ProcessorInfo {
 	for _, earlier := range p.follows {
 		info.After = append(info.After, earlier.name)
 	}
-	for id, s := range p.world.types {
+	for id, s := range p.world.store.types {
 		if p.writes.has(id) {
 			info.Writes = append(info.Writes, s.Name)
 		} else if p.touches.has(id) {

@@ -21,38 +21,24 @@ type (
 type host struct{ w *World }
 
 func (h host) World() *World                        { return h.w }
-func (h host) Shard() int                           { return Entity(h.w.base).Shard() }
-func (h host) Version() uint64                      { return h.w.version }
+func (h host) Shard() int                           { return Entity(h.w.store.slots.base).Shard() }
+func (h host) Version() uint64                      { return h.w.store.version }
 func (h host) HasLinks() bool                       { return h.w.links.count() > 0 }
 func (h host) SetLogger(logger *slog.Logger)        { h.w.config.Logger = logger }
 func (h host) Silence(silent bool)                  { h.w.host.silent = silent }
-func (h host) SetTime(tick uint64, delta float64)   { h.w.setTime(tick, delta) }
+func (h host) SetTime(tick uint64, delta float64)   { h.w.clock.set(tick, delta) }
 func (h host) SetElsewhere(known func(Entity) bool) { h.w.host.elsewhere = known }
 
 func (h host) Bound(entities uint64, tooMany func(would uint64), need func(bytes int)) {
-	h.w.host.maxBorn, h.w.host.tooMany, h.w.host.need = entities, tooMany, need
-}
-
-// need tells the host that memory is about to be taken.
-func (w *World) need(bytes int) {
-	if w.host.need != nil {
-		w.host.need(bytes)
-	}
-}
-
-// appendWithin is append for a slice that a runaway simulation could grow without end.
-func appendWithin[T any](w *World, s []T, v T) []T {
-	if len(s) == cap(s) {
-		w.need((len(s) + len(s)/4) * int(unsafe.Sizeof(v)))
-	}
-	return append(s, v)
+	st := &h.w.store
+	st.slots.maxBorn, st.slots.tooMany, st.slots.need, st.need = entities, tooMany, need, need
 }
 
 func (h host) Adopt(shard int) {
 	w := h.w
-	w.base = uint64(needShard(shard)) << indexBits
-	w.gate, w.host.hosted = w.base, true
-	w.host.elsewhere = func(e Entity) bool { return w.lookup(e).state() == slotAway }
+	w.store.slots.base = uint64(needShard(shard)) << indexBits
+	w.gate, w.host.hosted = w.store.slots.base, true
+	w.host.elsewhere = func(e Entity) bool { return w.store.slots.lookup(e).state() == slotAway }
 }
 
 func needShard(shard int) slot {
@@ -64,35 +50,35 @@ func needShard(shard int) slot {
 
 func (h host) Mark() uint64 {
 	h.w.needUnlocked("mark a version")
-	h.w.version++
-	return h.w.version - 1
+	h.w.store.version++
+	return h.w.store.version - 1
 }
 
 func (r *Registry) byID(id TypeID) *elementType { return r.index.Load().types[id] }
 
 func (h host) AppendChunks(dst []hostChunk) []hostChunk {
-	for c := range h.w.eachChunk {
+	for c := range h.w.store.eachChunk {
 		dst = append(dst, c)
 	}
 	return dst
 }
 
 func (h host) Locate(e Entity) (hostChunk, int) {
-	if c, row := h.w.locate(e); c != nil {
+	if c, row := h.w.store.locate(e); c != nil {
 		return c, row
 	}
 	return nil, 0
 }
 
 func (h host) Value(e Entity, id TypeID) unsafe.Pointer {
-	if c, row := h.w.locate(e); c != nil {
+	if c, row := h.w.store.locate(e); c != nil {
 		return c.Value(id, row)
 	}
 	return nil
 }
 
 func (h host) Resource(id TypeID) (unsafe.Pointer, uint64) {
-	s := h.w.state(h.w.registry.byID(id))
+	s := h.w.store.state(h.w.registry.byID(id))
 	return s.resource.ptr, s.resource.version
 }
 
@@ -108,7 +94,7 @@ func (h host) AppendChildren(dst []Entity, e Entity) []Entity {
 func (h host) Watch(id TypeID, watcher func(hostChunk) uint64) {
 	w := h.w
 	w.pipeline.needIdle()
-	w.host.watched, w.host.watcher = w.state(w.registry.byID(id)), watcher
+	w.host.watched, w.host.watcher = w.store.state(w.registry.byID(id)), watcher
 	w.host.watched.watched, w.pipeline.compiled = true, false
 }
 
@@ -122,8 +108,8 @@ func (w *World) findWatching(p *Processor) {
 
 // watch shows the host a chunk that a loop has just finished, if the watched type was written.
 func (w *World) watch(c *chunk) {
-	if s := w.host.watched; s.base(c.id) != nil && s.cells[c.id].version == w.version && c.watched == 0 {
-		c.note, c.watched = w.host.watcher(c), w.version
+	if s := w.host.watched; s.base(c.id) != nil && s.cells[c.id].version == w.store.version && c.watched == 0 {
+		c.note, c.watched = w.host.watcher(c), w.store.version
 	}
 }
 
@@ -138,7 +124,7 @@ func (c *chunk) Moved() uint64           { return c.moved }
 func (c *chunk) Watched() (uint64, bool) { return c.note, c.watched > c.moved }
 
 func (c *chunk) state(id TypeID) *typeState {
-	if types := c.arch.world.types; int(id) < len(types) {
+	if types := c.arch.store.types; int(id) < len(types) {
 		return types[id]
 	}
 	return nil

@@ -33,9 +33,9 @@ func (h host) Export(dst []byte, e Entity, to int) []byte {
 		if t.Kind == KindShared {
 			dst = append(dst, c.table.sharedOf(t).key...)
 		}
-		dst = t.encode(dst, w.types[t.ID].pointer(c, row), 1)
+		dst = t.encode(dst, w.store.types[t.ID].pointer(c, row), 1)
 	}
-	dst = w.exportSparse(dst, c, row)
+	dst = w.store.exportSparse(dst, c, row)
 	f := w.links.find(e)
 	dst = appendFlag(dst, f != nil)
 	if f != nil {
@@ -44,16 +44,16 @@ func (h host) Export(dst []byte, e Entity, to int) []byte {
 
 	w.leave(span{c, row, row + 1})
 	w.links.drop(e)
-	if w.nativeIndex(e) < uint64(len(w.slots)) {
-		w.setSlot(e, away)
+	if w.store.slots.nativeIndex(e) < uint64(len(w.store.slots.natives)) {
+		w.store.slots.set(e, away)
 	} else {
-		w.immigrants.remove(uint64(e))
+		w.store.slots.immigrants.Remove(uint64(e))
 	}
-	w.removeRow(c, row)
+	w.store.removeRow(c, row)
 	return dst
 }
 
-func (w *World) exportSparse(dst []byte, c *chunk, row int) []byte {
+func (st *storage) exportSparse(dst []byte, c *chunk, row int) []byte {
 	n := 0
 	for _, set := range c.sparse {
 		if set.rows.has(row) {
@@ -63,7 +63,7 @@ func (w *World) exportSparse(dst []byte, c *chunk, row int) []byte {
 	dst = appendNumber(dst, n)
 	for _, set := range c.sparse {
 		if t := set.typ; set.rows.has(row) {
-			dst = t.encode(binary.LittleEndian.AppendUint32(dst, t.code), w.types[t.ID].pointer(c, row), 1)
+			dst = t.encode(binary.LittleEndian.AppendUint32(dst, t.code), st.types[t.ID].pointer(c, row), 1)
 		}
 	}
 	return dst
@@ -96,10 +96,10 @@ func (h host) Import(data []byte) (e Entity, rest []byte, err error) {
 	in.version(handoffFormat)
 	e = in.entity()
 	native := e.Shard() == h.Shard()
-	if state := w.lookup(e).state(); e.Generation() == 0 || (native && state != slotAway) || (!native && state != slotNone) {
+	if state := w.store.slots.lookup(e).state(); e.Generation() == 0 || (native && state != slotAway) || (!native && state != slotNone) {
 		in.fail("it is here already, or was never sent away")
 	}
-	a := w.readArchetype(&in)
+	a := w.store.readArchetype(&in)
 	if in.err == nil {
 		w.readArrival(&in, a)
 	}
@@ -107,41 +107,41 @@ func (h host) Import(data []byte) (e Entity, rest []byte, err error) {
 		return 0, nil, fmt.Errorf("cannot import entity %s: %w", e, in.err)
 	}
 	if next := in.data; len(next) > 8 {
-		w.prefetchSlot(Entity(binary.LittleEndian.Uint64(next[1:])))
+		w.store.slots.prefetch(Entity(binary.LittleEndian.Uint64(next[1:])))
 	}
-	defer w.rescue(nil, &err)
+	defer w.recoverTo(nil, &err)
 	w.placeArrival(e, a)
 	return e, in.data, nil
 }
 
-func (w *World) readArchetype(in *reader) *archetype {
+func (st *storage) readArchetype(in *reader) *archetype {
 	key := in.block()
-	if a := w.byKey[string(key)]; a != nil || in.err != nil {
+	if a := st.byKey[string(key)]; a != nil || in.err != nil {
 		return a
 	}
 	parts := reader{data: key}
 	dying := parts.flag()
 	var types []*elementType
 	for len(parts.data) > 0 {
-		types = append(types, w.registry.readType(&parts))
+		types = append(types, st.registry.readType(&parts))
 	}
 	if parts.err != nil {
 		in.fail("%w", parts.err)
 		return nil
 	}
-	s := w.registry.shapeOf(types, dying)
+	s := st.registry.shapeOf(types, dying)
 	if s.key != string(key) {
 		in.fail("its composition is not well formed")
 		return nil
 	}
-	return w.archetypeOf(s)
+	return st.archetypeOf(s)
 }
 
 func (w *World) readArrival(in *reader, a *archetype) {
 	next := &w.host.arrival
 	next.shared, next.sparse = next.shared[:0], next.sparse[:0]
 	for _, t := range a.types {
-		p, start := w.types[t.ID].scratch(), in.data
+		p, start := w.store.types[t.ID].scratch(), in.data
 		t.decode(in, p, 1)
 		if t.Kind.shared() {
 			next.shared = append(next.shared, value{typ: t, encoded: in.since(start)})
@@ -156,7 +156,7 @@ func (w *World) readArrival(in *reader, a *archetype) {
 			in.fail("a sparse element has the wrong type")
 			return
 		}
-		t.decode(in, w.state(t).scratch(), 1)
+		t.decode(in, w.store.state(t).scratch(), 1)
 		next.sparse = append(next.sparse, t)
 	}
 	next.owner, next.children = 0, next.children[:0]
@@ -167,23 +167,23 @@ func (w *World) readArrival(in *reader, a *archetype) {
 
 func (w *World) placeArrival(e Entity, a *archetype) {
 	next := &w.host.arrival
-	s := w.push(w.destination(a, nil, next.shared), 1)
+	s := w.store.push(w.store.destination(a, nil, next.shared), 1)
 	c, row := s.chunk, s.lo
 	c.entities[row] = e
-	w.setSlot(e, c.slot|slot(row))
-	w.count++
+	w.store.slots.set(e, c.slot|slot(row))
+	w.store.count++
 	for _, t := range a.types {
 		// A group or a chunk that is here already keeps its value.
-		state, opened := w.types[t.ID], c.index == 0 && row == 0
+		state, opened := w.store.types[t.ID], c.index == 0 && row == 0
 		if t.Kind == KindFragment || (t.Kind == KindChunk && row == 0) ||
 			(t.Kind == KindShared && opened && c.table.sharedOf(t).tables == 1) {
 			t.copy(state.pointer(c, row), state.spare, 1)
 		}
-		t.vacate(state.spare, 1)
+		t.dropPointers(state.spare, 1)
 	}
 	for _, t := range next.sparse {
-		t.copy(w.addSparse(c, row, t), w.types[t.ID].spare, 1)
-		t.vacate(w.types[t.ID].spare, 1)
+		t.copy(w.store.addSparse(c, row, t), w.store.types[t.ID].spare, 1)
+		t.dropPointers(w.store.types[t.ID].spare, 1)
 	}
 	clear(next.shared)
 	if next.owner != 0 {
@@ -194,13 +194,13 @@ func (w *World) placeArrival(e Entity, a *archetype) {
 	}
 	w.arriveAll(s)
 	if w.links.count() > 0 {
-		w.shareFate(next.owner)
-		w.shareFate(e)
+		w.stageIfDying(next.owner)
+		w.stageIfDying(e)
 	}
 }
 
 func (h host) Away(e Entity) (int, bool) {
-	if s := h.w.lookup(e); s.state() == slotAway {
+	if s := h.w.store.slots.lookup(e); s.state() == slotAway {
 		return int(s & placeMask), true
 	}
 	return 0, false
@@ -209,7 +209,7 @@ func (h host) Away(e Entity) (int, bool) {
 func (h host) SetAway(e Entity, shard int) bool {
 	_, away := h.Away(e)
 	if away {
-		h.w.setSlot(e, slotAway|needShard(shard))
+		h.w.store.slots.set(e, slotAway|needShard(shard))
 	}
 	return away
 }
@@ -218,7 +218,7 @@ func (h host) Free(e Entity) bool {
 	h.w.needUnlocked("free a slot")
 	_, away := h.Away(e)
 	if away {
-		h.w.release(e)
+		h.w.store.slots.release(e)
 	}
 	return away
 }

@@ -27,7 +27,7 @@ func (h host) Load(data []byte, migration *hook.Migration) (err error) {
 	l := loader{reader: reader{data: data}, w: w, migration: migration}
 	defer func() {
 		if r := recover(); r != nil { // in a codec, a converter or a hook
-			l.err = blame(nil, r)
+			l.err = asPanicError(nil, r)
 		}
 		if l.err != nil {
 			err = fmt.Errorf("cannot load the world: %w", l.err)
@@ -46,7 +46,7 @@ func (w *World) abandon() {
 	w.host.noHooks = true
 	defer func() { w.host.noHooks = false }()
 	w.reset()
-	for _, s := range w.types {
+	for _, s := range w.store.types {
 		if s != nil {
 			clear(s.values)
 		}
@@ -56,10 +56,10 @@ func (w *World) abandon() {
 func (w *World) arriveEverywhere() {
 	for _, t := range w.registry.index.Load().types {
 		if t.Kind == KindResource && t.arrive != nil {
-			t.arrive(w.reading.View(0), w.state(t).resource.ptr)
+			t.arrive(w.reading.View(0), w.store.state(t).resource.ptr)
 		}
 	}
-	for c := range w.eachChunk {
+	for c := range w.store.eachChunk {
 		w.arriveAll(c.all())
 	}
 }
@@ -71,14 +71,14 @@ func (l *loader) load() {
 		l.fail("this is not a snapshot")
 	}
 	l.version(snapshotFormat)
-	if shard := l.number(); shard != w.base>>indexBits {
-		l.fail("the snapshot is of shard %d, not %d", shard, w.base>>indexBits)
+	if shard := l.number(); shard != w.store.slots.base>>indexBits {
+		l.fail("the snapshot is of shard %d, not %d", shard, w.store.slots.base>>indexBits)
 	}
-	w.tick, w.delta, w.runs = l.number(), math.Float64frombits(l.number()), l.number()
+	w.clock.tick, w.clock.delta, w.clock.runs = l.number(), math.Float64frombits(l.number()), l.number()
 	version := l.number()
-	w.version, w.dropped = 0, l.number()
-	defer func() { w.version = max(1, version) }()
-	for _, s := range w.types { // marks from before the load must not outrank the stored ones
+	w.store.version, w.pending.dropped = 0, l.number()
+	defer func() { w.store.version = max(1, version) }()
+	for _, s := range w.store.types { // marks from before the load must not outrank the stored ones
 		for i := 0; s != nil && i < len(s.cells); i++ {
 			s.cells[i].version = 0
 		}
@@ -88,7 +88,7 @@ func (l *loader) load() {
 	l.loadSlots()
 	for range l.count(2) {
 		name := string(l.block())
-		*w.lastRunOf(name) = l.number()
+		*w.clock.lastRunOf(name) = l.number()
 	}
 	for range l.count(2) {
 		l.loadResource()
@@ -97,7 +97,7 @@ func (l *loader) load() {
 		l.loadArchetype()
 	}
 	l.loadLinks()
-	if l.natives != len(w.slots) || len(l.data) > 0 {
+	if l.natives != len(w.store.slots.natives) || len(l.data) > 0 {
 		l.fail("its parts do not add up")
 	}
 }
@@ -115,14 +115,14 @@ func (l *loader) typ(wanted func(Kind) bool) *storedType {
 func (l *loader) loadSlots() {
 	w := l.w
 	n := min(l.count(2), MaxEntities)
-	w.slots = slices.Grow(w.slots, n)[:n]
-	for i := range w.slots {
-		w.slots[i] = slotNone
+	w.store.slots.natives = slices.Grow(w.store.slots.natives, n)[:n]
+	for i := range w.store.slots.natives {
+		w.store.slots.natives[i] = slotNone
 	}
 	for range l.count(2) {
 		i, generation := l.below(n, "slot"), l.generation()
 		if l.fillSlot(i, generation|slotFree) {
-			w.free = append(w.free, uint32(i))
+			w.store.slots.free = append(w.store.slots.free, uint32(i))
 		}
 	}
 	for range l.count(4) {
@@ -140,11 +140,11 @@ func (l *loader) generation() slot {
 }
 
 func (l *loader) fillSlot(i int, s slot) bool {
-	if l.err != nil || i >= len(l.w.slots) || l.w.slots[i] != slotNone || s.generation() == 0 {
+	if l.err != nil || i >= len(l.w.store.slots.natives) || l.w.store.slots.natives[i] != slotNone || s.generation() == 0 {
 		l.fail("slot %d is not valid, or is used twice", i)
 		return false
 	}
-	l.w.slots[i] = s
+	l.w.store.slots.natives[i] = s
 	l.natives++
 	return true
 }
@@ -156,7 +156,7 @@ func (l *loader) loadResource() {
 	case t.present == nil:
 		l.skip(t, 1)
 	default:
-		r := &l.w.types[t.present.ID].resource
+		r := &l.w.store.types[t.present.ID].resource
 		r.version = version
 		l.values(t, r.ptr, 1)
 	}
@@ -177,7 +177,7 @@ func (l *loader) loadArchetype() {
 			present = append(present, t.present)
 		}
 	}
-	a := l.w.archetypeOf(l.w.registry.shapeOf(present, dying))
+	a := l.w.store.archetypeOf(l.w.registry.shapeOf(present, dying))
 	for n := l.count(2); n > 0 && l.err == nil; n-- {
 		since, shared := l.number(), make([]*sharedValue, len(a.shared))
 		for _, t := range stored {
@@ -190,7 +190,7 @@ func (l *loader) loadArchetype() {
 			l.fail("a table is empty")
 		}
 		for ; chunks > 0 && l.err == nil; chunks-- {
-			l.loadChunk(stored, func() *table { return l.w.tableOf(a, shared, since) })
+			l.loadChunk(stored, func() *table { return l.w.store.tableOf(a, shared, since) })
 		}
 	}
 }
@@ -204,12 +204,12 @@ func (l *loader) loadShared(t *storedType, a *archetype, shared []*sharedValue) 
 		}
 		return
 	}
-	p := l.w.types[now.ID].scratch()
+	p := l.w.store.types[now.ID].scratch()
 	l.values(t, p, 1)
 	if l.err != nil {
 		return
 	}
-	v := l.w.intern(now, now.encode(nil, p, 1))
+	v := l.w.store.intern(now, now.encode(nil, p, 1))
 	v.version, shared[slices.Index(a.shared, now)] = version, v
 	if t.kind == KindShared {
 		l.values(t, v.ptr, 1)
@@ -232,7 +232,7 @@ func (l *loader) loadChunk(stored []*storedType, destination func() *table) {
 	}
 	var parts []span
 	for t, left := destination(), rows; left > 0; {
-		s := w.push(t, left)
+		s := w.store.push(t, left)
 		s.chunk.moved = moved
 		l.loadEntities(s)
 		parts, left = append(parts, s), left-s.len()
@@ -250,16 +250,16 @@ func (l *loader) loadChunk(stored []*storedType, destination func() *table) {
 func (l *loader) loadEntities(s span) {
 	w := l.w
 	copy(entityBytes(s.entities()), l.bytes(8*s.len()))
-	w.count += s.len()
+	w.store.count += s.len()
 	for i, e := range s.entities() {
 		at := slot(e).generation() | s.chunk.slot | slot(s.lo+i)
 		switch {
-		case w.nativeIndex(e) < MaxEntities:
+		case w.store.slots.nativeIndex(e) < MaxEntities:
 			l.fillSlot(e.Index(), at)
-		case e.Generation() == 0 || w.immigrants.find(uint64(e)) != nil:
+		case e.Generation() == 0 || w.store.slots.immigrants.Find(uint64(e)) != nil:
 			l.fail("entity %s is not valid, or is stored twice", e)
 		default:
-			w.immigrants.put(uint64(e), at)
+			w.store.slots.immigrants.Put(uint64(e), at)
 		}
 	}
 }
@@ -270,7 +270,7 @@ func (l *loader) loadColumn(t *storedType, parts []span, rows int) {
 		l.skip(t, valuesIn(t.kind, rows))
 		return
 	}
-	state, start := l.w.types[t.present.ID], l.data
+	state, start := l.w.store.types[t.present.ID], l.data
 	for _, s := range parts {
 		if t.kind == KindChunk && l.err == nil {
 			l.data = start // each part gets the one value
@@ -299,8 +299,8 @@ func (l *loader) loadSparse(parts []span, rows int) {
 	for _, s := range parts {
 		for i := 0; i < s.len() && l.err == nil; i++ {
 			if mask.has(first + i) {
-				l.values(t, l.w.addSparse(s.chunk, s.lo+i, t.present), 1)
-				l.w.types[t.present.ID].cells[s.chunk.id].version = version
+				l.values(t, l.w.store.addSparse(s.chunk, s.lo+i, t.present), 1)
+				l.w.store.types[t.present.ID].cells[s.chunk.id].version = version
 			}
 		}
 		first += s.len()
@@ -311,7 +311,7 @@ func (l *loader) loadLinks() {
 	w := l.w
 	for range l.count(17) {
 		e, owner, children := l.entity(), l.entity(), l.entities(nil)
-		if !w.lookup(e).stored() || w.links.find(e) != nil || (owner == 0 && len(children) == 0) {
+		if !w.store.slots.lookup(e).stored() || w.links.find(e) != nil || (owner == 0 && len(children) == 0) {
 			l.fail("the links of entity %s are not valid", e)
 			return
 		}
@@ -320,8 +320,8 @@ func (l *loader) loadLinks() {
 			w.links.addChild(e, child)
 		}
 	}
-	for _, entry := range w.links.families.entries {
-		if f := entry.value; f != nil && w.lookup(f.owner).stored() && w.links.index(f.owner, Entity(entry.key)) < 0 {
+	for e, f := range w.links.families.All {
+		if w.store.slots.lookup(f.owner).stored() && w.links.index(f.owner, Entity(e)) < 0 {
 			l.fail("an entity is not listed by its owner")
 		}
 	}

@@ -11,19 +11,19 @@ import (
 
 // storedType is a type as a snapshot has it.
 type storedType struct {
-	name    string
-	kind    Kind
-	storage storage
-	layout  *packed.Type     // if packed
-	present *elementType     // nil if it is dropped
-	convert packed.Converter // nil if it has not changed
+	name     string
+	kind     Kind
+	encoding encoding
+	layout   *packed.Type     // if packed
+	present  *elementType     // nil if it is dropped
+	convert  packed.Converter // nil if it has not changed
 }
 
 func (l *loader) loadTypes() {
 	var taken bitset
 	for range l.count(4) {
 		t := &storedType{name: string(l.block())}
-		t.kind, t.storage = Kind(l.below(int(KindResource)+1, "kind")), storage(l.below(int(notStored)+1, "storage"))
+		t.kind, t.encoding = Kind(l.below(int(KindResource)+1, "kind")), encoding(l.below(int(notStored)+1, "storage"))
 		schema := l.block()
 		if l.err != nil {
 			return
@@ -37,7 +37,7 @@ func (l *loader) loadTypes() {
 				l.fail("two stored types become %s", t.present)
 			}
 			taken.add(int(t.present.ID))
-			l.w.state(t.present)
+			l.w.store.state(t.present)
 		}
 		l.stored = append(l.stored, t)
 	}
@@ -54,9 +54,9 @@ func (l *loader) match(t *storedType, schema []byte) (err error) {
 	switch {
 	case now == nil && (l.migration == nil || name != t.name):
 		return fmt.Errorf("no type is registered as %q", name)
-	case now != nil && (now.Kind != t.kind || now.storage() != t.storage):
-		return fmt.Errorf("it was %s, and cannot become a %s that is %s", t.storage, now.Kind, now.storage())
-	case t.storage != storedPacked:
+	case now != nil && (now.Kind != t.kind || now.encoding() != t.encoding):
+		return fmt.Errorf("it was %s, and cannot become a %s that is %s", t.encoding, now.Kind, now.encoding())
+	case t.encoding != storedPacked:
 		return nil
 	case now != nil && bytes.Equal(schema, now.schema):
 		t.layout = now.layout
@@ -86,7 +86,7 @@ func (l *loader) match(t *storedType, schema []byte) (err error) {
 
 // leastSize returns the fewest bytes that one stored value takes.
 func (t *storedType) leastSize() int {
-	switch t.storage {
+	switch t.encoding {
 	case storedPacked:
 		return t.layout.PackedSize
 	case storedByCodec:
@@ -98,7 +98,7 @@ func (t *storedType) leastSize() int {
 
 // skip reads past n values.
 func (l *loader) skip(t *storedType, n int) {
-	if t.storage != storedByCodec {
+	if t.encoding != storedByCodec {
 		l.bytes(n * t.leastSize())
 		return
 	}

@@ -14,7 +14,7 @@ func (w *World) beginTask(task hook.Task, rights rights) *Processor {
 	}
 	p := w.host.proc
 	p.name, p.nameHash = task.Name, combine(combine(w.config.Seed, hashName(task.Name)), task.Salt)
-	w.setTime(task.Tick, task.Delta)
+	w.clock.set(task.Tick, task.Delta)
 	p.begin(0)
 	p.ctx.rights = rights
 	return p
@@ -24,9 +24,9 @@ func (w *World) beginTask(task hook.Task, rights rights) *Processor {
 func (p *Processor) runTask(fn func(*Context) error) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			err = blame(p, r)
+			err = asPanicError(p, r)
 		}
-		p.end(&p.world.queue)
+		p.end(&p.world.pending.queue)
 	}()
 	return fn(&p.ctx)
 }
@@ -34,7 +34,7 @@ func (p *Processor) runTask(fn func(*Context) error) (err error) {
 func (h host) Exclusive(task hook.Task, fn func(*Context) error) (err error) {
 	w := h.w
 	p := w.beginTask(task, writeAnything)
-	defer w.rescue(p, &err)
+	defer w.recoverTo(p, &err)
 	if err := p.runTask(fn); err != nil {
 		w.discardAll()
 		return err
@@ -45,29 +45,29 @@ func (h host) Exclusive(task hook.Task, fn func(*Context) error) (err error) {
 
 func (h host) Try(task hook.Task, fn func(*Context) error) (rejected, err error) {
 	w := h.w
-	tick, delta, runs := w.tick, w.delta, w.runs
+	tick, delta, runs := w.clock.tick, w.clock.delta, w.clock.runs
 	p := w.beginTask(task, readAnything)
-	defer w.rescue(p, &err)
+	defer w.recoverTo(p, &err)
 
 	w.shut()
 	rejected = p.runTask(fn)
 	if rejected == nil {
-		rejected = w.vet(w.queue)
+		rejected = w.checkCommands(w.pending.queue)
 	}
 	if rejected != nil {
-		w.promised, w.tick, w.delta, w.runs = 0, tick, delta, runs
-		w.discard(&w.queue)
+		w.store.slots.promised, w.clock.tick, w.clock.delta, w.clock.runs = 0, tick, delta, runs
+		w.discard(&w.pending.queue)
 	}
 	w.open()
 	w.flush()
 	return rejected, nil
 }
 
-// vet finds the commands that would fail the flush, while they can still be thrown away.
-func (w *World) vet(buffers []*buffer) (err error) {
+// checkCommands finds the commands that would fail the flush, while they can still be thrown away.
+func (w *World) checkCommands(buffers []*buffer) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			err = blame(w.host.proc, r)
+			err = asPanicError(w.host.proc, r)
 		}
 	}()
 	for _, b := range buffers {
@@ -78,7 +78,7 @@ func (w *World) vet(buffers []*buffer) (err error) {
 				}
 				if c.owner != 0 {
 					w.needLocal(c.owner)
-					w.needNoCycle(c.entity, c.owner)
+					w.links.needNoCycle(c.entity, c.owner)
 				}
 			}
 		}
@@ -87,20 +87,20 @@ func (w *World) vet(buffers []*buffer) (err error) {
 }
 
 func (h host) Create(b *Bundle) (e Entity, err error) {
-	defer h.w.rescue(nil, &err)
+	defer h.w.recoverTo(nil, &err)
 	return h.w.Create(b), nil
 }
 
 func (h host) Set(e Entity, id TypeID, packed []byte) (err error) {
 	w, t := h.w, h.w.registry.byID(id)
-	if !w.lookup(e).stored() {
+	if !w.store.slots.lookup(e).stored() {
 		return fmt.Errorf("entity %s is not here", e)
 	}
-	p := w.state(t).scratch()
+	p := w.store.state(t).scratch()
 	if err := t.unpack(p, packed); err != nil {
 		return err
 	}
-	defer w.rescue(nil, &err)
+	defer w.recoverTo(nil, &err)
 	c, row := w.needStored(e, "set", t)
 	w.put(c, row, t, p)
 	w.finish()
@@ -109,19 +109,19 @@ func (h host) Set(e Entity, id TypeID, packed []byte) (err error) {
 
 func (h host) Remove(e Entity, id TypeID) (err error) {
 	w, t := h.w, h.w.registry.byID(id)
-	if !w.lookup(e).stored() || t.Kind == KindResource {
+	if !w.store.slots.lookup(e).stored() || t.Kind == KindResource {
 		return fmt.Errorf("cannot remove %s from entity %s, which is %s", t, e, w.State(e))
 	}
-	defer w.rescue(nil, &err)
+	defer w.recoverTo(nil, &err)
 	w.Change(e, nil, t.only)
 	return nil
 }
 
 func (h host) Destroy(entities ...Entity) (err error) {
 	w := h.w
-	defer w.rescue(nil, &err)
+	defer w.recoverTo(nil, &err)
 	w.needUnlocked("destroy entities")
-	w.destroy(append(w.scratch.doomed[:0], entities...))
+	w.destroy(append(w.scratch.targets[:0], entities...))
 	w.finish()
 	return nil
 }

@@ -29,18 +29,18 @@ const (
 	snapshotFormat = 1
 )
 
-// storage is how a type's values are saved.
-type storage uint8
+// encoding is how a type's values are saved.
+type encoding uint8
 
 const (
-	storedPacked storage = iota
+	storedPacked encoding = iota
 	storedByCodec
 	notStored
 )
 
-func (s storage) String() string { return enumName(int(s), "plain", "encoded by a codec", "local") }
+func (s encoding) String() string { return enumName(int(s), "plain", "encoded by a codec", "local") }
 
-func (t *elementType) storage() storage {
+func (t *elementType) encoding() encoding {
 	switch {
 	case t.local:
 		return notStored
@@ -73,8 +73,8 @@ func (h host) SaveTo(sink io.Writer) error {
 
 func (h host) SavedSize() int {
 	w := h.w
-	size := 1024 + 8*len(w.free)
-	for _, a := range w.archetypes {
+	size := 1024 + 8*len(w.store.slots.free)
+	for _, a := range w.store.archetypes {
 		row := 8
 		for _, t := range a.columns {
 			row += int(t.size)
@@ -109,8 +109,8 @@ func (s *saver) typ(t *elementType) { s.length(s.index[t.ID]) }
 func (s *saver) save() {
 	s.needUnlocked("save")
 	s.out = append(s.out, snapshotMagic...)
-	s.numbers(snapshotFormat, s.base>>indexBits, s.tick, math.Float64bits(s.delta), s.runs, s.version, s.dropped)
-	archetypes := slices.DeleteFunc(slices.Clone(s.sorted), func(a *archetype) bool {
+	s.numbers(snapshotFormat, s.store.slots.base>>indexBits, s.clock.tick, math.Float64bits(s.clock.delta), s.clock.runs, s.store.version, s.pending.dropped)
+	archetypes := slices.DeleteFunc(slices.Clone(s.store.sorted), func(a *archetype) bool {
 		return len(a.tables) == 0 || len(a.tables[0].chunks) == 0
 	})
 	resources := s.saveTypes(archetypes)
@@ -118,7 +118,7 @@ func (s *saver) save() {
 	s.saveLastRuns()
 	s.length(len(resources))
 	for _, t := range resources {
-		r := s.types[t.ID].resource
+		r := s.store.types[t.ID].resource
 		s.typ(t)
 		s.numbers(r.version)
 		s.out = t.encode(s.out, r.ptr, 1)
@@ -138,23 +138,23 @@ func (s *saver) saveTypes(archetypes []*archetype) (resources []*elementType) {
 			used.add(int(t.ID))
 		}
 	}
-	for _, c := range s.chunks {
+	for _, c := range s.store.chunks {
 		for i := 0; c != nil && i < len(c.sparse); i++ {
 			used.add(int(c.sparse[i].typ.ID))
 		}
 	}
 	var types []*elementType
-	for id, state := range s.types {
+	for id, state := range s.store.types {
 		if used.has(id) || (state != nil && state.resource.version != 0 && !state.local) {
 			types = append(types, state.elementType)
 		}
 	}
 	slices.SortFunc(types, byName)
-	s.index = make([]int, len(s.types))
+	s.index = make([]int, len(s.store.types))
 	s.length(len(types))
 	for i, t := range types {
 		s.index[t.ID] = i
-		s.out = appendBlock(append(appendBlock(s.out, t.Name), byte(t.Kind), byte(t.storage())), t.schema)
+		s.out = appendBlock(append(appendBlock(s.out, t.Name), byte(t.Kind), byte(t.encoding())), t.schema)
 		if t.Kind == KindResource {
 			resources = append(resources, t)
 		}
@@ -163,15 +163,15 @@ func (s *saver) saveTypes(archetypes []*archetype) (resources []*elementType) {
 }
 
 func (s *saver) saveSlots() {
-	s.length(len(s.slots))
-	s.length(len(s.free))
-	for _, i := range s.free {
-		s.numbers(uint64(i), uint64(s.slots[i]>>generationShift))
+	s.length(len(s.store.slots.natives))
+	s.length(len(s.store.slots.free))
+	for _, i := range s.store.slots.free {
+		s.numbers(uint64(i), uint64(s.store.slots.natives[i]>>generationShift))
 	}
-	others := len(s.slots) - len(s.free) - (s.count - s.immigrants.count)
+	others := len(s.store.slots.natives) - len(s.store.slots.free) - (s.store.count - s.store.slots.immigrants.Len())
 	s.length(others)
 	for i := 0; others > 0; i++ {
-		if at := s.slots[i]; !at.stored() && at.state() != slotFree {
+		if at := s.store.slots.natives[i]; !at.stored() && at.state() != slotFree {
 			s.numbers(uint64(i), uint64(at>>generationShift), uint64(at.state()>>stateShift), uint64(at&placeMask))
 			others--
 		}
@@ -179,10 +179,10 @@ func (s *saver) saveSlots() {
 }
 
 func (s *saver) saveLastRuns() {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.lastRuns)), func(name string) bool { return *s.lastRuns[name] == 0 })
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.clock.lastRuns)), func(name string) bool { return *s.clock.lastRuns[name] == 0 })
 	s.length(len(names))
 	for _, name := range names {
-		s.out = appendNumber(appendBlock(s.out, name), *s.lastRuns[name])
+		s.out = appendNumber(appendBlock(s.out, name), *s.clock.lastRuns[name])
 	}
 }
 
@@ -215,14 +215,14 @@ func (s *saver) saveChunk(c *chunk) {
 	s.numbers(c.moved, uint64(rows))
 	s.out = append(s.out, entityBytes(c.entities)...)
 	for _, t := range c.arch.types {
-		if state := s.types[t.ID]; t.Kind == KindFragment || t.Kind == KindChunk {
+		if state := s.store.types[t.ID]; t.Kind == KindFragment || t.Kind == KindChunk {
 			s.numbers(state.changed(c))
 			s.out = t.encode(s.out, state.base(c.id), valuesIn(t.Kind, rows))
 		}
 	}
 	s.length(len(c.sparse))
 	for _, set := range c.sparse {
-		state := s.types[set.typ.ID]
+		state := s.store.types[set.typ.ID]
 		s.typ(set.typ)
 		s.numbers(state.changed(c))
 		s.numbers(set.rows[:(rows+63)/64]...)
@@ -242,16 +242,14 @@ func valuesIn(kind Kind, rows int) int {
 
 // entityBytes returns entities as little-endian bytes, in place.
 func entityBytes(entities []Entity) []byte {
-	// SAFETY: an Entity is 8 bytes without pointers, and package layout refuses big-endian processors.
+	// SAFETY: an Entity is 8 bytes without pointers, and package packed refuses big-endian processors.
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(entities))), 8*len(entities))
 }
 
 func (s *saver) saveLinks() {
 	linked := make([]Entity, 0, s.links.count())
-	for _, entry := range s.links.families.entries {
-		if entry.key != 0 {
-			linked = append(linked, Entity(entry.key))
-		}
+	for e := range s.links.families.All {
+		linked = append(linked, Entity(e))
 	}
 	slices.Sort(linked)
 	s.length(len(linked))

@@ -25,7 +25,7 @@ func (q *Query) each(ctx *Context, yield func(Chunk) bool) {
 	for _, a := range q.archetypes {
 		for _, t := range a.tables {
 			for _, c := range t.chunks {
-				if !yield(q.world.chunkOf(c.all(), q)) {
+				if !yield(q.world.store.chunkOf(c.all(), q)) {
 					return
 				}
 			}
@@ -40,8 +40,8 @@ func (q *Query) leave() {
 	w := q.world
 	w.unlock()
 	if q.proc == nil && len(q.changed) > 0 {
-		*q.lastRun = w.version
-		w.version++
+		*q.lastRun = w.store.version
+		w.store.version++
 	}
 }
 
@@ -75,7 +75,7 @@ func (q *Query) visit(ctx *Context, s span, yield func(Chunk) bool) bool {
 	if len(q.changed) > 0 && !q.hasChanged(s.chunk) {
 		return true
 	}
-	chunk := w.chunkOf(s, q)
+	chunk := w.store.chunkOf(s, q)
 	for _, keep := range q.filters {
 		if !keep(ctx, chunk) {
 			return true
@@ -100,7 +100,7 @@ func (q *Query) visitRuns(s span, yield func(Chunk) bool) bool {
 	}
 	for lo := rows.next(s.lo, s.hi, true); lo < s.hi; {
 		hi := rows.next(lo, s.hi, false)
-		if !yield(q.world.chunkOf(span{s.chunk, lo, hi}, q)) {
+		if !yield(q.world.store.chunkOf(span{s.chunk, lo, hi}, q)) {
 			return false
 		}
 		lo = rows.next(hi, s.hi, true)
@@ -144,26 +144,26 @@ func (q *Query) Find(ctx *Context, e Entity) (Row, bool) {
 	if at.chunk == nil {
 		return Row{}, false
 	}
-	return Row{q.world.chunkOf(at, q)}, true
+	return Row{q.world.store.chunkOf(at, q)}, true
 }
 
 // locate returns e's row if it matches, and otherwise no chunk.
 func (q *Query) locate(ctx *Context, e Entity) span {
 	return inline(func() span {
 		w := q.world
-		if q.proc != ctx.proc || q.proc == nil || q.seen != len(w.archetypes) {
+		if q.proc != ctx.proc || q.proc == nil || q.seen != len(w.store.archetypes) {
 			q.enter(ctx)
 		}
 		var at slot // without its generation, unless that is the wrong one
-		if i := w.nativeIndex(e); i < uint64(len(w.slots)) {
-			at = w.slots[i] ^ slot(e).generation()
+		if i := w.store.slots.nativeIndex(e); i < uint64(len(w.store.slots.natives)) {
+			at = w.store.slots.natives[i] ^ slot(e).generation()
 		} else {
-			at = w.lookup(e) & addressMask
+			at = w.store.slots.lookup(e) & addressMask
 		}
 		if at >= slotReserved {
 			return span{}
 		}
-		c, row := w.chunks[at.chunk()], at.row()
+		c, row := w.store.chunks[at.chunk()], at.row()
 		if !q.matched.has(c.archIndex) || (q.sparse && q.sparseWord(c, row>>6)>>(row&63)&1 == 0) {
 			return span{}
 		}

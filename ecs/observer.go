@@ -1,6 +1,25 @@
 package ecs
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/throng-sim/throng/internal/base/flatmap"
+)
+
+// observers holds the queries of a world's observers, in the order in which they run. A change lists
+// the entities that it affects with each query that cares, and [World.notify] then runs them.
+type observers struct {
+	queries []*Query
+	noted   bool // some add observer has entities waiting
+}
+
+// forget drops the waiting entities.
+func (o *observers) forget() {
+	for _, q := range o.queries {
+		q.waiting = [moments][]Entity{}
+	}
+	o.noted = false
+}
 
 // moment is when an observer is told.
 type moment uint8
@@ -36,21 +55,21 @@ func OnRemove[T any](p *Processor) *Query {
 func (p *Processor) observe(rt reflect.Type) (*Query, *typeState) {
 	q := p.Query()
 	p.observer, q.observing = true, true
-	p.world.observers = append(p.world.observers, q)
+	p.world.observers.queries = append(p.world.observers.queries, q)
 	return q, q.declare(rt, noAccess, nil)
 }
 
 // note lists entities for some add observers.
-func (w *World) note(observers []*Query, entities ...Entity) {
+func (o *observers) note(observers []*Query, entities ...Entity) {
 	for _, q := range observers {
 		q.waiting[added] = append(q.waiting[added], entities...)
-		w.noted = true
+		o.noted = true
 	}
 }
 
 // noteRemoval lists the rows that have t for its remove observers, and reports whether any did.
-func (w *World) noteRemoval(s span, t *elementType) (found bool) {
-	state := w.usedState(t)
+func (st *storage) noteRemoval(s span, t *elementType) (found bool) {
+	state := st.usedState(t)
 	if state == nil || len(state.onRemove)+len(state.onAdd) == 0 {
 		return false
 	}
@@ -65,36 +84,36 @@ func (w *World) noteRemoval(s span, t *elementType) (found bool) {
 	return found
 }
 
-func (w *World) noteRemovals(s span, add, remove *Bundle) (found bool) {
+func (st *storage) noteRemovals(s span, add, remove *Bundle) (found bool) {
 	for _, v := range remove.values {
-		if !add.Has(v.typ.ID) && w.noteRemoval(s, v.typ) {
+		if !add.Has(v.typ.ID) && st.noteRemoval(s, v.typ) {
 			found = true
 		}
 	}
 	return found
 }
 
-func (w *World) noteDestruction(s span) {
+func (st *storage) noteDestruction(s span) {
 	for _, t := range s.chunk.arch.types {
-		w.noteRemoval(s, t)
+		st.noteRemoval(s, t)
 	}
 	for _, set := range s.chunk.sparse {
-		w.noteRemoval(s, set.typ)
+		st.noteRemoval(s, set.typ)
 	}
 	for i, e := range s.entities() {
-		w.setSlot(e, s.chunk.slot|slotDying|slot(s.lo+i))
+		st.slots.set(e, s.chunk.slot|slotDying|slot(s.lo+i))
 	}
 }
 
 // promoteAdds moves up the notices for the entities whose value in losing is not zero.
-func (w *World) promoteAdds(losing *flatMap[int32]) {
-	if !w.noted {
+func (o *observers) promoteAdds(losing *flatmap.Map[int32]) {
+	if !o.noted {
 		return
 	}
-	for _, q := range w.observers {
+	for _, q := range o.queries {
 		later := q.waiting[added][:0]
 		for _, e := range q.waiting[added] {
-			if flag := losing.find(uint64(e)); flag != nil && *flag != 0 {
+			if flag := losing.Find(uint64(e)); flag != nil && *flag != 0 {
 				q.waiting[addedEarly] = append(q.waiting[addedEarly], e)
 			} else {
 				later = append(later, e)
@@ -107,13 +126,13 @@ func (w *World) promoteAdds(losing *flatMap[int32]) {
 // notify runs the observers that have entities waiting for one moment.
 func (w *World) notify(when moment) {
 	if when == added {
-		w.noted = false
+		w.observers.noted = false
 	}
-	for _, q := range w.observers {
+	for _, q := range w.observers.queries {
 		if len(q.waiting[when]) == 0 {
 			continue
 		}
-		q.affected, _ = w.group(q.affected, q.waiting[when])
+		q.affected, _ = w.store.group(q.affected, q.waiting[when])
 		q.waiting[when] = q.waiting[when][:0]
 		var err *PanicError
 		if q.proc.active() && q.matchesAffected() {
@@ -121,7 +140,7 @@ func (w *World) notify(when moment) {
 		}
 		q.affected = q.affected[:0]
 		if err != nil {
-			w.restoreSlots()
+			w.store.restoreSlots()
 			w.discardAll()
 			panic(err)
 		}
@@ -143,18 +162,18 @@ func (w *World) runObserver(p *Processor) *PanicError {
 	defer w.unlock()
 	p.begin(0)
 	p.execute()
-	p.end(&w.reactions)
+	p.end(&w.pending.reactions)
 	if p.lastRun != nil {
-		w.version++
+		w.store.version++
 	}
 	return p.ctx.failure
 }
 
 // restoreSlots undoes noteDestruction when an observer has failed, so that the world stays whole.
-func (w *World) restoreSlots() {
-	for _, c := range w.chunks {
+func (st *storage) restoreSlots() {
+	for _, c := range st.chunks {
 		if c != nil {
-			w.place(c, 0, c.entities)
+			st.slots.place(c, 0, c.entities)
 		}
 	}
 }

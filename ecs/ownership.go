@@ -4,14 +4,15 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/throng-sim/throng/internal/base/flatmap"
 	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
 
 // ownership links owners and children. The links are plain handles, kept at both ends, so either
 // end may be on another shard. Entities that the root owns and that own nothing have no entry.
 type ownership struct {
-	families flatMap[*family]
-	places   flatMap[int32] // a hint at each child's index in its owner's list
+	families flatmap.Map[*family]
+	places   flatmap.Map[int32] // a hint at each child's index in its owner's list
 	spare    []*family
 }
 
@@ -20,10 +21,10 @@ type family struct {
 	children []Entity
 }
 
-func (o *ownership) count() int { return o.families.count }
+func (o *ownership) count() int { return o.families.Len() }
 
 func (o *ownership) find(e Entity) *family {
-	if f := o.families.find(uint64(e)); f != nil {
+	if f := o.families.Find(uint64(e)); f != nil {
 		return *f
 	}
 	return nil
@@ -50,7 +51,7 @@ func (o *ownership) make(e Entity) *family {
 		if f == nil {
 			f = &family{}
 		}
-		o.families.put(uint64(e), f)
+		o.families.Put(uint64(e), f)
 	}
 	return f
 }
@@ -58,11 +59,11 @@ func (o *ownership) make(e Entity) *family {
 func (o *ownership) drop(e Entity) {
 	if f := o.find(e); f != nil {
 		for _, child := range f.children {
-			o.places.remove(uint64(child))
+			o.places.Remove(uint64(child))
 		}
 		f.owner, f.children = 0, f.children[:0]
 		o.spare = append(o.spare, f)
-		o.families.remove(uint64(e))
+		o.families.Remove(uint64(e))
 	}
 }
 
@@ -74,14 +75,14 @@ func (o *ownership) tidy(e Entity) {
 
 func (o *ownership) addChild(owner, child Entity) {
 	f := o.make(owner)
-	o.places.put(uint64(child), int32(len(f.children)))
+	o.places.Put(uint64(child), int32(len(f.children)))
 	f.children = append(f.children, child)
 }
 
 // index returns child's place in its owner's list, or -1.
 func (o *ownership) index(owner, child Entity) int {
 	children := o.children(owner)
-	if hint := o.places.find(uint64(child)); hint != nil && int(*hint) < len(children) && children[*hint] == child {
+	if hint := o.places.Find(uint64(child)); hint != nil && int(*hint) < len(children) && children[*hint] == child {
 		return int(*hint)
 	}
 	return slices.Index(children, child)
@@ -94,8 +95,8 @@ func (o *ownership) removeChild(owner, child Entity) {
 	}
 	last := len(f.children) - 1
 	f.children[i] = f.children[last]
-	o.places.put(uint64(f.children[i]), int32(i))
-	o.places.remove(uint64(child))
+	o.places.Put(uint64(f.children[i]), int32(i))
+	o.places.Remove(uint64(child))
 	f.children = f.children[:last]
 	o.tidy(owner)
 }
@@ -125,7 +126,7 @@ func (w *World) Children(e Entity) iter.Seq[Entity] {
 }
 
 func (w *World) childrenOfRoot(yield func(Entity) bool) {
-	for c := range w.eachChunk {
+	for c := range w.store.eachChunk {
 		for _, e := range c.entities {
 			if w.links.owner(e) == 0 && !yield(e) {
 				return
@@ -138,7 +139,7 @@ func (w *World) childrenOfRoot(yield func(Entity) bool) {
 // Both must be here, and child alive. It panics if child would come to own itself.
 func (w *World) SetOwner(child, owner Entity) {
 	w.needUnlocked("set an owner")
-	if !w.Alive(child) || (owner != 0 && !w.lookup(owner).stored()) {
+	if !w.Alive(child) || (owner != 0 && !w.store.slots.lookup(owner).stored()) {
 		w.needLocal(child)
 		w.needLocal(owner)
 		panic(misuse("cannot give entity %s, which is %s, to %s, which is %s: check Alive first",
@@ -151,7 +152,7 @@ func (w *World) setOwner(child, owner Entity) {
 	if w.links.owner(child) == owner {
 		return
 	}
-	w.needNoCycle(child, owner)
+	w.links.needNoCycle(child, owner)
 	w.leaveOwner(child)
 	w.links.make(child).owner = owner
 	if owner == 0 {
@@ -159,32 +160,32 @@ func (w *World) setOwner(child, owner Entity) {
 		return
 	}
 	w.links.addChild(owner, child)
-	w.shareFate(owner)
+	w.stageIfDying(owner)
 }
 
-func (w *World) needNoCycle(child, owner Entity) {
-	if child == owner || len(w.links.children(child)) > 0 {
-		for above, steps := owner, 0; above != 0 && steps <= w.links.count(); steps++ {
+func (o *ownership) needNoCycle(child, owner Entity) {
+	if child == owner || len(o.children(child)) > 0 {
+		for above, steps := owner, 0; above != 0 && steps <= o.count(); steps++ {
 			if above == child {
 				panic(misuse("entity %s cannot be owned by %s, which it owns: give that one another owner first", child, owner))
 			}
-			above = w.links.owner(above)
+			above = o.owner(above)
 		}
 	}
 }
 
-// shareFate stages all that e owns, if e is dying.
-func (w *World) shareFate(e Entity) {
-	if w.lookup(e).state() == slotDying {
+// stageIfDying stages all that e owns, if e is dying.
+func (w *World) stageIfDying(e Entity) {
+	if w.store.slots.lookup(e).state() == slotDying {
 		w.scratch.entities = w.appendTree(w.scratch.entities[:0], e)
-		w.stage(w.scratch.entities)
+		w.store.stage(w.scratch.entities)
 	}
 }
 
 // holds reports whether child is here and agrees about its owner. The owner's list can lag behind
 // for a child that changed hands on another shard.
 func (w *World) holds(owner, child Entity) bool {
-	return w.lookup(child).stored() && w.links.owner(child) == owner
+	return w.store.slots.lookup(child).stored() && w.links.owner(child) == owner
 }
 
 // appendTree appends root and all that it owns here, owners before their children.
@@ -203,7 +204,7 @@ func (w *World) appendTree(dst []Entity, root Entity) []Entity {
 func (w *World) leaveOwner(child Entity) {
 	switch owner := w.links.owner(child); {
 	case owner == 0:
-	case w.lookup(owner).stored():
+	case w.store.slots.lookup(owner).stored():
 		w.links.removeChild(owner, child)
 	case w.host.hosted:
 		w.host.journal.Unlink = append(w.host.journal.Unlink, hook.Link[Entity]{Owner: owner, Child: child})
@@ -215,7 +216,7 @@ func (w *World) leaveOwner(child Entity) {
 func (w *World) unlinkAll(e Entity) {
 	w.leaveOwner(e)
 	for _, child := range w.links.children(e) {
-		if w.host.hosted && !w.lookup(child).stored() {
+		if w.host.hosted && !w.store.slots.lookup(child).stored() {
 			w.host.journal.Orphans = append(w.host.journal.Orphans, hook.Link[Entity]{Owner: e, Child: child})
 		}
 	}

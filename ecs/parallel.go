@@ -62,10 +62,10 @@ func (limit workers) Run(n int, fn func(int)) {
 	jobs.Put(j)
 }
 
-// A relay orders tasks that run side by side. They start in order, and one that needs an entity
+// A turnOrder orders tasks that run side by side. They start in order, and one that needs an entity
 // handle waits for the turn: until all before it have finished. Handles thus come out as if the
 // tasks had run one by one. The first unfinished task never waits, so there is no deadlock.
-type relay struct {
+type turnOrder struct {
 	started atomic.Int64
 	mu      sync.Mutex
 	moved   sync.Cond
@@ -73,27 +73,27 @@ type relay struct {
 	turn    int // all tasks before it have finished
 }
 
-func (r *relay) reset(tasks int) {
+func (r *turnOrder) reset(tasks int) {
 	r.started.Store(0)
 	r.moved.L, r.turn = &r.mu, 0
 	r.done = extend(r.done[:0], tasks)
 }
 
-func (r *relay) start() int { return int(r.started.Add(1)) - 1 }
+func (r *turnOrder) start() int { return int(r.started.Add(1)) - 1 }
 
-func (r *relay) finish(leg int) {
+func (r *turnOrder) finish(task int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for r.done[leg] = true; r.turn < len(r.done) && r.done[r.turn]; {
+	for r.done[task] = true; r.turn < len(r.done) && r.done[r.turn]; {
 		r.turn++
 	}
 	r.moved.Broadcast()
 }
 
-func (r *relay) await(leg int) {
+func (r *turnOrder) await(task int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for r.turn < leg {
+	for r.turn < task {
 		r.moved.Wait()
 	}
 }
@@ -103,8 +103,8 @@ func (ctx *Context) awaitTurn() {
 		return
 	}
 	for task := ctx; task != nil; task = task.parent {
-		if task.relay != nil {
-			task.relay.await(task.leg)
+		if task.turns != nil {
+			task.turns.await(task.turn)
 		}
 	}
 	ctx.hasTurn = true
@@ -113,16 +113,16 @@ func (ctx *Context) awaitTurn() {
 // finishTask is deferred by each task. It keeps a panic for whoever started the task.
 func (ctx *Context) finishTask() {
 	if r := recover(); r != nil {
-		ctx.failure = blame(ctx.proc, r)
+		ctx.failure = asPanicError(ctx.proc, r)
 	}
-	if ctx.relay != nil {
-		ctx.relay.finish(ctx.leg)
+	if ctx.turns != nil {
+		ctx.turns.finish(ctx.turn)
 	}
 }
 
 // section is a processor's running parallel loop.
 type section struct {
-	relay relay
+	turns turnOrder
 	tasks []Context
 	run   func(int)
 
@@ -196,12 +196,12 @@ func (s *section) start(ctx *Context, n int) {
 	if n <= 0 {
 		return
 	}
-	s.relay.reset(n)
+	s.turns.reset(n)
 	s.tasks = extend(s.tasks[:0], n)
 	for i := range s.tasks {
 		task := &s.tasks[i]
 		*task = *ctx
-		task.parent, task.relay, task.leg, task.hasTurn = ctx, &s.relay, i, false
+		task.parent, task.turns, task.turn, task.hasTurn = ctx, &s.turns, i, false
 		task.buffer = ctx.proc.nextBuffer()
 	}
 	ctx.buffer = nil
@@ -223,7 +223,7 @@ func (s *section) start(ctx *Context, n int) {
 
 // runNext runs the first task that has not started, whichever number the executor chose.
 func (s *section) runNext(int) {
-	i := s.relay.start()
+	i := s.turns.start()
 	ctx := &s.tasks[i]
 	defer ctx.finishTask()
 	if s.query == nil {

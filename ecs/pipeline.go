@@ -33,7 +33,7 @@ type Pipeline struct {
 	measuring bool
 
 	wave    []*Processor // what is running
-	relay   relay
+	turns   turnOrder
 	runNext func(int)
 }
 
@@ -44,7 +44,7 @@ func (pl *Pipeline) Add(name string, build func(*Processor)) (err error) {
 	p := newProcessor(pl.world, name)
 	defer func() {
 		if r := recover(); r != nil {
-			err = blame(p, r)
+			err = asPanicError(p, r)
 		}
 		if pl.err == nil {
 			pl.err = err
@@ -105,7 +105,7 @@ func (pl *Pipeline) find(name string) *Processor {
 
 func (pl *Pipeline) needIdle() {
 	pl.world.needOpen()
-	if pl.running || pl.world.locks != 0 || pl.world.flushing {
+	if pl.running || pl.world.locks != 0 || pl.world.pending.flushing {
 		panic("ecs: cannot change or run the pipeline during processing: do it between ticks")
 	}
 }
@@ -120,10 +120,10 @@ func (pl *Pipeline) Run(tick uint64, delta float64) (err error) {
 		return err
 	}
 	w := pl.world
-	w.setTime(tick, delta)
+	w.clock.set(tick, delta)
 	pl.running = true
 	defer func() { pl.running = false }()
-	defer w.rescue(nil, &err)
+	defer w.recoverTo(nil, &err)
 
 	w.Flush()
 	for i, wave := range pl.waves {
@@ -134,24 +134,17 @@ func (pl *Pipeline) Run(tick uint64, delta float64) (err error) {
 	}
 	pl.pump()
 	if tick%idlePeriod == 0 {
-		w.dropIdleChunks()
+		w.store.dropIdleChunks()
 	}
 	return nil
 }
 
-// rescue is deferred to turn a panic into an error, and to drop the work that it left undone.
-func (w *World) rescue(p *Processor, err *error) {
+// recoverTo is deferred to turn a panic into an error, and to drop the work that it left undone.
+func (w *World) recoverTo(p *Processor, err *error) {
 	if r := recover(); r != nil {
-		*err = blame(p, r)
+		*err = asPanicError(p, r)
 		w.discardAll()
 	}
-}
-
-func (w *World) setTime(tick uint64, delta float64) {
-	if tick != w.tick {
-		w.runs = 0
-	}
-	w.tick, w.delta = tick, delta
 }
 
 // runWave runs processors that do not clash, and queues their buffers.
@@ -164,15 +157,15 @@ func (pl *Pipeline) runWave(wave []*Processor, pass int) {
 			pl.wave = append(pl.wave, p)
 		}
 	}
-	w.version++
+	w.store.version++
 	if wave[0].exclusive {
 		pl.runInTurn()
 	} else {
 		pl.runLocked()
 	}
-	w.version++
+	w.store.version++
 	for _, p := range pl.wave {
-		p.end(&w.queue)
+		p.end(&w.pending.queue)
 	}
 	for _, p := range pl.wave {
 		if p.ctx.failure != nil {
@@ -191,16 +184,16 @@ func (pl *Pipeline) runLocked() {
 	w := pl.world
 	w.shut()
 	defer w.open()
-	if len(pl.wave) < 2 || w.count < w.config.SideBySideFrom || w.config.Checked {
+	if len(pl.wave) < 2 || w.store.count < w.config.SideBySideFrom || w.config.Checked {
 		pl.runInTurn()
 		return
 	}
-	pl.relay.reset(len(pl.wave))
+	pl.turns.reset(len(pl.wave))
 	for i, p := range pl.wave {
-		p.ctx.relay, p.ctx.leg = &pl.relay, i
+		p.ctx.turns, p.ctx.turn = &pl.turns, i
 	}
 	if pl.runNext == nil {
-		pl.runNext = func(int) { pl.wave[pl.relay.start()].execute() }
+		pl.runNext = func(int) { pl.wave[pl.turns.start()].execute() }
 	}
 	w.config.Executor.Run(len(pl.wave), pl.runNext)
 }
@@ -212,7 +205,7 @@ func (w *World) shut() {
 }
 
 func (w *World) open() {
-	w.gate = w.base
+	w.gate = w.store.slots.base
 	w.unlock()
 }
 
@@ -228,12 +221,12 @@ func (pl *Pipeline) pump() {
 			}
 		}
 		w.flush()
-		if !ran && !w.reap() {
+		if !ran && !w.eraseDying() {
 			pl.unsettled = nil
 			return
 		}
 	}
-	w.reap()
+	w.eraseDying()
 	var names []string
 	for _, p := range pl.pumped {
 		if p.dirty() {
@@ -242,7 +235,7 @@ func (pl *Pipeline) pump() {
 	}
 	if len(names) > 0 && !slices.Equal(names, pl.unsettled) {
 		w.logger().Warn("processors are still dirty after the last pump pass: remove their markers, or mark them NoPump",
-			"processors", names, "passes", MaxPumpPasses, "tick", w.tick)
+			"processors", names, "passes", MaxPumpPasses, "tick", w.clock.tick)
 	}
 	pl.unsettled = names
 }

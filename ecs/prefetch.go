@@ -4,11 +4,11 @@ import "unsafe"
 
 // Finding an entity is a chain of cache misses. Done for a batch, a link at a time, they overlap.
 
-func (w *World) prefetchSlot(e Entity) {
-	if i := w.nativeIndex(e); i < uint64(len(w.slots)) {
-		prefetch(unsafe.Pointer(&w.slots[i]))
-	} else if m := &w.immigrants; m.count > 0 {
-		prefetch(unsafe.Pointer(&m.entries[m.home(uint64(e))]))
+func (t *slotTable) prefetch(e Entity) {
+	if i := t.nativeIndex(e); i < uint64(len(t.natives)) {
+		prefetch(unsafe.Pointer(&t.natives[i]))
+	} else if t.immigrants.Len() > 0 {
+		prefetch(t.immigrants.Address(uint64(e)))
 	}
 }
 
@@ -23,10 +23,10 @@ func (c *chunk) Prefetch(row int) {
 func (hostFunctions) Prefetch(q *Query, entities []Entity) {
 	w := q.world
 	for _, e := range entities {
-		w.prefetchSlot(e)
+		w.store.slots.prefetch(e)
 	}
 	for _, e := range entities {
-		s := w.lookup(e)
+		s := w.store.slots.lookup(e)
 		for i := 0; s.stored() && i < len(q.terms); i++ {
 			if t := &q.terms[i]; t.access != noAccess && t.base(s.chunk()) != nil {
 				prefetch(unsafe.Add(t.base(s.chunk()), uintptr(s.row())*t.stride)) // SAFETY: a stored slot names a row in use.
@@ -38,17 +38,17 @@ func (hostFunctions) Prefetch(q *Query, entities []Entity) {
 func (h host) PrepareExports(entities []Entity) {
 	w := h.w
 	for _, e := range entities {
-		w.prefetchSlot(e)
+		w.store.slots.prefetch(e)
 	}
 	for n, e := range entities {
-		c, row := w.locate(e)
+		c, row := w.store.locate(e)
 		if c == nil {
 			continue
 		}
 		c.Prefetch(row)
 		// The rows at the end of the table will fill the holes.
 		if tail := c.table.tail.entities; n < len(tail) {
-			w.prefetchSlot(tail[len(tail)-1-n])
+			w.store.slots.prefetch(tail[len(tail)-1-n])
 		}
 	}
 }

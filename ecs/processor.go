@@ -149,15 +149,8 @@ func (p *Processor) declare(s *typeState, access access) {
 
 // trackRuns makes the version of the processor's last run part of the world's state.
 func (p *Processor) trackRuns() *uint64 {
-	p.lastRun = p.world.lastRunOf(p.name)
+	p.lastRun = p.world.clock.lastRunOf(p.name)
 	return p.lastRun
-}
-
-func (w *World) lastRunOf(name string) *uint64 {
-	if w.lastRuns[name] == nil {
-		w.lastRuns[name] = new(uint64)
-	}
-	return w.lastRuns[name]
 }
 
 func (p *Processor) active() bool { return p.built && !p.off && p.flags&p.world.config.Mode != 0 }
@@ -186,8 +179,8 @@ func (p *Processor) dirty() bool {
 // begin prepares the processor's context for a run.
 func (p *Processor) begin(pass int) {
 	w := p.world
-	p.ctx = Context{Tick: w.tick, Delta: w.delta, world: w, proc: p, pass: pass}
-	p.ctx.salt = combine(p.nameHash+uint64(pass), w.tick)
+	p.ctx = Context{Tick: w.clock.tick, Delta: w.clock.delta, world: w, proc: p, pass: pass}
+	p.ctx.salt = combine(p.nameHash+uint64(pass), w.clock.tick)
 	if pass > 0 {
 		p.ctx.Delta = 0
 	}
@@ -195,8 +188,8 @@ func (p *Processor) begin(pass int) {
 		p.ctx.rights = writeAnything
 	}
 	if p != w.direct {
-		w.runs++
-		p.runID = w.runs
+		w.clock.runs++
+		p.runID = w.clock.runs
 	}
 	if p.queued == 0 {
 		p.taken = 0
@@ -240,7 +233,7 @@ func (p *Processor) execute() {
 	if w.pipeline.measuring {
 		start = time.Now()
 	}
-	version := w.version
+	version := w.store.version
 	if w.config.Checked && !p.exclusive {
 		p.takeChecksums()
 	}

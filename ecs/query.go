@@ -136,7 +136,7 @@ func (q *Query) needOpen() {
 
 func (q *Query) declare(rt reflect.Type, access access, presence []Presence) *typeState {
 	q.needOpen()
-	t := term{typeState: q.world.state(q.world.registry.element(rt)), access: access}
+	t := term{typeState: q.world.store.state(q.world.registry.element(rt)), access: access}
 	if len(presence) > 0 {
 		t.presence = presence[0]
 	}
@@ -182,16 +182,16 @@ func (q *Query) accepts(s *shape) bool {
 
 // refresh tests the archetypes that are new since the last call.
 func (q *Query) refresh() {
-	if q.fixed && q.seen == len(q.world.archetypes) {
+	if q.fixed && q.seen == len(q.world.store.archetypes) {
 		return
 	}
-	for _, a := range q.world.archetypes[q.seen:] {
+	for _, a := range q.world.store.archetypes[q.seen:] {
 		if (q.observing || a.dying == q.dying) && q.accepts(a.shape) {
 			q.archetypes = insertSorted(q.archetypes, a)
 			q.matched.add(a.index)
 		}
 	}
-	q.seen, q.fixed = len(q.world.archetypes), true
+	q.seen, q.fixed = len(q.world.store.archetypes), true
 }
 
 // sparseWord returns which of 64 rows of c pass the sparse terms.
@@ -226,7 +226,7 @@ func (q *Query) sparseWord(c *chunk, word int) uint64 {
 
 // shows reports whether the rows of a matching table are for q to see now.
 func (q *Query) shows(t *table) bool {
-	return !q.dying || q.proc == nil || q.observing || (t.since > *q.lastRun && t.since <= q.world.version)
+	return !q.dying || q.proc == nil || q.observing || (t.since > *q.lastRun && t.since <= q.world.store.version)
 }
 
 // hasUnseen reports whether a clean-up query has dying entities still to see.

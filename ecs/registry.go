@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/throng-sim/throng/internal/base/flatmap"
 	"github.com/throng-sim/throng/internal/packed"
 )
 
@@ -66,8 +67,8 @@ type Registry struct {
 
 type typeIndex struct {
 	types  []*elementType
-	byGo   flatMap[*elementType]
-	byCode flatMap[*elementType]
+	byGo   flatmap.Map[*elementType]
+	byCode flatmap.Map[*elementType]
 }
 
 // NewRegistry returns an empty registry.
@@ -162,10 +163,9 @@ func (r *Registry) add(t *elementType) error {
 	t.ID = TypeID(len(old.types))
 	t.only = r.bundleLocked([]value{{typ: t, ptr: t.allocate(1)}})
 
-	next := &typeIndex{types: append(slices.Clip(old.types), t), byGo: old.byGo, byCode: old.byCode}
-	next.byGo.entries, next.byCode.entries = slices.Clone(old.byGo.entries), slices.Clone(old.byCode.entries)
-	next.byGo.put(typeKey(t.GoType), t)
-	next.byCode.put(uint64(t.code), t)
+	next := &typeIndex{types: append(slices.Clip(old.types), t), byGo: old.byGo.Clone(), byCode: old.byCode.Clone()}
+	next.byGo.Put(typeKey(t.GoType), t)
+	next.byCode.Put(uint64(t.code), t)
 	r.index.Store(next)
 	return nil
 }
@@ -202,14 +202,14 @@ func typeKey(rt reflect.Type) uint64 {
 }
 
 func (r *Registry) find(rt reflect.Type) *elementType {
-	if t := r.index.Load().byGo.find(typeKey(rt)); t != nil {
+	if t := r.index.Load().byGo.Find(typeKey(rt)); t != nil {
 		return *t
 	}
 	return nil
 }
 
 func (r *Registry) coded(code uint32) *elementType {
-	if t := r.index.Load().byCode.find(uint64(code)); t != nil {
+	if t := r.index.Load().byCode.Find(uint64(code)); t != nil {
 		return *t
 	}
 	return nil

@@ -27,7 +27,7 @@ func WriteResource[T any](p *Processor) Resource[T] {
 
 func (p *Processor) resource(rt reflect.Type, access access) *typeState {
 	p.needBuilding()
-	s := p.world.state(p.world.registry.resource(rt))
+	s := p.world.store.state(p.world.registry.resource(rt))
 	p.declare(s, access)
 	if access == writeAccess && s.serial() {
 		p.serial = s.elementType
@@ -41,7 +41,7 @@ func (r Resource[T]) Get(ctx *Context) *T {
 		panic(misuse("undeclared access to %s through another processor's handle: declare it with %s", r.state, declaration("Read", r.state.elementType)))
 	}
 	if r.write {
-		stamp(&r.state.resource.version, ctx.world.version)
+		stamp(&r.state.resource.version, ctx.world.store.version)
 	}
 	return (*T)(r.state.resource.ptr)
 }
@@ -58,7 +58,7 @@ func GetResource[T any](ctx *Context) T {
 	w.needOpen()
 	t := w.registry.resource(reflect.TypeFor[T]())
 	ctx.needRead(t)
-	s := w.usedState(t)
+	s := w.store.usedState(t)
 	if s == nil { // not kept, because tasks that run side by side must not change the world
 		s = newTypeState(t)
 	}
@@ -68,7 +68,7 @@ func GetResource[T any](ctx *Context) T {
 // EditResource returns a resource in place, and marks it as changed. Its address never changes.
 func EditResource[T any](w *World) *T {
 	w.needAccess()
-	return (*T)(w.editResource(w.registry.resource(reflect.TypeFor[T]())))
+	return (*T)(w.store.editResource(w.registry.resource(reflect.TypeFor[T]())))
 }
 
 // SetResource replaces a resource's value, at once or at the flush.
@@ -81,8 +81,8 @@ func SetResource[T any](on Target, v T) {
 	*(*T)(commands.pushValue(stageSet, opResource, 0, w.registry.resource(reflect.TypeFor[T]()))) = v
 }
 
-func (w *World) editResource(t *elementType) unsafe.Pointer {
-	s := w.state(t)
-	s.resource.version = w.version
+func (st *storage) editResource(t *elementType) unsafe.Pointer {
+	s := st.state(t)
+	s.resource.version = st.version
 	return s.resource.ptr
 }

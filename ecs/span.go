@@ -32,10 +32,10 @@ func compareSpans(a, b span) int {
 
 // group turns loose handles into ranges of rows, in the order of iteration and without
 // duplicates. It reuses buf, and also returns how many handles were not stored here.
-func (w *World) group(buf []span, entities []Entity) (spans []span, missing int) {
+func (st *storage) group(buf []span, entities []Entity) (spans []span, missing int) {
 	spans = buf[:0]
 	for i := 0; i < len(entities); {
-		c, row := w.locate(entities[i])
+		c, row := st.locate(entities[i])
 		if c == nil {
 			missing++
 			i++

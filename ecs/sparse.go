@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"slices"
 	"unsafe"
+
+	"github.com/throng-sim/throng/internal/base/flatmap"
 )
 
 // A sparse element is stored twice over. Its value is in a pool of pages that never move. That a
@@ -13,7 +15,7 @@ import (
 const pageValues = 64
 
 type pool struct {
-	places flatMap[int32] // by entity
+	places flatmap.Map[int32] // by entity
 	pages  []unsafe.Pointer
 	free   []int32
 }
@@ -64,10 +66,10 @@ func (c *chunk) has(t *elementType, row int) bool {
 	return set != nil && set.rows.has(row)
 }
 
-func (w *World) setRow(c *chunk, row int, t *elementType) {
-	s, set := w.state(t), c.rowsWith(t)
+func (st *storage) setRow(c *chunk, row int, t *elementType) {
+	s, set := st.state(t), c.rowsWith(t)
 	if set == nil {
-		set = pop(&w.spareSets)
+		set = pop(&st.spareSets)
 		if set == nil {
 			set = &rowSet{}
 		}
@@ -78,52 +80,52 @@ func (w *World) setRow(c *chunk, row int, t *elementType) {
 	}
 	set.rows[row>>6] |= 1 << (row & 63)
 	set.count++
-	s.cells[c.id].version = w.version
+	s.cells[c.id].version = st.version
 }
 
 // clearRow takes a row out of c.sparse[i], and drops that set if it is the last.
-func (w *World) clearRow(c *chunk, row, i int) {
+func (st *storage) clearRow(c *chunk, row, i int) {
 	set := c.sparse[i]
 	set.rows[row>>6] &^= 1 << (row & 63)
-	w.types[set.typ.ID].cells[c.id].version = w.version
+	st.types[set.typ.ID].cells[c.id].version = st.version
 	set.count--
 	if set.count == 0 {
 		c.sparse = slices.Delete(c.sparse, i, i+1)
-		w.spareSets = append(w.spareSets, set)
+		st.spareSets = append(st.spareSets, set)
 	}
 }
 
-func (w *World) moveSparse(dst *chunk, to int, src *chunk, from int) {
+func (st *storage) moveSparse(dst *chunk, to int, src *chunk, from int) {
 	for i := len(src.sparse) - 1; i >= 0; i-- {
 		if set := src.sparse[i]; set.rows.has(from) {
-			w.setRow(dst, to, set.typ)
-			w.clearRow(src, from, i)
+			st.setRow(dst, to, set.typ)
+			st.clearRow(src, from, i)
 		}
 	}
 }
 
 // addSparse gives a row a sparse element, unless it has it, and returns the value to be set.
-func (w *World) addSparse(c *chunk, row int, t *elementType) unsafe.Pointer {
-	s, e := w.state(t), c.entities[row]
+func (st *storage) addSparse(c *chunk, row int, t *elementType) unsafe.Pointer {
+	s, e := st.state(t), c.entities[row]
 	if !c.has(t, row) {
-		w.setRow(c, row, t)
+		st.setRow(c, row, t)
 		if t.Kind == KindSparse {
-			s.pool.add(w, t, e)
+			s.pool.add(st.need, t, e)
 		}
 	}
-	s.cells[c.id].version = w.version
+	s.cells[c.id].version = st.version
 	return s.sparseValue(e)
 }
 
-func (p *pool) add(w *World, t *elementType, e Entity) {
-	place := int32(p.places.count)
+func (p *pool) add(need memoryCheck, t *elementType, e Entity) {
+	place := int32(p.places.Len())
 	if n := len(p.free) - 1; n >= 0 {
 		place, p.free = p.free[n], p.free[:n]
 	} else if int(place) == len(p.pages)*pageValues {
-		w.need(pageValues * int(t.size))
+		need.ask(pageValues * int(t.size))
 		p.pages = append(p.pages, t.allocate(pageValues))
 	}
-	p.places.put(uint64(e), place)
+	p.places.Put(uint64(e), place)
 }
 
 // sparseValue returns the value of an entity that is known to have one.
@@ -131,28 +133,28 @@ func (s *typeState) sparseValue(e Entity) unsafe.Pointer {
 	if s.Kind == KindSparseTag {
 		return unsafe.Pointer(&nothing)
 	}
-	place := int(*s.pool.places.find(uint64(e)))
+	place := int(*s.pool.places.Find(uint64(e)))
 	return s.at(s.pool.pages[place/pageValues], place%pageValues)
 }
 
 // removeSparse takes the element of c.sparse[i] from a row that has it.
-func (w *World) removeSparse(c *chunk, row, i int) {
-	s, e := w.types[c.sparse[i].typ.ID], c.entities[row]
+func (st *storage) removeSparse(c *chunk, row, i int) {
+	s, e := st.types[c.sparse[i].typ.ID], c.entities[row]
 	if s.Kind == KindSparse {
-		s.vacate(s.sparseValue(e), 1)
-		s.pool.free = append(s.pool.free, *s.pool.places.find(uint64(e)))
-		s.pool.places.remove(uint64(e))
+		s.dropPointers(s.sparseValue(e), 1)
+		s.pool.free = append(s.pool.free, *s.pool.places.Find(uint64(e)))
+		s.pool.places.Remove(uint64(e))
 	}
-	w.clearRow(c, row, i)
+	st.clearRow(c, row, i)
 }
 
 // removeAllSparse takes every sparse element from some rows.
-func (w *World) removeAllSparse(s span) {
+func (st *storage) removeAllSparse(s span) {
 	c := s.chunk
 	for row := s.lo; row < s.hi && len(c.sparse) > 0; row++ {
 		for i := len(c.sparse) - 1; i >= 0; i-- {
 			if c.sparse[i].rows.has(row) {
-				w.removeSparse(c, row, i)
+				st.removeSparse(c, row, i)
 			}
 		}
 	}

@@ -6,12 +6,65 @@ import (
 	"unsafe"
 )
 
-// Storage has three levels. An archetype is one composition. It has a table for each combination
+// storage holds a world's entities and their values. It runs no user code but codecs, and knows
+// nothing of processors, commands or ownership.
+//
+// It has three levels. An archetype is one composition. It has a table for each combination
 // of shared values, which usually means one. A table is a dense list of chunks: all but the last
 // are full, and a hole is filled from the end. A chunk has one array for each fragment.
 //
+//	archetype {Position, Velocity, Team}
+//	  table Team=red    chunk 0   entities  [e e e e]    full
+//	                              Position  [p p p p]
+//	                              Velocity  [v v v v]
+//	                    chunk 3   entities  [e e . .]    the tail
+//	  table Team=blue   chunk 1   ...
+//
 // Columns are reached in two ways. Moving a row walks chunk.columns. Getting at one type goes
 // through that type's cells, indexed by chunk, so no access searches an archetype.
+type storage struct {
+	slots     slotTable
+	chunks    []*chunk     // by chunk.id
+	types     []*typeState // by TypeID
+	structure uint64       // counts structural changes, to catch stale views
+	version   uint64       // stamps changes; rises around each run of processors
+	count     int          // of rows
+
+	registry   *Registry
+	archetypes []*archetype // in order of creation
+	sorted     []*archetype // in order of iteration
+	byShape    []*archetype
+	byKey      map[string]*archetype
+	dyingShape *shape
+
+	freeChunks []int // unused chunk IDs
+	spareSets  []*rowSet
+	serial     uint64 // numbers chunks and shared values
+	scratch    []*sharedValue
+	need       memoryCheck
+}
+
+func newStorage(r *Registry) storage {
+	return storage{registry: r, version: 1, byKey: map[string]*archetype{}, dyingShape: r.shapeOf(nil, true)}
+}
+
+// locate returns where e is stored, or a nil chunk.
+func (st *storage) locate(e Entity) (*chunk, int) {
+	if s := st.slots.lookup(e); s.stored() {
+		return st.chunks[s.chunk()], s.row()
+	}
+	return nil, 0
+}
+
+// locateNative is locate for living natives only, which is small enough to be inlined.
+func (st *storage) locateNative(e Entity) (*chunk, int) {
+	if i := uint64(e)&addressMask - st.slots.base; i < uint64(len(st.slots.natives)) {
+		if at := uint64(st.slots.natives[i]) ^ uint64(e)&^addressMask; at < uint64(slotDying) {
+			return st.chunks[at>>rowBits], int(at % chunkRows)
+		}
+	}
+	return nil, 0
+}
 
 const (
 	chunkRows     = 1 << rowBits
@@ -27,7 +80,7 @@ type chunk struct {
 	slot      slot      // of row 0, without a generation
 	moved     uint64    // the version at which a row last came or went
 	sparse    []*rowSet // sorted by type name
-	id        int       // in World.chunks; not part of the state
+	id        int       // in storage.chunks; not part of the state
 	archIndex int       // arch.index, at hand for random access
 	index     int       // in its table
 	serial    uint64    // new each time the chunk is opened
@@ -70,51 +123,51 @@ func copyPlain(dst, src unsafe.Pointer, size uintptr) {
 var noChunk = &chunk{}
 
 // push appends up to want uninitialized rows to t, as many as fit in one chunk.
-func (w *World) push(t *table, want int) span {
+func (st *storage) push(t *table, want int) span {
 	c := t.tail
 	lo := len(c.entities)
 	if lo+want > cap(c.entities) {
-		c = w.makeRoom(t, want)
+		c = st.makeRoom(t, want)
 		lo = len(c.entities)
 	}
 	hi := min(lo+want, cap(c.entities))
 	c.entities = c.entities[:hi]
-	c.moved = w.version
-	w.structure++
+	c.moved = st.version
+	st.structure++
 	return span{c, lo, hi}
 }
 
-func (w *World) makeRoom(t *table, want int) *chunk {
+func (st *storage) makeRoom(t *table, want int) *chunk {
 	c := t.tail
 	if c == noChunk || len(c.entities) == chunkRows {
-		w.expect(t, want)
-		c = w.openChunk(t)
+		st.expect(t, want)
+		c = st.openChunk(t)
 	}
 	rows := chunkRows
 	if c.index == 0 {
 		rows = min(chunkRows, max(minChunkRows, 1<<bits.Len(uint(len(c.entities)+want-1))))
 	}
 	if rows > cap(c.entities) {
-		w.resize(c, rows)
+		st.resize(c, rows)
 	}
 	return c
 }
 
 // expect prepares for rows that are about to be pushed to t.
-func (w *World) expect(t *table, rows int) {
+func (st *storage) expect(t *table, rows int) {
 	n := min(maxSlabChunks, max(rows/chunkRows, len(t.chunks)/2))
 	if n > 1 && len(t.arch.spareChunks) == 0 && len(t.tail.entities)+rows > cap(t.tail.entities) {
-		w.addSlab(t.arch, n)
+		st.addSlab(t.arch, n)
 	}
 }
 
 // addSlab makes n spare chunks whose columns follow each other in memory, so that the processor's
 // prefetcher runs on from one chunk into the next.
-func (w *World) addSlab(a *archetype, n int) {
-	w.need(n * chunkRows * a.rowBytes())
+func (st *storage) addSlab(a *archetype, n int) {
+	st.need.ask(n * chunkRows * a.rowBytes())
 	entities := make([]Entity, n*chunkRows)
 	for i := range n {
-		c := w.newChunk(a)
+		c := st.newChunk(a)
 		c.entities = entities[i*chunkRows : i*chunkRows : (i+1)*chunkRows]
 		a.spareChunks = append(a.spareChunks, c)
 	}
@@ -122,7 +175,7 @@ func (w *World) addSlab(a *archetype, n int) {
 		slab := t.allocate(n * chunkRows)
 		for i, c := range a.spareChunks {
 			c.columns[col].base = t.at(slab, i*chunkRows)
-			w.types[t.ID].cells[c.id].ptr = c.columns[col].base
+			st.types[t.ID].cells[c.id].ptr = c.columns[col].base
 		}
 	}
 	slices.Reverse(a.spareChunks) // they are taken from the end
@@ -137,41 +190,41 @@ func (a *archetype) rowBytes() int {
 	return bytes
 }
 
-func (w *World) resize(c *chunk, rows int) {
-	w.need(rows * c.arch.rowBytes())
+func (st *storage) resize(c *chunk, rows int) {
+	st.need.ask(rows * c.arch.rowBytes())
 	c.entities = append(make([]Entity, 0, rows), c.entities...)
 	for i := range c.columns {
 		col := &c.columns[i]
 		base := col.typ.allocate(rows)
 		col.typ.copy(base, col.base, len(c.entities))
 		col.base = base
-		w.types[col.typ.ID].cells[c.id].ptr = base
+		st.types[col.typ.ID].cells[c.id].ptr = base
 	}
 }
 
-func (w *World) openChunk(t *table) *chunk {
+func (st *storage) openChunk(t *table) *chunk {
 	a := t.arch
 	c := pop(&a.spareChunks)
 	if c == nil {
-		c = w.newChunk(a)
+		c = st.newChunk(a)
 	}
 	a.idleChunks = min(a.idleChunks, len(a.spareChunks))
-	w.serial++
-	c.table, c.index, c.serial, c.watched = t, len(t.chunks), w.serial, 0
+	st.serial++
+	c.table, c.index, c.serial, c.watched = t, len(t.chunks), st.serial, 0
 	t.chunks, t.tail = append(t.chunks, c), c
 	for _, v := range t.shared {
-		w.types[v.typ.ID].cells[c.id].ptr = v.ptr
+		st.types[v.typ.ID].cells[c.id].ptr = v.ptr
 	}
 	return c
 }
 
-func (w *World) newChunk(a *archetype) *chunk {
-	c := &chunk{arch: a, archIndex: a.index, id: len(w.chunks), columns: make([]column, len(a.columns))}
-	if n := len(w.freeChunks) - 1; n >= 0 {
-		c.id, w.freeChunks = w.freeChunks[n], w.freeChunks[:n]
+func (st *storage) newChunk(a *archetype) *chunk {
+	c := &chunk{arch: a, archIndex: a.index, id: len(st.chunks), columns: make([]column, len(a.columns))}
+	if n := len(st.freeChunks) - 1; n >= 0 {
+		c.id, st.freeChunks = st.freeChunks[n], st.freeChunks[:n]
 	}
-	w.chunks = extend(w.chunks, c.id+1)
-	w.chunks[c.id] = c
+	st.chunks = extend(st.chunks, c.id+1)
+	st.chunks[c.id] = c
 	c.slot = slot(c.id) << rowBits
 	if a.dying {
 		c.slot |= slotDying
@@ -180,7 +233,7 @@ func (w *World) newChunk(a *archetype) *chunk {
 		c.columns[i] = column{size: t.size, typ: t}
 	}
 	for _, t := range a.types {
-		s := w.state(t)
+		s := st.state(t)
 		s.cells = extend(s.cells, c.id+1)
 		switch t.Kind {
 		case KindTag, KindChunk:
@@ -192,25 +245,25 @@ func (w *World) newChunk(a *archetype) *chunk {
 }
 
 // truncate drops the rows of c, which must be a tail, from row n on.
-func (w *World) truncate(c *chunk, n int) {
+func (st *storage) truncate(c *chunk, n int) {
 	if !c.arch.basic {
 		for i := range c.columns {
-			c.columns[i].typ.vacate(c.columns[i].at(n), len(c.entities)-n)
+			c.columns[i].typ.dropPointers(c.columns[i].at(n), len(c.entities)-n)
 		}
 	}
 	c.entities = c.entities[:n]
-	c.moved = w.version
-	w.structure++
+	c.moved = st.version
+	st.structure++
 	if n == 0 {
-		w.closeChunk(c)
+		st.closeChunk(c)
 	}
 }
 
 // closeChunk keeps an emptied tail as a spare, so that a warm world does not allocate.
-func (w *World) closeChunk(c *chunk) {
+func (st *storage) closeChunk(c *chunk) {
 	t, a := c.table, c.arch
 	for _, typ := range a.chunked {
-		typ.clear(w.types[typ.ID].cells[c.id].ptr, 1)
+		typ.clear(st.types[typ.ID].cells[c.id].ptr, 1)
 	}
 	a.spareChunks = append(a.spareChunks, c)
 	t.chunks[c.index] = nil
@@ -218,7 +271,7 @@ func (w *World) closeChunk(c *chunk) {
 	if c.index > 0 {
 		t.tail = t.chunks[c.index-1]
 	} else if a.keyed {
-		w.dropTable(t)
+		st.dropTable(t)
 	}
 }
 
@@ -226,23 +279,23 @@ func (w *World) closeChunk(c *chunk) {
 // A running pipeline does so by itself for memory that has long been unused.
 func (w *World) Shrink() {
 	w.needUnlocked("shrink the world")
-	for _, a := range w.archetypes {
+	for _, a := range w.store.archetypes {
 		a.idleChunks = len(a.spareChunks)
 	}
-	w.dropIdleChunks()
-	w.spareSets = nil
+	w.store.dropIdleChunks()
+	w.store.spareSets = nil
 }
 
 // dropIdleChunks frees the spare chunks that were not needed since the last call.
-func (w *World) dropIdleChunks() {
-	for _, a := range w.archetypes {
+func (st *storage) dropIdleChunks() {
+	for _, a := range st.archetypes {
 		for range a.idleChunks {
 			c := pop(&a.spareChunks)
 			for _, t := range a.types {
-				w.types[t.ID].cells[c.id] = cell{}
+				st.types[t.ID].cells[c.id] = cell{}
 			}
-			w.chunks[c.id] = nil
-			w.freeChunks = append(w.freeChunks, c.id)
+			st.chunks[c.id] = nil
+			st.freeChunks = append(st.freeChunks, c.id)
 		}
 		a.idleChunks = len(a.spareChunks)
 	}
@@ -250,9 +303,9 @@ func (w *World) dropIdleChunks() {
 
 // removeRows closes the gap that s leaves, with rows from the end of its table. The caller has
 // already dealt with the slots and sparse elements of the rows in s.
-func (w *World) removeRows(s span) {
+func (st *storage) removeRows(s span) {
 	c, t := s.chunk, s.chunk.table
-	c.moved = w.version
+	c.moved = st.version
 	for s.lo < s.hi {
 		tail := t.tail
 		end := len(tail.entities)
@@ -260,25 +313,25 @@ func (w *World) removeRows(s span) {
 		if tail == c {
 			n = min(n, end-s.hi)
 			if n == 0 {
-				w.truncate(c, s.lo)
+				st.truncate(c, s.lo)
 				return
 			}
 		}
 		for i := range c.columns {
 			c.columns[i].typ.copy(c.columns[i].at(s.lo), tail.columns[i].at(end-n), n)
 		}
-		w.rehouse(span{c, s.lo, s.lo + n}, span{tail, end - n, end})
-		w.truncate(tail, end-n)
+		st.moveEntities(span{c, s.lo, s.lo + n}, span{tail, end - n, end})
+		st.truncate(tail, end-n)
 		s.lo += n
 	}
 }
 
 // removeRow is removeRows for one row, with a shortcut for the common case.
-func (w *World) removeRow(c *chunk, row int) {
+func (st *storage) removeRow(c *chunk, row int) {
 	tail := c.table.tail
 	last := len(tail.entities) - 1
 	if !c.arch.basic || len(tail.sparse) > 0 || last == 0 {
-		w.removeRows(span{c, row, row + 1})
+		st.removeRows(span{c, row, row + 1})
 		return
 	}
 	if c != tail || row != last {
@@ -288,32 +341,32 @@ func (w *World) removeRow(c *chunk, row int) {
 		}
 		e := tail.entities[last]
 		c.entities[row] = e
-		w.setSlot(e, c.slot|slot(row))
+		st.slots.set(e, c.slot|slot(row))
 	}
 	tail.entities = tail.entities[:last]
-	c.moved, tail.moved = w.version, w.version
-	w.structure++
+	c.moved, tail.moved = st.version, st.version
+	st.structure++
 }
 
-// rehouse moves all that belongs to some rows but their columns.
-func (w *World) rehouse(dst, src span) {
+// moveEntities moves all that belongs to some rows but their columns.
+func (st *storage) moveEntities(dst, src span) {
 	copy(dst.entities(), src.entities())
-	w.place(dst.chunk, dst.lo, dst.entities())
+	st.slots.place(dst.chunk, dst.lo, dst.entities())
 	for i := 0; i < src.len() && len(src.chunk.sparse) > 0; i++ {
-		w.moveSparse(dst.chunk, dst.lo+i, src.chunk, src.lo+i)
+		st.moveSparse(dst.chunk, dst.lo+i, src.chunk, src.lo+i)
 	}
 }
 
 // copyRows starts a move: it copies the rows of src to those of dst, in another table.
 // Columns that only dst has are left for the caller to fill.
-func (w *World) copyRows(dst, src span, ed *edge) {
+func (st *storage) copyRows(dst, src span, ed *edge) {
 	for _, pair := range ed.kept {
 		from := &src.chunk.columns[pair.from]
 		from.typ.copy(dst.chunk.columns[pair.to].at(dst.lo), from.at(src.lo), src.len())
 	}
 	if dst.lo == 0 { // a chunk starts with the chunk fragments that its first entity brings
 		for _, t := range ed.to.chunked {
-			if s := w.types[t.ID]; ed.from.has(t) {
+			if s := st.types[t.ID]; ed.from.has(t) {
 				v := value{typ: t, ptr: s.cells[src.chunk.id].ptr}
 				if t.codec != nil {
 					v = newValue(t, v.ptr)
@@ -322,17 +375,17 @@ func (w *World) copyRows(dst, src span, ed *edge) {
 			}
 		}
 	}
-	w.rehouse(dst, src)
+	st.moveEntities(dst, src)
 }
 
 // move takes one row along an edge, to table t.
-func (w *World) move(c *chunk, row int, ed *edge, t *table) span {
+func (st *storage) move(c *chunk, row int, ed *edge, t *table) span {
 	d := t.tail
 	to := len(d.entities)
 	if !ed.basic || len(c.sparse) > 0 || to == cap(d.entities) {
-		dst := w.push(t, 1)
-		w.copyRows(dst, span{c, row, row + 1}, ed)
-		w.removeRow(c, row)
+		dst := st.push(t, 1)
+		st.copyRows(dst, span{c, row, row + 1}, ed)
+		st.removeRow(c, row)
 		return dst
 	}
 	for _, pair := range ed.kept {
@@ -340,9 +393,9 @@ func (w *World) move(c *chunk, row int, ed *edge, t *table) span {
 		copyPlain(d.columns[pair.to].at(to), from.at(row), from.size)
 	}
 	e := c.entities[row]
-	d.entities, d.moved = d.entities[:to+1], w.version
+	d.entities, d.moved = d.entities[:to+1], st.version
 	d.entities[to] = e
-	w.setSlot(e, d.slot|slot(to))
-	w.removeRow(c, row)
+	st.slots.set(e, d.slot|slot(to))
+	st.removeRow(c, row)
 	return span{d, to, to + 1}
 }

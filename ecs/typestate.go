@@ -23,13 +23,13 @@ type typeState struct {
 }
 
 // state returns the state of t, and makes it if need be. Tasks that run side by side must not.
-func (w *World) state(t *elementType) *typeState {
-	if s := w.usedState(t); s != nil {
+func (st *storage) state(t *elementType) *typeState {
+	if s := st.usedState(t); s != nil {
 		return s
 	}
-	w.types = extend(w.types, int(t.ID)+1)
-	w.types[t.ID] = newTypeState(t)
-	return w.types[t.ID]
+	st.types = extend(st.types, int(t.ID)+1)
+	st.types[t.ID] = newTypeState(t)
+	return st.types[t.ID]
 }
 
 func newTypeState(t *elementType) *typeState {
@@ -47,9 +47,9 @@ func newTypeState(t *elementType) *typeState {
 }
 
 // usedState returns the state of t, or nil if this world has never used the type.
-func (w *World) usedState(t *elementType) *typeState {
-	if int(t.ID) < len(w.types) {
-		return w.types[t.ID]
+func (st *storage) usedState(t *elementType) *typeState {
+	if int(t.ID) < len(st.types) {
+		return st.types[t.ID]
 	}
 	return nil
 }
@@ -161,7 +161,7 @@ func (w *World) runHooks(hook func(View, unsafe.Pointer), t *elementType, s span
 	w.lock()
 	defer w.unlock()
 	for row := s.lo; row < s.hi; row++ {
-		if p := w.types[t.ID].pointer(s.chunk, row); p != nil {
+		if p := w.store.types[t.ID].pointer(s.chunk, row); p != nil {
 			hook(w.reading.View(s.chunk.entities[row]), p)
 		}
 	}

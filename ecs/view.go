@@ -24,16 +24,16 @@ type Viewer interface{ View(Entity) View }
 // View returns a view of e, which need not exist.
 func (w *World) View(e Entity) View {
 	w.needAccess()
-	c, row := w.locate(e)
-	return View{w, nil, e, c, row, w.structure}
+	c, row := w.store.locate(e)
+	return View{w, nil, e, c, row, w.store.structure}
 }
 
 // View returns a view of e, which need not exist.
 func (ctx *Context) View(e Entity) View {
 	w := ctx.world
 	w.needOpen()
-	c, row := w.locate(e)
-	return View{w, ctx, e, c, row, w.structure}
+	c, row := w.store.locate(e)
+	return View{w, ctx, e, c, row, w.store.structure}
 }
 
 // Entity returns the entity that is viewed.
@@ -83,13 +83,13 @@ func (v *View) needCurrent(what string) {
 		panic("ecs: this view is empty: get one from a World or a Context")
 	}
 	v.world.needOpen()
-	if v.structure != v.world.structure {
+	if v.structure != v.world.store.structure {
 		panic(misuse("cannot get %s through a view that was kept past a structural change: keep the Entity, and make a new view", what))
 	}
 }
 
 func (v *View) resolve(rt reflect.Type) *elementType {
-	if v.world == nil || v.world.closed || v.structure != v.world.structure {
+	if v.world == nil || v.world.closed || v.structure != v.world.store.structure {
 		v.needCurrent(rt.String())
 	}
 	return v.world.registry.element(rt)
@@ -106,13 +106,13 @@ func (v *View) pointer(t *elementType, write bool) unsafe.Pointer {
 	default:
 		v.ctx.needRead(t)
 	}
-	s := v.world.usedState(t)
+	s := v.world.store.usedState(t)
 	if s == nil || v.chunk == nil {
 		return nil
 	}
 	p := s.pointer(v.chunk, v.row)
 	if write && p != nil {
-		s.touch(v.chunk, v.world.version)
+		s.touch(v.chunk, v.world.store.version)
 	}
 	return p
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 
+	"github.com/throng-sim/throng/internal/base/flatmap"
 	"github.com/throng-sim/throng/internal/base/sealed"
 	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
@@ -35,76 +36,42 @@ type Config struct {
 // a query iterates or a processor runs, unless that processor is exclusive. There, use the
 // [Context]. Misuse panics with a sentence that names the remedy.
 type World struct {
-	slots      []slot
-	free       []uint32
-	base       uint64 // the birth shard, placed as in an Entity
-	gate       uint64 // base, or shut while direct access is not allowed
-	locks      int    // while positive, no structural change
-	structure  uint64 // counts structural changes, to catch stale views
-	version    uint64 // stamps changes; rises around each run of processors
-	chunks     []*chunk
-	count      int
-	immigrants flatMap[slot]
-	promised   int // handles given out whose slots are not yet reserved
-
-	registry   *Registry
-	types      []*typeState // by TypeID
-	archetypes []*archetype // in order of creation
-	sorted     []*archetype // in order of iteration
-	byShape    []*archetype
-	byKey      map[string]*archetype
-	dyingShape *shape
-	freeChunks []int
-	spareSets  []*rowSet
-	serial     uint64
-
-	links   ownership
-	bridges []interface{ forget(Entity) }
-
-	observers  []*Query
-	cleanups   []*Query
-	noted      bool      // some observer has entities waiting
-	queue      []*buffer // filled by processors, in pipeline order
-	reactions  []*buffer // filled by observers
-	flushing   bool
-	collectors int
-	dropped    uint64
-	lastRuns   map[string]*uint64 // by processor name
-
-	tick     uint64
-	delta    float64
-	runs     uint64 // of processors in this tick
-	config   Config
-	pipeline Pipeline
-	direct   *Processor // behind World.Context
-	reading  Context    // for hooks
-	host     hostState
-	closed   bool
+	// The parts own their data, and cannot reach the world. Its own methods are those that involve
+	// several: a change moves rows in the store, tells observers, and flushes what those defer.
+	// Parts are held by value, so reaching one follows no pointer.
+	store storage
+	guard
+	links     ownership
+	observers observers
+	pending   pending
+	clock     clock
+	host      hostState
 	sealedHost
 
+	config   Config
+	registry *Registry
+	pipeline Pipeline
+	cleanups []*Query // of the processors that see dying entities
+	bridges  []interface{ forget(Entity) }
+	direct   *Processor // behind World.Context
+	reading  Context    // for hooks
+
 	scratch struct {
-		shared   []*sharedValue
 		spans    []span
 		entities []Entity
-		doomed   []Entity
-		buffers  []*buffer
+		targets  []Entity
 		bytes    []byte
-		seen     flatMap[int32]
+		seen     flatmap.Map[int32]
 	}
 }
 
-// shut is a gate that makes every entity look foreign, which sends accessors to their slow path.
-const shut = 1 << 62
-
+// hostState is what the engine has asked of a world that is a shard, through package ecsaccess.
 type hostState struct {
 	journal   hook.Journal[Entity]
 	hosted    bool
 	elsewhere func(Entity) bool
 	watcher   func(hostChunk) uint64
 	watched   *typeState
-	maxBorn   uint64
-	tooMany   func(would uint64)
-	need      func(bytes int)
 	attached  []any
 	silent    bool
 	noHooks   bool // while a failed load is undone
@@ -122,9 +89,8 @@ func NewWorld(config Config) *World {
 	}
 	config.Mode = cmp.Or(config.Mode, Standalone)
 	config.SideBySideFrom = cmp.Or(config.SideBySideFrom, 256)
-	w := &World{registry: config.Registry, config: config, version: 1}
-	w.byKey, w.lastRuns = map[string]*archetype{}, map[string]*uint64{}
-	w.dyingShape = w.registry.shapeOf(nil, true)
+	w := &World{registry: config.Registry, config: config, store: newStorage(config.Registry)}
+	w.clock.lastRuns = map[string]*uint64{}
 	w.pipeline.world, sealed.Open(w).w = w, w
 	w.reading = Context{world: w, rights: readAnything}
 	return w
@@ -137,15 +103,15 @@ func (w *World) Registry() *Registry { return w.registry }
 func (w *World) Pipeline() *Pipeline { return &w.pipeline }
 
 // Len returns the number of entities that are alive or dying.
-func (w *World) Len() int { return w.count }
+func (w *World) Len() int { return w.store.count }
 
 // Dropped returns how many commands have been dropped because their entity was not alive.
-func (w *World) Dropped() uint64 { return w.dropped }
+func (w *World) Dropped() uint64 { return w.pending.dropped }
 
 // State returns what the world knows about e.
 func (w *World) State(e Entity) State {
 	w.needOpen()
-	switch w.lookup(e).state() {
+	switch w.store.slots.lookup(e).state() {
 	case slotAlive:
 		return Alive
 	case slotDying:
@@ -169,7 +135,7 @@ func (w *World) Context() *Context {
 		w.direct.begin(0)
 	}
 	ctx := &w.direct.ctx
-	ctx.Tick, ctx.Delta = w.tick, w.delta
+	ctx.Tick, ctx.Delta = w.clock.tick, w.clock.delta
 	return ctx
 }
 
@@ -182,7 +148,7 @@ func (w *World) Close() {
 	w.needUnlocked("close the world")
 	w.reset()
 	w.Shrink()
-	w.closed, w.gate, w.slots, w.free = true, shut, nil, nil
+	w.closed, w.gate, w.store.slots.natives, w.store.slots.free = true, shut, nil, nil
 	w.lock()
 	if w.direct != nil {
 		w.direct.ctx.buffer = nil
@@ -192,15 +158,15 @@ func (w *World) Close() {
 // reset empties the world, but keeps its archetypes, queries and processors.
 func (w *World) reset() {
 	w.discardAll()
-	for _, a := range w.sorted {
+	for _, a := range w.store.sorted {
 		for i := len(a.tables) - 1; i >= 0; i-- {
 			for t := a.tables[i]; t.tail != noChunk; {
 				w.leave(t.tail.all())
-				w.truncate(t.tail, 0)
+				w.store.truncate(t.tail, 0)
 			}
 		}
 	}
-	for _, s := range w.types {
+	for _, s := range w.store.types {
 		if s != nil && s.Kind == KindResource {
 			if s.depart != nil && !w.host.noHooks {
 				s.depart(w.reading.View(0), s.resource.ptr)
@@ -208,11 +174,9 @@ func (w *World) reset() {
 			s.resetResource()
 		}
 	}
-	for _, mark := range w.lastRuns {
-		*mark = 0
-	}
-	w.slots, w.free, w.immigrants, w.links = w.slots[:0], w.free[:0], flatMap[slot]{}, ownership{}
-	w.count, w.dropped, w.host.journal = 0, 0, hook.Journal[Entity]{}
+	w.clock.forgetRuns()
+	w.store.slots.reset()
+	w.store.count, w.pending.dropped, w.links, w.host.journal = 0, 0, ownership{}, hook.Journal[Entity]{}
 }
 
 func (w *World) lock() { w.locks++ }
@@ -220,36 +184,8 @@ func (w *World) lock() { w.locks++ }
 func (w *World) unlock() {
 	w.locks--
 	if w.locks == 0 {
-		w.keepPromises()
+		w.store.slots.reservePromised()
 	}
-}
-
-func (w *World) needOpen() {
-	if w.closed {
-		panic("ecs: the world is closed: drop its entities, views and queries when you close it")
-	}
-}
-
-// needAccess panics if code reaches around its context while others may run beside it.
-func (w *World) needAccess() {
-	if w.gate == shut {
-		w.needOpen()
-		panic("ecs: undeclared access to the world during processing: go through the context, or make the processor exclusive")
-	}
-}
-
-func (w *World) needUnlocked(action string) {
-	if w.locks != 0 {
-		w.refuse(action, nil)
-	}
-}
-
-func (w *World) refuse(action string, what interface{ String() string }) {
-	w.needOpen()
-	if what != nil {
-		action += " " + what.String()
-	}
-	panic(misuse("cannot %s during processing: defer it through ctx.Defer(), or do it in an exclusive processor, outside its loops", action))
 }
 
 // needStored returns where e is, for a direct change.
@@ -257,7 +193,7 @@ func (w *World) needStored(e Entity, action string, what interface{ String() str
 	if w.locks != 0 {
 		w.refuse(action, what)
 	}
-	c, row := w.locate(e)
+	c, row := w.store.locate(e)
 	if c == nil {
 		w.needLocal(e)
 		panic(misuse("cannot %s %s: entity %s is %s; check Alive first, or defer the command", action, what, e, w.State(e)))
@@ -267,7 +203,7 @@ func (w *World) needStored(e Entity, action string, what interface{ String() str
 
 // needLocal panics if e is known to live on another shard.
 func (w *World) needLocal(e Entity) {
-	if s := w.lookup(e); !s.stored() && w.host.elsewhere != nil && w.host.elsewhere(e) {
+	if s := w.store.slots.lookup(e); !s.stored() && w.host.elsewhere != nil && w.host.elsewhere(e) {
 		panic(misuse("entity %s lives on another shard: to change it, send it a signal", e))
 	}
 }

@@ -43,7 +43,7 @@ func newConfig(name string, p *program) *Config {
 	s := p.scenario
 	return &Config{
 		Simulation: newSimulation(definition{name: name, program: p}),
-		Registry:   p.registry, World: p.shape, Seed: s.Seed, TickRate: s.TickRate,
+		Registry:   p.registry, World: p.space, Seed: s.Seed, TickRate: s.TickRate,
 	}
 }
 

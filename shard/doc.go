@@ -12,4 +12,15 @@
 //  5. Entities that have left are handed off. Ghosts, signals and keyed spawns go out, in two rounds.
 //
 // Step 4 comes last so that whatever it creates is on the right shard before a processor sees it.
+//
+// # The source
+//
+// A [Simulation] records registrations. With a scenario they make a program (program.go), which never
+// changes and which all shards share. A shard is a state (state.go), made of parts with a file each:
+//
+//	session.go, input.go, calls.go    the inputs of players and of backends, and their answers
+//	output.go, global.go, outbox.go   what processors produce besides commands and signals
+//	visibility.go, ghosts.go          what neighbour queries see, here and across borders
+//	border.go, directory.go           who leaves, and where they have gone
+//	router.go, outgoing.go            signals between shards, and the mail of a round
 package shard

@@ -84,26 +84,27 @@ func (r *globalRule) add(total *partial, part unsafe.Pointer) {
 
 // Total is a processor's handle on a global.
 type Total[T any] struct {
-	state *state
-	index int
-	merge func(*T, T)
+	globals *globals
+	outputs *outputs
+	index   int
+	merge   func(*T, T)
 }
 
 // TotalOf returns the handle of the global of type T.
 func TotalOf[T any](scope signals.Scope) Total[T] {
 	s := stateOf(scope)
 	index := s.program.globals.Find(reflect.TypeFor[T](), "")
-	return Total[T]{s, index, s.program.globalRules[index].typedMerge.(func(*T, T))}
+	return Total[T]{&s.globals, &s.outputs, index, s.program.globalRules[index].typedMerge.(func(*T, T))}
 }
 
 // Value returns the total of the previous tick, which is the same on every shard.
-func (t Total[T]) Value() T { return *(*T)(t.state.totals[t.index]) }
+func (t Total[T]) Value() T { return *(*T)(t.globals.totals[t.index]) }
 
 // Add contributes to this tick's total.
 func (t Total[T]) Add(ctx *ecs.Context, part T) {
-	out := t.state.lanes.Of(ctx)
+	out := t.outputs.tasks.Of(ctx)
 	if out.globals == nil {
-		out.globals = make([]partial, len(t.state.totals))
+		out.globals = make([]partial, len(t.globals.totals))
 	}
 	total := &out.globals[t.index]
 	if total.value == nil {
@@ -117,31 +118,97 @@ func (t Total[T]) Add(ctx *ecs.Context, part T) {
 	}
 }
 
-// packGlobals returns the parts that this shard has collected.
-func (s *state) packGlobals() (parts []*throngv1.GlobalPart) {
-	for i, part := range s.output.globals {
+// globals is one shard's side of the globals: it reads the totals of the last tick, and collects its
+// parts of the next. [program.Tally] merges the parts of all shards.
+type globals struct {
+	rules  []globalRule
+	totals []unsafe.Pointer
+	parts  []partial
+	// first is set on shard 0, which contributes the totals that are kept.
+	first bool
+}
+
+func newGlobals(rules []globalRule, shard int) globals {
+	g := globals{rules: rules, parts: make([]partial, len(rules)), first: shard == 0}
+	for _, rule := range rules {
+		g.totals = append(g.totals, rule.allocate())
+	}
+	return g
+}
+
+// add merges one task's parts.
+func (g *globals) add(parts []partial) {
+	for i, part := range parts {
 		if part.set {
-			parts = append(parts, &throngv1.GlobalPart{Global: uint32(i), Value: s.program.globalRules[i].layout.Pack(nil, part.value)})
+			g.rules[i].add(&g.parts[i], part.value)
+		}
+	}
+}
+
+// packParts returns the parts that this shard has collected.
+func (g *globals) packParts() (parts []*throngv1.GlobalPart) {
+	for i, part := range g.parts {
+		if part.set {
+			parts = append(parts, &throngv1.GlobalPart{Global: uint32(i), Value: g.rules[i].layout.Pack(nil, part.value)})
 		}
 	}
 	return parts
 }
 
-// takeGlobals ends the tick's reading of the totals, and returns this shard's parts of the next ones.
-func (s *state) takeGlobals() (parts []*throngv1.GlobalPart) {
-	for i := range s.program.globalRules {
-		switch rule := &s.program.globalRules[i]; {
+// take ends the tick's reading of the totals, and returns this shard's parts of the next ones.
+func (g *globals) take() (parts []*throngv1.GlobalPart) {
+	for i := range g.rules {
+		switch rule := &g.rules[i]; {
 		case !rule.keep:
-			rule.layout.Unpack(s.totals[i], rule.zero)
-		case s.id == 0: // The last total is the first part of the next.
-			parts = append(parts, &throngv1.GlobalPart{Global: uint32(i), Value: rule.layout.Pack(nil, s.totals[i])})
+			rule.layout.Unpack(g.totals[i], rule.zero)
+		case g.first: // The last total is the first part of the next.
+			parts = append(parts, &throngv1.GlobalPart{Global: uint32(i), Value: rule.layout.Pack(nil, g.totals[i])})
 		}
 	}
-	parts = append(parts, s.packGlobals()...)
-	for i := range s.output.globals {
-		s.output.globals[i].set = false
+	parts = append(parts, g.packParts()...)
+	for i := range g.parts {
+		g.parts[i].set = false
 	}
 	return parts
+}
+
+// receive takes the new totals, packed. One that nobody contributed to is nil.
+func (g *globals) receive(totals [][]byte) {
+	for i, total := range totals {
+		if total != nil {
+			g.rules[i].layout.Unpack(g.totals[i], total)
+		}
+	}
+}
+
+func (g *globals) appendTotal(dst []byte, i int) []byte {
+	return g.rules[i].layout.Pack(dst, g.totals[i])
+}
+
+func (g *globals) save(saved *throngv1.ShardState) {
+	saved.PendingGlobals = g.packParts()
+	for i := range g.totals {
+		saved.Globals = append(saved.Globals, &throngv1.GlobalPart{Global: uint32(i), Value: g.appendTotal(nil, i)})
+	}
+}
+
+func (g *globals) load(saved *throngv1.ShardState, m *migration) error {
+	for i, part := range slices.Concat(saved.Globals, saved.PendingGlobals) {
+		index, raw, err := m.globals.convert(int(part.Global), part.Value)
+		if err != nil {
+			return err
+		}
+		if index < 0 {
+			continue
+		}
+		rule, into := &g.rules[index], g.totals[index]
+		if i >= len(saved.Globals) {
+			into = rule.allocate()
+			g.parts[index] = partial{into, true}
+		}
+		rule.layout.Unpack(into, raw)
+	}
+	return nil
 }
 
 func (p *program) Tally(tick uint64, broadcasts []*throngv1.Broadcast, entities, signalBytes uint64) (_ *contract.Tally, err error) {

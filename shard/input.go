@@ -3,13 +3,10 @@ package shard
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
-	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/contract"
-	"github.com/throng-sim/throng/internal/packed"
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -55,163 +52,128 @@ func addHandler[T any](list *messages, handlers *[]handler, name string, handle 
 	if err := addMessage[T](list, name, nil); err != nil {
 		return err
 	}
-	shape := list.Kinds[len(*handlers)].Layout
+	layout := list.Kinds[len(*handlers)].Layout
 	*handlers = append(*handlers, func(ctx *ecs.Context, data []byte, entity ecs.Entity, seen uint64) error {
 		call := &Call[T]{Context: ctx, Entity: entity, SeenTick: seen}
-		shape.Unpack(unsafe.Pointer(&call.Value), data) // SAFETY: shape is the layout of T.
+		layout.Unpack(unsafe.Pointer(&call.Value), data) // SAFETY: layout is the layout of T.
 		return handle(call)
 	})
 	return nil
 }
 
-// expand returns a payload from the log with its trailing zeros, checked.
-func expand(shape *packed.Type, payload []byte) ([]byte, error) {
-	payload = padded(payload, shape.PackedSize)
-	return payload, shape.Validate(payload)
-}
-
-func padded(payload []byte, size int) []byte {
-	return append(slices.Clip(payload), make([]byte, max(0, size-len(payload)))...)
-}
-
-// open returns the number and the checked payload of a named message.
-func (m *messages) open(name string, payload []byte) (kind int, data []byte, err error) {
-	if kind, err = m.Named(name); err != nil {
-		return 0, nil, err
-	}
-	data, err = expand(m.Kinds[kind].Layout, payload)
-	return kind, data, err
-}
-
-// try runs code that an outsider has set off. A failure in it rejects the input; only one after it halts the world.
-func (s *state) try(name string, salt uint64, fn func(*ecs.Context) error) (rejected, err error) {
-	rejected, err = s.host.Try(s.task(name, salt), fn)
-	if short := (*memlimit.Error)(nil); errors.As(rejected, &short) {
-		return nil, rejected // Another node might have had the memory, so this cannot decide what the state is.
-	}
-	if panicked := (*ecs.PanicError)(nil); errors.As(rejected, &panicked) && !s.replay {
-		s.log.Warn("an input was rejected, because its handler panicked", "input", name, "tick", s.tick,
-			"error", fmt.Sprint(panicked.Value), "stack", string(panicked.Stack))
-	}
-	return rejected, err
-}
-
-// answer records the result of an input, if there is anything to say.
-func (s *state) answer(index int, e ecs.Entity, rejected error) *throngv1.InputResult {
-	result := &throngv1.InputResult{Index: uint32(index), Entity: uint64(e)}
-	if rejected != nil {
-		// The text goes into a protobuf string, and may quote what a user sent.
-		result.Entity, result.Error = 0, string([]rune(fmt.Sprintf("%.1024s", rejected)))
-		if result.Error == "" {
-			result.Error = "rejected"
-		}
-	}
-	if rejected != nil || e != 0 {
-		s.results = append(s.results, result)
-	}
-	return result
+// backendInputs applies the inputs of backends and operators. It keeps nothing from tick to tick.
+type backendInputs struct {
+	shard    int
+	program  *program
+	world    *ecs.World
+	store    ecsaccess.Store
+	queue    *signalqueue.Queue
+	keys     *signalqueue.Keys
+	calls    *calls
+	sessions *sessions
+	outbox   *outbox
 }
 
 // refuseDestroys answers the destroy inputs for entities that do not exist. The birth shard
 // knows that, and only at the start of a tick.
-func (s *state) refuseDestroys(plan *contract.Plan) {
+func (b *backendInputs) refuseDestroys(plan *contract.Plan) {
 	for _, i := range plan.Destroys {
 		e := ecs.Entity(plan.Inputs[i].GetDestroy().GetEntity())
-		if _, away := s.host.Away(e); min(e.Shard(), s.program.Shards()-1) == s.id && !away && !s.holds(e) {
-			s.answer(i, 0, fmt.Errorf("there is no entity %d", uint64(e)))
+		if _, away := b.store.Away(e); min(e.Shard(), b.program.Shards()-1) == b.shard && !away && !holds(b.world, e) {
+			b.calls.answer(i, 0, fmt.Errorf("there is no entity %d", uint64(e)))
 		}
 	}
 }
 
-// applyInputs applies the inputs of backends and operators.
-func (s *state) applyInputs(plan *contract.Plan) error {
+// apply runs after the processors.
+func (b *backendInputs) apply(plan *contract.Plan) error {
 	var newcomers map[string]ecs.Entity
-	for _, i := range plan.ByShard[s.id] {
+	for _, i := range plan.ByShard[b.shard] {
 		var e ecs.Entity
 		var rejected, err error
 		switch input := plan.Inputs[i]; kind := input.GetKind().(type) {
 		case *throngv1.Input_World:
-			rejected, err = s.call(i, kind.World)
+			rejected, err = b.call(i, kind.World)
 		case *throngv1.Input_Signal:
-			rejected = s.signal(kind.Signal)
+			rejected = b.signal(kind.Signal)
 		case *throngv1.Input_Spawn:
-			e, rejected, err = s.spawn(i, kind.Spawn)
+			e, rejected, err = b.spawn(i, kind.Spawn)
 		case *throngv1.Input_Join, *throngv1.Input_Attach, *throngv1.Input_Leave:
 			if newcomers == nil {
 				newcomers = map[string]ecs.Entity{}
 			}
-			err = s.serveAtHome(i, input, newcomers)
+			err = b.sessions.serveAtHome(i, input, newcomers)
 		default:
 			rejected = errors.New("this build does not know that kind of input")
 		}
 		if err != nil {
 			return err
 		}
-		s.answer(i, e, rejected)
+		b.calls.answer(i, e, rejected)
 	}
 	for _, i := range plan.Sets {
-		if err := s.set(i, plan.Inputs[i].GetSet()); err != nil {
+		if err := b.set(i, plan.Inputs[i].GetSet()); err != nil {
 			return err
 		}
 	}
 	for _, i := range plan.Destroys {
-		if e := ecs.Entity(plan.Inputs[i].GetDestroy().GetEntity()); s.world.Alive(e) {
-			s.answer(i, e, nil)
-			if err := s.host.Destroy(e); err != nil {
+		if e := ecs.Entity(plan.Inputs[i].GetDestroy().GetEntity()); b.world.Alive(e) {
+			b.calls.answer(i, e, nil)
+			if err := b.store.Destroy(e); err != nil {
 				return err
 			}
 		}
 	}
 	for _, i := range plan.Acks {
-		s.acknowledge(plan.Inputs[i].GetOutboxAck())
+		b.outbox.acknowledge(plan.Inputs[i].GetOutboxAck())
 	}
 	return nil
 }
 
-func (s *state) call(index int, input *throngv1.WorldInput) (rejected, err error) {
-	kind, data, rejected := s.program.inputs.open(input.GetName(), input.GetPayload())
+func (b *backendInputs) call(index int, input *throngv1.WorldInput) (rejected, err error) {
+	kind, data, rejected := contract.CheckInput("input", b.program.schema.Inputs, input.GetName(), contract.Payload{Packed: input.GetPayload()})
 	if rejected != nil {
 		return rejected, nil
 	}
-	return s.try(input.GetName(), uint64(index), func(ctx *ecs.Context) error {
-		return s.program.inputHandlers[kind](ctx, data, 0, 0)
+	return b.calls.try(input.GetName(), uint64(index), func(ctx *ecs.Context) error {
+		return b.program.inputHandlers[kind](ctx, data, 0, 0)
 	})
 }
 
-func (s *state) signal(input *throngv1.SignalInput) error {
-	kind, data, err := s.program.signals.open(input.GetName(), input.GetPayload())
-	header := signalqueue.Header{Kind: uint16(kind), Delay: max(input.GetDelay(), 1), To: signalqueue.Key{Low: input.GetEntity()}}
-	switch {
-	case err != nil:
+// The contract states the longest delay again, because it cannot import package signals.
+var _ [0]struct{} = [contract.MaxDelay - signals.MaxDelay]struct{}{}
+
+func (b *backendInputs) signal(input *throngv1.SignalInput) error {
+	if err := contract.CheckSignal(input); err != nil {
 		return err
-	case kind < builtinSignals:
-		return fmt.Errorf("signal %q is the engine's own", input.GetName())
-	case header.Delay > signals.MaxDelay:
-		return fmt.Errorf("a delay of %d ticks is more than the limit of %d", header.Delay, signals.MaxDelay)
-	case (input.GetEntity() == 0) == (input.GetKey() == ""):
-		return errors.New("a signal needs either an entity or a key")
-	case input.GetKey() != "":
+	}
+	kind, data, err := contract.CheckInput("signal", b.program.schema.Signals, input.GetName(), contract.Payload{Packed: input.GetPayload()})
+	if err != nil {
+		return err
+	}
+	header := signalqueue.Header{Kind: uint16(builtinSignals + kind), Delay: max(input.GetDelay(), 1), To: signalqueue.Key{Low: input.GetEntity()}}
+	if input.GetKey() != "" {
 		header.To = signalqueue.NameKey(input.GetKey())
 	}
-	s.office.Send(header, data)
+	b.queue.Send(header, data)
 	return nil
 }
 
-func (s *state) spawn(index int, input *throngv1.SpawnInput) (e ecs.Entity, rejected, err error) {
-	bundle, rejected := s.program.bundleOf(input)
+func (b *backendInputs) spawn(index int, input *throngv1.SpawnInput) (e ecs.Entity, rejected, err error) {
+	bundle, rejected := b.program.bundleOf(input)
 	key := signalqueue.NameKey(input.GetKey())
-	if rejected == nil && input.GetKey() != "" && s.keys.Resolve(key) != 0 {
+	if rejected == nil && input.GetKey() != "" && b.keys.Resolve(key) != 0 {
 		rejected = fmt.Errorf("the key %q is taken", input.GetKey())
 	}
 	if rejected != nil {
 		return 0, rejected, nil
 	}
-	rejected, err = s.try("(spawn)", uint64(index), func(ctx *ecs.Context) error {
+	rejected, err = b.calls.try("(spawn)", uint64(index), func(ctx *ecs.Context) error {
 		e = ctx.Defer().Create(bundle)
 		return nil
 	})
-	if input.GetKey() != "" && s.holds(e) {
-		s.keys.Bind(signalqueue.KeyEntry{Key: key, Entity: uint64(e)})
+	if input.GetKey() != "" && holds(b.world, e) {
+		b.keys.Bind(signalqueue.KeyEntry{Key: key, Entity: uint64(e)})
 	}
 	return e, rejected, err
 }
@@ -228,19 +190,19 @@ func (p *program) bundleOf(input *throngv1.SpawnInput) (*ecs.Bundle, error) {
 }
 
 // set changes an entity if it lives here.
-func (s *state) set(index int, input *throngv1.SetInput) (err error) {
+func (b *backendInputs) set(index int, input *throngv1.SetInput) (err error) {
 	e := ecs.Entity(input.GetEntity())
-	if !s.world.Alive(e) {
+	if !b.world.Alive(e) {
 		return nil
 	}
-	values, rejected := s.program.withValues(s.program.empty, input.GetFragments())
+	values, rejected := b.program.withValues(b.program.empty, input.GetFragments())
 	if rejected == nil {
-		rejected, err = s.try("(set)", uint64(index), func(ctx *ecs.Context) error {
+		rejected, err = b.calls.try("(set)", uint64(index), func(ctx *ecs.Context) error {
 			ctx.Defer().Change(e, values, nil)
 			return nil
 		})
 	}
-	s.answer(index, e, rejected)
+	b.calls.answer(index, e, rejected)
 	return err
 }
 
@@ -251,7 +213,7 @@ func (p *program) withValues(bundle *ecs.Bundle, values []*throngv1.FragmentValu
 			return nil, fmt.Errorf("%q is not a fragment or tag that an input can set", value.GetName())
 		}
 		var err error
-		if bundle, err = ecsaccess.WithPacked(bundle, t.ID, padded(value.GetPayload(), p.schema.Elements[t.ID].Type.PackedSize)); err != nil {
+		if bundle, err = ecsaccess.WithPacked(bundle, t.ID, p.schema.Elements[t.ID].Type.Pad(value.GetPayload())); err != nil {
 			return nil, err
 		}
 	}

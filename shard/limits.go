@@ -8,7 +8,7 @@ import (
 )
 
 // limits is the scenario's section of that name. A world that passes one halts, at the same
-// tick on every node. One that would use up a node's memory sooner is stopped by [state.need].
+// tick on every node. One that would use up a node's memory sooner is stopped by [clock.need].
 type limits struct {
 	// Entities bounds the world's entities.
 	Entities uint64
@@ -63,15 +63,4 @@ func (l *limits) check(entities, signalBytes uint64) error {
 		return fmt.Errorf("%d bytes of signals are waiting, and limits.signal_bytes is %d: is something signalling without end?", signalBytes, l.SignalBytes)
 	}
 	return nil
-}
-
-// need panics, and so halts the world, if the node cannot spare so much memory. A shard that is being
-// loaded is let through: its state has fitted before, and the world cannot go on without it.
-func (s *state) need(bytes int) {
-	switch {
-	case s.replay:
-		memlimit.Need(bytes, memlimit.Replay)
-	case s.begun:
-		memlimit.Need(bytes, memlimit.Tick)
-	}
 }

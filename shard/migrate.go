@@ -84,7 +84,7 @@ func (p *program) migrationFrom(stored []byte) (*migration, error) {
 			if stored.Type == nil {
 				return nil, fmt.Errorf("its list of types is damaged: %s %q has no layout", part.noun, stored.Name)
 			}
-			part.into.types = append(part.into.types, succeed(stored, part.now, part.options))
+			part.into.types = append(part.into.types, matchStored(stored, part.now, part.options))
 		}
 	}
 	for _, name := range old.Templates {
@@ -97,31 +97,31 @@ func (p *program) migrationFrom(stored []byte) (*migration, error) {
 // renumbering maps one stored list of types to the current one.
 type renumbering struct {
 	noun  string
-	types []succession
+	types []storedType
 }
 
-// succession is what has become of a stored type.
-type succession struct {
+// storedType is what has become of a stored type.
+type storedType struct {
 	contract.Message
 	// index is its place now, or negative if it is gone.
 	index   int
 	convert func(data []byte) ([]byte, error)
 }
 
-func succeed(stored contract.Message, now []contract.Message, opts []options) succession {
+func matchStored(stored contract.Message, now []contract.Message, opts []options) storedType {
 	index := slices.IndexFunc(now, func(m contract.Message) bool { return m.Name == stored.Name })
 	if index < 0 {
 		index = slices.IndexFunc(opts, func(o options) bool { return o.was == stored.Name })
 	}
 	if index < 0 {
-		return succession{Message: stored, index: -1}
+		return storedType{Message: stored, index: -1}
 	}
-	return succession{stored, index, opts[index].converter(stored.Type, now[index].Type)}
+	return storedType{stored, index, opts[index].converter(stored.Type, now[index].Type)}
 }
 
 // converter returns the function that turns a stored value into a current one. It fails only when
 // called, so that a type of which nothing is stored can change freely.
-func (h *heritage) converter(from, to *packed.Type) func([]byte) ([]byte, error) {
+func (h *migrationRule) converter(from, to *packed.Type) func([]byte) ([]byte, error) {
 	if from.Equal(to) {
 		return func(data []byte) ([]byte, error) { return data, nil }
 	}

@@ -23,11 +23,11 @@ type options struct {
 	replicated, visible bool
 	audience            contract.Audience
 	precision           float64
-	heritage
+	migrationRule
 }
 
-// heritage says where a type's stored values come from after a schema change.
-type heritage struct {
+// migrationRule says where a type's stored values come from after a schema change.
+type migrationRule struct {
 	was string
 	// migrate packs the new value for the JSON of an old one.
 	migrate     func(old []byte, to *packed.Type) ([]byte, error)

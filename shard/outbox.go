@@ -2,6 +2,7 @@ package shard
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"unsafe"
@@ -24,46 +25,83 @@ type Outbox[T any] struct{ outlet }
 // OutboxOf returns the handle of the record of type T.
 func OutboxOf[T any](scope signals.Scope) Outbox[T] {
 	s := stateOf(scope)
-	return Outbox[T]{s.program.records.outlet(s, reflect.TypeFor[T]())}
+	return Outbox[T]{s.program.records.outlet(&s.outputs, reflect.TypeFor[T]())}
 }
 
 // Put adds a record to the outbox. A shard that holds the scenario's limits.outbox_records, or
 // 256 MiB of them, drops its oldest, counts that and logs an error.
 func (o Outbox[T]) Put(ctx *ecs.Context, record T) {
-	out := o.state.lanes.Of(ctx)
-	out.charge(o.state, o.layout.PackedSize)
+	out := o.outputs.tasks.Of(ctx)
+	out.charge(o.outputs.clock, o.layout.PackedSize)
 	// SAFETY: the layout is that of T.
 	out.records = append(out.records, contract.Record{Type: o.kind, Payload: o.layout.Pack(nil, unsafe.Pointer(&record))})
 }
 
-func (s *state) putRecord(record contract.Record) {
-	record.Tick, record.Sequence = s.tick, s.recordSequence
-	s.recordSequence++
-	s.outbox, s.outboxBytes = append(s.outbox, record), s.outboxBytes+len(record.Payload)
-	for uint64(len(s.outbox)) > s.program.limits.OutboxRecords || s.outboxBytes > maxOutputBytes {
-		s.forgetRecords(1)
-		s.droppedRecords++
-		if s.droppedRecords&(s.droppedRecords-1) == 0 && !s.replay { // Ever more rarely.
-			s.log.Error("the outbox is full and drops its oldest records: is a backend acknowledging them?", "dropped", s.droppedRecords)
+// outbox holds a shard's unacknowledged records, oldest first.
+type outbox struct {
+	shard int
+	clock *clock
+	limit uint64
+
+	records  []contract.Record
+	bytes    int    // of their payloads
+	sequence uint32 // of the next record in this tick
+	dropped  uint64
+}
+
+func (o *outbox) beginTick() { o.sequence = 0 }
+
+func (o *outbox) put(record contract.Record) {
+	record.Tick, record.Sequence = o.clock.tick, o.sequence
+	o.sequence++
+	o.records, o.bytes = append(o.records, record), o.bytes+len(record.Payload)
+	for uint64(len(o.records)) > o.limit || o.bytes > maxOutputBytes {
+		o.forget(1)
+		o.dropped++
+		if o.dropped&(o.dropped-1) == 0 { // Ever more rarely.
+			o.clock.logger().Error("the outbox is full and drops its oldest records: is a backend acknowledging them?", "dropped", o.dropped)
 		}
 	}
 }
 
-func (s *state) forgetRecords(n int) {
-	for _, r := range s.outbox[:n] {
-		s.outboxBytes -= len(r.Payload)
+func (o *outbox) forget(n int) {
+	for _, r := range o.records[:n] {
+		o.bytes -= len(r.Payload)
 	}
-	clear(s.outbox[:n])
-	s.outbox = s.outbox[n:]
+	clear(o.records[:n])
+	o.records = o.records[n:]
 }
 
 // acknowledge drops the records up to a cursor.
-func (s *state) acknowledge(ack *throngv1.OutboxAckInput) {
-	after := slices.IndexFunc(s.outbox, func(r contract.Record) bool {
-		return cmp.Or(cmp.Compare(r.Tick, ack.Tick), cmp.Compare(uint32(s.id), ack.Shard), cmp.Compare(r.Sequence, ack.Sequence)) > 0
+func (o *outbox) acknowledge(ack *throngv1.OutboxAckInput) {
+	after := slices.IndexFunc(o.records, func(r contract.Record) bool {
+		return cmp.Or(cmp.Compare(r.Tick, ack.Tick), cmp.Compare(uint32(o.shard), ack.Shard), cmp.Compare(r.Sequence, ack.Sequence)) > 0
 	})
 	if after < 0 {
-		after = len(s.outbox)
+		after = len(o.records)
 	}
-	s.forgetRecords(after)
+	o.forget(after)
+}
+
+func (o *outbox) load(saved *throngv1.ShardState, m *migration) error {
+	o.dropped = saved.DroppedRecords
+	for _, entry := range saved.Outbox {
+		kind, raw, err := m.records.convert(int(entry.Type), entry.Payload)
+		if err != nil {
+			return err
+		}
+		if kind < 0 {
+			return fmt.Errorf("record %q is gone from this build, but some wait in the outbox: acknowledge them first", m.records.types[entry.Type].Name)
+		}
+		o.records = append(o.records, contract.Record{Tick: entry.Tick, Sequence: entry.Sequence, Type: kind, Payload: raw})
+		o.bytes += len(raw)
+	}
+	return nil
+}
+
+func (o *outbox) save(saved *throngv1.ShardState) {
+	saved.DroppedRecords = o.dropped
+	for _, r := range o.records {
+		saved.Outbox = append(saved.Outbox, &throngv1.OutboxEntry{Tick: r.Tick, Sequence: r.Sequence, Type: uint32(r.Type), Payload: r.Payload})
+	}
 }

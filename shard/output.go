@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -30,10 +31,10 @@ type output struct {
 }
 
 // charge stops a task that produces output without end.
-func (o *output) charge(s *state, payload int) {
+func (o *output) charge(c *clock, payload int) {
 	const overhead, stride = 96, 1 << 20
 	if (o.bytes+payload+overhead)/stride != o.bytes/stride {
-		s.need(o.bytes + payload) // Its slices may be about to move.
+		c.need(o.bytes + payload) // Its slices may be about to move.
 	}
 	o.bytes += payload + overhead
 	if o.bytes > maxOutputBytes {
@@ -51,10 +52,42 @@ func (o *output) clear() {
 	}
 }
 
-// mergeOutput takes over what one task has produced.
-func (s *state) mergeOutput(task *output) {
-	all := &s.output
-	all.charge(s, task.bytes)
+// outputs merges the output of a shard's tasks. It keeps the events and keyed spawns, and passes the rest on.
+type outputs struct {
+	tasks   *ecs.Collector[output]
+	merged  output
+	clock   *clock
+	outbox  *outbox
+	globals *globals
+}
+
+// beginTick drops the last tick's events. Spawns stay: an observer may have asked for one during the exchange.
+func (o *outputs) beginTick() {
+	all := &o.merged
+	all.events, all.payloads, all.bytes = all.events[:0], signalqueue.Recycle(all.payloads), 0
+}
+
+// sendSpawns sends keyed spawns to their home shards.
+func (o *outputs) sendSpawns(out *outgoing, shards int) {
+	for _, spawn := range o.merged.spawns {
+		mail := out.to(signalqueue.Key{High: spawn.KeyHigh, Low: spawn.KeyLow}.Home(shards))
+		mail.Spawns = append(mail.Spawns, spawn)
+	}
+	o.merged.spawns = nil
+}
+
+func (o *outputs) load(saved *throngv1.ShardState, m *migration) error {
+	if m.changed && len(saved.PendingSpawns) > 0 {
+		return errors.New("an observer's keyed spawn is under way, and cannot be converted: run the earlier build for one more tick")
+	}
+	o.merged.spawns = saved.PendingSpawns
+	return nil
+}
+
+// merge takes over what one task has produced.
+func (o *outputs) merge(task *output) {
+	all := &o.merged
+	all.charge(o.clock, task.bytes)
 	for _, event := range task.events {
 		at := len(all.payloads)
 		all.payloads = append(all.payloads, event.Payload...)
@@ -62,14 +95,10 @@ func (s *state) mergeOutput(task *output) {
 		all.events = append(all.events, event)
 	}
 	for _, record := range task.records {
-		s.putRecord(record)
+		o.outbox.put(record)
 	}
 	all.spawns = append(all.spawns, task.spawns...)
-	for i, part := range task.globals {
-		if part.set {
-			s.program.globalRules[i].add(&all.globals[i], part.value)
-		}
-	}
+	o.globals.add(task.globals)
 	task.clear()
 }
 
@@ -96,26 +125,26 @@ type Emitter[T any] struct{ outlet }
 
 // outlet is a type of message on one shard.
 type outlet struct {
-	state  *state
-	kind   int
-	layout *packed.Type
+	outputs *outputs
+	kind    int
+	layout  *packed.Type
 }
 
-func (m *messages) outlet(s *state, payload reflect.Type) outlet {
+func (m *messages) outlet(o *outputs, payload reflect.Type) outlet {
 	kind := m.Find(payload, "")
-	return outlet{s, kind, m.Kinds[kind].Layout}
+	return outlet{o, kind, m.Kinds[kind].Layout}
 }
 
 // EmitterOf returns the handle of the event of type T.
 func EmitterOf[T any](scope signals.Scope) Emitter[T] {
 	s := stateOf(scope)
-	return Emitter[T]{s.program.events.outlet(s, reflect.TypeFor[T]())}
+	return Emitter[T]{s.program.events.outlet(&s.outputs, reflect.TypeFor[T]())}
 }
 
 // Emit sends an event with this tick's frames.
 func (e Emitter[T]) Emit(ctx *ecs.Context, notice Notice, payload T) {
-	out := e.state.lanes.Of(ctx)
-	out.charge(e.state, e.layout.PackedSize)
+	out := e.outputs.tasks.Of(ctx)
+	out.charge(e.outputs.clock, e.layout.PackedSize)
 	at := len(out.payloads)
 	// SAFETY: the layout is that of T.
 	out.payloads = e.layout.Pack(out.payloads, unsafe.Pointer(&payload))
@@ -146,8 +175,8 @@ func SpawnUnder(ctx *ecs.Context, key signals.Key, bundle *ecs.Bundle, spawner e
 		bundle = s.program.empty
 	}
 	spawn := &throngv1.KeyedSpawn{KeyHigh: raw.High, KeyLow: raw.Low, Spawner: uint64(spawner), Bundle: ecsaccess.EncodeBundle(nil, bundle)}
-	out := s.lanes.Of(ctx)
-	out.charge(s, len(spawn.Bundle))
+	out := s.outputs.tasks.Of(ctx)
+	out.charge(&s.clock, len(spawn.Bundle))
 	out.spawns = append(out.spawns, spawn)
 }
 

@@ -32,13 +32,10 @@ const (
 	builtinSignals
 )
 
-// link is the payload of the signals between an owner and a child.
-type link struct{ Owner, Child ecs.Entity }
-
 // program is a simulation bound to a scenario. Once sealed it never changes, and all shards share it.
 type program struct {
 	scenario *scenario.Scenario
-	shape    space.World
+	space    space.World
 	grid     *partition.Grid
 	limits   limits
 	schema   contract.Schema
@@ -77,7 +74,7 @@ func newProgram(s *scenario.Scenario) (*program, error) {
 	w := s.World
 	p := &program{
 		scenario: s,
-		shape: space.World{
+		space: space.World{
 			Width: w.Size[0], Height: w.Size[1], Wrap: w.Wrap,
 			Keyed: w.Keyed, Shards: w.Shards[0] * w.Shards[1],
 		},
@@ -104,7 +101,7 @@ func newProgram(s *scenario.Scenario) (*program, error) {
 
 func (p *program) Scenario() *scenario.Scenario { return p.scenario }
 func (p *program) Schema() *contract.Schema     { return &p.schema }
-func (p *program) Shards() int                  { return p.shape.Shards }
+func (p *program) Shards() int                  { return p.space.Shards }
 
 func (p *program) template(name string) *ecs.Bundle {
 	for i, t := range p.schema.Templates {
@@ -119,7 +116,7 @@ func (p *program) template(name string) *ecs.Bundle {
 func (p *program) seal() error {
 	p.started = true
 	p.registry.Seal()
-	p.adoptStrays(len(p.registry.Types()))
+	p.noteUnregistered(len(p.registry.Types()))
 	if len(p.mistakes) > 0 {
 		return errors.Join(p.mistakes...)
 	}
@@ -135,7 +132,7 @@ func (p *program) seal() error {
 		return err
 	}
 	defer trial.world.Close()
-	p.sight = trial.sight
+	p.sight = trial.visibility.sight
 	graph, err := trial.world.Pipeline().Graph()
 	for _, info := range graph {
 		described := contract.Processor{Name: info.Name, Phase: info.Phase.String(), Group: info.Group, After: info.After}
@@ -144,7 +141,7 @@ func (p *program) seal() error {
 		}
 		p.schema.Pipeline = append(p.schema.Pipeline, described)
 	}
-	return errors.Join(err, p.cut(trial.sight.Reach()))
+	return errors.Join(err, p.cut(trial.visibility.sight.Reach()))
 }
 
 // cut makes the grid. Unless the scenario sets a margin, that is the reach of the processors' queries.

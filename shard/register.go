@@ -59,7 +59,7 @@ func addElement[T any](p *program, name string, kind ecs.Kind, given []Option, a
 		return err
 	}
 	types := ecsaccess.Types(p.registry)
-	p.adoptStrays(len(types) - 1)
+	p.noteUnregistered(len(types) - 1)
 	p.elements = append(p.elements, o)
 	if (o.replicated || o.visible) && types[len(types)-1].Layout == nil {
 		return fmt.Errorf("%s %q has a codec or is local, so it cannot be replicated or visible", kind, name)
@@ -67,10 +67,10 @@ func addElement[T any](p *program, name string, kind ecs.Kind, given []Option, a
 	return nil
 }
 
-// adoptStrays notes as mistakes the types below an ID that a bundle registered by using them.
-func (p *program) adoptStrays(below int) {
-	for _, stray := range p.registry.Types()[len(p.elements):below] {
-		p.mistakes = append(p.mistakes, fmt.Errorf("type %s is used before it is registered: pass it to Fragment or Tag first", stray.GoType))
+// noteUnregistered notes as mistakes the types below an ID that a bundle registered by using them.
+func (p *program) noteUnregistered(below int) {
+	for _, t := range p.registry.Types()[len(p.elements):below] {
+		p.mistakes = append(p.mistakes, fmt.Errorf("type %s is used before it is registered: pass it to Fragment or Tag first", t.GoType))
 		p.elements = append(p.elements, options{})
 	}
 }

@@ -13,34 +13,26 @@ import (
 const stateVersion = 1
 
 func (s *state) Save() ([]byte, error) {
-	_, signals := s.office.Waiting()
-	if err := memlimit.Check(s.host.SavedSize()+2*(signals+len(s.ghosts)+s.outboxBytes), memlimit.Copy); err != nil {
+	_, signals := s.queue.Waiting()
+	if err := memlimit.Check(s.store.SavedSize()+2*(signals+len(s.ghosts.data)+s.outbox.bytes), memlimit.Copy); err != nil {
 		return nil, err
 	}
 	head, err := s.saveHead()
 	if err != nil {
 		return nil, err
 	}
-	return s.host.Save(head), nil
+	return s.store.Save(head), nil
 }
 
 // saveHead returns all but the ECS world, after its length.
 func (s *state) saveHead() ([]byte, error) {
 	saved := &throngv1.ShardState{
-		Version: stateVersion, Shard: uint32(s.id), Tick: s.tick, Catalog: s.program.catalog,
-		Inbox: s.office.Run, Sequence: s.office.Sequence, Ghosts: s.ghosts, Keys: s.keys.Save(),
-		DeadLetters: s.office.Dead, DroppedRecords: s.droppedRecords,
-		PendingSpawns: s.output.spawns, PendingGlobals: s.packGlobals(), PendingCancels: s.office.Cancels,
+		Version: stateVersion, Shard: uint32(s.id), Tick: s.clock.tick, Catalog: s.program.catalog,
+		Ghosts: s.ghosts.data, Keys: s.keys.Save(), PendingSpawns: s.outputs.merged.spawns,
 	}
-	for _, b := range s.office.Buckets() {
-		saved.Timers = append(saved.Timers, &throngv1.TimerBucket{Due: b.Due, Signals: b.Letters, Cancelled: b.Cancelled})
-	}
-	for i := range s.totals {
-		saved.Globals = append(saved.Globals, &throngv1.GlobalPart{Global: uint32(i), Value: s.Global(nil, i)})
-	}
-	for _, r := range s.outbox {
-		saved.Outbox = append(saved.Outbox, &throngv1.OutboxEntry{Tick: r.Tick, Sequence: r.Sequence, Type: uint32(r.Type), Payload: r.Payload})
-	}
+	s.router.save(saved)
+	s.globals.save(saved)
+	s.outbox.save(saved)
 	head, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(make([]byte, 4), saved)
 	if err != nil {
 		return nil, err
@@ -51,7 +43,7 @@ func (s *state) saveHead() ([]byte, error) {
 
 func (s *state) Summarize(hash bool) (*throngv1.ShardSummary, error) {
 	summary := &throngv1.ShardSummary{Shard: uint32(s.id)}
-	s.chunks = s.host.AppendChunks(s.chunks[:0])
+	s.chunks = s.store.AppendChunks(s.chunks[:0])
 	for _, c := range s.chunks {
 		if !c.Dying() {
 			summary.Entities += uint64(len(c.Entities()))
@@ -69,7 +61,7 @@ func (s *state) Summarize(hash bool) (*throngv1.ShardSummary, error) {
 	}
 	digest := xxhash.New()
 	_, _ = digest.Write(head) // A hash never fails.
-	err = s.host.SaveTo(digest)
+	err = s.store.SaveTo(digest)
 	summary.Hash = digest.Sum(nil)
 	return summary, err
 }
@@ -79,13 +71,13 @@ func (s *state) sample(m *metric) *throngv1.MetricPart {
 	part := &throngv1.MetricPart{}
 	if m.global >= 0 {
 		if s.id == 0 {
-			m.fold(part, s.totals[m.global], 0, 1)
+			m.fold(part, s.globals.totals[m.global], 0, 1)
 		}
 		return part
 	}
 	id, kind := ecs.TypeID(m.element), s.program.elements[m.element].kind
 	if kind == ecs.KindResource {
-		value, _ := s.host.Resource(id)
+		value, _ := s.store.Resource(id)
 		m.fold(part, value, 0, 1)
 		return part
 	}

@@ -8,9 +8,33 @@ import (
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
+
+// sessions admits players, applies their inputs, and ends their sessions.
+//
+// What must last is in the session fragment of each player's entity, so it follows every handoff and
+// is saved with the ECS world. This part holds what lasts one tick.
+type sessions struct {
+	program *program
+	world   *ecs.World
+	store   ecsaccess.Store
+	keys    *signalqueue.Keys
+	calls   *calls
+	clock   *clock
+
+	players    []player
+	departures []contract.Departure
+	rejections []rejection
+
+	chunks []ecsaccess.Chunk // scratch, as are the rest
+	held   []player
+	open   []contract.Player
+}
+
+func (s *sessions) beginTick() { s.departures, s.rejections = s.departures[:0], s.rejections[:0] }
 
 // player is an entity with the session fragment, whose state stays at one address while it is here.
 type player struct {
@@ -20,11 +44,11 @@ type player struct {
 
 var errNoSession = errors.New("the session is over")
 
-func (s *state) appendPlayers(dst []player) []player {
+func (s *sessions) appendPlayers(dst []player) []player {
 	if s.program.sessions == nil {
 		return dst
 	}
-	s.chunks = s.host.AppendChunks(s.chunks[:0])
+	s.chunks = s.store.AppendChunks(s.chunks[:0])
 	for _, c := range s.chunks {
 		for row, held := range columnOf[session](c, sessionID) {
 			dst = append(dst, player{c.Entities()[row], held.SessionState})
@@ -35,7 +59,7 @@ func (s *state) appendPlayers(dst []player) []player {
 
 // servePlayers applies what concerns the players whose entities are here. Between ticks every player
 // is on exactly one shard and in its home shard's keys, so exactly one shard acts on each input.
-func (s *state) servePlayers(plan *contract.Plan) error {
+func (s *sessions) servePlayers(plan *contract.Plan) error {
 	s.players = s.appendPlayers(s.players[:0])
 	for _, p := range s.players {
 		for _, i := range plan.ByPlayer[p.Key] {
@@ -45,13 +69,13 @@ func (s *state) servePlayers(plan *contract.Plan) error {
 		}
 		for _, sign := range plan.Presence[p.Key] {
 			if p.Session != 0 && sign.GetSession() == p.Session && sign.GetConnection() == p.Connection {
-				p.Present = s.tick
+				p.Present = s.clock.tick
 			}
 		}
 		if err := s.applyBuffer(p); err != nil {
 			return err
 		}
-		if p.Session != 0 && s.tick-p.Present > s.program.schema.Sessions.GraceTicks {
+		if p.Session != 0 && s.clock.tick-p.Present > s.program.schema.Sessions.GraceTicks {
 			if err := s.endSession(p, "timeout"); err != nil {
 				return err
 			}
@@ -61,22 +85,22 @@ func (s *state) servePlayers(plan *contract.Plan) error {
 }
 
 // serveAtHome handles a join, attach or leave for a key that no shard had a player under when the tick began.
-func (s *state) serveAtHome(index int, input *throngv1.Input, newcomers map[string]ecs.Entity) error {
+func (s *sessions) serveAtHome(index int, input *throngv1.Input, newcomers map[string]ecs.Entity) error {
 	name := sessionKey(input)
 	key := signalqueue.NameKey(name)
 	switch e, joined := newcomers[name]; {
-	case joined && s.host.Value(e, sessionID) != nil:
-		return s.serve(player{e, (*session)(s.host.Value(e, sessionID)).SessionState}, index, input)
+	case joined && s.store.Value(e, sessionID) != nil:
+		return s.serve(player{e, (*session)(s.store.Value(e, sessionID)).SessionState}, index, input)
 	case !joined && s.keys.IsPlayer(key):
 		// Its own shard has answered.
 	case input.GetJoin() == nil:
-		s.answer(index, 0, errNoSession)
+		s.calls.answer(index, 0, errNoSession)
 	case s.program.sessions == nil:
-		s.answer(index, 0, errors.New("this simulation has no players"))
+		s.calls.answer(index, 0, errors.New("this simulation has no players"))
 	case name == "" || len(name) > maxKeyBytes || !utf8.ValidString(name):
-		s.answer(index, 0, fmt.Errorf("a player's key is from 1 to %d bytes of UTF-8", maxKeyBytes))
+		s.calls.answer(index, 0, fmt.Errorf("a player's key is from 1 to %d bytes of UTF-8", maxKeyBytes))
 	case s.keys.Resolve(key) != 0:
-		s.answer(index, 0, fmt.Errorf("the key %q is taken", name))
+		s.calls.answer(index, 0, fmt.Errorf("the key %q is taken", name))
 	default:
 		e, err := s.join(player{}, index, input.GetJoin())
 		if e != 0 {
@@ -88,7 +112,7 @@ func (s *state) serveAtHome(index int, input *throngv1.Input, newcomers map[stri
 	return nil
 }
 
-func (s *state) serve(p player, index int, input *throngv1.Input) error {
+func (s *sessions) serve(p player, index int, input *throngv1.Input) error {
 	current := func(session uint64) bool { return p.Session != 0 && session == p.Session && s.world.Alive(p.entity) }
 	switch kind := input.GetKind().(type) {
 	case *throngv1.Input_Join:
@@ -96,7 +120,7 @@ func (s *state) serve(p player, index int, input *throngv1.Input) error {
 		return err
 	case *throngv1.Input_Player:
 		if in, rules := kind.Player, s.program.sessions; current(in.GetSession()) && in.GetSequence() > p.Received {
-			p.Received, p.Present = in.GetSequence(), s.tick
+			p.Received, p.Present = in.GetSequence(), s.clock.tick
 			if len(p.Buffer) < rules.InputsPerTick+rules.InputBuffer {
 				p.Buffer = append(p.Buffer, in)
 			}
@@ -104,8 +128,8 @@ func (s *state) serve(p player, index int, input *throngv1.Input) error {
 		return nil
 	case *throngv1.Input_Attach:
 		if to := kind.Attach.GetPlayer(); current(to.GetSession()) {
-			p.Connection, p.Present = to.GetConnection(), s.tick
-			s.answer(index, p.entity, nil).Session = p.Session
+			p.Connection, p.Present = to.GetConnection(), s.clock.tick
+			s.calls.answer(index, p.entity, nil).Session = p.Session
 			return nil
 		}
 	case *throngv1.Input_Leave:
@@ -116,33 +140,33 @@ func (s *state) serve(p player, index int, input *throngv1.Input) error {
 			return s.endSession(p, "left")
 		}
 	}
-	s.answer(index, 0, errNoSession)
+	s.calls.answer(index, 0, errNoSession)
 	return nil
 }
 
 // join starts a session, on a new entity if p is zero. It returns the entity unless the player is refused.
-func (s *state) join(p player, index int, input *throngv1.JoinInput) (ecs.Entity, error) {
+func (s *sessions) join(p player, index int, input *throngv1.JoinInput) (ecs.Entity, error) {
 	join := &Join{Key: input.GetKey(), Data: slices.Clone(input.GetData()), Entity: p.entity, Resumed: p.entity != 0}
-	rejected, err := s.try("(join)", uint64(index), func(ctx *ecs.Context) error { return s.callJoin(ctx, join) })
+	rejected, err := s.calls.try("(join)", uint64(index), func(ctx *ecs.Context) error { return s.callJoin(ctx, join) })
 	if rejected == nil && !s.world.Alive(join.Entity) {
 		rejected = errors.New("the player's entity was destroyed as it joined")
 	}
 	if rejected != nil || err != nil {
-		s.answer(index, 0, rejected)
+		s.calls.answer(index, 0, rejected)
 		return 0, err
 	}
-	p = player{join.Entity, (*session)(s.host.Value(join.Entity, sessionID)).SessionState}
+	p = player{join.Entity, (*session)(s.store.Value(join.Entity, sessionID)).SessionState}
 	s.closeSession(p, "replaced")
 	// No other session of this history has the same number, and it fits in a JavaScript number for years.
-	p.Key, p.Session, p.Present = input.GetKey(), s.tick<<20|uint64(index+1), s.tick
+	p.Key, p.Session, p.Present = input.GetKey(), s.clock.tick<<20|uint64(index+1), s.clock.tick
 	if !join.Resumed {
 		s.players = append(s.players, p)
 	}
-	s.answer(index, p.entity, nil).Session = p.Session
+	s.calls.answer(index, p.entity, nil).Session = p.Session
 	return p.entity, nil
 }
 
-func (s *state) callJoin(ctx *ecs.Context, join *Join) error {
+func (s *sessions) callJoin(ctx *ecs.Context, join *Join) error {
 	if !join.Resumed {
 		join.Entity = ctx.Defer().Create(s.program.player)
 	} else if !ctx.Alive(join.Entity) {
@@ -163,16 +187,16 @@ func (s *state) callJoin(ctx *ecs.Context, join *Join) error {
 }
 
 // applyBuffer applies a tick's worth of a player's inputs.
-func (s *state) applyBuffer(p player) error {
+func (s *sessions) applyBuffer(p player) error {
 	n := min(len(p.Buffer), s.program.sessions.InputsPerTick)
 	for _, in := range p.Buffer[:n] {
-		kind, packed, rejected := s.program.playerInputs.open(in.GetName(), in.GetPayload())
+		kind, data, rejected := contract.CheckInput("player input", s.program.schema.PlayerInputs, in.GetName(), contract.Payload{Packed: in.GetPayload()})
 		p.Applied = in.GetSequence()
 		if rejected != nil || !s.world.Alive(p.entity) {
 			continue
 		}
-		rejected, err := s.try(in.GetName(), signalqueue.Mix(uint64(p.entity))+in.GetSequence(), func(ctx *ecs.Context) error {
-			return s.program.playerHandlers[kind](ctx, packed, p.entity, min(in.GetSeenTick(), s.tick))
+		rejected, err := s.calls.try(in.GetName(), signalqueue.Mix(uint64(p.entity))+in.GetSequence(), func(ctx *ecs.Context) error {
+			return s.program.playerHandlers[kind](ctx, data, p.entity, min(in.GetSeenTick(), s.clock.tick))
 		})
 		if err != nil {
 			return err
@@ -195,52 +219,78 @@ type rejection struct {
 	reason  error
 }
 
-func (s *state) reject(p player, input string, reason error) {
+func (s *sessions) reject(p player, input string, reason error) {
 	s.rejections = append(s.rejections, rejection{p.Session, input, reason})
-	if !s.replay {
-		s.log.Debug("a player's input was rejected", "input", input, "player", p.Key, "tick", s.tick, "error", reason)
-	}
+	s.clock.logger().Debug("a player's input was rejected", "input", input, "player", p.Key, "tick", s.clock.tick, "error", reason)
 }
 
-// Rejections tells package throngtest of this tick's.
-func (s *state) Rejections(each func(session uint64, err error)) {
-	for _, r := range s.rejections {
-		each(r.session, fmt.Errorf("%s: %w", r.input, r.reason))
-	}
-}
-
-func (s *state) closeSession(p player, reason string) {
+func (s *sessions) closeSession(p player, reason string) {
 	if p.Session != 0 {
 		s.departures = append(s.departures, contract.Departure{Key: p.Key, Session: p.Session, Reason: reason})
 	}
 	p.Session, p.Connection, p.Present, p.Applied, p.Received, p.Buffer = 0, 0, 0, 0, 0, nil
 }
 
-func (s *state) endSession(p player, reason string) error {
+func (s *sessions) endSession(p player, reason string) error {
 	s.closeSession(p, reason)
 	if !s.world.Alive(p.entity) {
 		return nil
 	}
 	hook := s.program.sessions.Leave
 	if hook == nil {
-		return s.host.Destroy(p.entity)
+		return s.store.Destroy(p.entity)
 	}
 	// The session is over even if the hook fails.
-	_, err := s.try("(leave)", uint64(p.entity), func(ctx *ecs.Context) error {
+	_, err := s.calls.try("(leave)", uint64(p.entity), func(ctx *ecs.Context) error {
 		hook(&Leave{Context: ctx, Key: p.Key, Entity: p.entity, Reason: reason})
 		return nil
 	})
 	if err != nil || !s.world.Alive(p.entity) {
 		return err
 	}
-	return s.host.Remove(p.entity, playerID)
+	return s.store.Remove(p.entity, playerID)
 }
 
 // noteDestroyedPlayers ends the sessions whose entities have died in this tick.
-func (s *state) noteDestroyedPlayers() {
+func (s *sessions) noteDestroyedPlayers() {
 	for _, p := range s.players {
 		if !s.world.Alive(p.entity) {
 			s.closeSession(p, "destroyed")
 		}
 	}
+}
+
+// convertBuffers converts the inputs that wait in players' buffers. One whose name is gone will be rejected.
+func (s *sessions) convertBuffers(inputs *renumbering) (err error) {
+	for _, p := range s.appendPlayers(nil) {
+		for _, in := range p.Buffer {
+			old := slices.IndexFunc(inputs.types, func(t storedType) bool { return t.Name == in.Name })
+			if old < 0 {
+				continue
+			}
+			if _, in.Payload, err = inputs.convert(old, inputs.types[old].Type.Pad(in.Payload)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// list returns the open sessions.
+func (s *sessions) list() []contract.Player {
+	s.held, s.open = s.appendPlayers(s.held[:0]), s.open[:0]
+	for _, p := range s.held {
+		if p.Session == 0 {
+			continue
+		}
+		shown := contract.Player{
+			Key: p.Key, Entity: uint64(p.entity), Session: p.Session, Connection: p.Connection,
+			Applied: p.Applied, Received: p.Received,
+		}
+		if view := (*Player)(s.store.Value(p.entity, playerID)); view != nil { // SAFETY: that element is a Player.
+			shown.Policy, shown.Follow, shown.Group = s.program.policies[string(view.Policy.Bytes())], uint64(view.Follow), view.Group
+		}
+		s.open = append(s.open, shown)
+	}
+	return s.open
 }

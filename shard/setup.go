@@ -35,8 +35,8 @@ func (s *Setup) Share(n int) (first, count int) {
 func (s *state) setUp(*contract.Plan) error {
 	p := s.program
 	for i, hook := range p.setups {
-		err := s.host.Exclusive(s.task("(setup)", uint64(i)), func(ctx *ecs.Context) error {
-			return hook(&Setup{Context: ctx, World: s.world, Shard: s.id, Bounds: space.Box(p.grid.Bounds(s.cell())), shards: p.Shards()})
+		err := s.store.Exclusive(s.clock.task("(setup)", uint64(i)), func(ctx *ecs.Context) error {
+			return hook(&Setup{Context: ctx, World: s.world, Shard: s.id, Bounds: space.Box(p.grid.Bounds(s.border.cell)), shards: p.Shards()})
 		})
 		if panicked := (*ecs.PanicError)(nil); err != nil && !errors.As(err, &panicked) {
 			err = &ecs.PanicError{Processor: "(setup)", Value: err}

@@ -1,11 +1,10 @@
 package shard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
-	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/base/memlimit"
@@ -13,48 +12,46 @@ import (
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/internal/step/neighbours"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
-	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/signals"
 )
 
 // state is one shard. It does no I/O: what it returns depends on what it was given, and on nothing else.
+//
+// It is made of parts that own their data. No part can reach the state: each is given what it needs in
+// [state.connect]. The state's own methods say in which order the parts work.
 type state struct {
 	program *program
 	id      int
+	clock   clock
 
 	// What Save keeps.
-	tick           uint64
-	host           ecsaccess.Store
-	office         *signalqueue.Office
-	keys           signalqueue.Keys
-	ghosts         []byte
-	totals         []unsafe.Pointer // by global
-	outbox         []contract.Record
-	outboxBytes    int
-	droppedRecords uint64
+	world   *ecs.World
+	store   ecsaccess.Store // the engine's side of world
+	queue   *signalqueue.Queue
+	keys    signalqueue.Keys
+	ghosts  ghosts
+	globals globals
+	outbox  outbox
 
-	// What lasts one tick.
-	output         output
-	recordSequence uint32
-	journal        ecsaccess.Journal
-	results        []*throngv1.InputResult
-	players        []player
-	departures     []contract.Departure
-	rejections     []rejection
+	// What works during a tick.
+	visibility visibility
+	sessions   sessions
+	backend    backendInputs
+	calls      calls
+	outputs    outputs
 
-	world *ecs.World
-	lanes *ecs.Collector[output]
-	sight neighbours.Sight
-	border
-	router
-	viewer
-	counters
+	// What works in the exchange, and what that sends.
+	border        border
+	directory     directory
+	router        router
+	journal       ecsaccess.Journal
+	first, second outgoing
+	sent          contract.Output
 
-	log      *slog.Logger
-	replay   bool
-	begun    bool // whether any tick has
-	disabled []string
-	chunks   []ecsaccess.Chunk // scratch
+	viewer    chunkViewer
+	disabled  []string          // processors
+	delivered uint64            // signals, as a figure for operators
+	chunks    []ecsaccess.Chunk // scratch
 }
 
 var states = ecsaccess.NewKey[state]()
@@ -72,34 +69,52 @@ func ID(scope signals.Scope) int { return stateOf(scope).id }
 
 // assembleShard makes an empty shard with its processors.
 func (p *program) assembleShard(id int, env contract.Environment) (*state, error) {
-	s := &state{program: p, id: id, log: env.Log}
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
-	}
-	s.host = ecsaccess.New(ecs.Config{
+	s := &state{program: p, id: id, clock: clock{delta: 1 / p.scenario.TickRate, log: cmp.Or(env.Log, discardLog)}}
+	s.store = ecsaccess.New(ecs.Config{
 		Registry: p.registry, Seed: p.scenario.Seed, Mode: ecs.Server,
-		Executor: env.Executor, Logger: s.log, Checked: env.Checked,
+		Executor: env.Executor, Logger: s.clock.log, Checked: env.Checked,
 	}, id)
-	s.world = s.host.World()
-	states.Set(s.world, s)
-	s.office = signalqueue.Attach(s.world, &p.signals.Catalog, id, p.scenario.TickRate)
-	s.office.Quiet = keyTakenSignal
-	s.lanes = ecs.NewCollector(s.world, s.mergeOutput, (*output).clear)
-	s.output.globals = make([]partial, len(p.globalRules))
-	for _, rule := range p.globalRules {
-		s.totals = append(s.totals, rule.allocate())
-	}
-	s.sight = neighbours.Sight{Format: p.ghosts, Keyed: p.shape.Keyed}
-	neighbours.Sights.Set(s.world, &s.sight)
-	s.host.SetElsewhere(s.livesElsewhere)
-	s.host.Bound(p.limits.Entities, p.limits.tooMany, s.need)
-	s.office.Need, s.sight.Need, s.first.need, s.second.need = s.need, s.need, s.need, s.need
-	s.host.Watch(positionID, s.noteStrays)
+	s.world = s.store.World()
+	s.connect()
 	for _, hook := range p.assemble {
 		hook(s.world)
 	}
 	s.world.Pipeline().Measure(true)
 	return s, s.world.Pipeline().Compile()
+}
+
+// connect makes the parts, and gives each what it needs. What depends on the grid comes later, in
+// NewState, because the grid's margin is found by assembling a shard.
+func (s *state) connect() {
+	p, id, world, store, need := s.program, s.id, s.world, s.store, s.clock.need
+	s.queue = signalqueue.Attach(world, &p.signals.Catalog, id, p.scenario.TickRate)
+	s.queue.EngineKinds, s.queue.Need = keyTakenSignal, need
+	s.ghosts = ghosts{need: need}
+	s.globals = newGlobals(p.globalRules, id)
+	s.outbox = outbox{shard: id, clock: &s.clock, limit: p.limits.OutboxRecords}
+
+	s.visibility = visibility{store: store, elements: p.elements, sight: neighbours.Sight{Format: p.ghosts, Keyed: p.space.Keyed, Need: need}}
+	s.calls = calls{store: store, clock: &s.clock}
+	s.sessions = sessions{program: p, world: world, store: store, keys: &s.keys, calls: &s.calls, clock: &s.clock}
+	s.backend = backendInputs{
+		shard: id, program: p, world: world, store: store, queue: s.queue, keys: &s.keys,
+		calls: &s.calls, sessions: &s.sessions, outbox: &s.outbox,
+	}
+	s.outputs = outputs{tasks: ecs.NewCollector(world, s.outputs.merge, (*output).clear), clock: &s.clock, outbox: &s.outbox, globals: &s.globals}
+
+	s.directory = directory{shard: id, store: store, keys: &s.keys, place: positionID}
+	if p.space.Keyed {
+		s.directory.place = roomID
+	}
+	s.router = router{shards: p.Shards(), world: world, queue: s.queue, keys: &s.keys, directory: &s.directory, ghosts: &s.ghosts}
+	s.first, s.second = outgoing{from: id, need: need}, outgoing{from: id, need: need}
+	s.viewer = chunkViewer{store: store, replicated: p.replicated}
+
+	states.Set(world, s)
+	neighbours.Sights.Set(world, &s.visibility.sight)
+	store.SetElsewhere(s.router.livesElsewhere)
+	store.Bound(p.limits.Entities, p.limits.tooMany, need)
+	store.Watch(positionID, s.border.noteOutside)
 }
 
 func (p *program) NewShard(id int, saved []byte, env contract.Environment) (contract.Shard, error) {
@@ -119,11 +134,11 @@ func (p *program) NewState(id int, saved []byte, env contract.Environment) (*sta
 	if err != nil {
 		return nil, err
 	}
-	if !s.sight.SameAs(&p.sight) { // A shard sends the ghosts that it would want itself.
+	if !s.visibility.sight.SameAs(&p.sight) { // A shard sends the ghosts that it would want itself.
 		return nil, errors.New("its processors declare other neighbourhoods than those of shard 0: declare the same on every shard")
 	}
-	s.territory, s.interior = p.grid.Territory(s.cell()), p.grid.Interior(s.cell())
-	s.sight.Grid, s.sight.Box = p.grid, p.grid.Sight(s.cell())
+	s.border = newBorder(s.store, p.grid, p.space)
+	s.visibility.place(p.grid, s.border.cell, p.Shards())
 	if saved != nil {
 		if err := s.load(saved); err != nil {
 			return nil, fmt.Errorf("cannot load its state: %w", err)
@@ -134,30 +149,16 @@ func (p *program) NewState(id int, saved []byte, env contract.Environment) (*sta
 
 func (s *state) Close() { s.world.Close() }
 
-// cell returns the shard's place in the grid. A keyed world's grid has one.
-func (s *state) cell() int {
-	if s.program.shape.Keyed {
-		return 0
-	}
-	return s.id
-}
-
-func (s *state) delta() float64 { return 1 / s.program.scenario.TickRate }
-
-func (s *state) task(name string, salt uint64) ecsaccess.Task {
-	return ecsaccess.Task{Name: name, Tick: s.tick, Delta: s.delta(), Salt: salt}
-}
-
 func (s *state) Step(plan *contract.Plan) (*contract.Output, error) {
-	if plan.Number != s.office.Now {
-		return nil, fmt.Errorf("shard %d is due to run tick %d, not %d", s.id, s.office.Now, plan.Number)
+	if plan.Number != s.queue.Now {
+		return nil, fmt.Errorf("shard %d is due to run tick %d, not %d", s.id, s.queue.Now, plan.Number)
 	}
 	s.begin(plan)
-	if s.tick <= 1 {
-		s.need(startBytes)
+	if s.clock.tick <= 1 {
+		s.clock.need(startBytes)
 	}
 	run := s.process
-	if s.tick == 0 {
+	if s.clock.tick == 0 {
 		run = s.setUp
 	}
 	if err := run(plan); err != nil {
@@ -168,13 +169,14 @@ func (s *state) Step(plan *contract.Plan) (*contract.Output, error) {
 }
 
 func (s *state) begin(plan *contract.Plan) {
-	s.tick, s.replay, s.recordSequence = plan.Number, plan.Replay, 0
-	s.begun = true
-	s.host.Silence(plan.Replay)
-	s.host.SetTime(s.tick, s.delta())
-	s.host.Mark() // From here on, every change is newer than what a subscriber has seen.
-	s.results, s.departures, s.rejections = nil, s.departures[:0], s.rejections[:0]
-	s.output.events, s.output.payloads, s.output.bytes = s.output.events[:0], signalqueue.Recycle(s.output.payloads), 0
+	s.clock.tick, s.clock.replay, s.clock.begun = plan.Number, plan.Replay, true
+	s.store.Silence(plan.Replay)
+	s.store.SetTime(s.clock.tick, s.clock.delta)
+	s.store.Mark() // From here on, every change is newer than what a subscriber has seen.
+	s.calls.results = nil
+	s.sessions.beginTick()
+	s.outputs.beginTick()
+	s.outbox.beginTick()
 	if !slices.Equal(s.disabled, plan.Disabled) {
 		for _, name := range slices.Concat(s.disabled, plan.Disabled) {
 			// A name that this build lacks switches nothing.
@@ -185,44 +187,24 @@ func (s *state) begin(plan *contract.Plan) {
 }
 
 func (s *state) process(plan *contract.Plan) error {
-	if s.sight.Used() {
-		s.sight.Capture(s.visibleChunks(), s.ghosts)
-	}
-	s.office.Open()
-	s.signals += uint64(len(s.office.Order))
-	s.refuseDestroys(plan)
-	if err := s.followLinks(); err != nil {
+	s.visibility.capture(s.ghosts.data)
+	s.queue.Open()
+	s.delivered += uint64(len(s.queue.Order))
+	s.backend.refuseDestroys(plan)
+	if err := followLinks(s.queue, s.store); err != nil {
 		return err
 	}
-	if err := s.servePlayers(plan); err != nil {
+	if err := s.sessions.servePlayers(plan); err != nil {
 		return err
 	}
-	if err := s.world.Pipeline().Run(s.tick, s.delta()); err != nil {
+	if err := s.world.Pipeline().Run(s.clock.tick, s.clock.delta); err != nil {
 		return err
 	}
-	s.office.Close()
-	if err := s.applyInputs(plan); err != nil {
+	s.queue.Close()
+	if err := s.backend.apply(plan); err != nil {
 		return err
 	}
-	s.noteDestroyedPlayers()
-	return nil
-}
-
-// followLinks finishes what happened to owners and children on other shards.
-func (s *state) followLinks() error {
-	if s.office.Count(orphanSignal)+s.office.Count(unlinkSignal) == 0 {
-		return nil
-	}
-	for i := range s.office.Order {
-		switch l := s.office.At(i); l.Kind() {
-		case orphanSignal:
-			if err := s.host.DestroyChild(decodeLink(l.Payload())); err != nil {
-				return err
-			}
-		case unlinkSignal:
-			s.host.Unlink(decodeLink(l.Payload()))
-		}
-	}
+	s.sessions.noteDestroyedPlayers()
 	return nil
 }
 
@@ -231,7 +213,7 @@ func (s *state) halt(err error) error {
 	if err == nil {
 		return nil
 	}
-	halt := &contract.Halt{Tick: s.tick, Shard: s.id, Processor: "(engine)", Message: err.Error()}
+	halt := &contract.Halt{Tick: s.clock.tick, Shard: s.id, Processor: "(engine)", Message: err.Error()}
 	if panicked := (*ecs.PanicError)(nil); errors.As(err, &panicked) {
 		halt.Message, halt.Stack = fmt.Sprint(panicked.Value), string(panicked.Stack)
 		if pastALimit(err) {

@@ -14,7 +14,7 @@ import (
 // Inbox makes a processor a signal processor: it visits only the entities that have got one of
 // the inbox's signals in this tick, and that match a query. In a pump pass it is empty.
 type Inbox struct {
-	office *signalqueue.Office
+	queue  *signalqueue.Queue
 	query  *ecs.Query
 	reader *signalqueue.Reader
 	// wanted lists the slots, as slotOf numbers them, and has tells the same by slot.
@@ -23,14 +23,14 @@ type Inbox struct {
 	ahead  [32]ecs.Entity
 
 	// For Entities: the first letter of each entity, and the next letter of the same entity.
-	last         flatmap.Map
+	last         flatmap.Map[int32]
 	firsts, next []int32
 }
 
 // NewInbox returns an empty inbox for the entities that match a processor's query.
 func NewInbox(p *ecs.Processor, q *ecs.Query) *Inbox {
-	office := signalqueue.Of(p.World())
-	return &Inbox{office: office, query: q, reader: office.NewReader()}
+	queue := signalqueue.Of(p.World())
+	return &Inbox{queue: queue, query: q, reader: queue.NewReader()}
 }
 
 // slotOf numbers each kind twice: as sent, and as returned.
@@ -55,8 +55,8 @@ func (in *Inbox) wants(l signalqueue.Letter) bool {
 // letters returns how many letters to look through for some slots: all, or none.
 func (in *Inbox) letters(ctx *ecs.Context, slots ...int) int {
 	for _, slot := range slots {
-		if ctx.Pass() == 0 && in.office.Count(slot/2) > 0 {
-			return len(in.office.Order)
+		if ctx.Pass() == 0 && in.queue.Count(slot/2) > 0 {
+			return len(in.queue.Order)
 		}
 	}
 	return 0
@@ -67,7 +67,7 @@ type Delivery struct {
 	// Row is the receiving entity, for the Get method of the query's columns. A broadcast has none.
 	Row ecs.Row
 
-	office *signalqueue.Office
+	queue  *signalqueue.Queue
 	letter signalqueue.Letter
 }
 
@@ -81,7 +81,7 @@ func (d Delivery) From() ecs.Entity { return ecs.Entity(d.letter.From()) }
 func (d Delivery) Sent() uint64 { return d.letter.Sent() }
 
 // Name returns the signal's name.
-func (d Delivery) Name() string { return d.office.Catalog.Kinds[d.letter.Kind()].Name }
+func (d Delivery) Name() string { return d.queue.Catalog.Kinds[d.letter.Kind()].Name }
 
 // Address returns the envelope's To and Key. For a returned signal, that is who was not there.
 func (d Delivery) Address() (ecs.Entity, Key) {
@@ -104,7 +104,7 @@ type Mail struct {
 func (in *Inbox) Entities(ctx *ecs.Context) iter.Seq[Mail] {
 	return func(yield func(Mail) bool) {
 		for _, first := range in.group(ctx) {
-			row, ok := in.query.Find(ctx, ecs.Entity(in.office.At(int(first)).Target()))
+			row, ok := in.query.Find(ctx, ecs.Entity(in.queue.At(int(first)).Target()))
 			if !ok {
 				continue
 			}
@@ -123,12 +123,12 @@ func (in *Inbox) group(ctx *ecs.Context) []int32 {
 	in.last.Clear()
 	in.firsts, in.next = in.firsts[:0], slices.Grow(in.next[:0], n)[:n]
 	for i := range int32(n) {
-		l := in.office.At(int(i))
+		l := in.queue.At(int(i))
 		if !in.wants(l) {
 			continue
 		}
 		in.next[i] = -1
-		if before, ok := in.last.Swap(l.Target(), i); ok {
+		if before, ok := in.last.Put(l.Target(), i); ok {
 			in.next[before] = i
 		} else {
 			in.firsts = append(in.firsts, i)
@@ -140,8 +140,8 @@ func (in *Inbox) group(ctx *ecs.Context) []int32 {
 // Deliveries yields the entity's signals in order.
 func (m Mail) Deliveries() iter.Seq[Delivery] {
 	return func(yield func(Delivery) bool) {
-		office := m.inbox.office
-		for i := m.first; i >= 0 && yield(Delivery{m.Row, office, office.At(int(i))}); {
+		queue := m.inbox.queue
+		for i := m.first; i >= 0 && yield(Delivery{m.Row, queue, queue.At(int(i))}); {
 			i = m.inbox.next[i]
 		}
 	}
@@ -161,7 +161,7 @@ func Receive[T any](in *Inbox, s Signal[T]) Receiver[T] { return receiver(in, s,
 func Returned[T any](in *Inbox, s Signal[T]) Receiver[T] { return receiver(in, s, 2*s.kind+1) }
 
 func receiver[T any](in *Inbox, s Signal[T], slot int) Receiver[T] {
-	if s.office != in.office {
+	if s.queue != in.queue {
 		panic("signals: this signal belongs to another world: get it with Of in the same processor")
 	}
 	in.want(slot)
@@ -183,9 +183,9 @@ func (r Receiver[T]) All(ctx *ecs.Context) iter.Seq2[Delivery, T] {
 // deliver returns the letter at a place in the order, if it is of a slot and its target matches the query.
 func (in *Inbox) deliver(ctx *ecs.Context, i, slot int) (Delivery, bool) {
 	if i%len(in.ahead) == 0 {
-		in.lookAhead(i, slot)
+		in.prefetch(i, slot)
 	}
-	l := in.office.At(i)
+	l := in.queue.At(i)
 	if slotOf(l) != slot {
 		return Delivery{}, false
 	}
@@ -193,14 +193,14 @@ func (in *Inbox) deliver(ctx *ecs.Context, i, slot int) (Delivery, bool) {
 	if ok {
 		in.reader.Mark(i)
 	}
-	return Delivery{row, in.office, l}, ok
+	return Delivery{row, in.queue, l}, ok
 }
 
-// lookAhead warms the cache for the next few targets, which lie all over the shard's memory.
-func (in *Inbox) lookAhead(from, slot int) {
+// prefetch warms the cache for the next few targets, which lie all over the shard's memory.
+func (in *Inbox) prefetch(from, slot int) {
 	targets := in.ahead[:0]
-	for i := from; i < min(from+len(in.ahead), len(in.office.Order)); i++ {
-		if l := in.office.At(i); slotOf(l) == slot {
+	for i := from; i < min(from+len(in.ahead), len(in.queue.Order)); i++ {
+		if l := in.queue.At(i); slotOf(l) == slot {
 			targets = append(targets, ecs.Entity(l.Target()))
 		}
 	}
@@ -210,9 +210,9 @@ func (in *Inbox) lookAhead(from, slot int) {
 // Broadcasts yields this tick's signals to every shard, in order.
 func (r Receiver[T]) Broadcasts(ctx *ecs.Context) iter.Seq2[Delivery, T] {
 	return func(yield func(Delivery, T) bool) {
-		office := r.inbox.office
+		queue := r.inbox.queue
 		for i := range r.inbox.letters(ctx, r.slot) {
-			if l := office.At(i); l.Has(signalqueue.Broadcast) && slotOf(l) == r.slot && !yield(Delivery{office: office, letter: l}, r.unpack(l)) {
+			if l := queue.At(i); l.Has(signalqueue.Broadcast) && slotOf(l) == r.slot && !yield(Delivery{queue: queue, letter: l}, r.unpack(l)) {
 				return
 			}
 		}
@@ -247,10 +247,10 @@ func (r Receiver[T]) unpack(l signalqueue.Letter) (payload T) {
 // their living targets in order. The slice is valid during the call. On a shard, fn must not
 // change the state. Subscribe panics if the name is not registered.
 func Subscribe(w *ecs.World, name string, fn func(name string, entities []ecs.Entity)) (unsubscribe func()) {
-	office := signalqueue.Of(w)
-	kind, err := office.Catalog.Named(name)
+	queue := signalqueue.Of(w)
+	kind, err := queue.Catalog.Named(name)
 	if err != nil {
 		panic(err)
 	}
-	return office.Listen(kind, fn)
+	return queue.Listen(kind, fn)
 }

@@ -42,7 +42,7 @@ func (t Timer) Due() uint64 { return t.raw.Due }
 
 // Signal is a handle on one name, whose payload is a T, in one world.
 type Signal[T any] struct {
-	office *signalqueue.Office
+	queue  *signalqueue.Queue
 	layout *packed.Type
 	kind   int
 }
@@ -52,18 +52,18 @@ func Of[T any](scope Scope) Signal[T] { return Named[T](scope, "") }
 
 // Named returns the signal of a name. It panics unless that is registered with the payload type T.
 func Named[T any](scope Scope, name string) Signal[T] {
-	office := signalqueue.Of(scope.World())
-	kind := office.Catalog.Find(reflect.TypeFor[T](), name)
-	return Signal[T]{office, office.Catalog.Kinds[kind].Layout, kind}
+	queue := signalqueue.Of(scope.World())
+	kind := queue.Catalog.Find(reflect.TypeFor[T](), name)
+	return Signal[T]{queue, queue.Catalog.Kinds[kind].Layout, kind}
 }
 
 // Send sends a signal. It does not allocate, and parallel tasks can call it with their own contexts.
 func (s Signal[T]) Send(ctx *ecs.Context, e Envelope, payload T) Timer {
 	h := signalqueue.Header{Kind: uint16(s.kind)}
-	e.address(&h, s.office)
-	lane, timer := s.office.Start(ctx, &h, s.layout.PackedSize)
+	e.address(&h, s.queue)
+	out, timer := s.queue.Start(ctx, &h, s.layout.PackedSize)
 	// SAFETY: the layout is that of T.
-	lane.Letters = s.layout.Pack(lane.Letters, unsafe.Pointer(&payload))
+	out.Letters = s.layout.Pack(out.Letters, unsafe.Pointer(&payload))
 	return Timer{timer}
 }
 
@@ -76,21 +76,21 @@ func (s Signal[T]) SendMany(ctx *ecs.Context, e Envelope, to []ecs.Entity, paylo
 
 // Cancel stops a delayed signal, from any shard. That works until two ticks before it is due;
 // later, Cancel does nothing and returns false. Cancelling twice is harmless.
-func (s Signal[T]) Cancel(ctx *ecs.Context, t Timer) bool { return s.office.Cancel(ctx, t.raw) }
+func (s Signal[T]) Cancel(ctx *ecs.Context, t Timer) bool { return s.queue.Cancel(ctx, t.raw) }
 
-func (e *Envelope) address(h *signalqueue.Header, office *signalqueue.Office) {
+func (e *Envelope) address(h *signalqueue.Header, queue *signalqueue.Queue) {
 	h.From, h.To, h.Delay = uint64(e.From), signalqueue.Key{Low: uint64(e.To)}, uint32(max(e.Delay, 1))
 	if !e.Key.IsZero() {
 		h.To = e.Key.raw
 	}
 	if e.To != 0 && !e.Key.IsZero() || e.EveryShard || e.Return || e.After != 0 || uint(e.Delay) > MaxDelay {
-		e.addressRare(h, office)
+		e.addressRare(h, queue)
 	}
 }
 
-func (e *Envelope) addressRare(h *signalqueue.Header, office *signalqueue.Office) {
+func (e *Envelope) addressRare(h *signalqueue.Header, queue *signalqueue.Queue) {
 	// A duration of exactly n ticks must not become n+1 through rounding.
-	after := math.Ceil(float64(e.After.Seconds()*office.TickRate) * (1 - 1e-12))
+	after := math.Ceil(float64(e.After.Seconds()*queue.TickRate) * (1 - 1e-12))
 	switch {
 	case e.To != 0 && !e.Key.IsZero(), e.EveryShard && h.To != signalqueue.Key{}:
 		panic("signals: an envelope has two addresses: set one of To, Key and EveryShard")

@@ -10,8 +10,8 @@ import (
 
 // Post delivers the signals of one world that is not a shard. It keeps that world's time.
 type Post struct {
-	office *signalqueue.Office
-	keys   signalqueue.Keys
+	queue *signalqueue.Queue
+	keys  signalqueue.Keys
 }
 
 // Attach gives a world signals, at so many ticks a second. Call it before adding processors.
@@ -19,16 +19,16 @@ func Attach(w *ecs.World, tickRate float64) *Post {
 	if !(tickRate > 0) { // NaN must fail too.
 		panic(fmt.Errorf("signals: a tick rate of %v is not positive", tickRate))
 	}
-	return &Post{office: signalqueue.Attach(w, &signalqueue.Catalog{Noun: "signal"}, 0, tickRate)}
+	return &Post{queue: signalqueue.Attach(w, &signalqueue.Catalog{Noun: "signal"}, 0, tickRate)}
 }
 
 // Register adds a name whose payload is a T: plain data, or an empty struct.
 func Register[T any](p *Post, name string) error {
-	return p.office.Catalog.Add(name, reflect.TypeFor[T]())
+	return p.queue.Catalog.Add(name, reflect.TypeFor[T]())
 }
 
 // World returns the world, which makes a Post a [Scope].
-func (p *Post) World() *ecs.World { return p.office.World }
+func (p *Post) World() *ecs.World { return p.queue.World }
 
 // Bind puts an entity under a key for the rest of its life. It returns false if the key is
 // taken or the entity has one.
@@ -46,16 +46,16 @@ func (p *Post) resolve(key signalqueue.Key) uint64 {
 // Step delivers the signals of the next tick, counting from 1, and runs the world's pipeline for it.
 func (p *Post) Step() error {
 	p.World().Flush()
-	for l := range signalqueue.Letters(p.office.Due()) {
+	for l := range signalqueue.Letters(p.queue.Due()) {
 		if to := l.Address(); l.Target() == 0 && to.High != 0 {
 			l.SetTarget(p.resolve(to))
 		}
-		p.office.Accept(l)
+		p.queue.Accept(l)
 	}
-	p.office.Open()
-	defer p.office.Close()
-	return p.World().Pipeline().Run(p.office.Now, 1/p.office.TickRate)
+	p.queue.Open()
+	defer p.queue.Close()
+	return p.World().Pipeline().Run(p.queue.Now, 1/p.queue.TickRate)
 }
 
 // DeadLetters returns how many signals have found their target dead or their key unknown.
-func (p *Post) DeadLetters() uint64 { return p.office.Dead }
+func (p *Post) DeadLetters() uint64 { return p.queue.Dead }

@@ -1,76 +1,120 @@
-// Package flatmap is a hash table from entities to small numbers, for tables that are
-// refilled in every tick. A look-up costs a fraction of that in a Go map.
+// Package flatmap is the engine's hash table, for look-ups that happen once for each entity or signal.
+//
+// It is one array of (key, value) entries, probed linearly and at most half full. A look-up usually
+// touches one cache line, which can be prefetched, where a Go map touches several. Key 0 marks an
+// empty entry, so it cannot be stored. The table holds no pointers unless its values do.
 package flatmap
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+	"unsafe"
+)
 
 // Map maps non-zero keys to values. The zero Map is empty and ready.
-type Map struct {
-	slots []slot
-	shift uint8
-	count int
+type Map[V any] struct {
+	entries []entry[V] // a power of two
+	count   int
+	shift   uint8
 }
 
-type slot struct {
+type entry[V any] struct {
 	key   uint64
-	value int32
+	value V
 }
+
+// home returns where the search for a key starts. The factor is 2^64 divided by the golden ratio.
+func (m *Map[V]) home(key uint64) int { return int(key * 0x9e3779b97f4a7c15 >> (m.shift & 63)) }
 
 // Len returns the number of keys.
-func (m *Map) Len() int { return m.count }
+func (m *Map[V]) Len() int { return m.count }
 
-// Get returns the value of a key.
-func (m *Map) Get(key uint64) (int32, bool) {
+// Find returns the value of a key, or nil. The pointer holds until the next Put or Remove.
+func (m *Map[V]) Find(key uint64) *V {
 	if m.count == 0 {
-		return 0, false
+		return nil
 	}
-	s := m.find(key)
-	return s.value, s.key != 0
+	for i := m.home(key); m.entries[i].key != 0; i = (i + 1) & (len(m.entries) - 1) {
+		if m.entries[i].key == key {
+			return &m.entries[i].value
+		}
+	}
+	return nil
 }
 
-// Swap sets the value of a key, and returns the one that it had.
-func (m *Map) Swap(key uint64, value int32) (old int32, existed bool) {
-	if 2*m.count >= len(m.slots) {
+// Address returns the memory that Find reads first, for prefetching. The map must not be empty.
+func (m *Map[V]) Address(key uint64) unsafe.Pointer { return unsafe.Pointer(&m.entries[m.home(key)]) }
+
+// Put sets the value of a key, and returns the one that it had.
+func (m *Map[V]) Put(key uint64, value V) (old V, existed bool) {
+	if 2*m.count >= len(m.entries) {
 		m.grow()
 	}
-	s := m.find(key)
-	old, existed = s.value, s.key != 0
+	i := m.home(key)
+	for m.entries[i].key != 0 && m.entries[i].key != key {
+		i = (i + 1) & (len(m.entries) - 1)
+	}
+	e := &m.entries[i]
+	old, existed = e.value, e.key != 0
 	if !existed {
 		m.count++
 	}
-	*s = slot{key, value}
+	*e = entry[V]{key, value}
 	return old, existed
 }
 
-// Clear removes all keys. It keeps the memory unless little of it was in use.
-func (m *Map) Clear() {
-	if m.count == 0 {
-		return
-	}
-	if len(m.slots) > 1024 && m.count < len(m.slots)/32 {
-		m.slots = nil
-	}
-	clear(m.slots)
-	m.count = 0
-}
-
-// find returns the slot that holds a key, or the empty one where it belongs.
-func (m *Map) find(key uint64) *slot {
-	mask := uint64(len(m.slots) - 1)
-	for i := (key ^ key>>29) * 0x9E3779B97F4A7C15 >> (m.shift & 63); ; i = (i + 1) & mask {
-		if s := &m.slots[i]; s.key == key || s.key == 0 {
-			return s
+func (m *Map[V]) grow() {
+	old := m.entries
+	size := max(8, 2*len(old))
+	m.entries, m.count = make([]entry[V], size), 0
+	m.shift = uint8(64 - bits.TrailingZeros(uint(size)))
+	for _, e := range old {
+		if e.key != 0 {
+			m.Put(e.key, e.value)
 		}
 	}
 }
 
-func (m *Map) grow() {
-	old := m.slots
-	m.slots = make([]slot, max(16, 2*len(old)))
-	m.shift = uint8(64 - bits.TrailingZeros(uint(len(m.slots))))
-	for _, s := range old {
-		if s.key != 0 {
-			*m.find(s.key) = s
+// Remove takes out a key, if it is there.
+func (m *Map[V]) Remove(key uint64) {
+	if m.Find(key) == nil {
+		return
+	}
+	mask := len(m.entries) - 1
+	hole := m.home(key)
+	for m.entries[hole].key != key {
+		hole = (hole + 1) & mask
+	}
+	// Shift back the entries that probed past the hole, so that no tombstones pile up.
+	for i := (hole + 1) & mask; m.entries[i].key != 0; i = (i + 1) & mask {
+		if (i-m.home(m.entries[i].key))&mask >= (i-hole)&mask {
+			m.entries[hole], hole = m.entries[i], i
+		}
+	}
+	m.entries[hole] = entry[V]{}
+	m.count--
+}
+
+// Clear removes all keys. It keeps the memory unless little of it was in use.
+func (m *Map[V]) Clear() {
+	if m.count == 0 {
+		return
+	}
+	if len(m.entries) > 1024 && m.count < len(m.entries)/32 {
+		m.entries = nil
+	}
+	clear(m.entries)
+	m.count = 0
+}
+
+// Clone returns a copy that shares no entries with m.
+func (m *Map[V]) Clone() Map[V] { return Map[V]{slices.Clone(m.entries), m.count, m.shift} }
+
+// All yields the keys and values. Their order depends on the map's history, so no state may depend on it.
+func (m *Map[V]) All(yield func(uint64, V) bool) {
+	for _, e := range m.entries {
+		if e.key != 0 && !yield(e.key, e.value) {
+			return
 		}
 	}
 }

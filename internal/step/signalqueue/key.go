@@ -37,7 +37,9 @@ func decimal(s string) (uint64, bool) {
 }
 
 // Hash spreads keys evenly. It picks home shards, so it can never change.
-func (k Key) Hash() uint64 { return Mix(k.Low ^ k.High*0x9E3779B97F4A7C15) }
+func (k Key) Hash() uint64 { return Mix(k.fold()) }
+
+func (k Key) fold() uint64 { return k.Low ^ k.High*0x9E3779B97F4A7C15 }
 
 // Home returns the shard that a key belongs to.
 func (k Key) Home(shards int) int { return int((k.Hash() >> 32) * uint64(shards) >> 32) }

@@ -1,59 +1,44 @@
 package signalqueue
 
-// keyTable maps keys to entities by linear probing. Every signal to a key goes through it, and a
-// look-up touches one cache line where a Go map touches three.
+import "github.com/throng-sim/throng/internal/base/flatmap"
+
+// keyTable maps keys to entities. Every signal to a key goes through it.
+//
+// A key has 128 bits, and a flatmap's has 64. So a key is filed under its two halves folded into one,
+// with its high half beside the entity: those two determine the key. The rare key that folds to zero,
+// or to the same number as another, goes into a Go map.
 type keyTable struct {
-	slots []keySlot
-	count int
+	byFold   flatmap.Map[keyedEntity]
+	overflow map[Key]uint64
 }
 
-// keySlot is empty if entity is 0.
-type keySlot struct {
-	key    Key
-	entity uint64
-}
+type keyedEntity struct{ high, entity uint64 }
 
-// first returns where the search for a key starts. The high bits of its hash have picked the shard.
-func (t *keyTable) first(key Key) int { return int(key.Hash()) & (len(t.slots) - 1) }
-
-// find returns the slot that holds a key, or the empty one where it belongs.
-func (t *keyTable) find(key Key) int {
-	i := t.first(key)
-	for t.slots[i].key != key && t.slots[i].entity != 0 {
-		i = (i + 1) & (len(t.slots) - 1)
-	}
-	return i
-}
-
+// get returns the entity under a key, or 0.
 func (t *keyTable) get(key Key) uint64 {
-	if t.count == 0 {
-		return 0
+	if found := t.byFold.Find(key.fold()); found != nil && found.high == key.High {
+		return found.entity
 	}
-	return t.slots[t.find(key)].entity
+	return t.overflow[key]
 }
 
+// add files a key that is not there.
 func (t *keyTable) add(key Key, entity uint64) {
-	t.count++
-	if 2*t.count > len(t.slots) {
-		old := t.slots
-		t.slots = make([]keySlot, max(16, 2*len(old)))
-		for _, s := range old {
-			if s.entity != 0 {
-				t.slots[t.find(s.key)] = s
-			}
-		}
+	if key.fold() != 0 && t.byFold.Find(key.fold()) == nil {
+		t.byFold.Put(key.fold(), keyedEntity{key.High, entity})
+		return
 	}
-	t.slots[t.find(key)] = keySlot{key, entity}
+	if t.overflow == nil {
+		t.overflow = map[Key]uint64{}
+	}
+	t.overflow[key] = entity
 }
 
-// remove takes out a key that is there, and closes the gap so that no search stops early.
+// remove takes out a key that is there.
 func (t *keyTable) remove(key Key) {
-	mask, gap := len(t.slots)-1, t.find(key)
-	for i := (gap + 1) & mask; t.slots[i].entity != 0; i = (i + 1) & mask {
-		if (i-t.first(t.slots[i].key))&mask >= (i-gap)&mask {
-			t.slots[gap], gap = t.slots[i], i
-		}
+	if _, ok := t.overflow[key]; ok {
+		delete(t.overflow, key)
+	} else {
+		t.byFold.Remove(key.fold())
 	}
-	t.slots[gap] = keySlot{}
-	t.count--
 }
