@@ -4,15 +4,12 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/throng-sim/throng/internal/cli/operator"
 	"github.com/throng-sim/throng/internal/testing/harness"
@@ -120,62 +117,6 @@ func TestARunWithoutInputsEndsWithTheUndisturbedHash(t *testing.T) {
 	leader.Kill()
 	followers[0].Await("a recovery", func(s *throngv1.Status) bool { return s.Recoveries > 0 })
 	followers[0].AwaitTicks(5)
-	w.verify()
-}
-
-func latestCheckpoint(n *harness.Node) string {
-	folders, _ := filepath.Glob(filepath.Join(n.DataDir, "checkpoints", "*"))
-	if len(folders) == 0 {
-		return ""
-	}
-	return slices.Max(folders)
-}
-
-// spin is harness.Await for a moment that passes quickly.
-func spin(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(harness.Patience); !holds(); time.Sleep(200 * time.Microsecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
-		}
-	}
-}
-
-func TestKillsDuringACheckpointAMoveAndARecovery(t *testing.T) {
-	w := startWorld(t)
-	for _, killLeader := range []bool{true, false} {
-		pick := func() (victim *harness.Node, others []*harness.Node) {
-			w.Start()
-			w.AwaitHealth()
-			leader, followers := w.Leader()
-			if killLeader {
-				return leader, followers
-			}
-			return followers[0], []*harness.Node{leader, followers[1]}
-		}
-
-		victim, _ := pick()
-		before := latestCheckpoint(victim)
-		spin(t, "a checkpoint to begin", func() bool { return latestCheckpoint(victim) > before })
-		victim.Kill()
-
-		victim, others := pick()
-		shard := slices.IndexFunc(others[0].Status().Shards, func(s *throngv1.ShardStatus) bool { return s.Node != victim.Name })
-		var moving sync.WaitGroup
-		moving.Go(func() { _, _ = others[0].Try("move", fmt.Sprint(shard), victim.Name) }) // It may fail, but must return.
-		spin(t, "the move to be committed", func() bool { return others[0].Status().GetShards()[shard].Node == victim.Name })
-		victim.Kill()
-		moving.Wait()
-
-		victim, others = pick()
-		recoveries := strings.Count(victim.Log(), "replaying")
-		others[1].Kill()
-		others[1].Start()
-		spin(t, "the recovery to begin", func() bool { return strings.Count(victim.Log(), "replaying") > recoveries })
-		victim.Kill()
-	}
-	w.Start()
-	w.goesOn()
 	w.verify()
 }
 

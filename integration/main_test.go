@@ -28,7 +28,7 @@ var self string
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asNode) != "" {
-		throng.Main(phold.New(), drift.New(), flock.New(), life.New(), fragile(os.Getenv(variant)))
+		throng.Main(holdable(phold.New()), drift.New(), flock.New(), life.New(), fragile(os.Getenv(variant)))
 		return
 	}
 	var err error

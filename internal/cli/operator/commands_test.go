@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/throng-sim/throng/internal/testing/harness"
 	"github.com/throng-sim/throng/internal/testing/nodetest"
 	"github.com/throng-sim/throng/internal/testing/oracle"
 	"github.com/throng-sim/throng/internal/testing/testgame"
@@ -198,18 +199,14 @@ func TestEachMistakeGivesOneMessage(t *testing.T) {
 }
 
 func TestUnreachableNodes(t *testing.T) {
-	listen := func() net.Listener {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { listener.Close() })
-		return listener
+	mute, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
 	}
-	n, mute, gone := startPhold(t), listen(), listen()
-	gone.Close()
-	nodetest.Coordinator(t, "--addr", gone.Addr().String(), "status").Fails(t, "cannot reach a node at "+gone.Addr().String())
-	nodetest.Coordinator(t, "--addr", gone.Addr().String()+","+n.Addr, "step").Prints(t, "tick 1")
+	defer mute.Close()
+	n, gone := startPhold(t), harness.FreeAddress(t)
+	nodetest.Coordinator(t, "--addr", gone, "status").Fails(t, "cannot reach a node at "+gone)
+	nodetest.Coordinator(t, "--addr", gone+","+n.Addr, "step").Prints(t, "tick 1")
 	nodetest.Coordinator(t, "--addr", mute.Addr().String(), "--timeout=200ms", "input", "inject").Fails(t, "pass --idempotency-key")
 }
 

@@ -8,7 +8,6 @@ package transport
 import (
 	"bytes"
 	"log/slog"
-	"net"
 	"net/netip"
 	"testing"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/throng-sim/throng/internal/testing/harness"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -29,13 +29,9 @@ type end struct {
 }
 
 func listen(t *testing.T, boot uint64, name string) *end {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	e := &end{Peer: Peer{boot, name, netip.MustParseAddrPort(free.Addr().String())}, order: make(chan []byte, 1000)}
-	free.Close()
+	e := &end{Peer: Peer{boot, name, netip.MustParseAddrPort(harness.FreeAddress(t))}, order: make(chan []byte, 1000)}
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	var err error
 	e.Transport, err = Listen(system, Config{
 		Boot: boot, Bind: e.Address, Advertise: e.Address,
 		Cluster: func(uint64, *throngv1.ClusterMessage) { e.order <- nil },

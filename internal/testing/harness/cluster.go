@@ -7,8 +7,6 @@ package harness
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -123,27 +121,6 @@ func Context(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	t.Cleanup(cancel)
 	return ctx
-}
-
-var handedOut sync.Map
-
-// FreeAddress returns a loopback address whose port is free, as are the two after it. They lie below
-// the range that outgoing connections use, so they stay free while a node is down.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	for range 1000 {
-		port := 12000 + 3*rand.IntN(6000)
-		_, taken := handedOut.LoadOrStore(port, true)
-		for i := 0; i < 3 && !taken; i++ {
-			listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port+i))
-			taken = err != nil || listener.Close() != nil
-		}
-		if !taken {
-			return fmt.Sprintf("127.0.0.1:%d", port)
-		}
-	}
-	t.Fatal("found no free ports")
-	return ""
 }
 
 var binaries struct {
