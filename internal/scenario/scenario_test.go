@@ -101,6 +101,27 @@ func TestSpellingsOfOneWorld(t *testing.T) {
 	}
 }
 
+// Released builds read these, though stricter parsers refuse them or read something else.
+func TestLenientYAMLIsRead(t *testing.T) {
+	for text, want := range map[string][]string{
+		"a: [x, y]#comment":           {"x", "y"},
+		"a:\n  - 'x'#comment":         {"x"},
+		"a: [+, -]":                   {"+", "-"},
+		"a: [x:]":                     {"x:"},
+		"a:\n  - x\n\t# c\n  - y":     {"x", "y"},
+		"a:\n  - |\n    x\n\t\n  - y": {"x\n", "y"},
+	} {
+		var got []string
+		s, err := Parse("s.yaml", []byte("simulation: ants\n"+text), Options{Defaults: defaults})
+		if err == nil {
+			err = s.Section("a").Decode(&got)
+		}
+		if err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %q, %v", text, got, err)
+		}
+	}
+}
+
 func TestErrorsNamePlaceAndCause(t *testing.T) {
 	bomb := "a: &a0 [x, x]\n"
 	for i := range 25 {

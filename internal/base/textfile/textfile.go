@@ -4,14 +4,19 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"unicode/utf16"
+	"regexp"
+	"slices"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Read returns the normalised text of a file of at most limit bytes.
@@ -73,77 +78,54 @@ func Size(n int64) string {
 // Normalize returns text as UTF-8 with "\n" line endings and no byte-order mark.
 // It refuses other encodings, whose letters it could only guess. name is for errors.
 func Normalize(name string, raw []byte) ([]byte, error) {
-	if order := utf16Order(raw); order != nil {
-		var err error
-		if raw, err = fromUTF16(raw, order); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(unmarked(raw)), raw)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	text := bytes.TrimLeft(raw, "\ufeff")
-	if len(text) == 0 {
-		return nil, nil
-	}
-	text = collapseReturns(text)
-	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	damaged := bytes.Contains(decoded, replacement) && !encodesAs(decoded, raw)
+	text := lineEnding.ReplaceAllFunc(bytes.TrimLeft(decoded, "\ufeff"), func(ending []byte) []byte {
+		return bytes.Repeat([]byte("\n"), cmp.Or(bytes.Count(ending, []byte("\n")), len(ending)))
+	})
 	line := 0
 	for content := range bytes.Lines(text) {
 		line++
 		if bytes.IndexByte(content, 0) >= 0 {
 			return nil, fmt.Errorf("%s:%d: has a zero byte, so it is not text in UTF-8 or UTF-16", name, line)
 		}
-		if !utf8.Valid(content) {
-			return nil, fmt.Errorf("%s:%d: is not valid UTF-8; save the file as UTF-8", name, line)
+		if !utf8.Valid(content) || damaged && bytes.Contains(content, replacement) {
+			return nil, fmt.Errorf("%s:%d: is not valid UTF-8 or UTF-16; save the file as UTF-8", name, line)
 		}
 	}
 	return text, nil
 }
 
-// collapseReturns drops the carriage returns before each line feed.
-func collapseReturns(text []byte) []byte {
-	out := make([]byte, 0, len(text))
-	for line := range bytes.Lines(text) {
-		body, ended := bytes.CutSuffix(line, []byte("\n"))
-		if ended {
-			out = append(append(out, bytes.TrimRight(body, "\r")...), '\n')
-		} else {
-			out = append(out, body...)
-		}
-	}
-	return out
+var (
+	utf16LE = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	utf16BE = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+)
+
+// replacement is what the decoder writes for broken UTF-16. A sound file may hold it too.
+var replacement = []byte("\ufffd")
+
+// encodesAs reports whether text is all that raw says after its mark, so that the decoder has replaced nothing.
+func encodesAs(text, raw []byte) bool {
+	return slices.ContainsFunc([]encoding.Encoding{encoding.Nop, utf16LE, utf16BE}, func(e encoding.Encoding) bool {
+		again, err := e.NewEncoder().Bytes(text)
+		return err == nil && bytes.HasSuffix(raw, again)
+	})
 }
 
-// utf16Order tells UTF-16 by its mark or, lacking one, by the zero half of a first ASCII letter.
-func utf16Order(raw []byte) binary.ByteOrder {
+// Any number of carriage returns and a line feed end one line. Without the line feed, each ends a line.
+var lineEnding = regexp.MustCompile(`\r+\n?`)
+
+// unmarked returns the decoder for a file without a byte-order mark. Released builds read UTF-16 without one,
+// by the zero half of its first letter, and a secret file that is read in another way is another secret.
+func unmarked(raw []byte) transform.Transformer {
 	switch {
-	case len(raw) < 2:
-		return nil
-	case raw[0] == 0xff && raw[1] == 0xfe, raw[0] != 0 && raw[1] == 0:
-		return binary.LittleEndian
-	case raw[0] == 0xfe && raw[1] == 0xff, raw[0] == 0 && raw[1] != 0:
-		return binary.BigEndian
+	case len(raw) < 2 || (raw[0] == 0) == (raw[1] == 0):
+		return transform.Nop
+	case raw[0] == 0:
+		return utf16BE.NewDecoder()
 	}
-	return nil
-}
-
-func fromUTF16(raw []byte, order binary.ByteOrder) ([]byte, error) {
-	if len(raw)%2 != 0 {
-		return nil, errors.New("looks like UTF-16, but ends in the middle of a character")
-	}
-	out := make([]byte, 0, len(raw)/2)
-	for i := 0; i < len(raw); i += 2 {
-		r := rune(order.Uint16(raw[i:]))
-		if utf16.IsSurrogate(r) {
-			var low rune
-			i += 2
-			if i < len(raw) {
-				low = rune(order.Uint16(raw[i:]))
-			}
-			r = utf16.DecodeRune(r, low)
-			if r == utf8.RuneError {
-				return nil, fmt.Errorf("line %d is not valid UTF-16", 1+bytes.Count(out, []byte("\n")))
-			}
-		}
-		out = utf8.AppendRune(out, r)
-	}
-	return out, nil
+	return utf16LE.NewDecoder()
 }

@@ -19,7 +19,7 @@ func inUTF16(text string, order binary.AppendByteOrder) string {
 }
 
 func TestEveryWayToSaveGivesTheSameText(t *testing.T) {
-	const clean = "name: Zoë 🐜\n\nseed: 1"
+	const clean = "name: Zoë 🐜 \ufffd\n\nseed: 1"
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	for name, raw := range map[string]string{
 		"clean":               clean,
@@ -30,6 +30,7 @@ func TestEveryWayToSaveGivesTheSameText(t *testing.T) {
 		"CR":                  strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16 LE":           inUTF16("\ufeff"+crlf, binary.LittleEndian),
 		"UTF-16 BE":           inUTF16("\ufeff"+crlf, binary.BigEndian),
+		"UTF-16, two marks":   inUTF16("\ufeff\ufeff"+crlf, binary.LittleEndian),
 		"UTF-16 LE, no mark":  inUTF16(crlf, binary.LittleEndian),
 		"UTF-16 BE, no mark":  inUTF16(crlf, binary.BigEndian),
 	} {
@@ -43,8 +44,10 @@ func TestOtherEncodingsAreRefused(t *testing.T) {
 	for raw, want := range map[string]string{
 		"ab\nZo\xeb":            "f:2: is not valid UTF-8",
 		"ab\n\ncd\x00":          "f:3: has a zero byte",
-		"\xff\xfea\x00b":        "middle of a character",
-		"\xff\xfe\x00\xd8a\x00": "line 1 is not valid UTF-16",
+		"\xff\xfea\x00b":        "f:1: is not valid UTF-8 or UTF-16",
+		"\xff\xfe\x00\xd8a\x00": "f:1: is not valid UTF-8 or UTF-16",
+		"a\x00\n\x00\x00\xdc":   "f:2: is not valid UTF-8 or UTF-16",
+		"\ufeffZo\xeb":          "f:1: is not valid UTF-8",
 	} {
 		if _, err := Normalize("f", []byte(raw)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", raw, err, want)
