@@ -16,13 +16,14 @@ type domain struct {
 	name       string
 	attributes []attribute
 	slots      map[string]uint8
-	// order has every slot after those that it reads. Of those, flowing has the ones that
+	// order has every slot after those that it reads. Of those, timeDependent has the ones that
 	// change with time: the regenerating ones, and all that depend on them.
-	order, flowing, regenerating []uint8
+	order, timeDependent, regenerating []uint8
 	// watched holds the slots that have marks or notify.
 	watched []uint8
 }
 
+// attribute is the compiled rules of one slot of a domain. at is its place in the scenario, for errors.
 type attribute struct {
 	name                     string
 	at                       shard.Node
@@ -83,7 +84,7 @@ func (d *domain) read(n shard.Node) error {
 			return err
 		}
 	}
-	return d.classify()
+	return d.classifySlots()
 }
 
 func (a *attribute) read(slots map[string]uint8) (err error) {
@@ -139,7 +140,7 @@ func (d *domain) sort(slot uint8, path []string) error {
 	return nil
 }
 
-func (d *domain) classify() error {
+func (d *domain) classifySlots() error {
 	var flowing uint16
 	for _, slot := range d.order {
 		a := &d.attributes[slot]
@@ -148,7 +149,7 @@ func (d *domain) classify() error {
 		}
 		if a.regen != nil || a.reads()&flowing != 0 {
 			flowing |= 1 << slot
-			d.flowing = append(d.flowing, slot)
+			d.timeDependent = append(d.timeDependent, slot)
 		}
 		if a.notify || len(a.marks) > 0 {
 			d.watched = append(d.watched, slot)

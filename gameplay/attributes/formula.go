@@ -16,6 +16,7 @@ import (
 // A formula is a program for a stack machine. It is nil where the scenario gives none.
 type formula []instruction
 
+// instruction pushes a number or the value of a slot, or replaces the top operands with their result.
 type instruction struct {
 	op     opcode
 	slot   uint8
@@ -61,6 +62,7 @@ func parseFormula(text string, slots map[string]uint8) (formula, error) {
 	return c.formula, err
 }
 
+// compiler turns an expression, as Go's parser reads it, into a formula. slots maps attributes' names to their slots.
 type compiler struct {
 	slots   map[string]uint8
 	formula formula
@@ -91,11 +93,11 @@ func (c *compiler) emit(e ast.Expr, depth int) error {
 			return c.emit(e.X, depth)
 		}
 		if e.Op == token.SUB {
-			return c.operate(opNegate, depth, e.X)
+			return c.emitOperation(opNegate, depth, e.X)
 		}
 	case *ast.BinaryExpr:
 		if op, ok := operators[e.Op]; ok {
-			return c.operate(op, depth, e.X, e.Y)
+			return c.emitOperation(op, depth, e.X, e.Y)
 		}
 	case *ast.CallExpr:
 		if name, ok := e.Fun.(*ast.Ident); ok {
@@ -116,10 +118,10 @@ func (c *compiler) call(name string, depth int, arguments []ast.Expr) error {
 	if op >= opAdd && len(arguments) != 2 {
 		return fmt.Errorf("%s takes two arguments", name)
 	}
-	return c.operate(op, depth, arguments...)
+	return c.emitOperation(op, depth, arguments...)
 }
 
-func (c *compiler) operate(op opcode, depth int, operands ...ast.Expr) error {
+func (c *compiler) emitOperation(op opcode, depth int, operands ...ast.Expr) error {
 	for i, operand := range operands {
 		if err := c.emit(operand, depth+i); err != nil {
 			return err

@@ -94,7 +94,7 @@ func (s *sheet) settle(tick uint64, tickLength float64) {
 		rate := s.domain.attributes[slot].regen.value(&s.values.Slots)
 		s.store(&s.ledger.Base[slot], s.ledger.Base[slot]+float64(rate*elapsed))
 	}
-	s.evaluate(s.domain.flowing)
+	s.evaluate(s.domain.timeDependent)
 }
 
 func (s *sheet) store(to *float64, v float64) {

@@ -25,6 +25,7 @@ const (
 	keepRight = 0.1
 )
 
+// avoidance is a processor's access to the bodies around a walker, as they were in the previous tick.
 type avoidance struct {
 	near       *space.Neighbourhood
 	velocities space.Column[motion.Velocity]
@@ -40,7 +41,7 @@ func newAvoidance(p *ecs.Processor) avoidance {
 }
 
 // avoid returns the direction and speed to take in place of the wished ones.
-func (a *avoidance) avoid(s *stride, wish vec.V, speed float64) (vec.V, float64) {
+func (a *avoidance) avoid(s *walkerStep, wish vec.V, speed float64) (vec.V, float64) {
 	right, centre := wish.Right(), space.Position{X: s.at.X, Y: s.at.Y}
 	var push vec.V
 	var swerve float64
@@ -75,7 +76,7 @@ func (a *avoidance) avoid(s *stride, wish vec.V, speed float64) (vec.V, float64)
 }
 
 // gap returns the free distance to the nearest body that lies in a direction.
-func (a *avoidance) gap(s *stride, direction vec.V) float64 {
+func (a *avoidance) gap(s *walkerStep, direction vec.V) float64 {
 	gap := math.Inf(1)
 	for n := range a.near.Circle(space.Position{X: s.at.X, Y: s.at.Y}, sight) {
 		offset, contact := vec.V{X: n.DX, Y: n.DY}, s.radius+a.radii.Get(n).Value

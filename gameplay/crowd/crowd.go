@@ -89,7 +89,7 @@ const (
 )
 
 // To orders a walk to the point on the lanes that is nearest to a place.
-func To(place space.Position) Order { return Order{kind: placeOrder, to: flat(place)} }
+func To(place space.Position) Order { return Order{kind: placeOrder, to: toVec(place)} }
 
 // ToLane orders a walk to a random point of a lane.
 func ToLane(lane LaneID) Order { return Order{kind: laneOrder, lane: lane} }
@@ -180,4 +180,4 @@ func (n *network) find(name string) (LaneID, error) {
 	return 0, conf.Unknown("lane", name, n.named)
 }
 
-func flat(p space.Position) vec.V { return vec.V{X: p.X, Y: p.Y} }
+func toVec(p space.Position) vec.V { return vec.V{X: p.X, Y: p.Y} }

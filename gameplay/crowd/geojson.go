@@ -180,7 +180,7 @@ func (o *geoObject) lane(points []space.Position) Lane {
 }
 
 func bounds(lanes []mapLane) (low, high vec.V) {
-	low, high = flat(lanes[0].Points[0]), flat(lanes[0].Points[0])
+	low, high = toVec(lanes[0].Points[0]), toVec(lanes[0].Points[0])
 	eachPoint(lanes, func(p *space.Position) {
 		low, high = vec.V{X: min(low.X, p.X), Y: min(low.Y, p.Y)}, vec.V{X: max(high.X, p.X), Y: max(high.Y, p.Y)}
 	})

@@ -6,20 +6,20 @@ import (
 	"github.com/throng-sim/throng/gameplay/internal/vec"
 )
 
-// index is a uniform grid over the nodes' bounding box. A cell lists the forward arcs that touch it.
-type index struct {
+// arcIndex is a uniform grid over the nodes' bounding box. A cell lists the forward arcs that touch it.
+type arcIndex struct {
 	origin        vec.V
 	size          float64
 	columns, rows int
 	cells         [][]int32
 }
 
-func (x *index) coordinates(p vec.V) (column, row int) {
+func (x *arcIndex) coordinates(p vec.V) (column, row int) {
 	p = p.Sub(x.origin)
 	return int(min(max(p.X/x.size, 0), float64(x.columns-1))), int(min(max(p.Y/x.size, 0), float64(x.rows-1)))
 }
 
-func (x *index) cellOf(p vec.V) int {
+func (x *arcIndex) cellOf(p vec.V) int {
 	column, row := x.coordinates(p)
 	return row*x.columns + column
 }
@@ -38,14 +38,14 @@ func (n *network) buildIndex() {
 		// A long diagonal is entered a cell's length at a time, so that it does not fill its bounding box.
 		a := &n.arcs[i]
 		for along := 0.0; along < a.length; along += x.size {
-			x.enter(i, a.point(along, 0), a.point(min(along+x.size, a.length), 0))
+			x.addArc(i, a.point(along, 0), a.point(min(along+x.size, a.length), 0))
 		}
 	}
 }
 
-func (x *index) enter(id int32, p, q vec.V) {
-	left, bottom := x.coordinates(vec.V{X: min(p.X, q.X) - snap, Y: min(p.Y, q.Y) - snap})
-	right, top := x.coordinates(vec.V{X: max(p.X, q.X) + snap, Y: max(p.Y, q.Y) + snap})
+func (x *arcIndex) addArc(id int32, p, q vec.V) {
+	left, bottom := x.coordinates(vec.V{X: min(p.X, q.X) - joinDistance, Y: min(p.Y, q.Y) - joinDistance})
+	right, top := x.coordinates(vec.V{X: max(p.X, q.X) + joinDistance, Y: max(p.Y, q.Y) + joinDistance})
 	for row := bottom; row <= top; row++ {
 		for column := left; column <= right; column++ {
 			if cell := &x.cells[row*x.columns+column]; len(*cell) == 0 || (*cell)[len(*cell)-1] != id {
@@ -55,11 +55,11 @@ func (x *index) enter(id int32, p, q vec.V) {
 	}
 }
 
-// farAway is added to the length of what is to be used only if there is nothing else.
-const farAway = 1e9
+// lastResortCost is added to the length of what is to be used only if there is nothing else.
+const lastResortCost = 1e9
 
 // nearest returns the forward arc that is closest to a point. With a view, it avoids closed lanes.
-func (n *network) nearest(p vec.V, view *view) int32 {
+func (n *network) nearest(p vec.V, view *trafficView) int32 {
 	x := &n.index
 	column, row := x.coordinates(p)
 	best, least := int32(0), math.Inf(1)
@@ -76,7 +76,7 @@ func (n *network) nearest(p vec.V, view *view) int32 {
 				for _, i := range x.cells[r*x.columns+c] {
 					distance := n.distance(&n.arcs[i], p)
 					if view != nil && !view.open(n.arcs[i].lane) {
-						distance += farAway
+						distance += lastResortCost
 					}
 					if distance < least {
 						best, least = i, distance

@@ -15,8 +15,8 @@ import (
 	"github.com/throng-sim/throng/shard/space"
 )
 
-// snap is the distance within which two points are the same node.
-const snap = 0.05
+// joinDistance is the distance within which two points are the same node.
+const joinDistance = 0.05
 
 // network is a world's lane graph. Once compiled it never changes, and all shards share it.
 //
@@ -32,7 +32,7 @@ type network struct {
 	named map[string]LaneID
 	nodes []node
 	arcs  []arc
-	index index
+	index arcIndex
 
 	// These serve only until the graph is compiled.
 	nodeCells map[[2]int64][]int32
@@ -40,18 +40,22 @@ type network struct {
 	scenery   [][]space.Position
 }
 
+// lane is all the lines that share a name, or one line without a name. Its area turns a count of walkers into a density.
 type lane struct {
 	area float64
 	gate *gate
 	arcs []int32 // in the direction of the points
 }
 
+// node is a point where straight pieces of lanes end or meet.
 type node struct {
 	at vec.V
 	// arcs holds all that start here, and exits those that may be walked.
 	arcs, exits []int32
 }
 
+// arc is one direction of a straight piece of a lane. A place on it is given as along, the distance from
+// its start, and aside, the distance to the right of its centre line.
 type arc struct {
 	middle, direction vec.V
 	length, halfWidth float64
@@ -80,8 +84,8 @@ func (n *network) locate(a *arc, p vec.V) (along, aside float64) {
 
 // laneEnd is an end of a lane that somebody wrote, with the way to report a fault in it.
 type laneEnd struct {
-	node  int32
-	blame func(error) error
+	node       int32
+	placeError func(error) error
 }
 
 // add puts a lane in the graph. One from a map is not strict: it may be too short, or end on another without a shared point.
@@ -91,7 +95,7 @@ func (n *network) add(l Lane, strict bool, blame func(error) error) error {
 	}
 	var nodes []int32
 	for _, p := range l.Points {
-		nodes = append(nodes, n.nodeAt(flat(p)))
+		nodes = append(nodes, n.nodeAt(toVec(p)))
 	}
 	nodes = slices.Compact(nodes)
 	if len(nodes) < 2 {
@@ -138,10 +142,10 @@ func (n *network) laneNamed(name string) LaneID {
 }
 
 func (n *network) nodeAt(p vec.V) int32 {
-	cell := [2]int64{int64(p.X / snap), int64(p.Y / snap)}
+	cell := [2]int64{int64(p.X / joinDistance), int64(p.Y / joinDistance)}
 	for i := range int64(9) {
 		for _, id := range n.nodeCells[[2]int64{cell[0] + i%3 - 1, cell[1] + i/3 - 1}] {
-			if n.nodes[id].at.Sub(p).Len() <= snap {
+			if n.nodes[id].at.Sub(p).Len() <= joinDistance {
 				return id
 			}
 		}
@@ -184,14 +188,14 @@ func (n *network) compile(c *shard.Config) error {
 	if err := n.checkEnds(); err != nil {
 		return err
 	}
-	n.layQueues()
+	n.placeQueues()
 	c.Scenery("lanes", n.scenery)
 	n.nodeCells, n.ends, n.scenery = nil, nil, nil
 
 	c.Setup(n.spawnKeepers)
 	c.Processor("crowd.traffic", n.updateTraffic)
-	c.Processor("crowd.keep", keep)
-	c.Processor("crowd.vacate", n.vacate)
+	c.Processor("crowd.keep", assignSlots)
+	c.Processor("crowd.vacate", n.releaseOnDestroy)
 	c.Processor("crowd.plan", n.plan)
 	c.Processor("crowd.walk", n.walk)
 	c.Processor("crowd.census", n.census)
@@ -206,8 +210,8 @@ func (n *network) checkEnds() error {
 			continue
 		}
 		for _, i := range n.index.cells[n.index.cellOf(p)] {
-			if a := &n.arcs[i]; a.from != end.node && a.to != end.node && n.distance(a, p) <= snap {
-				return end.blame(fmt.Errorf("it ends on another lane at [%v, %v] without joining it: give that lane a point there too", p.X, p.Y))
+			if a := &n.arcs[i]; a.from != end.node && a.to != end.node && n.distance(a, p) <= joinDistance {
+				return end.placeError(fmt.Errorf("it ends on another lane at [%v, %v] without joining it: give that lane a point there too", p.X, p.Y))
 			}
 		}
 	}

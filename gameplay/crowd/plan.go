@@ -35,7 +35,7 @@ type replan struct{}
 type planner struct {
 	*network
 	search  search
-	view    view
+	view    trafficView
 	release signals.Signal[release]
 	noRoute signals.Signal[NoRoute]
 }
@@ -63,19 +63,19 @@ func (n *network) plan(p *ecs.Processor) {
 		}
 		for d := range replans.All(ctx) {
 			if w := walkers.Get(d.Row); w.journey.active {
-				pl.route(ctx, d.Entity(), w, flat(*positions.Get(d.Row)), w.journey.goal)
+				pl.route(ctx, d.Entity(), w, toVec(*positions.Get(d.Row)), w.journey.goal)
 			}
 		}
 		for d, order := range orders.All(ctx) {
-			e, w, at := d.Entity(), walkers.Get(d.Row), flat(*positions.Get(d.Row))
-			n.letGo(ctx, pl.release, e, w)
+			e, w, at := d.Entity(), walkers.Get(d.Row), toVec(*positions.Get(d.Row))
+			n.releaseSlot(ctx, pl.release, e, w)
 			w.journey, w.wait.detoured = journey{}, false
 			if order.kind == stopOrder {
 				continue
 			}
 			*targets.Get(d.Row) = motion.Target{}
 			if a := &n.arcs[w.arc]; w.Lane == 0 || n.distance(a, at) > a.halfWidth+1 {
-				n.put(w, n.nearest(at, &pl.view))
+				n.moveToArc(w, n.nearest(at, &pl.view))
 			}
 			random := ctx.RandFor(serials.Get(d.Row).Or(e))
 			if goal, ok := pl.goal(order, w, at, &random); ok {
@@ -87,8 +87,8 @@ func (n *network) plan(p *ecs.Processor) {
 	})
 }
 
-// put moves a walker, which must have no claim, to an arc.
-func (n *network) put(w *Walker, arc int32) { w.arc, w.Lane = arc, n.arcs[arc].lane }
+// moveToArc moves a walker, which must have no claim, to an arc.
+func (n *network) moveToArc(w *Walker, arc int32) { w.arc, w.Lane = arc, n.arcs[arc].lane }
 
 func (n *network) spotOn(arc int32, p vec.V) spot {
 	along, _ := n.locate(&n.arcs[arc], p)
@@ -106,14 +106,14 @@ func (pl *planner) goal(order Order, w *Walker, at vec.V, random *ecs.Rand) (spo
 		arc := arcs[random.IntN(len(arcs))]
 		return spot{arc, random.Range(0, pl.arcs[arc].length)}, true
 	case order.kind == roamOrder && order.distance >= 0:
-		return pl.ramble(pl.spotOn(w.arc, at), order.distance, random), true
+		return pl.randomGoal(pl.spotOn(w.arc, at), order.distance, random), true
 	}
 	return spot{}, false
 }
 
-// ramble finds a destination by a random walk, so there is sure to be a route, and the cost does
+// randomGoal finds a destination by a random walk, so there is sure to be a route, and the cost does
 // not grow with the map. It does not end on a lane with a gate.
-func (pl *planner) ramble(from spot, distance float64, random *ecs.Rand) spot {
+func (pl *planner) randomGoal(from spot, distance float64, random *ecs.Rand) spot {
 	const mostTurns = 1000
 	if pl.arcs[from.arc^1].allowed && random.IntN(2) == 0 {
 		from = pl.reverse(from)
@@ -140,7 +140,7 @@ func (pl *planner) ramble(from spot, distance float64, random *ecs.Rand) spot {
 			turn = (turn + 1 + random.IntN(len(exits)-1)) % len(exits)
 		}
 		at, left = exits[turn], left-a.length
-		if pl.view.held(pl.arcs[at].lane) {
+		if pl.view.closedForGood(pl.arcs[at].lane) {
 			break
 		}
 	}
@@ -148,11 +148,11 @@ func (pl *planner) ramble(from spot, distance float64, random *ecs.Rand) spot {
 }
 
 func (pl *planner) route(ctx *ecs.Context, e ecs.Entity, w *Walker, at vec.V, goal spot) {
-	pl.letGo(ctx, pl.release, e, w)
+	pl.releaseSlot(ctx, pl.release, e, w)
 	first, j := pl.search.run(&pl.view, pl.spotOn(w.arc, at), goal)
 	w.journey = j
 	if j.active {
-		pl.put(w, first)
+		pl.moveToArc(w, first)
 	} else {
 		pl.noRoute.Send(ctx, signals.Envelope{From: e, To: e}, NoRoute{})
 	}

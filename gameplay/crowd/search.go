@@ -19,6 +19,7 @@ type search struct {
 	target vec.V
 }
 
+// visit is what a run of the search knows about one node.
 type visit struct {
 	number uint64
 	// cost is from the start, and estimate is that plus the straight line to the target.
@@ -34,7 +35,7 @@ func newSearch(n *network) search {
 }
 
 // run returns the arc to start on, which is from's or its reverse, and the journey. That is not active if there is no way.
-func (s *search) run(v *view, from, to spot) (int32, journey) {
+func (s *search) run(v *trafficView, from, to spot) (int32, journey) {
 	starts, goals := [2]spot{from, s.reverse(from)}, [2]spot{to, s.reverse(to)}
 	s.number, s.size, s.target = s.number+1, 0, s.arcs[to.arc].point(to.along, 0)
 	for _, start := range starts {
@@ -46,7 +47,7 @@ func (s *search) run(v *view, from, to spot) (int32, journey) {
 				return start.arc, journey{active: true, whole: true, goal: goal}
 			}
 		}
-		s.reach(start.arc, s.arcs[start.arc].length-start.along, 0)
+		s.relax(start.arc, s.arcs[start.arc].length-start.along, 0)
 	}
 	best, least := spot{}, math.Inf(1)
 	for s.size > 0 && s.visits[s.heap[0]].estimate < least {
@@ -54,15 +55,15 @@ func (s *search) run(v *view, from, to spot) (int32, journey) {
 		here := &s.visits[node]
 		for _, exit := range s.nodes[node].exits {
 			a, cost := &s.arcs[exit], here.cost
-			if a.lane != s.arcs[here.via].lane && v.held(a.lane) {
-				cost += farAway
+			if a.lane != s.arcs[here.via].lane && v.closedForGood(a.lane) {
+				cost += lastResortCost
 			}
 			for _, goal := range goals {
 				if goal.arc == exit && cost+goal.along < least {
 					best, least = goal, cost+goal.along
 				}
 			}
-			s.reach(exit, cost+a.length, here.hops+1)
+			s.relax(exit, cost+a.length, here.hops+1)
 		}
 	}
 	if math.IsInf(least, 1) {
@@ -86,8 +87,8 @@ func (s *search) trace(goal spot) (int32, journey) {
 	return arc, j
 }
 
-// reach notes a way to the end of an arc, if it is the best so far.
-func (s *search) reach(via int32, cost float64, hops int32) {
+// relax notes a way to the end of an arc, if it is the best so far.
+func (s *search) relax(via int32, cost float64, hops int32) {
 	node := s.arcs[via].to
 	v := &s.visits[node]
 	if v.number != s.number {

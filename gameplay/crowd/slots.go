@@ -33,8 +33,8 @@ func (a *arc) slotPlace(number int32) (along, aside float64) {
 	return a.queue.front - float64(float64(row)*slotSpacing), max(a.halfWidth-slotSpacing/2, 0) - float64(float64(column)*slotSpacing)
 }
 
-// layQueues gives a queue to the arcs that lead to a gate.
-func (n *network) layQueues() {
+// placeQueues gives a queue to the arcs that lead to a gate.
+func (n *network) placeQueues() {
 	for i := range n.arcs {
 		a := &n.arcs[i]
 		slots, setback := 0, 0.0
@@ -49,19 +49,19 @@ func (n *network) layQueues() {
 			continue
 		}
 		if n.lanes[a.lane].gate != nil {
-			a.waitOn = n.refuge(int32(i))
+			a.waitOn = n.waitingArc(int32(i))
 		}
 		on := &n.arcs[a.waitOn]
 		if slots > on.queue.slots {
-			on.lay(slots, setback)
+			on.placeSlots(slots, setback)
 			on.queue.keeper = signals.NameKey("crowd.queue." + strconv.Itoa(int(a.waitOn)))
 		}
 	}
 }
 
-// refuge returns where to wait for one who has come over a lane with a gate, such as a crossing:
+// waitingArc returns where to wait for one who has come over a lane with a gate, such as a crossing:
 // on the most nearly straight continuation without one, if there is any.
-func (n *network) refuge(i int32) int32 {
+func (n *network) waitingArc(i int32) int32 {
 	best, straightest := i, -2.0
 	for _, out := range n.nodes[n.arcs[i].to].arcs {
 		in := &n.arcs[out^1]
@@ -72,8 +72,8 @@ func (n *network) refuge(i int32) int32 {
 	return best
 }
 
-// lay fits slots onto the walkers' own side of an arc, clear of the junction.
-func (a *arc) lay(slots int, setback float64) {
+// placeSlots fits slots onto the walkers' own side of an arc, clear of the junction.
+func (a *arc) placeSlots(slots int, setback float64) {
 	q, width := &a.queue, a.halfWidth
 	if a.oneWay {
 		width *= 2
@@ -90,6 +90,7 @@ type keeper struct {
 	Holders [maxSlots]holder
 }
 
+// holder is the walker in a slot, with the ticket of its claim.
 type holder struct {
 	Entity ecs.Entity
 	Ticket uint32
@@ -110,7 +111,7 @@ type (
 	release struct{ Ticket uint32 }
 )
 
-// wait is a walker's side of all this.
+// wait is a walker's part in queueing: the state of its claim on a slot.
 type wait struct {
 	// claimed is set from a claim until its release or its refusal.
 	claimed bool
@@ -147,24 +148,27 @@ func (n *network) spawnKeepers(s *shard.Setup) error {
 	return nil
 }
 
-type request struct {
+// pendingClaim is a claim of this tick that its keeper has yet to answer.
+type pendingClaim struct {
 	claim
 	from   ecs.Entity
 	keeper *keeper
 }
 
-func keep(p *ecs.Processor) {
+func assignSlots(p *ecs.Processor) {
 	q := p.Query()
 	keepers, inbox, answer := ecs.Write[keeper](q), signals.NewInbox(p, q), signals.Of[grant](p)
 	claims, releases := signals.Receive(inbox, signals.Of[claim](p)), signals.Receive(inbox, signals.Of[release](p))
-	var requests []request
+	var requests []pendingClaim
 	p.Run(func(ctx *ecs.Context) {
 		requests = requests[:0]
 		for d, c := range claims.All(ctx) {
 			//hotloop:allow the slice keeps its capacity from tick to tick
-			requests = append(requests, request{c, d.From(), keepers.Get(d.Row)})
+			requests = append(requests, pendingClaim{c, d.From(), keepers.Get(d.Row)})
 		}
-		slices.SortFunc(requests, func(a, b request) int { return cmp.Or(cmp.Compare(b.Along, a.Along), cmp.Compare(a.Serial, b.Serial)) })
+		slices.SortFunc(requests, func(a, b pendingClaim) int {
+			return cmp.Or(cmp.Compare(b.Along, a.Along), cmp.Compare(a.Serial, b.Serial))
+		})
 		for _, r := range requests {
 			free := slices.Index(r.keeper.Holders[:r.keeper.Slots], holder{})
 			if free >= 0 {
@@ -182,23 +186,23 @@ func keep(p *ecs.Processor) {
 	})
 }
 
-// letGo ends a walker's claim, if it has one.
-func (n *network) letGo(ctx *ecs.Context, signal signals.Signal[release], e ecs.Entity, w *Walker) {
+// releaseSlot ends a walker's claim, if it has one.
+func (n *network) releaseSlot(ctx *ecs.Context, signal signals.Signal[release], e ecs.Entity, w *Walker) {
 	if w.wait.claimed {
 		signal.Send(ctx, signals.Envelope{From: e, Key: n.arcs[w.arc].queue.keeper}, release{w.wait.ticket})
 	}
 	w.wait.claimed, w.wait.retry, w.Slot = false, 0, Slot{}
 }
 
-// vacate frees the slot of a walker that is destroyed.
-func (n *network) vacate(p *ecs.Processor) {
+// releaseOnDestroy frees the slot of a walker that is destroyed.
+func (n *network) releaseOnDestroy(p *ecs.Processor) {
 	q := ecs.OnRemove[Walker](p)
 	walkers, signal := ecs.Write[Walker](q), signals.Of[release](p)
 	p.Run(func(ctx *ecs.Context) {
 		for c := range q.Chunks(ctx) {
 			all := walkers.Of(c)
 			for i, e := range c.Entities() {
-				n.letGo(ctx, signal, e, &all[i])
+				n.releaseSlot(ctx, signal, e, &all[i])
 			}
 		}
 	})

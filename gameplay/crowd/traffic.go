@@ -47,6 +47,7 @@ type tally struct {
 // conditions is the resource of which every shard has an equal copy. It is empty until first written.
 type conditions struct{ lanes []condition }
 
+// condition is what changes about a lane: how many walk on it, and whether its gate has been switched.
 type condition struct {
 	walkers uint32
 	state   GateState
@@ -152,21 +153,21 @@ func (n *network) census(p *ecs.Processor) {
 	})
 }
 
-// view is the state of all lanes in one tick.
-type view struct {
+// trafficView is the state of all lanes in one tick.
+type trafficView struct {
 	lanes      []lane
 	conditions []condition
 	tick       uint64
 }
 
-func (v *view) condition(id LaneID) condition {
+func (v *trafficView) condition(id LaneID) condition {
 	if int(id) < len(v.conditions) {
 		return v.conditions[id]
 	}
 	return condition{}
 }
 
-func (v *view) open(id LaneID) bool {
+func (v *trafficView) open(id LaneID) bool {
 	g := v.lanes[id].gate
 	if g == nil {
 		return true
@@ -180,8 +181,8 @@ func (v *view) open(id LaneID) bool {
 	return (v.tick+g.cycle-g.offset)%g.cycle < g.open
 }
 
-// held reports whether a lane is closed with no end in sight.
-func (v *view) held(id LaneID) bool {
+// closedForGood reports whether a lane is closed with no end in sight.
+func (v *trafficView) closedForGood(id LaneID) bool {
 	return !v.open(id) && (v.lanes[id].gate.cycle == 0 || v.condition(id).state == Closed)
 }
 
@@ -197,8 +198,8 @@ func Watch(c *shard.Config, p *ecs.Processor) Traffic { return shard.Extension[n
 
 func (n *network) watch(p *ecs.Processor) Traffic { return Traffic{n, ecs.ReadResource[conditions](p)} }
 
-func (t Traffic) view(ctx *ecs.Context) view {
-	return view{t.network.lanes, t.resource.Get(ctx).lanes, ctx.Tick}
+func (t Traffic) view(ctx *ecs.Context) trafficView {
+	return trafficView{t.network.lanes, t.resource.Get(ctx).lanes, ctx.Tick}
 }
 
 // Open reports whether walkers may enter a lane in this tick.

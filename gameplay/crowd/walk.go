@@ -25,15 +25,15 @@ const (
 type walking struct {
 	*network
 	avoidance
-	view    view
+	view    trafficView
 	claim   signals.Signal[claim]
 	release signals.Signal[release]
 	replan  signals.Signal[replan]
 	arrived signals.Signal[Arrived]
 }
 
-// stride is one walker's step.
-type stride struct {
+// walkerStep holds what is known about one walker while its velocity for this tick is worked out.
+type walkerStep struct {
 	ctx    *ecs.Context
 	entity ecs.Entity
 	serial uint64
@@ -59,10 +59,10 @@ func (n *network) walk(p *ecs.Processor) {
 	each := func(ctx *ecs.Context, c ecs.Chunk) {
 		walker, velocity, at, radius := walkers.Of(c), velocities.Of(c), positions.Of(c), radii.Of(c)
 		serial, target, steps := serials.Of(c), targets.Of(c), pace.Of(ctx, c)
-		s := stride{ctx: ctx, acceleration: limits.One(c).MaxAcceleration, avoids: steps.Level != lod.Off}
+		s := walkerStep{ctx: ctx, acceleration: limits.One(c).MaxAcceleration, avoids: steps.Level != lod.Off}
 		for i, e := range c.Entities() {
 			s.entity, s.serial, s.Walker = e, serial[i].Or(e), &walker[i]
-			s.at, s.radius, s.delta = flat(at[i]), radius[i].Value, steps.Delta(i)
+			s.at, s.radius, s.delta = toVec(at[i]), radius[i].Value, steps.Delta(i)
 			if !s.begun {
 				k.begin(&s)
 			}
@@ -78,19 +78,19 @@ func (n *network) walk(p *ecs.Processor) {
 }
 
 // begin gives a new walker its character and its lane.
-func (k *walking) begin(s *stride) {
+func (k *walking) begin(s *walkerStep) {
 	random := s.ctx.RandFor(s.serial)
 	s.begun, s.speed, s.bias = true, random.Range(s.speed-s.spread, s.speed+s.spread), random.Float64()
 	if s.Lane == 0 {
-		k.put(s.Walker, k.nearest(s.at, &k.view))
+		k.moveToArc(s.Walker, k.nearest(s.at, &k.view))
 	}
 }
 
 // step returns a walker's new velocity.
-func (k *walking) step(s *stride, v vec.V) vec.V {
+func (k *walking) step(s *walkerStep, v vec.V) vec.V {
 	j, a := &s.journey, &k.arcs[s.arc]
 	if !j.active {
-		return s.approach(v, vec.V{})
+		return s.accelerate(v, vec.V{})
 	}
 	s.along, s.aside = k.locate(a, s.at)
 	if j.next == j.last {
@@ -101,12 +101,12 @@ func (k *walking) step(s *stride, v vec.V) vec.V {
 	if next.lane != a.lane && !k.view.open(next.lane) {
 		return k.queueUp(s, a, next, v)
 	}
-	k.letGo(s.ctx, k.release, s.entity, s.Walker)
+	k.releaseSlot(s.ctx, k.release, s.entity, s.Walker)
 	// The turn comes where this arc meets the walker's line on the next: early to the right, late to the left.
 	turn := a.length + float64(next.direction.Right().Dot(a.direction)*s.line(next))
-	v = k.head(s, a, v, turn+closeEnough, s.line(a), false)
+	v = k.velocityTowards(s, a, v, turn+closeEnough, s.line(a), false)
 	if s.along+float64(v.Dot(a.direction)*s.delta) >= turn && math.Abs(s.aside) <= a.halfWidth+1 {
-		k.put(s.Walker, exit)
+		k.moveToArc(s.Walker, exit)
 		s.wait.detoured = false
 		j.next++
 		if j.next == j.last && !j.whole {
@@ -117,7 +117,7 @@ func (k *walking) step(s *stride, v vec.V) vec.V {
 }
 
 // line returns how far to the right of an arc's centre the walker likes to be.
-func (s *stride) line(a *arc) float64 {
+func (s *walkerStep) line(a *arc) float64 {
 	room := max(a.halfWidth-s.radius, 0)
 	if a.oneWay {
 		return float64(room * (float64(2*s.bias) - 1))
@@ -127,30 +127,30 @@ func (s *stride) line(a *arc) float64 {
 }
 
 // finish walks the last arc of a journey.
-func (k *walking) finish(s *stride, a *arc, v vec.V) vec.V {
+func (k *walking) finish(s *walkerStep, a *arc, v vec.V) vec.V {
 	if !s.journey.whole { // The rest of the route is on its way.
-		return k.head(s, a, v, a.length, s.line(a), true)
+		return k.velocityTowards(s, a, v, a.length, s.line(a), true)
 	}
 	goal := s.journey.goal.along
 	if s.along < goal-closeEnough || k.distance(a, s.at) > a.halfWidth+closeEnough {
-		return k.head(s, a, v, goal, s.line(a), true)
+		return k.velocityTowards(s, a, v, goal, s.line(a), true)
 	}
 	s.journey = journey{}
 	k.arrived.Send(s.ctx, signals.Envelope{From: s.entity, To: s.entity}, Arrived{})
-	return s.approach(v, vec.V{})
+	return s.accelerate(v, vec.V{})
 }
 
 // queueUp is the step of a walker whose next lane is closed.
-func (k *walking) queueUp(s *stride, a, next *arc, v vec.V) vec.V {
+func (k *walking) queueUp(s *walkerStep, a, next *arc, v vec.V) vec.V {
 	q := &a.queue
 	along, aside := a.length, s.line(a)
 	switch {
-	case !s.wait.detoured && k.view.held(next.lane):
+	case !s.wait.detoured && k.view.closedForGood(next.lane):
 		s.wait.detoured = true
 		k.replan.Send(s.ctx, signals.Envelope{To: s.entity}, replan{})
 	case a.waitOn != s.arc:
 		if s.along >= a.length-a.halfWidth-closeEnough {
-			k.put(s.Walker, a.waitOn)
+			k.moveToArc(s.Walker, a.waitOn)
 		}
 	case s.Slot != Slot{}:
 		along, aside = a.slotPlace(s.Slot.Number)
@@ -162,21 +162,21 @@ func (k *walking) queueUp(s *stride, a, next *arc, v vec.V) vec.V {
 		s.wait.ticket++
 		k.claim.Send(s.ctx, signals.Envelope{From: s.entity, Key: q.keeper}, claim{s.wait.ticket, s.along, s.serial})
 	}
-	v = k.head(s, a, v, along, aside, true)
+	v = k.velocityTowards(s, a, v, along, aside, true)
 	// However fast the walker was, this step does not take it past the end of the arc.
-	if excess := v.Dot(a.direction) - max(a.length-snap-s.along, 0)/s.delta; excess > 0 {
+	if excess := v.Dot(a.direction) - max(a.length-joinDistance-s.along, 0)/s.delta; excess > 0 {
 		v = v.Sub(a.direction.Scale(excess))
 	}
 	return v
 }
 
-// head returns the velocity with which to make for a place on an arc, and perhaps to stop there.
-func (k *walking) head(s *stride, a *arc, v vec.V, along, aside float64, stop bool) vec.V {
+// velocityTowards returns the velocity with which to make for a place on an arc, and perhaps to stop there.
+func (k *walking) velocityTowards(s *walkerStep, a *arc, v vec.V, along, aside float64, stop bool) vec.V {
 	forward := min(along, max(s.along, 0)+lookAhead) - s.along
 	way := a.direction.Scale(forward).Add(a.direction.Right().Scale(aside - s.aside))
 	distance := way.Len()
 	if distance < settled || !(s.Pace > 0) { // A pace of NaN stops a walker too.
-		return s.approach(v, vec.V{})
+		return s.accelerate(v, vec.V{})
 	}
 	direction, speed := way.Scale(1/distance), s.speed*min(s.Pace, maxPace)
 	if stop {
@@ -185,7 +185,7 @@ func (k *walking) head(s *stride, a *arc, v vec.V, along, aside float64, stop bo
 	if s.avoids {
 		direction, speed = k.avoid(s, direction, speed)
 	}
-	v = s.approach(v, direction.Scale(speed))
+	v = s.accelerate(v, direction.Scale(speed))
 	// The edges of the lane are walls for a walker's own steps. A force can push it through.
 	room, drift := max(a.halfWidth-s.radius, 0), v.Dot(a.direction.Right())
 	allowed := min(max(drift, min(-room-s.aside, 0)/s.delta), max(room-s.aside, 0)/s.delta)
@@ -197,7 +197,7 @@ const (
 	brakingTime = 0.4
 )
 
-// approach changes a velocity towards a wish, as fast as the walker can.
-func (s *stride) approach(v, wish vec.V) vec.V {
+// accelerate changes a velocity towards a wish, as fast as the walker can.
+func (s *walkerStep) accelerate(v, wish vec.V) vec.V {
 	return v.Add(wish.Sub(v).Limit(s.acceleration * s.delta))
 }

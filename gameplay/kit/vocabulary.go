@@ -27,8 +27,8 @@ type vocabulary struct {
 	sources uint32
 }
 
-// tell sends an agent a signal.
-func tell[T any](a *statetree.Agent, payload T) {
+// signalAgent sends an agent a signal.
+func signalAgent[T any](a *statetree.Agent, payload T) {
 	signals.Of[T](a.Context).Send(a.Context, signals.Envelope{From: a.Entity, To: a.Entity}, payload)
 }
 
@@ -90,7 +90,7 @@ func (v *vocabulary) change(n shard.Node) (statetree.Task, error) {
 		return statetree.Task{}, err
 	}
 	change, task, err := v.readChange(n, map[string]attributes.Op{"by": attributes.Adjust, "to": attributes.Set}, "by", "to")
-	task.Start = func(a *statetree.Agent) statetree.Status { tell(a, change); return statetree.Running }
+	task.Start = func(a *statetree.Agent) statetree.Status { signalAgent(a, change); return statetree.Running }
 	return task, err
 }
 
@@ -110,10 +110,10 @@ func (v *vocabulary) modify(n shard.Node) (statetree.Task, error) {
 	change, task, err := v.readChange(n, ops, "add", "multiply", "override")
 	change.Ticks, change.Source = uint32(ticks), firstSource+v.sources
 	v.sources++
-	task.Start = func(a *statetree.Agent) statetree.Status { tell(a, change); return statetree.Running }
+	task.Start = func(a *statetree.Agent) statetree.Status { signalAgent(a, change); return statetree.Running }
 	if ticks == 0 {
 		task.Stop = func(a *statetree.Agent) {
-			tell(a, attributes.Change{Attribute: change.Attribute, Op: attributes.Remove, Source: change.Source})
+			signalAgent(a, attributes.Change{Attribute: change.Attribute, Op: attributes.Remove, Source: change.Source})
 		}
 	}
 	return task, err
@@ -139,7 +139,7 @@ func (v *vocabulary) move(n shard.Node) (statetree.Task, error) {
 			if key == "within" {
 				to = spawn.Circle(at, p.Within)(0, ecs.NewRand(a.Rand.Uint64()))
 			}
-			to = v.inside(to)
+			to = v.fitToWorld(to)
 			// Motion would report this arrival in the tick of the start, which is too early to count.
 			if dx, dy := v.World.Offset(at, to); (vec.V{X: dx, Y: dy}).Len() <= motion.CloseEnough {
 				return statetree.Succeeded
@@ -151,8 +151,8 @@ func (v *vocabulary) move(n shard.Node) (statetree.Task, error) {
 	}, err
 }
 
-// inside returns the place in the world that stands for any place.
-func (v *vocabulary) inside(p space.Position) space.Position {
+// fitToWorld returns the place in the world that stands for any place.
+func (v *vocabulary) fitToWorld(p space.Position) space.Position {
 	fit := func(at, size float64) float64 {
 		if v.World.Wrap {
 			return math.Mod(math.Mod(at, size)+size, size)
@@ -189,7 +189,7 @@ func (v *vocabulary) walk(n shard.Node) (statetree.Task, error) {
 	return statetree.Task{
 		SucceedOn: "crowd.arrived", FailOn: "crowd.no_route",
 		Needs: traits.Require[crowd.Walker],
-		Start: func(a *statetree.Agent) statetree.Status { tell(a, order); return statetree.Running },
-		Stop:  func(a *statetree.Agent) { tell(a, crowd.Order{}) },
+		Start: func(a *statetree.Agent) statetree.Status { signalAgent(a, order); return statetree.Running },
+		Stop:  func(a *statetree.Agent) { signalAgent(a, crowd.Order{}) },
 	}, err
 }

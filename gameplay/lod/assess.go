@@ -11,8 +11,8 @@ import (
 	"github.com/throng-sim/throng/signals"
 )
 
-// announce tells all shards where the viewers are. Ghosts would not reach far enough.
-func announce(p *ecs.Processor) {
+// broadcastViewers tells all shards where the viewers are. Ghosts would not reach far enough.
+func broadcastViewers(p *ecs.Processor) {
 	p.Phase(ecs.FrameEnd)
 	q := p.Query()
 	ecs.With[Viewer](q)
@@ -50,7 +50,7 @@ type assessor struct {
 	// bottom and top bound the viewers' Y.
 	bottom, top float64
 	candidates  []candidate
-	rivals      []*candidate
+	atLevel     []*candidate
 }
 
 func (r *rules) assess(p *ecs.Processor) {
@@ -81,11 +81,11 @@ func (a *assessor) run(ctx *ecs.Context) {
 	}
 	for level := range Off {
 		if limit := a.bands[level].Cap; limit > 0 {
-			a.ration(level, max(limit-waiting[level], 0))
+			a.applyCap(level, max(limit-waiting[level], 0))
 		}
 	}
 	for i := range a.candidates {
-		a.grant(ctx, &a.candidates[i])
+		a.setLevel(ctx, &a.candidates[i])
 	}
 }
 
@@ -128,7 +128,7 @@ func (a *assessor) nearest(at space.Position) float64 {
 			high = middle
 		}
 	}
-	reach := a.bands[Low].Within * a.keep
+	reach := a.bands[Low].Within * a.hysteresis
 	limit := float64(reach * reach)
 	best, gap := limit, 0.0
 	if !a.world.Wrap {
@@ -157,7 +157,7 @@ func (r *rules) levelAt(distance float64, current Level) Level {
 	for level := range Off {
 		within := r.bands[level].Within
 		if current <= level {
-			within *= r.keep
+			within *= r.hysteresis
 		}
 		if distance <= within {
 			return level
@@ -166,32 +166,32 @@ func (r *rules) levelAt(distance float64, current Level) Level {
 	return Off
 }
 
-// ration leaves a level to the nearest candidates that there is room for, and moves the others down.
-func (a *assessor) ration(level Level, room int) {
-	a.rivals = a.rivals[:0]
+// applyCap leaves a level to the nearest candidates that there is room for, and moves the others down.
+func (a *assessor) applyCap(level Level, room int) {
+	a.atLevel = a.atLevel[:0]
 	for i := range a.candidates {
 		if a.candidates[i].level == level {
-			a.rivals = append(a.rivals, &a.candidates[i])
+			a.atLevel = append(a.atLevel, &a.candidates[i])
 		}
 	}
-	if len(a.rivals) <= room {
+	if len(a.atLevel) <= room {
 		return
 	}
 	rank := func(c *candidate) float64 {
 		if c.was.Level <= level { // Hysteresis holds for a place under the cap as well.
-			return c.distance / a.keep
+			return c.distance / a.hysteresis
 		}
 		return c.distance
 	}
-	slices.SortFunc(a.rivals, func(a, b *candidate) int {
+	slices.SortFunc(a.atLevel, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.serial, b.serial))
 	})
-	for _, c := range a.rivals[room:] {
+	for _, c := range a.atLevel[room:] {
 		c.level++
 	}
 }
 
-func (a *assessor) grant(ctx *ecs.Context, c *candidate) {
+func (a *assessor) setLevel(ctx *ecs.Context, c *candidate) {
 	period := uint64(a.bands[c.level].Period)
 	s := Schedule{Level: c.level, Period: uint16(period), Turn: uint16(c.serial % period)}
 	if s == c.was {

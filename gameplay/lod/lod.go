@@ -76,18 +76,21 @@ func (ViewerTrait) Apply(b *traits.Builder) error {
 	return nil
 }
 
+// band is a level as the scenario gives it: how far from a viewer it reaches, the ticks between its updates,
+// and the most entities that a shard gives it.
 type band struct {
 	Within float64
 	Period int
 	Cap    int
 }
 
+// rules is a world's LOD settings. All shards share it.
 type rules struct {
 	install conf.Once
 	world   space.World
 	bands   [Off + 1]band
-	// keep is how much further than its band an entity may be before it drops, as a factor.
-	keep float64
+	// hysteresis is how much further than its band an entity may be before it drops, as a factor.
+	hysteresis float64
 }
 
 // Install reads the scenario's "lod" section, and installs package traits. Calling it again does nothing.
@@ -108,7 +111,7 @@ func Install(c *shard.Config) error {
 				return 0
 			})
 		}
-		c.Processor("lod.announce", announce)
+		c.Processor("lod.announce", broadcastViewers)
 		c.Processor(assessName, r.assess)
 		traits.Register(c, "lod", Trait{})
 		traits.Register(c, "viewer", ViewerTrait{})
@@ -132,7 +135,7 @@ func (r *rules) read(section shard.Node) error {
 	if written.Hysteresis < 0 {
 		return section.Get("hysteresis").Errorf("cannot be negative")
 	}
-	r.keep = 1 + written.Hysteresis
+	r.hysteresis = 1 + written.Hysteresis
 	r.bands = [...]band{written.High, written.Medium, written.Low, {Within: math.Inf(1), Period: written.Off.Period}}
 	nearer := 0.0
 	for level, b := range r.bands {

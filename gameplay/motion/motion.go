@@ -79,6 +79,7 @@ func (t Trait) Apply(b *traits.Builder) error {
 	return nil
 }
 
+// mover is what the motion processor knows of a world. All shards share it.
 type mover struct {
 	install conf.Once
 	world   space.World
@@ -116,7 +117,7 @@ func (m *mover) move(p *ecs.Processor) {
 		for i, e := range c.Entities() {
 			delta, v := steps.Delta(i), vec.V(velocity[i])
 			if target[i].Mode != Coast {
-				wish, there := m.wish(&target[i], at[i], limit, delta)
+				wish, there := m.wantedVelocity(&target[i], at[i], limit, delta)
 				v = v.Add(wish.Sub(v).Limit(limit.MaxAcceleration * delta))
 				if there {
 					target[i] = Target{Mode: Head}
@@ -138,8 +139,8 @@ func (m *mover) move(p *ecs.Processor) {
 // stillSpeed is the speed below which an entity keeps its orientation.
 const stillSpeed = 0.05
 
-// wish returns the velocity that a target asks for, and whether a Seek is over.
-func (m *mover) wish(t *Target, at space.Position, limit *Limits, delta float64) (v vec.V, there bool) {
+// wantedVelocity returns the velocity that a target asks for, and whether a Seek is over.
+func (m *mover) wantedVelocity(t *Target, at space.Position, limit *Limits, delta float64) (v vec.V, there bool) {
 	if t.Mode == Head {
 		return vec.V{X: t.X, Y: t.Y}, false
 	}

@@ -14,7 +14,7 @@ type Distribution func(n uint64, r ecs.Rand) space.Position
 
 // Register lets scenarios use a distribution by a name. Build gets what is written under the name.
 func Register(c *shard.Config, name string, build func(shard.Node) (Distribution, error)) {
-	conf.Set(&shard.Extension[plan](c).distributions, "distribution", name, build)
+	conf.Set(&shard.Extension[catalog](c).distributions, "distribution", name, build)
 }
 
 // Box spreads entities at random over a rectangle.

@@ -44,7 +44,8 @@ type Spawner struct {
 	In Distribution `throng:"-"`
 }
 
-type plan struct {
+// catalog is a world's spawners, and the distributions that its scenario can name.
+type catalog struct {
 	install       conf.Once
 	distributions map[string]func(shard.Node) (Distribution, error)
 	added         []Spawner
@@ -66,7 +67,7 @@ type spawner struct {
 
 // Install reads the scenario's "spawn" section, and installs package traits. Calling it again does nothing.
 func Install(c *shard.Config) error {
-	p := shard.Extension[plan](c)
+	p := shard.Extension[catalog](c)
 	return p.install.Do(func() error {
 		if err := traits.Install(c); err != nil {
 			return err
@@ -79,12 +80,12 @@ func Install(c *shard.Config) error {
 
 // Add adds a spawner to those of the scenario. Call it in a Configure hook of the simulation itself.
 func Add(c *shard.Config, s Spawner) error {
-	p := shard.Extension[plan](c)
+	p := shard.Extension[catalog](c)
 	p.added = append(p.added, s)
 	return Install(c)
 }
 
-func (p *plan) compile(c *shard.Config) error {
+func (p *catalog) compile(c *shard.Config) error {
 	for _, s := range p.added {
 		if err := p.add(c, s); err != nil {
 			return fmt.Errorf("spawner: %w", err)
@@ -111,7 +112,7 @@ func (p *plan) compile(c *shard.Config) error {
 	return nil
 }
 
-func (p *plan) read(item shard.Node) (Spawner, error) {
+func (p *catalog) read(item shard.Node) (Spawner, error) {
 	var written struct {
 		Spawner
 		Template string
@@ -139,7 +140,7 @@ func (p *plan) read(item shard.Node) (Spawner, error) {
 	return written.Spawner, err
 }
 
-func (p *plan) add(c *shard.Config, given Spawner) error {
+func (p *catalog) add(c *shard.Config, given Spawner) error {
 	start, err := conf.Ticks(given.At, c.TickRate)
 	switch {
 	case err != nil:
@@ -227,14 +228,14 @@ func (s *spawner) bundle(n uint64) *ecs.Bundle {
 }
 
 // processor runs last, so that each new entity is on its own shard before another processor sees it.
-func (p *plan) processor(proc *ecs.Processor) {
+func (p *catalog) processor(proc *ecs.Processor) {
 	proc.Phase(ecs.FrameEnd)
 	id := shard.ID(proc)
 	proc.Run(func(ctx *ecs.Context) { p.spawnDue(ctx, ctx.Tick, id) })
 }
 
 // spawnDue creates one shard's share of a tick's entities.
-func (p *plan) spawnDue(ctx *ecs.Context, tick uint64, shardID int) {
+func (p *catalog) spawnDue(ctx *ecs.Context, tick uint64, shardID int) {
 	shards := uint64(p.shards)
 	for i := range p.spawners {
 		s := &p.spawners[i]

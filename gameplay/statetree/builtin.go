@@ -9,9 +9,9 @@ import (
 
 func registerBuiltins(c *shard.Config) {
 	RegisterTask(c, "wait", func(n shard.Node) (Task, error) { return wait(n, c.TickRate) })
-	RegisterTask(c, "succeed", plain(func(*Agent) Status { return Succeeded }))
-	RegisterTask(c, "fail", plain(func(*Agent) Status { return Failed }))
-	RegisterTask(c, "destroy", plain(func(a *Agent) Status {
+	RegisterTask(c, "succeed", withoutParams(func(*Agent) Status { return Succeeded }))
+	RegisterTask(c, "fail", withoutParams(func(*Agent) Status { return Failed }))
+	RegisterTask(c, "destroy", withoutParams(func(a *Agent) Status {
 		a.Context.Defer().Destroy(a.Entity)
 		return Running
 	}))
@@ -24,13 +24,13 @@ func registerBuiltins(c *shard.Config) {
 		return Condition{Holds: func(a *Agent) bool { return a.Rand.Float64() < chance }}, err
 	})
 	RegisterCondition(c, "not", func(n shard.Node) (Condition, error) {
-		inner, err := shard.Extension[forest](c).condition(n)
+		inner, err := shard.Extension[catalog](c).condition(n)
 		return Condition{Holds: func(a *Agent) bool { return !inner.Holds(a) }, Needs: inner.Needs}, err
 	})
 }
 
-// plain makes a task without parameters.
-func plain(start func(*Agent) Status) func(shard.Node) (Task, error) {
+// withoutParams makes a task without parameters.
+func withoutParams(start func(*Agent) Status) func(shard.Node) (Task, error) {
 	return func(n shard.Node) (Task, error) { return Task{Start: start}, n.Decode(&struct{}{}) }
 }
 

@@ -36,6 +36,8 @@ func (t trigger) covers(event trigger) bool {
 	return t == event || t == onDone && event < onSignal || t == onSignal && event >= firstSignal
 }
 
+// tree is a compiled state tree, which all its entities share. An entity's own part is its mind.
+// needs holds what the tasks and conditions require of a template that uses the tree.
 type tree struct {
 	id     uint16
 	states []*state // the root first
@@ -43,6 +45,7 @@ type tree struct {
 	needs  []func(*traits.Builder)
 }
 
+// state is a node of a tree. An entity is in one leaf, and in all the states above that.
 type state struct {
 	id    uint16
 	label State
@@ -57,11 +60,14 @@ type state struct {
 
 func (s *state) depth() int { return len(s.path) - 1 }
 
+// task is a Task with its signals resolved to triggers.
 type task struct {
 	Task
 	succeedOn, failOn trigger
 }
 
+// transition leads to another state on a trigger, if its conditions hold. target is that state's name
+// in the scenario, which link resolves once all states are read.
 type transition struct {
 	on     trigger
 	when   []Condition
@@ -69,7 +75,7 @@ type transition struct {
 	target shard.Node
 }
 
-func (f *forest) compile(c *shard.Config) error {
+func (f *catalog) compile(c *shard.Config) error {
 	entries, err := conf.Entries(c.Section("state_trees"))
 	for _, e := range entries {
 		if !validName.MatchString(e.Key) {
@@ -92,7 +98,7 @@ func (f *forest) compile(c *shard.Config) error {
 	return err
 }
 
-func (f *forest) readState(t *tree, above []*state, name string, n shard.Node) (*state, error) {
+func (f *catalog) readState(t *tree, above []*state, name string, n shard.Node) (*state, error) {
 	switch {
 	case !validName.MatchString(name):
 		return nil, n.Errorf(nameRule)
@@ -137,7 +143,7 @@ func (f *forest) readState(t *tree, above []*state, name string, n shard.Node) (
 	return s, err
 }
 
-func (f *forest) condition(n shard.Node) (Condition, error) {
+func (f *catalog) condition(n shard.Node) (Condition, error) {
 	build, parameters, err := conf.Choice(n, "condition", f.conditions)
 	if err != nil {
 		return Condition{}, err
@@ -151,7 +157,7 @@ func (t *tree) need(fn func(*traits.Builder)) {
 	}
 }
 
-func (f *forest) readConditions(t *tree, items []shard.Node) (all []Condition, err error) {
+func (f *catalog) readConditions(t *tree, items []shard.Node) (all []Condition, err error) {
 	for _, item := range items {
 		condition, err := f.condition(item)
 		if err != nil {
@@ -163,7 +169,7 @@ func (f *forest) readConditions(t *tree, items []shard.Node) (all []Condition, e
 	return all, nil
 }
 
-func (f *forest) readTasks(t *tree, items []shard.Node) (all []task, err error) {
+func (f *catalog) readTasks(t *tree, items []shard.Node) (all []task, err error) {
 	for _, item := range items {
 		build, parameters, err := conf.Choice(item, "task", f.tasks)
 		if err != nil {
@@ -184,7 +190,7 @@ func (f *forest) readTasks(t *tree, items []shard.Node) (all []task, err error) 
 	return all, nil
 }
 
-func (f *forest) readTransitions(t *tree, items []shard.Node) (all []transition, err error) {
+func (f *catalog) readTransitions(t *tree, items []shard.Node) (all []transition, err error) {
 	for _, item := range items {
 		written := struct {
 			On   string
@@ -245,15 +251,15 @@ func (r reach) choose(s *state) {
 	}
 	for _, child := range s.children {
 		r.choose(child)
-		if child.certain() {
+		if child.alwaysSelectable() {
 			break
 		}
 	}
 }
 
-// certain reports whether selecting the state cannot fail.
-func (s *state) certain() bool {
-	return len(s.when) == 0 && (len(s.children) == 0 || slices.ContainsFunc(s.children, (*state).certain))
+// alwaysSelectable reports whether selecting the state cannot fail.
+func (s *state) alwaysSelectable() bool {
+	return len(s.when) == 0 && (len(s.children) == 0 || slices.ContainsFunc(s.children, (*state).alwaysSelectable))
 }
 
 func (t *tree) addMetrics(sim *shard.Simulation, name string) {

@@ -84,7 +84,7 @@ type Trait struct{ Name string }
 
 // Apply implements traits.Trait.
 func (t Trait) Apply(b *traits.Builder) error {
-	f := shard.Extension[forest](b.Config)
+	f := shard.Extension[catalog](b.Config)
 	tree := f.named[t.Name]
 	if tree == nil {
 		return conf.Unknown("state tree", t.Name, f.named)
@@ -96,8 +96,8 @@ func (t Trait) Apply(b *traits.Builder) error {
 	return nil
 }
 
-// forest is a world's trees, and what they can be made of.
-type forest struct {
+// catalog is a world's trees, and what they can be made of.
+type catalog struct {
 	install     conf.Once
 	tasks       map[string]func(shard.Node) (Task, error)
 	conditions  map[string]func(shard.Node) (Condition, error)
@@ -112,7 +112,7 @@ type forest struct {
 
 // Install reads the scenario's "state_trees" section, and installs package traits. Calling it again does nothing.
 func Install(c *shard.Config) error {
-	f := shard.Extension[forest](c)
+	f := shard.Extension[catalog](c)
 	return f.install.Do(func() error {
 		f.retry, _ = conf.Ticks(time.Second, c.TickRate)
 		shard.Fragment[mind](c.Simulation, "statetree.mind")
@@ -125,7 +125,7 @@ func Install(c *shard.Config) error {
 		Listen[Wake](c, "statetree.wake")
 		registerBuiltins(c)
 		c.Processor("statetree.start", start)
-		c.Processor("statetree.think", f.think)
+		c.Processor("statetree.think", f.evaluate)
 		traits.Register(c, "state_tree", Trait{})
 		traits.Prepare(c, f.compile)
 		return traits.Install(c)
@@ -134,18 +134,18 @@ func Install(c *shard.Config) error {
 
 // RegisterTask lets trees use a task by a name. Build runs once for each use, with what is written under the name.
 func RegisterTask(c *shard.Config, name string, build func(shard.Node) (Task, error)) {
-	conf.Set(&shard.Extension[forest](c).tasks, "task", name, build)
+	conf.Set(&shard.Extension[catalog](c).tasks, "task", name, build)
 }
 
 // RegisterCondition is like [RegisterTask], for a condition.
 func RegisterCondition(c *shard.Config, name string, build func(shard.Node) (Condition, error)) {
-	conf.Set(&shard.Extension[forest](c).conditions, "condition", name, build)
+	conf.Set(&shard.Extension[catalog](c).conditions, "condition", name, build)
 }
 
 // Listen makes a registered signal wake trees, and lets transitions and tasks name it.
 // Other processors still receive it.
 func Listen[T any](c *shard.Config, name string) {
-	f := shard.Extension[forest](c)
+	f := shard.Extension[catalog](c)
 	if _, listening := f.triggers[name]; listening {
 		return
 	}

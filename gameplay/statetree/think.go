@@ -16,6 +16,7 @@ type mind struct {
 	Alarm signals.Timer
 }
 
+// level is the timing of one active state.
 type level struct {
 	Entered uint64
 	// Due is the tick in which the state ends by itself, or zero, and Fails says how.
@@ -38,14 +39,14 @@ func start(p *ecs.Processor) {
 	})
 }
 
-// thinker evaluates the trees of one shard, an entity at a time.
-type thinker struct {
-	*forest
+// evaluator evaluates the trees of one shard, an entity at a time.
+type evaluator struct {
+	*catalog
 	Agent
 	tree *tree
 }
 
-func (f *forest) think(p *ecs.Processor) {
+func (f *catalog) evaluate(p *ecs.Processor) {
 	p.Exclusive() // Tasks and conditions may touch any fragment.
 	q := p.Query()
 	minds, labels, serials := ecs.Write[mind](q), ecs.Write[State](q), ecs.Read[traits.Serial](q)
@@ -54,15 +55,15 @@ func (f *forest) think(p *ecs.Processor) {
 	for _, listen := range f.listeners {
 		listen(p, inbox)
 	}
-	t := &thinker{forest: f}
+	t := &evaluator{catalog: f}
 	p.Run(func(ctx *ecs.Context) {
 		for mail := range inbox.Entities(ctx) {
 			e, m := mail.Row.Entity(), minds.Get(mail.Row)
 			t.Agent = Agent{Context: ctx, Entity: e, Rand: ctx.RandFor(serials.Get(mail.Row).Or(e)), mind: m}
 			t.tree = f.trees[m.Tree]
-			t.keepTime()
+			t.handleAlarm()
 			for d := range mail.Deliveries() {
-				t.hear(d)
+				t.handleSignal(d)
 			}
 			t.rearm(ring)
 			*labels.Get(mail.Row) = t.leaf().label
@@ -70,10 +71,10 @@ func (f *forest) think(p *ecs.Processor) {
 	})
 }
 
-func (t *thinker) leaf() *state { return t.tree.states[t.mind.Leaf] }
+func (t *evaluator) leaf() *state { return t.tree.states[t.mind.Leaf] }
 
-// keepTime starts a new entity's tree, or ends the outermost state that is due.
-func (t *thinker) keepTime() {
+// handleAlarm starts a new entity's tree, or ends the outermost state that is due.
+func (t *evaluator) handleAlarm() {
 	if !t.mind.Started {
 		t.mind.Started = true
 		t.enter(t.tree.states[0])
@@ -89,8 +90,8 @@ func (t *thinker) keepTime() {
 	}
 }
 
-// hear offers a signal to the transitions, and then to the tasks, from the leaf upwards.
-func (t *thinker) hear(d signals.Delivery) {
+// handleSignal offers a signal to the transitions, and then to the tasks, from the leaf upwards.
+func (t *evaluator) handleSignal(d signals.Delivery) {
 	event := never
 	for i, name := range t.signalNames {
 		if name == d.Name() {
@@ -98,7 +99,7 @@ func (t *thinker) hear(d signals.Delivery) {
 		}
 	}
 	path := t.leaf().path
-	if event == never || t.follow(t.leaf(), event) {
+	if event == never || t.takeTransition(t.leaf(), event) {
 		return
 	}
 	for depth := len(path) - 1; depth >= 0; depth-- {
@@ -114,18 +115,18 @@ func (t *thinker) hear(d signals.Delivery) {
 	}
 }
 
-func (t *thinker) end(s *state, failed bool) {
+func (t *evaluator) end(s *state, failed bool) {
 	event := onSucceeded
 	if failed {
 		event = onFailed
 	}
-	if !t.follow(s, event) {
+	if !t.takeTransition(s, event) {
 		t.restart()
 	}
 }
 
 // restart selects from the root. If nothing can be selected, the entity waits there to try again.
-func (t *thinker) restart() {
+func (t *evaluator) restart() {
 	root := t.tree.states[0]
 	if leaf := t.choose(root); leaf != nil {
 		t.move(root, leaf)
@@ -136,8 +137,8 @@ func (t *thinker) restart() {
 	t.endAfter(t.retry, true)
 }
 
-// follow takes the first transition for an event that can be taken, looking from a state upwards.
-func (t *thinker) follow(from *state, event trigger) bool {
+// takeTransition takes the first transition for an event that can be taken, looking from a state upwards.
+func (t *evaluator) takeTransition(from *state, event trigger) bool {
 	for depth := from.depth(); depth >= 0; depth-- {
 		for i := range from.path[depth].transitions {
 			next := &from.path[depth].transitions[i]
@@ -153,8 +154,8 @@ func (t *thinker) follow(from *state, event trigger) bool {
 	return false
 }
 
-// shared returns how many of the states above a target are active.
-func (t *thinker) shared(target *state) int {
+// activeAncestors returns how many of the states above a target are active.
+func (t *evaluator) activeAncestors(target *state) int {
 	active, n := t.leaf().path, 1
 	for n < target.depth() && n < len(active) && active[n] == target.path[n] {
 		n++
@@ -163,8 +164,8 @@ func (t *thinker) shared(target *state) int {
 }
 
 // mayReach checks the conditions of the states that would be entered on the way to a target.
-func (t *thinker) mayReach(target *state) bool {
-	for depth := t.shared(target); depth < target.depth(); depth++ {
+func (t *evaluator) mayReach(target *state) bool {
+	for depth := t.activeAncestors(target); depth < target.depth(); depth++ {
 		if !t.all(target.path[depth].when) {
 			return false
 		}
@@ -173,7 +174,7 @@ func (t *thinker) mayReach(target *state) bool {
 }
 
 // choose returns the first leaf at or below a state to which all conditions hold, or nil.
-func (t *thinker) choose(s *state) *state {
+func (t *evaluator) choose(s *state) *state {
 	if !t.all(s.when) {
 		return nil
 	}
@@ -188,7 +189,7 @@ func (t *thinker) choose(s *state) *state {
 	return nil
 }
 
-func (t *thinker) all(conditions []Condition) bool {
+func (t *evaluator) all(conditions []Condition) bool {
 	for i := range conditions {
 		//hotloop:allow a condition is the game's own code, and is asked only after a signal
 		if !conditions[i].Holds(&t.Agent) {
@@ -200,8 +201,8 @@ func (t *thinker) all(conditions []Condition) bool {
 
 // move leaves the active states and enters those down to a leaf. The root and the active states
 // above the target stay as they are.
-func (t *thinker) move(target, leaf *state) {
-	kept, active := t.shared(target), t.leaf().path
+func (t *evaluator) move(target, leaf *state) {
+	kept, active := t.activeAncestors(target), t.leaf().path
 	for depth := len(active) - 1; depth >= kept; depth-- {
 		t.leave(active[depth])
 	}
@@ -211,7 +212,7 @@ func (t *thinker) move(target, leaf *state) {
 	}
 }
 
-func (t *thinker) leave(s *state) {
+func (t *evaluator) leave(s *state) {
 	t.depth = s.depth()
 	for i := len(s.tasks) - 1; i >= 0; i-- {
 		if stop := s.tasks[i].Stop; stop != nil {
@@ -222,7 +223,7 @@ func (t *thinker) leave(s *state) {
 	t.mind.Path[t.depth] = level{}
 }
 
-func (t *thinker) enter(s *state) {
+func (t *evaluator) enter(s *state) {
 	t.depth = s.depth()
 	t.mind.Path[t.depth] = level{Entered: t.Context.Tick}
 	for i := range s.tasks {
@@ -237,7 +238,7 @@ func (t *thinker) enter(s *state) {
 }
 
 // rearm keeps one alarm under way, for the first state that is due.
-func (t *thinker) rearm(ring signals.Signal[alarm]) {
+func (t *evaluator) rearm(ring signals.Signal[alarm]) {
 	ctx, m := t.Context, t.mind
 	var due uint64
 	for i := range m.Path {

@@ -30,15 +30,15 @@ type Template struct {
 	written struct{ Extends, Traits, Fragments, Representation shard.Node }
 	at      shard.Node
 
-	traits    []placed
+	traits    []placedTrait
 	fragments []func(*Builder) error
 	levels    []shard.Representation
 	resolved  bool
 	bundle    *ecs.Bundle
 }
 
-// placed is a trait with the place where it was last written.
-type placed struct {
+// placedTrait is a trait with the place where it was last written.
+type placedTrait struct {
 	Trait
 	at shard.Node
 }
@@ -126,8 +126,8 @@ func (all *catalog) compile(c *shard.Config) error {
 	return nil
 }
 
-// blame places an error in the scenario, or else names the template.
-func (t *Template) blame(at shard.Node, err error) error {
+// placeError places an error in the scenario, or else names the template.
+func (t *Template) placeError(at shard.Node, err error) error {
 	if !t.at.Present() {
 		return fmt.Errorf("template %q: %w", t.name, at.Errorf("%w", err))
 	}
@@ -146,7 +146,7 @@ func (all *catalog) resolve(t *Template, path []string) error {
 		return err
 	}
 	for _, trait := range t.defined.Traits {
-		t.put(placed{Trait: trait})
+		t.put(placedTrait{Trait: trait})
 	}
 	if err := all.readTraits(t); err != nil {
 		return err
@@ -166,10 +166,10 @@ func (all *catalog) inherit(t *Template, path []string) error {
 	}
 	parent := all.templates[name]
 	if parent == nil {
-		return t.blame(t.written.Extends, conf.Unknown("template", name, all.templates))
+		return t.placeError(t.written.Extends, conf.Unknown("template", name, all.templates))
 	}
 	if i := slices.Index(path, name); i >= 0 {
-		return t.blame(t.written.Extends, fmt.Errorf("templates extend each other in a cycle: %s -> %s", strings.Join(path[i:], " -> "), name))
+		return t.placeError(t.written.Extends, fmt.Errorf("templates extend each other in a cycle: %s -> %s", strings.Join(path[i:], " -> "), name))
 	}
 	if err := all.resolve(parent, path); err != nil {
 		return err
@@ -179,10 +179,10 @@ func (all *catalog) inherit(t *Template, path []string) error {
 }
 
 func (t *Template) indexOf(like Trait) int {
-	return slices.IndexFunc(t.traits, func(p placed) bool { return reflect.TypeOf(p.Trait) == reflect.TypeOf(like) })
+	return slices.IndexFunc(t.traits, func(p placedTrait) bool { return reflect.TypeOf(p.Trait) == reflect.TypeOf(like) })
 }
 
-func (t *Template) put(p placed) {
+func (t *Template) put(p placedTrait) {
 	if i := t.indexOf(p.Trait); i >= 0 {
 		t.traits[i] = p
 	} else {
@@ -204,7 +204,7 @@ func (all *catalog) readTraits(t *Template) error {
 		if err != nil {
 			return err
 		}
-		t.put(placed{trait.(Trait), e.Value})
+		t.put(placedTrait{trait.(Trait), e.Value})
 	}
 	return err
 }
@@ -257,7 +257,7 @@ func (t *Template) build(c *shard.Config) error {
 	for _, trait := range t.traits {
 		b.at = trait.at
 		if err := trait.Apply(b); err != nil {
-			return t.blame(trait.at, err)
+			return t.placeError(trait.at, err)
 		}
 	}
 	for _, add := range t.fragments {
@@ -267,7 +267,7 @@ func (t *Template) build(c *shard.Config) error {
 	}
 	for _, check := range b.checks {
 		if err := check.run(b.bundle); err != nil {
-			return t.blame(check.at, err)
+			return t.placeError(check.at, err)
 		}
 	}
 	t.bundle = c.Template(t.name, b.bundle, t.levels...)

@@ -76,6 +76,7 @@ type Builder struct {
 	at     shard.Node
 }
 
+// check is a test of a finished template, with the place in the scenario that its error names.
 type check struct {
 	run func(*ecs.Bundle) error
 	at  shard.Node

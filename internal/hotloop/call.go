@@ -61,7 +61,7 @@ func (w *walker) enter(use ast.Node, fn *types.Func, at depth) bool {
 		return true
 	}
 	// A function that takes one of these is checked as a processor in its own package.
-	checked := takes(fn.Signature(), "Context") || takes(fn.Signature(), "Processor") || takes(fn.Signature(), "Chunk")
+	checked := hasParameter(fn.Signature(), "Context") || hasParameter(fn.Signature(), "Processor") || hasParameter(fn.Signature(), "Chunk")
 	var known faults
 	if fn.Pkg() == nil || fn.Pkg() == w.Pkg || !w.ImportObjectFact(fn, &known) {
 		return true
@@ -83,7 +83,7 @@ func (w *walker) callValue(call *ast.CallExpr, callee types.Object, at depth) {
 		if isString(fun.Type) != isString(from) && w.TypesInfo.Types[call].Value == nil && !types.IsInterface(fun.Type) {
 			w.flag(call, at, allocation, "a string conversion")
 		}
-		w.box(fun.Type, call.Args[0], at)
+		w.checkBoxing(fun.Type, call.Args[0], at)
 	case immediate:
 		w.local[literal] = true
 	case w.bodies[callee] != nil:
@@ -106,7 +106,7 @@ func (w *walker) boxArguments(call *ast.CallExpr, at depth) {
 		if rest, ok := to.(*types.Slice); ok && i >= last && signature.Variadic() {
 			to = rest.Elem()
 		}
-		w.box(to, argument, at)
+		w.checkBoxing(to, argument, at)
 	}
 }
 

@@ -41,6 +41,7 @@ const (
 // faults is the first thing wrong with calling a function at each depth.
 type faults struct{ At [depths]fault }
 
+// fault is a breach of one rule, with what causes it.
 type fault struct {
 	Rule  rule
 	Cause string // empty if nothing is wrong
@@ -133,7 +134,7 @@ func (c *checker) reportProcessors(files []*ast.File) {
 		ast.Inspect(file, func(n ast.Node) bool {
 			signature := c.signatureOf(n)
 			_, declared := n.(*ast.FuncDecl)
-			if takes(signature, "Context") || takes(signature, "Processor") || (declared && takes(signature, "Chunk")) {
+			if hasParameter(signature, "Context") || hasParameter(signature, "Processor") || (declared && hasParameter(signature, "Chunk")) {
 				w.function(n, inProcessor)
 			}
 			return true

@@ -29,7 +29,7 @@ const (
 	mapOrder
 )
 
-var wording = map[rule]struct{ name, remedy string }{
+var ruleTexts = map[rule]struct{ name, remedy string }{
 	allocation:   {"allocation", "make it once, in the builder"},
 	growth:       {"container growth", "write into space made before the loop"},
 	lookup:       {"map or name look-up", "resolve it before the loop, or index a slice"},
@@ -48,14 +48,14 @@ var wording = map[rule]struct{ name, remedy string }{
 // everywhere reports whether the rule guards determinism, and so holds outside loops too.
 func (r rule) everywhere() bool { return r >= wallClock }
 
-func (r rule) name() string { return wording[r].name }
+func (r rule) name() string { return ruleTexts[r].name }
 
 func (r rule) message(cause string) string {
 	place := "a per-entity loop"
 	if r.everywhere() {
 		place = "a processor"
 	}
-	return r.name() + " in " + place + " (" + cause + "): " + wording[r].remedy
+	return r.name() + " in " + place + " (" + cause + "): " + ruleTexts[r].remedy
 }
 
 const module = "github.com/throng-sim/throng"
@@ -174,8 +174,8 @@ func isEngineType(t types.Type, names ...string) bool {
 	return n != nil && isEngine(n.Pkg()) && slices.Contains(names, n.Name())
 }
 
-// takes reports whether a function has a parameter of one of the engine's types.
-func takes(signature *types.Signature, name string) bool {
+// hasParameter reports whether a function has a parameter of one of the engine's types.
+func hasParameter(signature *types.Signature, name string) bool {
 	if signature == nil {
 		return false
 	}

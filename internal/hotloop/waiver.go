@@ -40,7 +40,7 @@ func (w waivers) read(pass *analysis.Pass, file *ast.File) {
 				continue
 			}
 			if code == nil {
-				code, documented = survey(pass.Fset, file)
+				code, documented = scanFile(pass.Fset, file)
 			}
 			first := lineOf(pass.Fset, comment.Pos())
 			last := first.number
@@ -56,8 +56,8 @@ func (w waivers) read(pass *analysis.Pass, file *ast.File) {
 	}
 }
 
-// survey returns the lines that hold code, and the function that each comment documents.
-func survey(fset *token.FileSet, file *ast.File) (map[line]bool, map[*ast.CommentGroup]ast.Node) {
+// scanFile returns the lines that hold code, and the function that each comment documents.
+func scanFile(fset *token.FileSet, file *ast.File) (map[line]bool, map[*ast.CommentGroup]ast.Node) {
 	code, documented := map[line]bool{}, map[*ast.CommentGroup]ast.Node{}
 	ast.Inspect(file, func(n ast.Node) bool {
 		switch n := n.(type) {

@@ -6,16 +6,17 @@ import (
 	"go/types"
 )
 
-// walker follows code from function to function, and hands what breaks a rule to its sink.
+// walker follows code from function to function, and hands what breaks a rule to onFault.
 type walker struct {
 	*checker
-	sink    func(token.Pos, fault)
+	onFault func(token.Pos, fault)
 	done    bool
 	visited map[visit]bool
 	local   map[*ast.FuncLit]bool // literals that do not escape, and so are not allocated
 	yields  map[types.Object]bool // the yield parameters of iterators, which the compiler inlines
 }
 
+// visit is a function with how often it runs. The same function may be harmless outside a loop and faulty inside one.
 type visit struct {
 	function ast.Node
 	at       depth
@@ -23,7 +24,7 @@ type visit struct {
 
 func (c *checker) newWalker(sink func(token.Pos, fault)) *walker {
 	return &walker{
-		checker: c, sink: sink,
+		checker: c, onFault: sink,
 		visited: map[visit]bool{}, local: map[*ast.FuncLit]bool{}, yields: map[types.Object]bool{},
 	}
 }
@@ -37,7 +38,7 @@ func (w *walker) flag(n ast.Node, at depth, r rule, cause string) {
 
 func (w *walker) report(n ast.Node, f fault) {
 	if !w.waived(n) {
-		w.sink(n.Pos(), f)
+		w.onFault(n.Pos(), f)
 	}
 }
 
@@ -50,7 +51,7 @@ func (w *walker) function(fn ast.Node, at depth) {
 	if signature == nil {
 		return
 	}
-	if takes(signature, "Chunk") {
+	if hasParameter(signature, "Chunk") {
 		at = max(at, inChunk)
 	}
 	if w.visited[visit{fn, at}] {
@@ -186,7 +187,7 @@ func (w *walker) assignment(n *ast.AssignStmt, at depth) {
 }
 
 func (w *walker) store(to, value ast.Expr, at depth) {
-	w.box(w.TypesInfo.TypeOf(to), value, at)
+	w.checkBoxing(w.TypesInfo.TypeOf(to), value, at)
 	if id, ok := to.(*ast.Ident); ok {
 		if literal, ok := w.bodies[w.TypesInfo.ObjectOf(id)].(*ast.FuncLit); ok {
 			w.local[literal] = true
@@ -194,8 +195,8 @@ func (w *walker) store(to, value ast.Expr, at depth) {
 	}
 }
 
-// box flags a value that must be copied to the heap to go into an interface.
-func (w *walker) box(to types.Type, value ast.Expr, at depth) {
+// checkBoxing flags a value that must be copied to the heap to go into an interface.
+func (w *walker) checkBoxing(to types.Type, value ast.Expr, at depth) {
 	if _, ok := underlying(to).(*types.Interface); !ok || w.TypesInfo.Types[value].Value != nil {
 		return
 	}

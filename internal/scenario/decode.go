@@ -78,7 +78,7 @@ func (n Node) decode(dst reflect.Value) error {
 		return n.decodeList(dst)
 	case reflect.Interface:
 		if dst.NumMethod() == 0 {
-			dst.Set(reflect.ValueOf(n.value.plain()))
+			dst.Set(reflect.ValueOf(n.value.toAny()))
 			return nil
 		}
 	}
@@ -306,21 +306,21 @@ func axesOf(fields map[string]reflect.Value) []reflect.Value {
 	return axes
 }
 
-// plain returns the value as nil, bool, int64, uint64, float64, string, []any or map[string]any.
-func (v *value) plain() any {
+// toAny returns the value as nil, bool, int64, uint64, float64, string, []any or map[string]any.
+func (v *value) toAny() any {
 	switch v.Kind {
 	case Absent:
 		return nil
 	case List:
 		items := make([]any, len(v.Items))
 		for i, item := range v.Items {
-			items[i] = item.plain()
+			items[i] = item.toAny()
 		}
 		return items
 	case Mapping:
 		fields := make(map[string]any, len(v.Fields))
 		for _, f := range v.Fields {
-			fields[f.Key] = f.Value.plain()
+			fields[f.Key] = f.Value.toAny()
 		}
 		return fields
 	}

@@ -57,6 +57,7 @@ func (s *Scenario) contents() map[string]string {
 	return hashes
 }
 
+// differ collects the lines of a Diff. want and got hold the hash of each file that the two scenarios name, by path.
 type differ struct {
 	want, got map[string]string
 	lines     []string

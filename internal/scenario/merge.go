@@ -18,7 +18,7 @@ func merge(base, over *value) *value {
 	case base.Kind != Mapping || over.Kind != Mapping:
 		return over
 	}
-	out := over.shell()
+	out := over.withoutChildren()
 	out.Fields = slices.Clone(base.Fields)
 	places := make(map[string]int, len(out.Fields))
 	for i, f := range out.Fields {
@@ -39,7 +39,7 @@ func withoutStaleDefaults(v, base *value) *value {
 	if v.Kind != Mapping {
 		return v
 	}
-	out := v.shell()
+	out := v.withoutChildren()
 	for _, f := range v.Fields {
 		if current := base.get(f.Key); current != nil || !f.Value.Default {
 			out.Fields = append(out.Fields, field{f.Key, f.Line, withoutStaleDefaults(f.Value, current)})
@@ -85,7 +85,7 @@ func (o override) apply(v *value, depth int) (*value, error) {
 		v = &value{Kind: Mapping, Source: o.value.Source}
 	}
 	key, parent := o.path[depth], strings.Join(o.path[:depth], ".")
-	out := v.shell()
+	out := v.withoutChildren()
 	out.Default = false
 	switch v.Kind {
 	case Mapping:

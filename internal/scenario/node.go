@@ -36,6 +36,7 @@ type value struct {
 	ordered atomic.Bool
 }
 
+// field is one key of a mapping, with its value. Fields keep the order in which they were written.
 type field struct {
 	Key string
 	// Line is that of the key.
@@ -74,8 +75,8 @@ func (v *value) byKey() map[string]*value {
 	return out
 }
 
-// shell returns a copy of v without children.
-func (v *value) shell() *value {
+// withoutChildren returns a copy of v without children.
+func (v *value) withoutChildren() *value {
 	return &value{Kind: v.Kind, Source: v.Source, Line: v.Line, Default: v.Default}
 }
 

@@ -100,14 +100,14 @@ func (m model) generation(p *ecs.Processor) {
 				if n := bits.OnesCount32(around & (ring << (centre - 6))); n != 2 && n != 3 {
 					ctx.Defer().Destroy(entities[i])
 				}
-				breed(ctx, m.cell, at, around)
+				giveBirth(ctx, m.cell, at, around)
 			}
 		}
 	})
 }
 
-// breed fills each empty place beside a cell that has three neighbours, if this cell is the first of the three.
-func breed(ctx *ecs.Context, cell *ecs.Bundle, at space.Position, around uint32) {
+// giveBirth fills each empty place beside a cell that has three neighbours, if this cell is the first of the three.
+func giveBirth(ctx *ecs.Context, cell *ecs.Bundle, at space.Position, around uint32) {
 	for empty := ring << (centre - 6) &^ around; empty != 0; empty &= empty - 1 {
 		place := bits.TrailingZeros32(empty)
 		if parents := around & (ring << (place - 6)); bits.OnesCount32(parents) == 3 && bits.TrailingZeros32(parents) == centre {

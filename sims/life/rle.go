@@ -41,6 +41,7 @@ func parseRLE(text string, width, height int) (*pattern, error) {
 	return nil, fmt.Errorf(`%d: the pattern does not end with "!"; is the file cut short?`, max(number, 1))
 }
 
+// reader builds a pattern from an RLE file, a line at a time. x and y are where the next run starts.
 type reader struct {
 	pattern
 	torus          [2]int
@@ -82,7 +83,7 @@ func (r *reader) header(line string) error {
 	// Too many digits give the largest int, which does not fit either.
 	width, _ := strconv.Atoi(m[1])
 	height, _ := strconv.Atoi(m[2])
-	return r.cover(width, height)
+	return r.growTo(width, height)
 }
 
 func (r *reader) rule(written string) error {
@@ -103,8 +104,8 @@ func (r *reader) rule(written string) error {
 	return nil
 }
 
-// cover makes the pattern at least this large.
-func (r *reader) cover(width, height int) error {
+// growTo makes the pattern at least this large.
+func (r *reader) growTo(width, height int) error {
 	r.width, r.height = max(r.width, width), max(r.height, height)
 	if r.width > r.torus[0] || r.height > r.torus[1] {
 		return fmt.Errorf("a pattern of %d x %d cells does not fit in a world of %d x %d; raise world.size",
@@ -127,7 +128,7 @@ func (r *reader) symbol(c rune) error {
 	case 'b', '.':
 		r.x += run
 	case 'o', 'A':
-		if err := r.cover(r.x+run, r.y+1); err != nil {
+		if err := r.growTo(r.x+run, r.y+1); err != nil {
 			return err
 		}
 		if len(r.cells)+run > maxCells {

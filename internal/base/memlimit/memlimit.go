@@ -25,8 +25,8 @@ const (
 	Copy   = 1
 )
 
-// step is how much may be asked for between two looks at the heap.
-const step = 4 << 20
+// checkInterval is how much may be asked for between two looks at the heap.
+const checkInterval = 4 << 20
 
 // slack is the share of the budget by which the heap, garbage included, may pass its share before
 // a collection is forced. Without it, a world just under its share would do nothing but collect.
@@ -59,7 +59,7 @@ func Need(bytes int, share float64) {
 
 // Check returns an *Error if so many more bytes would take the live heap past a share of the budget.
 func Check(bytes int, share float64) error {
-	if asked.Add(int64(bytes)) < step {
+	if asked.Add(int64(bytes)) < checkInterval {
 		return nil
 	}
 	looking.Lock()
@@ -78,7 +78,7 @@ func Check(bytes int, share float64) error {
 		}
 		refusedUsed, refusedShare, refusedAt = used, share, time.Now()
 	}
-	asked.Store(step) // Other tasks that run away must stop too.
+	asked.Store(checkInterval) // Other tasks that run away must stop too.
 	return &Error{Used: refusedUsed, Wanted: int64(bytes), Budget: limit}
 }
 

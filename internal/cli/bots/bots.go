@@ -1,4 +1,6 @@
 // Package bots plays many simulated players at once, and measures what they get.
+//
+// Each bot is a Go client that a backend's call has admitted. The command "coordinator bots" runs them.
 package bots
 
 import (
@@ -89,6 +91,7 @@ func pause(ctx context.Context, d time.Duration) {
 	}
 }
 
+// run is what the bots of one run share. Nothing is counted until measuring is set.
 type run struct {
 	Options
 	measuring     atomic.Bool
@@ -125,6 +128,8 @@ func (r *run) join(ctx context.Context, start func(*bot)) (bots []*bot, _ error)
 	return bots, context.Cause(ctx)
 }
 
+// bot is one simulated player. It sends inputs and reads frames side by side, and sent holds the time of
+// each input that no frame has shown yet, by sequence.
 type bot struct {
 	*run
 	client *client.Client

@@ -92,7 +92,7 @@ func (f *botFlags) chooseInput(schema string) error {
 	if f.Rate == 0 {
 		f.Rate = world.TickRate
 	}
-	names := each(world.Inputs, messageName)
+	names := namesOf(world.Inputs, messageName)
 	if f.Input == "" {
 		if len(names) == 0 {
 			return nil

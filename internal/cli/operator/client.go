@@ -30,8 +30,8 @@ const (
 	maxReply   = 128 << 20
 )
 
-// link is the way to the nodes.
-type link struct {
+// connection is the way to the nodes.
+type connection struct {
 	// urls are the nodes' base URLs, and current is the index of the one in use.
 	urls    []string
 	current int
@@ -43,11 +43,11 @@ type link struct {
 }
 
 // connect checks the flags that say where the nodes are. It does not dial yet.
-func (a *app) connect() (*link, error) {
+func (a *app) connect() (*connection, error) {
 	if a.link != nil {
 		return a.link, nil
 	}
-	l := &link{}
+	l := &connection{}
 	if a.caFile != "" {
 		pem, err := textfile.Read(a.caFile, 1<<20)
 		if err != nil {
@@ -134,12 +134,12 @@ func (t withToken) RoundTrip(request *http.Request) (*http.Response, error) {
 
 type operatorClient = throngv1connect.OperatorServiceClient
 
-func (l *link) operator() operatorClient {
+func (l *connection) operator() operatorClient {
 	return throngv1connect.NewOperatorServiceClient(l.http, l.urls[l.current], connect.WithReadMaxBytes(maxReply))
 }
 
-// manner says how a call may be made.
-type manner struct {
+// callPolicy says how a call may be made.
+type callPolicy struct {
 	// timeout is zero for none.
 	timeout time.Duration
 	// once is for a call that would act again if it were repeated.
@@ -149,14 +149,14 @@ type manner struct {
 }
 
 var (
-	reading  = manner{timeout: 30 * time.Second}
-	changing = manner{timeout: 30 * time.Second, changes: true}
-	lengthy  = manner{timeout: 10 * time.Minute, changes: true}
+	reading  = callPolicy{timeout: 30 * time.Second}
+	changing = callPolicy{timeout: 30 * time.Second, changes: true}
+	lengthy  = callPolicy{timeout: 10 * time.Minute, changes: true}
 )
 
 // call invokes a method of the operator service, such as operatorClient.Pause.
 func call[Request, Response any](
-	ctx context.Context, a *app, m manner,
+	ctx context.Context, a *app, m callPolicy,
 	method func(operatorClient, context.Context, *connect.Request[Request]) (*connect.Response[Response], error), request *Request,
 ) (reply *Response, err error) {
 	err = a.try(ctx, m, func(ctx context.Context, client operatorClient) error {
@@ -170,7 +170,7 @@ func call[Request, Response any](
 }
 
 // try makes an attempt on one node after the other while they are unavailable, and explains the failure.
-func (a *app) try(ctx context.Context, m manner, attempt func(context.Context, operatorClient) error) error {
+func (a *app) try(ctx context.Context, m callPolicy, attempt func(context.Context, operatorClient) error) error {
 	l, err := a.connect()
 	if err != nil {
 		return err
@@ -192,9 +192,9 @@ func (a *app) try(ctx context.Context, m manner, attempt func(context.Context, o
 			if last == nil {
 				last = errors.New(`"coordinator status" shows what the world waits for`)
 			}
-			return m.doubt(fmt.Errorf("timed out after %s; %w", timeout, last))
+			return m.markUnknownOutcome(fmt.Errorf("timed out after %s; %w", timeout, last))
 		case ctx.Err() != nil:
-			return m.doubt(errors.New("interrupted"))
+			return m.markUnknownOutcome(errors.New("interrupted"))
 		}
 		last = a.explain(err)
 		if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
@@ -209,7 +209,7 @@ func (a *app) try(ctx context.Context, m manner, attempt func(context.Context, o
 			return last
 		}
 		if !firstFailure.IsZero() && time.Since(firstFailure) > cmp.Or(a.timeout, patience) {
-			return m.doubt(last)
+			return m.markUnknownOutcome(last)
 		}
 		l.current = (l.current + 1) % len(l.urls)
 		if l.current == 0 {
@@ -221,14 +221,14 @@ func (a *app) try(ctx context.Context, m manner, attempt func(context.Context, o
 	}
 }
 
-// doubtful is the failure of a command whose outcome is not known.
-type doubtful struct{ error }
+// unknownOutcomeError is the failure of a command whose outcome is not known.
+type unknownOutcomeError struct{ error }
 
-func (m manner) doubt(err error) error {
+func (m callPolicy) markUnknownOutcome(err error) error {
 	if !m.changes {
 		return err
 	}
-	return doubtful{fmt.Errorf("%w (the command may still take effect)", err)}
+	return unknownOutcomeError{fmt.Errorf("%w (the command may still take effect)", err)}
 }
 
 func isTLSFailure(err error) bool {

@@ -38,14 +38,14 @@ func (a *app) completeArgs(lists ...choices) cobra.CompletionFunc {
 func (a *app) completeFlag(cmd *cobra.Command, flag string, list choices) {
 	err := cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		done := typed[:strings.LastIndex(typed, ",")+1]
-		return each(a.complete(cmd, list), func(name string) string { return done + name }), cobra.ShellCompDirectiveNoFileComp
+		return namesOf(a.complete(cmd, list), func(name string) string { return done + name }), cobra.ShellCompDirectiveNoFileComp
 	})
 	if err != nil {
 		panic(err) // the command has no such flag
 	}
 }
 
-func each[T any](items []T, name func(T) string) []string {
+func namesOf[T any](items []T, name func(T) string) []string {
 	names := make([]string, len(items))
 	for i, item := range items {
 		names[i] = name(item)
@@ -55,12 +55,12 @@ func each[T any](items []T, name func(T) string) []string {
 
 func (a *app) nodeNames(ctx context.Context) []string {
 	status, _ := a.status(ctx)
-	return each(status.GetNodes(), (*pb.NodeStatus).GetName)
+	return namesOf(status.GetNodes(), (*pb.NodeStatus).GetName)
 }
 
 func (a *app) shardIDs(ctx context.Context) []string {
 	status, _ := a.status(ctx)
-	return each(status.GetShards(), func(s *pb.ShardStatus) string { return strconv.Itoa(int(s.Id)) })
+	return namesOf(status.GetShards(), func(s *pb.ShardStatus) string { return strconv.Itoa(int(s.Id)) })
 }
 
 func (a *app) schemaIfAny(ctx context.Context) *contract.Schema {
@@ -73,21 +73,21 @@ func (a *app) schemaIfAny(ctx context.Context) *contract.Schema {
 func messageName(m contract.Message) string { return m.Name }
 
 func (a *app) inputNames(ctx context.Context) []string {
-	return each(a.schemaIfAny(ctx).Inputs, messageName)
+	return namesOf(a.schemaIfAny(ctx).Inputs, messageName)
 }
 
 func (a *app) signalNames(ctx context.Context) []string {
-	return each(a.schemaIfAny(ctx).Signals, messageName)
+	return namesOf(a.schemaIfAny(ctx).Signals, messageName)
 }
 
 func (a *app) fragmentNames(ctx context.Context) []string {
-	return each(a.schemaIfAny(ctx).Elements, func(e contract.Element) string { return e.Name })
+	return namesOf(a.schemaIfAny(ctx).Elements, func(e contract.Element) string { return e.Name })
 }
 
 func (a *app) templateNames(ctx context.Context) []string {
-	return each(a.schemaIfAny(ctx).Templates, func(t contract.Template) string { return t.Name })
+	return namesOf(a.schemaIfAny(ctx).Templates, func(t contract.Template) string { return t.Name })
 }
 
 func (a *app) processorNames(ctx context.Context) []string {
-	return each(a.schemaIfAny(ctx).Pipeline, func(p contract.Processor) string { return p.Name })
+	return namesOf(a.schemaIfAny(ctx).Pipeline, func(p contract.Processor) string { return p.Name })
 }

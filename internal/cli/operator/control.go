@@ -97,7 +97,7 @@ func (a *app) stepCommand() *cobra.Command {
 			stop := a.progress(cmd.Context(), func(s *pb.Status) string {
 				return cli.TickProgress(from, s.GetTick(), from+ticks, s.GetTickTimes().GetRate())
 			})
-			reply, err := call(cmd.Context(), a, manner{once: true, changes: true}, operatorClient.Step, &pb.StepRequest{Ticks: ticks})
+			reply, err := call(cmd.Context(), a, callPolicy{once: true, changes: true}, operatorClient.Step, &pb.StepRequest{Ticks: ticks})
 			stop()
 			if err != nil {
 				return err
@@ -130,8 +130,8 @@ func (a *app) moveCommand() *cobra.Command {
 	}
 }
 
-// emptying describes a node that is giving up its shards.
-func emptying(name string) func(*pb.Status) string {
+// drainProgress describes a node that is giving up its shards.
+func drainProgress(name string) func(*pb.Status) string {
 	return func(s *pb.Status) string {
 		for _, n := range s.GetNodes() {
 			if n.Name == name && n.Shards > 0 {
@@ -150,7 +150,7 @@ func (a *app) drainCommand() *cobra.Command {
 		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeArgs(a.nodeNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			stop := a.progress(cmd.Context(), emptying(args[0]))
+			stop := a.progress(cmd.Context(), drainProgress(args[0]))
 			_, err := call(cmd.Context(), a, lengthy, operatorClient.DrainNode, &pb.DrainNodeRequest{Node: args[0]})
 			stop()
 			if err != nil {
@@ -169,7 +169,7 @@ func (a *app) removeCommand() *cobra.Command {
 		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeArgs(a.nodeNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			stop := a.progress(cmd.Context(), emptying(args[0]))
+			stop := a.progress(cmd.Context(), drainProgress(args[0]))
 			_, err := call(cmd.Context(), a, lengthy, operatorClient.RemoveNode, &pb.RemoveNodeRequest{Node: args[0]})
 			stop()
 			if err != nil {

@@ -19,8 +19,8 @@ import (
 
 const maxPayloadFile = 1 << 20
 
-// applying makes cmd send the input that build returns, under an idempotency key so that it can be retried.
-func (a *app) applying(cmd *cobra.Command, build func(args []string) (*pb.ApplyRequest, error), show func(*pb.ApplyResponse) error) *cobra.Command {
+// inputSender makes cmd send the input that build returns, under an idempotency key so that it can be retried.
+func (a *app) inputSender(cmd *cobra.Command, build func(args []string) (*pb.ApplyRequest, error), show func(*pb.ApplyResponse) error) *cobra.Command {
 	key := cmd.Flags().String("idempotency-key", "", "a `KEY` that makes running this command again harmless (default: a random one)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request, err := build(args)
@@ -29,7 +29,7 @@ func (a *app) applying(cmd *cobra.Command, build func(args []string) (*pb.ApplyR
 		}
 		request.IdempotencyKey = cmp.Or(*key, rand.Text())
 		reply, err := call(cmd.Context(), a, changing, operatorClient.Apply, request)
-		if _, unknown := errors.AsType[doubtful](err); unknown {
+		if _, unknown := errors.AsType[unknownOutcomeError](err); unknown {
 			return fmt.Errorf("%w; to try again without sending it twice, pass --idempotency-key %s", err, request.IdempotencyKey)
 		}
 		if err != nil {
@@ -40,8 +40,8 @@ func (a *app) applying(cmd *cobra.Command, build func(args []string) (*pb.ApplyR
 	return cmd
 }
 
-// when words the tick of an input.
-func when(reply *pb.ApplyResponse) string {
+// describeTick words the tick of an input.
+func describeTick(reply *pb.ApplyResponse) string {
 	if reply.Pending {
 		return fmt.Sprintf("in tick %d, once the paused world runs it", reply.Tick)
 	}
@@ -71,7 +71,7 @@ func argument(args []string, i int) string {
 }
 
 func (a *app) inputCommand() *cobra.Command {
-	return a.applying(&cobra.Command{
+	return a.inputSender(&cobra.Command{
 		Use:               "input NAME [JSON|@FILE]",
 		Short:             "Send an input, and print the tick that applied it",
 		Long:              "Sends an input and waits until it is applied. While the world is paused, it prints\nthe tick that the input waits for.",
@@ -89,7 +89,7 @@ func (a *app) inputCommand() *cobra.Command {
 func (a *app) signalCommand() *cobra.Command {
 	var to, key, payload string
 	delay := cli.Count(1)
-	cmd := a.applying(&cobra.Command{
+	cmd := a.inputSender(&cobra.Command{
 		Use:               "signal NAME --to ENTITY|--key KEY",
 		Short:             "Send a signal to an entity",
 		Example:           "  coordinator signal wake --to 4294967301\n  coordinator signal damage --key alice --delay 30 --payload '{\"amount\": 5}'",
@@ -106,7 +106,7 @@ func (a *app) signalCommand() *cobra.Command {
 		signal.Payload, err = readPayload(payload)
 		return &pb.ApplyRequest{Kind: &pb.ApplyRequest_Signal{Signal: signal}}, err
 	}, func(reply *pb.ApplyResponse) error {
-		return a.print(map[string]uint64{"tick": reply.Tick}, "Sent %s, to arrive in tick %d.", when(reply), reply.Tick+uint64(delay))
+		return a.print(map[string]uint64{"tick": reply.Tick}, "Sent %s, to arrive in tick %d.", describeTick(reply), reply.Tick+uint64(delay))
 	})
 	cmd.Flags().StringVar(&to, "to", "", "the `ENTITY` that gets it, by ID")
 	cmd.Flags().StringVar(&key, "key", "", "the entity that gets it, by `KEY`")
@@ -117,7 +117,7 @@ func (a *app) signalCommand() *cobra.Command {
 
 func (a *app) spawnCommand() *cobra.Command {
 	var at, key, values string
-	cmd := a.applying(&cobra.Command{
+	cmd := a.inputSender(&cobra.Command{
 		Use:               "spawn [TEMPLATE]",
 		Short:             "Create an entity from a template, from fragments, or from both",
 		Example:           "  coordinator spawn pedestrian --at 120,80\n  coordinator spawn --key probe --at 10,10 --values '{\"velocity\": {\"x\": 2}}'",
@@ -128,9 +128,9 @@ func (a *app) spawnCommand() *cobra.Command {
 		return &pb.ApplyRequest{Kind: &pb.ApplyRequest_Spawn{Spawn: &pb.ApplySpawn{Template: argument(args, 0), Fragments: fragments, Key: key}}}, err
 	}, func(reply *pb.ApplyResponse) error {
 		if reply.Entity == 0 {
-			return a.print(reply, "Spawned %s.", when(reply))
+			return a.print(reply, "Spawned %s.", describeTick(reply))
 		}
-		return a.print(reply, "Spawned %d %s.", reply.Entity, when(reply))
+		return a.print(reply, "Spawned %d %s.", reply.Entity, describeTick(reply))
 	})
 	cmd.Flags().StringVar(&at, "at", "", "its position, as `X,Y[,Z]`")
 	cmd.Flags().StringVar(&key, "key", "", "a `KEY` to spawn it under, unique in the world")
@@ -170,7 +170,7 @@ func (a *app) destroyCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&key, "key", "", "name the entity by its `KEY`")
 	var id uint64
-	return a.applying(cmd, func(args []string) (*pb.ApplyRequest, error) {
+	return a.inputSender(cmd, func(args []string) (*pb.ApplyRequest, error) {
 		victim, err := target(argument(args, 0), key, "by its ID or with --key KEY")
 		id = victim.GetId()
 		if err == nil && key != "" {
@@ -181,6 +181,6 @@ func (a *app) destroyCommand() *cobra.Command {
 		return &pb.ApplyRequest{Kind: &pb.ApplyRequest_Destroy{Destroy: id}}, err
 	}, func(reply *pb.ApplyResponse) error {
 		reply.Entity = id
-		return a.print(reply, "Destroyed %d %s.", id, when(reply))
+		return a.print(reply, "Destroyed %d %s.", id, describeTick(reply))
 	})
 }

@@ -1,4 +1,7 @@
 // Package operator is the operator's command line. It talks to any node of a cluster.
+//
+// Each command is one or a few calls of the node's API. They all go through call, in client.go, which
+// picks a node that answers and repeats the call as far as its callPolicy allows.
 package operator
 
 import (
@@ -52,7 +55,7 @@ type app struct {
 	out     io.Writer
 	console *cli.Console
 	// link is made by connect.
-	link *link
+	link *connection
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -66,7 +66,7 @@ func (a *app) saveBackup(ctx context.Context, path string) (info checkpoint.Back
 
 	var received atomic.Uint64
 	defer a.console.Progress(func() string { return "received " + byteSize(received.Load()) })()
-	err = a.try(ctx, manner{}, func(ctx context.Context, client operatorClient) error {
+	err = a.try(ctx, callPolicy{}, func(ctx context.Context, client operatorClient) error {
 		received.Store(0)
 		if err := file.Truncate(0); err != nil {
 			return err

@@ -21,8 +21,8 @@ import (
 	"github.com/throng-sim/throng/replication/client"
 )
 
-// streamPatience is how long a stream tries to reconnect. It outlasts a node's restart.
-const streamPatience = 30 * time.Second
+// reconnectTimeout is how long a stream tries to reconnect. It outlasts a node's restart.
+const reconnectTimeout = 30 * time.Second
 
 func (a *app) watchCommand() *cobra.Command {
 	var selection client.Selection
@@ -73,13 +73,13 @@ func (a *app) streamOptions(ctx context.Context) (o client.Options, schema strin
 	}
 	l := a.link
 	return client.Options{
-		Addresses: slices.Concat(l.urls[l.current:], l.urls[:l.current]), Token: a.token, Patience: cmp.Or(a.timeout, streamPatience),
+		Addresses: slices.Concat(l.urls[l.current:], l.urls[:l.current]), Token: a.token, Patience: cmp.Or(a.timeout, reconnectTimeout),
 		// A WebSocket needs HTTP/1.1.
 		HTTPClient: &http.Client{Transport: &http.Transport{TLSClientConfig: l.tls.Clone()}},
 	}, schema, nil
 }
 
-func (l *link) world(node int) throngv1connect.WorldServiceClient {
+func (l *connection) world(node int) throngv1connect.WorldServiceClient {
 	return throngv1connect.NewWorldServiceClient(l.http, l.urls[node], connect.WithReadMaxBytes(maxReply))
 }
 
@@ -120,7 +120,7 @@ func (a *app) watch(ctx context.Context, selection client.Selection, frames uint
 		case a.json:
 			err = a.printJSON(watchLine(c.Mirror(), frame))
 		default:
-			shown = keepInSight(c.Mirror(), frame, shown)
+			shown = entityToShow(c.Mirror(), frame, shown)
 			err = a.print(nil, "%s", watchSentence(c.Mirror(), frame, shown))
 		}
 		if err != nil {
@@ -131,6 +131,7 @@ func (a *app) watch(ctx context.Context, selection client.Selection, frames uint
 	return nil
 }
 
+// watchedFrame is a line of the JSON output of watch.
 type watchedFrame struct {
 	Tick   uint64          `json:"tick"`
 	Enter  []watchedEntity `json:"enter"`
@@ -180,7 +181,7 @@ func watchLine(mirror *client.Mirror, frame *client.Frame) watchedFrame {
 	for _, e := range frame.Events {
 		event := watchedEvent{Name: e.Name, Tick: e.Tick, Entity: e.Entity, Payload: e.Payload}
 		if len(e.Position) == 3 {
-			event.Position = place(e.Position)
+			event.Position = eventPosition(e.Position)
 		}
 		line.Events = append(line.Events, event)
 	}
@@ -190,10 +191,10 @@ func watchLine(mirror *client.Mirror, frame *client.Frame) watchedFrame {
 	return line
 }
 
-// place is an event's position. A coordinate that JSON has no number for is null.
-type place []float64
+// eventPosition is an event's position. A coordinate that JSON has no number for is null.
+type eventPosition []float64
 
-func (p place) MarshalJSON() ([]byte, error) {
+func (p eventPosition) MarshalJSON() ([]byte, error) {
 	coordinate := func(v float64) json.RawMessage {
 		text, _ := json.Marshal(v)
 		return text
@@ -209,8 +210,8 @@ func changedValues(e *client.Entity) map[string]client.Value {
 	return values
 }
 
-// keepInSight returns the entity whose position the lines show: the same one for as long as it is in view.
-func keepInSight(mirror *client.Mirror, frame *client.Frame, shown *client.Entity) *client.Entity {
+// entityToShow returns the entity whose position the lines show: the same one for as long as it is in view.
+func entityToShow(mirror *client.Mirror, frame *client.Frame, shown *client.Entity) *client.Entity {
 	if shown != nil && mirror.Entity(shown.ID()) == shown {
 		return shown
 	}

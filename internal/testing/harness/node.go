@@ -45,6 +45,7 @@ type Node struct {
 	process *process
 }
 
+// process is one run of a node's binary.
 type process struct {
 	cmd    *exec.Cmd
 	stdout output
@@ -53,6 +54,7 @@ type process struct {
 	exited   chan struct{}
 }
 
+// output is a buffer that a process can write while a test reads it.
 type output struct {
 	mu     sync.Mutex
 	buffer bytes.Buffer
@@ -98,6 +100,7 @@ func Lone(t testing.TB, binary string, args ...string) *Node {
 	return n
 }
 
+// bearer adds the node's token to each request.
 type bearer struct {
 	node *Node
 	next http.RoundTripper
