@@ -1,7 +1,7 @@
 // Package operator is the operator's command line. It talks to any node of a cluster.
 //
-// Each command is one or a few calls of the node's API. They all go through call, in client.go, which
-// picks a node that answers and repeats the call as far as its callPolicy allows.
+// Each command is one or a few calls of the node's API. The function call, in client.go,
+// picks a node that answers, and repeats a call as far as its callPolicy allows.
 package operator
 
 import (
