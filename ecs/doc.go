@@ -19,4 +19,16 @@
 //   - Gather results: [Collector], [Resource].
 //   - React: [OnAdd], [OnRemove], [Marker].
 //   - Link to other Go objects: [Bridge].
+//
+// # The source
+//
+// A [World] is made of parts that own their data. The comment on each explains its structure.
+//
+//	storage.go, archetype.go, sparse.go   where values lie
+//	slots.go                              handles, and where each entity is
+//	commands.go, flush.go, observer.go    deferred changes, and who hears of changes
+//	ownership.go                          owners and children
+//	pipeline.go, parallel.go              the order of processors and tasks
+//	guard.go, clock.go                    what is allowed at the moment, and the time
+//	host*.go                              what only the engine may do: handoff, save and load
 package ecs

@@ -62,7 +62,7 @@ func (limit workers) Run(n int, fn func(int)) {
 	jobs.Put(j)
 }
 
-// A turnOrder orders tasks that run side by side. They start in order, and one that needs an entity
+// turnOrder gives turns to tasks that run side by side. They start in order, and one that needs an entity
 // handle waits for the turn: until all before it have finished. Handles thus come out as if the
 // tasks had run one by one. The first unfinished task never waits, so there is no deadlock.
 type turnOrder struct {

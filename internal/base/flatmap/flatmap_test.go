@@ -27,6 +27,9 @@ func TestAgreesWithAGoMap(t *testing.T) {
 			}
 			model[key] = value
 		}
+		if m.Find(0) != nil {
+			t.Fatal("it holds key zero")
+		}
 		clone := m.Clone()
 		m.Clear()
 		if m.Len() != 0 || clone.Len() != len(model) || !maps.Equal(maps.Collect(clone.All), model) {
