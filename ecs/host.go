@@ -13,6 +13,8 @@ import (
 // This file and those named host_* implement the interfaces of internal/step/ecsaccess, which documents them.
 
 // A World carries a host, and a Registry the hostFunctions, where only package ecsaccess can reach them.
+//
+//nolint:unused // The linter does not follow sealed.Open.
 type (
 	sealedHost      = sealed.Box[host]
 	sealedFunctions = sealed.Box[hostFunctions]
@@ -116,11 +118,8 @@ func (w *World) watch(c *chunk) {
 type hostChunk = hook.Chunk[Entity, TypeID]
 
 func (c *chunk) Serial() uint64          { return c.serial }
-func (c *chunk) Slot() int               { return c.id }
-func (c *chunk) Archetype() int          { return c.arch.index }
 func (c *chunk) Entities() []Entity      { return c.all().entities() }
 func (c *chunk) Dying() bool             { return c.arch.dying }
-func (c *chunk) Moved() uint64           { return c.moved }
 func (c *chunk) Watched() (uint64, bool) { return c.note, c.watched > c.moved }
 
 func (c *chunk) state(id TypeID) *typeState {
@@ -165,7 +164,7 @@ func (hostFunctions) TaskID(ctx *Context) uint64 { return ctx.output().task }
 
 func (hostFunctions) Describe(r *Registry, id TypeID) hook.Type {
 	t := r.byID(id)
-	return hook.Type{Layout: t.layout, Local: t.local}
+	return hook.Type{Layout: t.layout}
 }
 
 func (hostFunctions) DecodeBundle(r *Registry, data []byte) (*Bundle, []byte, error) {

@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/throng-sim/throng/internal/base/flatmap"
+	"github.com/throng-sim/throng/internal/base/sealed"
 	"github.com/throng-sim/throng/internal/packed"
 )
 
@@ -56,7 +57,8 @@ type TypeInfo struct {
 // Until it is sealed, a type that is used without being registered is registered on the spot,
 // under its Go name: as a tag if it has no data, and otherwise as a fragment or a resource.
 type Registry struct {
-	sealedFunctions
+	sealedFunctions //nolint:unused // The linter does not follow sealed.Open.
+
 	index atomic.Pointer[typeIndex] // replaced, never changed, so that reading takes no lock
 
 	mu     sync.Mutex
@@ -74,6 +76,7 @@ type typeIndex struct {
 // NewRegistry returns an empty registry.
 func NewRegistry() *Registry {
 	r := &Registry{shapes: map[string]*shape{}}
+	*sealed.Open(r) = hostFunctions{}
 	r.index.Store(&typeIndex{})
 	r.empty = &Bundle{registry: r, shape: r.shapeOf(nil, false)}
 	return r

@@ -41,12 +41,12 @@ type World struct {
 	// Parts are held by value, so reaching one follows no pointer.
 	store storage
 	guard
-	links     ownership
-	observers observers
-	pending   pending
-	clock     clock
-	host      hostState
-	sealedHost
+	links      ownership
+	observers  observers
+	pending    pending
+	clock      clock
+	host       hostState
+	sealedHost //nolint:unused // The linter does not follow sealed.Open.
 
 	config   Config
 	registry *Registry
@@ -91,7 +91,8 @@ func NewWorld(config Config) *World {
 	config.SideBySideFrom = cmp.Or(config.SideBySideFrom, 256)
 	w := &World{registry: config.Registry, config: config, store: newStorage(config.Registry)}
 	w.clock.lastRuns = map[string]*uint64{}
-	w.pipeline.world, sealed.Open(w).w = w, w
+	w.pipeline.world = w
+	*sealed.Open(w) = host{w}
 	w.reading = Context{world: w, rights: readAnything}
 	return w
 }

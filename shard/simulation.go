@@ -15,9 +15,11 @@ import (
 // Registering never fails on the spot; a mistake is reported when a world is built.
 //
 // Register from one goroutine. After that, any number of worlds can be built from it at once.
-type Simulation struct{ sealedDefinition }
+type Simulation struct {
+	sealedDefinition //nolint:unused // The linter does not follow sealed.Open.
+}
 
-type sealedDefinition = sealed.Box[definition]
+type sealedDefinition = sealed.Box[definition] //nolint:unused // The linter does not follow sealed.Open.
 
 // definition is what a Simulation has been told. It is the contract.Simulation that a node builds worlds from.
 type definition struct {

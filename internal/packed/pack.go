@@ -1,7 +1,6 @@
 package packed
 
 import (
-	"bytes"
 	"encoding/binary"
 	"reflect"
 	"slices"
@@ -160,8 +159,14 @@ func putBits(packed []byte, width int, v uint64) {
 	copy(packed[:width], word[:])
 }
 
-// Trim returns a packed value without its trailing zeros, which is how logs and frames hold it.
-func Trim(data []byte) []byte { return bytes.TrimRight(data, "\x00") }
+// Trim leaves off a packed value's trailing zero bytes, which is how logs and frames hold it.
+func Trim(data []byte) []byte {
+	n := len(data)
+	for n > 0 && data[n-1] == 0 {
+		n--
+	}
+	return data[:n]
+}
 
 // Pad undoes Trim, without writing to the memory behind trimmed. A value that is too long stays so.
 func (t *Type) Pad(trimmed []byte) []byte {

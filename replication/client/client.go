@@ -205,7 +205,7 @@ func (c *Client) SendSeen(name string, value any, seenTick uint64) (uint64, erro
 		return 0, fmt.Errorf("input %q: %w", name, err)
 	}
 	c.sequence++
-	in := &throngv1.PlayerAction{Sequence: c.sequence, SeenTick: seenTick, Name: name, Payload: &throngv1.PlayerAction_Packed{Packed: codec.Trim(data)}}
+	in := &throngv1.PlayerAction{Sequence: c.sequence, SeenTick: seenTick, Name: name, Payload: &throngv1.PlayerAction_Packed{Packed: packed.Trim(data)}}
 	c.pending = append(c.pending, in)
 	c.conn.command(&throngv1.Command{Kind: &throngv1.Command_Input{Input: in}})
 	return c.sequence, nil

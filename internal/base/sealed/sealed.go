@@ -6,9 +6,9 @@
 package sealed
 
 // Box holds the part.
-type Box[T any] struct{ part T }
+type Box[T any] struct{ part T } //nolint:unused // Open reads it.
 
-func (b *Box[T]) open() *T { return &b.part }
+func (b *Box[T]) open() *T { return &b.part } //nolint:unused // Open calls it through Holder.
 
 // Holder is a type that embeds a Box.
 type Holder[T any] interface{ open() *T }

@@ -108,11 +108,7 @@ func (f *botFlags) chooseInput(schema string) error {
 		return nil
 	}
 	f.Payload = json.RawMessage(f.payload)
-	packed, err := f.InputType.FromJSON(f.Payload)
-	if err == nil {
-		err = f.InputType.Validate(packed)
-	}
-	if err != nil {
+	if _, err := contract.CheckPayload(f.InputType, contract.Payload{JSON: f.Payload, IsJSON: true}); err != nil {
 		return fmt.Errorf("--payload: %w", err)
 	}
 	return nil

@@ -1,6 +1,10 @@
 package codec
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/throng-sim/throng/internal/packed"
+)
 
 // Values is the current state of an entity: its packed fragments, and their samples.
 type Values struct {
@@ -85,7 +89,7 @@ func (e *Encoder) define(t *Track, template uint16, s *Shape, v Values) {
 func (e *Encoder) raw(l *lane, data []byte) {
 	p := data[l.offset : l.offset+l.size]
 	if l.kind == run {
-		p = Trim(p)
+		p = packed.Trim(p)
 		e.w.unsigned(uint64(len(p)))
 	}
 	e.w.bytes(p)

@@ -181,16 +181,7 @@ func (s *Schema) TemplateName(template int) string {
 	return s.Templates[template-1].Name
 }
 
-// Trim leaves off a packed value's trailing zero bytes.
-func Trim(data []byte) []byte {
-	n := len(data)
-	for n > 0 && data[n-1] == 0 {
-		n--
-	}
-	return data[:n]
-}
-
-// Pad undoes Trim, into new memory, and checks that the value is safe to unpack.
+// Pad undoes packed.Trim, into new memory, and checks that the value is safe to unpack.
 func Pad(t *packed.Type, trimmed []byte) ([]byte, error) {
 	if len(trimmed) > t.PackedSize {
 		return nil, fmt.Errorf("a payload of %d bytes is too long for a type of %d", len(trimmed), t.PackedSize)

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
-	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/interest"
 )
@@ -111,7 +111,7 @@ func (f *shardFeed) events(v contract.View, g *gateway, tick uint64) {
 		if e.Entity == 0 && e.HasPosition && !g.filter.Covers(e.Position[0], e.Position[1]) && len(g.interest.GetTemplates()) == 0 {
 			continue
 		}
-		event := &throngv1.CompactEvent{Type: uint32(e.Type), Tick: tick, Entity: e.Entity, Payload: bytes.Clone(codec.Trim(e.Payload))}
+		event := &throngv1.CompactEvent{Type: uint32(e.Type), Tick: tick, Entity: e.Entity, Payload: bytes.Clone(packed.Trim(e.Payload))}
 		if e.HasPosition {
 			event.Position = slices.Clone(e.Position[:])
 		}
@@ -130,7 +130,7 @@ func (f *shardFeed) changedGlobals(v contract.View) (changed []*throngv1.Compact
 	}
 	for i, global := range f.catalog.Globals {
 		f.scratch = v.Global(f.scratch[:0], global)
-		if value := codec.Trim(f.scratch); first || !bytes.Equal(value, f.globals[i]) {
+		if value := packed.Trim(f.scratch); first || !bytes.Equal(value, f.globals[i]) {
 			f.globals[i] = bytes.Clone(value)
 			changed = append(changed, &throngv1.CompactGlobal{Index: uint32(i), Payload: f.globals[i]})
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/auth"
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/packed"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -120,7 +121,7 @@ func answerOutbox(b contract.Boundary, question []byte) []byte {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, r := range records[:min(len(records), int(req.GetLimit()))] {
-			all = append(all, &throngv1.OutboxPartRecord{Cursor: cursor(r), Type: uint32(r.Type), Payload: slices.Clone(codec.Trim(r.Payload))})
+			all = append(all, &throngv1.OutboxPartRecord{Cursor: cursor(r), Type: uint32(r.Type), Payload: slices.Clone(packed.Trim(r.Payload))})
 		}
 	})
 	return marshal(&throngv1.OutboxPart{Records: oldest(all, int(req.GetLimit()))})

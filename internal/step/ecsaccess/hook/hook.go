@@ -14,10 +14,6 @@ type Chunk[E, ID any] interface {
 	// Serial identifies the chunk for as long as it has rows. It is never reused in a World value,
 	// and is not saved: Load gives every chunk a new one.
 	Serial() uint64
-	// Slot is a small number, for indexing, that no other chunk has at the same time.
-	Slot() int
-	// Archetype is a small number for the composition, fixed for the life of the World value.
-	Archetype() int
 	// Entities returns the rows' entities, which must not be changed.
 	Entities() []E
 	// Dying reports whether the entities are being destroyed.
@@ -29,9 +25,7 @@ type Chunk[E, ID any] interface {
 	Column(id ID) unsafe.Pointer
 	// Value returns one row's value of any kind, or nil. For a tag it is some other pointer.
 	Value(id ID, row int) unsafe.Pointer
-	// Moved returns the version at which a row last came or went.
-	Moved() uint64
-	// Changed returns the version at which a type last changed here, which is at least Moved.
+	// Changed returns the version at which a type last changed here, or a row came or went.
 	// Adding and removing a sparse element count.
 	Changed(id ID) uint64
 	// Watched returns the watcher's last answer for this chunk, and whether it still holds: no row
@@ -73,5 +67,4 @@ type Task struct {
 // Type is what the host may know about a type beyond ecs.TypeInfo.
 type Type struct {
 	Layout *packed.Type // nil if the type has a codec or is local
-	Local  bool
 }
