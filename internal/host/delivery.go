@@ -2,8 +2,8 @@ package host
 
 import (
 	"fmt"
-	"math"
 	"runtime/debug"
+	"slices"
 	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -20,25 +20,26 @@ type actors interface {
 	await() []any
 }
 
-// queue collects values from several goroutines, for one that takes them all at once.
-type queue[T any] struct {
-	mu            sync.Mutex
-	values, taken []T
+// inbox is the host's address. Like a future, it is a process without a goroutine: the host waits for it.
+type inbox struct {
+	mu             sync.Mutex
+	results, taken []any
 }
 
-func (q *queue[T]) put(value T) {
-	q.mu.Lock()
-	q.values = append(q.values, value)
-	q.mu.Unlock()
+func (*inbox) SendSystemMessage(*actor.PID, any) {}
+func (*inbox) Stop(*actor.PID)                   {}
+
+func (in *inbox) SendUserMessage(_ *actor.PID, result any) {
+	in.mu.Lock()
+	in.results = append(in.results, result)
+	in.mu.Unlock()
 }
 
-// take returns the values, which are valid until the next call.
-func (q *queue[T]) take() []T {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	clear(q.taken)
-	q.values, q.taken = q.taken[:0], q.values
-	return q.taken
+// take returns the results, which are valid until the next call. No worker may be running.
+func (in *inbox) take() []any {
+	clear(in.taken)
+	in.results, in.taken = in.taken[:0], in.results
+	return in.taken
 }
 
 // protoActors runs the shards on Proto.Actor.
@@ -46,7 +47,7 @@ type protoActors struct {
 	system     *actor.ActorSystem
 	pool       *pool.Pool
 	supervisor supervisor
-	mailboxes  dispatcher
+	ready      []*mailbox
 	results    inbox
 }
 
@@ -58,7 +59,8 @@ func newProtoActors(system *actor.ActorSystem, workers *pool.Pool) *protoActors 
 
 func (p *protoActors) spawn(a *shardActor) *actor.PID {
 	a.host = p.supervisor.host
-	props := actor.PropsFromProducer(func() actor.Actor { return a }, actor.WithDispatcher(&p.mailboxes), actor.WithGuardian(&p.supervisor))
+	props := actor.PropsFromProducer(func() actor.Actor { return a },
+		actor.WithMailbox(func() actor.Mailbox { return &mailbox{ready: &p.ready} }), actor.WithGuardian(&p.supervisor))
 	return p.system.Root.SpawnPrefix(props, fmt.Sprintf("shard-%d", a.id))
 }
 
@@ -70,31 +72,19 @@ func (p *protoActors) stop(pid *actor.PID) {
 func (p *protoActors) send(to *actor.PID, request any) { p.system.Root.Send(to, request) }
 
 func (p *protoActors) await() []any {
-	ready := p.mailboxes.take()
-	p.pool.Lead(len(ready), func(i int) { ready[i]() })
+	p.pool.Lead(len(p.ready), func(i int) { p.ready[i].run() })
+	clear(p.ready)
+	p.ready = p.ready[:0]
 	return p.results.take()
 }
 
-// dispatcher collects the mailboxes that have work, for the pool. Proto.Actor's own would start a
-// goroutine for each, ignoring the worker count and waking a thread for every shard in every round.
-type dispatcher struct{ queue[func()] }
-
-func (d *dispatcher) Schedule(run func()) { d.put(run) }
-func (*dispatcher) Throughput() int       { return math.MaxInt }
-
-// inbox is the host's address. Like a future, it is a process without a goroutine: the host waits for it.
-type inbox struct{ queue[any] }
-
-func (in *inbox) SendUserMessage(_ *actor.PID, result any) { in.put(result) }
-func (*inbox) SendSystemMessage(*actor.PID, any)           {}
-func (*inbox) Stop(*actor.PID)                             {}
-
 // directCalls runs the same actors without an actor system, for throng.Run and unit tests.
 type directCalls struct {
-	pool     *pool.Pool
-	actors   map[*actor.PID]*shardActor
+	pool *pool.Pool
+	// An actor's address is its request ID, which is a place in actors.
+	actors   []*shardActor
 	requests []directCall
-	results  queue[any]
+	results  []any
 }
 
 type directCall struct {
@@ -103,28 +93,32 @@ type directCall struct {
 }
 
 func (d *directCalls) spawn(a *shardActor) *actor.PID {
-	pid := new(actor.PID)
-	d.actors[pid] = a
-	return pid
+	at := slices.Index(d.actors, nil)
+	if at < 0 {
+		at, d.actors = len(d.actors), append(d.actors, nil)
+	}
+	d.actors[at] = a
+	return &actor.PID{RequestId: uint32(at)}
 }
 
-func (d *directCalls) stop(pid *actor.PID) { delete(d.actors, pid) }
+func (d *directCalls) stop(pid *actor.PID) { d.actors[pid.RequestId] = nil }
 
 func (d *directCalls) send(to *actor.PID, request any) {
 	d.requests = append(d.requests, directCall{to, request})
 }
 
 func (d *directCalls) await() []any {
+	d.results = slices.Grow(d.results[:0], len(d.requests))[:len(d.requests)]
 	d.pool.Lead(len(d.requests), func(i int) {
 		call := d.requests[i]
 		defer func() {
 			if reason := recover(); reason != nil {
-				d.results.put(&failed{call.to, reason, string(debug.Stack())})
+				d.results[i] = &failed{call.to, reason, string(debug.Stack())}
 			}
 		}()
-		d.results.put(d.actors[call.to].handle(call.request))
+		d.results[i] = d.actors[call.to.RequestId].handle(call.request)
 	})
 	clear(d.requests)
 	d.requests = d.requests[:0]
-	return d.results.take()
+	return d.results
 }

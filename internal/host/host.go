@@ -79,7 +79,7 @@ func New(world contract.Program, o Options) contract.Host {
 	if o.System != nil {
 		h.actors = newProtoActors(o.System, h.pool)
 	} else {
-		h.actors = &directCalls{pool: h.pool, actors: map[*actor.PID]*shardActor{}}
+		h.actors = &directCalls{pool: h.pool}
 	}
 	return h
 }
