@@ -8,9 +8,12 @@ import (
 	"math/big"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/server"
 )
@@ -30,18 +33,26 @@ func TestRenewedCertificateNeedsNoRestart(t *testing.T) {
 			return func() { write(keyFile, "PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key))) }
 		}
 		issue(1)()
-		config := must(server.LoadTLS(certFile, keyFile))
+		var log strings.Builder
+		config := must(server.LoadTLS(certFile, keyFile, zerolog.New(&log)))
 		served := func() int64 {
-			time.Sleep(11 * time.Second) // of the test's own clock
+			time.Sleep(2 * time.Second) // of the test's own clock
 			return must(config.GetCertificate(nil)).Leaf.SerialNumber.Int64()
 		}
 		writeKey := issue(2)
 		if served() != 1 {
 			t.Error("a certificate was served before its key was there")
 		}
+		served()
+		if strings.Count(log.String(), "\n") != 1 || !strings.Contains(log.String(), "is broken") || !strings.Contains(log.String(), keyFile) {
+			t.Errorf("want one line that names the broken pair, got %s", &log)
+		}
 		writeKey()
 		if served() != 2 {
 			t.Error("the renewed certificate is not served")
+		}
+		if !strings.Contains(log.String(), "serving a renewed") || !strings.Contains(log.String(), "clients will refuse") {
+			t.Errorf("want the renewal, and that it is out of date, got %s", &log)
 		}
 	})
 }

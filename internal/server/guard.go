@@ -2,12 +2,12 @@ package server
 
 import (
 	"fmt"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/throng-sim/throng/internal/base/loopback"
 )
 
 // guard decides which web pages may talk to the node.
@@ -35,7 +35,7 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Add("Vary", "Origin")
-	if g.loopbackOnly && !IsLoopback(r.Host) {
+	if g.loopbackOnly && !loopback.Is(r.Host) {
 		http.Error(w, fmt.Sprintf("refused: the Host %q is not this machine, and the node has no secret", r.Host), http.StatusForbidden)
 		return
 	}
@@ -81,16 +81,4 @@ func ParseOrigin(text string) (string, error) {
 	}
 	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
 	return u.Scheme + "://" + strings.TrimSuffix(u.Host, defaultPort), nil
-}
-
-// IsLoopback reports whether HOST or HOST:PORT can only mean this machine. It asks no name server.
-func IsLoopback(address string) bool {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		host = strings.Trim(address, "[]")
-	}
-	if ip, err := netip.ParseAddr(host); err == nil {
-		return ip.IsLoopback()
-	}
-	return strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
 }

@@ -175,6 +175,15 @@ func TestTLS(t *testing.T) {
 	n.Do("--tls-ca", cert, "--json", "watch", "--frames=1").Prints(t, `"enter"`)
 	nodetest.Coordinator(t, "--addr", "https://"+n.Addr, "status").Fails(t, "cannot connect securely")
 	n.Do("--timeout=1s", "status").Fails(t, "wants https://")
+	n.Do("--tls-ca", cert, "--tls-name", "example.com", "status").Prints(t, "running")
+	n.Do("--tls-ca", cert, "--tls-name", "other.test", "status").Fails(t, "cannot connect securely")
+
+	// In a pod, the coordinator has the node's environment. The certificate does not name localhost.
+	t.Setenv("THRONG_TLS_CERT", cert)
+	local := strings.Replace(n.Addr, "127.0.0.1", "localhost", 1)
+	nodetest.Coordinator(t, "--addr", local, "status").Prints(t, "running")
+	nodetest.Coordinator(t, "--addr", local, "--json", "watch", "--frames=1").Prints(t, `"enter"`)
+	n.Do("--tls-cert", file("CERTIFICATE", []byte("another")), "status").Fails(t, "the node does not serve")
 }
 
 func TestMetricsMatchTheManualAndTheAlerts(t *testing.T) {

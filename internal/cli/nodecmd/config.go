@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/auth"
+	"github.com/throng-sim/throng/internal/base/loopback"
 	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/node"
 	"github.com/throng-sim/throng/internal/server"
@@ -52,7 +53,7 @@ func (f *flags) checkAddress(flag, address string) error {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return fmt.Errorf("%s needs HOST:PORT, not %q", flag, address)
 	}
-	if !server.IsLoopback(address) && f.secretFile == "" && !f.insecure {
+	if !loopback.Is(address) && f.secretFile == "" && !f.insecure {
 		return fmt.Errorf("%s %s is not a loopback address, so others could control this node; pass --secret-file FILE, or --insecure to accept that", flag, address)
 	}
 	return nil
@@ -114,7 +115,7 @@ func (f *flags) configure(known *catalog, log zerolog.Logger) (config node.Confi
 	if config.TLS, err = secret.ClusterTLS(); err != nil {
 		return config, options, err
 	}
-	options = server.Options{Auth: auth.New(secret), Loopback: server.IsLoopback(f.listen), Log: log}
+	options = server.Options{Auth: auth.New(secret), Loopback: loopback.Is(f.listen), Log: log}
 	for _, text := range f.origins {
 		origin, err := server.ParseOrigin(strings.TrimSpace(text))
 		if err != nil {
@@ -123,7 +124,7 @@ func (f *flags) configure(known *catalog, log zerolog.Logger) (config node.Confi
 		options.Origins = append(options.Origins, origin)
 	}
 	if f.tlsCert != "" {
-		options.TLS, err = server.LoadTLS(f.tlsCert, f.tlsKey)
+		options.TLS, err = server.LoadTLS(f.tlsCert, f.tlsKey, log)
 	}
 	return config, options, err
 }

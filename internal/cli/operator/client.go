@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -17,7 +16,6 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/base/textfile"
 	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
 )
@@ -35,7 +33,7 @@ type connection struct {
 	// urls are the nodes' base URLs, and current is the index of the one in use.
 	urls    []string
 	current int
-	// tls is nil unless --tls-ca was given.
+	// tls is nil unless one of the --tls flags applies.
 	tls *tls.Config
 	// http speaks HTTP/2 and adds the token to each request.
 	http      *http.Client
@@ -47,17 +45,11 @@ func (a *app) connect() (*connection, error) {
 	if a.link != nil {
 		return a.link, nil
 	}
-	l := &connection{}
-	if a.caFile != "" {
-		pem, err := textfile.Read(a.caFile, 1<<20)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
-		}
-		l.tls = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
-		if !l.tls.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", a.caFile)
-		}
+	secure, err := a.tlsConfig()
+	if err != nil {
+		return nil, err
 	}
+	l := &connection{tls: secure}
 	for _, address := range a.addresses {
 		base, err := baseURL(strings.TrimSpace(address), l.tls != nil)
 		if err != nil {
@@ -69,7 +61,6 @@ func (a *app) connect() (*connection, error) {
 		return nil, errors.New("--addr is empty")
 	}
 	if a.token == "" && a.secretFile != "" {
-		var err error
 		if a.token, err = a.sign(auth.Claims{Role: auth.Operator, Expires: time.Now().Add(defaultLifetime)}); err != nil {
 			return nil, err
 		}
@@ -110,7 +101,7 @@ func baseURL(address string, secure bool) (string, error) {
 		return "", fmt.Errorf("--addr needs HOST:PORT or an http:// or https:// URL, not %q", address)
 	}
 	if secure && u.Scheme == "http" {
-		return "", fmt.Errorf("--tls-ca does not go with %s, which is not encrypted", address)
+		return "", fmt.Errorf("--tls-ca and --tls-name do not go with %s, which is not encrypted", address)
 	}
 	if bare && u.Port() == "" {
 		_, port, _ := net.SplitHostPort(cli.DefaultAddress)

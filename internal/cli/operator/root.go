@@ -48,6 +48,8 @@ type app struct {
 	token      string
 	secretFile string
 	caFile     string
+	certFile   string
+	tlsName    string
 	json       bool
 	// timeout is zero for each command's own.
 	timeout time.Duration
@@ -77,6 +79,8 @@ Each flag can also be set in the environment: --addr is THRONG_ADDR.`,
 	flags.StringVar(&a.token, "token", "", "the `TOKEN` for a node that has a secret")
 	flags.StringVar(&a.secretFile, "secret-file", "", "the `FILE` with the cluster's secret; without --token, it makes an operator's token")
 	flags.StringVar(&a.caFile, "tls-ca", "", "use TLS, and trust the PEM certificates in `FILE`")
+	flags.StringVar(&a.tlsName, "tls-name", "", "use TLS, and expect a certificate for `NAME` instead of the address, as through a port-forward")
+	flags.StringVar(&a.certFile, "tls-cert", "", "the certificate `FILE` of the node on this machine: at a loopback address, use TLS and trust just that")
 	flags.BoolVar(&a.json, "json", false, "print only JSON on standard output")
 	flags.DurationVar(&a.timeout, "timeout", 0, "give up after this long (default 30s; 10m for placement and checkpoints; none for step and backups)")
 
