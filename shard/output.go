@@ -108,7 +108,9 @@ func Event[T any](s *Simulation, name string) {
 	s.register(func(p *program) error { return addMessage[T](&p.events, name, nil) })
 }
 
-// Notice says whom an event is for. The zero Notice is for every subscriber.
+// Notice says whom an event is for. The zero Notice is for every subscriber, and a field that is
+// zero limits nothing. For a value that may be zero, such as the group of a player who has none,
+// use [Notice.ToGroup], [Notice.ToPlayer] or [Notice.About].
 type Notice struct {
 	// Entity limits the event to those who see that entity, or saw it in the tick before.
 	Entity ecs.Entity
@@ -118,6 +120,35 @@ type Notice struct {
 	Player ecs.Entity
 	// Group hides it from the players of other groups.
 	Group uint32
+}
+
+// nobody is a handle that no entity has, since generations count from 1.
+const nobody ecs.Entity = 1
+
+// ToGroup hides the event from the players of other groups. With zero, no player gets it.
+func (n Notice) ToGroup(group uint32) Notice {
+	n.Group = group
+	return n.hiddenIf(group == 0)
+}
+
+// ToPlayer hides the event from all players but the one who controls an entity. With zero, no player gets it.
+func (n Notice) ToPlayer(player ecs.Entity) Notice {
+	hidden := player == 0 || n.Player == nobody
+	n.Player = player
+	return n.hiddenIf(hidden)
+}
+
+// About limits the event to those who see an entity. With zero, no player gets it.
+func (n Notice) About(e ecs.Entity) Notice {
+	n.Entity = e
+	return n.hiddenIf(e == 0)
+}
+
+func (n Notice) hiddenIf(hidden bool) Notice {
+	if hidden {
+		n.Player = nobody
+	}
+	return n
 }
 
 // Emitter is a processor's handle on a type of event.
