@@ -56,7 +56,8 @@ type runner interface {
 
 // Attach adds replication to a node that has not been started.
 func Attach(n runner, authority *auth.Authority, log zerolog.Logger) *Server {
-	s := &Server{service: service.New(n, authority, func() string { return n.Status().GetClusterId() })}
+	authority.Bind(func() string { return n.Status().GetClusterId() })
+	s := &Server{service: service.New(n, authority, authority.World)}
 	n.OnWorld(func(w contract.Program) error {
 		h := hub.Start(n, feed.NewCatalog(w.Schema(), w.Scenario(), w.Shards()), log)
 		s.mu.Lock()
@@ -68,7 +69,7 @@ func Attach(n runner, authority *auth.Authority, log zerolog.Logger) *Server {
 		return s.service.Serve(h)
 	})
 	n.Observe(func(b contract.Boundary) { s.hub.Load().Observe(b) })
-	for topic, answer := range service.Topics() {
+	for topic, answer := range s.service.Topics() {
 		n.Handle(topic, answer)
 	}
 	return s

@@ -101,6 +101,8 @@ func (s *sessions) serveAtHome(index int, input *throngv1.Input, newcomers map[s
 		s.calls.answer(index, 0, fmt.Errorf("a player's key is from 1 to %d bytes of UTF-8", maxKeyBytes))
 	case s.keys.Resolve(key) != 0:
 		s.calls.answer(index, 0, fmt.Errorf("the key %q is taken", name))
+	case input.GetJoin().GetResumeOnly():
+		s.calls.answer(index, 0, contract.ErrPlayerGone)
 	default:
 		e, err := s.join(player{}, index, input.GetJoin())
 		if e != 0 {
@@ -156,13 +158,15 @@ func (s *sessions) join(p player, index int, input *throngv1.JoinInput) (ecs.Ent
 		return 0, err
 	}
 	p = player{join.Entity, (*session)(s.store.Value(join.Entity, sessionID)).SessionState}
+	result := s.calls.answer(index, p.entity, nil)
+	result.ReplacedSession, result.ReplacedApplied = p.Session, p.Applied
 	s.closeSession(p, "replaced")
 	// No other session of this history has the same number, and it fits in a JavaScript number for years.
 	p.Key, p.Session, p.Present = input.GetKey(), s.clock.tick<<20|uint64(index+1), s.clock.tick
 	if !join.Resumed {
 		s.players = append(s.players, p)
 	}
-	s.calls.answer(index, p.entity, nil).Session = p.Session
+	result.Session = p.Session
 	return p.entity, nil
 }
 

@@ -26,6 +26,7 @@ func (s *state) Holds(entity uint64) bool         { return s.world.Alive(ecs.Ent
 func (s *state) Events() []contract.Event         { return s.outputs.merged.events }
 func (s *state) Departures() []contract.Departure { return s.sessions.departures }
 func (s *state) Outbox() []contract.Record        { return s.outbox.records }
+func (s *state) DroppedRecords() uint64           { return s.outbox.dropped }
 func (s *state) Players() []contract.Player       { return s.sessions.list() }
 func (s *state) Chunks(fn func(*contract.Chunk))  { s.viewer.each(fn) }
 

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -17,11 +18,22 @@ func (a *Authority) Authenticate(next http.Handler) http.Handler {
 		claims, err := a.Verify(bearer(r.Header))
 		if err != nil {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			_ = refusals.Write(w, r, connect.NewError(connect.CodeUnauthenticated, err))
+			_ = refusals.Write(w, r, Refusal(err))
 			return
 		}
 		next.ServeHTTP(w, r.WithContext(WithCaller(r.Context(), claims)))
 	})
+}
+
+// Refusal gives an error of Verify the code that tells a client what to do next.
+func Refusal(err error) *connect.Error {
+	switch {
+	case errors.Is(err, ErrNoWorld):
+		return connect.NewError(connect.CodeUnavailable, err)
+	case errors.Is(err, ErrOtherSession):
+		return connect.NewError(connect.CodeAborted, err)
+	}
+	return connect.NewError(connect.CodeUnauthenticated, err)
 }
 
 // Restrict is Authenticate for a handler that only callers with a role may use.

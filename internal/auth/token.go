@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -25,6 +26,11 @@ type Claims struct {
 	// Key and Session name the session of a player.
 	Key     string
 	Session uint64
+	// Replaced is the open session that the player's took over from, or zero. Applied is the
+	// sequence of the last input that it applied. A client reads both, to send no input twice.
+	Replaced, Applied uint64
+	// World is the ID of the only cluster that takes the token. If it is empty, any with the secret does.
+	World string
 	// Expires is zero only for the caller without a token, on a node without a secret.
 	Expires time.Time
 }
@@ -39,6 +45,10 @@ var (
 	ErrNoToken      = errors.New("this node needs a token")
 	ErrExpiredToken = errors.New("the token has expired")
 	ErrInvalidToken = errors.New("the token is not valid: it was altered, or made with another secret")
+	ErrOtherWorld   = errors.New("the token is for another world")
+	// ErrOtherSession stands for ErrOtherWorld if the token is a player's.
+	ErrOtherSession = errors.New("the session is over: its token is for another world")
+	ErrNoWorld      = errors.New("the token is bound to a world, and this node does not know its world yet")
 )
 
 const (
@@ -51,6 +61,9 @@ const (
 type Authority struct {
 	key  []byte
 	open bool
+
+	askWorld func() string
+	world    atomic.Pointer[string]
 }
 
 // New returns the authority of a cluster. With a nil secret it is open: a caller without
@@ -62,13 +75,35 @@ func New(secret *Secret) *Authority {
 	return &Authority{key: secret.derive("tokens")}
 }
 
+// Bind names the authority's world, before its first use. The function returns "" until the
+// node knows its cluster's ID, which then never changes.
+func (a *Authority) Bind(world func() string) { a.askWorld = world }
+
+// World returns the ID of the authority's world, or "".
+func (a *Authority) World() string {
+	if known := a.world.Load(); known != nil {
+		return *known
+	}
+	if a.askWorld == nil {
+		return ""
+	}
+	id := a.askWorld()
+	if id != "" {
+		a.world.Store(&id)
+	}
+	return id
+}
+
 // Open reports whether callers need no token.
 func (a *Authority) Open() bool { return a.open }
 
 type jwtClaims struct {
 	jwt.RegisteredClaims
-	Role    Role   `json:"role"`
-	Session uint64 `json:"session,omitempty,string"`
+	Role     Role   `json:"role"`
+	Session  uint64 `json:"session,omitempty,string"`
+	Replaced uint64 `json:"replaced,omitempty,string"`
+	Applied  uint64 `json:"applied,omitempty,string"`
+	World    string `json:"world,omitempty"`
 }
 
 func (r Role) check() error {
@@ -87,7 +122,7 @@ func (a *Authority) Sign(c Claims) (string, error) {
 		return "", errors.New("a token must expire")
 	}
 	registered := jwt.RegisteredClaims{Subject: c.Key, Audience: []string{audience}, ExpiresAt: jwt.NewNumericDate(c.Expires)}
-	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwtClaims{registered, c.Role, c.Session}).SignedString(a.key)
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwtClaims{registered, c.Role, c.Session, c.Replaced, c.Applied, c.World}).SignedString(a.key)
 }
 
 var parser = jwt.NewParser(
@@ -117,7 +152,26 @@ func (a *Authority) Verify(token string) (Claims, error) {
 	case err != nil || c.Role.check() != nil:
 		return Claims{}, ErrInvalidToken
 	}
-	return Claims{Role: c.Role, Key: c.Subject, Session: c.Session, Expires: c.ExpiresAt.Time}, nil
+	if err := a.checkWorld(c); err != nil {
+		return Claims{}, err
+	}
+	return Claims{Role: c.Role, Key: c.Subject, Session: c.Session, Replaced: c.Replaced, Applied: c.Applied, World: c.World, Expires: c.ExpiresAt.Time}, nil
+}
+
+func (a *Authority) checkWorld(c jwtClaims) error {
+	if c.World == "" {
+		return nil
+	}
+	switch own := a.World(); {
+	case own == c.World:
+		return nil
+	case own == "":
+		return ErrNoWorld
+	case c.Role == Player:
+		return ErrOtherSession
+	default:
+		return fmt.Errorf("%w: it names %.40q, and this is %q", ErrOtherWorld, c.World, own)
+	}
 }
 
 type callerKey struct{}

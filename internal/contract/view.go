@@ -1,5 +1,7 @@
 package contract
 
+import "errors"
+
 // View reads one shard between two ticks. It never changes the state. All that it
 // returns is valid during the visit only, and must not be written to.
 //
@@ -28,6 +30,8 @@ type View interface {
 	Departures() []Departure
 	// Outbox lists this shard's unacknowledged records, oldest first.
 	Outbox() []Record
+	// DroppedRecords counts the records that its full outbox has ever dropped.
+	DroppedRecords() uint64
 	// Global appends the payload of a global, by its index in Schema.Globals. All shards agree.
 	Global(dst []byte, global int) []byte
 }
@@ -108,6 +112,9 @@ type Player struct {
 	// Received that of the last one that was applied, buffered or dropped.
 	Applied, Received uint64
 }
+
+// ErrPlayerGone is why a join that may only resume is rejected.
+var ErrPlayerGone = errors.New("the player's entity is gone")
 
 // Departure is the end of a session.
 type Departure struct {

@@ -64,6 +64,7 @@ type Server struct {
 func New(o Options) *Server {
 	s := &Server{common: []connect.HandlerOption{
 		connect.WithReadMaxBytes(MaxMessageBytes),
+		strictJSON(),
 		connect.WithCompressMinBytes(4 << 10),
 		connect.WithRecover(func(_ context.Context, spec connect.Spec, _ http.Header, cause any) error {
 			o.Log.Error().Str("method", spec.Procedure).Any("panic", fmt.Sprint(cause)).Msg("a request failed")
@@ -75,7 +76,7 @@ func New(o Options) *Server {
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	s.http = &http.Server{
-		Handler:           newGuard(o, s.routes(o)),
+		Handler:           newGuard(o, acceptWebText(s.routes(o))),
 		Protocols:         protocols,
 		TLSConfig:         o.TLS,
 		MaxHeaderBytes:    maxHeaderBytes,

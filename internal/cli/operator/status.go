@@ -63,6 +63,7 @@ func summaryRows(t *table, s *pb.Status) {
 	}
 	times := s.GetTickTimes()
 	optional("Simulation", s.GetSimulation())
+	optional("World", s.GetClusterId())
 	t.row("State", s.GetState()+notes(" (%s)", map[string]bool{
 		"degraded": s.GetDegraded(), "overloaded": times.GetOverloaded(), "moving shards": s.GetMoving(), "ended": s.GetEnded(),
 	}))

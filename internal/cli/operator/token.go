@@ -21,7 +21,7 @@ func (a *app) sign(claims auth.Claims) (string, error) {
 }
 
 func (a *app) tokenCommand() *cobra.Command {
-	var role, key string
+	var role, key, world string
 	var session cli.Count
 	var lifetime time.Duration
 	cmd := &cobra.Command{
@@ -39,7 +39,7 @@ func (a *app) tokenCommand() *cobra.Command {
 			}
 			// A token counts whole seconds, so round up.
 			expires := time.Now().Add(lifetime).Add(time.Second - 1).Truncate(time.Second)
-			token, err := a.sign(auth.Claims{Role: auth.Role(role), Key: key, Session: uint64(session), Expires: expires})
+			token, err := a.sign(auth.Claims{Role: auth.Role(role), Key: key, Session: uint64(session), World: world, Expires: expires})
 			if err != nil {
 				return err
 			}
@@ -50,6 +50,7 @@ func (a *app) tokenCommand() *cobra.Command {
 	flags.StringVar(&role, "role", "", "the `ROLE`: operator, backend or player")
 	flags.DurationVar(&lifetime, "ttl", defaultLifetime, "how long the token lasts")
 	flags.StringVar(&key, "key", "", "a player's `KEY`, or an operator's name for the log")
+	flags.StringVar(&world, "world", "", "the `ID` of the only world that takes the token, as \"status\" shows it")
 	flags.Var(&session, "session", "a player's session, as its admission returned it")
 	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions([]string{"operator", "backend", "player"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd

@@ -780,6 +780,7 @@ func (x *FeedDeparture) GetReason() string {
 type OutboxPart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Records       []*OutboxPartRecord    `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	Dropped       uint64                 `protobuf:"varint,2,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -821,6 +822,77 @@ func (x *OutboxPart) GetRecords() []*OutboxPartRecord {
 	return nil
 }
 
+func (x *OutboxPart) GetDropped() uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+// UnsavedPart is one node's answer to whether a backend's data on a player is out of date.
+type UnsavedPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A record after the backend's cursor that names the player, if there is one.
+	Record *OutboxCursor `protobuf:"bytes,1,opt,name=record,proto3" json:"record,omitempty"`
+	// The furthest that this node has lately been asked to acknowledge. Always set.
+	Acknowledged *OutboxCursor `protobuf:"bytes,2,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
+	// True if the player's entity exists.
+	Exists        bool `protobuf:"varint,3,opt,name=exists,proto3" json:"exists,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnsavedPart) Reset() {
+	*x = UnsavedPart{}
+	mi := &file_throng_v1_feed_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnsavedPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnsavedPart) ProtoMessage() {}
+
+func (x *UnsavedPart) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_feed_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnsavedPart.ProtoReflect.Descriptor instead.
+func (*UnsavedPart) Descriptor() ([]byte, []int) {
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *UnsavedPart) GetRecord() *OutboxCursor {
+	if x != nil {
+		return x.Record
+	}
+	return nil
+}
+
+func (x *UnsavedPart) GetAcknowledged() *OutboxCursor {
+	if x != nil {
+		return x.Acknowledged
+	}
+	return nil
+}
+
+func (x *UnsavedPart) GetExists() bool {
+	if x != nil {
+		return x.Exists
+	}
+	return false
+}
+
 // OutboxPartRecord is a record in packed form.
 type OutboxPartRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -833,7 +905,7 @@ type OutboxPartRecord struct {
 
 func (x *OutboxPartRecord) Reset() {
 	*x = OutboxPartRecord{}
-	mi := &file_throng_v1_feed_proto_msgTypes[9]
+	mi := &file_throng_v1_feed_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +917,7 @@ func (x *OutboxPartRecord) String() string {
 func (*OutboxPartRecord) ProtoMessage() {}
 
 func (x *OutboxPartRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[9]
+	mi := &file_throng_v1_feed_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +930,7 @@ func (x *OutboxPartRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxPartRecord.ProtoReflect.Descriptor instead.
 func (*OutboxPartRecord) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{9}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *OutboxPartRecord) GetCursor() *OutboxCursor {
@@ -956,10 +1028,15 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\rFeedDeparture\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"C\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"]\n" +
 	"\n" +
 	"OutboxPart\x125\n" +
-	"\arecords\x18\x01 \x03(\v2\x1b.throng.v1.OutboxPartRecordR\arecords\"q\n" +
+	"\arecords\x18\x01 \x03(\v2\x1b.throng.v1.OutboxPartRecordR\arecords\x12\x18\n" +
+	"\adropped\x18\x02 \x01(\x04R\adropped\"\x93\x01\n" +
+	"\vUnsavedPart\x12/\n" +
+	"\x06record\x18\x01 \x01(\v2\x17.throng.v1.OutboxCursorR\x06record\x12;\n" +
+	"\facknowledged\x18\x02 \x01(\v2\x17.throng.v1.OutboxCursorR\facknowledged\x12\x16\n" +
+	"\x06exists\x18\x03 \x01(\bR\x06exists\"q\n" +
 	"\x10OutboxPartRecord\x12/\n" +
 	"\x06cursor\x18\x01 \x01(\v2\x17.throng.v1.OutboxCursorR\x06cursor\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\rR\x04type\x12\x18\n" +
@@ -977,7 +1054,7 @@ func file_throng_v1_feed_proto_rawDescGZIP() []byte {
 	return file_throng_v1_feed_proto_rawDescData
 }
 
-var file_throng_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_throng_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_throng_v1_feed_proto_goTypes = []any{
 	(*FeedMessage)(nil),      // 0: throng.v1.FeedMessage
 	(*FeedInterest)(nil),     // 1: throng.v1.FeedInterest
@@ -988,10 +1065,11 @@ var file_throng_v1_feed_proto_goTypes = []any{
 	(*FeedKey)(nil),          // 6: throng.v1.FeedKey
 	(*FeedDeparture)(nil),    // 7: throng.v1.FeedDeparture
 	(*OutboxPart)(nil),       // 8: throng.v1.OutboxPart
-	(*OutboxPartRecord)(nil), // 9: throng.v1.OutboxPartRecord
-	(*CompactGlobal)(nil),    // 10: throng.v1.CompactGlobal
-	(*CompactEvent)(nil),     // 11: throng.v1.CompactEvent
-	(*OutboxCursor)(nil),     // 12: throng.v1.OutboxCursor
+	(*UnsavedPart)(nil),      // 9: throng.v1.UnsavedPart
+	(*OutboxPartRecord)(nil), // 10: throng.v1.OutboxPartRecord
+	(*CompactGlobal)(nil),    // 11: throng.v1.CompactGlobal
+	(*CompactEvent)(nil),     // 12: throng.v1.CompactEvent
+	(*OutboxCursor)(nil),     // 13: throng.v1.OutboxCursor
 }
 var file_throng_v1_feed_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.FeedMessage.interest:type_name -> throng.v1.FeedInterest
@@ -1001,15 +1079,17 @@ var file_throng_v1_feed_proto_depIdxs = []int32{
 	5,  // 4: throng.v1.FeedUpdate.players:type_name -> throng.v1.FeedPlayer
 	6,  // 5: throng.v1.FeedUpdate.keys:type_name -> throng.v1.FeedKey
 	7,  // 6: throng.v1.FeedUpdate.departures:type_name -> throng.v1.FeedDeparture
-	10, // 7: throng.v1.FeedUpdate.globals:type_name -> throng.v1.CompactGlobal
-	11, // 8: throng.v1.FeedEvent.event:type_name -> throng.v1.CompactEvent
-	9,  // 9: throng.v1.OutboxPart.records:type_name -> throng.v1.OutboxPartRecord
-	12, // 10: throng.v1.OutboxPartRecord.cursor:type_name -> throng.v1.OutboxCursor
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 7: throng.v1.FeedUpdate.globals:type_name -> throng.v1.CompactGlobal
+	12, // 8: throng.v1.FeedEvent.event:type_name -> throng.v1.CompactEvent
+	10, // 9: throng.v1.OutboxPart.records:type_name -> throng.v1.OutboxPartRecord
+	13, // 10: throng.v1.UnsavedPart.record:type_name -> throng.v1.OutboxCursor
+	13, // 11: throng.v1.UnsavedPart.acknowledged:type_name -> throng.v1.OutboxCursor
+	13, // 12: throng.v1.OutboxPartRecord.cursor:type_name -> throng.v1.OutboxCursor
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_feed_proto_init() }
@@ -1029,7 +1109,7 @@ func file_throng_v1_feed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_feed_proto_rawDesc), len(file_throng_v1_feed_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

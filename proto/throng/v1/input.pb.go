@@ -603,7 +603,9 @@ type JoinInput struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// Whatever the backend wants to tell the join hook.
-	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	Data []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// Rejects the join if the player's entity is gone.
+	ResumeOnly    bool `protobuf:"varint,3,opt,name=resume_only,json=resumeOnly,proto3" json:"resume_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -650,6 +652,13 @@ func (x *JoinInput) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *JoinInput) GetResumeOnly() bool {
+	if x != nil {
+		return x.ResumeOnly
+	}
+	return false
 }
 
 // AttachInput binds a session to a connection, in place of any earlier one.
@@ -1025,9 +1034,12 @@ type InputResult struct {
 	// The entity that was spawned, destroyed or joined.
 	Entity uint64 `protobuf:"fixed64,3,opt,name=entity,proto3" json:"entity,omitempty"`
 	// The session that a join started.
-	Session       uint64 `protobuf:"varint,4,opt,name=session,proto3" json:"session,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Session uint64 `protobuf:"varint,4,opt,name=session,proto3" json:"session,omitempty"`
+	// The open session that a join replaced, and the sequence of the last input that it applied.
+	ReplacedSession uint64 `protobuf:"varint,5,opt,name=replaced_session,json=replacedSession,proto3" json:"replaced_session,omitempty"`
+	ReplacedApplied uint64 `protobuf:"varint,6,opt,name=replaced_applied,json=replacedApplied,proto3" json:"replaced_applied,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *InputResult) Reset() {
@@ -1088,6 +1100,20 @@ func (x *InputResult) GetSession() uint64 {
 	return 0
 }
 
+func (x *InputResult) GetReplacedSession() uint64 {
+	if x != nil {
+		return x.ReplacedSession
+	}
+	return 0
+}
+
+func (x *InputResult) GetReplacedApplied() uint64 {
+	if x != nil {
+		return x.ReplacedApplied
+	}
+	return 0
+}
+
 var File_throng_v1_input_proto protoreflect.FileDescriptor
 
 const file_throng_v1_input_proto_rawDesc = "" +
@@ -1130,10 +1156,12 @@ const file_throng_v1_input_proto_rawDesc = "" +
 	"\x06entity\x18\x01 \x01(\x06R\x06entity\x126\n" +
 	"\tfragments\x18\x02 \x03(\v2\x18.throng.v1.FragmentValueR\tfragments\"&\n" +
 	"\fDestroyInput\x12\x16\n" +
-	"\x06entity\x18\x01 \x01(\x06R\x06entity\"1\n" +
+	"\x06entity\x18\x01 \x01(\x06R\x06entity\"R\n" +
 	"\tJoinInput\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"B\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1f\n" +
+	"\vresume_only\x18\x03 \x01(\bR\n" +
+	"resumeOnly\"B\n" +
 	"\vAttachInput\x123\n" +
 	"\x06player\x18\x01 \x01(\v2\x1b.throng.v1.PlayerConnectionR\x06player\"F\n" +
 	"\rPresenceInput\x125\n" +
@@ -1159,12 +1187,14 @@ const file_throng_v1_input_proto_rawDesc = "" +
 	"\x0eOutboxAckInput\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x1a\n" +
-	"\bsequence\x18\x03 \x01(\rR\bsequence\"k\n" +
+	"\bsequence\x18\x03 \x01(\rR\bsequence\"\xc1\x01\n" +
 	"\vInputResult\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
 	"\x06entity\x18\x03 \x01(\x06R\x06entity\x12\x18\n" +
-	"\asession\x18\x04 \x01(\x04R\asessionB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
+	"\asession\x18\x04 \x01(\x04R\asession\x12)\n" +
+	"\x10replaced_session\x18\x05 \x01(\x04R\x0freplacedSession\x12)\n" +
+	"\x10replaced_applied\x18\x06 \x01(\x04R\x0freplacedAppliedB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
 
 var (
 	file_throng_v1_input_proto_rawDescOnce sync.Once

@@ -311,6 +311,7 @@ type SubscribeResponse struct {
 	//	*SubscribeResponse_Welcome
 	//	*SubscribeResponse_Frame
 	//	*SubscribeResponse_Compact
+	//	*SubscribeResponse_KeepAlive
 	Kind          isSubscribeResponse_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -380,6 +381,15 @@ func (x *SubscribeResponse) GetCompact() *CompactFrame {
 	return nil
 }
 
+func (x *SubscribeResponse) GetKeepAlive() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*SubscribeResponse_KeepAlive); ok {
+			return x.KeepAlive
+		}
+	}
+	return false
+}
+
 type isSubscribeResponse_Kind interface {
 	isSubscribeResponse_Kind()
 }
@@ -396,11 +406,18 @@ type SubscribeResponse_Compact struct {
 	Compact *CompactFrame `protobuf:"bytes,3,opt,name=compact,proto3,oneof"`
 }
 
+type SubscribeResponse_KeepAlive struct {
+	// Comes after 10 s without another message, even before the welcome, so that proxies keep the stream open.
+	KeepAlive bool `protobuf:"varint,4,opt,name=keep_alive,json=keepAlive,proto3,oneof"`
+}
+
 func (*SubscribeResponse_Welcome) isSubscribeResponse_Kind() {}
 
 func (*SubscribeResponse_Frame) isSubscribeResponse_Kind() {}
 
 func (*SubscribeResponse_Compact) isSubscribeResponse_Kind() {}
+
+func (*SubscribeResponse_KeepAlive) isSubscribeResponse_Kind() {}
 
 // Welcome comes just before the first frame.
 type Welcome struct {
@@ -1026,6 +1043,7 @@ type PlayResponse_Closed struct {
 }
 
 type PlayResponse_Pong struct {
+	// Answers a ping. Except over WebSocket it also comes unasked, as SubscribeResponse.keep_alive does.
 	Pong bool `protobuf:"varint,6,opt,name=pong,proto3,oneof"`
 }
 
@@ -1131,7 +1149,12 @@ type AdmitRequest struct {
 	// Makes a retry harmless: it returns the same session.
 	IdempotencyKey string `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// How long the token lasts. Zero means a day.
-	TokenSeconds  uint32 `protobuf:"varint,4,opt,name=token_seconds,json=tokenSeconds,proto3" json:"token_seconds,omitempty"`
+	TokenSeconds uint32 `protobuf:"varint,4,opt,name=token_seconds,json=tokenSeconds,proto3" json:"token_seconds,omitempty"`
+	// Starts nothing, and returns a new token for this session, which must still be open.
+	RenewSession uint64 `protobuf:"varint,5,opt,name=renew_session,json=renewSession,proto3" json:"renew_session,omitempty"`
+	// The cursor that the backend had stored when it read the data; an empty one if it had none.
+	// The call fails with "aborted" if the outbox has a later record that names the key.
+	OutboxCursor  *OutboxCursor `protobuf:"bytes,6,opt,name=outbox_cursor,json=outboxCursor,proto3" json:"outbox_cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1192,6 +1215,20 @@ func (x *AdmitRequest) GetTokenSeconds() uint32 {
 		return x.TokenSeconds
 	}
 	return 0
+}
+
+func (x *AdmitRequest) GetRenewSession() uint64 {
+	if x != nil {
+		return x.RenewSession
+	}
+	return 0
+}
+
+func (x *AdmitRequest) GetOutboxCursor() *OutboxCursor {
+	if x != nil {
+		return x.OutboxCursor
+	}
+	return nil
 }
 
 type AdmitResponse struct {
@@ -1706,8 +1743,10 @@ func (x *ReadOutboxRequest) GetWaitMs() uint32 {
 }
 
 type ReadOutboxResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Records       []*OutboxRecord        `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Records []*OutboxRecord        `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	// How many records full outboxes have dropped in the world's life. If it has risen, the reader may lack some.
+	Dropped       uint64 `protobuf:"varint,2,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1747,6 +1786,13 @@ func (x *ReadOutboxResponse) GetRecords() []*OutboxRecord {
 		return x.Records
 	}
 	return nil
+}
+
+func (x *ReadOutboxResponse) GetDropped() uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
 }
 
 type AckOutboxRequest struct {
@@ -1971,11 +2017,13 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\x05token\x18\x06 \x01(\tR\x05token\";\n" +
 	"\rPlayerSession\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
-	"\asession\x18\x02 \x01(\x04R\asession\"\xaa\x01\n" +
+	"\asession\x18\x02 \x01(\x04R\asession\"\xcb\x01\n" +
 	"\x11SubscribeResponse\x12.\n" +
 	"\awelcome\x18\x01 \x01(\v2\x12.throng.v1.WelcomeH\x00R\awelcome\x12(\n" +
 	"\x05frame\x18\x02 \x01(\v2\x10.throng.v1.FrameH\x00R\x05frame\x123\n" +
-	"\acompact\x18\x03 \x01(\v2\x17.throng.v1.CompactFrameH\x00R\acompactB\x06\n" +
+	"\acompact\x18\x03 \x01(\v2\x17.throng.v1.CompactFrameH\x00R\acompact\x12\x1f\n" +
+	"\n" +
+	"keep_alive\x18\x04 \x01(\bH\x00R\tkeepAliveB\x06\n" +
 	"\x04kind\"\xa3\x01\n" +
 	"\aWelcome\x12\"\n" +
 	"\fsubscription\x18\x01 \x01(\tR\fsubscription\x12\x12\n" +
@@ -2018,12 +2066,14 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x1a\n" +
 	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x1a\n" +
-	"\brevision\x18\x05 \x01(\rR\brevision\"\x82\x01\n" +
+	"\brevision\x18\x05 \x01(\rR\brevision\"\xe5\x01\n" +
 	"\fAdmitRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12'\n" +
 	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\x12#\n" +
-	"\rtoken_seconds\x18\x04 \x01(\rR\ftokenSeconds\"k\n" +
+	"\rtoken_seconds\x18\x04 \x01(\rR\ftokenSeconds\x12#\n" +
+	"\rrenew_session\x18\x05 \x01(\x04R\frenewSession\x12<\n" +
+	"\routbox_cursor\x18\x06 \x01(\v2\x17.throng.v1.OutboxCursorR\foutboxCursor\"k\n" +
 	"\rAdmitResponse\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x04R\asession\x12\x16\n" +
 	"\x06entity\x18\x02 \x01(\x06R\x06entity\x12\x12\n" +
@@ -2055,9 +2105,10 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\x11ReadOutboxRequest\x12-\n" +
 	"\x05after\x18\x01 \x01(\v2\x17.throng.v1.OutboxCursorR\x05after\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\x17\n" +
-	"\await_ms\x18\x03 \x01(\rR\x06waitMs\"G\n" +
+	"\await_ms\x18\x03 \x01(\rR\x06waitMs\"a\n" +
 	"\x12ReadOutboxResponse\x121\n" +
-	"\arecords\x18\x01 \x03(\v2\x17.throng.v1.OutboxRecordR\arecords\"E\n" +
+	"\arecords\x18\x01 \x03(\v2\x17.throng.v1.OutboxRecordR\arecords\x12\x18\n" +
+	"\adropped\x18\x02 \x01(\x04R\adropped\"E\n" +
 	"\x10AckOutboxRequest\x121\n" +
 	"\athrough\x18\x01 \x01(\v2\x17.throng.v1.OutboxCursorR\athrough\"\x13\n" +
 	"\x11AckOutboxResponse\"`\n" +
@@ -2153,38 +2204,39 @@ var file_throng_v1_world_proto_depIdxs = []int32{
 	30, // 14: throng.v1.PlayResponse.compact:type_name -> throng.v1.CompactFrame
 	13, // 15: throng.v1.PlayResponse.refusal:type_name -> throng.v1.Refusal
 	13, // 16: throng.v1.PlayResponse.closed:type_name -> throng.v1.Refusal
-	31, // 17: throng.v1.SubmitRequest.value:type_name -> google.protobuf.Value
-	20, // 18: throng.v1.OutboxRecord.cursor:type_name -> throng.v1.OutboxCursor
-	31, // 19: throng.v1.OutboxRecord.payload:type_name -> google.protobuf.Value
-	20, // 20: throng.v1.ReadOutboxRequest.after:type_name -> throng.v1.OutboxCursor
-	21, // 21: throng.v1.ReadOutboxResponse.records:type_name -> throng.v1.OutboxRecord
-	20, // 22: throng.v1.AckOutboxRequest.through:type_name -> throng.v1.OutboxCursor
-	32, // 23: throng.v1.DensityRequest.box:type_name -> throng.v1.Box
-	1,  // 24: throng.v1.WorldService.Describe:input_type -> throng.v1.DescribeRequest
-	3,  // 25: throng.v1.WorldService.Subscribe:input_type -> throng.v1.SubscribeRequest
-	9,  // 26: throng.v1.WorldService.Steer:input_type -> throng.v1.SteerRequest
-	11, // 27: throng.v1.WorldService.Play:input_type -> throng.v1.PlayRequest
-	14, // 28: throng.v1.WorldService.Admit:input_type -> throng.v1.AdmitRequest
-	16, // 29: throng.v1.WorldService.Kick:input_type -> throng.v1.KickRequest
-	18, // 30: throng.v1.WorldService.Submit:input_type -> throng.v1.SubmitRequest
-	22, // 31: throng.v1.WorldService.ReadOutbox:input_type -> throng.v1.ReadOutboxRequest
-	24, // 32: throng.v1.WorldService.AckOutbox:input_type -> throng.v1.AckOutboxRequest
-	26, // 33: throng.v1.WorldService.Density:input_type -> throng.v1.DensityRequest
-	2,  // 34: throng.v1.WorldService.Describe:output_type -> throng.v1.DescribeResponse
-	5,  // 35: throng.v1.WorldService.Subscribe:output_type -> throng.v1.SubscribeResponse
-	10, // 36: throng.v1.WorldService.Steer:output_type -> throng.v1.SteerResponse
-	12, // 37: throng.v1.WorldService.Play:output_type -> throng.v1.PlayResponse
-	15, // 38: throng.v1.WorldService.Admit:output_type -> throng.v1.AdmitResponse
-	17, // 39: throng.v1.WorldService.Kick:output_type -> throng.v1.KickResponse
-	19, // 40: throng.v1.WorldService.Submit:output_type -> throng.v1.SubmitResponse
-	23, // 41: throng.v1.WorldService.ReadOutbox:output_type -> throng.v1.ReadOutboxResponse
-	25, // 42: throng.v1.WorldService.AckOutbox:output_type -> throng.v1.AckOutboxResponse
-	27, // 43: throng.v1.WorldService.Density:output_type -> throng.v1.DensityResponse
-	34, // [34:44] is the sub-list for method output_type
-	24, // [24:34] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	20, // 17: throng.v1.AdmitRequest.outbox_cursor:type_name -> throng.v1.OutboxCursor
+	31, // 18: throng.v1.SubmitRequest.value:type_name -> google.protobuf.Value
+	20, // 19: throng.v1.OutboxRecord.cursor:type_name -> throng.v1.OutboxCursor
+	31, // 20: throng.v1.OutboxRecord.payload:type_name -> google.protobuf.Value
+	20, // 21: throng.v1.ReadOutboxRequest.after:type_name -> throng.v1.OutboxCursor
+	21, // 22: throng.v1.ReadOutboxResponse.records:type_name -> throng.v1.OutboxRecord
+	20, // 23: throng.v1.AckOutboxRequest.through:type_name -> throng.v1.OutboxCursor
+	32, // 24: throng.v1.DensityRequest.box:type_name -> throng.v1.Box
+	1,  // 25: throng.v1.WorldService.Describe:input_type -> throng.v1.DescribeRequest
+	3,  // 26: throng.v1.WorldService.Subscribe:input_type -> throng.v1.SubscribeRequest
+	9,  // 27: throng.v1.WorldService.Steer:input_type -> throng.v1.SteerRequest
+	11, // 28: throng.v1.WorldService.Play:input_type -> throng.v1.PlayRequest
+	14, // 29: throng.v1.WorldService.Admit:input_type -> throng.v1.AdmitRequest
+	16, // 30: throng.v1.WorldService.Kick:input_type -> throng.v1.KickRequest
+	18, // 31: throng.v1.WorldService.Submit:input_type -> throng.v1.SubmitRequest
+	22, // 32: throng.v1.WorldService.ReadOutbox:input_type -> throng.v1.ReadOutboxRequest
+	24, // 33: throng.v1.WorldService.AckOutbox:input_type -> throng.v1.AckOutboxRequest
+	26, // 34: throng.v1.WorldService.Density:input_type -> throng.v1.DensityRequest
+	2,  // 35: throng.v1.WorldService.Describe:output_type -> throng.v1.DescribeResponse
+	5,  // 36: throng.v1.WorldService.Subscribe:output_type -> throng.v1.SubscribeResponse
+	10, // 37: throng.v1.WorldService.Steer:output_type -> throng.v1.SteerResponse
+	12, // 38: throng.v1.WorldService.Play:output_type -> throng.v1.PlayResponse
+	15, // 39: throng.v1.WorldService.Admit:output_type -> throng.v1.AdmitResponse
+	17, // 40: throng.v1.WorldService.Kick:output_type -> throng.v1.KickResponse
+	19, // 41: throng.v1.WorldService.Submit:output_type -> throng.v1.SubmitResponse
+	23, // 42: throng.v1.WorldService.ReadOutbox:output_type -> throng.v1.ReadOutboxResponse
+	25, // 43: throng.v1.WorldService.AckOutbox:output_type -> throng.v1.AckOutboxResponse
+	27, // 44: throng.v1.WorldService.Density:output_type -> throng.v1.DensityResponse
+	35, // [35:45] is the sub-list for method output_type
+	25, // [25:35] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_world_proto_init() }
@@ -2197,6 +2249,7 @@ func file_throng_v1_world_proto_init() {
 		(*SubscribeResponse_Welcome)(nil),
 		(*SubscribeResponse_Frame)(nil),
 		(*SubscribeResponse_Compact)(nil),
+		(*SubscribeResponse_KeepAlive)(nil),
 	}
 	file_throng_v1_world_proto_msgTypes[6].OneofWrappers = []any{
 		(*Command_Select)(nil),

@@ -365,10 +365,12 @@ func keepVersions(c, old *contract.Chunk) {
 	}
 }
 
-func (v *view) Shard() int                { return v.shard }
-func (v *view) Version() uint64           { return v.world.version }
-func (v *view) Destroyed() []uint64       { return v.destroyed }
-func (v *view) Holds(entity uint64) bool  { return slices.Contains(v.members, entity) }
+func (v *view) Shard() int               { return v.shard }
+func (v *view) Version() uint64          { return v.world.version }
+func (v *view) Destroyed() []uint64      { return v.destroyed }
+func (v *view) Holds(entity uint64) bool { return slices.Contains(v.members, entity) }
+func (v *view) DroppedRecords() uint64   { return 0 }
+
 func (v *view) Outbox() []contract.Record { return v.world.Now.Outbox[v.shard] }
 
 func (v *view) Chunks(fn func(*contract.Chunk)) {

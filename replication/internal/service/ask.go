@@ -18,15 +18,17 @@ import (
 const (
 	outboxTopic  = "replication/outbox"
 	sessionTopic = "replication/session"
+	unsavedTopic = "replication/unsaved"
 	densityTopic = "replication/density"
 
 	maxDensitySide = 512
 )
 
 // Topics returns the functions with which every node must answer contract.Node.Ask.
-func Topics() map[string]func(contract.Boundary, []byte) []byte {
+func (s *Service) Topics() map[string]func(contract.Boundary, []byte) []byte {
 	return map[string]func(contract.Boundary, []byte) []byte{
 		outboxTopic: answerOutbox, sessionTopic: answerSession, densityTopic: answerDensity,
+		unsavedTopic: s.answerUnsaved,
 	}
 }
 

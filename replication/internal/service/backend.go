@@ -48,60 +48,92 @@ func (s *Service) apply(ctx context.Context, input *throngv1.Input, scope, key s
 	return receipt, err
 }
 
-// Admit starts a session. In a paused world it waits.
+// Admit starts a session, or renews its token. In a paused world a new session waits.
 func (s *Service) Admit(ctx context.Context, req *connect.Request[throngv1.AdmitRequest]) (*connect.Response[throngv1.AdmitResponse], error) {
 	w, err := s.enter(ctx, auth.Backend)
 	if err != nil {
 		return nil, err
 	}
-	key, data := req.Msg.GetKey(), req.Msg.GetData()
-	if err := w.checkKey(key); err != nil {
+	if err := w.checkKey(req.Msg.GetKey()); err != nil {
 		return nil, err
 	}
-	if len(data) > maxJoinData {
-		return nil, invalid("the data of a join has at most %d bytes, not %d", maxJoinData, len(data))
+	admit := s.join
+	if req.Msg.GetRenewSession() != 0 {
+		admit = s.renew
 	}
-	join := &throngv1.Input{Kind: &throngv1.Input_Join{Join: &throngv1.JoinInput{Key: key, Data: data}}}
-	receipt, err := s.apply(ctx, join, "admit", req.Msg.GetIdempotencyKey())
+	tick, result, err := admit(ctx, req.Msg)
 	if err != nil {
 		return nil, err
-	}
-	out := &throngv1.AdmitResponse{Session: receipt.Result.GetSession(), Entity: receipt.Result.GetEntity(), Tick: receipt.Tick}
-	if out.Session == 0 {
-		player, err := s.findSession(ctx, key, receipt.Tick)
-		if err != nil {
-			return nil, err
-		}
-		out.Session, out.Entity = player.GetSession(), player.GetEntity()
 	}
 	lifetime := defaultTokenTime
 	if seconds := req.Msg.GetTokenSeconds(); seconds > 0 {
 		lifetime = time.Duration(seconds) * time.Second
 	}
-	if out.Token, err = s.authority.Sign(auth.Claims{Role: auth.Player, Key: key, Session: out.Session, Expires: time.Now().Add(lifetime)}); err != nil {
+	token, err := s.authority.Sign(auth.Claims{
+		Role: auth.Player, Key: req.Msg.GetKey(), Session: result.GetSession(), World: s.worldID(),
+		Replaced: result.GetReplacedSession(), Applied: result.GetReplacedApplied(),
+		Expires: time.Now().Add(lifetime + time.Second - 1), // a token counts whole seconds
+	})
+	if err != nil {
 		return nil, connect.NewError(connect.CodeInternal, err)
 	}
-	return connect.NewResponse(out), nil
+	return connect.NewResponse(&throngv1.AdmitResponse{Session: result.GetSession(), Entity: result.GetEntity(), Tick: tick, Token: token}), nil
 }
 
-// findSession returns the session under a key once the world has reached a tick.
-// It is for a join whose receipt says nothing: a repeat, or one that had to wait.
-func (s *Service) findSession(ctx context.Context, key string, notBefore uint64) (*throngv1.FeedPlayer, error) {
+func (s *Service) join(ctx context.Context, req *throngv1.AdmitRequest) (tick uint64, _ *throngv1.InputResult, err error) {
+	join := &throngv1.JoinInput{Key: req.GetKey(), Data: req.GetData()}
+	if len(join.Data) > maxJoinData {
+		return 0, nil, invalid("the data of a join has at most %d bytes, not %d", maxJoinData, len(join.Data))
+	}
+	if req.GetOutboxCursor() != nil {
+		// A player who is still there could leave, with a last record, between this check and the join.
+		if join.ResumeOnly, err = s.checkSaved(ctx, req.GetKey(), req.GetOutboxCursor()); err != nil {
+			return 0, nil, err
+		}
+	}
+	receipt, err := s.apply(ctx, &throngv1.Input{Kind: &throngv1.Input_Join{Join: join}}, "admit", req.GetIdempotencyKey())
+	switch {
+	case receipt.Result.GetError() == contract.ErrPlayerGone.Error():
+		return 0, nil, outdated("the player has just left")
+	case err != nil || receipt.Result.GetSession() != 0:
+		return receipt.Tick, receipt.Result, err
+	}
+	_, result, err := s.findSession(ctx, req.GetKey(), receipt.Tick)
+	if err == nil && result == nil {
+		err = connect.NewError(connect.CodeFailedPrecondition, errors.New("the join was rejected, or its session is over already"))
+	}
+	return receipt.Tick, result, err
+}
+
+func (s *Service) renew(ctx context.Context, req *throngv1.AdmitRequest) (tick uint64, _ *throngv1.InputResult, err error) {
+	if len(req.GetData()) > 0 || req.GetOutboxCursor() != nil {
+		return 0, nil, invalid("renewing a token runs no join hook, so it takes no data and no outbox_cursor")
+	}
+	tick, result, err := s.findSession(ctx, req.GetKey(), 0)
+	if err == nil && result.GetSession() != req.GetRenewSession() {
+		err = connect.NewError(connect.CodeFailedPrecondition, fmt.Errorf("session %d is over, so its token cannot be renewed", req.GetRenewSession()))
+	}
+	return tick, result, err
+}
+
+// findSession returns the open session under a key, or nil, once the world has reached a tick.
+// A join needs it if its receipt says nothing: a repeat, or one that had to wait.
+func (s *Service) findSession(ctx context.Context, key string, notBefore uint64) (uint64, *throngv1.InputResult, error) {
 	for {
 		tick, answers, err := s.node.Ask(ctx, sessionTopic, []byte(key))
 		if err != nil {
-			return nil, classify(err)
+			return 0, nil, classify(err)
 		}
 		if tick >= notBefore {
 			for _, answer := range answers {
 				if player := new(throngv1.FeedPlayer); len(answer) > 0 && proto.Unmarshal(answer, player) == nil {
-					return player, nil
+					return tick, &throngv1.InputResult{Session: player.GetSession(), Entity: player.GetEntity()}, nil
 				}
 			}
-			return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New("the join was rejected, or its session is over already"))
+			return tick, nil, nil
 		}
 		if err := sleep(ctx, pollPeriod); err != nil {
-			return nil, err
+			return 0, nil, err
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -44,35 +45,37 @@ func (s *Service) ReadOutbox(ctx context.Context, req *connect.Request[throngv1.
 	}
 	deadline := time.Now().Add(min(time.Duration(req.Msg.GetWaitMs())*time.Millisecond, maxOutboxWait))
 	for {
-		records, err := s.askOutbox(ctx, question)
+		all, err := s.askOutbox(ctx, question)
 		if err != nil {
 			return nil, err
 		}
-		if wait := time.Until(deadline); len(records) > 0 || wait <= 0 {
-			return outboxResponse(types, oldest(records, limit))
+		if wait := time.Until(deadline); len(all.Records) > 0 || wait <= 0 {
+			return outboxResponse(types, oldest(all.Records, limit), all.Dropped)
 		} else if err := sleep(ctx, min(wait, pollPeriod)); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func (s *Service) askOutbox(ctx context.Context, question []byte) (records []*throngv1.OutboxPartRecord, err error) {
+func (s *Service) askOutbox(ctx context.Context, question []byte) (*throngv1.OutboxPart, error) {
 	_, answers, err := s.node.Ask(ctx, outboxTopic, question)
 	if err != nil {
 		return nil, classify(err)
 	}
+	all := new(throngv1.OutboxPart)
 	for _, answer := range answers {
 		part := new(throngv1.OutboxPart)
 		if err := proto.Unmarshal(answer, part); err != nil {
 			return nil, connect.NewError(connect.CodeInternal, err)
 		}
-		records = append(records, part.GetRecords()...)
+		all.Records = append(all.Records, part.GetRecords()...)
+		all.Dropped += part.GetDropped()
 	}
-	return records, nil
+	return all, nil
 }
 
-func outboxResponse(types []contract.Message, records []*throngv1.OutboxPartRecord) (*connect.Response[throngv1.ReadOutboxResponse], error) {
-	out := new(throngv1.ReadOutboxResponse)
+func outboxResponse(types []contract.Message, records []*throngv1.OutboxPartRecord, dropped uint64) (*connect.Response[throngv1.ReadOutboxResponse], error) {
+	out := &throngv1.ReadOutboxResponse{Dropped: dropped}
 	for _, r := range records {
 		if int(r.GetType()) >= len(types) {
 			return nil, connect.NewError(connect.CodeInternal, fmt.Errorf("a record has the unknown type %d", r.GetType()))
@@ -97,6 +100,20 @@ func oldest(records []*throngv1.OutboxPartRecord, limit int) []*throngv1.OutboxP
 	return records[:min(len(records), limit)]
 }
 
+func cursorOf(b contract.Boundary, v contract.View, r contract.Record) *throngv1.OutboxCursor {
+	return &throngv1.OutboxCursor{History: b.History, Tick: r.Tick, Shard: uint32(v.Shard()), Sequence: r.Sequence}
+}
+
+// recordsAfter returns a shard's records after a cursor. A nil one is before them all.
+func recordsAfter(b contract.Boundary, v contract.View, after *throngv1.OutboxCursor) []contract.Record {
+	records := v.Outbox()
+	if after == nil {
+		return records
+	}
+	first := sort.Search(len(records), func(i int) bool { return compareCursors(cursorOf(b, v, records[i]), after) > 0 })
+	return records[first:]
+}
+
 func answerOutbox(b contract.Boundary, question []byte) []byte {
 	req := new(throngv1.ReadOutboxRequest)
 	if proto.Unmarshal(question, req) != nil {
@@ -104,27 +121,17 @@ func answerOutbox(b contract.Boundary, question []byte) []byte {
 	}
 	var mu sync.Mutex
 	var all []*throngv1.OutboxPartRecord
+	var dropped uint64
 	b.Visit(func(v contract.View) {
-		cursor := func(r contract.Record) *throngv1.OutboxCursor {
-			return &throngv1.OutboxCursor{History: b.History, Tick: r.Tick, Shard: uint32(v.Shard()), Sequence: r.Sequence}
-		}
-		records := v.Outbox()
-		if req.GetAfter() != nil {
-			at, found := slices.BinarySearchFunc(records, req.GetAfter(), func(r contract.Record, after *throngv1.OutboxCursor) int {
-				return compareCursors(cursor(r), after)
-			})
-			if found {
-				at++
-			}
-			records = records[at:]
-		}
+		records := recordsAfter(b, v, req.GetAfter())
 		mu.Lock()
 		defer mu.Unlock()
+		dropped += v.DroppedRecords()
 		for _, r := range records[:min(len(records), int(req.GetLimit()))] {
-			all = append(all, &throngv1.OutboxPartRecord{Cursor: cursor(r), Type: uint32(r.Type), Payload: slices.Clone(packed.Trim(r.Payload))})
+			all = append(all, &throngv1.OutboxPartRecord{Cursor: cursorOf(b, v, r), Type: uint32(r.Type), Payload: slices.Clone(packed.Trim(r.Payload))})
 		}
 	})
-	return marshal(&throngv1.OutboxPart{Records: oldest(all, int(req.GetLimit()))})
+	return marshal(&throngv1.OutboxPart{Records: oldest(all, int(req.GetLimit())), Dropped: dropped})
 }
 
 // AckOutbox drops records for good.
@@ -141,6 +148,7 @@ func (s *Service) AckOutbox(ctx context.Context, req *connect.Request[throngv1.A
 	if history := w.History(); c.GetHistory() != history {
 		return nil, connect.NewError(connect.CodeFailedPrecondition, fmt.Errorf("the cursor is of history %d, and the world is in history %d", c.GetHistory(), history))
 	}
+	s.noteAcknowledged(c)
 	ack := &throngv1.OutboxAckInput{Tick: c.GetTick(), Shard: c.GetShard(), Sequence: c.GetSequence()}
 	if _, err := s.apply(ctx, &throngv1.Input{Kind: &throngv1.Input_OutboxAck{OutboxAck: ack}}, "", ""); err != nil {
 		return nil, err

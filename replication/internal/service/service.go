@@ -10,9 +10,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"connectrpc.com/connect"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/throng-sim/throng/internal/auth"
@@ -34,9 +34,12 @@ type Service struct {
 	worldID   func() string
 	world     atomic.Pointer[world]
 
-	mu      sync.Mutex
-	streams map[string]*stream
-	logins  logins
+	mu sync.Mutex
+	// acknowledged is the furthest cursor that this node has been asked to acknowledge, at acknowledgedAt.
+	acknowledged   *throngv1.OutboxCursor
+	acknowledgedAt time.Time
+	streams        map[string]*stream
+	logins         logins
 }
 
 // world is what the service has once the node knows its world.
@@ -141,7 +144,7 @@ func invalid(format string, args ...any) error {
 func payload(what string, types []contract.Message, name string, value *structpb.Value, data []byte) (_ []byte, err error) {
 	given := contract.Payload{Packed: data, IsJSON: data == nil}
 	if given.IsJSON {
-		if given.JSON, err = jsonOf(value); err != nil {
+		if given.JSON, err = jsonOf(types, name, value); err != nil {
 			return nil, invalid("%s %.64q: %w", what, name, err)
 		}
 	}
@@ -149,11 +152,4 @@ func payload(what string, types []contract.Message, name string, value *structpb
 		return nil, invalid("%w", err)
 	}
 	return packed.Trim(data), nil
-}
-
-func jsonOf(value *structpb.Value) ([]byte, error) {
-	if _, null := value.GetKind().(*structpb.Value_NullValue); null || value.GetKind() == nil {
-		return nil, nil
-	}
-	return protojson.Marshal(value)
 }

@@ -2,8 +2,10 @@ package service
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
+	"strconv"
 	"time"
 
 	"connectrpc.com/connect"
@@ -13,6 +15,8 @@ import (
 
 	"github.com/throng-sim/throng/internal/auth"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/replication/internal/gateway"
+	"github.com/throng-sim/throng/replication/internal/hub"
 )
 
 const (
@@ -59,15 +63,19 @@ func (s *Service) playSocket(ctx context.Context, sock socket) error {
 		return errNoSubscribe()
 	}
 	caller, err := s.authority.Verify(first.GetSubscribe().GetToken())
-	if err != nil {
-		return connect.NewError(connect.CodeUnauthenticated, err)
+	if errors.Is(err, auth.ErrOtherSession) {
+		return hub.Ended(gateway.Over)
+	} else if err != nil {
+		return auth.Refusal(err)
 	}
 	st, err := s.open(auth.WithCaller(ctx, caller), first.GetSubscribe())
 	if err != nil {
 		return err
 	}
 	defer st.Close(nil)
-	go func() { st.Close(st.listen(sock.receive, sock.send)) }()
+	go func() {
+		st.Close(st.listen(func() (*throngv1.PlayRequest, error) { return sock.receiveCommand(st) }, sock.send))
+	}()
 	go sock.watch(ctx, st.Context())
 	return st.sendFrames(sock.send)
 }
@@ -79,13 +87,55 @@ func (s socket) drop() { _ = s.conn.CloseNow() }
 
 // receive and send take no context, which would cost a timer each. Closing the connection ends them.
 func (s socket) receive() (*throngv1.PlayRequest, error) {
-	kind, data, err := s.conn.Read(context.Background())
-	if errors.Is(err, websocket.ErrMessageTooBig) {
-		return nil, connect.NewError(connect.CodeResourceExhausted, err)
-	} else if err != nil {
+	data, binary, err := s.read()
+	if err != nil {
 		return nil, err
 	}
-	return parseRequest(data, kind == websocket.MessageBinary)
+	return parseRequest(data, binary)
+}
+
+func (s socket) read() (data []byte, binary bool, err error) {
+	kind, data, err := s.conn.Read(context.Background())
+	if errors.Is(err, websocket.ErrMessageTooBig) {
+		err = connect.NewError(connect.CodeResourceExhausted, err)
+	}
+	return data, kind == websocket.MessageBinary, err
+}
+
+// receiveCommand is receive for an open stream. An input or a selection that is JSON but cannot
+// be read, as with an unknown field or half a surrogate pair, is refused and the stream goes on.
+func (s socket) receiveCommand(st *stream) (*throngv1.PlayRequest, error) {
+	for {
+		data, binary, err := s.read()
+		if err != nil {
+			return nil, err
+		}
+		req, err := parseRequest(data, binary)
+		if err == nil {
+			return req, nil
+		}
+		var loose struct {
+			Command struct {
+				Input  *struct{ Sequence json.Number }
+				Select *struct{}
+			}
+		}
+		if binary || json.Unmarshal(data, &loose) != nil || loose.Command.Input == nil && loose.Command.Select == nil {
+			return nil, err
+		}
+		if !st.commands.Allow() {
+			return nil, errFlood
+		}
+		refusal := refusalOf(err)
+		if in := loose.Command.Input; in != nil {
+			refusal.Sequence, _ = strconv.ParseUint(in.Sequence.String(), 10, 64) // zero if it has none
+		} else {
+			refusal.Revision = st.revision.Add(1)
+		}
+		if err := s.send(&throngv1.PlayResponse{Kind: &throngv1.PlayResponse_Refusal{Refusal: refusal}}); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func parseRequest(data []byte, binary bool) (*throngv1.PlayRequest, error) {
