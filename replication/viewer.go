@@ -34,6 +34,7 @@ func NewViewer(w contract.Program, key string, selection client.Selection) (*Vie
 	if v.mirror, err = client.NewMirror(schema); err != nil {
 		return nil, err
 	}
+	v.mirror.SetSelection(selection)
 	o := gateway.Options{Sink: &v.sink, Exact: true}
 	if key != "" {
 		// It never counts as attached, so it outlasts sessions.

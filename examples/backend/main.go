@@ -19,9 +19,21 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
+
+	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
+	"github.com/throng-sim/throng/replication/client"
 )
+
+// world is the way to a cluster. Any node answers any call.
+type world struct {
+	throngv1connect.WorldServiceClient
+	addresses []string
+	// admitting keeps records in the outbox while an admission may have to find them there.
+	admitting sync.RWMutex
+}
 
 func main() {
 	nodes := flag.String("nodes", "127.0.0.1:7470", "the nodes' API addresses, divided by commas")
@@ -31,8 +43,9 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// A cluster with a secret wants the token from "coordinator token --role backend".
-	world := newWorld(strings.Split(*nodes, ","), os.Getenv("THRONG_TOKEN"))
-	if err := run(ctx, world, *path, *listen); err != nil {
+	addresses := strings.Split(*nodes, ",")
+	nodesAPI := client.NewClusterBackend(addresses, os.Getenv("THRONG_TOKEN"), nil)
+	if err := run(ctx, &world{WorldServiceClient: nodesAPI, addresses: addresses}, *path, *listen); err != nil {
 		fmt.Fprintln(os.Stderr, "backend:", err)
 		os.Exit(1)
 	}

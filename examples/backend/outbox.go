@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 
 	"connectrpc.com/connect"
 
@@ -18,19 +19,26 @@ func drainOutbox(ctx context.Context, w *world, s *store) error {
 	if err != nil {
 		return err
 	}
+	var dropped uint64
 	for acknowledged := cursor == nil; ; {
 		if !acknowledged {
-			_, err := call(ctx, w, node.AckOutbox, &throngv1.AckOutboxRequest{Through: cursor})
+			w.admitting.Lock()
+			_, err := w.AckOutbox(ctx, connect.NewRequest(&throngv1.AckOutboxRequest{Through: cursor}))
+			w.admitting.Unlock()
 			// A cursor of an earlier history has nothing left to acknowledge.
 			if err != nil && connect.CodeOf(err) != connect.CodeFailedPrecondition {
 				return fmt.Errorf("acknowledging records: %w", err)
 			}
 		}
-		page, err := call(ctx, w, node.ReadOutbox, &throngv1.ReadOutboxRequest{After: cursor, WaitMs: 5000})
+		page, err := w.ReadOutbox(ctx, connect.NewRequest(&throngv1.ReadOutboxRequest{After: cursor, WaitMs: 5000}))
 		if err != nil {
 			return fmt.Errorf("reading the outbox: %w", err)
 		}
-		records := page.GetRecords()
+		if total := page.Msg.GetDropped(); total > dropped {
+			slog.Error("a full outbox has dropped records, which the database may lack", "in_all", total)
+			dropped = total
+		}
+		records := page.Msg.GetRecords()
 		acknowledged = len(records) == 0
 		if acknowledged {
 			continue

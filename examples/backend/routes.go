@@ -1,13 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
+
+	"connectrpc.com/connect"
 
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -16,6 +18,7 @@ const (
 	maxName    = 32
 	maxRecords = 10_000
 	loginTime  = 30 * time.Second
+	retryPause = 100 * time.Millisecond
 )
 
 func routes(w *world, s *store) http.Handler {
@@ -50,11 +53,40 @@ func login(ctx context.Context, w *world, s *store, name string) (ticket, error)
 	if err != nil {
 		return ticket{}, err
 	}
-	// The join hook gets the data. The idempotency key lets call repeat the request without starting two sessions.
-	admitted, err := call(ctx, w, node.Admit, &throngv1.AdmitRequest{
-		Key: name, Data: fmt.Appendf(nil, `{"logins": %d}`, logins), IdempotencyKey: rand.Text(),
-	})
-	return ticket{w.addresses, admitted.GetToken()}, err
+	for {
+		token, err := admit(ctx, w, s, name, logins)
+		// It is aborted while the outbox has a record of this player that the database lacks.
+		if connect.CodeOf(err) != connect.CodeAborted {
+			return ticket{w.addresses, token}, err
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+			return ticket{}, err
+		}
+	}
+}
+
+// admit gives the join hook the player's last record, such as the save that the leave hook has put.
+func admit(ctx context.Context, w *world, s *store, name string, logins int) (token string, err error) {
+	w.admitting.RLock()
+	defer w.admitting.RUnlock()
+	// The cursor is read first, so the record is at least as new as it says.
+	cursor, err := s.cursor(ctx)
+	if err != nil {
+		return "", err
+	}
+	last, err := s.lastRecordOf(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	admitted, err := w.Admit(ctx, connect.NewRequest(&throngv1.AdmitRequest{
+		Key: name, Data: fmt.Appendf(nil, `{"logins": %d, "last": %s}`, logins, last), OutboxCursor: cmp.Or(cursor, new(throngv1.OutboxCursor)),
+	}))
+	if err != nil {
+		return "", err
+	}
+	return admitted.Msg.GetToken(), nil
 }
 
 func answer(out http.ResponseWriter, value any, err error) {

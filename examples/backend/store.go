@@ -16,6 +16,7 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 CREATE TABLE IF NOT EXISTS players (name TEXT PRIMARY KEY, logins INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS records (id INTEGER PRIMARY KEY, tick INTEGER NOT NULL, name TEXT NOT NULL, payload TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS records_by_player ON records (payload ->> 'player');
 CREATE TABLE IF NOT EXISTS outbox_cursor (
 	id INTEGER PRIMARY KEY CHECK (id = 1), history INTEGER, tick INTEGER, shard INTEGER, sequence INTEGER
 );`
@@ -73,6 +74,13 @@ func (s *store) countLogin(ctx context.Context, name string) (logins int, err er
 	const upsert = `INSERT INTO players VALUES (?, 1) ON CONFLICT (name) DO UPDATE SET logins = logins + 1 RETURNING logins`
 	err = s.db.QueryRowContext(ctx, upsert, name).Scan(&logins)
 	return logins, err
+}
+
+// lastRecordOf returns the payload of the last record whose field "player" has a name, or null.
+func (s *store) lastRecordOf(ctx context.Context, name string) (payload string, err error) {
+	const query = `SELECT coalesce((SELECT payload FROM records WHERE payload ->> 'player' = ? ORDER BY id DESC LIMIT 1), 'null')`
+	err = s.db.QueryRowContext(ctx, query, name).Scan(&payload)
+	return payload, err
 }
 
 type record struct {

@@ -245,6 +245,10 @@ func TestPlayerAndBackendOutliveTheirGateway(t *testing.T) {
 	if ended, _ := errors.AsType[*client.Error](err); ended == nil || ended.Reason != "left" {
 		t.Errorf("it ends with %v", err)
 	}
+	// The database has all of the player's records, so the backend's cursor lets it in again.
+	if !backend.ask(http.MethodPost, "/login", `{"name": "ann"}`, &ticket) {
+		t.Error("the player cannot log in again")
+	}
 }
 
 func outboxIsEmpty(t *testing.T, n *harness.Node, token string) bool {

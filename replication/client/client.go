@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/throng-sim/throng/internal/packed"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
@@ -21,6 +23,13 @@ const MaxPending = 64
 
 // readAhead is how many frames wait for Next. Past that, the node merges them.
 const readAhead = 16
+
+const (
+	// maxSelectionBytes leaves room for a token in the 256 KiB that a node reads as one message.
+	maxSelectionBytes = 248 << 10
+	// maxRefusals bounds the selections that the client itself has refused since the last frame.
+	maxRefusals = 256
+)
 
 // The errors of a client, besides Error.
 var (
@@ -48,8 +57,11 @@ type Client struct {
 	revisions  uint32
 	sequence   uint64
 	pending    []*throngv1.PlayerAction
-	leaving    bool
-	packer     packer
+	session    session
+	// refusals wait for the next frame.
+	refusals []*Error
+	leaving  bool
+	packer   packer
 	// seenTick and seenHistory are those of the last frame read, and shownTick that of the last one applied.
 	seenTick, seenHistory, shownTick uint64
 }
@@ -66,6 +78,8 @@ type arrival struct {
 	at      time.Time
 	current bool
 	refused []*Error
+	// selection is the one that the frame shows.
+	selection *throngv1.Selection
 	// schema is set if the frame is of another world than the one before.
 	schema string
 }
@@ -78,6 +92,9 @@ func Dial(ctx context.Context, o Options) (*Client, error) {
 	}
 	o.Addresses = slices.Clone(o.Addresses)
 	c := &Client{options: o, arrivals: make(chan arrival, readAhead), selections: []revision{{0, o.Selection.Proto()}}}
+	if err := checkSelection(c.selections[0].selection); err != nil {
+		return nil, err
+	}
 	var failures []error
 	for i := range o.Addresses {
 		conn, err := c.connect(ctx, i)
@@ -135,6 +152,7 @@ func (c *Client) apply(a arrival, open bool) (f *Frame, err error) {
 		err = c.mirror.restart(a.schema)
 	}
 	if err == nil {
+		c.mirror.setSelection(a.selection)
 		f, err = c.mirror.Apply(a.frame)
 	}
 	if err != nil {
@@ -165,7 +183,24 @@ func (c *Client) Node() string {
 func (c *Client) Select(s Selection) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.sendSelection(s.Proto())
+	selection := s.Proto()
+	if refusal := checkSelection(selection); refusal != nil {
+		c.refusals = append(c.refusals[:min(len(c.refusals), maxRefusals-1)], refusal)
+		return
+	}
+	c.sendSelection(selection)
+}
+
+// checkSelection refuses a selection that cannot be sent. It would end every connection that it is sent on.
+func checkSelection(s *throngv1.Selection) *Error {
+	data, err := proto.Marshal(s)
+	if err == nil && len(data) > maxSelectionBytes {
+		err = fmt.Errorf("it has %d bytes, and the limit is %d", len(data), maxSelectionBytes)
+	}
+	if err != nil {
+		return &Error{Code: "invalid_argument", Message: fmt.Sprintf("the selection: %v", err)}
+	}
+	return nil
 }
 
 func (c *Client) sendSelection(s *throngv1.Selection) {
@@ -207,8 +242,16 @@ func (c *Client) SendSeen(name string, value any, seenTick uint64) (uint64, erro
 	c.sequence++
 	in := &throngv1.PlayerAction{Sequence: c.sequence, SeenTick: seenTick, Name: name, Payload: &throngv1.PlayerAction_Packed{Packed: packed.Trim(data)}}
 	c.pending = append(c.pending, in)
-	c.conn.command(&throngv1.Command{Kind: &throngv1.Command_Input{Input: in}})
+	c.sendInput(in)
 	return c.sequence, nil
+}
+
+// sendInput does nothing between connections.
+func (c *Client) sendInput(in *throngv1.PlayerAction) {
+	if c.conn != nil {
+		c.session.sent = in.GetSequence()
+		c.conn.command(&throngv1.Command{Kind: &throngv1.Command_Input{Input: in}})
+	}
 }
 
 // packer remembers the last JSON that it has packed, since a key that is held down gives the same in every tick.

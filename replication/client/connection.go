@@ -35,7 +35,7 @@ type connection struct {
 	address int
 	// schema is set if this connection is to another world than the one before.
 	schema string
-	// progress is odd while the reader waits for a message to start.
+	// progress is odd while the reader waits for bytes, and rises when some come.
 	progress atomic.Uint64
 }
 
@@ -85,6 +85,7 @@ func (c *Client) request(ctx context.Context) (_ *throngv1.SubscribeRequest, ask
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.session.noteToken(request.Token)
 	request.Selection = c.selections[0].selection
 	request.SeenTick, request.SeenHistory, request.SeenWorld = c.seenTick, c.seenHistory, c.welcome.GetWorld()
 	return request, request.Selection, nil
@@ -104,6 +105,7 @@ func (c *Client) resume(conn *connection, welcome *throngv1.Welcome, asked *thro
 	if c.welcome != nil && (c.welcome.GetWorld() != welcome.GetWorld() || c.welcome.GetSchema() != welcome.GetSchema()) {
 		conn.schema, c.pending = welcome.GetSchema(), nil
 	}
+	c.enterSession()
 	c.conn, c.welcome, c.inputs, c.sequence = conn, welcome, schema.Inputs, max(c.sequence, welcome.GetReceived())
 	latest := c.selections[len(c.selections)-1].selection
 	c.selections, c.revisions = []revision{{0, asked}}, 0
@@ -111,7 +113,7 @@ func (c *Client) resume(conn *connection, welcome *throngv1.Welcome, asked *thro
 		c.sendSelection(latest)
 	}
 	for _, in := range c.pending {
-		conn.command(&throngv1.Command{Kind: &throngv1.Command_Input{Input: in}})
+		c.sendInput(in)
 	}
 	if c.leaving {
 		conn.command(&throngv1.Command{Kind: &throngv1.Command_Leave{Leave: true}})
@@ -142,10 +144,7 @@ func (c *Client) reconnect(address int, err error) (*connection, error) {
 		if patience := c.options.Patience; patience != 0 && time.Since(start) > patience {
 			break
 		}
-		// The jitter keeps a dead node's clients from all arriving at once.
-		select {
-		case <-time.After(backoff/2 + rand.N(backoff/2)):
-		case <-c.ctx.Done():
+		if !pause(c.ctx, backoff) {
 			return nil, context.Cause(c.ctx)
 		}
 		renewable, address = false, (address+1)%len(c.options.Addresses)
@@ -158,6 +157,17 @@ func (c *Client) reconnect(address int, err error) (*connection, error) {
 		}
 	}
 	return nil, err
+}
+
+// pause waits before another try, and reports whether ctx allows one. The jitter keeps a dead
+// node's clients from all arriving at once.
+func pause(ctx context.Context, backoff time.Duration) bool {
+	select {
+	case <-time.After(backoff/2 + rand.N(backoff/2)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // read passes frames on until the connection ends.
@@ -174,14 +184,14 @@ func (c *Client) read(conn *connection, resumed bool) error {
 		}
 		if refusal := response.GetRefusal(); refusal != nil {
 			c.refused(refusal)
-			next.refused = append(next.refused, errorOf(refusal))
 		}
 		next.frame = response.GetCompact()
 		if next.frame == nil {
 			continue
 		}
 		next.frame.EventsMissed = next.frame.GetEventsMissed() || resumed
-		next.size, next.at, next.current = size, time.Now(), c.seen(next.frame)
+		next.size, next.at = size, time.Now()
+		c.seen(&next)
 		select {
 		case c.arrivals <- next:
 			next, resumed = arrival{}, false
@@ -194,16 +204,19 @@ func (c *Client) read(conn *connection, resumed bool) error {
 func (c *Client) refused(r *throngv1.Refusal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.refusals = append(c.refusals, errorOf(r))
 	c.pending = slices.DeleteFunc(c.pending, func(in *throngv1.PlayerAction) bool { return in.GetSequence() == r.GetSequence() })
 	if r.GetRevision() > c.selections[0].number {
 		c.selections = slices.DeleteFunc(c.selections, func(s revision) bool { return s.number == r.GetRevision() })
 	}
 }
 
-// seen notes what a frame acknowledges, and reports whether it shows the latest selection.
-func (c *Client) seen(f *throngv1.CompactFrame) bool {
+// seen notes what a frame acknowledges, and adds what only the client knows.
+func (c *Client) seen(a *arrival) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	f := a.frame
+	f.Applied = max(f.GetApplied(), c.session.settled)
 	c.seenTick = f.GetTick()
 	if f.GetFull() {
 		c.seenHistory = f.GetHistory()
@@ -212,7 +225,8 @@ func (c *Client) seen(f *throngv1.CompactFrame) bool {
 	for len(c.selections) > 1 && c.selections[1].number <= f.GetRevision() {
 		c.selections = c.selections[1:]
 	}
-	return len(c.selections) == 1
+	a.current, a.selection = len(c.selections) == 1, c.selections[0].selection
+	a.refused, c.refusals = c.refusals, nil
 }
 
 // drop closes the socket, if it is still open.
@@ -239,7 +253,7 @@ func (conn *connection) receive(ctx context.Context) (*throngv1.PlayResponse, in
 	conn.progress.Add(1)
 	var data []byte
 	if err == nil {
-		data, err = io.ReadAll(message)
+		data, err = io.ReadAll(watchedReader{message, &conn.progress})
 	}
 	if err != nil {
 		return nil, 0, fmt.Errorf("the connection is lost: %w", err)
@@ -255,6 +269,20 @@ func (conn *connection) receive(ctx context.Context) (*throngv1.PlayResponse, in
 		err = errorOf(closed)
 	}
 	return response, len(data), err
+}
+
+// watchedReader shows that a long message is still arriving, or that it has stopped halfway.
+type watchedReader struct {
+	message  io.Reader
+	progress *atomic.Uint64
+}
+
+func (r watchedReader) Read(p []byte) (int, error) {
+	// A read waits until p is full, so it must be short enough for a slow link.
+	const most = 8 << 10
+	r.progress.Add(1)
+	defer r.progress.Add(1)
+	return r.message.Read(p[:min(len(p), most)])
 }
 
 // watch closes the connection when ctx ends, or when the node has frozen or vanished.

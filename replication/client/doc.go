@@ -9,5 +9,5 @@
 //   - Play: [Client.Send], [Frame.Applied], [Client.Leave].
 //   - Draw: [Clock], [Entity.PositionAt], [Stage].
 //   - Run processors on the view: [NewWorldMirror].
-//   - Admit players, send inputs and read the outbox, as a backend: [NewBackend].
+//   - Admit players, send inputs and read the outbox, as a backend: [NewBackend], [NewClusterBackend].
 package client

@@ -24,6 +24,8 @@ type Mirror struct {
 	frame   Frame
 	// trails is set once the program has shown that it interpolates.
 	trails bool
+	// hold is for how many ticks after an update the node may leave the next one out of its frames.
+	hold uint64
 	// gone holds the entities of a world that the mirror has left, until the next frame reports them.
 	gone []*Entity
 }

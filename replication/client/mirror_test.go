@@ -261,3 +261,59 @@ func TestWorldMirrorFollowsTheView(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEntityIsAtRestUntilItMoves(t *testing.T) {
+	// In a band that may have held the update back, it is not known when it moved.
+	for every, want := range map[uint32]float64{1: 10, 20: 10, 30: 15} {
+		s := newScene()
+		s.mirror.SetSelection(client.Selection{Bands: []client.Band{{Every: every}}})
+		s.Place(1, 10, 0)
+		s.tick()
+		s.mirror.Entity(1).PositionAt(0)
+		for range 20 {
+			s.tick()
+		}
+		s.Place(1, 31, 0)
+		s.tick()
+		if got, _ := s.mirror.Entity(1).PositionAt(5); got[0] != want {
+			t.Errorf("with a band of %d ticks it is drawn at %g, want %g", every, got[0], want)
+		}
+	}
+}
+
+func TestObserversFindAllThatEnterOrLeaveInOneFrame(t *testing.T) {
+	registry := ecs.NewRegistry()
+	ecs.MustRegister[fake.Position](registry, "position", ecs.KindFragment)
+	world := ecs.NewWorld(ecs.Config{Registry: registry, Mode: ecs.Client})
+	defer world.Close()
+	s := newScene()
+	s.tick()
+	copied := must(client.NewWorldMirror(s.mirror, world))
+	var found []uint64
+	for name, observe := range map[string]func(*ecs.Processor) *ecs.Query{"add": ecs.OnAdd[fake.Position], "remove": ecs.OnRemove[fake.Position]} {
+		world.Pipeline().Add(name, func(p *ecs.Processor) {
+			p.Flags(ecs.Client)
+			q := observe(p)
+			remotes := ecs.Read[client.Remote](q)
+			p.Run(func(ctx *ecs.Context) {
+				for chunk := range q.Chunks(ctx) {
+					for _, remote := range remotes.Of(chunk) {
+						if other, ok := copied.Local(3 - remote.ID); ok {
+							found = append(found, ecs.Get[client.Remote](ctx.View(other)).ID)
+						}
+					}
+				}
+			})
+		})
+	}
+	for _, change := range []func(){func() { s.Place(1, 1, 1); s.Place(2, 2, 2) }, func() { clear(s.Entities) }} {
+		found = nil
+		change()
+		if err := copied.Sync(s.tick()); err != nil {
+			t.Fatal(err)
+		}
+		if slices.Sort(found); !slices.Equal(found, []uint64{1, 2}) {
+			t.Errorf("the observers found %v", found)
+		}
+	}
+}

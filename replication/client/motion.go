@@ -4,14 +4,15 @@ import (
 	"math"
 	"time"
 
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 )
 
 const (
 	// trailLength is how many positions an entity remembers.
 	trailLength = 8
-	// restSeconds without an update mean that an entity stood still, not that its band is slow.
-	restSeconds = 1
+	// budgetSeconds is how long a budget is taken to hold an update back. The true time is not known.
+	budgetSeconds = 1
 )
 
 type trail struct {
@@ -32,6 +33,20 @@ func (t *trail) add(m mark) {
 // back returns the mark that is n before the newest.
 func (t *trail) back(n int) *mark { return &t.marks[(t.count-1-n)%trailLength] }
 
+// SetSelection tells a mirror which selection its next frames show. A Client does this for its own.
+// Bands and a budget hold updates back, which Entity.PositionAt must not take for a rest.
+func (m *Mirror) SetSelection(s Selection) { m.setSelection(s.Proto()) }
+
+func (m *Mirror) setSelection(s *throngv1.Selection) {
+	m.hold = 0
+	if s.GetBudget() > 0 {
+		m.hold = uint64(budgetSeconds * m.schema.TickRate)
+	}
+	for _, band := range s.GetBands() {
+		m.hold = max(m.hold, uint64(max(band.GetEvery(), 1)-1))
+	}
+}
+
 // record notes the position at a tick. The frame before was of tick previous.
 func (e *Entity) record(tick, previous uint64) {
 	position, ok := e.Position()
@@ -41,7 +56,8 @@ func (e *Entity) record(tick, previous uint64) {
 		return
 	case e.trail == nil:
 		e.trail = new(trail)
-	case float64(previous-e.trail.back(0).tick) > restSeconds*e.schema.TickRate:
+	case previous > e.trail.back(0).tick+e.mirror.hold:
+		// The frame before would have shown a move, so the entity was at rest until then.
 		e.trail.add(mark{previous, e.trail.back(0).position})
 	}
 	e.trail.add(mark{tick, position})

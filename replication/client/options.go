@@ -6,10 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
-
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
-	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
 )
 
 // Options say where to connect and what to see.
@@ -19,6 +16,7 @@ type Options struct {
 	// Token is needed if the cluster has a secret. With the token that Admit returns, the client is that player.
 	Token string
 	// Refresh, if set, is asked for the token of each connection, in place of Token.
+	// For a player it should renew the session: see AdmitRequest.RenewSession.
 	Refresh   func(context.Context) (string, error)
 	Selection Selection
 	// Exact turns off the rounding of floats, at many times the bandwidth.
@@ -118,25 +116,4 @@ func baseURL(address string) string {
 		address = "http://" + address
 	}
 	return strings.TrimRight(address, "/")
-}
-
-// NewBackend returns a client of a node's world API, which admits players, takes inputs and
-// serves the outbox. The token may be empty if the cluster has no secret, and httpClient may be nil.
-func NewBackend(address, token string, httpClient *http.Client) throngv1connect.WorldServiceClient {
-	if httpClient == nil {
-		httpClient = http.DefaultClient
-	}
-	return throngv1connect.NewWorldServiceClient(bearer{httpClient, token}, baseURL(address))
-}
-
-type bearer struct {
-	client connect.HTTPClient
-	token  string
-}
-
-func (b bearer) Do(r *http.Request) (*http.Response, error) {
-	if b.token != "" {
-		r.Header.Set("Authorization", "Bearer "+b.token)
-	}
-	return b.client.Do(r)
 }

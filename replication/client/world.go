@@ -71,6 +71,7 @@ func (wm *WorldMirror) Local(id uint64) (ecs.Entity, bool) {
 }
 
 // Sync applies a frame of the mirror to the world. Call it for every frame, outside processing.
+// It flushes the world if entities enter. Observers find all that enter or leave in the frame through Local.
 // If the world refuses a value, such as NaN, the rest is still applied and the first error returned.
 func (wm *WorldMirror) Sync(f *Frame) (err error) {
 	if wm.schema != wm.mirror.schema {
@@ -78,19 +79,32 @@ func (wm *WorldMirror) Sync(f *Frame) (err error) {
 			return err
 		}
 	}
-	for _, e := range f.Left {
-		if local, ok := wm.local[e.ID()]; ok {
-			wm.world.Destroy(local)
-			delete(wm.local, e.ID())
-		}
-	}
+	wm.destroy(f.Left)
+	// Observers run in the flush, when every newcomer is there for Local to name.
 	for _, e := range f.Entered {
 		err = cmp.Or(err, wm.create(e))
+	}
+	if len(f.Entered) > 0 {
+		wm.world.Flush()
 	}
 	for _, e := range f.Updated {
 		err = cmp.Or(err, wm.update(e))
 	}
 	return err
+}
+
+// destroy forgets the entities only after their observers have run.
+func (wm *WorldMirror) destroy(left []*Entity) {
+	var locals []ecs.Entity
+	for _, e := range left {
+		if local, ok := wm.local[e.ID()]; ok {
+			locals = append(locals, local)
+		}
+	}
+	wm.world.DestroyBatch(locals)
+	for _, e := range left {
+		delete(wm.local, e.ID())
+	}
 }
 
 // create makes the entity whole, so that observers see its values.
@@ -106,7 +120,7 @@ func (wm *WorldMirror) create(e *Entity) (first error) {
 			}
 		}
 	}
-	wm.local[e.ID()] = wm.world.Create(bundle)
+	wm.local[e.ID()] = wm.world.Context().Defer().Create(bundle)
 	return first
 }
 

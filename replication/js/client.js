@@ -1,6 +1,7 @@
-import { baseURL, toJSON } from "./api.js";
+import { baseURL, jittered, MAX_BACKOFF, MIN_BACKOFF, toJSON, unavailable, unreadable } from "./api.js";
 import { Clock } from "./clock.js";
 import { ThrongError } from "./error.js";
+import { Inputs } from "./inputs.js";
 import { Mirror } from "./mirror.js";
 
 /** @import { Entity } from "./entity.js" */
@@ -27,7 +28,7 @@ import { Mirror } from "./mirror.js";
 /**
  * @typedef {object} Options
  * @property {string[]} addresses Nodes of one cluster, as HOST:PORT or URLs. They are tried in turn.
- * @property {string | (() => string | Promise<string>)} [token] With the token that Admit returns, the client is that player. A function is asked at each connection.
+ * @property {string | (() => string | Promise<string>)} [token] With the token that Admit returns, the client is that player. A function is asked at each connection; for a player it should renew the session, with Admit's renewSession.
  * @property {Selection} [selection]
  * @property {boolean} [exact] Turns off the rounding of floats, at many times the bandwidth.
  * @property {number} [patience] How long to try to reconnect, in milliseconds. For ever if left out.
@@ -58,8 +59,9 @@ const DIAL_TIME = 3000;
 const WELCOME_TIME = 15000;
 const QUIET_TIME = 2000;
 const PING_TIME = 5000;
-const MIN_BACKOFF = 50;
-const MAX_BACKOFF = 2000;
+// A WebSocket shows nothing of a message until it has all of it, so a large frame on a slow link looks like silence.
+// This is a little longer than a node itself waits for a client.
+const FRAME_TIME = 45_000;
 const SELECT_PERIOD = 50;
 
 /**
@@ -72,9 +74,6 @@ const SELECT_PERIOD = 50;
 export function connect(options) {
   return /** @type {Client<F>} */ (new Client(options)).start();
 }
-
-/** @type {(message: string) => ThrongError} */
-const unavailable = (message) => new ThrongError({ code: "unavailable", message });
 
 /** @type {(error: unknown) => error is ThrongError} */
 const isTemporary = (error) => error instanceof ThrongError && error.temporary;
@@ -95,6 +94,8 @@ export class Client {
   /** Ends the current connection, or the wait for the next. */
   #interrupt = () => {};
   #closed = false;
+  /** How long a pong may take. It grows with each connection that ends in silence, in case a large frame is the cause. */
+  #pingTime = PING_TIME;
 
   /** @type {{revision: number, selection: Selection}[]} The last that a node has taken, then those it has yet to answer. */
   #selections;
@@ -104,9 +105,7 @@ export class Client {
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #selectTimer;
 
-  #sequence = 0;
-  /** @type {{sequence: number, message: string}[]} */
-  #pending = [];
+  #inputs = new Inputs();
   #leaving = false;
 
   /** @param {Options} options */
@@ -143,7 +142,7 @@ export class Client {
 
   /** How many inputs have been sent and not yet seen applied. */
   get pending() {
-    return this.#pending.length;
+    return this.#inputs.pending.length;
   }
 
   /**
@@ -179,7 +178,10 @@ export class Client {
    * @param {Selection} selection
    */
   select(selection) {
-    this.#unsentSelection = JSON.parse(toJSON(selection));
+    const message = toJSON({ command: { select: selection } });
+    const refusal = unreadable(message);
+    if (refusal) return queueMicrotask(() => this.#tell("refusal", refusal));
+    this.#unsentSelection = JSON.parse(message).command.select;
     if (this.#selectTimer === undefined) this.#sendSelection();
   }
 
@@ -194,13 +196,25 @@ export class Client {
     if (this.#closed) throw new Error("the client is closed");
     if (!this.entity) throw new Error("only a player sends inputs this way; connect with the token that Admit returns");
     if (!this.mirror.schema.inputs.some((input) => input.name === name)) throw new TypeError(`the world has no player input named "${name}"`);
-    if (this.#pending.length >= MAX_PENDING) return 0;
-    const sequence = this.#sequence + 1;
+    if (this.pending >= MAX_PENDING) return 0;
+    const sequence = this.#inputs.sequence + 1;
     const message = toJSON({ command: { input: { sequence, seenTick: Math.floor(seenTick), name, value } } });
-    this.#sequence = sequence;
-    this.#pending.push({ sequence, message });
-    this.#socket?.send(message);
+    this.#inputs.sequence = sequence;
+    const refusal = unreadable(message);
+    if (refusal) {
+      queueMicrotask(() => this.#tell("refusal", Object.assign(refusal, { sequence })));
+    } else {
+      this.#inputs.pending.push({ sequence, message });
+      this.#sendInput({ sequence, message });
+    }
     return sequence;
+  }
+
+  /** @param {{sequence: number, message: string}} input */
+  #sendInput({ sequence, message }) {
+    if (!this.#socket) return;
+    this.#inputs.sent = sequence;
+    this.#socket.send(message);
   }
 
   /** Asks to end the player's session once its inputs are applied. The client then closes with the reason "left". */
@@ -254,8 +268,7 @@ export class Client {
       }
       if (!everServed) continue;
       if (performance.now() - lostAt >= patience) return error;
-      // The jitter keeps a dead node's clients from all arriving at once.
-      await this.#sleep((backoff * (1 + Math.random())) / 2);
+      await this.#sleep(jittered(backoff));
       backoff = Math.min(2 * backoff, MAX_BACKOFF);
     }
     return undefined;
@@ -282,7 +295,11 @@ export class Client {
       seenHistory: this.#mirror?.history,
       seenWorld: this.#welcome.world,
     };
-    return toJSON({ subscribe });
+    this.#inputs.noteToken(subscribe.token ?? "");
+    const message = toJSON({ subscribe });
+    const refusal = unreadable(message);
+    if (refusal) throw refusal;
+    return message;
   }
 
   /**
@@ -316,15 +333,21 @@ export class Client {
         this.#interrupt = () => {};
         resolve(reason);
       };
-      const silent = () => end(unavailable(`${address} does not answer`));
+      const silent = () => {
+        if (!first) this.#pingTime = Math.min(2 * this.#pingTime, FRAME_TIME);
+        end(unavailable(`${address} does not answer`));
+      };
       const ping = () => {
         socket.send(toJSON({ command: { ping: true } }));
-        after(PING_TIME, silent);
+        after(first ? FRAME_TIME : this.#pingTime, silent);
       };
       let first = true;
       this.#interrupt = () => end(undefined);
       after(DIAL_TIME, silent);
-      socket.onerror = socket.onclose = () => end(unavailable(first ? `cannot reach ${address}` : `the connection to ${address} is lost`));
+      socket.onerror = socket.onclose = () => {
+        if (!first) this.#pingTime = PING_TIME;
+        end(unavailable(first ? `cannot reach ${address}` : `the connection to ${address} is lost`));
+      };
       socket.onopen = () => {
         socket.send(request);
         if (resumed) after(WELCOME_TIME, silent);
@@ -350,7 +373,7 @@ export class Client {
     if (welcome) this.#resume(socket, welcome);
     if (refusal) {
       const error = new ThrongError(refusal);
-      this.#pending = this.#pending.filter(({ sequence }) => sequence !== error.sequence);
+      this.#inputs.pending = this.#inputs.pending.filter(({ sequence }) => sequence !== error.sequence);
       this.#selections = this.#selections.filter(({ revision }, i) => i === 0 || revision !== refusal.revision);
       this.#tell("refusal", error);
     }
@@ -363,21 +386,23 @@ export class Client {
   #resume(socket, { node = "", world = "", schema = "", entity = "", received = "0" }) {
     if (this.#mirror && (world !== this.#welcome.world || schema !== this.#welcome.schema)) {
       this.#mirror.restart(schema);
-      this.#pending = [];
+      this.#inputs.pending = [];
     }
     this.#mirror ??= new Mirror(schema);
     this.clock.tickRate = this.#mirror.schema.tick_rate;
     this.#socket = socket;
     this.#welcome = { node, world, schema, entity };
-    this.#sequence = Math.max(this.#sequence, Number(received));
+    this.#inputs.sequence = Math.max(this.#inputs.sequence, Number(received));
+    const doubtful = this.#inputs.enterSession();
 
     const [taken, ...unanswered] = this.#selections;
     this.#selections = [{ revision: 0, selection: taken.selection }];
     this.#revision = 0;
     this.#unsentSelection ??= unanswered.at(-1)?.selection;
     this.#sendSelection();
-    for (const { message } of this.#pending) socket.send(message);
+    for (const input of this.#inputs.pending) this.#sendInput(input);
     if (this.#leaving) this.leave();
+    for (const refusal of doubtful) this.#tell("refusal", refusal);
   }
 
   #sendSelection() {
@@ -396,8 +421,11 @@ export class Client {
     const frame = this.mirror.apply(message);
     frame.eventsMissed ||= afterGap;
     this.clock.observe(frame.tick);
-    while (this.#pending.length > 0 && this.#pending[0].sequence <= frame.applied) this.#pending.shift();
+    const { pending, settled } = this.#inputs;
+    frame.applied = Math.max(frame.applied, settled);
+    while (pending.length > 0 && pending[0].sequence <= frame.applied) pending.shift();
     while (this.#selections.length > 1 && this.#selections[1].revision <= frame.revision) this.#selections.shift();
+    this.mirror.selection = this.#selections[0].selection;
 
     for (const entity of frame.left) this.#tell("leave", entity);
     for (const entity of frame.entered) this.#tell("enter", entity);

@@ -5,8 +5,6 @@ import { towards } from "./layout.js";
 /** @typedef {{x: number, y: number, z: number}} Position */
 
 const TRAIL_LENGTH = 8;
-// So long without an update means that an entity stood still, not that its band is slow.
-const REST_SECONDS = 1;
 
 /**
  * An entity in a mirror. Once it has left, it keeps its last values.
@@ -99,8 +97,9 @@ export class Entity {
    * Notes the position at a tick. The mirror calls it.
    * @param {number} tick
    * @param {number} previous The tick of the frame before.
+   * @param {number} [hold] For how many ticks after an update the node may leave the next one out of its frames.
    */
-  record(tick, previous) {
+  record(tick, previous, hold = 0) {
     const trail = this.#trail;
     const { position } = this;
     const last = trail.at(-1);
@@ -108,7 +107,8 @@ export class Entity {
       trail.length = 0;
       return;
     }
-    if (last && previous - last.tick > REST_SECONDS * this.#schema.tick_rate) trail.push({ tick: previous, position: last.position });
+    // The frame before would have shown a move, so the entity was at rest until then.
+    if (last && previous - last.tick > hold) trail.push({ tick: previous, position: last.position });
     trail.push({ tick, position });
     while (trail.length > TRAIL_LENGTH) trail.shift();
   }

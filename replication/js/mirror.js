@@ -40,6 +40,9 @@ import { newShape, Track } from "./track.js";
  * @typedef {{entity: Entity<F>, track: Track}} Entry
  */
 
+// How long a budget is taken to hold an update back. The true time is not known.
+const BUDGET_SECONDS = 1;
+
 const WAKE = 0;
 const LEAVE = 1;
 const DESTROY = 2;
@@ -73,6 +76,12 @@ export class Mirror {
      * @type {Record<string, any>}
      */
     this.globals = {};
+    /**
+     * The selection that the frames show. A client sets it for its own. Bands and a budget hold
+     * updates back, which Entity.positionAt must not take for a rest.
+     * @type {{bands?: {every: number}[], budget?: number}}
+     */
+    this.selection = {};
   }
 
   /**
@@ -116,7 +125,9 @@ export class Mirror {
     this.#readEntities(new BitReader(wire.entities), frame, before);
     for (const { entity } of before.values()) frame.left.push(entity);
     for (const entity of frame.entered) entity.record(tick, tick);
-    for (const entity of frame.updated) entity.record(tick, this.tick);
+    const { bands, budget } = this.selection;
+    const hold = Math.max(budget ? BUDGET_SECONDS * this.schema.tick_rate : 0, ...(bands ?? []).map(({ every }) => every - 1));
+    for (const entity of frame.updated) entity.record(tick, this.tick, hold);
 
     for (const { type, payload, ...event } of wire.events) {
       const known = this.schema.events[type];

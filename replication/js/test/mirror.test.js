@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
-import { Clock, Entity, Mirror, Stage } from "../index.js";
+import { Client, Clock, Entity, Mirror, Stage } from "../index.js";
 
 const [schema, ...lines] = readFileSync(new URL("../../testdata/golden.jsonl", import.meta.url), "utf8").trim().split("\n");
 const golden = lines.map((line) => JSON.parse(line)).map(({ compact, plain }) => ({ compact: Buffer.from(compact, "base64"), plain }));
@@ -95,6 +95,54 @@ test("interpolation goes the short way and waits out a rest", () => {
   for (const [tick, x, y] of [[-1, 98, 10], [0.25, 99, 12.5], [0.75, 1, 17.5], [59, 2, 20], [60.5, 3, 20], [70, 4, 20]]) {
     assert.deepEqual(entity.positionAt(tick), { x, y, z: 0 });
   }
+});
+
+test("an entity is at rest until it moves, unless its band has held the update back", () => {
+  for (const [hold, want] of [[0, 10], [19, 10], [29, 15]]) {
+    const { entity, move } = scene();
+    move(0, 10, 0);
+    entity.fragments.position = { x: 31, y: 0, z: 0 };
+    entity.record(21, 20, hold);
+    assert.equal(entity.positionAt(5)?.x, want);
+  }
+});
+
+test("a client waits for a large frame on a slow link, and gives up a silent node", async (t) => {
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  /** @type {any[]} */
+  const sockets = [];
+  class Socket {
+    closed = false;
+    constructor() {
+      sockets.push(this);
+    }
+    send() {}
+    close() {
+      this.closed = true;
+    }
+  }
+  const pass = async (/** @type {number} */ seconds) => {
+    for (let i = 0; i <= seconds; i++) {
+      await new Promise(setImmediate);
+      if (i < seconds) t.mock.timers.tick(1000);
+    }
+  };
+  const client = new Client({ addresses: ["slow"], WebSocket: Socket, signal: t.signal });
+  const started = client.start();
+  // 640 KB take 13 s at 400 kbit/s. A later frame that slow costs a connection or two, and then fits.
+  for (const closes of [true, false]) {
+    await pass(0);
+    const socket = sockets.at(-1);
+    socket.onopen();
+    socket.onmessage({ data: JSON.stringify({ welcome: { schema } }) });
+    await pass(13);
+    socket.onmessage({ data: golden[0].compact });
+    await started;
+    await pass(9);
+    assert.equal(socket.closed, closes);
+  }
+  await pass(5);
+  assert.ok(sockets[1].closed);
 });
 
 test("an orientation decides the heading", () => {
