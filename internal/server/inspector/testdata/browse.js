@@ -1,20 +1,33 @@
-// Uses the inspector as a person would. Arguments: the script, Chromium's path, the URL and a token.
+// Uses the inspector as a person would. Arguments: the script, Chromium's path, a token and the nodes' addresses.
+// With SCREENSHOTS set to a folder, it saves pictures there.
 
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
-const [script, executablePath, url, token] = process.argv.slice(2);
+import { call } from "../../../../replication/js/index.js";
+
+const [script, executablePath, token, ...addresses] = process.argv.slice(2);
+const [url, secondURL] = addresses.map((address) => `http://${address}/`);
 const PATIENCE = 60_000;
 
 const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-const page = await browser.newPage({ viewport: { width: 1000, height: 700 } });
+const screen = script === "phone" ? { viewport: { width: 360, height: 700 }, hasTouch: true } : { viewport: { width: 1000, height: 700 } };
+const page = await browser.newPage(screen);
 page.setDefaultTimeout(PATIENCE);
 /** @type {string[]} */
 const errors = [];
 page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
 page.on("pageerror", (error) => errors.push(String(error)));
-page.on("request", (request) => request.url().startsWith(url) || errors.push(`loaded from outside: ${request.url()}`));
+page.on("request", (request) => addresses.includes(new URL(request.url()).host) || errors.push(`loaded from outside: ${request.url()}`));
+
+/** @type {string[]} */
+const inputs = [];
+let received = 0;
+page.on("websocket", (socket) => {
+  socket.on("framesent", ({ payload }) => payload.includes('"input"') && inputs.push(String(payload)));
+  socket.on("framereceived", () => received++);
+});
 
 /** @type {(what: string, holds: () => Promise<boolean>) => Promise<void>} */
 async function until(what, holds) {
@@ -43,9 +56,35 @@ function entityPixels() {
   });
 }
 
-async function game() {
+const picture = (/** @type {string} */ name) => process.env.SCREENSHOTS && page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png` });
+
+async function logIn() {
   await page.fill("#token", token);
   await page.press("#token", "Enter");
+}
+
+/** A bright pixel may be under a button, so each try takes another. */
+async function selectAnEntity() {
+  let tries = 0;
+  await until("a click selects an entity", async () => {
+    const pixels = await entityPixels();
+    await page.click("#map", { position: pixels[Math.floor(pixels.length * (0.3 + ((0.15 * tries++) % 0.41)))], force: true });
+    return (await text("#entity-place")).startsWith("ID");
+  });
+  await shows("#entity-place", /^ID \d+ · shard \d+ on /);
+}
+
+/** @param {number} ticks */
+async function pass(ticks) {
+  const since = await tick();
+  await until(`${ticks} ticks have passed`, async () => (await tick()) >= since + ticks);
+}
+
+async function game() {
+  const firstName = await page.inputValue("#player-name");
+  await page.reload();
+  assert.notEqual(await page.inputValue("#player-name"), firstName, "two visitors would share a player");
+  await logIn();
   await shows("#state", /running/);
   await shows("#in-view", /^[1-9]\d\d entities in view/);
   await page.click("#zoom-in");
@@ -59,17 +98,11 @@ async function game() {
   await page.click("#step");
   await until("one tick has run", async () => (await tick()) === pausedAt + 1);
 
-  // A bright pixel may be under a button, so each try takes another.
-  let tries = 0;
-  await until("a click selects an entity", async () => {
-    const pixels = await entityPixels();
-    await page.click("#map", { position: pixels[Math.floor(pixels.length * (0.3 + ((0.15 * tries++) % 0.41)))], force: true });
-    return (await text("#entity-place")).startsWith("ID");
-  });
-  await shows("#entity-place", /^ID \d+ · shard \d+ on /);
+  await selectAnEntity();
   assert.equal((await position()).length, 3);
   await page.click("#move-button");
-  await shows("#toast", /^Shard \d+ runs on /);
+  await shows("#toast", /^Shard \d+ runs on .* pinned/);
+  await shows("#shard", /^Pinned to /);
 
   await page.click("#pause");
   await shows("#state", /running/);
@@ -81,7 +114,25 @@ async function game() {
   await page.keyboard.down("ArrowRight");
   await until("the player has walked", async () => (await position())[0] > startX + 2);
   await page.keyboard.up("ArrowRight");
+
+  await page.click("#pause");
+  await shows("#state", /paused/);
+  await page.click("#pause");
+  await shows("#state", /running/);
+  const sent = inputs.length;
   await page.keyboard.press("Space");
+  await until("the player acts", async () => inputs.slice(sent).some((input) => !input.includes('"x"')));
+
+  await page.locator("[data-fragment=position]").selectText();
+  const copied = await page.evaluate(() => String(getSelection()));
+  await page.keyboard.down("ArrowLeft");
+  await pass(40);
+  await page.keyboard.up("ArrowLeft");
+  assert.equal(await page.evaluate(() => String(getSelection())), copied);
+  assert.match(copied, /x/);
+  await picture("game");
+  await page.evaluate(() => getSelection()?.removeAllRanges());
+
   await page.click("#join-button");
   await shows("#join-button", /Join/);
   await shows("#entity-place", /no longer exists/);
@@ -104,9 +155,118 @@ async function crowd() {
   await shows("#state", /running/);
 }
 
+async function throttled() {
+  await shows("#in-view", /^5,000 entities in view/);
+  await pass(45);
+  const session = await page.context().newCDPSession(page);
+  await session.send("Emulation.setCPUThrottlingRate", { rate: 20 });
+  const trueTick = async () => Number((await call(addresses[0], "throng.v1.OperatorService/GetStatus")).status.tick);
+  const [since, before] = [await trueTick(), received];
+  // A backlog of frames takes a few seconds to build up.
+  const goal = since + 200;
+  await until("the figures keep up", async () => {
+    assert.equal(await text("#state"), "running");
+    return (await tick()) >= goal;
+  });
+  await call(addresses[0], "throng.v1.OperatorService/Pause");
+  await shows("#state", /paused/);
+  const last = await trueTick();
+  await until("the tick is the true one", async () => (await tick()) === last);
+  await session.send("Emulation.setCPUThrottlingRate", { rate: 1 });
+  assert.ok(received - before < (last - since) / 2, `the page took ${received - before} frames in ${last - since} ticks`);
+  assert.deepEqual(errors, []);
+}
+
+/** @type {(selector: string) => Promise<boolean>} */
+const onScreen = (selector) => page.locator(selector).first().evaluate((element) => {
+  const { top, bottom } = element.getBoundingClientRect();
+  return top >= 0 && bottom <= innerHeight + 1;
+});
+
+async function phone() {
+  await shows("#in-view", /^300 entities in view/);
+  const map = () => page.locator("#map").evaluate((canvas) => /** @type {HTMLCanvasElement} */ (canvas).toDataURL());
+  const labelled = await map();
+  await page.tap("#labels");
+  await until("the labels are gone", async () => (await map()) !== labelled);
+  await selectAnEntity();
+  assert.deepEqual([await onScreen("#map"), await onScreen("#fragments dd")], [true, true]);
+
+  await page.tap("#follow");
+  for (let i = 0; i < 12; i++) await page.dispatchEvent("#zoom-in", "click");
+  await page.tap("#pause");
+  await shows("#state", /running/);
+  const places = new Set();
+  await shows("#in-view", /^1 entity in view/);
+  await until("the entity has leapt several times", async () => {
+    assert.doesNotMatch(await text("#in-view"), /^0 /, "the followed entity is out of view");
+    return places.add(String(await position())).size > 4;
+  });
+  await picture("phone");
+
+  await page.goto(secondURL);
+  await shows("#state", /halted/);
+  await shows("#halt-message", /^Tick 3, shard 15, processor bomb: .*the bomb went off/);
+  await shows("#halt-stack", /testgame\.go/);
+  assert.deepEqual([await onScreen("#halt-message"), await text("#pause"), await page.isDisabled("#step")], [true, "Resume", true]);
+  await picture("halt");
+  assert.deepEqual(errors, []);
+}
+
+/**
+ * Runs in a page: walks while its node dies, and returns where it ended up.
+ * @param {{addresses: string[], token: string}} options
+ */
+async function walk({ addresses, token }) {
+  const { call, connect } = await import("/client/index.js");
+  const admitted = await call(addresses, "Admit", { key: "ann" }, { token });
+  const client = await connect({ addresses, token: admitted.token });
+  const first = client.node;
+  let sent = 0;
+  await new Promise((resolve, reject) => {
+    client.on("close", reject);
+    client.on("frame", (frame) => {
+      while (sent < 60 && client.send("move", { dx: 1 })) sent++;
+      if (frame.applied > 0 && client.node === first) console.log("walking");
+      if (frame.applied === 60 && client.node !== first) resolve(undefined);
+    });
+  });
+  await call(addresses, "Describe", {}, { token });
+  return { first, steps: client.mirror.entities.get(client.entity)?.fragments.walk.steps };
+}
+
+async function death() {
+  await logIn();
+  await shows("#nodes", /leader/);
+  const game = await browser.newPage();
+  await game.goto(`${url}healthz`);
+  const walking = game.waitForEvent("console", { predicate: (message) => message.text() === "walking", timeout: PATIENCE });
+  const walked = game.evaluate(walk, { addresses, token });
+  await walking;
+  console.log("kill");
+
+  await shows("#banner", /^Node n1 does not answer\. The figures are from /);
+  assert.match(await text("#nodes"), /^n1no answern2unknownn3unknown$/);
+  assert.equal(await page.locator("body.stale").count(), 1);
+  await picture("death");
+  assert.deepEqual(await walked, { first: "n1", steps: 60 });
+
+  await page.click("#banner a:text('n2')");
+  await page.waitForURL(secondURL);
+  await logIn();
+  await shows("#nodes", /^n1dead/);
+  const colors = () => page.evaluate(() => [...document.querySelectorAll("#nodes li:not(.dead) .swatch")].map((swatch) => swatch.getAttribute("style")));
+  const before = await colors();
+  await call(addresses[1], "throng.v1.OperatorService/RemoveNode", { node: "n1" }, { token });
+  await shows("#nodes", /^n2/);
+  assert.deepEqual(await colors(), before);
+}
+
+/** @type {Record<string, () => Promise<void>>} */
+const scripts = { game, crowd, throttled, phone, death };
 try {
   await page.goto(url);
-  await (script === "game" ? game() : crowd());
+  await scripts[script]();
 } finally {
   await browser.close();
 }

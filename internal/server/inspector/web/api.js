@@ -16,14 +16,15 @@ import { byId, control, setText } from "./dom.js";
  * @property {{name: string, lines: [number, number][][] | null}[]} scenery
  * @property {boolean} admitsPlayers
  */
-/** @typedef {{name: string, alive: boolean, draining: boolean, shards: number, entities: number, costMs: number, workers: number}} NodeStatus */
-/** @typedef {{node: string, entities: number, costMs: number}} ShardStatus */
+/** @typedef {{name: string, apiAddress?: string, alive: boolean, draining: boolean, shards: number, entities: number, costMs: number, workers: number}} NodeStatus */
+/** @typedef {{node: string, entities: number, costMs: number, pinned?: boolean}} ShardStatus */
 /**
  * @typedef {object} Status
  * @property {string} state
  * @property {string} simulation
  * @property {string} clusterId
  * @property {string} leader
+ * @property {string} node The one that answered.
  * @property {string} detail
  * @property {boolean} degraded
  * @property {number} tick
@@ -51,18 +52,18 @@ export const token = () => sessionStorage.getItem(TOKEN_KEY) ?? "";
  * @param {number} [time] How long to wait, in milliseconds.
  */
 export function operate(method, request = {}, time = READ_TIME) {
-  return call(address, `throng.v1.OperatorService/${method}`, request, { token: token(), signal: AbortSignal.timeout(time) });
+  return call(address, `throng.v1.OperatorService/${method}`, request, { token: token(), signal: AbortSignal.timeout(time), patience: 0 });
 }
 
 /** @type {(method: string, request: object) => Promise<any>} */
-export const callWorld = (method, request) => call(address, method, request, { token: token(), signal: AbortSignal.timeout(READ_TIME) });
+export const callWorld = (method, request) => call(address, method, request, { token: token(), signal: AbortSignal.timeout(READ_TIME), patience: 0 });
 
 /** @type {(error: unknown, ...codes: string[]) => boolean} */
 export const hasCode = (error, ...codes) => error instanceof ThrongError && codes.includes(error.code);
 
 /** Asks for a token if the node wants one and the tab has none. */
 export async function logIn() {
-  const { needsToken } = await (await fetch("settings.json")).json();
+  const { needsToken } = await (await fetch("settings.json", { signal: AbortSignal.timeout(READ_TIME) })).json();
   if (!needsToken) sessionStorage.removeItem(TOKEN_KEY);
   else if (!token()) await askForToken();
 }
@@ -104,7 +105,7 @@ export async function getStatus() {
   const filled = (list, zero) => (list ?? []).map((item) => ({ ...zero, ...item, entities: Number(item.entities ?? 0) }));
   const shards = filled(status.shards, { node: "", costMs: 0 });
   return {
-    simulation: "", clusterId: "", leader: "", detail: "", degraded: false,
+    simulation: "", clusterId: "", leader: "", node: "", detail: "", degraded: false,
     ...status,
     tick: Number(status.tick ?? 0),
     entities: shards.reduce((sum, shard) => sum + shard.entities, 0),

@@ -1,8 +1,8 @@
 // The header and the panels about the cluster.
 
 import { operate } from "./api.js";
-import { byId, control, counted, grouped, make, milliseconds, press, setText, swatch, toast } from "./dom.js";
-import { nodeColor } from "./palette.js";
+import { byId, control, counted, grouped, hasSelection, make, milliseconds, press, setText, swatch, toast } from "./dom.js";
+import { assignColors, nodeColor } from "./palette.js";
 
 /** @import { Status, World } from "./api.js" */
 
@@ -22,7 +22,7 @@ export function bindControls(refresh) {
     event.preventDefault();
     const shard = control("move-shard").valueAsNumber;
     const node = control("move-node").value;
-    command("move-button", "MoveShard", { shard, node }, `Shard ${shard} runs on ${node}.`);
+    command("move-button", "MoveShard", { shard, node }, `Shard ${shard} runs on ${node}, and is pinned there until “coordinator rebalance”.`);
   };
 }
 
@@ -30,7 +30,7 @@ export function bindControls(refresh) {
  * @param {string} state
  * @param {string} detail What is wrong, if anything.
  */
-export function showState(state, detail) {
+function showState(state, detail) {
   setText("state", state);
   byId("state").dataset.state = state;
   setText("banner", detail);
@@ -40,9 +40,30 @@ export function showState(state, detail) {
   control("step").disabled = control("move-button").disabled = !["running", "paused"].includes(state);
 }
 
+/**
+ * Says that the page's own node does not answer, marks what it last said as stale, and offers the other nodes.
+ * @param {Status | undefined} last
+ * @param {Date} since When it last answered.
+ */
+export function showDisconnected(last, since) {
+  if (byId("state").dataset.state === "disconnected") return;
+  const age = last ? ` The figures are from ${since.toLocaleTimeString()}.` : "";
+  showState("disconnected", `${last?.node ? `Node ${last.node}` : "The node"} does not answer.${age} Trying again…`);
+  document.body.classList.add("stale");
+  setText("rate", "–");
+  setText("checkpoint", "");
+  if (!last) return;
+  showNodes(last, 0, true);
+  const links = last.nodes.filter((node) => node.name !== last.node && node.apiAddress).map((node) =>
+    Object.assign(make("a", "", node.name), { href: `${location.protocol}//${node.apiAddress}/` }));
+  if (links.length > 0) byId("banner").append(make("span", "others", "Open another node:", ...links));
+}
+
 /** @type {(status: Status, world: World | undefined) => void} */
 export function showStatus(status, world) {
   const { tickTimes, checkpoint, halt } = status;
+  document.body.classList.remove("stale");
+  assignColors(status);
   showState(status.state, status.detail || (status.degraded ? "Degraded: some shard lacks a second checkpoint copy." : ""));
   document.title = `${status.simulation} · Throng inspector`;
   setText("simulation", status.simulation);
@@ -57,21 +78,23 @@ export function showStatus(status, world) {
     setText("halt-message", `Tick ${halt.tick ?? 0}${place}: ${halt.message ?? ""}`);
     setText("halt-stack", halt.stack ?? "");
   }
-  showNodes(status, world?.tickRate ?? 0);
+  if (!hasSelection("nodes")) showNodes(status, world?.tickRate ?? 0, false);
   showShard(status);
 }
 
-/** @type {(status: Status, tickRate: number) => void} */
-function showNodes(status, tickRate) {
+/** @type {(status: Status, tickRate: number, stale: boolean) => void} */
+function showNodes(status, tickRate, stale) {
   byId("nodes").replaceChildren(...status.nodes.map((node) => {
     const color = nodeColor(status, node.name);
     const load = Math.min(1, (node.costMs * tickRate) / 1000 / node.workers);
     const bar = make("div", "");
     Object.assign(bar.style, { width: `${100 * load}%`, background: color });
-    const role = !node.alive ? "dead" : node.draining ? "draining" : node.name === status.leader ? "leader" : "";
+    const silent = stale && node.name === status.node;
+    const known = !node.alive ? "dead" : node.draining ? "draining" : node.name === status.leader ? "leader" : "";
+    const role = silent ? "no answer" : stale ? "unknown" : known;
     const line = make("div", "line", swatch(color), make("b", "", node.name), make("span", "hint", role),
-      make("span", "hint", `${counted(node.shards, "shard", "shards")} · ${Math.round(100 * load)}% load`));
-    return make("li", node.alive ? "" : "dead", line, make("div", "bar", bar));
+      make("span", "hint", stale ? "" : `${counted(node.shards, "shard", "shards")} · ${Math.round(100 * load)}% load`));
+    return make("li", node.alive && !silent ? "" : "dead", line, make("div", "bar", bar));
   }));
 
   // The list is replaced only when it changes, which would close it under the user's hand.
@@ -87,5 +110,5 @@ export function showShard({ shards }) {
   const input = control("move-shard");
   const shard = shards[input.valueAsNumber];
   input.max = String(Math.max(0, shards.length - 1));
-  setText("shard", shard ? `On ${shard.node} · ${counted(shard.entities, "entity", "entities")} · ${milliseconds(shard.costMs)} a tick` : "");
+  setText("shard", shard ? `${shard.pinned ? "Pinned to" : "On"} ${shard.node} · ${counted(shard.entities, "entity", "entities")} · ${milliseconds(shard.costMs)} a tick` : "");
 }

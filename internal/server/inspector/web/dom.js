@@ -28,6 +28,12 @@ export function setText(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
+/** @param {string} id Returns whether the user is selecting, or has selected, text in an element. Changing it would clear that. */
+export function hasSelection(id) {
+  const selection = getSelection();
+  return byId(id).matches(":active") || (selection?.isCollapsed === false && selection.containsNode(byId(id), true));
+}
+
 /** @param {string} color */
 export function swatch(color) {
   const dot = make("span", "swatch");

@@ -3,7 +3,7 @@
 import { getStatus, getWorld, hasCode, logIn, logOut } from "./api.js";
 import { Camera } from "./camera.js";
 import { Chart } from "./chart.js";
-import { bindControls, showShard, showState, showStatus } from "./cluster.js";
+import { bindControls, showDisconnected, showShard, showStatus } from "./cluster.js";
 import { byId, control, counted, grouped, make, setText, sleep, swatch } from "./dom.js";
 import { drawMap, shardAt } from "./map.js";
 import { templateColor } from "./palette.js";
@@ -18,6 +18,8 @@ const POLL_TIME = 500;
 const VIEW_TIME = 200;
 const RETRY_TIME = 1000;
 const IDLE_DRAW_TIME = 200;
+const DRAW_SHARE = 0.4;
+const MAX_DRAW_COST = 2000;
 const CLICK_REACH = 12; // pixels
 const PLAYER_SCALE = 10; // pixels a unit
 
@@ -33,6 +35,7 @@ let world;
 /** @type {Status | undefined} */
 let status;
 let connected = false;
+let answeredAt = new Date();
 let shardChosen = false;
 /** @type {Map<string, number>} The entities on the canvas, by template. */
 let drawn = new Map();
@@ -50,6 +53,7 @@ async function refreshStatus() {
   if (latest.tick !== status?.tick && latest.tickTimes.p99Ms > 0) chart.add(latest.tickTimes);
   status = latest;
   connected = true;
+  answeredAt = new Date();
   showStatus(status, world);
   if (world) chart.draw(1000 / world.tickRate);
 }
@@ -77,14 +81,14 @@ async function poll() {
       view.close();
       return;
     }
-    showState("disconnected", "The node does not answer. Trying again…");
+    showDisconnected(status, answeredAt);
     await sleep(RETRY_TIME);
   }
 }
 
 async function refreshView() {
   if (!connected || !status || !world) return;
-  await view.refresh(status, world).catch(() => {}); // the status says what is wrong with the node
+  await view.refresh(status, world, selection.id).catch(() => {}); // the status says what is wrong with the node
 }
 
 /** @param {World} shown */
@@ -95,7 +99,7 @@ function showLegend(shown) {
   byId("templates").replaceChildren(...names.map((name) => make("span", "", swatch(templateColor(shown, name)), name)));
 }
 
-/** Draws as often as the screen allows, but leaves half of the time to frames, and idles while nothing moves. */
+/** Draws as often as the screen allows, but leaves most of the time to frames and figures, and idles while nothing moves. */
 function animate() {
   let last = { start: 0, cost: 0, camera: "" };
   requestAnimationFrame(function step() {
@@ -103,9 +107,12 @@ function animate() {
     const start = performance.now();
     const shown = JSON.stringify(camera.box);
     const still = shown === last.camera && !(connected && status?.state === "running");
-    if (start - last.start < Math.max(2 * last.cost, still ? IDLE_DRAW_TIME : 0)) return;
+    if (start - last.start < Math.max(last.cost / DRAW_SHARE, still ? IDLE_DRAW_TIME : 0)) return;
     draw();
     last = { start, cost: performance.now() - start, camera: shown };
+    // The browser may paint the canvas only after this function has returned.
+    const drawing = last;
+    setTimeout(() => (drawing.cost = Math.min(performance.now() - start, MAX_DRAW_COST)));
   });
 }
 
@@ -120,7 +127,7 @@ function draw() {
   const markers = [];
   if (own) markers.push({ at: own, label: player.name, color: "#ffc861" });
   if (selected && selected !== own) markers.push({ at: selected, label: selection.name, color: "#ffffff" });
-  drawn = drawMap(canvas, { world, status, view, camera, markers, shard: shardChosen ? control("move-shard").valueAsNumber : -1 });
+  drawn = drawMap(canvas, { world, status, view, camera, markers, labels: byId("labels").ariaPressed === "true", shard: shardChosen ? control("move-shard").valueAsNumber : -1 });
 }
 
 function bindMap() {
@@ -137,6 +144,7 @@ function bindMap() {
     shardChosen = true;
     if (status) showShard(status);
   };
+  byId("labels").onclick = () => (byId("labels").ariaPressed = String(byId("labels").ariaPressed !== "true"));
   byId("zoom-in").onclick = () => camera.zoom(1.6);
   byId("zoom-out").onclick = () => camera.zoom(1 / 1.6);
   byId("zoom-fit").onclick = () => {

@@ -9,7 +9,7 @@ import { HOT, nodeColor, templateColor } from "./palette.js";
 /** @import { Density, View } from "./view.js" */
 
 /** @typedef {{at: Point, label: string, color: string}} Marker */
-/** @typedef {{world: World, status: Status, view: View, camera: Camera, shard: number, markers: Marker[]}} Scene */
+/** @typedef {{world: World, status: Status, view: View, camera: Camera, shard: number, labels: boolean, markers: Marker[]}} Scene */
 /** @typedef {CanvasRenderingContext2D} Context */
 
 // The share of a tick's time from which a shard is drawn as hot.
@@ -31,7 +31,7 @@ export function drawMap(canvas, scene) {
   drawScenery(context, scene);
   if (view.density) drawDensity(context, camera, view.density);
   const counts = view.stage ? drawEntities(context, scene, view.stage) : new Map();
-  drawShardLabels(context, scene, cells);
+  if (scene.labels) drawShardLabels(context, scene, cells);
   for (const marker of scene.markers) drawMarker(context, camera, marker);
   return /** @type {Map<string, number>} */ (counts);
 }
@@ -88,7 +88,8 @@ function drawShardLabels(context, { camera }, cells) {
     const x = Math.max(left, 0) + 5;
     const y = Math.max(top, 0) + 5;
     const cost = milliseconds(shard.costMs);
-    const texts = [`#${id} · ${counted(shard.entities, "entity", "entities")} · ${cost}`, `#${id} · ${cost}`, `#${id}`];
+    const name = shard.pinned ? `#${id} pinned` : `#${id}`;
+    const texts = [`${name} · ${counted(shard.entities, "entity", "entities")} · ${cost}`, `${name} · ${cost}`, name, `#${id}`];
     const text = texts.find((t) => x + context.measureText(t).width + 16 < Math.min(left + width, camera.width) && context.measureText(t).width < 0.6 * width);
     if (!text || y + 26 > top + height) continue;
     const length = context.measureText(text).width + 10;

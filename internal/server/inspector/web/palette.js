@@ -6,11 +6,21 @@ const TEMPLATES = ["#e8eefb", "#ffc861", "#ff8fa3", "#7ff0c8", "#c9adff", "#8fd3
 export const MUTED = "#93a0b8";
 export const HOT = "#ff7a85";
 
-/** @type {(status: Status, name: string) => string} */
-export function nodeColor(status, name) {
-  const i = status.nodes.findIndex((node) => node.name === name);
-  return status.nodes[i]?.alive ? NODES[i % NODES.length] : HOT;
+/** @type {Map<string, string>} By name. */
+const nodeColors = new Map();
+
+/** @param {Status} status Gives each new node the colour that is used least. A node keeps its colour while it is a member. */
+export function assignColors({ nodes }) {
+  if (nodes.length === 0) return; // a node that has just started knows of none
+  for (const name of nodeColors.keys()) if (!nodes.some((node) => node.name === name)) nodeColors.delete(name);
+  const uses = (/** @type {string} */ color) => [...nodeColors.values()].filter((used) => used === color).length;
+  for (const { name } of nodes) {
+    if (!nodeColors.has(name)) nodeColors.set(name, NODES.reduce((best, color) => (uses(color) < uses(best) ? color : best)));
+  }
 }
+
+/** @type {(status: Status, name: string) => string} */
+export const nodeColor = (status, name) => (status.nodes.some((node) => node.name === name && node.alive) && nodeColors.get(name)) || HOT;
 
 /** @type {(world: World, name: string) => string} */
 export const templateColor = (world, name) => TEMPLATES[Math.max(0, world.templates.indexOf(name)) % TEMPLATES.length];

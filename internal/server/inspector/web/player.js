@@ -35,6 +35,12 @@ export class Player {
 
   constructor() {
     setText("play-hint", IDLE_HINT);
+    // The name is the player's key, and a second login under a key takes the first one's player.
+    control("player-name").value = `visitor-${crypto.getRandomValues(new Uint32Array(1))[0].toString(36)}`;
+    // A button keeps the focus after a click, and would take the space bar. One that is pressed by a key may keep it.
+    window.addEventListener("click", ({ target, detail }) => {
+      if (this.#client && detail > 0 && target instanceof HTMLButtonElement) byId("map").focus({ preventScroll: true });
+    });
     byId("join").onsubmit = (event) => {
       event.preventDefault();
       press("join-button", async () => (this.#client ? this.#client.leave() : this.#join(control("player-name").value)));

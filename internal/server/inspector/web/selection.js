@@ -1,5 +1,5 @@
 import { operate } from "./api.js";
-import { byId, control, make, setText } from "./dom.js";
+import { byId, control, hasSelection, make, setText } from "./dom.js";
 
 /** @import { Point } from "./camera.js" */
 
@@ -28,6 +28,7 @@ export class Selection {
     this.position = undefined;
     this.followed = false;
     byId("follow-label").hidden = byId("entity-title").hidden = !id;
+    byId("entity-held").hidden = true;
     byId("fragments").replaceChildren();
     setText("entity-title", "");
     setText("entity-place", id ? `ID ${id}` : "Click an entity to see its fragments.");
@@ -45,6 +46,7 @@ export class Selection {
       return;
     }
     this.id = "";
+    byId("entity-held").hidden = true;
     byId("follow-label").hidden = true;
     setText("entity-place", `ID ${id} no longer exists.`);
   }
@@ -54,6 +56,10 @@ export class Selection {
     const fragments = JSON.parse(text);
     this.name = nameIn(fragments);
     this.position = fragments.position;
+    const first = this.#shown === "";
+    const held = !first && hasSelection("entity-text");
+    byId("entity-held").hidden = !held;
+    if (held) return;
     setText("entity-title", [this.name, template].filter(Boolean).join(" · ") || "Entity");
     setText("entity-place", `ID ${this.id} · shard ${shard} on ${node}`);
     if (text === this.#shown) return;
@@ -63,6 +69,7 @@ export class Selection {
       content.dataset.fragment = name;
       return [make("dt", "", name), content];
     }));
+    if (first) (byId("fragments").firstElementChild ?? byId("entity-place")).scrollIntoView({ block: "nearest" });
   }
 }
 

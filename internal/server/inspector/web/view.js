@@ -3,7 +3,7 @@ import { Client, Stage } from "/client/index.js";
 
 /** @import { Status, World } from "./api.js" */
 /** @import { Box, Camera, Point } from "./camera.js" */
-/** @import { Entity } from "/client/index.js" */
+/** @import { Entity, Selection } from "/client/index.js" */
 
 /** @typedef {{box: Box, columns: number, rows: number, counts: number[], total: number}} Density */
 
@@ -12,6 +12,11 @@ const MAX_ENTITIES = 30_000;
 const FRAMES_A_SECOND = 30;
 // A view of many entities shows each so small that fewer frames look the same.
 const UPDATES_A_SECOND = 150_000;
+// The share of the page's time that frames may take. A browser queues all that it cannot keep up
+// with, and the node's other answers wait behind that queue.
+const FRAME_SHARE = 0.25;
+const FIRST_FRAME_COST = 60; // milliseconds, until one has been measured
+const MAX_EVERY = 2 ** 16;
 const RECOUNT_TIME = 1000;
 const DRAWN = ["position", "orientation"];
 const DENSITY_CELL = 5; // pixels
@@ -26,7 +31,12 @@ export class View {
   stage;
   /** @type {Client | undefined} */
   #client;
+  /** @type {Selection} All but its rate. */
+  #wanted = {};
   #selection = "";
+  /** The world's ticks a second, and what a frame has lately cost in milliseconds. */
+  #tickRate = 0;
+  #frameCost = FIRST_FRAME_COST;
   #countedAt = 0;
   #camera;
 
@@ -39,8 +49,9 @@ export class View {
    * Follows the camera. Calls must not overlap.
    * @param {Status} status
    * @param {World} world
+   * @param {string} selected An entity to hold wherever it is, since it may leap out of the view. Or "".
    */
-  async refresh(status, world) {
+  async refresh(status, world, selected) {
     const box = overscan(this.#camera.box);
     const held = this.stage?.figures.size ?? 0;
     // Counting costs the world a scan, so it is done only while the view may be too full.
@@ -56,11 +67,16 @@ export class View {
         return;
       }
     }
-    // An unpaced world can run far more ticks than a screen shows.
-    const frameRate = Math.min(FRAMES_A_SECOND, UPDATES_A_SECOND / held);
-    const ticksAFrame = status.state === "running" ? status.tickTimes.rate / frameRate : 1;
-    const every = 2 ** Math.round(Math.log2(Math.min(Math.max(1, ticksAFrame), 1024)));
-    const selection = { box, every, fragments: DRAWN.filter((name) => world.replicated.includes(name)), maxEntities: MAX_ENTITIES };
+    this.#tickRate = status.state === "running" ? status.tickTimes.rate || world.tickRate : 0;
+    this.#wanted = { box, entities: selected ? [selected] : [], fragments: DRAWN.filter((name) => world.replicated.includes(name)), maxEntities: MAX_ENTITIES };
+    this.#select();
+  }
+
+  /** Asks for as many frames as the screen shows and the page can take. An unpaced world can run far more ticks. */
+  #select() {
+    const frameRate = Math.min(FRAMES_A_SECOND, UPDATES_A_SECOND / (this.stage?.figures.size ?? 0), (1000 * FRAME_SHARE) / this.#frameCost);
+    const every = 2 ** Math.round(Math.log2(Math.min(Math.max(1, this.#tickRate / frameRate), MAX_EVERY)));
+    const selection = { ...this.#wanted, every };
     if (this.#client) this.#client.clock.delay = Math.max(100, 2000 / frameRate);
     if (!this.#client) this.#subscribe(selection);
     else if (JSON.stringify(selection) !== this.#selection) this.#client.select(selection);
@@ -97,9 +113,25 @@ export class View {
     return found;
   }
 
-  /** @param {import("/client/index.js").Selection} selection */
+  /** @param {Selection} selection */
   #subscribe(selection) {
-    const client = (this.#client = new Client({ addresses: [address], token, selection }));
+    let arrived = 0;
+    class TimedSocket extends WebSocket {
+      /** @param {string} url */
+      constructor(url) {
+        super(url);
+        this.addEventListener("message", () => (arrived = performance.now()));
+      }
+    }
+    const client = (this.#client = new Client({ addresses: [address], token, selection, WebSocket: TimedSocket }));
+    client.on("frame", ({ full }) => {
+      if (full || this.#client !== client) return;
+      const cost = performance.now() - arrived;
+      const slower = cost > 2 * this.#frameCost;
+      this.#frameCost += (slower ? 0.5 : 0.2) * (cost - this.#frameCost);
+      // The next refresh would wait behind the frames that are piling up.
+      if (slower) this.#select();
+    });
     // The client reconnects by itself. If it gives up, the next refresh makes another.
     client.on("close", () => {
       if (this.#client === client) this.#client = this.stage = undefined;
