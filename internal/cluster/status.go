@@ -69,7 +69,7 @@ func (c *Core) Status() *throngv1.Status {
 		Leader: s.MemberByID(c.roster.Log().Leader).GetName(), SealedTick: s.Sealed, Halt: s.Halt, Ended: s.Ended, Recoveries: s.Recoveries,
 		CheckpointError: s.FailedCheckpoint.GetError(), DisabledProcessors: s.Disabled(s.Sealed + 1),
 		WaitingFor: c.waitingFor(), MissingShards: c.missingShards(), Degraded: c.degraded(),
-		Moving: s.Unbalanced || s.LayoutOperation > 0 && !c.roster.Settled(),
+		Moving: s.Unbalanced || s.LayoutOperation > 0 && !c.roster.Settled(), Slow: c.roster.Slow(),
 	}
 	if c.joiner.World() != nil {
 		status.Simulation = c.joiner.World().Schema().Simulation
@@ -249,6 +249,7 @@ func (c *Core) detail(status *throngv1.Status) string {
 			dead = append(dead, n.Name)
 		}
 	}
+	stuck := slices.IndexFunc(status.Slow, func(part *throngv1.SlowPart) bool { return part.Kind == membership.SlowProcessor })
 	switch expect := max(c.cfg.Expect, int(c.state.Expect)); {
 	case c.joiner.Dismissed():
 		return "this node has been removed from the cluster"
@@ -262,12 +263,16 @@ func (c *Core) detail(status *throngv1.Status) string {
 		return "waiting for a cluster to join"
 	case len(status.MissingShards) > 0:
 		return fmt.Sprintf("no living node has a sound checkpoint of shards %v; start a node that has one, or restore a backup", status.MissingShards)
+	case stuck >= 0:
+		return status.Slow[stuck].Detail
 	case len(status.WaitingFor) > 0:
 		return "waiting for " + strings.Join(status.WaitingFor, ", ")
 	case status.Halt != nil:
 		return haltError(c.state.Halt).Error()
 	case status.CheckpointError != "":
 		return status.CheckpointError
+	case len(status.Slow) > 0:
+		return status.Slow[0].Detail
 	case status.TickTimes.GetOverloaded():
 		return c.overload()
 	}

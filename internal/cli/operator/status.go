@@ -42,17 +42,25 @@ func (a *app) statusCommand() *cobra.Command {
 			summaryRows(t, status)
 			nodeRows(t, status)
 			shardRows(t, status, allShards)
-			if stack := status.GetHalt().GetStack(); stack != "" {
-				t.gap()
-				for line := range strings.Lines(stack) {
-					t.row(strings.ReplaceAll(strings.TrimRight(line, "\n"), "\t", "    "))
-				}
+			stackRows(t, status.GetHalt().GetStack())
+			for _, part := range status.GetSlow() {
+				stackRows(t, part.Stack)
 			}
 			return a.printTable(t)
 		},
 	}
 	cmd.Flags().BoolVar(&allShards, "all-shards", false, fmt.Sprintf("list every shard, not just the %d that cost most", shardsShown))
 	return cmd
+}
+
+func stackRows(t *table, stack string) {
+	if stack == "" {
+		return
+	}
+	t.gap()
+	for line := range strings.Lines(stack) {
+		t.row(strings.ReplaceAll(strings.TrimRight(line, "\n"), "\t", "    "))
+	}
 }
 
 func summaryRows(t *table, s *pb.Status) {
@@ -66,8 +74,14 @@ func summaryRows(t *table, s *pb.Status) {
 	optional("World", s.GetClusterId())
 	t.row("State", s.GetState()+notes(" (%s)", map[string]bool{
 		"degraded": s.GetDegraded(), "overloaded": times.GetOverloaded(), "moving shards": s.GetMoving(), "ended": s.GetEnded(),
+		"slow": len(s.GetSlow()) > 0,
 	}))
-	optional("Detail", s.GetDetail())
+	if !slices.ContainsFunc(s.GetSlow(), func(part *pb.SlowPart) bool { return part.Detail == s.GetDetail() }) {
+		optional("Detail", s.GetDetail())
+	}
+	for _, part := range s.GetSlow() {
+		t.row("Slow "+part.Kind, part.Detail)
+	}
 	optional("Waiting for", strings.Join(s.GetWaitingFor(), ", "))
 	if len(s.GetMissingShards()) > 0 {
 		t.row("Missing shards", s.GetMissingShards())

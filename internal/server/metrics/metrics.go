@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/throng-sim/throng/internal/cli"
+	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/node"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -86,6 +88,11 @@ func collectCluster(out sink, status *throngv1.Status) {
 	out.gauge("nodes_alive", "Members of the cluster that are alive.", alive)
 	out.gauge("leader", "1 on the leader.", truth(status.GetLeader() != "" && status.GetLeader() == status.GetNode()))
 	out.gauge("degraded", "1 while some shard lacks two checkpoint copies.", truth(status.GetDegraded()))
+	slow := out.gauges("slow", "1 while this node has a slow part of a kind.", "kind")
+	for _, kind := range []string{membership.SlowDisk, membership.SlowLink, membership.SlowNode, membership.SlowProcessor} {
+		here := func(part *throngv1.SlowPart) bool { return part.Kind == kind && part.Node == status.GetNode() }
+		slow(truth(slices.ContainsFunc(status.GetSlow(), here)), kind)
+	}
 	out.gauge("epoch", "Rises with each recovery.", float64(status.GetEpoch()))
 	out.gauge("history", "Rises when published ticks may have been rewritten.", float64(status.GetHistory()))
 	if checkpoint := status.GetCheckpoint(); checkpoint != nil {

@@ -763,9 +763,17 @@ type NodeHeartbeat struct {
 	Ended         bool                `protobuf:"varint,28,opt,name=ended,proto3" json:"ended,omitempty"`
 	Checkpoint    *CheckpointProgress `protobuf:"bytes,29,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// Three lists of equal length.
-	Shards        []uint32 `protobuf:"varint,30,rep,packed,name=shards,proto3" json:"shards,omitempty"`
-	Entities      []uint64 `protobuf:"varint,31,rep,packed,name=entities,proto3" json:"entities,omitempty"`
-	CostNs        []uint64 `protobuf:"varint,32,rep,packed,name=cost_ns,json=costNs,proto3" json:"cost_ns,omitempty"`
+	Shards   []uint32 `protobuf:"varint,30,rep,packed,name=shards,proto3" json:"shards,omitempty"`
+	Entities []uint64 `protobuf:"varint,31,rep,packed,name=entities,proto3" json:"entities,omitempty"`
+	CostNs   []uint64 `protobuf:"varint,32,rep,packed,name=cost_ns,json=costNs,proto3" json:"cost_ns,omitempty"`
+	// What it finds slow about itself.
+	Slow []*SlowPart `protobuf:"bytes,33,rep,name=slow,proto3" json:"slow,omitempty"`
+	// How long a write of its log takes, and the last entry on its disk. Zero if it does not say.
+	LogWriteNs  uint64 `protobuf:"varint,34,opt,name=log_write_ns,json=logWriteNs,proto3" json:"log_write_ns,omitempty"`
+	StoredIndex uint64 `protobuf:"varint,35,opt,name=stored_index,json=storedIndex,proto3" json:"stored_index,omitempty"`
+	// The share of the last second in which it had work to do, and the cores that it used. Zero if it does not say.
+	Busy          float32 `protobuf:"fixed32,36,opt,name=busy,proto3" json:"busy,omitempty"`
+	Cores         float32 `protobuf:"fixed32,37,opt,name=cores,proto3" json:"cores,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1022,6 +1030,41 @@ func (x *NodeHeartbeat) GetCostNs() []uint64 {
 		return x.CostNs
 	}
 	return nil
+}
+
+func (x *NodeHeartbeat) GetSlow() []*SlowPart {
+	if x != nil {
+		return x.Slow
+	}
+	return nil
+}
+
+func (x *NodeHeartbeat) GetLogWriteNs() uint64 {
+	if x != nil {
+		return x.LogWriteNs
+	}
+	return 0
+}
+
+func (x *NodeHeartbeat) GetStoredIndex() uint64 {
+	if x != nil {
+		return x.StoredIndex
+	}
+	return 0
+}
+
+func (x *NodeHeartbeat) GetBusy() float32 {
+	if x != nil {
+		return x.Busy
+	}
+	return 0
+}
+
+func (x *NodeHeartbeat) GetCores() float32 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
 }
 
 // CheckpointProgress is one peer's part in the pending checkpoint.
@@ -1384,7 +1427,7 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\tbackup_id\x18\x03 \x01(\tR\bbackupId\x12\x16\n" +
 	"\x06schema\x18\x04 \x01(\fR\x06schema\x12\x18\n" +
 	"\arefusal\x18\x05 \x01(\tR\arefusal\x12\x1c\n" +
-	"\tdismissed\x18\x06 \x01(\bR\tdismissed\"\xf3\a\n" +
+	"\tdismissed\x18\x06 \x01(\bR\tdismissed\"\x8b\t\n" +
 	"\rNodeHeartbeat\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12*\n" +
 	"\x04peer\x18\x02 \x01(\v2\x16.throng.v1.ClusterPeerR\x04peer\x12\x1f\n" +
@@ -1423,7 +1466,13 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"checkpoint\x12\x16\n" +
 	"\x06shards\x18\x1e \x03(\rR\x06shards\x12\x1a\n" +
 	"\bentities\x18\x1f \x03(\x04R\bentities\x12\x17\n" +
-	"\acost_ns\x18  \x03(\x04R\x06costNsB\r\n" +
+	"\acost_ns\x18  \x03(\x04R\x06costNs\x12'\n" +
+	"\x04slow\x18! \x03(\v2\x13.throng.v1.SlowPartR\x04slow\x12 \n" +
+	"\flog_write_ns\x18\" \x01(\x04R\n" +
+	"logWriteNs\x12!\n" +
+	"\fstored_index\x18# \x01(\x04R\vstoredIndex\x12\x12\n" +
+	"\x04busy\x18$ \x01(\x02R\x04busy\x12\x14\n" +
+	"\x05cores\x18% \x01(\x02R\x05coresB\r\n" +
 	"\v_stop_afterB\f\n" +
 	"\n" +
 	"_published\"\x82\x01\n" +
@@ -1484,8 +1533,9 @@ var file_throng_v1_cluster_proto_goTypes = []any{
 	(*ClusterPeer)(nil),        // 17: throng.v1.ClusterPeer
 	(*LogDeath)(nil),           // 18: throng.v1.LogDeath
 	(*Halt)(nil),               // 19: throng.v1.Halt
-	(*ShardSummary)(nil),       // 20: throng.v1.ShardSummary
-	(*InputResult)(nil),        // 21: throng.v1.InputResult
+	(*SlowPart)(nil),           // 20: throng.v1.SlowPart
+	(*ShardSummary)(nil),       // 21: throng.v1.ShardSummary
+	(*InputResult)(nil),        // 22: throng.v1.InputResult
 }
 var file_throng_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: throng.v1.NodeEnvelope.cluster:type_name -> throng.v1.ClusterMessage
@@ -1505,13 +1555,14 @@ var file_throng_v1_cluster_proto_depIdxs = []int32{
 	3,  // 14: throng.v1.NodeHeartbeat.position:type_name -> throng.v1.ParcelKey
 	19, // 15: throng.v1.NodeHeartbeat.halt:type_name -> throng.v1.Halt
 	9,  // 16: throng.v1.NodeHeartbeat.checkpoint:type_name -> throng.v1.CheckpointProgress
-	20, // 17: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
-	21, // 18: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	20, // 17: throng.v1.NodeHeartbeat.slow:type_name -> throng.v1.SlowPart
+	21, // 18: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
+	22, // 19: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_cluster_proto_init() }

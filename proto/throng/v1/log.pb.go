@@ -575,7 +575,9 @@ type LogCommand struct {
 	//	*LogCommand_Remove
 	//	*LogCommand_Rebalance
 	//	*LogCommand_Checkpoint
-	Kind          isLogCommand_Kind `protobuf_oneof:"kind"`
+	Kind isLogCommand_Kind `protobuf_oneof:"kind"`
+	// Why the leader refuses the command. The kind is then unset, so a build without this field refuses it too.
+	Refusal       string `protobuf:"bytes,30,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -710,6 +712,13 @@ func (x *LogCommand) GetCheckpoint() bool {
 		}
 	}
 	return false
+}
+
+func (x *LogCommand) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
 }
 
 type isLogCommand_Kind interface {
@@ -1137,7 +1146,9 @@ type LogEpoch struct {
 	// Set if some peer may have finished the tick that halted.
 	Rewrites bool `protobuf:"varint,6,opt,name=rewrites,proto3" json:"rewrites,omitempty"`
 	// Filled in by the state machine: the last sealed tick.
-	Sealed        uint64 `protobuf:"varint,7,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	Sealed uint64 `protobuf:"varint,7,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	// Filled in by the state machine: set if the epoch follows a clean stop, and so is no recovery.
+	Orderly       bool `protobuf:"varint,30,opt,name=orderly,proto3" json:"orderly,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1219,6 +1230,13 @@ func (x *LogEpoch) GetSealed() uint64 {
 		return x.Sealed
 	}
 	return 0
+}
+
+func (x *LogEpoch) GetOrderly() bool {
+	if x != nil {
+		return x.Orderly
+	}
+	return false
 }
 
 // LogPlace changes the layout at the next boundary, with no rollback.
@@ -2933,7 +2951,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x05input\x18\x01 \x01(\v2\x10.throng.v1.InputR\x05input\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12\x1a\n" +
 	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x10\n" +
-	"\x03key\x18\x04 \x01(\tR\x03key\"\xec\x02\n" +
+	"\x03key\x18\x04 \x01(\tR\x03key\"\x86\x03\n" +
 	"\n" +
 	"LogCommand\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x16\n" +
@@ -2949,7 +2967,8 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	" \x01(\bH\x00R\trebalance\x12 \n" +
 	"\n" +
 	"checkpoint\x18\v \x01(\bH\x00R\n" +
-	"checkpointB\x06\n" +
+	"checkpoint\x12\x18\n" +
+	"\arefusal\x18\x1e \x01(\tR\arefusalB\x06\n" +
 	"\x04kind\"=\n" +
 	"\tLogResume\x12\x18\n" +
 	"\adisable\x18\x01 \x03(\tR\adisable\x12\x16\n" +
@@ -2973,7 +2992,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\n" +
 	"LogDismiss\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04boot\x18\x02 \x01(\x06R\x04boot\"\x91\x02\n" +
+	"\x04boot\x18\x02 \x01(\x06R\x04boot\"\xab\x02\n" +
 	"\bLogEpoch\x120\n" +
 	"\x06layout\x18\x01 \x01(\v2\x18.throng.v1.ClusterLayoutR\x06layout\x121\n" +
 	"\x04base\x18\x02 \x01(\v2\x1d.throng.v1.CheckpointManifestR\x04base\x12!\n" +
@@ -2981,7 +3000,8 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x06schema\x18\x04 \x01(\fR\x06schema\x12#\n" +
 	"\x04halt\x18\x05 \x01(\v2\x0f.throng.v1.HaltR\x04halt\x12\x1a\n" +
 	"\brewrites\x18\x06 \x01(\bR\brewrites\x12\x16\n" +
-	"\x06sealed\x18\a \x01(\x04R\x06sealedB\f\n" +
+	"\x06sealed\x18\a \x01(\x04R\x06sealed\x12\x18\n" +
+	"\aorderly\x18\x1e \x01(\bR\aorderlyB\f\n" +
 	"\n" +
 	"_published\"\\\n" +
 	"\bLogPlace\x120\n" +

@@ -64,7 +64,9 @@ type Status struct {
 	// True once the simulation has ended the run.
 	Ended bool `protobuf:"varint,22,opt,name=ended,proto3" json:"ended,omitempty"`
 	// True while shards are being moved.
-	Moving        bool `protobuf:"varint,23,opt,name=moving,proto3" json:"moving,omitempty"`
+	Moving bool `protobuf:"varint,23,opt,name=moving,proto3" json:"moving,omitempty"`
+	// What is slow, by node. Empty if nothing is.
+	Slow          []*SlowPart `protobuf:"bytes,30,rep,name=slow,proto3" json:"slow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,6 +262,85 @@ func (x *Status) GetMoving() bool {
 	return false
 }
 
+func (x *Status) GetSlow() []*SlowPart {
+	if x != nil {
+		return x.Slow
+	}
+	return nil
+}
+
+// SlowPart is something that works, but so slowly that an operator should know.
+type SlowPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "disk", "link", "node" or "processor".
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Node string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// Says in a sentence what was measured.
+	Detail string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	// For a processor, the stacks of the goroutines that run shards.
+	Stack         string `protobuf:"bytes,4,opt,name=stack,proto3" json:"stack,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SlowPart) Reset() {
+	*x = SlowPart{}
+	mi := &file_throng_v1_status_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SlowPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SlowPart) ProtoMessage() {}
+
+func (x *SlowPart) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_status_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SlowPart.ProtoReflect.Descriptor instead.
+func (*SlowPart) Descriptor() ([]byte, []int) {
+	return file_throng_v1_status_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SlowPart) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *SlowPart) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *SlowPart) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *SlowPart) GetStack() string {
+	if x != nil {
+		return x.Stack
+	}
+	return ""
+}
+
 // TickTimes covers the latest 256 ticks on the node that answers.
 type TickTimes struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -283,7 +364,7 @@ type TickTimes struct {
 
 func (x *TickTimes) Reset() {
 	*x = TickTimes{}
-	mi := &file_throng_v1_status_proto_msgTypes[1]
+	mi := &file_throng_v1_status_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -295,7 +376,7 @@ func (x *TickTimes) String() string {
 func (*TickTimes) ProtoMessage() {}
 
 func (x *TickTimes) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_status_proto_msgTypes[1]
+	mi := &file_throng_v1_status_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -308,7 +389,7 @@ func (x *TickTimes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TickTimes.ProtoReflect.Descriptor instead.
 func (*TickTimes) Descriptor() ([]byte, []int) {
-	return file_throng_v1_status_proto_rawDescGZIP(), []int{1}
+	return file_throng_v1_status_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *TickTimes) GetTargetRate() float64 {
@@ -396,7 +477,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_throng_v1_status_proto_msgTypes[2]
+	mi := &file_throng_v1_status_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -408,7 +489,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_status_proto_msgTypes[2]
+	mi := &file_throng_v1_status_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -421,7 +502,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_throng_v1_status_proto_rawDescGZIP(), []int{2}
+	return file_throng_v1_status_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeStatus) GetName() string {
@@ -517,7 +598,7 @@ type ShardStatus struct {
 
 func (x *ShardStatus) Reset() {
 	*x = ShardStatus{}
-	mi := &file_throng_v1_status_proto_msgTypes[3]
+	mi := &file_throng_v1_status_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -529,7 +610,7 @@ func (x *ShardStatus) String() string {
 func (*ShardStatus) ProtoMessage() {}
 
 func (x *ShardStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_status_proto_msgTypes[3]
+	mi := &file_throng_v1_status_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -542,7 +623,7 @@ func (x *ShardStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardStatus.ProtoReflect.Descriptor instead.
 func (*ShardStatus) Descriptor() ([]byte, []int) {
-	return file_throng_v1_status_proto_rawDescGZIP(), []int{3}
+	return file_throng_v1_status_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ShardStatus) GetId() uint32 {
@@ -596,7 +677,7 @@ type Halt struct {
 
 func (x *Halt) Reset() {
 	*x = Halt{}
-	mi := &file_throng_v1_status_proto_msgTypes[4]
+	mi := &file_throng_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +689,7 @@ func (x *Halt) String() string {
 func (*Halt) ProtoMessage() {}
 
 func (x *Halt) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_status_proto_msgTypes[4]
+	mi := &file_throng_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,7 +702,7 @@ func (x *Halt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Halt.ProtoReflect.Descriptor instead.
 func (*Halt) Descriptor() ([]byte, []int) {
-	return file_throng_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_throng_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Halt) GetTick() uint64 {
@@ -682,7 +763,7 @@ type CheckpointStatus struct {
 
 func (x *CheckpointStatus) Reset() {
 	*x = CheckpointStatus{}
-	mi := &file_throng_v1_status_proto_msgTypes[5]
+	mi := &file_throng_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +775,7 @@ func (x *CheckpointStatus) String() string {
 func (*CheckpointStatus) ProtoMessage() {}
 
 func (x *CheckpointStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_status_proto_msgTypes[5]
+	mi := &file_throng_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +788,7 @@ func (x *CheckpointStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointStatus.ProtoReflect.Descriptor instead.
 func (*CheckpointStatus) Descriptor() ([]byte, []int) {
-	return file_throng_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_throng_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CheckpointStatus) GetTick() uint64 {
@@ -742,7 +823,7 @@ var File_throng_v1_status_proto protoreflect.FileDescriptor
 
 const file_throng_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16throng/v1/status.proto\x12\tthrong.v1\"\x88\x06\n" +
+	"\x16throng/v1/status.proto\x12\tthrong.v1\"\xb1\x06\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
@@ -777,7 +858,13 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"recoveries\x12/\n" +
 	"\x13disabled_processors\x18\x15 \x03(\tR\x12disabledProcessors\x12\x14\n" +
 	"\x05ended\x18\x16 \x01(\bR\x05ended\x12\x16\n" +
-	"\x06moving\x18\x17 \x01(\bR\x06moving\"\xef\x01\n" +
+	"\x06moving\x18\x17 \x01(\bR\x06moving\x12'\n" +
+	"\x04slow\x18\x1e \x03(\v2\x13.throng.v1.SlowPartR\x04slow\"`\n" +
+	"\bSlowPart\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x14\n" +
+	"\x05stack\x18\x04 \x01(\tR\x05stack\"\xef\x01\n" +
 	"\tTickTimes\x12\x1f\n" +
 	"\vtarget_rate\x18\x01 \x01(\x01R\n" +
 	"targetRate\x12\x12\n" +
@@ -838,26 +925,28 @@ func file_throng_v1_status_proto_rawDescGZIP() []byte {
 	return file_throng_v1_status_proto_rawDescData
 }
 
-var file_throng_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_throng_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_throng_v1_status_proto_goTypes = []any{
 	(*Status)(nil),           // 0: throng.v1.Status
-	(*TickTimes)(nil),        // 1: throng.v1.TickTimes
-	(*NodeStatus)(nil),       // 2: throng.v1.NodeStatus
-	(*ShardStatus)(nil),      // 3: throng.v1.ShardStatus
-	(*Halt)(nil),             // 4: throng.v1.Halt
-	(*CheckpointStatus)(nil), // 5: throng.v1.CheckpointStatus
+	(*SlowPart)(nil),         // 1: throng.v1.SlowPart
+	(*TickTimes)(nil),        // 2: throng.v1.TickTimes
+	(*NodeStatus)(nil),       // 3: throng.v1.NodeStatus
+	(*ShardStatus)(nil),      // 4: throng.v1.ShardStatus
+	(*Halt)(nil),             // 5: throng.v1.Halt
+	(*CheckpointStatus)(nil), // 6: throng.v1.CheckpointStatus
 }
 var file_throng_v1_status_proto_depIdxs = []int32{
-	2, // 0: throng.v1.Status.nodes:type_name -> throng.v1.NodeStatus
-	3, // 1: throng.v1.Status.shards:type_name -> throng.v1.ShardStatus
-	1, // 2: throng.v1.Status.tick_times:type_name -> throng.v1.TickTimes
-	4, // 3: throng.v1.Status.halt:type_name -> throng.v1.Halt
-	5, // 4: throng.v1.Status.checkpoint:type_name -> throng.v1.CheckpointStatus
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	3, // 0: throng.v1.Status.nodes:type_name -> throng.v1.NodeStatus
+	4, // 1: throng.v1.Status.shards:type_name -> throng.v1.ShardStatus
+	2, // 2: throng.v1.Status.tick_times:type_name -> throng.v1.TickTimes
+	5, // 3: throng.v1.Status.halt:type_name -> throng.v1.Halt
+	6, // 4: throng.v1.Status.checkpoint:type_name -> throng.v1.CheckpointStatus
+	1, // 5: throng.v1.Status.slow:type_name -> throng.v1.SlowPart
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_status_proto_init() }
@@ -871,7 +960,7 @@ func file_throng_v1_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_status_proto_rawDesc), len(file_throng_v1_status_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
