@@ -31,6 +31,15 @@ func (p *Processor) runTask(fn func(*Context) error) (err error) {
 	return fn(&p.ctx)
 }
 
+func (h host) Running() string {
+	for _, p := range h.w.pipeline.processors {
+		if p.executing.Load() {
+			return p.name
+		}
+	}
+	return ""
+}
+
 func (h host) Exclusive(task hook.Task, fn func(*Context) error) (err error) {
 	w := h.w
 	p := w.beginTask(task, writeAnything)

@@ -3,6 +3,7 @@ package ecs
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -50,6 +51,7 @@ type Processor struct {
 	exclusive bool
 	noPump    bool
 	observer  bool
+	executing atomic.Bool // read from outside, to name a processor that does not return
 	built     bool
 	off       bool
 
@@ -229,6 +231,8 @@ func (p *Processor) end(queue *[]*buffer) {
 func (p *Processor) execute() {
 	w := p.world
 	defer p.ctx.finishTask()
+	p.executing.Store(true)
+	defer p.executing.Store(false)
 	var start time.Time
 	if w.pipeline.measuring {
 		start = time.Now()

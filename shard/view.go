@@ -111,6 +111,8 @@ func (s *state) Rejections(each func(session uint64, err error)) {
 	}
 }
 
+func (s *state) Running() string { return s.store.Running() }
+
 func (s *state) Measure(load *contract.ShardLoad) {
 	load.Entities, load.Handoffs, load.Signals, load.DeadLetters = s.world.Len(), s.directory.handoffs, s.delivered, s.queue.Dead
 	load.Timers, _ = s.queue.Waiting()

@@ -127,7 +127,16 @@ func (r *Request) Remove(node string) {
 		r.await(func() bool {
 			member := q.state.MemberByID(id)
 			return q.dismissed() || member == nil && q.roster.Log().Role(id) == Absent || member != nil && !member.Removing
-		}, r.succeed)
+		}, func() {
+			member := q.state.MemberByID(id)
+			if member == nil || member.Removing {
+				r.succeed()
+			} else if err := q.roster.CheckRemoval(member, q.roster.Live); err != nil {
+				r.finish(refuse("the removal was called off: %v", err))
+			} else {
+				r.finish(refuse("the removal of %s was called off, because the nodes changed meanwhile; try again", node))
+			}
+		})
 	})
 }
 

@@ -27,6 +27,7 @@ type Core struct {
 
 	joiner   *membership.Joiner
 	exit     *membership.Exit
+	gauges   *membership.Gauges
 	runner   *runner.Runner
 	saver    *saving.Saver
 	fetcher  *saving.Fetcher
@@ -165,6 +166,7 @@ func (c *Core) heartbeat() {
 	}
 	c.joiner.Describe(h)
 	c.exit.Describe(h)
+	c.gauges.Describe(h)
 	c.runner.Describe(h)
 	c.saver.Describe(h)
 	c.roster.Announce(h)
@@ -180,6 +182,8 @@ func (c *Core) Poll() {
 	}
 	now := c.env.Now()
 	c.watchLog(now)
+	c.gauges.Poll(now)
+	c.runner.Watch(now)
 	if own := c.roster.Own(); now.Sub(own.Heard) >= membership.HeartbeatEvery || own.Number == 0 {
 		c.heartbeat()
 	}
@@ -269,7 +273,7 @@ func (c *Core) epochBegan() {
 		return // Perhaps an old entry, read again after a restart.
 	}
 	event := c.cfg.Logger.Info()
-	if c.runner.Active() {
+	if c.runner.Active() && !s.Start.Orderly {
 		c.seen.recoveries = append(c.seen.recoveries, c.env.Now())
 		event = c.cfg.Logger.Warn()
 	}
@@ -279,6 +283,8 @@ func (c *Core) epochBegan() {
 		event.Msg("the world has gone on without this node, which will join it again when it can")
 	case s.Epoch == 1:
 		event.Msg("the world starts")
+	case s.Start.Orderly:
+		event.Uint64("tick", s.Head()).Msg("the world goes on from where it was stopped")
 	default:
 		c.figures.recoveries++
 		event.Uint64("from", s.Start.Base.GetTick()).Uint64("to", s.Head()).Uint64("history", s.History).Msg("loading the checkpoint and replaying")

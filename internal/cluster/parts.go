@@ -25,8 +25,11 @@ func New(cfg Config) *Core {
 	c.fetcher = saving.NewFetcher(files)
 	c.saver = saving.NewSaver(files, c.fetcher)
 	c.runner = &runner.Runner{Config: runner.Config{
-		Durable: cfg.Durable, Env: c.env, State: c.state, Roster: c.roster, Mailbox: c.mailbox, Observer: cfg.Program,
+		Durable: cfg.Durable, Env: c.env, State: c.state, Roster: c.roster, Mailbox: c.mailbox, Observer: cfg.Program, Logger: cfg.Logger,
 		Save: c.saver.Begin, Fetch: c.fetcher.Fetch, Heartbeat: c.heartbeat, Fail: c.Fail, Stopped: c.Stopped,
+	}}
+	c.gauges = &membership.Gauges{GaugesConfig: membership.GaugesConfig{
+		Env: c.env, Log: cfg.Log, Roster: c.roster, Logger: cfg.Logger, Worked: c.runner.Worked,
 	}}
 	c.joiner = &membership.Joiner{JoinerConfig: membership.JoinerConfig{
 		FolderCluster: cfg.ClusterID, FolderScenario: cfg.Scenario,

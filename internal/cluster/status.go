@@ -153,7 +153,7 @@ func (c *Core) degraded() bool {
 	}
 	members := 0
 	for _, m := range s.Members {
-		if p := s.Peer(m.Name); !m.Removing && (p == nil || !s.Draining(p)) {
+		if !m.Removing {
 			members++
 		}
 	}

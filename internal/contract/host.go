@@ -38,8 +38,17 @@ type Host interface {
 	Visit(fn func(View))
 	// Loads returns the figures of the shards here, in shard order. Unlike the other methods, it may be called at any time.
 	Loads() []ShardLoad
+	// Working lists the shards that are in the middle of a request, with the stacks of the goroutines that run them.
+	// It may be called at any time, and stops the process for a moment.
+	Working() (shards []Working, stack string)
 	// Close stops the shard actors and workers.
 	Close()
+}
+
+// Working is a shard at work. Outside the pipeline its processor is "(engine)", as in a [Halt].
+type Working struct {
+	Shard     int
+	Processor string
 }
 
 // Tick says what to run, and who else runs it.

@@ -86,6 +86,8 @@ type Shard interface {
 	Summarize(hash bool) (*throngv1.ShardSummary, error)
 	// Measure fills in all of a load but its times of whole ticks.
 	Measure(*ShardLoad)
+	// Running names a processor that is running, if any. Unlike the other methods, it may be called at any time.
+	Running() string
 	// Close releases local fragments and bridged objects.
 	Close()
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -59,6 +60,8 @@ type shardActor struct {
 
 	shard  contract.Shard
 	worked worked
+	// busy is set during a request.
+	busy atomic.Bool
 }
 
 // Receive implements actor.Actor.
@@ -72,6 +75,8 @@ func (a *shardActor) Receive(ctx actor.Context) {
 var started = time.Now()
 
 func (a *shardActor) handle(request any) (result any) {
+	a.busy.Store(true)
+	defer a.busy.Store(false)
 	switch m := request.(type) {
 	case *step:
 		start := time.Since(started)

@@ -55,6 +55,8 @@ type host struct {
 type shardRef struct {
 	id  int
 	pid *actor.PID
+	// actor is only for Working, which cannot wait for a message.
+	actor *shardActor
 	// mail gathers the next round's message for it, and worked is its latest result.
 	mail   mail
 	worked *worked
@@ -99,7 +101,8 @@ func (h *host) add(id int, state []byte) error {
 	}
 	env := h.env
 	env.Log = env.Log.With("shard", id)
-	s := &shardRef{id: id, pid: h.actors.spawn(&shardActor{id: id, program: h.program, env: env})}
+	a := &shardActor{id: id, program: h.program, env: env}
+	s := &shardRef{id: id, pid: h.actors.spawn(a), actor: a}
 	results, err := h.ask([]*shardRef{s}, &load{state})
 	if err != nil {
 		h.stop(s)

@@ -179,6 +179,15 @@ func (l *loop) Send(to uint64, m *throngv1.ClusterMessage) { l.send(to, m) }
 func (l *loop) Compute(run, then func())                   { l.compute.add(run, then) }
 func (l *loop) Background(run, then func())                { l.background.add(run, then) }
 func (l *loop) Random() uint64                             { return random() }
+func (*loop) CPUTime() time.Duration                       { return cpuTime() }
+
+// TryCore works for longer than the 100 ms over which a container's CPU limit is counted.
+func (*loop) TryCore() float64 {
+	began, before := time.Now(), cpuTime()
+	for time.Since(began) < 150*time.Millisecond { //nolint:revive // the condition is the work
+	}
+	return (cpuTime() - before).Seconds() / time.Since(began).Seconds()
+}
 
 func (l *loop) WakeAt(t time.Time) {
 	if l.started && !l.stopping && (l.wake.IsZero() || t.Before(l.wake)) {
@@ -226,4 +235,6 @@ func (m *memoryLog) Assign(_ string, _ cluster.Role, done func(error)) {
 	m.loop.log.add(nil, func() { done(errors.New("a node without a data folder is alone")) })
 }
 
-func (m *memoryLog) Transfer(string) {}
+func (m *memoryLog) Transfer(id string, done func(error)) { m.Assign(id, cluster.Voter, done) }
+func (m *memoryLog) Disk() (time.Duration, uint64)        { return 0, m.index }
+func (*memoryLog) AllowFor(time.Duration)                 {}

@@ -21,6 +21,10 @@ type Env interface {
 	// Background is like Compute, for the disk. Its jobs run one at a time, in order.
 	Background(run, then func())
 	Random() uint64
+	// CPUTime is the processor time that the process has used, or zero if the system does not say.
+	CPUTime() time.Duration
+	// TryCore works for a moment, and returns how many cores the process got. It blocks, and is for jobs only.
+	TryCore() float64
 }
 
 // Log is the replicated log. It gives what is committed to the core's Apply and Restore.
@@ -33,8 +37,12 @@ type Log interface {
 	Propose(e *throngv1.LogEntry, done func(error))
 	// Assign changes a node's role.
 	Assign(id string, role Role, done func(error))
-	// Transfer hands the lead to another voter.
-	Transfer(id string)
+	// Transfer hands the lead to another voter, and calls done when that has worked or failed. Proposals wait meanwhile.
+	Transfer(id string, done func(error))
+	// Disk says how long a write takes at present, and which entry is the last that is stored.
+	Disk() (write time.Duration, stored uint64)
+	// AllowFor makes elections and calls wait long enough for a node whose writes take this long.
+	AllowFor(write time.Duration)
 }
 
 // LogStatus is the log as this node sees it.

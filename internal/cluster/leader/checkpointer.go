@@ -46,6 +46,13 @@ func (c *checkpointer) begin(stopping, sealing bool) *throngv1.LogEntry {
 		// The nodes that leave will be started again with their folders, so all take copies.
 		targets = indexes(s.Layout.Peers, func(*throngv1.ClusterPeer) bool { return true })
 	}
+	if len(targets) == 1 {
+		// A copy on a drained node is better than none, though it does not count: the node may be stopped at any time.
+		targets = indexes(s.Layout.Peers, func(p *throngv1.ClusterPeer) bool {
+			member := s.MemberByID(p.Id)
+			return p == s.Layout.Peers[targets[0]] || member != nil && !member.Removing && !c.roster.ByBoot(p.Boot).Leaving
+		})
+	}
 	for shard, owner := range s.Layout.Owners {
 		i, isTarget := slices.BinarySearch(targets, int(owner))
 		if isTarget {

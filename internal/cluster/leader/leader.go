@@ -7,6 +7,7 @@
 //	trimmer       what the state can forget
 //	members       who belongs to the cluster, and who could run ticks
 //	roles         who gets the log, and who votes
+//	handover      who leads next
 //	recovery      when a new epoch starts, and with whom
 //	placer        where shards go
 //	checkpointer  when a checkpoint begins and is complete
@@ -109,11 +110,14 @@ type Leader struct {
 	stopping bool
 	// commands has the number of each origin's command that is on its way through the log.
 	commands map[uint64]uint64
+	// shrinking is set while one of them is a drain or a removal.
+	shrinking bool
 
 	sealer       sealer
 	trimmer      trimmer
 	members      members
 	roles        roles
+	handover     handover
 	recovery     recovery
 	placer       placer
 	checkpointer checkpointer
@@ -131,6 +135,7 @@ func New(cfg Config) *Leader {
 	l.trimmer = trimmer{view: v, durable: cfg.Durable, runner: cfg.Runner, propose: l.propose}
 	l.members = members{view: v, schemaHash: cfg.Joiner.SchemaHash, offeredAt: map[uint64]time.Time{}}
 	l.roles = roles{view: v, raft: cfg.Log, eligible: l.members.eligible}
+	l.handover = handover{view: v, raft: cfg.Log}
 	l.placer = placer{view: v, fast: cfg.Fast, period: cfg.Joiner.Period, newcomers: l.members.newcomers}
 	l.recovery = recovery{
 		view: v, since: cfg.Env.Now(), detector: detector{view: v, recoveries: cfg.Recoveries},
@@ -150,8 +155,8 @@ func (l *Leader) Retire() { l.retired = true }
 // DecideSoon makes the next Advance look for a decision.
 func (l *Leader) DecideSoon() { l.decideAt = time.Time{} }
 
-// HandOver gives the lead to a voter that stays. It returns false if there is none.
-func (l *Leader) HandOver() bool { return l.roles.handOver() }
+// HandOver gives the lead to a voter that stays. It returns false if none can take it.
+func (l *Leader) HandOver() bool { return l.handover.beforeExit() }
 
 // TakeInputs keeps a node's inputs for the next seal.
 func (l *Leader) TakeInputs(batch *throngv1.SubmissionBatch) { l.sealer.inputs.take(batch) }
@@ -189,12 +194,14 @@ func (l *Leader) decide() {
 		return
 	}
 	l.cfg.Joiner.Check()
+	l.handover.advance()
 	l.roles.assign()
 	l.trimmer.trim()
 	l.stopping = l.closer.tooFewStay()
 	sealing := l.sealer.inFlight > 0
 	for _, next := range []func() *throngv1.LogEntry{
 		l.members.admit,
+		l.members.callOff,
 		l.recovery.recover,
 		l.closer.end,
 		l.checkpointer.finish,
@@ -248,10 +255,25 @@ func (l *Leader) Broadcast(previous, index uint64, e *throngv1.LogEntry) {
 	}
 }
 
-// TakeCommand proposes an operator's command, unless it is a repeat.
+// TakeCommand proposes an operator's command, or its refusal, unless it is a repeat.
 func (l *Leader) TakeCommand(cmd *throngv1.LogCommand) {
-	if cmd.Number > max(l.commands[cmd.Origin], l.state.Origin(cmd.Origin).GetCommand()) {
-		l.commands[cmd.Origin] = cmd.Number
-		l.propose(&throngv1.LogEntry{Kind: &throngv1.LogEntry_Command{Command: cmd}}, func() { delete(l.commands, cmd.Origin) })
+	if cmd.Number <= max(l.commands[cmd.Origin], l.state.Origin(cmd.Origin).GetCommand()) {
+		return
 	}
+	shrinks := cmd.GetDrain() != "" || cmd.GetRemove() != ""
+	if shrinks {
+		// Each is judged on the outcome of the one before, and by a leader that has had time to hear everyone.
+		if l.shrinking || l.env.Now().Sub(l.roster.Awake()) < 3*membership.HeartbeatEvery {
+			return // Its origin sends it again.
+		}
+		l.shrinking = true
+		if err := l.members.check(cmd); err != nil {
+			cmd = &throngv1.LogCommand{Origin: cmd.Origin, Number: cmd.Number, Refusal: err.Error()}
+		}
+	}
+	l.commands[cmd.Origin] = cmd.Number
+	l.propose(&throngv1.LogEntry{Kind: &throngv1.LogEntry_Command{Command: cmd}}, func() {
+		delete(l.commands, cmd.Origin)
+		l.shrinking = l.shrinking && !shrinks
+	})
 }

@@ -92,6 +92,32 @@ func (ms *members) tell(node *membership.Contact, offer *throngv1.ClusterOffer) 
 	}
 }
 
+// check says why a drain or a removal must be refused. Only the leader can tell, since the state does not know who is alive.
+func (ms *members) check(cmd *throngv1.LogCommand) error {
+	if m := ms.state.Member(cmd.GetRemove()); m != nil {
+		return ms.roster.CheckRemoval(m, ms.roster.Live)
+	}
+	if m := ms.state.Member(cmd.GetDrain()); m != nil {
+		return ms.roster.CheckDrain(m.Name, ms.roster.Live)
+	}
+	return nil
+}
+
+// callOff ends a removal that has come to risk the quorum, by admitting the member afresh.
+func (ms *members) callOff() *throngv1.LogEntry {
+	up := func(n *membership.Contact) bool { return ms.roster.Silence(n.Boot()) < membership.Grace }
+	for _, m := range ms.state.Members {
+		if !m.Removing || ms.roster.LiveByID(m.Id) == nil || ms.env.Now().Sub(ms.roster.Awake()) < membership.Grace {
+			continue
+		}
+		if err := ms.roster.CheckQuorumWithout(m, up); err != nil {
+			ms.logger.Warn().Err(err).Msg("calling off a removal")
+			return &throngv1.LogEntry{Kind: &throngv1.LogEntry_Admit{Admit: &throngv1.LogMember{Name: m.Name, Id: m.Id}}}
+		}
+	}
+	return nil
+}
+
 // dismiss completes a removal, once the others have all that the node held.
 func (ms *members) dismiss() *throngv1.LogEntry {
 	for _, m := range ms.state.Members {
@@ -100,6 +126,11 @@ func (ms *members) dismiss() *throngv1.LogEntry {
 		}
 		e := &throngv1.LogDismiss{Id: m.Id}
 		if node := ms.roster.LiveByID(m.Id); node != nil {
+			// A voter that has just died is still live, so only those count that have heard of the latest decision.
+			informed := func(n *membership.Contact) bool { return ms.roster.Live(n) && n.Revision >= ms.state.Revision }
+			if ms.roster.CheckQuorumWithout(m, informed) != nil {
+				continue
+			}
 			e.Boot = node.Boot()
 		}
 		ms.logger.Info().Str("member", m.Name).Msg("removing a node")

@@ -31,6 +31,8 @@ type placer struct {
 	plan, planned []string
 	// skewedSince is zero while the load is even.
 	checked, skewedSince, lastMove time.Time
+	// slow lists the peers that were slow at the last look.
+	slow []uint64
 }
 
 func newPlacement(peers []*throngv1.ClusterPeer, owners []int) *throngv1.ClusterLayout {
@@ -45,7 +47,7 @@ func newPlacement(peers []*throngv1.ClusterPeer, owners []int) *throngv1.Cluster
 // is one, since its disk has their checkpoint.
 func (pl *placer) placeEpoch(peers []*throngv1.ClusterPeer) *throngv1.ClusterLayout {
 	pl.plan = nil
-	targets := pl.chooseTargets(peers)
+	targets := pl.shardTargets(peers)
 	if pl.state.Epoch == 0 {
 		return newPlacement(peers, placement.Spread(len(pl.roster.Loads()), targets))
 	}
@@ -68,9 +70,9 @@ func (pl *placer) place(stopping bool) *throngv1.LogEntry {
 	newcomers := pl.newcomers(peers)
 	peers = append(peers, newcomers...)
 	slices.SortFunc(peers, func(a, b *throngv1.ClusterPeer) int { return cmp.Compare(a.Name, b.Name) })
-	owners, targets := pl.ownersAmong(peers), pl.chooseTargets(peers)
+	owners, targets := pl.ownersAmong(peers), pl.shardTargets(peers)
 
-	e := &throngv1.LogPlace{Unbalanced: s.Unbalanced || len(newcomers) > 0 || pl.skewed(owners, targets)}
+	e := &throngv1.LogPlace{Unbalanced: pl.regained(peers) || s.Unbalanced || len(newcomers) > 0 || pl.skewed(owners, targets)}
 	moved, more := pl.moveSome(owners, pl.goal(peers, owners, targets, e.Unbalanced))
 	if !more {
 		e.Unbalanced, pl.plan = false, nil
@@ -99,13 +101,17 @@ func (pl *placer) goal(peers []*throngv1.ClusterPeer, owners, targets []int, bal
 	goal := slices.Clone(owners)
 	pinned := make([]bool, len(goal))
 	for shard, node := range s.Pins {
-		if i := indexOf(peers, node); slices.Contains(targets, i) {
+		if i := indexOf(peers, node); slices.Contains(pl.chooseTargets(peers), i) {
 			goal[shard], pinned[shard] = i, true
 		}
 	}
 	if !balance {
 		if slices.ContainsFunc(goal, func(owner int) bool { return !slices.Contains(targets, owner) }) {
-			return placement.Adopt(goal, pl.costs(), targets)
+			for shard, owner := range placement.Adopt(goal, pl.costs(), targets) {
+				if !pinned[shard] {
+					goal[shard] = owner
+				}
+			}
 		}
 		return goal
 	}
@@ -194,7 +200,32 @@ func (pl *placer) costs() []float64 {
 	return costs
 }
 
-// chooseTargets picks the peers that may hold shards: those that stay or, failing that, whoever can.
+// regained reports whether a peer has stopped being slow, and so should get its share again.
+func (pl *placer) regained(peers []*throngv1.ClusterPeer) (found bool) {
+	before := pl.slow
+	pl.slow = nil
+	for _, p := range peers {
+		if pl.roster.ByBoot(p.Boot).IsSlow(membership.SlowNode) {
+			pl.slow = append(pl.slow, p.Boot)
+		} else if slices.Contains(before, p.Boot) {
+			found = true
+		}
+	}
+	return found
+}
+
+// shardTargets picks the peers that should hold shards. A slow one gets none while another can take them.
+func (pl *placer) shardTargets(peers []*throngv1.ClusterPeer) []int {
+	quick := indexes(peers, func(p *throngv1.ClusterPeer) bool {
+		return pl.roster.Staying(p) && !pl.roster.ByBoot(p.Boot).IsSlow(membership.SlowNode)
+	})
+	if len(quick) > 0 {
+		return quick
+	}
+	return pl.chooseTargets(peers)
+}
+
+// chooseTargets picks the peers that may hold shards and copies: those that stay or, failing that, whoever can.
 func (v *view) chooseTargets(peers []*throngv1.ClusterPeer) []int {
 	for _, fit := range []func(*throngv1.ClusterPeer) bool{
 		v.roster.Staying,

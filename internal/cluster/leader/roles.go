@@ -18,17 +18,13 @@ type roles struct {
 	raft     env.Log
 	eligible func(*membership.Contact) bool
 
-	assigning   bool
-	transferred time.Time
+	assigning bool
 }
 
 // assign makes one change at a time, which is all that Raft allows.
 func (rs *roles) assign() {
 	if rs.assigning {
 		return
-	}
-	if rs.state.MemberByID(rs.roster.Self().Id).GetRemoving() {
-		rs.handOver()
 	}
 	if id, role, ok := rs.nextRole(); ok {
 		rs.assigning = true
@@ -79,20 +75,4 @@ func (rs *roles) longGone(id string) bool {
 	return rs.env.Now().Sub(rs.roster.Awake()) > replaceVoterAfter && !slices.ContainsFunc(rs.roster.All(), func(n *membership.Contact) bool {
 		return n.Peer.Id == id && rs.roster.Silence(n.Boot()) < replaceVoterAfter
 	})
-}
-
-// handOver gives the lead to a voter that stays. It returns false if there is none.
-func (rs *roles) handOver() bool {
-	for _, server := range rs.roster.Log().Servers {
-		node := rs.roster.LiveByID(server.ID)
-		if server.Role != env.Voter || node == nil || node == rs.roster.Own() || node.Leaving || rs.state.MemberByID(server.ID).GetRemoving() {
-			continue
-		}
-		if now := rs.env.Now(); now.Sub(rs.transferred) > membership.LiveFor {
-			rs.transferred = now
-			rs.raft.Transfer(server.ID)
-		}
-		return true
-	}
-	return false
 }

@@ -1,5 +1,5 @@
 // Package membership knows which processes there are ([Roster]), and takes this node into a
-// cluster ([Joiner]) and out of it again ([Exit]).
+// cluster ([Joiner]) and out of it again ([Exit]). [Gauges] say whether this node is slow.
 package membership
 
 import (

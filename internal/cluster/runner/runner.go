@@ -8,6 +8,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rs/zerolog"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/internal/cluster/env"
@@ -46,6 +47,7 @@ type Config struct {
 	Roster   *membership.Roster
 	Mailbox  *parcel.Mailbox
 	Observer Observer
+	Logger   zerolog.Logger
 
 	// Save is [saving.Saver.Begin], and Fetch is [saving.Fetcher.Fetch].
 	Save  func(*throngv1.CheckpointManifest, saving.Copy, error)
@@ -74,6 +76,7 @@ type Runner struct {
 	costs   map[int]shardCost
 	stats   Stats
 	results Results
+	watch   watch
 }
 
 // epochRun is what a runner forgets at a new epoch.
@@ -187,8 +190,10 @@ func (r *Runner) proceed() {
 func (r *Runner) compute(run func() error, then func()) {
 	var err error
 	r.computing = true
+	r.watch.begin(r.Env.Now(), r.next)
 	r.Env.Compute(func() { err = run() }, func() {
 		r.computing = false
+		r.watch.end(r.Env.Now())
 		halt, panicked := errors.AsType[*contract.Halt](err)
 		switch {
 		case err != nil && !panicked:
@@ -288,6 +293,7 @@ func (r *Runner) Describe(h *throngv1.NodeHeartbeat) {
 	h.Halt, h.HaltRewrites, h.Ended = r.halt, r.rewrites, r.ended
 	h.Published = r.Published()
 	h.Awaiting = r.overdue(membership.LiveFor / 2)
+	h.Slow = append(h.Slow, r.watch.stuck...)
 	if r.loading != nil {
 		for _, shard := range r.loading.missing {
 			h.MissingShards = append(h.MissingShards, uint32(shard))

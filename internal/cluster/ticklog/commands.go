@@ -40,6 +40,9 @@ func (s *State) command(c *throngv1.LogCommand) {
 }
 
 func (s *State) execute(c *throngv1.LogCommand) error {
+	if c.Refusal != "" {
+		return errors.New(c.Refusal)
+	}
 	if s.Epoch == 0 {
 		return errors.New("the world has not started")
 	}

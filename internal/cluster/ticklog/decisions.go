@@ -26,10 +26,12 @@ func (s *State) decide(e *throngv1.LogEntry) {
 		s.Members = slices.DeleteFunc(s.Members, func(m *throngv1.LogMember) bool { return m.Id == kind.Dismiss.Id })
 		s.Dismissed = pushBounded(s.Dismissed, kind.Dismiss.Boot, maxDismissed)
 	case *throngv1.LogEntry_Epoch:
-		if s.Epoch > 0 {
+		orderly := s.followsCleanStop(kind.Epoch)
+		if s.Epoch > 0 && !orderly {
 			s.Recoveries++
 		}
 		s.beginEpoch(kind.Epoch)
+		s.Start.Orderly = orderly
 	case *throngv1.LogEntry_Place:
 		s.place(kind.Place)
 	case *throngv1.LogEntry_BeginCheckpoint:
@@ -64,6 +66,12 @@ func (s *State) admit(e *throngv1.LogMember) {
 	s.Members = slices.DeleteFunc(s.Members, func(m *throngv1.LogMember) bool { return m.Name == e.Name || m.Id == e.Id })
 	s.Members = append(s.Members, &throngv1.LogMember{Name: e.Name, Id: e.Id})
 	slices.SortFunc(s.Members, func(a, b *throngv1.LogMember) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// followsCleanStop reports whether peers of the present epoch were told to stop, and left nothing to replay.
+func (s *State) followsCleanStop(e *throngv1.LogEpoch) bool {
+	closed := slices.ContainsFunc(s.Closing.GetBoots(), func(boot uint64) bool { return PeerIndex(s.Layout, boot) >= 0 })
+	return closed && e.Halt == nil && e.Base != nil && e.Base.Tick == s.Head()
 }
 
 // beginEpoch acts at once, not at a boundary, since the world may never reach one. It drops

@@ -41,6 +41,8 @@ type Log struct {
 	dir     string
 	logger  hclog.Logger
 	store   *store
+	timed   *timedStore
+	network *Network
 	id      raft.ServerID
 	machine Machine
 
@@ -51,13 +53,17 @@ type Log struct {
 	proposals chan proposal
 	stop      chan struct{}
 	running   sync.WaitGroup
+	// transferring is set while the lead is being handed over.
+	transferring atomic.Bool
 }
 
 var _ cluster.Log = (*Log)(nil)
 
+// proposal is an entry to append or, without one, a successor to hand the lead to.
 type proposal struct {
-	entry *throngv1.LogEntry
-	done  func(error)
+	entry     *throngv1.LogEntry
+	successor string
+	done      func(error)
 }
 
 // maxProposals is well above what a leader keeps in flight: a command for each node, and a few entries of its own.
@@ -90,22 +96,24 @@ func (l *Log) Start(id string, network *Network, m Machine) (err error) {
 			err = fmt.Errorf("cannot read the log in %s: %w", l.dir, err)
 		}
 	}()
-	l.id, l.machine = raft.ServerID(id), m
+	l.id, l.machine, l.network, l.timed = raft.ServerID(id), m, network, &timedStore{store: l.store}
 
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger = l.id, l.logger
 	config.BatchApplyCh, config.ShutdownOnRemove, config.NoLegacyTelemetry = true, false, true
 	config.SnapshotInterval, config.SnapshotThreshold, config.TrailingLogs = 5*time.Second, 1024, 512
-	config.MaxAppendEntries = 16
-	timeout := 400 * time.Millisecond
+	// A follower writes once for each call, so this many entries must outlast a write of a slow disk.
+	config.MaxAppendEntries = 64
+	timeout := heartbeatTimeout
 	var transport raft.Transport
 	if network == nil {
 		timeout = 20 * time.Millisecond // It has nobody to wait for.
 		_, alone := raft.NewInmemTransport(raft.ServerAddress(id))
 		transport, l.transport = alone, alone
 	} else {
-		linked := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{Stream: network, MaxPool: 3, Timeout: 2 * time.Second, Logger: l.logger})
-		transport, l.transport = retryingTransport{linked, l.leads}, linked
+		// The network sets the deadlines, by progress.
+		linked := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{Stream: network, MaxPool: 3, Logger: l.logger})
+		transport, l.transport = retryingTransport{linked, l.keepsOffering}, linked
 	}
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
 
@@ -113,11 +121,11 @@ func (l *Log) Start(id string, network *Network, m Machine) (err error) {
 	if err != nil {
 		return err
 	}
-	cache, err := raft.NewLogCache(64, l.store)
+	cache, err := raft.NewLogCache(64, l.timed)
 	if err != nil {
 		return err
 	}
-	r, err := raft.NewRaft(config, fsm{m}, cache, l.store, snapshots, transport)
+	r, err := raft.NewRaft(config, fsm{m}, cache, l.timed, snapshots, transport)
 	if err != nil {
 		return err
 	}
@@ -128,11 +136,12 @@ func (l *Log) Start(id string, network *Network, m Machine) (err error) {
 	return nil
 }
 
-// leads reports whether this server still leads another in a term.
-func (l *Log) leads(id raft.ServerID, term uint64) bool {
+// keepsOffering reports whether this server still leads another in a term. During a transfer it says no,
+// because Raft waits for the offer to end, with no timeout, before it takes entries again.
+func (l *Log) keepsOffering(id raft.ServerID, term uint64) bool {
 	status := l.Status()
 	r := l.raft.Load()
-	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
+	return r != nil && !l.transferring.Load() && r.State() == raft.Leader && r.CurrentTerm() == term &&
 		slices.ContainsFunc(status.Servers, func(s cluster.Server) bool { return s.ID == string(id) })
 }
 
@@ -182,6 +191,11 @@ func (l *Log) append(r *raft.Raft) {
 		case <-l.stop:
 			return
 		case p := <-l.proposals:
+			if p.entry == nil {
+				err := l.transfer(r, p.successor)
+				go l.machine.Do(func() { p.done(err) })
+				continue
+			}
 			data, err := proto.Marshal(p.entry)
 			if err != nil {
 				l.machine.Fail(fmt.Errorf("cannot encode an entry of the log: %w", err))
@@ -191,6 +205,18 @@ func (l *Log) append(r *raft.Raft) {
 			go l.finish(future, p.done)
 		}
 	}
+}
+
+// transfer returns when the lead has passed, or Raft takes entries again. It runs between two
+// proposals, so there is one at a time, and no entry is refused because of one that fails.
+func (l *Log) transfer(r *raft.Raft, id string) error {
+	l.transferring.Store(true)
+	defer l.transferring.Store(false)
+	err := l.wait(r.LeadershipTransferToServer(raft.ServerID(id), raft.ServerAddress(id)))
+	for err != nil && errors.Is(l.wait(r.Barrier(0)), raft.ErrLeadershipTransferInProgress) {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return err
 }
 
 func (l *Log) finish(f raft.Future, done func(error)) {
@@ -231,10 +257,14 @@ func (l *Log) Bootstrap() {
 
 // Propose implements [cluster.Log].
 func (l *Log) Propose(e *throngv1.LogEntry, done func(error)) {
+	l.enqueue(proposal{entry: e, done: done})
+}
+
+func (l *Log) enqueue(p proposal) {
 	select {
-	case l.proposals <- proposal{e, done}:
+	case l.proposals <- p:
 	default:
-		go l.machine.Do(func() { done(raft.ErrEnqueueTimeout) })
+		go l.machine.Do(func() { p.done(raft.ErrEnqueueTimeout) })
 	}
 }
 
@@ -260,9 +290,7 @@ func (l *Log) Assign(id string, role cluster.Role, done func(error)) {
 }
 
 // Transfer implements [cluster.Log].
-func (l *Log) Transfer(id string) {
-	go l.raft.Load().LeadershipTransferToServer(raft.ServerID(id), raft.ServerAddress(id))
-}
+func (l *Log) Transfer(id string, done func(error)) { l.enqueue(proposal{successor: id, done: done}) }
 
 // Close stops the log and closes its files.
 func (l *Log) Close() error {

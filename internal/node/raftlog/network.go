@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -22,6 +24,8 @@ type Network struct {
 	id       string
 	tls      *tls.Config
 	resolve  func(id string) (address string, ok bool)
+	// allowance is how much longer than callTimeout a call may make no progress, in nanoseconds.
+	allowance atomic.Int64
 
 	mu     sync.Mutex
 	conns  map[*conn]struct{}
@@ -38,13 +42,13 @@ func Listen(address, id string, config *tls.Config, resolve func(id string) (add
 }
 
 // Dial implements [raft.StreamLayer].
-func (n *Network) Dial(id raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+func (n *Network) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error) {
 	address, ok := n.resolve(string(id))
 	if !ok {
 		return nil, fmt.Errorf("gossip knows no address of %s", id)
 	}
 	// A short wait matters: a vote or an entry for a peer that is back waits behind this dial.
-	raw, err := net.DialTimeout("tcp", address, min(timeout, time.Second))
+	raw, err := net.DialTimeout("tcp", address, time.Second)
 	if err != nil {
 		return nil, err
 	}
@@ -52,13 +56,41 @@ func (n *Network) Dial(id raft.ServerAddress, timeout time.Duration) (net.Conn, 
 	if err != nil {
 		return nil, err
 	}
-	if err = c.SetDeadline(time.Now().Add(timeout)); err == nil {
+	if err = c.SetDeadline(time.Now().Add(callTimeout)); err == nil {
 		_, err = io.WriteString(c, greeting+string(id))
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	return c, c.SetDeadline(time.Time{})
+	return outgoing{c, n}, nil
+}
+
+// outgoing is a connection for calls. They fail when they stop making progress, and not after
+// a fixed time, which large entries on a slow link would never meet.
+type outgoing struct {
+	net.Conn
+	network *Network
+}
+
+func (c outgoing) deadline() time.Time {
+	return time.Now().Add(callTimeout + time.Duration(c.network.allowance.Load()))
+}
+
+func (c outgoing) Read(p []byte) (int, error) {
+	_ = c.SetReadDeadline(c.deadline()) // If the connection is closed, Read says so.
+	return c.Conn.Read(p)
+}
+
+func (c outgoing) Write(p []byte) (written int, _ error) {
+	for piece := range slices.Chunk(p, 64<<10) {
+		_ = c.SetWriteDeadline(c.deadline())
+		n, err := c.Conn.Write(piece)
+		written += n
+		if err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 // Accept implements [raft.StreamLayer].

@@ -88,6 +88,8 @@ type Reader interface {
 // Runner changes a world outside the pipeline. A panic, say in an observer, comes back as an
 // *ecs.PanicError.
 type Runner interface {
+	// Running names a processor that is running, if any. It may be called at any time, from any goroutine.
+	Running() string
 	// SetTime sets what observers see as the tick and delta. Run, Exclusive and Try do so too.
 	SetTime(tick uint64, delta float64)
 	// Exclusive runs fn as an exclusive processor, then flushes.
