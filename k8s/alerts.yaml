@@ -1,5 +1,5 @@
 # Alert rules for Prometheus: name this file under rule_files, or make its groups the spec of a
-# PrometheusRule. They assume one world for each pair of job and namespace.
+# PrometheusRule. They assume one world for each pair of job and namespace, and a scrape at least once a minute.
 groups:
   - name: throng
     rules:
@@ -20,20 +20,25 @@ groups:
 
       - alert: ThrongStalled
         expr: >-
-          max by (job, namespace) (changes(throng_tick[1m])) == 0
-          and max by (job, namespace) (min_over_time(throng_state{state="running"}[1m])) == 1
+          max by (job, namespace) (changes(throng_tick[3m])) == 0
+          and max by (job, namespace) (count_over_time(throng_tick[3m])) >= 2
+          and min by (job, namespace) (min_over_time(throng_state{state="running"}[3m])) == 1
+          and max by (job, namespace) (throng_state{state="running"}) == 1
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: The world should be running, but no tick has ended for two minutes.
-          description: A processor may be in an endless loop. Take a CPU profile of the node that the others wait for.
+          summary: The world should be running, but no tick has ended for three minutes.
+          description: A processor may be in an endless loop. "coordinator status" names it, and shows its stack.
 
+      # A dead world has no series, so it is known by those of the day before.
       - alert: ThrongAbsent
-        expr: absent(throng_build_info)
+        expr: >-
+          max by (job, namespace) (last_over_time(throng_build_info[1d])) unless max by (job, namespace) (throng_build_info)
+          or absent_over_time(throng_build_info[1d])
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No node can be scraped.
+          summary: No node of the world can be scraped.
           description: All nodes are down, or the network policy keeps Prometheus out.
 
       - alert: ThrongOutboxDropping
@@ -54,12 +59,24 @@ groups:
           description: Bring the node back, or replace it after "coordinator remove".
 
       - alert: ThrongCheckpointsFailing
-        expr: throng_checkpoint_age_seconds > 300 and throng_checkpoint_age_ticks > 0 and ignoring (state) throng_state{state="running"} == 1
+        expr: >-
+          max by (job, namespace) (
+            throng_checkpoint_age_seconds > 300 and throng_checkpoint_age_ticks > 0
+            or (throng_tick offset 5m > 0 and throng_durable == 1 unless throng_checkpoint_age_seconds)
+          ) and max by (job, namespace) (throng_state{state="running"}) == 1
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: There has been no checkpoint for five minutes, so the log and the time to recover are growing.
           description: '"coordinator status" shows the cause, which is often a full volume.'
+
+      - alert: ThrongSlow
+        expr: max by (job, namespace, instance, kind) (throng_slow) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A node has a slow disk, link or processor, or gets too little of a core.
+          description: '"coordinator status" says what was measured.'
 
       - alert: ThrongOverloaded
         expr: max by (job, namespace) (avg_over_time(throng_overloaded[5m])) > 0.5

@@ -76,7 +76,12 @@ func TestWorldSurvivesOperations(t *testing.T) {
 		t.Error("the kill caused no recovery, so it was not a crash")
 	}
 	if recoveries := step("rollout restart", 3, func() {
+		c.release(3)
 		c.kubectl("rollout", "restart", "statefulset/throng")
+		for pod := 2; pod >= 0; pod-- {
+			c.kubectl("rollout", "status", "statefulset/throng")
+			c.release(pod)
+		}
 		c.kubectl("rollout", "status", "statefulset/throng")
 	}); recoveries != 0 {
 		t.Errorf("the rolling restart needed %d recoveries", recoveries)
@@ -119,6 +124,11 @@ func expect(ok bool, format string, args ...any) error {
 		return nil
 	}
 	return fmt.Errorf(format, args...)
+}
+
+// release lets an update replace the pods from a number up.
+func (c *cluster) release(pod int) {
+	c.kubectl("patch", "statefulset/throng", "-p", fmt.Sprintf(`{"spec":{"updateStrategy":{"rollingUpdate":{"partition":%d}}}}`, pod))
 }
 
 func (c *cluster) restarts(pod string) string {

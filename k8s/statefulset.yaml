@@ -6,7 +6,8 @@ metadata:
 spec:
   replicas: 3
   serviceName: throng-peers
-  # No node is ready without a majority, so they must start together. Updates still go one at a time.
+  # No node is ready without a majority, so they must start together. An update then does not wait for a
+  # lower pod that is down, so release the pods one at a time, as docs/kubernetes.md shows.
   podManagementPolicy: Parallel
   minReadySeconds: 2
   selector:

@@ -69,7 +69,7 @@ func (c *Core) Status() *throngv1.Status {
 		Leader: s.MemberByID(c.roster.Log().Leader).GetName(), SealedTick: s.Sealed, Halt: s.Halt, Ended: s.Ended, Recoveries: s.Recoveries,
 		CheckpointError: s.FailedCheckpoint.GetError(), DisabledProcessors: s.Disabled(s.Sealed + 1),
 		WaitingFor: c.waitingFor(), MissingShards: c.missingShards(), Degraded: c.degraded(),
-		Moving: s.Unbalanced || s.LayoutOperation > 0 && !c.roster.Settled(), Slow: c.roster.Slow(),
+		Moving: s.Unbalanced || s.LayoutOperation > 0 && !c.roster.Settled(), Slow: c.roster.Slow(), Durable: c.cfg.Durable,
 	}
 	if c.joiner.World() != nil {
 		status.Simulation = c.joiner.World().Schema().Simulation

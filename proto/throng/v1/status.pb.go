@@ -66,7 +66,9 @@ type Status struct {
 	// True while shards are being moved.
 	Moving bool `protobuf:"varint,23,opt,name=moving,proto3" json:"moving,omitempty"`
 	// What is slow, by node. Empty if nothing is.
-	Slow          []*SlowPart `protobuf:"bytes,30,rep,name=slow,proto3" json:"slow,omitempty"`
+	Slow []*SlowPart `protobuf:"bytes,30,rep,name=slow,proto3" json:"slow,omitempty"`
+	// True if the node that answers has a data folder, and so takes checkpoints.
+	Durable       bool `protobuf:"varint,31,opt,name=durable,proto3" json:"durable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +269,13 @@ func (x *Status) GetSlow() []*SlowPart {
 		return x.Slow
 	}
 	return nil
+}
+
+func (x *Status) GetDurable() bool {
+	if x != nil {
+		return x.Durable
+	}
+	return false
 }
 
 // SlowPart is something that works, but so slowly that an operator should know.
@@ -823,7 +832,7 @@ var File_throng_v1_status_proto protoreflect.FileDescriptor
 
 const file_throng_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16throng/v1/status.proto\x12\tthrong.v1\"\xb1\x06\n" +
+	"\x16throng/v1/status.proto\x12\tthrong.v1\"\xcb\x06\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
@@ -859,7 +868,8 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\x13disabled_processors\x18\x15 \x03(\tR\x12disabledProcessors\x12\x14\n" +
 	"\x05ended\x18\x16 \x01(\bR\x05ended\x12\x16\n" +
 	"\x06moving\x18\x17 \x01(\bR\x06moving\x12'\n" +
-	"\x04slow\x18\x1e \x03(\v2\x13.throng.v1.SlowPartR\x04slow\"`\n" +
+	"\x04slow\x18\x1e \x03(\v2\x13.throng.v1.SlowPartR\x04slow\x12\x18\n" +
+	"\adurable\x18\x1f \x01(\bR\adurable\"`\n" +
 	"\bSlowPart\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
