@@ -10,6 +10,9 @@ import (
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
+// maxDiskWait bounds the wait for a slow disk, since one that hangs reports an ever longer write.
+const maxDiskWait = 10 * time.Second
+
 // detector judges which peers and links have failed. A wrong verdict costs a recovery and never a
 // result, since the batches of an evicted peer carry an old epoch.
 type detector struct {
@@ -49,7 +52,7 @@ func (d *detector) brokenLink() (evict uint64, found bool) {
 	d.broken = nil
 	ends := map[uint64]int{}
 	var worst link
-	note := func(k link, logIndex uint64) {
+	note := func(k link, logIndex uint64, extra time.Duration) {
 		t, known := before[k]
 		if !known || t.logIndex != logIndex || t.since.Before(d.roster.Awake()) {
 			t = outage{now, logIndex}
@@ -60,7 +63,7 @@ func (d *detector) brokenLink() (evict uint64, found bool) {
 		d.broken[k] = t
 		ends[k.to]++
 		ends[k.from]++
-		if now.Sub(t.since) > d.grace() && !found {
+		if now.Sub(t.since) > d.grace()+extra && !found {
 			worst, found = k, true
 		}
 	}
@@ -70,10 +73,11 @@ func (d *detector) brokenLink() (evict uint64, found bool) {
 			continue
 		}
 		for _, from := range d.unheardBy(node) {
-			note(link{p.Boot, from}, 0)
+			note(link{p.Boot, from}, 0, 0)
 		}
 		if node != d.roster.Own() && node.LogIndex < d.state.Index {
-			note(link{p.Boot, 0}, node.LogIndex) // The log does not reach it.
+			// The log does not reach it. A slow disk is given time for the write under way and the next.
+			note(link{p.Boot, 0}, node.LogIndex, min(2*time.Duration(node.LogWriteNs), maxDiskWait))
 		}
 	}
 	if !found {

@@ -66,8 +66,10 @@ func (ms *members) rival(node *membership.Contact) *membership.Contact {
 		return 0
 	}
 	for _, other := range ms.roster.All() {
-		same := other.Peer.Name == node.Peer.Name || other.Peer.Id == node.Peer.Id
-		if other == node || !same || !ms.roster.Live(other) || other.ClusterId != "" && !ms.roster.Ours(other) || ms.roster.Superseded(other.Peer) {
+		if other == node || other.Peer.Name != node.Peer.Name && other.Peer.Id != node.Peer.Id {
+			continue
+		}
+		if !ms.roster.Live(other) || other.ClusterId != "" && !ms.roster.Ours(other) || ms.roster.Superseded(other.Peer) {
 			continue
 		}
 		if claim(other) > claim(node) || claim(other) == claim(node) && other.First.Before(node.First) {

@@ -100,12 +100,30 @@ func (g *Gauges) judgeDisk(now time.Time) {
 }
 
 func (g *Gauges) judgeNode(now time.Time) {
-	if g.node != nil {
-		g.tryCore(now)
-	} else if lasts(&g.nodeSince, g.starved(), now, slowNodeFor) {
-		g.set(&g.node, SlowNode, "node %s held the world up with %.0f%% of a core, so shards are kept off it", 100*g.cores)
-		g.nodeSince, g.tried, g.goodTries = time.Time{}, now, 0
+	suspect := g.node == nil && lasts(&g.nodeSince, g.starved(), now, slowNodeFor)
+	if !suspect && g.node == nil || now.Sub(g.tried) < tryEvery {
+		return
+	}
+	// A processor that sleeps or waits for a lock uses little CPU too, and would on any node. So only a try decides.
+	g.tried = now
+	var share float64
+	g.Env.Background(func() { share = g.Env.TryCore() }, func() { g.takeTry(share, suspect) })
+}
+
+func (g *Gauges) takeTry(share float64, suspect bool) {
+	switch {
+	case g.node == nil && suspect && share < starvedShare:
+		g.set(&g.node, SlowNode, "node %s held the world up with %.0f%% of a core, so shards are kept off it", 100*share)
+		g.nodeSince, g.goodTries = time.Time{}, 0
 		g.neededTries = min(max(firstTries, 2*g.neededTries), maxTries)
+	case g.node == nil:
+	case share < soundShare:
+		g.goodTries = 0
+	case g.goodTries+1 < g.neededTries:
+		g.goodTries++
+	default:
+		g.node, g.tried = nil, time.Time{}
+		g.Logger.Info().Msg("this node gets enough of a core again, and takes shards")
 	}
 }
 
@@ -128,24 +146,6 @@ func (g *Gauges) starved() bool {
 		}
 	}
 	return waiting > 0 && 2*waiting >= others && g.cores <= 3*mostCores
-}
-
-func (g *Gauges) tryCore(now time.Time) {
-	if now.Sub(g.tried) < tryEvery {
-		return
-	}
-	g.tried = now
-	var share float64
-	g.Env.Background(func() { share = g.Env.TryCore() }, func() {
-		g.goodTries++
-		if share < soundShare {
-			g.goodTries = 0
-		}
-		if g.goodTries >= g.neededTries {
-			g.node = nil
-			g.Logger.Info().Msg("this node gets enough of a core again, and takes shards")
-		}
-	})
 }
 
 // set replaces a verdict, and logs it if it is the first. The format takes the node's name and a figure.

@@ -116,7 +116,7 @@ func (r *Roster) SetServers(servers []env.Server) { r.log.Servers = servers }
 // Sight takes what gossip knows, and reports whether the processes have changed.
 func (r *Roster) Sight(sightings []Sighting) (changed bool) {
 	before := r.sighted
-	r.sighted = nil
+	r.sighted = make([]uint64, 0, len(sightings))
 	for _, s := range sightings {
 		if s.Boot != r.Boot() {
 			r.sighted = append(r.sighted, s.Boot)
@@ -166,6 +166,7 @@ func (r *Roster) noteLoads(h *throngv1.NodeHeartbeat) {
 // Announce completes this node's heartbeat and sends it to every process that gossip sees or that is heard.
 func (r *Roster) Announce(h *throngv1.NodeHeartbeat) {
 	h.Number, h.Peer, h.ClusterId = r.own.Number+1, r.own.Peer, r.clusterID
+	h.Hears = make([]uint64, 0, len(r.all))
 	for _, node := range r.all {
 		if r.Live(node) {
 			h.Hears = append(h.Hears, node.Boot())

@@ -71,6 +71,7 @@ func (r *Runner) describeLoads(h *throngv1.NodeHeartbeat) {
 	if r.costs == nil || len(r.costs) > len(loads) {
 		r.costs = map[int]shardCost{}
 	}
+	h.Shards, h.Entities, h.CostNs = make([]uint32, 0, len(loads)), make([]uint64, 0, len(loads)), make([]uint64, 0, len(loads))
 	for _, load := range loads {
 		cost := r.costs[load.Shard]
 		cost.read(load.Total, load.Ticks)

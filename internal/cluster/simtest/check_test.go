@@ -32,6 +32,9 @@ type checker struct {
 	// mayFail allows a process to stop with an error, and mayRewrite the history to rise.
 	mayFail, mayRewrite bool
 	acknowledged        int
+	// calmAt is when the faults of a seed ended, and calmTick the last tick that was sealed then.
+	calmAt   time.Duration
+	calmTick uint64
 }
 
 // witness is what one process has shown its observers and callers.
@@ -201,6 +204,10 @@ func (s *sim) feed() (stop func()) {
 	return func() { stopped = true }
 }
 
+// livenessBound is how long after the last fault every node must be back and healthy, every input
+// answered, and a new tick in a checkpoint. The longest grace period, of 32 s, must fit in it.
+const livenessBound = time.Minute
+
 // conclude checks that a cluster whose faults are over goes on, answers every input, and keeps nothing that it should not.
 func (s *sim) conclude() contract.Report {
 	s.t.Helper()
@@ -215,6 +222,12 @@ func (s *sim) conclude() contract.Report {
 		}
 		return true
 	})
+	if s.calmAt > 0 {
+		s.until("a checkpoint", func() bool { return s.log.state.Checkpoint().GetTick() > s.calmTick })
+		if took := s.elapsed - s.calmAt; took > livenessBound {
+			s.fail("after the faults, the world took %v to run and to checkpoint", took)
+		}
+	}
 	s.do(m, (*cluster.Request).Pause)
 	report := s.do(m, (*cluster.Request).MakeReport).Report
 	s.checkReport(report)

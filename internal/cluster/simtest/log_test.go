@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/internal/cluster"
+	"github.com/throng-sim/throng/internal/cluster/env"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -25,6 +26,7 @@ var errLeadership = errors.New("leadership lost")
 type sharedLog struct {
 	*sim
 	entries   []*throngv1.LogEntry
+	times     []time.Duration      // when each entry was committed
 	snapshots []*throngv1.LogState // after 1, 2, ... times snapshotEvery entries
 	state     *ticklog.State
 	servers   []cluster.Server
@@ -34,6 +36,8 @@ type sharedLog struct {
 	electAt time.Time
 	// limbo holds the entries of failed proposals, of which the next leader may have some.
 	limbo []*throngv1.LogEntry
+	// failedTransfers counts those to a voter that was dead or slow.
+	failedTransfers int
 }
 
 // logView is the log as one process knows it.
@@ -44,6 +48,52 @@ type logView struct {
 	committed time.Time // when its latest proposal will be decided
 	// broken is the term in which a proposal failed, after which none commits.
 	broken uint64
+	// allowed is the slowest write that its elections wait for.
+	allowed time.Duration
+	// transferring is the term in which it has a transfer under way.
+	transferring uint64
+}
+
+func (p *process) AllowFor(write time.Duration) { p.allowed = write }
+
+func (p *process) Disk() (time.Duration, uint64) {
+	return time.Millisecond + p.machine.write, uint64(p.synced())
+}
+
+// synced counts the entries that a process can use. A follower with a slow disk gets each a write later.
+func (p *process) synced() int {
+	n := p.folder.stored
+	for p.machine.write > 0 && n > 0 && p != p.log.leader && p.log.times[n-1] > p.elapsed-p.machine.write {
+		n--
+	}
+	return n
+}
+
+// quorumWrite is how much longer than usual it takes until a process and a majority have written something.
+func (l *sharedLog) quorumWrite(p *process) time.Duration {
+	if !slices.ContainsFunc(l.machines, func(m *machine) bool { return m.write > 0 }) {
+		return 0
+	}
+	var writes []time.Duration
+	voters := 0
+	for _, server := range l.servers {
+		if server.Role == cluster.Voter {
+			voters++
+			if other := l.processOf(server.ID); l.reaches(p, other) {
+				writes = append(writes, other.machine.write)
+			}
+		}
+	}
+	if len(writes) <= voters/2 {
+		return 0
+	}
+	slices.Sort(writes)
+	return max(p.machine.write, writes[voters/2])
+}
+
+// canWin reports whether a candidate gets its votes before it gives up. A vote takes three writes.
+func (l *sharedLog) canWin(p *process) bool {
+	return l.majority(p) && 3*l.quorumWrite(p) <= max(lease, 7*p.allowed)
 }
 
 func (p *process) Status() cluster.LogStatus { return p.status }
@@ -60,7 +110,7 @@ func (p *process) Bootstrap() {
 // decide calls do after a round trip, in order, saying whether the process still has a majority.
 func (p *process) decide(do func(leads bool)) {
 	l, term := p.log, p.status.Term
-	if next := p.now.Add(p.between(500*time.Microsecond, 8*time.Millisecond)); next.After(p.committed) {
+	if next := p.now.Add(p.between(500*time.Microsecond, 8*time.Millisecond) + l.quorumWrite(p)); next.After(p.committed) {
 		p.committed = next
 	}
 	p.after(p.committed.Sub(p.now), p, func() {
@@ -110,13 +160,27 @@ func (p *process) Assign(id string, role cluster.Role, done func(error)) {
 	})
 }
 
-func (p *process) Transfer(id string) {
+// Transfer holds up the log for a while if the successor cannot take over.
+func (p *process) Transfer(id string, done func(error)) {
 	l := p.log
+	if p.transferring == p.status.Term && p.status.Term != 0 {
+		p.fail("%s starts a second transfer", p.name)
+	}
+	p.transferring = p.status.Term
+	if to := l.processOf(id); !l.reaches(p, to) || to.machine.write > lease {
+		l.failedTransfers++
+		p.committed = env.Later(p.committed, p.now.Add(lease))
+	}
 	p.decide(func(leads bool) {
-		if to := l.processOf(id); leads && l.reaches(p, to) && l.majority(to) {
-			p.status.Term, p.status.Leader = 0, ""
-			l.elect(to)
+		p.transferring = 0
+		to := l.processOf(id)
+		if !leads || !l.reaches(p, to) || !l.canWin(to) {
+			done(errLeadership)
+			return
 		}
+		p.status.Term, p.status.Leader = 0, ""
+		l.elect(to)
+		done(nil)
 	})
 }
 
@@ -147,7 +211,7 @@ func (l *sharedLog) majority(p *process) bool {
 }
 
 func (l *sharedLog) commit(e *throngv1.LogEntry) {
-	l.entries = append(l.entries, e)
+	l.entries, l.times = append(l.entries, e), append(l.times, l.elapsed)
 	sealed := l.state.Sealed
 	if _, err := l.state.Apply(uint64(len(l.entries)), e, 0); err != nil {
 		l.fail("%v", err)
@@ -168,11 +232,12 @@ func (l *sharedLog) commit(e *throngv1.LogEntry) {
 
 // deliver applies what a process's folder has.
 func (l *sharedLog) deliver(p *process) {
-	if latest := p.folder.stored / snapshotEvery; latest*snapshotEvery > p.applied+8 && l.chance(0.8) {
+	synced := p.synced()
+	if latest := synced / snapshotEvery; latest*snapshotEvery > p.applied+8 && l.chance(0.8) {
 		p.applied = latest * snapshotEvery
 		p.core.Restore(proto.CloneOf(l.snapshots[latest-1]))
 	}
-	for p.applied < p.folder.stored {
+	for p.applied < synced {
 		p.applied++
 		p.core.Apply(uint64(p.applied), l.entries[p.applied-1])
 	}
@@ -213,7 +278,7 @@ func (l *sharedLog) tend() {
 	}
 	all := l.processes()
 	if l.leader == nil && !l.now.Before(l.electAt) {
-		if candidates := slices.DeleteFunc(slices.Clone(all), func(p *process) bool { return !l.majority(p) }); len(candidates) > 0 {
+		if candidates := slices.DeleteFunc(slices.Clone(all), func(p *process) bool { return !l.canWin(p) }); len(candidates) > 0 {
 			l.elect(pick(l.sim, candidates))
 		}
 	}

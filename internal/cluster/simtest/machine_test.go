@@ -22,6 +22,9 @@ type machine struct {
 	build   string
 	folder  *folder
 	process *process
+	// write is how much longer than usual its disk takes for a write. A starved machine gets 6% of a core.
+	write   time.Duration
+	starved bool
 	// report and err are how its last process ended.
 	report *contract.Report
 	err    error
@@ -36,9 +39,12 @@ type folder struct {
 	mark   *throngv1.LogDeath
 	files  map[uint64]map[int][]byte
 	full   bool
+	// writes counts the calls that wait for the disk.
+	writes int
 }
 
 func (f *folder) Write(id uint64, shards []int, files [][]byte) error {
+	f.writes++
 	if f.files[id] == nil {
 		f.files[id] = map[int][]byte{}
 	}
@@ -104,10 +110,11 @@ type process struct {
 
 	dead              bool
 	frozenUntil, wake time.Time
-	// diskFree is when the disk's lane will have finished its jobs.
-	diskFree  time.Time
+	// diskJobs wait for the disk's lane. The first is under way.
+	diskJobs  []diskJob
 	computing bool
-	lastSeen  map[*process]time.Time
+	cpu       time.Duration
+	seen      []sighting
 	witness
 }
 
@@ -122,7 +129,7 @@ func (s *sim) start(m *machine) {
 		return
 	}
 	s.note("start %s, build %s", m.name, m.build)
-	p := &process{sim: s, machine: m, folder: m.folder, name: m.name, build: m.build, boot: s.rand.Uint64() | 1, lastSeen: map[*process]time.Time{}}
+	p := &process{sim: s, machine: m, folder: m.folder, name: m.name, build: m.build, boot: s.rand.Uint64() | 1}
 	cfg := cluster.Config{
 		Self:      &throngv1.ClusterPeer{Name: m.name, Id: m.folder.id, Boot: p.boot, Build: m.build},
 		ClusterID: m.folder.clusterID, Scenario: m.folder.scenario, Death: m.folder.mark,
@@ -206,19 +213,45 @@ func (p *process) WakeAt(t time.Time) {
 	})
 }
 
-// errDeath is how a simulation takes its process with it.
-var errDeath = errors.New("the process dies")
+// These are how a simulation takes its process with it, and how it never returns.
+var (
+	errDeath = errors.New("the process dies")
+	errHang  = errors.New("the processor hangs")
+)
+
+// A starved machine runs for throttleQuota in each throttlePeriod, as under a container's CPU limit.
+const (
+	throttlePeriod = 100 * time.Millisecond
+	throttleQuota  = 6 * time.Millisecond
+	eventCost      = 30 * time.Microsecond
+)
+
+func (p *process) CPUTime() time.Duration { return p.cpu }
+
+func (p *process) TryCore() float64 {
+	if p.machine.starved {
+		return throttleQuota.Seconds() / throttlePeriod.Seconds()
+	}
+	return 1
+}
 
 func (p *process) Compute(run, then func()) {
 	if p.computing {
 		p.fail("%s computes two things at once", p.name)
 	}
 	p.computing = true
-	p.after(p.between(20*time.Microsecond, p.slowest), p, func() {
+	took := p.between(20*time.Microsecond, p.slowest)
+	p.cpu += took
+	if p.machine.starved {
+		took *= throttlePeriod / throttleQuota
+	}
+	p.after(took, p, func() {
 		defer func() {
-			if cause := recover(); cause == errDeath { //nolint:errorlint // It is a panic's value.
+			switch cause := recover(); cause {
+			case nil, errHang:
+			case errDeath:
 				p.kill(p.machine)
-			} else if cause != nil {
+			default:
 				panic(cause)
 			}
 		}()
@@ -228,15 +261,28 @@ func (p *process) Compute(run, then func()) {
 	})
 }
 
-// Background leaves a moment between a job and its continuation, in which the process may die.
+type diskJob struct{ run, then func() }
+
 func (p *process) Background(run, then func()) {
-	if p.diskFree.Before(p.now) {
-		p.diskFree = p.now
+	p.diskJobs = append(p.diskJobs, diskJob{run, then})
+	if len(p.diskJobs) == 1 {
+		p.nextDiskJob()
 	}
-	p.diskFree = p.diskFree.Add(p.between(100*time.Microsecond, 20*time.Millisecond))
-	p.after(p.diskFree.Sub(p.now), p, run)
-	p.diskFree = p.diskFree.Add(time.Millisecond)
-	p.after(p.diskFree.Sub(p.now), p, then)
+}
+
+// nextDiskJob leaves a moment between a job and its continuation, in which the process may die.
+func (p *process) nextDiskJob() {
+	p.after(p.between(100*time.Microsecond, 20*time.Millisecond), p, func() {
+		job, before := p.diskJobs[0], p.folder.writes
+		job.run()
+		p.after(time.Millisecond+time.Duration(p.folder.writes-before)*p.machine.write, p, func() {
+			p.diskJobs = p.diskJobs[1:]
+			if len(p.diskJobs) > 0 {
+				p.nextDiskJob()
+			}
+			job.then()
+		})
+	})
 }
 
 func (p *process) Build([]byte) (contract.Program, error) { return p.model.world(p.build), nil }

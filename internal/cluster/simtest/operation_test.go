@@ -254,14 +254,8 @@ func TestShardsMoveForALastingSkewAndThenStay(t *testing.T) {
 	}
 	s := running(t, 3, model)
 	m := s.machines[0]
-	moves := func() (n uint64) {
-		for _, p := range s.processes() {
-			n += p.core.Counters().Moves
-		}
-		return n
-	}
 	s.run(5 * time.Second)
-	if moves() > 0 {
+	if s.moves() > 0 {
 		s.fail("shards moved for a short skew")
 	}
 	s.run(40 * time.Second)
@@ -272,9 +266,9 @@ func TestShardsMoveForALastingSkewAndThenStay(t *testing.T) {
 	// An operator's move stands, though it brings the skew back. The rest may make room, once.
 	s.do(m, func(r *cluster.Request) { r.Move(0, shards[1].Node) })
 	s.run(2 * time.Minute)
-	settled := moves()
+	settled := s.moves()
 	s.run(3 * time.Minute)
-	if moves() != settled || m.status().Shards[0].Node != shards[1].Node {
+	if s.moves() != settled || m.status().Shards[0].Node != shards[1].Node {
 		s.fail("shards are still moving")
 	}
 	s.conclude()

@@ -3,7 +3,12 @@ package simtest
 import (
 	"flag"
 	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,12 +31,27 @@ func eachSeed(t *testing.T, usual uint64, try func(t *testing.T, seed uint64)) {
 	case raceDetector || testing.Short():
 		count = max(1, usual/20) // One thread has no races to find.
 	}
-	for seed := from; seed < from+count; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
-			try(t, seed)
+	// A few workers share the seeds. As parallel subtests, all that wait would have stacks for the collector to scan.
+	var (
+		taken   atomic.Uint64
+		workers sync.WaitGroup
+	)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for n := taken.Add(1) - 1; n < count; n = taken.Add(1) - 1 {
+				t.Run(fmt.Sprint(from+n), func(t *testing.T) { try(t, from+n) })
+			}
 		})
 	}
+	workers.Wait()
+}
+
+// TestMain spares the collector: a seed keeps little alive, and allocates all the time.
+func TestMain(m *testing.M) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
+	m.Run()
 }
 
 func TestSeeds(t *testing.T) {
@@ -101,6 +121,8 @@ type chaos struct {
 	fragileUntil uint64
 	over         bool
 	retired      []*machine
+	// removals are those that were given by mistake.
+	removals []removal
 }
 
 func (c *chaos) checkpointing() bool { return c.log.state.PendingCheckpoint != nil }
@@ -110,7 +132,7 @@ func (c *chaos) recovering() bool    { return c.log.state.Epoch > 1 && c.log.sta
 // canLoseData reports whether the cluster is promised to survive a loss of data now, and notes that it is about to have one.
 func (c *chaos) canLoseData() bool {
 	state := c.log.state
-	if len(state.Checkpoints) < 2 || state.Checkpoints[0].Id <= c.fragileUntil || len(c.cut) > 0 ||
+	if len(state.Checkpoints) < 2 || state.Checkpoints[0].Id <= c.fragileUntil || len(c.cut) > 0 || c.removing() ||
 		len(c.processes()) < max(3, len(state.Members), len(c.machines)-len(c.retired)) || !c.healthy() {
 		return false
 	}
@@ -149,7 +171,7 @@ func (c *chaos) injectFault(m *machine) {
 		m = leader.machine
 	}
 	other := pick(c.sim, c.machines)
-	switch c.rand.IntN(16) {
+	switch c.rand.IntN(21) {
 	case 0, 1, 2:
 		c.kill(m)
 		c.restart(m)
@@ -187,13 +209,28 @@ func (c *chaos) injectFault(m *machine) {
 		if len(c.machines) < 7 && c.log.state.Epoch > 0 {
 			c.start(c.addMachine())
 		}
+	case 12:
+		m.write = pick(c.sim, []time.Duration{50 * time.Millisecond, 400 * time.Millisecond, 2400 * time.Millisecond})
+		c.note("slow the disk of %s to %v", m.name, m.write)
+		c.later(func() { c.later(func() { m.write = 0 }) })
+	case 13:
+		c.note("starve %s", m.name)
+		m.starved = true
+		c.after(c.between(time.Second, 30*time.Second), nil, func() { m.starved = false })
+		if c.chance(0.1) {
+			c.run(12 * time.Second) // Long enough for the next fault to meet its shards on their way out.
+		}
+	case 14, 15:
+		c.blunder(m)
+	case 16:
+		c.blunderAfterALoss(m)
 	default:
 		c.operate(m, other)
 	}
 }
 
 func (c *chaos) destroy(m *machine) {
-	if !c.within(5*time.Second, c.canLoseData) || m.process == nil {
+	if len(c.machines) < 3 || !c.within(5*time.Second, c.canLoseData) || m.process == nil {
 		return
 	}
 	latest := c.log.state.Checkpoint().Id
@@ -277,11 +314,16 @@ func (c *chaos) end() {
 	c.over, c.loss, c.lateness = true, 0, 0
 	c.heal()
 	for _, m := range c.machines {
-		m.folder.full = false
+		m.folder.full, m.write, m.starved = false, 0, false
 	}
+	c.calmAt, c.calmTick = c.elapsed, c.log.state.Sealed
 	revive := func() bool {
-		leaving := false
+		leaving := c.removing()
 		for _, m := range c.machines {
+			// A node that was removed by mistake rejoins when it is started again.
+			if p := m.process; p != nil && slices.Contains(c.log.state.Dismissed, p.boot) {
+				c.kill(m)
+			}
 			if !slices.Contains(c.retired, m) {
 				c.start(m)
 				leaving = leaving || m.process.core.Ready() != nil

@@ -1,7 +1,6 @@
 package simtest
 
 import (
-	"container/heap"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -29,9 +28,11 @@ type sim struct {
 	rand  *rand.Rand
 	model model
 
-	now    time.Time
-	events events
-	steps  uint64
+	// now is epoch plus elapsed.
+	now     time.Time
+	elapsed time.Duration
+	events  events
+	steps   uint64
 	// trace is a digest of every step, which shows that a run repeats.
 	trace uint64
 
@@ -53,7 +54,8 @@ type sim struct {
 	verbose   bool
 }
 
-var epoch = time.Unix(1_000_000_000, 0)
+// epoch has a reading of the monotonic clock, like a real node's times, which also makes sums and differences cheap.
+var epoch = time.Now()
 
 func newSim(t testing.TB, seed uint64, nodes int, m model) *sim {
 	s := &sim{
@@ -74,68 +76,6 @@ func running(t testing.TB, nodes int, m model) *sim {
 	s.startAll()
 	s.awaitHealth()
 	return s
-}
-
-type event struct {
-	at    time.Time
-	order uint64
-	// on is the process that must be running for it to happen, if any.
-	on *process
-	do func()
-}
-
-type events struct {
-	queue []event
-	added uint64
-}
-
-func (e *events) Len() int      { return len(e.queue) }
-func (e *events) Swap(i, j int) { e.queue[i], e.queue[j] = e.queue[j], e.queue[i] }
-func (e *events) Push(any)      {}
-func (e *events) Pop() any      { return nil }
-func (e *events) Less(i, j int) bool {
-	a, b := &e.queue[i], &e.queue[j]
-	return a.at.Before(b.at) || a.at.Equal(b.at) && a.order < b.order
-}
-
-func (s *sim) after(d time.Duration, on *process, do func()) {
-	s.events.added++
-	s.events.queue = append(s.events.queue, event{s.now.Add(max(d, 0)), s.events.added, on, do})
-	heap.Fix(&s.events, s.events.Len()-1)
-}
-
-func (s *sim) every(d time.Duration, do func()) {
-	s.after(d, nil, func() {
-		do()
-		s.every(d, do)
-	})
-}
-
-func (s *sim) step() {
-	e := s.events.queue[0]
-	heap.Pop(&s.events)
-	s.events.queue = s.events.queue[:s.events.Len()-1]
-	s.now = e.at
-	s.steps++
-	s.trace = mix(s.trace + e.order ^ uint64(e.at.UnixNano()))
-	switch p := e.on; {
-	case p == nil:
-		e.do()
-	case p.dead:
-	case p.frozen():
-		s.after(p.frozenUntil.Sub(s.now), p, e.do)
-	default:
-		e.do()
-		p.stepped()
-	}
-}
-
-func (s *sim) run(d time.Duration) {
-	end := s.now.Add(d)
-	for !s.events.queue[0].at.After(end) {
-		s.step()
-	}
-	s.now = end
 }
 
 // within runs until something holds, and reports whether it came to that in time.
@@ -179,7 +119,8 @@ func (s *sim) chance(p float64) bool { return p > 0 && s.rand.Float64() < p }
 
 func pick[T any](s *sim, items []T) T { return items[s.rand.IntN(len(items))] }
 
-func (s *sim) processes() (all []*process) {
+func (s *sim) processes() []*process {
+	all := make([]*process, 0, len(s.machines))
 	for _, m := range s.machines {
 		if m.process != nil {
 			all = append(all, m.process)
@@ -205,7 +146,7 @@ func (s *sim) heal() { clear(s.cut) }
 // reaches reports whether two processes can talk both ways.
 func (s *sim) reaches(a, b *process) bool {
 	return a != nil && b != nil && a.responsive() && b.responsive() &&
-		!s.cut[[2]*machine{a.machine, b.machine}] && !s.cut[[2]*machine{b.machine, a.machine}]
+		(len(s.cut) == 0 || !s.cut[[2]*machine{a.machine, b.machine}] && !s.cut[[2]*machine{b.machine, a.machine}])
 }
 
 func (s *sim) send(from *process, boot uint64, m *throngv1.ClusterMessage) {
@@ -223,25 +164,34 @@ func (s *sim) send(from *process, boot uint64, m *throngv1.ClusterMessage) {
 	}
 }
 
+// sighting is when gossip last reached a process.
+type sighting struct {
+	process *process
+	at      time.Duration
+}
+
 // gossip tells each process who is alive. Like memberlist it routes around one cut link, and is slow to give up.
 func (s *sim) gossip() {
 	all := s.processes()
+	sightings := make([]cluster.Sighting, 0, len(all))
 	for _, p := range all {
 		if !p.responsive() {
 			continue
 		}
+		p.seen = slices.DeleteFunc(p.seen, func(last sighting) bool { return s.elapsed-last.at > 1500*time.Millisecond })
 		for _, other := range all {
-			if s.reaches(p, other) || slices.ContainsFunc(all, func(via *process) bool { return s.reaches(p, via) && s.reaches(via, other) }) {
-				p.lastSeen[other] = s.now
+			if !s.reaches(p, other) && !slices.ContainsFunc(all, func(via *process) bool { return s.reaches(p, via) && s.reaches(via, other) }) {
+				continue
+			}
+			if i := slices.IndexFunc(p.seen, func(last sighting) bool { return last.process == other }); i >= 0 {
+				p.seen[i].at = s.elapsed
+			} else {
+				p.seen = append(p.seen, sighting{other, s.elapsed})
 			}
 		}
-		var sightings []cluster.Sighting
-		for other, at := range p.lastSeen {
-			if s.now.Sub(at) > 1500*time.Millisecond {
-				delete(p.lastSeen, other)
-			} else {
-				sightings = append(sightings, cluster.Sighting{Boot: other.boot, ClusterID: other.folder.clusterID})
-			}
+		sightings = sightings[:0]
+		for _, last := range p.seen {
+			sightings = append(sightings, cluster.Sighting{Boot: last.process.boot, ClusterID: last.process.folder.clusterID})
 		}
 		p.core.Sight(sightings)
 	}
@@ -250,10 +200,13 @@ func (s *sim) gossip() {
 // healthy reports whether every process runs its share of a world that could lose any one of them.
 func (s *sim) healthy() bool {
 	all := s.processes()
+	if s.log == nil || s.log.state.CheckpointDue || s.log.state.PendingCheckpoint != nil {
+		return false
+	}
+	if slices.ContainsFunc(all, func(p *process) bool { return !p.responsive() || p.core.Ready() != nil }) {
+		return false
+	}
 	for _, p := range all {
-		if !p.responsive() {
-			return false
-		}
 		status := p.core.Status()
 		voters := 0
 		for _, n := range status.Nodes {
@@ -262,8 +215,8 @@ func (s *sim) healthy() bool {
 			}
 		}
 		settled := status.State == "running" || status.State == "paused" || status.State == "halted"
-		if !settled || status.Moving || p.core.Ready() != nil || len(status.WaitingFor) > 0 || voters != min(len(all), cluster.MaxVoters) ||
-			int(status.Checkpoint.GetCopies()) < min(len(all), 2) || status.Epoch != s.log.state.Epoch || s.log.state.CheckpointDue || s.log.state.PendingCheckpoint != nil {
+		if !settled || status.Moving || len(status.WaitingFor) > 0 || voters != min(len(all), cluster.MaxVoters) ||
+			int(status.Checkpoint.GetCopies()) < min(len(all), 2) || status.Epoch != s.log.state.Epoch {
 			return false
 		}
 	}

@@ -3,6 +3,7 @@ package simtest
 import (
 	"cmp"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,6 +29,8 @@ type toy struct {
 	shards int
 	// In these ticks, shard 1 panics, kills its process, or ends the run. Switching "risky" off avoids the first two.
 	panicAt, dieAt, endAt uint64
+	// In this tick it never returns, unless "risky" is off.
+	hangAt uint64
 	// late puts the panic in the last call of its tick, when other nodes can finish it.
 	late bool
 	// padding is added to each batch of every tenth tick.
@@ -78,7 +81,7 @@ func (w toyWorld) Report(tick uint64, parts []*throngv1.ShardSummary) (contract.
 	parts = slices.SortedFunc(slices.Values(parts), func(a, b *throngv1.ShardSummary) int { return cmp.Compare(a.Shard, b.Shard) })
 	report, sum := contract.Report{Tick: tick}, uint64(0)
 	for _, part := range parts {
-		report.Hash += fmt.Sprintf("%x", part.Hash)
+		report.Hash += hex.EncodeToString(part.Hash)
 		sum = mix(sum + part.Metrics[0].Value)
 	}
 	report.Stats = map[string]any{"sum": sum}
@@ -94,6 +97,7 @@ type toyHost struct {
 	tick  contract.Tick
 	round uint64
 	local []byte
+	hung  bool
 }
 
 func (h *toyHost) add(shard int, s *toyShard) error {
@@ -113,13 +117,13 @@ func (h *toyHost) Load(shard int, state []byte) error {
 	return h.add(shard, &toyShard{next: binary.LittleEndian.Uint64(state), value: binary.LittleEndian.Uint64(state[8:])})
 }
 
-func (s *toyShard) save() []byte {
-	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, s.next), s.value)
+func (s *toyShard) save(to []byte) []byte {
+	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(to, s.next), s.value)
 }
 
 func (h *toyHost) Save(shards []int) (states [][]byte, _ error) {
 	for _, shard := range shards {
-		states = append(states, h.state[shard].save())
+		states = append(states, h.state[shard].save(nil))
 	}
 	return states, nil
 }
@@ -131,6 +135,9 @@ func (h *toyHost) bug() error {
 	case h.state[1] == nil || tick == 0 || h.build == referenceBuild || slices.Contains(h.tick.Disabled, "risky"):
 	case tick == h.dieAt:
 		panic(errDeath)
+	case tick == h.hangAt:
+		h.hung = true
+		panic(errHang)
 	case tick == h.panicAt:
 		return &contract.Halt{Tick: tick, Shard: 1, Processor: "risky", Message: "index out of range", Stack: "risky.go:1"}
 	}
@@ -165,7 +172,7 @@ func (h *toyHost) Begin(tick contract.Tick) ([][]byte, error) {
 func (h *toyHost) send() [][]byte {
 	out := make([][]byte, h.tick.Peers)
 	for i := range out {
-		out[i] = binary.LittleEndian.AppendUint64(nil, 2*h.tick.Number+h.round)
+		out[i] = binary.LittleEndian.AppendUint64(make([]byte, 0, 32), 2*h.tick.Number+h.round)
 	}
 	for _, s := range h.state {
 		if s != nil {
@@ -206,21 +213,48 @@ func (h *toyHost) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
 	return nil, outcome, h.bug()
 }
 
-func (h *toyHost) Summarize(hash bool) (summaries []*throngv1.ShardSummary, _ error) {
+func (h *toyHost) Summarize(hash bool) ([]*throngv1.ShardSummary, error) {
+	// One allocation holds all the parts, since every boundary of every node comes here.
+	parts := make([]struct {
+		summary throngv1.ShardSummary
+		metric  throngv1.MetricPart
+		metrics [1]*throngv1.MetricPart
+		hash    [16]byte
+	}, h.held())
+	summaries := make([]*throngv1.ShardSummary, 0, len(parts))
 	for shard, s := range h.state {
 		if s == nil {
 			continue
 		}
-		summary := &throngv1.ShardSummary{Shard: uint32(shard), Metrics: []*throngv1.MetricPart{{Value: s.value}}}
+		part := &parts[len(summaries)]
+		part.metric.Value, part.metrics[0] = s.value, &part.metric
+		part.summary.Shard, part.summary.Metrics = uint32(shard), part.metrics[:]
 		if hash {
-			summary.Hash = s.save()
+			part.summary.Hash = s.save(part.hash[:0])
 		}
-		summaries = append(summaries, summary)
+		summaries = append(summaries, &part.summary)
 	}
 	return summaries, nil
 }
 
-func (h *toyHost) Loads() (loads []contract.ShardLoad) {
+func (h *toyHost) Working() ([]contract.Working, string) {
+	if h.hung {
+		return []contract.Working{{Shard: 1, Processor: "risky"}}, "risky.go:1"
+	}
+	return nil, ""
+}
+
+func (h *toyHost) held() (n int) {
+	for _, s := range h.state {
+		if s != nil {
+			n++
+		}
+	}
+	return n
+}
+
+func (h *toyHost) Loads() []contract.ShardLoad {
+	loads := make([]contract.ShardLoad, 0, h.held())
 	for shard, s := range h.state {
 		if s == nil {
 			continue

@@ -82,6 +82,7 @@ func Open(dir string, logger zerolog.Logger) (*Log, error) {
 	if l.store, err = openStore(dir, func(err error) { l.machine.Fail(err) }); err != nil {
 		return nil, fmt.Errorf("cannot open the log in %s: %w", dir, err)
 	}
+	l.timed = &timedStore{stores: l.store}
 	return l, nil
 }
 
@@ -96,7 +97,7 @@ func (l *Log) Start(id string, network *Network, m Machine) (err error) {
 			err = fmt.Errorf("cannot read the log in %s: %w", l.dir, err)
 		}
 	}()
-	l.id, l.machine, l.network, l.timed = raft.ServerID(id), m, network, &timedStore{store: l.store}
+	l.id, l.machine, l.network = raft.ServerID(id), m, network
 
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger = l.id, l.logger
@@ -111,8 +112,7 @@ func (l *Log) Start(id string, network *Network, m Machine) (err error) {
 		_, alone := raft.NewInmemTransport(raft.ServerAddress(id))
 		transport, l.transport = alone, alone
 	} else {
-		// The network sets the deadlines, by progress.
-		linked := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{Stream: network, MaxPool: 3, Logger: l.logger})
+		linked := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{Stream: network, MaxPool: 3, Timeout: 2 * time.Second, Logger: l.logger})
 		transport, l.transport = retryingTransport{linked, l.keepsOffering}, linked
 	}
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout

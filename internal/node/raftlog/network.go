@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,7 +23,7 @@ type Network struct {
 	id       string
 	tls      *tls.Config
 	resolve  func(id string) (address string, ok bool)
-	// allowance is how much longer than callTimeout a call may make no progress, in nanoseconds.
+	// allowance is how much longer every call may take for the sake of a slow disk, in nanoseconds.
 	allowance atomic.Int64
 
 	mu     sync.Mutex
@@ -42,13 +41,13 @@ func Listen(address, id string, config *tls.Config, resolve func(id string) (add
 }
 
 // Dial implements [raft.StreamLayer].
-func (n *Network) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error) {
+func (n *Network) Dial(id raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	address, ok := n.resolve(string(id))
 	if !ok {
 		return nil, fmt.Errorf("gossip knows no address of %s", id)
 	}
 	// A short wait matters: a vote or an entry for a peer that is back waits behind this dial.
-	raw, err := net.DialTimeout("tcp", address, time.Second)
+	raw, err := net.DialTimeout("tcp", address, min(timeout, time.Second))
 	if err != nil {
 		return nil, err
 	}
@@ -56,41 +55,13 @@ func (n *Network) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error)
 	if err != nil {
 		return nil, err
 	}
-	if err = c.SetDeadline(time.Now().Add(callTimeout)); err == nil {
+	if err = c.SetDeadline(time.Now().Add(timeout)); err == nil {
 		_, err = io.WriteString(c, greeting+string(id))
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	return outgoing{c, n}, nil
-}
-
-// outgoing is a connection for calls. They fail when they stop making progress, and not after
-// a fixed time, which large entries on a slow link would never meet.
-type outgoing struct {
-	net.Conn
-	network *Network
-}
-
-func (c outgoing) deadline() time.Time {
-	return time.Now().Add(callTimeout + time.Duration(c.network.allowance.Load()))
-}
-
-func (c outgoing) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(c.deadline()) // If the connection is closed, Read says so.
-	return c.Conn.Read(p)
-}
-
-func (c outgoing) Write(p []byte) (written int, _ error) {
-	for piece := range slices.Chunk(p, 64<<10) {
-		_ = c.SetWriteDeadline(c.deadline())
-		n, err := c.Conn.Write(piece)
-		written += n
-		if err != nil {
-			return written, err
-		}
-	}
-	return written, nil
+	return c, c.SetDeadline(time.Time{})
 }
 
 // Accept implements [raft.StreamLayer].
@@ -157,6 +128,16 @@ func (c *conn) Read(p []byte) (int, error) {
 		c.expect = ""
 	}
 	return c.Conn.Read(p)
+}
+
+func (c *conn) SetDeadline(t time.Time) error     { return c.Conn.SetDeadline(c.later(t)) }
+func (c *conn) SetReadDeadline(t time.Time) error { return c.Conn.SetReadDeadline(c.later(t)) }
+
+func (c *conn) later(deadline time.Time) time.Time {
+	if deadline.IsZero() {
+		return deadline
+	}
+	return deadline.Add(time.Duration(c.network.allowance.Load()))
 }
 
 // Close skips TLS's closing alert, which would wait on a peer that does not read.

@@ -11,17 +11,20 @@ import (
 const (
 	// heartbeatTimeout is how long a follower misses its leader before it stands, and the least that an election may take.
 	heartbeatTimeout = 400 * time.Millisecond
-	// callTimeout is the least time for which a call may make no progress.
-	callTimeout = 2 * time.Second
 	// A candidate writes three times, and so does a voter before it answers, perhaps behind a write of entries.
 	electionWrites = 7
 	// maxWrite bounds the write that is allowed for, since a disk that hangs has no figure.
 	maxWrite = 5 * time.Second
 )
 
+type stores interface {
+	raft.LogStore
+	raft.StableStore
+}
+
 // timedStore measures the writes that Raft waits for.
 type timedStore struct {
-	*store
+	stores
 
 	mu sync.Mutex
 	// recent is a ring of the latest writes' times, and count how many there have been.
@@ -52,15 +55,15 @@ func (s *timedStore) timed(write func() error) error {
 func (s *timedStore) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
 
 func (s *timedStore) StoreLogs(logs []*raft.Log) error {
-	return s.timed(func() error { return s.store.StoreLogs(logs) })
+	return s.timed(func() error { return s.stores.StoreLogs(logs) })
 }
 
 func (s *timedStore) Set(key, value []byte) error {
-	return s.timed(func() error { return s.store.Set(key, value) })
+	return s.timed(func() error { return s.stores.Set(key, value) })
 }
 
 func (s *timedStore) SetUint64(key []byte, value uint64) error {
-	return s.timed(func() error { return s.store.SetUint64(key, value) })
+	return s.timed(func() error { return s.stores.SetUint64(key, value) })
 }
 
 // writeTime is the median of the latest writes, so that one hiccup does not count. A write that hangs does.

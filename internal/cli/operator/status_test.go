@@ -1,0 +1,16 @@
+package operator
+
+import (
+	"testing"
+
+	pb "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+func TestTheSummaryListsEachSlowPartOnce(t *testing.T) {
+	rows := &table{}
+	summaryRows(rows, &pb.Status{State: "running", Detail: "first", Slow: []*pb.SlowPart{{Kind: "disk", Detail: "first"}, {Kind: "node", Detail: "second"}}})
+	const want = "State\trunning (slow)\nSlow disk\tfirst\nSlow node\tsecond\nTick\t0 (epoch 0, history 0, 0 recoveries)\n"
+	if got := rows.buffer.String(); got != want {
+		t.Errorf("got %q", got)
+	}
+}
