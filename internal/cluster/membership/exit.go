@@ -10,6 +10,9 @@ import (
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
+// catchUpLimit is how long after it began to leave a voter waits for the others' disks. It is less than the usual drain timeout.
+const catchUpLimit = 20 * time.Second
+
 // ExitConfig is all that an Exit can reach.
 type ExitConfig struct {
 	Env    env.Env
@@ -31,6 +34,10 @@ type Exit struct {
 
 	// asked is when Begin was called, and told when the log's closing named this node.
 	asked, told time.Time
+	// leader leads since ledSince, and index is how much of its log the voters that stay must have stored.
+	leader   string
+	ledSince time.Time
+	index    uint64
 	// closed tells the others that this node needs nothing more from them.
 	closed bool
 	report *contract.Report
@@ -72,10 +79,32 @@ func (e *Exit) Advance() {
 	case e.Roster.IsPeer() || e.Running() || now.Sub(e.asked) < 2*HeartbeatEvery:
 		// It still has shards, or the leader has not heard that it is leaving and may yet give it some.
 	case e.HandOver():
+	case e.voteNeeded(now):
 	case e.Roster.Log().Leader != "" || now.Sub(e.Roster.hadLeader) > LiveFor:
 		// A node that has just handed over the lead stays for the vote.
 		e.Stop()
 	}
+}
+
+// voteNeeded reports whether the voters that stay have yet to catch up with the leader. One with a slow disk
+// answers nothing while it stores a new term, and the leader would step down for lack of a majority.
+func (e *Exit) voteNeeded(now time.Time) bool {
+	log := e.Roster.Log()
+	leader := e.Roster.LiveByID(log.Leader)
+	if leader == nil || leader == e.Roster.Own() || log.Role(e.Roster.Self().Id) != env.Voter {
+		return false
+	}
+	if log.Leader != e.leader {
+		e.leader, e.ledSince = log.Leader, now
+	}
+	// A new leader's first entry shows in its next heartbeats.
+	if now.Sub(e.ledSince) < 2*HeartbeatEvery {
+		e.index = leader.StoredIndex
+		return true
+	}
+	stays := func(n *Contact) bool { return !n.Leaving }
+	caughtUp := func(n *Contact) bool { return stays(n) && (n.StoredIndex == 0 || n.StoredIndex >= e.index) }
+	return now.Sub(e.asked) < catchUpLimit && e.Roster.Majority(stays) && !e.Roster.Majority(caughtUp)
 }
 
 // awaitOthers keeps a closed node up until the others know, since they may need its vote to learn it.

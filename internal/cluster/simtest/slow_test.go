@@ -81,6 +81,19 @@ func TestTheLeadPassesOnlyToAVoterThatIsUpToDate(t *testing.T) {
 	}
 }
 
+func TestALeaderThatLeavesStaysUntilASlowDiskHasCaughtUp(t *testing.T) {
+	s := running(t, 3, &toy{shards: 6})
+	leader, slow := s.log.leader, s.followers()[0]
+	slow.write = 2400 * time.Millisecond
+	s.after(0, leader, leader.core.Leave)
+	s.until("another leader", func() bool { return s.log.leader != leader })
+	entries := len(s.log.entries)
+	s.until("the exit", func() bool { return leader.dead })
+	if stored := slow.process.synced(); stored < entries {
+		s.fail("it left when the slow disk had %d of %d entries", stored, entries)
+	}
+}
+
 func TestAStarvedNodeLosesItsShardsAndTheLeadUntilItIsSound(t *testing.T) {
 	s := running(t, 3, &toy{shards: 6})
 	m, other := s.log.leader.machine, s.followers()[0]
