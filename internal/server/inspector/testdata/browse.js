@@ -156,7 +156,7 @@ async function crowd() {
 }
 
 async function throttled() {
-  await shows("#in-view", /^5,000 entities in view/);
+  await shows("#in-view", /^(Density of )?5,000 entities/);
   await pass(45);
   const session = await page.context().newCDPSession(page);
   await session.send("Emulation.setCPUThrottlingRate", { rate: 20 });

@@ -46,24 +46,36 @@ export const address = location.origin;
 export const token = () => sessionStorage.getItem(TOKEN_KEY) ?? "";
 
 /**
+ * AbortSignal.timeout, but a stretch in which the page itself was busy counts as one second at most. That is no fault of the node.
+ * @param {number} time In milliseconds.
+ */
+function timeout(time) {
+  const controller = new AbortController();
+  /** @type {(left: number) => unknown} */
+  const wait = (left) => (left > 0 ? setTimeout(wait, 1000, left - 1000) : controller.abort(new Error("The node does not answer.")));
+  wait(time);
+  return controller.signal;
+}
+
+/**
  * Calls a method of the operator service.
  * @param {string} method
  * @param {object} [request]
  * @param {number} [time] How long to wait, in milliseconds.
  */
 export function operate(method, request = {}, time = READ_TIME) {
-  return call(address, `throng.v1.OperatorService/${method}`, request, { token: token(), signal: AbortSignal.timeout(time), patience: 0 });
+  return call(address, `throng.v1.OperatorService/${method}`, request, { token: token(), signal: timeout(time), patience: 0 });
 }
 
 /** @type {(method: string, request: object) => Promise<any>} */
-export const callWorld = (method, request) => call(address, method, request, { token: token(), signal: AbortSignal.timeout(READ_TIME), patience: 0 });
+export const callWorld = (method, request) => call(address, method, request, { token: token(), signal: timeout(READ_TIME), patience: 0 });
 
 /** @type {(error: unknown, ...codes: string[]) => boolean} */
 export const hasCode = (error, ...codes) => error instanceof ThrongError && codes.includes(error.code);
 
 /** Asks for a token if the node wants one and the tab has none. */
 export async function logIn() {
-  const { needsToken } = await (await fetch("settings.json", { signal: AbortSignal.timeout(READ_TIME) })).json();
+  const { needsToken } = await (await fetch("settings.json", { signal: timeout(READ_TIME) })).json();
   if (!needsToken) sessionStorage.removeItem(TOKEN_KEY);
   else if (!token()) await askForToken();
 }

@@ -19,7 +19,7 @@ const VIEW_TIME = 200;
 const RETRY_TIME = 1000;
 const IDLE_DRAW_TIME = 200;
 const DRAW_SHARE = 0.4;
-const MAX_DRAW_COST = 2000;
+const MAX_PAINT_TIME = 2000;
 const CLICK_REACH = 12; // pixels
 const PLAYER_SCALE = 10; // pixels a unit
 
@@ -112,7 +112,7 @@ function animate() {
     last = { start, cost: performance.now() - start, camera: shown };
     // The browser may paint the canvas only after this function has returned.
     const drawing = last;
-    setTimeout(() => (drawing.cost = Math.min(performance.now() - start, MAX_DRAW_COST)));
+    setTimeout(() => (drawing.cost = Math.min(performance.now() - start, drawing.cost + MAX_PAINT_TIME)));
   });
 }
 

@@ -9,6 +9,9 @@ import { Client, Stage } from "/client/index.js";
 
 /** Past this many entities in view, the map shows their density. */
 const MAX_ENTITIES = 30_000;
+/** On a slow computer that limit falls, down to this, until a frame takes less than MAX_FRAME_COST milliseconds. */
+const MIN_ENTITIES = 1000;
+const MAX_FRAME_COST = 200;
 const FRAMES_A_SECOND = 30;
 // A view of many entities shows each so small that fewer frames look the same.
 const UPDATES_A_SECOND = 150_000;
@@ -37,6 +40,7 @@ export class View {
   /** The world's ticks a second, and what a frame has lately cost in milliseconds. */
   #tickRate = 0;
   #frameCost = FIRST_FRAME_COST;
+  #limit = MAX_ENTITIES;
   #countedAt = 0;
   #camera;
 
@@ -55,20 +59,21 @@ export class View {
     const box = overscan(this.#camera.box);
     const held = this.stage?.figures.size ?? 0;
     // Counting costs the world a scan, so it is done only while the view may be too full.
-    if (status.entities > MAX_ENTITIES && (!this.#client || held >= MAX_ENTITIES)) {
+    if (status.entities > this.#limit && (!this.#client || held >= this.#limit)) {
       const fresh = performance.now() - this.#countedAt < RECOUNT_TIME;
       if (fresh && JSON.stringify(box) === JSON.stringify(this.density?.box)) return;
       const density = await this.#count(box);
       this.#countedAt = performance.now();
       // The gap keeps a view near the limit from flipping back and forth.
-      if (density.total > MAX_ENTITIES * (this.density ? 0.8 : 1)) {
+      if (density.total > this.#limit * (this.density ? 0.8 : 1)) {
         this.close();
         this.density = density;
+        this.#limit = Math.min(Math.ceil(1.02 * this.#limit), MAX_ENTITIES); // the computer may have been slow only for a while
         return;
       }
     }
     this.#tickRate = status.state === "running" ? status.tickTimes.rate || world.tickRate : 0;
-    this.#wanted = { box, entities: selected ? [selected] : [], fragments: DRAWN.filter((name) => world.replicated.includes(name)), maxEntities: MAX_ENTITIES };
+    this.#wanted = { box, entities: selected ? [selected] : [], fragments: DRAWN.filter((name) => world.replicated.includes(name)), maxEntities: this.#limit };
     this.#select();
   }
 
@@ -129,8 +134,14 @@ export class View {
       const cost = performance.now() - arrived;
       const slower = cost > 2 * this.#frameCost;
       this.#frameCost += (slower ? 0.5 : 0.2) * (cost - this.#frameCost);
-      // The next refresh would wait behind the frames that are piling up.
-      if (slower) this.#select();
+      const held = client.mirror.entities.size;
+      if (this.#frameCost > MAX_FRAME_COST && held > MIN_ENTITIES) {
+        this.#limit = Math.max(Math.floor((held * MAX_FRAME_COST) / this.#frameCost / 2), MIN_ENTITIES);
+        this.#frameCost = MAX_FRAME_COST / 2;
+        this.close(); // which drops the frames that are piling up
+      } else if (slower) {
+        this.#select(); // The next refresh would wait behind them.
+      }
     });
     // The client reconnects by itself. If it gives up, the next refresh makes another.
     client.on("close", () => {
