@@ -291,7 +291,7 @@ func TestObserversFindAllThatEnterOrLeaveInOneFrame(t *testing.T) {
 	copied := must(client.NewWorldMirror(s.mirror, world))
 	var found []uint64
 	for name, observe := range map[string]func(*ecs.Processor) *ecs.Query{"add": ecs.OnAdd[fake.Position], "remove": ecs.OnRemove[fake.Position]} {
-		world.Pipeline().Add(name, func(p *ecs.Processor) {
+		err := world.Pipeline().Add(name, func(p *ecs.Processor) {
 			p.Flags(ecs.Client)
 			q := observe(p)
 			remotes := ecs.Read[client.Remote](q)
@@ -305,6 +305,9 @@ func TestObserversFindAllThatEnterOrLeaveInOneFrame(t *testing.T) {
 				}
 			})
 		})
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 	for _, change := range []func(){func() { s.Place(1, 1, 1); s.Place(2, 2, 2) }, func() { clear(s.Entities) }} {
 		found = nil
