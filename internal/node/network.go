@@ -158,6 +158,14 @@ func (w *network) sendGateway(node string, data []byte) bool {
 	return w != nil && w.actors.Load() != nil && w.actors.Load().SendGateway(node, data)
 }
 
+// LinkLoads says how the links to the other nodes cope with bulk.
+func (n *Node) LinkLoads() []transport.LinkLoad {
+	if n.network == nil || n.network.actors.Load() == nil {
+		return nil
+	}
+	return n.network.actors.Load().Loads()
+}
+
 // flush gives the last heartbeat a moment to leave. If it does not, the others wait a second longer.
 func (w *network) flush() { time.Sleep(20 * time.Millisecond) }
 

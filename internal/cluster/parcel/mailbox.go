@@ -3,7 +3,8 @@
 //
 // The receiver drives. A sender pushes only the first few parts of a parcel, and keeps it
 // until it is known to have arrived. The receiver asks for the rest as parts come in, and
-// asks again when nothing comes. So nothing piles up for a peer that is frozen or dead.
+// asks again when nothing comes for longer than is usual on that link. So nothing piles up for
+// a peer that is frozen or dead, and a slow link does not carry the same part twice.
 package parcel
 
 import (
@@ -16,18 +17,19 @@ import (
 )
 
 const (
-	// PartBytes is the most data in one message.
-	PartBytes = 512 << 10
+	// PartBytes is the data in one message. Only a parcel of over 512 MiB has larger parts.
+	PartBytes = 64 << 10
 	// MaxBytes is the most in one parcel.
-	MaxBytes = maxParts * PartBytes
+	MaxBytes = maxParts * 512 << 10
 	maxParts = 8192
-	// window is how many parts of a parcel may be under way.
-	window = 8
-	// Retry is how long a receiver waits in silence before it asks again.
-	Retry = 80 * time.Millisecond
+	// windowBytes is how much of a parcel may be under way.
+	windowBytes = 4 << 20
 	// lifetime is how long an answer or a file is kept when nobody asks for it.
 	lifetime = 30 * time.Second
 )
+
+// window is how many parts of a size may be under way. Both ends work it out, so the sender is free to choose the size.
+func window(partBytes int) int { return max(1, windowBytes/max(partBytes, PartBytes)) }
 
 // Kind says what a parcel holds.
 type Kind uint32
@@ -77,6 +79,7 @@ type Mailbox struct {
 	position Key
 	out      map[address]*outgoing
 	in       map[address]*incoming
+	paces    map[route]*pace
 }
 
 type address struct {
@@ -86,9 +89,10 @@ type address struct {
 
 // outgoing is a parcel that its receiver may still ask for.
 type outgoing struct {
-	data []byte
-	sent []time.Time // by part
-	used time.Time
+	data      []byte
+	partBytes int
+	sent      []time.Time // by part
+	used      time.Time
 }
 
 // incoming is a parcel that has begun to arrive, or that Take is waiting for.
@@ -97,30 +101,37 @@ type incoming struct {
 	have  int
 	// moved is when a part last came or the wait began, and asked when parts were last asked for.
 	moved, asked time.Time
+	// tries counts the requests since a part last came. The next is for burst parts, which
+	// doubles each time: a wait that was merely too short costs one part, and a real loss is soon made up.
+	tries, burst int
+	// window is zero until a part has come, and reach is one more than the highest part that has.
+	window, reach int
+	pace          *pace
 }
 
 // New returns the mailbox of the node self.
 func New(self uint64, now func() time.Time, send func(to uint64, m *throngv1.ClusterMessage)) *Mailbox {
-	return &Mailbox{self: self, now: now, send: send, out: map[address]*outgoing{}, in: map[address]*incoming{}}
+	return &Mailbox{self: self, now: now, send: send, out: map[address]*outgoing{}, in: map[address]*incoming{}, paces: map[route]*pace{}}
 }
 
 // Put sends a parcel of at most MaxBytes, to this node too. The data must never change.
 func (m *Mailbox) Put(to uint64, key Key, data []byte) {
 	now, at := m.now(), address{to, key}
 	if to == m.self {
-		m.in[at] = &incoming{parts: [][]byte{data}, have: 1, moved: now}
+		m.in[at] = &incoming{parts: [][]byte{data}, have: 1, moved: now, pace: &pace{}}
 		return
 	}
-	o := &outgoing{data: data, sent: make([]time.Time, max(1, (len(data)+PartBytes-1)/PartBytes)), used: now}
+	size := max(PartBytes, (len(data)+maxParts-1)/maxParts)
+	o := &outgoing{data: data, partBytes: size, sent: make([]time.Time, max(1, (len(data)+size-1)/size)), used: now}
 	m.out[at] = o
 	m.Parcels++
-	for i := range min(window, len(o.sent)) {
+	for i := range min(window(size), len(o.sent)) {
 		m.sendPart(at, o, i, now)
 	}
 }
 
 func (m *Mailbox) sendPart(at address, o *outgoing, i int, now time.Time) {
-	data := o.data[i*PartBytes : min(len(o.data), (i+1)*PartBytes)]
+	data := o.data[i*o.partBytes : min(len(o.data), (i+1)*o.partBytes)]
 	o.sent[i] = now
 	m.BytesSent += uint64(len(data))
 	part := &throngv1.ParcelPart{Key: at.key.Proto(), Index: uint32(i), Count: uint32(len(o.sent)), Data: data}
@@ -133,10 +144,9 @@ func (m *Mailbox) Take(from uint64, key Key) (data []byte, ok bool) {
 	now, at := m.now(), address{from, key}
 	in := m.in[at]
 	if in == nil {
-		in = &incoming{moved: now, asked: now}
-		m.in[at] = in
+		in = m.expect(at)
 		if key.Kind == File {
-			in.asked = time.Time{}
+			m.want(at, in.missing())
 		}
 	}
 	if in.have > 0 && in.have == len(in.parts) {
@@ -149,16 +159,41 @@ func (m *Mailbox) Take(from uint64, key Key) (data []byte, ok bool) {
 		}
 		return bytes.Join(in.parts, nil), true
 	}
-	if now.Sub(in.asked) >= Retry {
-		in.asked = now
+	if now.Sub(in.progress(key.Kind, in.asked)) >= in.pace.patience(key.Kind, in.tries) {
 		m.want(at, in.missing())
+		in.asked = now
+		in.tries++
+		in.burst = max(1, min(2*in.burst, in.window))
 	}
 	return nil, false
 }
 
+func (m *Mailbox) expect(at address) *incoming {
+	now, via := m.now(), route{at.peer, at.key.Kind}
+	if m.paces[via] == nil {
+		m.paces[via] = &pace{}
+	}
+	in := &incoming{moved: now, asked: now, burst: 1, pace: m.paces[via]}
+	m.in[at] = in
+	return in
+}
+
+// progress returns a time, or a later one at which the parcel's queue moved. Files are fetched
+// several at a time and come one after another, so a part of any is progress for all.
+func (in *incoming) progress(kind Kind, since time.Time) time.Time {
+	if kind == File && in.pace.lastPart.After(since) {
+		return in.pace.lastPart
+	}
+	return since
+}
+
+// missing lists the parts to ask for again. Any that a later one has overtaken is taken for lost.
 func (in *incoming) missing() (parts []uint32) {
-	for i := 0; len(parts) < window && (in.parts == nil || i < len(in.parts)); i++ {
-		if in.parts == nil || in.parts[i] == nil {
+	if in.parts == nil {
+		return []uint32{0}
+	}
+	for i := 0; i < len(in.parts) && len(parts) < in.window && (len(parts) < in.burst || i < in.reach); i++ {
+		if in.parts[i] == nil {
 			parts = append(parts, uint32(i))
 		}
 	}
@@ -174,7 +209,7 @@ func (m *Mailbox) want(at address, parts []uint32) {
 // Stalled is how long nothing has come of a parcel that Take is waiting for.
 func (m *Mailbox) Stalled(from uint64, key Key) time.Duration {
 	if in := m.in[address{from, key}]; in != nil {
-		return m.now().Sub(in.moved)
+		return m.now().Sub(in.progress(key.Kind, in.moved))
 	}
 	return 0
 }
@@ -194,24 +229,31 @@ func (m *Mailbox) ReceivePart(from uint64, p *throngv1.ParcelPart) {
 	}
 	in := m.in[at]
 	if in == nil {
-		in = &incoming{}
-		m.in[at] = in
+		in = m.expect(at)
 	}
 	if in.parts == nil {
 		in.parts = make([][]byte, p.Count)
 	}
 	if int(p.Count) != len(in.parts) || in.parts[p.Index] != nil {
+		// The link is busy with a repeat, so asking again would only add more.
+		in.asked, in.pace.lastPart = m.now(), m.now()
 		return
 	}
 	in.parts[p.Index] = p.Data
 	if p.Data == nil {
 		in.parts[p.Index] = []byte{}
 	}
+	now := m.now()
+	// The wait for the start of a batch or an answer is for the sender's work, and not for the link.
+	// A part that comes out of order has waited for a repeat.
+	if (in.have > 0 || at.key.Kind == File) && int(p.Index) == in.have && in.reach == in.have {
+		in.pace.measure(now.Sub(in.progress(at.key.Kind, in.moved)))
+	}
 	in.have++
-	in.moved = m.now()
-	in.asked = in.moved
+	in.moved, in.asked, in.pace.lastPart, in.tries = now, now, now, 0
+	in.window, in.reach = window(len(p.Data)), max(in.reach, int(p.Index)+1)
 	m.BytesReceived += uint64(len(p.Data))
-	if next := p.Index + window; next < p.Count && in.parts[next] == nil {
+	if next := p.Index + uint32(in.window); next < p.Count && in.parts[next] == nil {
 		m.want(at, []uint32{next})
 	}
 }
@@ -268,8 +310,14 @@ func (m *Mailbox) Sweep() {
 		return now.Sub(o.used) > lifetime
 	})
 	maps.DeleteFunc(m.in, func(at address, in *incoming) bool {
-		return at.key.Kind != Batch && now.Sub(in.moved) > lifetime && now.Sub(in.asked) > lifetime
+		return at.key.Kind != Batch && now.Sub(in.moved) > lifetime && now.Sub(in.progress(at.key.Kind, in.asked)) > lifetime
 	})
+	// A pace that a parcel still uses must stay, even if no part has come yet.
+	used := map[*pace]bool{}
+	for _, in := range m.in {
+		used[in.pace] = true
+	}
+	maps.DeleteFunc(m.paces, func(_ route, p *pace) bool { return !used[p] && now.Sub(p.lastPart) > lifetime })
 }
 
 // Held counts the parcels that are kept, in both directions.

@@ -3,6 +3,7 @@ package parcel
 import (
 	"bytes"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -53,7 +54,7 @@ func once() int { return 1 }
 
 func TestAParcelArrivesWholeWhateverIsLostOrDoubled(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	for _, size := range []int{0, 1, PartBytes, PartBytes + 1, 20*PartBytes + 5} {
+	for _, size := range []int{0, 1, PartBytes, PartBytes + 1, 160*PartBytes + 5} {
 		data := make([]byte, size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 		p, key := newPair(), Key{Epoch: 1, Tick: 3}
@@ -66,7 +67,7 @@ func TestAParcelArrivesWholeWhateverIsLostOrDoubled(t *testing.T) {
 				}
 			}
 			p.deliver(r, func() int { return r.IntN(3) })
-			p.now = p.now.Add(Retry)
+			p.now = p.now.Add(maxBatchRetry)
 			got, ok = p.boxes[2].Take(1, key)
 		}
 		if !ok || !bytes.Equal(got, data) {
@@ -75,12 +76,71 @@ func TestAParcelArrivesWholeWhateverIsLostOrDoubled(t *testing.T) {
 	}
 }
 
+// carry takes parcels from 1 to 2 over a link of so many bytes a second, and returns how long that took.
+func (p *pair) carry(t *testing.T, rate int, keys ...Key) time.Duration {
+	began, free := p.now, p.now
+	var queue []message
+	var due []time.Time
+	for len(keys) > 0 {
+		if p.now = p.now.Add(time.Millisecond); p.now.Sub(began) > 10*time.Minute {
+			t.Fatal("the parcels never arrive")
+		}
+		wire := p.wire
+		p.wire = nil
+		for _, m := range wire {
+			if m.GetPart() == nil {
+				p.boxes[m.to].ReceiveWant(m.from, m.GetWant())
+				continue
+			}
+			if free.Before(p.now) {
+				free = p.now
+			}
+			free = free.Add(time.Duration(proto.Size(m)) * time.Second / time.Duration(rate))
+			queue, due = append(queue, m), append(due, free)
+		}
+		for ; len(queue) > 0 && !due[0].After(p.now); queue, due = queue[1:], due[1:] {
+			p.boxes[2].ReceivePart(1, queue[0].GetPart())
+		}
+		keys = slices.DeleteFunc(keys, func(key Key) bool {
+			_, ok := p.boxes[2].Take(1, key)
+			return ok
+		})
+	}
+	return p.now.Sub(began)
+}
+
+func TestASlowLinkCarriesEachPartAboutOnce(t *testing.T) {
+	const size = 6 << 20
+	for _, rate := range []int{12_500_000, 1_250_000, 250_000} {
+		for _, keys := range [][]Key{{{Tick: 1}}, {{Kind: File, Step: 1}, {Kind: File, Step: 2}, {Kind: File, Step: 3}}} {
+			p, total := newPair(), size*len(keys)
+			for _, key := range keys {
+				p.boxes[1].Put(2, key, make([]byte, size))
+			}
+			took := p.carry(t, rate, keys...)
+			// Until the link has been measured, each parcel may cost a few parts more.
+			if sent := p.boxes[1].BytesSent; sent > uint64(total+5*len(keys)*PartBytes) || took.Seconds() > 1.1*float64(total)/float64(rate) {
+				t.Errorf("at %d bytes a second, %d bytes were sent as %d in %v", rate, total, sent, took)
+			}
+		}
+	}
+}
+
+func TestALostWindowIsSoonMadeUp(t *testing.T) {
+	p, key := newPair(), Key{Tick: 1}
+	p.boxes[1].Put(2, key, make([]byte, 100*PartBytes))
+	p.wire = nil
+	if took := p.carry(t, 1<<30, key); took > 10*Retry {
+		t.Errorf("it took %v", took)
+	}
+}
+
 func TestNothingPilesUpForAPeerThatDoesNotAsk(t *testing.T) {
 	p := newPair()
 	p.boxes[1].Put(2, Key{Epoch: 1}, make([]byte, 100*PartBytes))
 	p.now = p.now.Add(time.Hour)
 	p.boxes[1].Sweep()
-	if len(p.wire) != window || p.boxes[1].Held() != 1 {
+	if len(p.wire) != window(PartBytes) || p.boxes[1].Held() != 1 {
 		t.Errorf("%d parts are under way, and %d parcels kept", len(p.wire), p.boxes[1].Held())
 	}
 }

@@ -74,6 +74,7 @@ func (n *Network) Accept() (net.Conn, error) {
 }
 
 func (n *Network) track(raw net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn, expect string) (net.Conn, error) {
+	raw = &scaledConn{Conn: raw}
 	c := &conn{Conn: raw, raw: raw, network: n, expect: expect}
 	if n.tls != nil {
 		c.Conn = secure(raw, n.tls)

@@ -1,13 +1,15 @@
 // Package transport sends messages between nodes with Proto.Actor's remote, and makes up for
-// what that lacks: a bound on what waits for a peer, priority for the cluster over the
-// gateways, and an end to connections that have gone silent.
+// what that lacks: a bound on what waits for a peer, priority for heartbeats and the exchange
+// over bulk, and an end to connections that have gone silent.
 //
 // Each node has one actor here, and sends one type of message.
 package transport
 
 import (
+	"cmp"
 	"crypto/tls"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,16 +24,9 @@ const (
 	version   = 1
 	actorName = "node"
 
-	// A link drops cluster messages once this much is under way.
-	clusterWindow = 32 << 20
-	// Gateway messages wait while this much is, so they delay the exchange by that at most.
-	gatewayWindow = 1 << 20
-	gatewayPart   = 256 << 10
 	// MaxGatewayBytes is how much may wait for one peer's gateway.
 	MaxGatewayBytes = 128 << 20
-	// acknowledgeAfter is how much a node receives before it says so, if it has nothing else to send.
-	acknowledgeAfter = 128 << 10
-	probeEvery       = 250 * time.Millisecond
+	probeEvery      = 250 * time.Millisecond
 	// A peer that has been silent this long gets no gateway traffic, and after twice that a new connection.
 	silentAfter = 1500 * time.Millisecond
 )
@@ -63,27 +58,8 @@ type Transport struct {
 
 	mu    sync.Mutex
 	links map[uint64]*link
-}
-
-// link is the way to one process and back.
-//
-// Every envelope says how many bytes its sender has sent and received in all. The difference is what is
-// under way, and the windows bound it. The counts are totals, so any later envelope makes up for a lost one.
-type link struct {
-	Peer
-	pid *actor.PID
-	// listed is set while gossip knows the peer.
-	listed          bool
-	heard, lastSent time.Time
-	// sent and acknowledged count the bytes to the peer, received and reported those from it.
-	sent, acknowledged, received, reported uint64
-
-	queue         [][]byte // for the gateway; offset bytes of the first have been sent
-	queued        int
-	offset        int
-	number        uint64
-	partial       []byte // from the peer's gateway
-	partialNumber uint64
+	// retired is the highest count of any link that was dropped. New links count on from it, since the peer may have kept its end.
+	retired uint64
 }
 
 // Listen makes an actor system reachable. No actor may have been spawned in it, since that changes its address.
@@ -120,9 +96,7 @@ func (t *Transport) SetPeers(peers []Peer) {
 	}
 	for _, p := range peers {
 		if t.links[p.Boot] == nil && p.Boot != t.cfg.Boot {
-			// Counting from the time keeps the counts rising if the link was dropped and the peer's end was not.
-			start := uint64(time.Now().UnixNano())
-			t.links[p.Boot] = &link{Peer: p, pid: actor.NewPID(p.Address.String(), actorName), sent: start, acknowledged: start}
+			t.links[p.Boot] = t.newLink(p)
 		}
 		if l := t.links[p.Boot]; l != nil {
 			l.listed = true
@@ -130,13 +104,28 @@ func (t *Transport) SetPeers(peers []Peer) {
 	}
 }
 
+func (t *Transport) newLink(p Peer) *link {
+	pid := actor.NewPID(p.Address.String(), actorName)
+	l := newLink(p, t.retired, time.Now, func(e *throngv1.NodeEnvelope) {
+		e.Version, e.From, e.To = version, t.cfg.Boot, p.Boot
+		t.system.Root.Send(pid, e)
+	})
+	l.pid = pid
+	return l
+}
+
+func (t *Transport) drop(l *link) {
+	t.retired = max(t.retired, l.sent)
+	delete(t.links, l.Boot)
+}
+
 // Send sends a message of the cluster, or drops it. It is marshalled later, so it must never change.
 func (t *Transport) Send(to uint64, m *throngv1.ClusterMessage) {
 	size := proto.Size(m)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if l := t.links[to]; l != nil && l.sent-l.acknowledged < clusterWindow {
-		t.post(l, &throngv1.NodeEnvelope{Body: &throngv1.NodeEnvelope_Cluster{Cluster: m}}, size)
+	if l := t.links[to]; l != nil {
+		l.send(m, size)
 	}
 }
 
@@ -150,37 +139,39 @@ func (t *Transport) SendGateway(node string, data []byte) bool {
 			latest = l
 		}
 	}
-	if latest == nil || time.Since(latest.heard) > silentAfter || latest.queued+len(data)+overhead > MaxGatewayBytes {
-		return false
-	}
-	latest.queue, latest.queued = append(latest.queue, data), latest.queued+len(data)+overhead
-	t.sendQueued(latest)
-	return true
+	return latest != nil && time.Since(latest.heard) <= silentAfter && latest.sendGateway(data)
 }
 
-// overhead is what a message counts besides its own bytes.
-const overhead = 256
-
-func (t *Transport) post(l *link, e *throngv1.NodeEnvelope, size int) {
-	l.sent += uint64(size + overhead)
-	l.reported, l.lastSent = l.received, time.Now()
-	e.Version, e.From, e.To, e.Sent, e.Received = version, t.cfg.Boot, l.Boot, l.sent, l.received
-	t.system.Root.Send(l.pid, e)
+// LinkLoad is how the link to a node has coped with bulk, in the last minute at most.
+type LinkLoad struct {
+	Node string
+	// Busy is how long bulk was waiting to cross, and Rate the bytes a second that crossed meanwhile.
+	Busy time.Duration
+	Rate float64
 }
 
-// sendQueued sends gateway messages in parts while the window has room, so that a large one does not hold up the exchange.
-func (t *Transport) sendQueued(l *link) {
-	for len(l.queue) > 0 && l.sent-l.acknowledged < gatewayWindow {
-		data := l.queue[0]
-		end := min(len(data), l.offset+gatewayPart)
-		part := &throngv1.GatewayPart{Number: l.number, Offset: uint64(l.offset), Size: uint64(len(data)), Data: data[l.offset:end]}
-		t.post(l, &throngv1.NodeEnvelope{Body: &throngv1.NodeEnvelope_Gateway{Gateway: part}}, len(part.Data))
-		l.offset = end
-		if end == len(data) {
-			l.queue[0], l.queue = nil, l.queue[1:]
-			l.queued, l.offset, l.number = l.queued-len(data)-overhead, 0, l.number+1
+// slowRate is 250 Mbit/s.
+const slowRate = 250e6 / 8
+
+// Slow reports whether the link holds the cluster up. Any link is busy for a moment with a checkpoint.
+func (l LinkLoad) Slow() bool {
+	return l.Busy >= time.Second && l.Rate < slowRate || l.Busy >= loadPeriod/2
+}
+
+// Loads describes the link to each node that is heard, by name.
+func (t *Transport) Loads() (loads []LinkLoad) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	for _, l := range t.links {
+		if now.Sub(l.heard) <= silentAfter {
+			recent := l.window.recentLoad(now)
+			loads = append(loads, LinkLoad{l.Name, recent.time, recent.rate()})
 		}
 	}
+	// For a moment, a node that has restarted has two links.
+	slices.SortFunc(loads, func(a, b LinkLoad) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(b.Busy, a.Busy)) })
+	return slices.CompactFunc(loads, func(a, b LinkLoad) bool { return a.Node == b.Node })
 }
 
 func (t *Transport) receive(ctx actor.Context) {
@@ -201,31 +192,11 @@ func (t *Transport) account(e *throngv1.NodeEnvelope) (from string, data []byte,
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	l := t.links[e.From]
-	if l == nil || e.Sent <= l.received {
-		return "", nil, false // An old connection may deliver after a new one.
-	}
-	l.heard, l.received, l.acknowledged = time.Now(), e.Sent, min(l.sent, max(l.acknowledged, e.Received))
-	t.sendQueued(l)
-	if l.received-l.reported >= acknowledgeAfter {
-		t.post(l, &throngv1.NodeEnvelope{}, 0)
-	}
-
-	part := e.GetGateway()
-	switch {
-	case part == nil:
-		return "", nil, false
-	case part.Offset == 0:
-		l.partial, l.partialNumber = part.Data, part.Number
-	case part.Number == l.partialNumber && part.Offset == uint64(len(l.partial)) && part.Size <= MaxGatewayBytes:
-		l.partial = append(l.partial, part.Data...)
-	default:
-		l.partial = nil
-	}
-	if uint64(len(l.partial)) != part.Size {
+	if l == nil {
 		return "", nil, false
 	}
-	data, l.partial = l.partial, nil
-	return l.Name, data, true
+	data, complete = l.receive(e)
+	return l.Name, data, complete
 }
 
 // watchLinks probes idle links, which frees their windows after a loss, and ends dead ones.
@@ -240,17 +211,17 @@ func (t *Transport) watchLinks() {
 		}
 		heard := map[string]time.Time{}
 		t.mu.Lock()
-		for boot, l := range t.links {
+		for _, l := range t.links {
 			silence := time.Since(l.heard)
 			if silence > silentAfter {
-				l.queue, l.queued, l.offset, l.number = nil, 0, 0, l.number+1
+				l.dropQueued()
 			}
 			if !l.listed && silence > 2*silentAfter {
-				delete(t.links, boot)
+				t.drop(l)
 				continue
 			}
-			if time.Since(l.lastSent) >= probeEvery && (silence < 2*silentAfter || l.sent-l.acknowledged < 2*clusterWindow) {
-				t.post(l, &throngv1.NodeEnvelope{}, 0)
+			if time.Since(l.lastSent) >= probeEvery && (silence < 2*silentAfter || l.underWay() < 2*clusterWindow) {
+				l.post(&throngv1.NodeEnvelope{}, 0)
 			}
 			if last, ok := heard[l.pid.Address]; !ok || l.heard.After(last) {
 				heard[l.pid.Address] = l.heard

@@ -122,3 +122,17 @@ func TestAMessageOfAnUnknownTypeEndsOnlyItsStream(t *testing.T) {
 	a.Send(2, &throngv1.ClusterMessage{})
 	b.next(t)
 }
+
+func TestALinkThatOneEndHasDroppedCountsOn(t *testing.T) {
+	a, b := connected(t)
+	a.SendGateway("b", make([]byte, 4<<20))
+	b.next(t)
+	a.mu.Lock()
+	a.drop(a.links[2])
+	a.mu.Unlock()
+	a.SetPeers([]Peer{b.Peer})
+	harness.Await(t, "the new link", func() bool { return a.SendGateway("b", []byte{7}) })
+	if got := b.next(t); !bytes.Equal(got, []byte{7}) {
+		t.Errorf("it got %v", got)
+	}
+}

@@ -60,6 +60,7 @@ func (e *Exporter) Collect(metrics chan<- prometheus.Metric) {
 		1, e.node.Name(), status.GetSimulation(), cli.Release(), e.build)
 	collectCluster(out, status)
 	collectTicks(out, status, e.node.Counters())
+	collectLinks(out, e.node)
 	collectGateway(out, e.gateway.Stats())
 	if w := e.world.Load(); w != nil {
 		collectShards(out, (*w).Schema(), e.node.Loads())
@@ -126,6 +127,15 @@ func collectTicks(out sink, status *throngv1.Status, c node.Counters) {
 	out.counter("exchange_batches", "Exchange batches sent.", c.ExchangeBatches)
 	out.counter("exchange_resends", "Exchange batches sent again.", c.ExchangeResends)
 	out.counter("gateway_dropped", "Messages to gateways that were dropped.", c.GatewayDropped)
+}
+
+func collectLinks(out sink, n *node.Node) {
+	busy := out.gauges("link_busy_seconds", "How long bulk has waited for the link to a node, in the last 30 to 60 s.", "peer")
+	rate := out.gauges("link_bytes_per_second", "What the link to a node carried while it was busy, or 0 if it was not.", "peer")
+	for _, load := range n.LinkLoads() {
+		busy(load.Busy.Seconds(), load.Node)
+		rate(load.Rate, load.Node)
+	}
 }
 
 func collectGateway(out sink, s replication.Stats) {
