@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -46,21 +47,21 @@ func hold(t *testing.T, n *harness.Node, cause func()) {
 	}
 }
 
-func latestCheckpoint(n *harness.Node) (folder string) {
-	folders, _ := filepath.Glob(filepath.Join(n.DataDir, "checkpoints", "*"))
-	if len(folders) == 0 {
+func latestCheckpoint(n *harness.Node) (pack string) {
+	packs, _ := filepath.Glob(filepath.Join(n.DataDir, "checkpoints", "*"))
+	if len(packs) == 0 {
 		return ""
 	}
-	return slices.Max(folders)
+	return slices.Max(packs)
 }
 
-func countFiles(checkpoint string) int {
-	files, _ := filepath.Glob(filepath.Join(checkpoint, "*.shard"))
-	return len(files)
+func countFiles(pack string) int {
+	data, _ := os.ReadFile(pack)
+	return bytes.Count(data, []byte("THRONGCK"))
 }
 
 // A checkpoint is not committed before each node has its own shards' files and its second copies.
-// So a folder with no more files than the node has shards is that of a checkpoint under way.
+// So a pack with no more files than the node has shards is that of a checkpoint under way.
 func killDuringACheckpoint(t *testing.T, victim *harness.Node) {
 	nodes := victim.AwaitState("running").Nodes
 	own := int(nodes[slices.IndexFunc(nodes, func(n *throngv1.NodeStatus) bool { return n.Name == victim.Name })].Shards)
@@ -72,7 +73,7 @@ func killDuringACheckpoint(t *testing.T, victim *harness.Node) {
 		if folder := latestCheckpoint(victim); folder > seen {
 			seen = folder
 			victim.Freeze()
-			if latestCheckpoint(victim) == seen && countFiles(seen) < own {
+			if latestCheckpoint(victim) == seen && countFiles(seen) <= own {
 				break
 			}
 			victim.Thaw() // Too late for this one. The next comes in a second.

@@ -24,7 +24,7 @@ import (
 // namespaces puts each node of a world in a network namespace of its own. They meet at a bridge
 // in one more, so nothing touches the machine's own network.
 type namespaces struct {
-	t      *testing.T
+	t      testing.TB
 	prefix string
 }
 
@@ -46,10 +46,20 @@ func (ns namespaces) add(name string) {
 func ip(n *harness.Node) string { return "10.77.0." + n.Name[1:] }
 
 func startInNamespaces(t *testing.T) (*world, namespaces) {
+	w := newWorld(t)
+	ns := separate(t, w.Cluster)
+	w.Start()
+	w.AwaitHealth()
+	w.feed()
+	return w, ns
+}
+
+// separate gives each node of a cluster that has not started its namespace.
+func separate(t testing.TB, w *harness.Cluster) namespaces {
 	if _, err := exec.LookPath("nft"); err != nil {
 		testenv.Missing(t, "needs nft, from nftables")
 	}
-	w, ns := newWorld(t), namespaces{t, "throng-" + rand.Text()[:8] + "-"}
+	ns := namespaces{t, "throng-" + rand.Text()[:8] + "-"}
 	ns.add("hub")
 	ns.run("ip -n @hub link add hub up type bridge")
 
@@ -78,10 +88,7 @@ func startInNamespaces(t *testing.T) (*world, namespaces) {
 		n.Gossip, n.Args = ip(n)+":7946", append(n.Args, "--secret-file", secret, "--cluster-listen", "0.0.0.0:7946")
 		n.Token, n.Dial = minted.Token, dialIn(ns.prefix+n.Name)
 	}
-	w.Start()
-	w.AwaitHealth()
-	w.feed()
-	return w, ns
+	return ns
 }
 
 func dialIn(namespace string) func(context.Context, string, string) (net.Conn, error) {

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -32,7 +33,15 @@ func rewrite(t *testing.T, pattern string, change func([]byte) []byte) {
 	}
 }
 
-func truncate(data []byte) []byte { return data[:len(data)/2] }
+// truncate cuts a pack short in its first file.
+func truncate(pack []byte) []byte { return pack[:60] }
+
+func flipBitInEachFile(pack []byte) []byte {
+	for _, file := range bytes.Split(pack, []byte("THRONGCK"))[1:] {
+		flipBit(file)
+	}
+	return pack
+}
 
 func flipBit(data []byte) []byte {
 	data[len(data)/2] ^= 4
@@ -61,7 +70,7 @@ func TestDamagedCheckpointsGiveWayToTheOtherCopyAndThenTheOlderOne(t *testing.T)
 		latest := filepath.Base(latestCheckpoint(damaged[0]))
 		damaged = slices.DeleteFunc(damaged[:count], func(n *harness.Node) bool { return filepath.Base(latestCheckpoint(n)) != latest })
 		for i, n := range damaged {
-			rewrite(t, filepath.Join(latestCheckpoint(n), "*"), []func([]byte) []byte{flipBit, truncate}[i%2])
+			rewrite(t, latestCheckpoint(n), []func([]byte) []byte{flipBitInEachFile, truncate}[i%2])
 		}
 		w.Start()
 		w.goesOn()
@@ -92,10 +101,10 @@ func TestAFolderThatCannotBeUsedIsNamedAndKept(t *testing.T) {
 	other.Args = []string{"--ticks", "1"}
 	expectFailure(t, other, "already at tick")
 	other.Args = nil
-	for _, files := range []string{filepath.Join(n.DataDir, "identity"), filepath.Join(n.DataDir, "checkpoints", "*", "*")} {
-		rewrite(t, files, setVersion(2))
+	for files, version := range map[string]uint32{filepath.Join(n.DataDir, "identity"): 2, filepath.Join(n.DataDir, "checkpoints", "*"): 1} {
+		rewrite(t, files, setVersion(version+1))
 		expectFailure(t, other, "newer format")
-		rewrite(t, files, setVersion(1))
+		rewrite(t, files, setVersion(version))
 	}
 
 	n.Start()

@@ -11,15 +11,17 @@ import (
 
 const backupMagic = "THRONGBK"
 
-// WriteBackup writes a header and the files of its checkpoint, in shard order.
-func WriteBackup(w io.Writer, header *throngv1.BackupHeader, files [][]byte) error {
+// WriteBackup writes a header and the files of its checkpoint, in shard order. It holds one file at a time.
+func WriteBackup(w io.Writer, header *throngv1.BackupHeader, read func(shard int) ([]byte, error)) error {
 	frame, err := appendMessage(appendPreamble(nil, backupMagic, Version), header)
 	if err == nil {
 		_, err = w.Write(frame)
 	}
-	for i := 0; i < len(files) && err == nil; i++ {
-		frame = appendFrame(frame[:0], files[i])
-		_, err = w.Write(frame)
+	for shard := 0; shard < int(header.Shards) && err == nil; shard++ {
+		var file []byte
+		if file, err = read(shard); err == nil {
+			err = writeFrame(w, file)
+		}
 	}
 	return err
 }
@@ -36,7 +38,7 @@ func OpenBackup(r io.Reader) (*BackupReader, error) {
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	if err := checkPreamble(preamble, backupMagic, "backup"); err != nil {
+	if err := checkPreamble(preamble, backupMagic, "backup", Version); err != nil {
 		return nil, err
 	}
 	frame, err := readFrame(r)

@@ -33,7 +33,13 @@ func sampleHeader() *throngv1.BackupHeader {
 
 func sampleBackup(t testing.TB, header *throngv1.BackupHeader) []byte {
 	var b bytes.Buffer
-	if err := WriteBackup(&b, header, [][]byte{sampleFile(t, 0), sampleFile(t, 1)}); err != nil {
+	read := func(shard int) ([]byte, error) {
+		if shard >= 2 {
+			return nil, fs.ErrNotExist
+		}
+		return sampleFile(t, shard), nil
+	}
+	if err := WriteBackup(&b, header, read); err != nil && header.Shards == 2 {
 		t.Fatal(err)
 	}
 	return b.Bytes()
@@ -113,11 +119,12 @@ func TestABackupThatContradictsItselfIsRefused(t *testing.T) {
 }
 
 func TestStores(t *testing.T) {
-	for _, store := range []Store{Dir(t.TempDir() + "/new"), &Memory{}} {
+	for _, store := range []Store{NewDir(t.TempDir() + "/new"), &Memory{}} {
 		err := errors.Join(
 			store.Prune(func(uint64) bool { return true }),
 			store.Write(1, []int{0}, [][]byte{{1}}),
 			store.Write(2, []int{0, 5}, [][]byte{{2}, {3}}),
+			store.Sync(2),
 			store.Prune(func(id uint64) bool { return id == 1 }))
 		_, pruned := store.Read(1, 0)
 		if kept, _ := store.Read(2, 5); err != nil || !errors.Is(pruned, fs.ErrNotExist) || !bytes.Equal(kept, []byte{3}) {

@@ -66,7 +66,7 @@ func Decode(m *throngv1.CheckpointManifest, shard int, file []byte) ([]byte, err
 }
 
 func open(m *throngv1.CheckpointManifest, shard int, file []byte) (header *throngv1.CheckpointHeader, packed []byte, err error) {
-	if err := checkPreamble(file, fileMagic, "checkpoint"); err != nil {
+	if err := checkPreamble(file, fileMagic, "checkpoint", Version); err != nil {
 		return nil, nil, err
 	}
 	header = &throngv1.CheckpointHeader{}

@@ -8,9 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/gofrs/flock"
 
+	"github.com/throng-sim/throng/internal/base/durable"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -21,11 +23,13 @@ type Folder struct {
 	path string
 	lock *flock.Flock
 	mark *os.File
+	// version is that of the identity on disk, and zero until one has been read or written.
+	version uint32
 }
 
 // OpenFolder creates a data folder if need be, and locks it.
 func OpenFolder(path string) (*Folder, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
+	if err := durable.MakeDir(path); err != nil {
 		return nil, fmt.Errorf("cannot create the data folder: %w", err)
 	}
 	f := &Folder{path: path, lock: flock.New(filepath.Join(path, "lock"))}
@@ -36,6 +40,7 @@ func OpenFolder(path string) (*Folder, error) {
 		return nil, fmt.Errorf("the data folder %s is locked: another node is using it", path)
 	}
 	var err error
+	_ = os.RemoveAll(f.spoolDir()) // What a crash has left there only takes room.
 	if f.mark, err = os.OpenFile(filepath.Join(path, "replaying"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot write to the data folder: %w", err), f.lock.Unlock())
 	}
@@ -46,7 +51,31 @@ func OpenFolder(path string) (*Folder, error) {
 func (f *Folder) Close() error { return errors.Join(f.mark.Close(), f.lock.Unlock()) }
 
 // Store holds the folder's checkpoints.
-func (f *Folder) Store() Store { return Dir(filepath.Join(f.path, "checkpoints")) }
+func (f *Folder) Store() Store {
+	d := NewDir(filepath.Join(f.path, "checkpoints"))
+	d.beforePack = f.upgrade
+	return d
+}
+
+// upgrade raises the folder's version. That waits for the first pack, so that a
+// node which was refused for its build can still go back to the build before.
+func (f *Folder) upgrade() error {
+	if f.version == 0 || f.version == FolderVersion {
+		return nil
+	}
+	identity, err := f.Identity()
+	if err != nil {
+		return err
+	}
+	return f.SetIdentity(identity)
+}
+
+func (f *Folder) spoolDir() string { return filepath.Join(f.path, "spool") }
+
+// Spool returns an empty store in which to gather a backup. Pruning it frees its room.
+func (f *Folder) Spool(slot int) Store {
+	return NewDir(filepath.Join(f.spoolDir(), strconv.Itoa(slot)))
+}
 
 // LogDir is where the log belongs.
 func (f *Folder) LogDir() string { return filepath.Join(f.path, "log") }
@@ -60,7 +89,8 @@ func (f *Folder) Identity() (*throngv1.NodeIdentity, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err = checkPreamble(data, identityMagic, "identity"); err == nil {
+	if err = checkPreamble(data, identityMagic, "identity", FolderVersion); err == nil {
+		f.version = binary.LittleEndian.Uint32(data[8:])
 		_, err = cutMessage(data[preambleBytes:], identity)
 	}
 	if err != nil {
@@ -72,19 +102,14 @@ func (f *Folder) Identity() (*throngv1.NodeIdentity, error) {
 // SetIdentity replaces the identity, all or nothing.
 func (f *Folder) SetIdentity(identity *throngv1.NodeIdentity) error {
 	path := filepath.Join(f.path, "identity")
-	data, err := appendMessage(appendPreamble(nil, identityMagic, Version), identity)
+	data, err := appendMessage(appendPreamble(nil, identityMagic, FolderVersion), identity)
 	if err == nil {
-		err = writeSynced(path+".new", data)
-	}
-	if err == nil {
-		err = os.Rename(path+".new", path)
-	}
-	if err == nil {
-		err = syncDir(f.path)
+		err = durable.WriteFile(path, data)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write to the data folder: %w", err)
 	}
+	f.version = FolderVersion
 	return nil
 }
 

@@ -17,8 +17,13 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Version is the format that this build writes, and the highest that it reads.
-const Version = 1
+// The formats that this build writes, and the highest that it reads.
+const (
+	// Version is that of checkpoint files, packs and backups.
+	Version = 1
+	// FolderVersion is that of a data folder, and stands in its identity. Version 1 has no packs.
+	FolderVersion = 2
+)
 
 // The ways in which a file can be unreadable.
 var (
@@ -40,15 +45,15 @@ func appendPreamble(dst []byte, magic string, version uint32) []byte {
 }
 
 // checkPreamble trusts the version only under its checksum, so that a flipped bit does not pass for a newer format.
-func checkPreamble(data []byte, magic, noun string) error {
+func checkPreamble(data []byte, magic, noun string, highest uint32) error {
 	if len(data) < preambleBytes || string(data[:8]) != magic {
 		return fmt.Errorf("%w, or not a Throng %s", ErrDamaged, noun)
 	}
 	if crc32.Checksum(data[:12], castagnoli) != binary.LittleEndian.Uint32(data[12:]) {
 		return errChecksum
 	}
-	if version := binary.LittleEndian.Uint32(data[8:]); version > Version {
-		return fmt.Errorf("%w (%d, not %d)", ErrNewerFormat, version, Version)
+	if version := binary.LittleEndian.Uint32(data[8:]); version > highest {
+		return fmt.Errorf("%w (%d, not %d)", ErrNewerFormat, version, highest)
 	}
 	return nil
 }
@@ -63,6 +68,18 @@ func appendFrame(dst, body []byte) []byte {
 	start := len(dst)
 	dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(body))), body...)
 	return binary.LittleEndian.AppendUint32(dst, crc32.Checksum(dst[start:], castagnoli))
+}
+
+// writeFrame is like appendFrame, but does not copy the body.
+func writeFrame(w io.Writer, body []byte) error {
+	length := binary.LittleEndian.AppendUint32(nil, uint32(len(body)))
+	sum := crc32.Update(crc32.Checksum(length, castagnoli), castagnoli, body)
+	for _, data := range [][]byte{length, body, binary.LittleEndian.AppendUint32(nil, sum)} {
+		if _, err := w.Write(data); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func appendMessage(dst []byte, m proto.Message) ([]byte, error) {

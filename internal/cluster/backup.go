@@ -9,79 +9,75 @@ import (
 
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster/runner"
+	"github.com/throng-sim/throng/internal/cluster/saving"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// MakeBackup sets Backup and Files. It holds every input that was acknowledged before the call.
-func (r *Request) MakeBackup() {
+// MakeBackup sets Backup, and writes the files of its checkpoint to a spool, a few at a time.
+// The backup holds every input that was acknowledged before the call.
+func (r *Request) MakeBackup(spool checkpoint.Store) {
 	q := r.queue
 	if !q.durable {
-		r.backupFromMemory()
+		r.backupFromMemory(spool)
 		return
 	}
 	// If the latest checkpoint is damaged, or is pruned meanwhile, a new one will do.
 	again := func() {
-		r.checkpoint(func() {
-			r.collectBackup(func() { r.finish(errors.New("no sound copy of the checkpoint could be fetched")) })
-		})
+		r.checkpoint(func() { r.collectBackup(spool, r.finish) })
 	}
 	r.barrier(func() {
 		if q.state.Checkpoint() == nil {
 			again()
 		} else {
-			r.collectBackup(again)
+			r.collectBackup(spool, func(error) { again() })
 		}
 	})
 }
 
-func (r *Request) collectBackup(failed func()) {
+func (r *Request) collectBackup(spool checkpoint.Store, missing func(error)) {
 	q, m := r.queue, r.queue.state.Checkpoint()
 	r.Backup = q.backupHeader(m)
 	shards := make([]int, q.world().Shards())
 	for i := range shards {
 		shards[i] = i
 	}
-	q.fetcher.Fetch(m, shards, func() bool { return !r.over }, func(files [][]byte) {
-		r.Files = files
-		if slices.ContainsFunc(files, func(file []byte) bool { return file == nil }) {
-			failed()
-		} else {
+	q.fetcher.Copy(m, shards, spool, func() bool { return !r.over }, func(err error) {
+		switch {
+		case err == nil:
 			r.succeed()
+		case errors.Is(err, saving.ErrUnwritten):
+			r.finish(fmt.Errorf("the node gathers a backup in its data folder, and %w", err))
+		default:
+			missing(fmt.Errorf("no sound copy of the checkpoint could be fetched: %w", err))
 		}
 	})
 }
 
 // backupFromMemory makes the checkpoint that a lone node without a data folder lacks.
-func (r *Request) backupFromMemory() {
+func (r *Request) backupFromMemory(spool checkpoint.Store) {
 	q := r.queue
 	r.ask(runner.TopicStates, nil, func() {
 		m := &throngv1.CheckpointManifest{Id: 1, Tick: r.Tick, Stamp: q.env.Random()}
 		r.Backup = q.backupHeader(m)
 		loads, states := slices.Clone(q.roster.Loads()), r.Answers[0]
-		var (
-			saved throngv1.ShardStates
-			err   error
-		)
+		r.Answers = nil
+		var err error
 		q.env.Background(func() {
+			var saved throngv1.ShardStates
 			err = proto.Unmarshal(states, &saved)
 			for shard := 0; shard < len(saved.States) && err == nil; shard++ {
-				saved.States[shard], err = checkpoint.Encode(m, shard, loads[shard].Entities, saved.States[shard])
+				var file []byte
+				if file, err = checkpoint.Encode(m, shard, loads[shard].Entities, saved.States[shard]); err == nil {
+					err = spool.Write(m.Id, []int{shard}, [][]byte{file})
+				}
+				saved.States[shard] = nil
 			}
-		}, func() {
-			if !r.over {
-				r.Files = saved.States
-				r.finish(err)
-			}
-		})
+		}, func() { r.finish(err) })
 	})
 }
 
 func (q *requestQueue) backupHeader(m *throngv1.CheckpointManifest) *throngv1.BackupHeader {
-	s := q.state
-	return &throngv1.BackupHeader{
-		Id: fmt.Sprintf("%016x", q.env.Random()), ClusterId: s.ClusterId, Simulation: q.world().Schema().Simulation,
-		Build: q.roster.Self().Build, CreatedUnix: q.env.Now().Unix(), History: s.History, Scenario: s.Scenario, Shards: uint32(q.world().Shards()),
-		Checkpoint: &throngv1.CheckpointManifest{Id: m.Id, Tick: m.Tick, Stamp: m.Stamp, Bytes: m.Bytes},
-		Sealed:     s.Sealed, Runs: slices.Clone(s.RunsAfter(m.Tick)), Switches: slices.Clone(s.Switches), Halt: s.Halt, Ended: s.Ended,
-	}
+	h := q.state.BackupHeader(m, q.env.Random(), q.env.Now())
+	h.Simulation, h.Build = q.world().Schema().Simulation, q.roster.Self().Build
+	return h
 }

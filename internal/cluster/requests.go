@@ -25,9 +25,7 @@ type Request struct {
 	Answers [][]byte
 	Report  contract.Report
 	Moved   int
-	// Backup and Files are what [checkpoint.WriteBackup] takes.
-	Backup *throngv1.BackupHeader
-	Files  [][]byte
+	Backup  *throngv1.BackupHeader
 
 	queue *requestQueue
 	done  func(*Request, error)

@@ -3,14 +3,12 @@ package node
 import (
 	"context"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -125,13 +123,4 @@ func (n *Node) Remove(ctx context.Context, node string) error {
 func (n *Node) Checkpoint(ctx context.Context) (uint64, error) {
 	r, err := n.request(ctx, (*cluster.Request).Checkpoint)
 	return r.Tick, err
-}
-
-// Backup writes the last checkpoint and the log since. It gathers all of it first, so a slow writer holds nothing up.
-func (n *Node) Backup(ctx context.Context, w io.Writer) error {
-	r, err := n.request(ctx, (*cluster.Request).MakeBackup)
-	if err != nil {
-		return err
-	}
-	return checkpoint.WriteBackup(w, r.Backup, r.Files)
 }

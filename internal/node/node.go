@@ -54,6 +54,9 @@ type Node struct {
 	gateway                      atomic.Pointer[actor.PID]
 	gatewayBytes, gatewayDropped atomic.Uint64
 
+	// backupSlots has the numbers of the spools that no backup is using.
+	backupSlots chan int
+
 	starting sync.Once
 	done     chan struct{}
 }
@@ -65,7 +68,7 @@ func New(cfg Config) (_ *Node, err error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	n := &Node{cfg: cfg, done: make(chan struct{})}
+	n := &Node{cfg: cfg, done: make(chan struct{}), backupSlots: newBackupSlots()}
 	n.program = &program{node: n, handlers: map[string]handler{}, known: make(chan struct{})}
 	defer func() {
 		if err != nil {

@@ -3,6 +3,7 @@ package node
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -34,6 +35,12 @@ func (n *Node) openStorage(core *cluster.Config) (err error) {
 		core.Store, core.Durable = n.folder.Store(), true
 		if err := n.checkFolder(); err != nil {
 			return err
+		}
+		if err := n.checkLog(); err != nil {
+			return err
+		}
+		if cfg.Paused && p.identity.ClusterId != "" {
+			cfg.Log.Warn().Msg("--paused does not apply, since the data folder already has a world; it resumes as it was, and coordinator pause stops it")
 		}
 	}
 	id := p.identity
@@ -80,6 +87,26 @@ func (n *Node) checkFolder() error {
 	return err
 }
 
+// checkLog reads the whole log. A node of a cluster sets a damaged one aside, and so takes a new ID and
+// gets the log as a newcomer does. So does a node that has no world to lose.
+func (n *Node) checkLog() error {
+	dir := n.folder.LogDir()
+	err := raftlog.Verify(dir)
+	if !errors.Is(err, raftlog.ErrDamaged) {
+		return err
+	}
+	if n.network == nil && n.program.identity.ClusterId != "" {
+		return fmt.Errorf("%w; restore a backup into an empty folder", err)
+	}
+	kept, failure := raftlog.SetAside(dir)
+	if failure != nil {
+		return errors.Join(err, failure)
+	}
+	n.cfg.Log.Error().Err(err).Str("kept", kept).
+		Msg("the log is damaged; this node gets it again if the other nodes have a majority, and otherwise you must restore a backup")
+	return nil
+}
+
 // defaultName ends in part of the ID for a node of a cluster, since several may share a machine.
 func defaultName(clustered bool, id string) string {
 	name, _ := os.Hostname()
@@ -124,6 +151,8 @@ func (n *Node) restore(store checkpoint.Store) (*throngv1.BackupHeader, error) {
 		h.Sealed, h.Ended = *stop, false
 		h.Runs = slices.DeleteFunc(h.Runs, func(run *throngv1.InputRun) bool { return run.Tick > *stop })
 		h.Switches = slices.DeleteFunc(h.Switches, func(sw *throngv1.ProcessorSwitch) bool { return sw.Tick > *stop })
+	} else if stop != nil && *stop > h.Sealed {
+		n.cfg.Log.Warn().Msgf("the backup's log ends at tick %d, so the ticks from there to %d run without the inputs that the world had", h.Sealed, *stop)
 	}
 	var unwritten error
 	err = backup.Files(func(header *throngv1.CheckpointHeader, file []byte) error {
@@ -132,6 +161,9 @@ func (n *Node) restore(store checkpoint.Store) (*throngv1.BackupHeader, error) {
 	})
 	if err != nil && unwritten == nil {
 		return nil, fmt.Errorf("it is %w", err)
+	}
+	if err == nil {
+		err = store.Sync(h.Checkpoint.Id)
 	}
 	p.backup, p.identity.BackupId = h.Scenario, h.Id
 	return h, err

@@ -54,6 +54,8 @@ func Run(ctx context.Context, sims []contract.Simulation, defaultName string, ar
 type flags struct {
 	scenario, restore   string
 	set                 []string
+	backupTo            string
+	shardsFrom          []string
 	ticks, every        cli.Count
 	hasTicks            bool
 	series              string
@@ -99,6 +101,9 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 			if cmd.Flags().Changed("every") && f.series == "" {
 				return errors.New("--every needs --series FILE")
 			}
+			if f.backupTo != "" || len(f.shardsFrom) > 0 {
+				return backUpFolder(f, cmd.OutOrStdout())
+			}
 			return run(cmd.Context(), f, known, cmd.OutOrStdout(), cli.NewConsole(cmd.ErrOrStderr()))
 		},
 	}
@@ -110,6 +115,8 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 	set.StringVar(&f.scenario, "scenario", "", "a YAML or JSON `FILE`, or the name of a simulation for its default scenario")
 	set.StringArrayVar(&f.set, "set", nil, "override one scenario value, as `PATH=VALUE`; repeatable")
 	set.StringVar(&f.restore, "restore", "", "start from the backup in `FILE`; with --ticks, replay its log to that tick")
+	set.StringVar(&f.backupTo, "backup-to", "", "write a backup of a stopped node's --data-dir to `FILE`, and exit")
+	set.StringArrayVar(&f.shardsFrom, "shards-from", nil, "with --backup-to, another stopped node's `DIR` for the shards that --data-dir lacks; repeatable")
 	set.Var(&f.ticks, "ticks", "stop after tick N and print the report")
 	set.StringVar(&f.series, "series", "", "write the stats of every Nth tick to `FILE`, as CSV")
 	set.Var(&f.every, "every", "the ticks between two rows of --series")

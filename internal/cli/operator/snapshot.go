@@ -3,18 +3,16 @@ package operator
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
 
+	"github.com/throng-sim/throng/internal/base/durable"
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cli"
 	pb "github.com/throng-sim/throng/proto/throng/v1"
@@ -52,18 +50,14 @@ func (a *app) snapshotCommand() *cobra.Command {
 }
 
 func (a *app) saveBackup(ctx context.Context, path string) (info checkpoint.BackupInfo, err error) {
-	if old, err := os.Stat(path); err == nil && !old.Mode().IsRegular() {
-		return info, fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-*")
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return info, fmt.Errorf("cannot write %s: %w", path, failure.Err)
-	} else if err != nil {
-		return info, err
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
+	err = durable.Replace(path, func(file *os.File) error {
+		info, err = a.receiveBackup(ctx, file)
+		return err
+	})
+	return info, err
+}
 
+func (a *app) receiveBackup(ctx context.Context, file *os.File) (info checkpoint.BackupInfo, err error) {
 	var received atomic.Uint64
 	defer a.console.Progress(func() string { return "received " + byteSize(received.Load()) })()
 	err = a.try(ctx, callPolicy{}, func(ctx context.Context, client operatorClient) error {
@@ -91,10 +85,7 @@ func (a *app) saveBackup(ctx context.Context, path string) (info checkpoint.Back
 	if info, err = checkpoint.InspectBackup(bufio.NewReader(io.NewSectionReader(file, 0, int64(received.Load())))); err != nil {
 		return info, fmt.Errorf("the backup did not arrive whole: %w", err)
 	}
-	if err := errors.Join(file.Sync(), file.Close()); err != nil {
-		return info, err
-	}
-	return info, os.Rename(file.Name(), path)
+	return info, nil
 }
 
 func (a *app) inspectBackup(path string) error {

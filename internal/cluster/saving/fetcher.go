@@ -12,8 +12,11 @@ import (
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// fetchWindow is how many files one fetch has under way.
-const fetchWindow = 4
+// A fetch has about windowBytes under way, in at least minWindow and at most maxWindow files.
+const (
+	windowBytes          = 4 << 20
+	minWindow, maxWindow = 4, 32
+)
 
 // Fetcher gets checkpoint files for a recovery, a second copy or a backup, and serves this node's
 // files to others. It verifies every file, also one from its own disk, before anyone uses it.
@@ -34,10 +37,17 @@ type fetch struct {
 	shards   []int
 	sources  func(shard int) []uint64
 	wanted   func() bool
-	done     func(files [][]byte)
+	// keep takes each sound file, on the disk's lane.
+	keep func(index int, file []byte) error
+	// done gets the first reason for which a file was not kept.
+	done func(error)
+	// whole is set if the fetch is of no use without all its files.
+	whole bool
 
-	files   [][]byte
+	err     error
 	started int
+	// largest is the size of the largest file so far.
+	largest int
 	active  []*transfer
 	// blamed lists the sources that have been reported for a bad file.
 	blamed []uint64
@@ -50,6 +60,8 @@ type transfer struct {
 	key     parcel.Key
 	// checking is set while the disk's lane has it.
 	checking, over bool
+	// failure is why the last source gave nothing.
+	failure error
 }
 
 type fileRequest struct {
@@ -60,12 +72,30 @@ type fileRequest struct {
 // Fetch calls done with the file of each shard, or nil where no node has a sound one. It is dropped
 // as soon as wanted returns false.
 func (ft *Fetcher) Fetch(m *throngv1.CheckpointManifest, shards []int, wanted func() bool, done func([][]byte)) {
-	ft.fetchFrom(m, shards, ft.holders(m), wanted, done)
+	files := make([][]byte, len(shards))
+	keep := func(i int, file []byte) error {
+		files[i] = file
+		return nil
+	}
+	ft.start(&fetch{manifest: m, shards: shards, sources: ft.holders(m), wanted: wanted, keep: keep, done: func(error) { done(files) }})
 }
 
-// fetchFrom is like Fetch, but tries only some sources.
-func (ft *Fetcher) fetchFrom(m *throngv1.CheckpointManifest, shards []int, sources func(int) []uint64, wanted func() bool, done func([][]byte)) {
-	ft.fetches = append(ft.fetches, &fetch{manifest: m, shards: shards, sources: sources, wanted: wanted, done: done, files: make([][]byte, len(shards))})
+// ErrUnwritten marks the failure of the store that a copy goes to, as against that of a source or a link.
+var ErrUnwritten = errors.New("cannot write the checkpoint")
+
+// Copy is like Fetch, but writes each file to a store as it comes, and ends at the first that fails.
+func (ft *Fetcher) Copy(m *throngv1.CheckpointManifest, shards []int, to checkpoint.Store, wanted func() bool, done func(error)) {
+	ft.copyFrom(m, shards, ft.holders(m), to, wanted, done)
+}
+
+// copyFrom is like Copy, but tries only some sources.
+func (ft *Fetcher) copyFrom(m *throngv1.CheckpointManifest, shards []int, sources func(int) []uint64, to checkpoint.Store, wanted func() bool, done func(error)) {
+	keep := func(i int, file []byte) error { return to.Write(m.Id, shards[i:i+1], [][]byte{file}) }
+	ft.start(&fetch{manifest: m, shards: shards, sources: sources, wanted: wanted, keep: keep, done: done, whole: true})
+}
+
+func (ft *Fetcher) start(f *fetch) {
+	ft.fetches = append(ft.fetches, f)
 	ft.Env.WakeAt(ft.Env.Now())
 }
 
@@ -100,14 +130,22 @@ func (ft *Fetcher) Advance() {
 		}
 		ft.fetches = slices.Delete(ft.fetches, i, i+1)
 		if wanted {
-			f.done(f.files)
+			f.done(f.err)
 		}
 	}
 }
 
 func (ft *Fetcher) advanceFetch(f *fetch) (complete bool) {
-	f.active = slices.DeleteFunc(f.active, func(t *transfer) bool { return t.over || len(t.sources) == 0 })
-	for ; len(f.active) < fetchWindow && f.started < len(f.shards); f.started++ {
+	f.active = slices.DeleteFunc(f.active, func(t *transfer) bool {
+		if !t.over && len(t.sources) == 0 && f.err == nil {
+			f.err = t.failure
+		}
+		return t.over || len(t.sources) == 0
+	})
+	if f.whole && f.err != nil {
+		return true
+	}
+	for ; len(f.active) < f.window() && f.started < len(f.shards); f.started++ {
 		// The random epoch keeps an earlier try's "no such file" from answering this one.
 		key := parcel.Key{Kind: parcel.File, Epoch: ft.Env.Random(), Tick: f.manifest.Id, Step: uint64(f.shards[f.started])}
 		f.active = append(f.active, &transfer{index: f.started, sources: f.sources(f.shards[f.started]), key: key})
@@ -122,15 +160,25 @@ func (ft *Fetcher) advanceFetch(f *fetch) (complete bool) {
 			ft.check(f, t, file)
 		} else if ft.Roster.Silence(source) > membership.Grace || ft.Mailbox.Stalled(source, t.key) > 10*membership.Grace {
 			t.sources = t.sources[1:]
+			t.failure = fmt.Errorf("shard %d did not arrive from %s: that node or the link to it is down or too slow", f.shards[t.index], ft.Roster.NameOf(source))
 		}
 	}
 	return len(f.active) == 0
 }
 
+// window is wider for small files, which would otherwise take a round trip for every few.
+func (f *fetch) window() int {
+	if f.largest == 0 {
+		return minWindow
+	}
+	usual := int(f.manifest.Bytes) / len(f.shards)
+	return min(max(windowBytes/max(f.largest, usual), minWindow), maxWindow)
+}
+
 // check verifies what a source has sent, or reads and verifies this node's own copy.
 func (ft *Fetcher) check(f *fetch, t *transfer, file []byte) {
 	shard, source := f.shards[t.index], t.sources[0]
-	var err error
+	var err, unwritten error
 	t.checking = true
 	ft.Env.Background(func() {
 		if source == ft.Roster.Boot() {
@@ -141,11 +189,19 @@ func (ft *Fetcher) check(f *fetch, t *transfer, file []byte) {
 		if err == nil {
 			_, err = checkpoint.Verify(f.manifest, shard, file)
 		}
+		if err == nil {
+			unwritten = f.keep(t.index, file)
+		}
 	}, func() {
 		t.checking, t.sources = false, t.sources[1:]
+		if err != nil {
+			t.failure = fmt.Errorf("%s has no sound copy of shard %d", ft.Roster.NameOf(source), shard)
+		}
 		switch {
+		case unwritten != nil:
+			f.err, t.over = fmt.Errorf("%w: %w", ErrUnwritten, unwritten), true
 		case err == nil:
-			f.files[t.index], t.over = file, true
+			f.largest, t.over = max(f.largest, len(file)), true
 		case errors.Is(err, checkpoint.ErrNewerFormat):
 			ft.Fail(fmt.Errorf("shard %d of the checkpoint of tick %d was %w", shard, f.manifest.Tick, err))
 			// A node that lacks shards tries again every second, and would fill the log.

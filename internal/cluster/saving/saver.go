@@ -5,6 +5,7 @@
 package saving
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -129,7 +130,7 @@ func (sv *Saver) writePiece(s *job) {
 			files[i], err = checkpoint.Encode(s.manifest, shards[i], s.entities[shards[i]], files[i])
 			size += uint64(len(files[i]))
 		}
-		if err == nil && n > 0 {
+		if err == nil {
 			err = sv.Store.Write(s.manifest.Id, shards, files)
 		}
 		clear(files)
@@ -151,20 +152,39 @@ func (sv *Saver) writePiece(s *job) {
 	})
 }
 
-// wrote notes that one node's shards are on this disk, or cannot be.
+// wrote notes that one node's shards are in this node's store, or cannot be. After the last it syncs them all.
 func (sv *Saver) wrote(s *job, err error) {
-	sv.pruned = false
 	if err != nil {
-		sv.Failed++
-		s.progress.Error = ticklog.Clip(fmt.Sprintf("node %s cannot write the checkpoint: %v", sv.Roster.Self().Name, err), 1024)
-		sv.Logger.Error().Err(err).Uint64("tick", s.manifest.Tick).Msg("cannot write the checkpoint; the earlier ones are kept")
-	} else {
-		s.left--
-		if s.left == 0 {
-			sv.Stored++
-			s.progress.Stored = true
-		}
+		sv.fail(s, fmt.Errorf("%w: %w", ErrUnwritten, err))
+		return
 	}
+	s.left--
+	if s.left > 0 {
+		sv.Heartbeat()
+		return
+	}
+	if sv.pending != s {
+		return
+	}
+	sv.Heartbeat()
+	began := sv.Env.Now()
+	sv.Env.Background(func() { err = sv.Store.Sync(s.manifest.Id) }, func() {
+		if err != nil {
+			sv.wrote(s, err)
+			return
+		}
+		sv.cost += sv.Env.Now().Sub(began)
+		sv.Stored++
+		s.progress.Stored = true
+		sv.Heartbeat()
+	})
+}
+
+// fail tells the leader that this node cannot do its part.
+func (sv *Saver) fail(s *job, err error) {
+	sv.Failed++
+	s.progress.Error = ticklog.Clip(fmt.Sprintf("node %s %v", sv.Roster.Self().Name, err), 1024)
+	sv.Logger.Error().Err(err).Uint64("tick", s.manifest.Tick).Msg("the checkpoint has failed; the earlier ones are kept")
 	sv.Heartbeat()
 }
 
@@ -176,7 +196,8 @@ func (sv *Saver) Advance() {
 	}
 	m := s.manifest
 	if sv.State.PendingCheckpoint.GetId() != m.Id {
-		sv.pending = nil
+		// The disk's lane may still have copies to write, and a prune comes after those.
+		sv.pending, sv.pruned = nil, false
 		return
 	}
 	if s.resume.After(sv.Env.Now()) {
@@ -191,15 +212,15 @@ func (sv *Saver) Advance() {
 		}
 		s.wanted[i] = nil
 		source := func(int) []uint64 { return []uint64{owner.Boot()} }
-		sv.fetcher.fetchFrom(m, shards, source, func() bool { return sv.pending == s }, func(files [][]byte) {
-			var err error
-			for i, file := range files {
-				if file == nil {
-					sv.wrote(s, fmt.Errorf("no sound copy of shard %d came from %s", shards[i], owner.Peer.Name))
-					return
-				}
+		sv.fetcher.copyFrom(m, shards, source, sv.Store, func() bool { return sv.pending == s }, func(err error) {
+			switch {
+			case err == nil:
+				sv.wrote(s, nil)
+			case errors.Is(err, ErrUnwritten):
+				sv.fail(s, err)
+			default:
+				sv.fail(s, fmt.Errorf("did not get its second copies: %w", err))
 			}
-			sv.Env.Background(func() { err = sv.Store.Write(m.Id, shards, files) }, func() { sv.wrote(s, err) })
 		})
 	}
 }

@@ -39,15 +39,17 @@ type folder struct {
 	mark   *throngv1.LogDeath
 	files  map[uint64]map[int][]byte
 	full   bool
-	// writes counts the calls that wait for the disk.
-	writes int
+	// unsynced names the checkpoints that a power cut would take.
+	unsynced map[uint64]bool
+	// syncs counts the calls that wait for the disk.
+	syncs int
 }
 
 func (f *folder) Write(id uint64, shards []int, files [][]byte) error {
-	f.writes++
 	if f.files[id] == nil {
 		f.files[id] = map[int][]byte{}
 	}
+	f.unsynced[id] = true
 	for i, shard := range shards {
 		if f.full {
 			f.files[id][shard] = files[i][:len(files[i])/2]
@@ -55,6 +57,12 @@ func (f *folder) Write(id uint64, shards []int, files [][]byte) error {
 		}
 		f.files[id][shard] = files[i]
 	}
+	return nil
+}
+
+func (f *folder) Sync(id uint64) error {
+	f.syncs++
+	delete(f.unsynced, id)
 	return nil
 }
 
@@ -94,7 +102,7 @@ func (s *sim) addMachine() *machine {
 
 func (s *sim) wipe(m *machine) {
 	s.kill(m)
-	m.folder = &folder{id: fmt.Sprintf("%s-%08x", m.name, s.rand.Uint32()), files: map[uint64]map[int][]byte{}}
+	m.folder = &folder{id: fmt.Sprintf("%s-%08x", m.name, s.rand.Uint32()), files: map[uint64]map[int][]byte{}, unsynced: map[uint64]bool{}}
 }
 
 // process is one run of a node: its core, and the core's Env and Program.
@@ -157,6 +165,7 @@ func (s *sim) kill(m *machine) {
 		s.note("%s ends", m.name)
 		p.dead, m.process = true, nil
 		delete(s.byBoot, p.boot)
+		_ = p.folder.Prune(func(id uint64) bool { return p.folder.unsynced[id] })
 	}
 }
 
@@ -273,9 +282,9 @@ func (p *process) Background(run, then func()) {
 // nextDiskJob leaves a moment between a job and its continuation, in which the process may die.
 func (p *process) nextDiskJob() {
 	p.after(p.between(100*time.Microsecond, 20*time.Millisecond), p, func() {
-		job, before := p.diskJobs[0], p.folder.writes
+		job, before := p.diskJobs[0], p.folder.syncs
 		job.run()
-		p.after(time.Millisecond+time.Duration(p.folder.writes-before)*p.machine.write, p, func() {
+		p.after(time.Millisecond+time.Duration(p.folder.syncs-before)*p.machine.write, p, func() {
 			p.diskJobs = p.diskJobs[1:]
 			if len(p.diskJobs) > 0 {
 				p.nextDiskJob()

@@ -22,6 +22,9 @@ func (s *sim) roll(build string) {
 
 func TestAPacedWorldKeepsItsRateAndIsNeverEarly(t *testing.T) {
 	s := running(t, 3, &toy{shards: 6})
+	// It counts from a seal, since at any other moment one may be due and not yet committed.
+	sealed := s.log.state.Sealed
+	s.until("a seal", func() bool { return s.log.state.Sealed > sealed })
 	began, from := s.now, s.log.state.Sealed
 	for range 600 {
 		s.run(33 * time.Millisecond)

@@ -68,6 +68,9 @@ func TestASeedRepeatsExactly(t *testing.T) {
 
 func toyChaos(t *testing.T, seed uint64) *sim {
 	model := &toy{shards: 2 + int(mix(seed)%11)}
+	if seed%8 == 3 {
+		model.ballast = ballast(100 << 10)
+	}
 	if seed%5 == 0 {
 		model.panicAt = 10 + seed%90
 	}
@@ -85,6 +88,7 @@ func (s *sim) chaos(faults int) {
 	if s.chance(0.7) {
 		s.loss, s.doubling, s.lateness = s.rand.Float64()*0.04, s.rand.Float64()*0.05, s.rand.Float64()*0.02
 	}
+	s.limitSomeLinks()
 	fast := s.chance(0.1)
 	if fast {
 		s.slowest = 20 * time.Millisecond

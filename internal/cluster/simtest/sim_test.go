@@ -47,6 +47,7 @@ type sim struct {
 	// drop, if set, loses the messages that it picks.
 	drop     func(from, to *machine, m *throngv1.ClusterMessage) bool
 	messages uint64
+	uplinks  map[*machine]*uplink
 
 	// configure adjusts each process before it starts.
 	configure func(*machine, *cluster.Config)
@@ -60,7 +61,7 @@ var epoch = time.Now()
 func newSim(t testing.TB, seed uint64, nodes int, m model) *sim {
 	s := &sim{
 		t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), model: m, now: epoch, expect: nodes,
-		byBoot: map[uint64]*process{}, cut: map[[2]*machine]bool{}, verbose: *oneSeed != 0,
+		byBoot: map[uint64]*process{}, cut: map[[2]*machine]bool{}, uplinks: map[*machine]*uplink{}, verbose: *oneSeed != 0,
 	}
 	s.checker = newChecker(s)
 	for range nodes {
@@ -160,7 +161,7 @@ func (s *sim) send(from *process, boot uint64, m *throngv1.ClusterMessage) {
 		if s.chance(s.lateness) {
 			delay = s.between(10*time.Millisecond, 600*time.Millisecond)
 		}
-		s.after(delay, to, func() { to.core.Receive(from.boot, m) })
+		s.transmit(from, m, func() { s.after(delay, to, func() { to.core.Receive(from.boot, m) }) })
 	}
 }
 

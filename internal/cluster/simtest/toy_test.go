@@ -35,6 +35,8 @@ type toy struct {
 	late bool
 	// padding is added to each batch of every tenth tick.
 	padding int
+	// ballast is added to each saved shard, and does not compress.
+	ballast []byte
 	// cost is what a shard reports for a tick.
 	cost func(shard int) time.Duration
 }
@@ -123,7 +125,7 @@ func (s *toyShard) save(to []byte) []byte {
 
 func (h *toyHost) Save(shards []int) (states [][]byte, _ error) {
 	for _, shard := range shards {
-		states = append(states, h.state[shard].save(nil))
+		states = append(states, append(h.state[shard].save(nil), h.ballast...))
 	}
 	return states, nil
 }

@@ -117,7 +117,7 @@ func (l *Log) Start(id string, network *Network, m Machine) (err error) {
 	}
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
 
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(l.dir, 2, l.logger)
+	snapshots, err := openSnapshots(l.dir, l.logger)
 	if err != nil {
 		return err
 	}

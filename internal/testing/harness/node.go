@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -275,4 +277,24 @@ func (n *Node) Do(args ...string) string {
 		n.t.Fatalf("%s through %s: %v", strings.Join(args, " "), n.Name, err)
 	}
 	return out
+}
+
+// Metric returns the sum of a metric's series.
+func (n *Node) Metric(name string) (sum float64) {
+	n.t.Helper()
+	response, err := n.client.Get("http://" + n.Address + "/metrics")
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		if line := lines.Text(); strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
+			value, err := strconv.ParseFloat(line[strings.LastIndexByte(line, ' ')+1:], 64)
+			if err != nil {
+				n.t.Fatal(err)
+			}
+			sum += value
+		}
+	}
+	return sum
 }

@@ -1,0 +1,19 @@
+package ticklog
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// BackupHeader describes a backup of a checkpoint and the log since. The caller adds the simulation and the build.
+func (s *State) BackupHeader(m *throngv1.CheckpointManifest, id uint64, now time.Time) *throngv1.BackupHeader {
+	return &throngv1.BackupHeader{
+		Id: fmt.Sprintf("%016x", id), ClusterId: s.ClusterId, CreatedUnix: now.Unix(), History: s.History,
+		Scenario: s.Scenario, Shards: uint32(len(s.Layout.GetOwners())),
+		Checkpoint: &throngv1.CheckpointManifest{Id: m.Id, Tick: m.Tick, Stamp: m.Stamp, Bytes: m.Bytes},
+		Sealed:     s.Sealed, Runs: slices.Clone(s.RunsAfter(m.Tick)), Switches: slices.Clone(s.Switches), Halt: s.Halt, Ended: s.Ended,
+	}
+}

@@ -1,0 +1,126 @@
+package raftlog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+// writeSample writes a vote, a snapshot at entry 3, and entries 2 to 6. The first three have no checksum if old is set.
+func writeSample(t *testing.T, old bool) string {
+	dir := t.TempDir()
+	s := must(openStore(dir, func(err error) { t.Error(err) }))
+	defer s.Close()
+	var stable raft.StableStore = s
+	if old {
+		stable = s.BoltStore
+	}
+	must(0, errors.Join(stable.SetUint64([]byte(termKey), 7), stable.SetUint64([]byte(voteTermKey), 7), stable.Set([]byte(candidateKey), []byte("0123456789abcdef"))))
+	for index := uint64(2); index <= 6; index++ {
+		var logs raft.LogStore = s
+		if old && index <= 4 {
+			logs = s.BoltStore
+		}
+		must(0, logs.StoreLog(&raft.Log{Index: index, Term: 7, Data: fmt.Appendf(nil, "input %d", index)}))
+	}
+	_, transport := raft.NewInmemTransport("a")
+	voters := raft.Configuration{Servers: []raft.Server{{ID: "a", Address: "a"}}}
+	sink := must(must(openSnapshots(dir, hclog.NewNullLogger())).Create(1, 3, 7, voters, 1, transport))
+	must(sink.Write([]byte("the state")))
+	must(0, sink.Close())
+	return dir
+}
+
+// contents is all that Raft would act on.
+func contents(dir string) (string, error) {
+	var text strings.Builder
+	err := scan(dir, func(r io.Reader) error {
+		_, err := io.Copy(&text, r)
+		return err
+	}, func(log *raft.Log) error {
+		fmt.Fprintln(&text, log.Index, log.Term, log.Type, string(log.Data), log.Extensions)
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	db := must(openBolt(dir, true))
+	defer db.Close()
+	meta := must(must(openSnapshots(dir, hclog.NewNullLogger())).latest())
+	fmt.Fprintln(&text, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex)
+	fmt.Fprintln(&text, must(db.GetUint64([]byte(termKey))), must(db.GetUint64([]byte(voteTermKey))), string(must(db.Get([]byte(candidateKey)))))
+	return text.String(), nil
+}
+
+func TestALogWithoutChecksumsIsRead(t *testing.T) {
+	old, want := must(contents(writeSample(t, true))), must(contents(writeSample(t, false)))
+	if old != want || !strings.Contains(want, "input 4") {
+		t.Errorf("it reads as %q, not %q", old, want)
+	}
+}
+
+func TestAFlippedBitIsNoticedOrChangesNothing(t *testing.T) {
+	dir := writeSample(t, false)
+	want, noticed := must(contents(dir)), 0
+	must(0, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		sound, f := must(os.ReadFile(path)), must(os.OpenFile(path, os.O_WRONLY, 0))
+		defer f.Close()
+		for at, b := range sound {
+			// Most of Bolt's file is unused zeros. Those in its structures lie close to other bytes.
+			if strings.Trim(string(sound[max(0, at-8):at+1]), "\x00") == "" {
+				continue
+			}
+			must(f.WriteAt([]byte{b ^ 1<<((at+at/8)%8)}, int64(at)))
+			if got, err := contents(dir); errors.Is(err, ErrDamaged) {
+				noticed++
+			} else if got != want {
+				t.Errorf("a flip in byte %d of %s gave %q, %v", at, entry.Name(), got, err)
+			}
+			must(f.WriteAt([]byte{b}, int64(at)))
+		}
+		return nil
+	}))
+	if noticed == 0 {
+		t.Error("no flip was noticed")
+	}
+}
+
+func TestALogWhoseEndWasTakenBackIsSound(t *testing.T) {
+	dir := writeSample(t, false)
+	s := must(openStore(dir, func(err error) { t.Error(err) }))
+	must(0, errors.Join(s.DeleteRange(5, 6), s.Close(), Verify(dir)))
+}
+
+func TestALargeCallOutlastsItsDeadlineAndAnIdleConnectionDoesNot(t *testing.T) {
+	near, far := net.Pipe()
+	c := &scaledConn{Conn: near}
+	defer c.Close()
+	must(0, c.SetDeadline(time.Now()))
+	if _, err := c.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("with nothing sent, a read gave %v", err)
+	}
+	must(0, c.SetDeadline(time.Time{}))
+	go func() {
+		// The deadline passes halfway through the request, and again before the answer.
+		for range 2 {
+			must(io.CopyN(io.Discard, far, 1<<20))
+			must(0, c.SetDeadline(time.Now()))
+		}
+		must(far.Write([]byte{1}))
+	}()
+	must(c.Write(make([]byte, 2<<20)))
+	must(c.Read(make([]byte, 1)))
+}
