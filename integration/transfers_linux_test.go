@@ -3,6 +3,8 @@ package integration
 import (
 	"fmt"
 	"os/exec"
+	"slices"
+	"strings"
 	"testing"
 
 	"connectrpc.com/connect"
@@ -69,8 +71,14 @@ func (ns namespaces) sentBytes(n *harness.Node) (bytes float64) {
 func TestSlowLinksCarryCheckpointsOnceAndShow(t *testing.T) {
 	t.Parallel()
 	_, c := checkpointOnSlowLinks(t, 150_000, 20)
-	if rate := c.Nodes[0].Metric("throng_link_bytes_per_second"); rate == 0 {
-		t.Error("the metrics have no rate")
+	n := c.Nodes[0]
+	n.Await("the slow link", func(s *throngv1.Status) bool {
+		return slices.ContainsFunc(s.Slow, func(part *throngv1.SlowPart) bool {
+			return part.Kind == "link" && part.Node == n.Name && strings.Contains(part.Detail, "Mbit/s to n2")
+		})
+	})
+	if n.Metric("throng_link_bytes_per_second") == 0 || n.Metric(`throng_slow{kind="link"}`) != 1 {
+		t.Error("the metrics do not show it")
 	}
 }
 
@@ -79,7 +87,10 @@ func BenchmarkCheckpointsOfAMillionOn100Mbit(b *testing.B) {
 		ratio, c := checkpointOnSlowLinks(b, 1_000_000, 100)
 		b.ReportMetric(ratio, "sent/size")
 		b.ReportMetric(float64(c.Nodes[0].Status().GetCheckpoint().GetBytes())/(1<<20), "MiB/checkpoint")
-		harness.Terminate(c.Nodes...)
+		b.Log(c.Nodes[0].Status().GetSlow())
+		for _, n := range c.Nodes {
+			n.Kill()
+		}
 	}
 }
 

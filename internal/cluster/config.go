@@ -111,6 +111,9 @@ type Config struct {
 	StopAfter       *uint64
 	CheckpointEvery time.Duration
 
+	// SlowLinks is [membership.GaugesConfig.SlowLinks].
+	SlowLinks func() []string
+
 	Env     Env
 	Log     Log
 	Store   checkpoint.Store

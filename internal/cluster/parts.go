@@ -29,7 +29,7 @@ func New(cfg Config) *Core {
 		Save: c.saver.Begin, Fetch: c.fetcher.Fetch, Heartbeat: c.heartbeat, Fail: c.Fail, Stopped: c.Stopped,
 	}}
 	c.gauges = &membership.Gauges{GaugesConfig: membership.GaugesConfig{
-		Env: c.env, Log: cfg.Log, Roster: c.roster, Logger: cfg.Logger, Worked: c.runner.Worked,
+		Env: c.env, Log: cfg.Log, Roster: c.roster, Logger: cfg.Logger, Worked: c.runner.Worked, SlowLinks: cfg.SlowLinks,
 	}}
 	c.joiner = &membership.Joiner{JoinerConfig: membership.JoinerConfig{
 		FolderCluster: cfg.ClusterID, FolderScenario: cfg.Scenario,

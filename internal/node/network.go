@@ -166,6 +166,15 @@ func (n *Node) LinkLoads() []transport.LinkLoad {
 	return n.network.actors.Load().Loads()
 }
 
+func (n *Node) slowLinks() (links []string) {
+	for _, load := range n.LinkLoads() {
+		if load.Slow() {
+			links = append(links, fmt.Sprintf("%.0f Mbit/s to %s", load.Rate*8/1e6, load.Node))
+		}
+	}
+	return links
+}
+
 // flush gives the last heartbeat a moment to leave. If it does not, the others wait a second longer.
 func (w *network) flush() { time.Sleep(20 * time.Millisecond) }
 

@@ -83,7 +83,7 @@ func New(cfg Config) (_ *Node, err error) {
 	core := cluster.Config{
 		APIAddress: cfg.APIAddress, Workers: cmp.Or(cfg.Workers, runtime.GOMAXPROCS(0)), HasScenario: cfg.Scenario != nil,
 		Expect: cfg.Expect, Fast: cfg.Fast, Paused: cfg.Paused, StopAfter: cfg.StopAfter,
-		CheckpointEvery: cmp.Or(cfg.CheckpointEvery, 10*time.Second), Program: n.program, Logger: cfg.Log,
+		CheckpointEvery: cmp.Or(cfg.CheckpointEvery, 10*time.Second), Program: n.program, Logger: cfg.Log, SlowLinks: n.slowLinks,
 	}
 	if len(cfg.Join) == 0 {
 		core.Expect = max(core.Expect, 1)

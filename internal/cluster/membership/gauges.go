@@ -2,6 +2,7 @@ package membership
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -37,15 +38,17 @@ type GaugesConfig struct {
 	Logger zerolog.Logger
 	// Worked is the time that the simulation's jobs have taken so far.
 	Worked func() time.Duration
+	// SlowLinks names the peers to which this node's links are slow, with their rates. It may be nil.
+	SlowLinks func() []string
 }
 
-// Gauges measure this node's disk and its share of the processor. Each node judges itself and says so in
+// Gauges measure this node's disk, its links and its share of the processor. Each node judges itself and says so in
 // its heartbeats, so a verdict outlasts a change of leader, and ends with the process.
 type Gauges struct {
 	GaugesConfig
 
-	// disk and node are nil unless that part is slow. The times are zero unless it looks so.
-	disk, node           *throngv1.SlowPart
+	// disk, link and node are nil unless that part is slow. The times are zero unless it looks so.
+	disk, link, node     *throngv1.SlowPart
 	diskSince, nodeSince time.Time
 
 	// wanted is how long the node has had work to do since the last sample, and worked and cpu are totals.
@@ -74,6 +77,7 @@ func (g *Gauges) Poll(now time.Time) {
 	if !g.sampled.IsZero() {
 		g.busy, g.cores = min(1, g.wanted.Seconds()/elapsed.Seconds()), (cpu-g.cpu).Seconds()/elapsed.Seconds()
 		g.judgeDisk(now)
+		g.judgeLinks()
 		g.judgeNode(now)
 	}
 	g.sampled, g.wanted, g.cpu = now, 0, cpu
@@ -96,6 +100,17 @@ func (g *Gauges) judgeDisk(now time.Time) {
 	} else if g.disk != nil {
 		g.disk = nil
 		g.Logger.Info().Msg("the disk is fast enough again")
+	}
+}
+
+func (g *Gauges) judgeLinks() {
+	if g.SlowLinks == nil {
+		return
+	}
+	if links := g.SlowLinks(); len(links) > 0 {
+		g.set(&g.link, SlowLink, "transfers from %s wait for the network, which carries %s", strings.Join(links[:min(len(links), 4)], " and "))
+	} else {
+		g.link = nil
 	}
 }
 
@@ -162,7 +177,7 @@ func (g *Gauges) set(part **throngv1.SlowPart, kind, format string, figure any) 
 func (g *Gauges) Describe(h *throngv1.NodeHeartbeat) {
 	write, stored := g.Log.Disk()
 	h.LogWriteNs, h.StoredIndex, h.Busy, h.Cores = uint64(write), stored, float32(g.busy), float32(g.cores)
-	for _, part := range []*throngv1.SlowPart{g.disk, g.node} {
+	for _, part := range []*throngv1.SlowPart{g.disk, g.link, g.node} {
 		if part != nil {
 			h.Slow = append(h.Slow, part)
 		}
