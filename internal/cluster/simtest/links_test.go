@@ -55,11 +55,13 @@ func (s *sim) transmit(from *process, m *throngv1.ClusterMessage, crossed func()
 		crossed()
 		return
 	}
-	lane := 0
-	if part := m.GetPart(); part != nil && parcel.KeyOf(part.Key).Kind == parcel.Batch {
-		lane = 1
-	} else if part != nil {
+	var lane int
+	switch part := m.GetPart(); {
+	case part == nil:
+	case parcel.KeyOf(part.Key).Kind != parcel.Batch:
 		lane = 2
+	case len(part.Data) > 16<<10:
+		lane = 1
 	}
 	u.lanes[lane] = append(u.lanes[lane], transmission{from, proto.Size(m), crossed})
 	s.transmitNext(u)
