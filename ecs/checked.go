@@ -2,10 +2,11 @@ package ecs
 
 import (
 	"hash/maphash"
+	"slices"
 	"unsafe"
 )
 
-// checksum is the hash of data that a processor is not supposed to change.
+// checksum is the hash of data that a processor must not change without taking write access.
 type checksum struct {
 	state *typeState
 	rows  span // no chunk for a resource
@@ -23,7 +24,8 @@ func (p *Processor) takeChecksums() {
 	}
 	for _, q := range p.queries {
 		for _, t := range q.terms {
-			if t.access != readAccess || t.concurrent {
+			// A sparse or shared value has a fixed address, so a pointer to one can be kept.
+			if t.access == noAccess || t.concurrent || (t.access == writeAccess && t.Kind != KindFragment) {
 				continue
 			}
 			q.spans(func(rows span) bool {
@@ -41,7 +43,8 @@ func (p *Processor) takeChecksums() {
 	}
 }
 
-func (p *Processor) verifyChecksums() {
+// verifyChecksums panics if the run that began at a version has written without leaving a mark.
+func (p *Processor) verifyChecksums(began uint64) {
 	for _, c := range p.checksum {
 		s := c.state
 		marked := s.resource.version
@@ -49,10 +52,28 @@ func (p *Processor) verifyChecksums() {
 			marked = *s.mark(c.rows.chunk)
 		}
 		// The processor may have had write access too, through another query or a view.
-		if marked != p.world.store.version && c.compute() != c.sum {
-			panic(misuse("%s was written through read-only access: declare it with %s", s, declaration("Write", s.elementType)))
+		if marked >= began || c.compute() == c.sum {
+			continue
 		}
+		if s.Kind == KindFragment && !p.hasReadTerm(s) {
+			panic(s.keptTooLong())
+		}
+		panic(misuse("%s was written through read-only access: declare it with %s", s, declaration("Write", s.elementType)))
 	}
+	if slices.ContainsFunc(p.queries, func(q *Query) bool { return q.watching }) {
+		p.world.verifyNotes()
+	}
+}
+
+// hasReadTerm reports whether any of the processor's queries has read-only access to a type.
+func (p *Processor) hasReadTerm(s *typeState) bool {
+	return slices.ContainsFunc(p.queries, func(q *Query) bool {
+		return slices.ContainsFunc(q.terms, func(t term) bool { return t.typeState == s && t.access == readAccess })
+	})
+}
+
+func (s *typeState) keptTooLong() error {
+	return misuse("%s was written through a slice or pointer that was kept past its chunk: write inside the loop body, or keep the Entity and use Find", s)
 }
 
 func (c checksum) compute() (sum uint64) {

@@ -21,6 +21,9 @@ func (st *storage) chunkOf(s span, q *Query) Chunk {
 
 func (c Chunk) first() int { return int(c.rows & 0xffff) }
 
+// mayBeRow reports whether the chunk may be that of a [Row], which no loop body bounds.
+func (c Chunk) mayBeRow() bool { return c.Len() == 1 }
+
 // Len returns the number of entities, which is from 1 to 2,048.
 func (c Chunk) Len() int { return int(c.rows >> 16) }
 
@@ -109,7 +112,7 @@ func (s *typeState) find(ctx *Context, e Entity, q *Query, write bool) unsafe.Po
 	if at.chunk == nil {
 		return nil
 	}
-	return s.reach(at.chunk, at.lo, q, write)
+	return s.reach(at.chunk, at.lo, q, write, true)
 }
 
 func (s *typeState) column(c Chunk, q *Query, write bool) unsafe.Pointer {
@@ -131,6 +134,9 @@ func (s *typeState) rows(c Chunk, write bool, version uint64) unsafe.Pointer {
 		s.cells[c.chunk.id].version = version
 		if s.watched {
 			c.chunk.watched = 0
+			if c.mayBeRow() {
+				stamp(&c.chunk.lent, version)
+			}
 		}
 	}
 	return unsafe.Add(p, uintptr(c.first())*s.stride)
@@ -140,18 +146,22 @@ func (s *typeState) element(c Chunk, i int, q *Query, write bool) unsafe.Pointer
 	if c.query != q || c.structure != uint32(q.world.store.structure) {
 		s.refuseChunk(c, q)
 	}
-	return s.reach(c.chunk, c.row(i), q, write)
+	return s.reach(c.chunk, c.row(i), q, write, c.mayBeRow())
 }
 
-// reach returns a row's value, or nil, and records write access.
-func (s *typeState) reach(c *chunk, row int, q *Query, write bool) unsafe.Pointer {
+// reach returns a row's value, or nil, and records write access. A lasting pointer may outlive a loop.
+func (s *typeState) reach(c *chunk, row int, q *Query, write, lasting bool) unsafe.Pointer {
 	return inline(func() unsafe.Pointer {
 		version := q.world.store.version
 		if p := s.base(c.id); p != nil && (!write || (atomic.LoadUint64(&s.cells[c.id].version) == version && !s.watched)) {
 			return unsafe.Add(p, uintptr(row)*s.stride) // SAFETY: the row is in the chunk.
 		}
 		p := s.pointer(c, row)
-		if write && p != nil {
+		switch {
+		case !write || p == nil:
+		case lasting:
+			s.lend(c, version)
+		default:
 			s.touch(c, version)
 		}
 		return p

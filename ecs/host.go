@@ -3,7 +3,6 @@ package ecs
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 	"unsafe"
 
 	"github.com/throng-sim/throng/internal/base/sealed"
@@ -93,34 +92,11 @@ func (h host) AppendChildren(dst []Entity, e Entity) []Entity {
 	return dst
 }
 
-func (h host) Watch(id TypeID, watcher func(hostChunk) uint64) {
-	w := h.w
-	w.pipeline.needIdle()
-	w.host.watched, w.host.watcher = w.store.state(w.registry.byID(id)), watcher
-	w.host.watched.watched, w.pipeline.compiled = true, false
-}
-
-func (w *World) findWatching(p *Processor) {
-	for _, q := range p.queries {
-		q.watching = !p.exclusive && slices.ContainsFunc(q.terms, func(t term) bool {
-			return t.typeState == w.host.watched && t.access == writeAccess
-		})
-	}
-}
-
-// watch shows the host a chunk that a loop has just finished, if the watched type was written.
-func (w *World) watch(c *chunk) {
-	if s := w.host.watched; s.base(c.id) != nil && s.cells[c.id].version == w.store.version && c.watched == 0 {
-		c.note, c.watched = w.host.watcher(c), w.store.version
-	}
-}
-
 type hostChunk = hook.Chunk[Entity, TypeID]
 
-func (c *chunk) Serial() uint64          { return c.serial }
-func (c *chunk) Entities() []Entity      { return c.all().entities() }
-func (c *chunk) Dying() bool             { return c.arch.dying }
-func (c *chunk) Watched() (uint64, bool) { return c.note, c.watched > c.moved }
+func (c *chunk) Serial() uint64     { return c.serial }
+func (c *chunk) Entities() []Entity { return c.all().entities() }
+func (c *chunk) Dying() bool        { return c.arch.dying }
 
 func (c *chunk) state(id TypeID) *typeState {
 	if types := c.arch.store.types; int(id) < len(types) {

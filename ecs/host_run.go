@@ -92,7 +92,47 @@ func (w *World) checkCommands(buffers []*buffer) (err error) {
 			}
 		}
 	}
+	w.needNoCycleAmong(buffers)
 	return nil
+}
+
+// needNoCycleAmong plays the buffers' SetOwner commands through, and panics if together they close a cycle.
+func (w *World) needNoCycleAmong(buffers []*buffer) {
+	var links []command
+	for _, b := range buffers {
+		for _, c := range b.commands[stageSet] {
+			if c.op == opOwn {
+				links = append(links, c)
+			}
+		}
+	}
+	if len(links) < 2 {
+		return
+	}
+	built, owners := map[Entity]bool{}, map[Entity]Entity{}
+	for _, b := range buffers {
+		for _, c := range b.commands[stageCreate] {
+			built[c.entity] = true
+		}
+	}
+	for _, c := range links {
+		childLives := built[c.entity] || w.Alive(c.entity)
+		ownerIsHere := c.owner == 0 || built[c.owner] || w.store.slots.lookup(c.owner).stored()
+		if !childLives || !ownerIsHere {
+			continue // The flush drops it.
+		}
+		for above, steps := c.owner, 0; above != 0 && steps <= w.links.count()+len(owners); steps++ {
+			if above == c.entity {
+				panic(ownsItself(c.entity, c.owner))
+			}
+			next, changed := owners[above]
+			if !changed {
+				next = w.links.owner(above)
+			}
+			above = next
+		}
+		owners[c.entity] = c.owner
+	}
 }
 
 func (h host) Create(b *Bundle) (e Entity, err error) {

@@ -81,13 +81,14 @@ func (q *Query) visit(ctx *Context, s span, yield func(Chunk) bool) bool {
 			return true
 		}
 	}
+	watching := q.watching && !w.wroteWatched(s.chunk)
 	var more bool
 	if q.sparse {
 		more = q.visitRuns(s, yield)
 	} else {
 		more = yield(chunk)
 	}
-	if q.watching {
+	if watching {
 		w.watch(s.chunk)
 	}
 	return more

@@ -167,11 +167,15 @@ func (o *ownership) needNoCycle(child, owner Entity) {
 	if child == owner || len(o.children(child)) > 0 {
 		for above, steps := owner, 0; above != 0 && steps <= o.count(); steps++ {
 			if above == child {
-				panic(misuse("entity %s cannot be owned by %s, which it owns: give that one another owner first", child, owner))
+				panic(ownsItself(child, owner))
 			}
 			above = o.owner(above)
 		}
 	}
+}
+
+func ownsItself(child, owner Entity) error {
+	return misuse("entity %s cannot be owned by %s, which it owns: give that one another owner first", child, owner)
 }
 
 // stageIfDying stages all that e owns, if e is dying.

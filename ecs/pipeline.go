@@ -29,6 +29,7 @@ type Pipeline struct {
 	waves     [][]*Processor
 	pumped    []*Processor // those that can be dirty, in order
 	unsettled []string
+	began     uint64 // the version at which the last tick began
 	running   bool
 	measuring bool
 
@@ -121,7 +122,7 @@ func (pl *Pipeline) Run(tick uint64, delta float64) (err error) {
 	}
 	w := pl.world
 	w.clock.set(tick, delta)
-	pl.running = true
+	pl.running, pl.began = true, w.store.version
 	defer func() { pl.running = false }()
 	defer w.recoverTo(nil, &err)
 

@@ -243,7 +243,7 @@ func (p *Processor) execute() {
 	}
 	p.run(&p.ctx)
 	if w.config.Checked && !p.exclusive {
-		p.verifyChecksums()
+		p.verifyChecksums(version)
 	}
 	if p.lastRun != nil {
 		*p.lastRun = version

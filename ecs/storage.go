@@ -86,6 +86,8 @@ type chunk struct {
 	serial    uint64    // new each time the chunk is opened
 
 	watched, note uint64 // when the host's watcher last saw it, and what it answered
+	lent          uint64 // when a pointer for writing the watched type was last given out
+	notedSum      uint64 // of what the watcher saw, in checked mode
 }
 
 type column struct {
@@ -210,7 +212,8 @@ func (st *storage) openChunk(t *table) *chunk {
 	}
 	a.idleChunks = min(a.idleChunks, len(a.spareChunks))
 	st.serial++
-	c.table, c.index, c.serial, c.watched = t, len(t.chunks), st.serial, 0
+	c.table, c.index, c.serial = t, len(t.chunks), st.serial
+	c.watched, c.lent = 0, 0
 	t.chunks, t.tail = append(t.chunks, c), c
 	for _, v := range t.shared {
 		st.types[v.typ.ID].cells[c.id].ptr = v.ptr

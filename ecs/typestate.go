@@ -120,6 +120,14 @@ func (s *typeState) touch(c *chunk, version uint64) {
 	}
 }
 
+// lend records write access through a pointer that may outlive a loop over c.
+func (s *typeState) lend(c *chunk, version uint64) {
+	stamp(s.mark(c), version)
+	if s.watched {
+		stamp(&c.lent, version)
+	}
+}
+
 // changed returns the version at which the type last changed in c. Rows that come or go count.
 func (s *typeState) changed(c *chunk) uint64 {
 	if c.id >= len(s.cells) {

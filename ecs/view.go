@@ -76,6 +76,7 @@ func TryGet[T any](v View) (value T, ok bool) {
 
 // Edit returns the entity's T in place, and marks it as changed. It panics if there is none.
 // The pointer holds until the next structural change, or for a sparse fragment until it is removed.
+// The mark is made once, so to write in a later processor or tick, call Edit again.
 func Edit[T any](v View) *T { return (*T)(v.need(reflect.TypeFor[T](), true)) }
 
 func (v *View) needCurrent(what string) {
@@ -112,7 +113,7 @@ func (v *View) pointer(t *elementType, write bool) unsafe.Pointer {
 	}
 	p := s.pointer(v.chunk, v.row)
 	if write && p != nil {
-		s.touch(v.chunk, v.world.store.version)
+		s.lend(v.chunk, v.world.store.version)
 	}
 	return p
 }

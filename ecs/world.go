@@ -25,8 +25,9 @@ type Config struct {
 	SideBySideFrom int
 	// Logger is behind Context.Log. The default is slog's.
 	Logger *slog.Logger
-	// Checked makes a write through read-only access an error. It hashes all that a processor may
-	// read, before and after it runs, and runs one processor at a time. Turn it on in tests.
+	// Checked makes it an error to write where the world would not notice: through read-only access,
+	// or through a slice that was kept past its chunk. It hashes all that a processor may read,
+	// before and after it runs, and runs one processor at a time. Turn it on in tests.
 	Checked bool
 }
 

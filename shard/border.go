@@ -20,8 +20,10 @@ type border struct {
 	keyed               bool
 	territory           partition.Box
 
-	// scanned is a version up to which no change has left an entity in the wrong shard. It only saves work.
-	scanned uint64
+	// scanned is the version up to which changes were tested, some of them only by their notes, and
+	// confirmed the one up to which no note is relied on. They only save work, and a loaded shard has neither.
+	scanned, confirmed uint64
+
 	leavers []leaver
 	chunks  []ecsaccess.Chunk // scratch
 }
@@ -96,7 +98,7 @@ func (b *border) findLeavers() error {
 		if c.Dying() {
 			continue
 		}
-		if c.Has(positionID) && c.Changed(positionID) > b.scanned {
+		if c.Has(positionID) && c.Changed(positionID) > b.confirmed {
 			if err := b.scanPositions(c); err != nil {
 				return err
 			}
@@ -107,13 +109,21 @@ func (b *border) findLeavers() error {
 			}
 		}
 	}
+	b.confirmed = b.scanned
 	b.scanned = b.store.Version() - 1 // What the exchange changes has the present version.
 	return nil
 }
 
 func (b *border) scanPositions(c ecsaccess.Chunk) error {
 	positions, row := columnOf[partition.Point](c, positionID), 0
-	if note, current := c.Watched(); current {
+	note, current := c.Watched()
+	if c.Changed(positionID) <= b.scanned {
+		// The chunk has come to rest. If the last tick relied on a note, that may have missed a write through
+		// a slice that was kept too long. A loaded shard would find such an entity now, so this one must too.
+		if !current {
+			return nil
+		}
+	} else if current {
 		for range noteRows {
 			if note == 0 {
 				return nil

@@ -28,6 +28,7 @@ type Envelope struct {
 	// EveryShard sends it to no entity: see [Receiver.Broadcasts].
 	EveryShard bool
 	// Return sends it back to From, a tick later, if its target is dead or its key unknown: see [Returned].
+	// A signal for a living entity that matches no receiver counts as delivered, and does not come back.
 	Return bool
 	// Delay is in ticks, and After is rounded up to ticks. Set one at most. The least is one tick.
 	Delay int

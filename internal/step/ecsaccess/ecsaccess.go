@@ -56,7 +56,7 @@ type Store interface {
 	Mark() uint64
 	// Watch sets a function that is called when an ordinary processor has finished a chunk in which it
 	// took write access to a fragment. Calls for different chunks may be concurrent.
-	// Chunk.Watched gives back the result.
+	// It is left out where the processor may write again unseen. Chunk.Watched gives back the result.
 	Watch(id ecs.TypeID, watcher func(Chunk) uint64)
 	// SetLogger replaces the logger behind Context.Log.
 	SetLogger(logger *slog.Logger)
