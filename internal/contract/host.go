@@ -107,4 +107,14 @@ type ShardLoad struct {
 	Processors []time.Duration
 
 	Handoffs, Signals, DeadLetters, DroppedRecords uint64
+
+	// Migrated says what loading the shard under another program did to its entities. It is sorted by What.
+	Migrated []Migrated
+}
+
+// Migrated counts the entities that a migration has changed in one way.
+type Migrated struct {
+	// What follows the count in a sentence, as in `lose the state "flee" of the tree "guard", and start it afresh`.
+	What     string `json:"what"`
+	Entities uint64 `json:"entities"`
 }
