@@ -6,17 +6,16 @@ import (
 	"io/fs"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// A fetch has about windowBytes under way, in at least minWindow and at most maxWindow files.
-const (
-	windowBytes          = 4 << 20
-	minWindow, maxWindow = 4, 32
-)
+// fetchWindow is how many transfers one fetch has under way.
+const fetchWindow = 4
 
 // Fetcher gets checkpoint files for a recovery, a second copy or a backup, and serves this node's
 // files to others. It verifies every file, also one from its own disk, before anyone uses it.
@@ -37,8 +36,8 @@ type fetch struct {
 	shards   []int
 	sources  func(shard int) []uint64
 	wanted   func() bool
-	// keep takes each sound file, on the disk's lane.
-	keep func(index int, file []byte) error
+	// keep takes sound files, from an index of shards on. It is called on the disk's lane.
+	keep func(index int, files [][]byte) error
 	// done gets the first reason for which a file was not kept.
 	done func(error)
 	// whole is set if the fetch is of no use without all its files.
@@ -48,16 +47,18 @@ type fetch struct {
 	started int
 	// largest is the size of the largest file so far.
 	largest int
-	active  []*transfer
+	// singly lists the indexes of files that a bundle did not bring.
+	singly []int
+	active []*transfer
 	// blamed lists the sources that have been reported for a bad file.
 	blamed []uint64
 }
 
-// transfer is the search for one file.
+// transfer is the search for one file, or one try for a bundle of those of consecutive shards.
 type transfer struct {
-	index   int
-	sources []uint64
-	key     parcel.Key
+	index, count int
+	sources      []uint64
+	key          parcel.Key
 	// checking is set while the disk's lane has it.
 	checking, over bool
 	// failure is why the last source gave nothing.
@@ -73,8 +74,8 @@ type fileRequest struct {
 // as soon as wanted returns false.
 func (ft *Fetcher) Fetch(m *throngv1.CheckpointManifest, shards []int, wanted func() bool, done func([][]byte)) {
 	files := make([][]byte, len(shards))
-	keep := func(i int, file []byte) error {
-		files[i] = file
+	keep := func(i int, found [][]byte) error {
+		copy(files[i:], found)
 		return nil
 	}
 	ft.start(&fetch{manifest: m, shards: shards, sources: ft.holders(m), wanted: wanted, keep: keep, done: func(error) { done(files) }})
@@ -90,7 +91,7 @@ func (ft *Fetcher) Copy(m *throngv1.CheckpointManifest, shards []int, to checkpo
 
 // copyFrom is like Copy, but tries only some sources.
 func (ft *Fetcher) copyFrom(m *throngv1.CheckpointManifest, shards []int, sources func(int) []uint64, to checkpoint.Store, wanted func() bool, done func(error)) {
-	keep := func(i int, file []byte) error { return to.Write(m.Id, shards[i:i+1], [][]byte{file}) }
+	keep := func(i int, files [][]byte) error { return to.Write(m.Id, shards[i:i+len(files)], files) }
 	ft.start(&fetch{manifest: m, shards: shards, sources: sources, wanted: wanted, keep: keep, done: done, whole: true})
 }
 
@@ -137,7 +138,11 @@ func (ft *Fetcher) Advance() {
 
 func (ft *Fetcher) advanceFetch(f *fetch) (complete bool) {
 	f.active = slices.DeleteFunc(f.active, func(t *transfer) bool {
-		if !t.over && len(t.sources) == 0 && f.err == nil {
+		switch {
+		case t.over || len(t.sources) > 0:
+		case t.count > 1:
+			f.retrySingly(t, 0)
+		case f.err == nil:
 			f.err = t.failure
 		}
 		return t.over || len(t.sources) == 0
@@ -145,10 +150,9 @@ func (ft *Fetcher) advanceFetch(f *fetch) (complete bool) {
 	if f.whole && f.err != nil {
 		return true
 	}
-	for ; len(f.active) < f.window() && f.started < len(f.shards); f.started++ {
+	for len(f.active) < fetchWindow && (f.started < len(f.shards) || len(f.singly) > 0) {
 		// The random epoch keeps an earlier try's "no such file" from answering this one.
-		key := parcel.Key{Kind: parcel.File, Epoch: ft.Env.Random(), Tick: f.manifest.Id, Step: uint64(f.shards[f.started])}
-		f.active = append(f.active, &transfer{index: f.started, sources: f.sources(f.shards[f.started]), key: key})
+		f.active = append(f.active, f.nextTransfer(ft.Env.Random()))
 	}
 	for _, t := range f.active {
 		if t.checking {
@@ -166,17 +170,12 @@ func (ft *Fetcher) advanceFetch(f *fetch) (complete bool) {
 	return len(f.active) == 0
 }
 
-// window is wider for small files, which would otherwise take a round trip for every few.
-func (f *fetch) window() int {
-	if f.largest == 0 {
-		return minWindow
-	}
-	usual := int(f.manifest.Bytes) / len(f.shards)
-	return min(max(windowBytes/max(f.largest, usual), minWindow), maxWindow)
-}
-
 // check verifies what a source has sent, or reads and verifies this node's own copy.
 func (ft *Fetcher) check(f *fetch, t *transfer, file []byte) {
+	if t.count > 1 {
+		ft.checkBundle(f, t, file)
+		return
+	}
 	shard, source := f.shards[t.index], t.sources[0]
 	var err, unwritten error
 	t.checking = true
@@ -190,7 +189,7 @@ func (ft *Fetcher) check(f *fetch, t *transfer, file []byte) {
 			_, err = checkpoint.Verify(f.manifest, shard, file)
 		}
 		if err == nil {
-			unwritten = f.keep(t.index, file)
+			unwritten = f.keep(t.index, [][]byte{file})
 		}
 	}, func() {
 		t.checking, t.sources = false, t.sources[1:]
@@ -222,7 +221,9 @@ func (ft *Fetcher) Serve(from uint64, key parcel.Key) {
 	ft.serving[request] = true
 	var file []byte
 	ft.Env.Background(func() {
-		if data, err := ft.Store.Read(key.Tick, int(key.Step)); err == nil {
+		if count := int(key.Step >> countShift); count > 0 {
+			file, _ = proto.Marshal(&throngv1.ShardStates{States: ft.readBundle(key.Tick, int(uint32(key.Step)), count)})
+		} else if data, err := ft.Store.Read(key.Tick, int(key.Step)); err == nil {
 			file = data
 		}
 	}, func() {

@@ -158,3 +158,23 @@ func TestABackupGathersShardsOverSlowLinks(t *testing.T) {
 		t.Errorf("it is described as %+v: %v", info, err)
 	}
 }
+
+func TestSmallFilesTravelInBundlesOrElseSingly(t *testing.T) {
+	for _, understood := range []bool{true, false} {
+		s, parts := newSim(t, 1, 3, &toy{shards: 200}), 0
+		s.drop = func(_, _ *machine, m *throngv1.ClusterMessage) bool {
+			if part := m.GetPart(); parcel.KeyOf(part.GetKey()).Kind == parcel.File {
+				parts++
+				if !understood && part.Key.Step >= 200 {
+					part.Data = nil // That is what a build without bundles answers.
+				}
+			}
+			return false
+		}
+		s.startAll()
+		s.until("a checkpoint", func() bool { return s.log != nil && s.log.state.Checkpoint() != nil })
+		if s.log.state.FailedCheckpoint != nil || (parts < 50) != understood {
+			s.fail("the copies took %d parts", parts)
+		}
+	}
+}
