@@ -1,7 +1,8 @@
 // Package memlimit stops a world that is about to use up the process's memory.
 //
 // The limits of a scenario count entities and signals, and know neither their size nor the machine's.
-// So whatever can grow without end also asks here before it allocates.
+// So whatever can grow without end also asks here before it allocates. What those who read the
+// world take is counted apart, in [Readers], and never stops it.
 package memlimit
 
 import (
@@ -66,7 +67,8 @@ func Check(bytes int, share float64) error {
 	defer looking.Unlock()
 	asked.Store(0)
 	limit := budget()
-	room := int64(float64(limit)*share) - int64(bytes)
+	readers := Readers.Used()
+	room := int64(float64(limit)*share) - int64(bytes) + readers
 	if heap() <= room+int64(float64(limit)*slack) {
 		return nil
 	}
@@ -79,7 +81,7 @@ func Check(bytes int, share float64) error {
 		refusedUsed, refusedShare, refusedAt = used, share, time.Now()
 	}
 	asked.Store(checkInterval) // Other tasks that run away must stop too.
-	return &Error{Used: refusedUsed, Wanted: int64(bytes), Budget: limit}
+	return &Error{Used: max(refusedUsed-readers, 0), Wanted: int64(bytes), Budget: limit}
 }
 
 // Clear collects garbage if so many more bytes would not fit beside it. It is for loading a shard, which
