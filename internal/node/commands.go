@@ -62,8 +62,24 @@ func (n *Node) request(ctx context.Context, start func(*cluster.Request), texts 
 
 // Ask implements [contract.Node].
 func (n *Node) Ask(ctx context.Context, topic string, question []byte) (uint64, [][]byte, error) {
-	r, err := n.request(ctx, func(r *cluster.Request) { r.Ask(topic, slices.Clone(question)) }, topic)
+	r := new(cluster.Request)
+	err := n.questions.of(topic).do(ctx, func() (bytes int, err error) {
+		r, err = n.request(ctx, func(r *cluster.Request) { r.Ask(topic, slices.Clone(question)) }, topic)
+		for _, answer := range r.Answers {
+			bytes += len(answer)
+		}
+		return bytes, err
+	})
 	return r.Tick, r.Answers, err
+}
+
+// Entities implements [contract.Node].
+func (n *Node) Entities() uint64 {
+	var sum uint64
+	for _, shard := range n.Status().GetShards() {
+		sum += shard.GetEntities()
+	}
+	return sum
 }
 
 // Pause returns the tick at which every shard has stopped.
@@ -87,7 +103,11 @@ func (n *Node) Step(ctx context.Context, ticks uint64) (uint64, error) {
 
 // Report returns the report of one tick, with its hash.
 func (n *Node) Report(ctx context.Context) (contract.Report, error) {
-	r, err := n.request(ctx, (*cluster.Request).MakeReport)
+	r := new(cluster.Request)
+	err := n.questions.of(reportKind).do(ctx, func() (_ int, err error) {
+		r, err = n.request(ctx, (*cluster.Request).MakeReport)
+		return 0, err
+	})
 	return r.Report, err
 }
 

@@ -46,6 +46,8 @@ type Node struct {
 	loop    *loop
 	program *program
 
+	questions questions
+
 	// folder and log are nil without a data folder, and network without a cluster.
 	folder  *checkpoint.Folder
 	log     *raftlog.Log

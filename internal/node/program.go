@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -130,7 +131,18 @@ func (p *program) Join(clusterID string, world contract.Program) (contract.Host,
 	p.world = world
 	p.host = host.New(world, host.Options{Workers: n.cfg.Workers, System: n.system, Log: slog.New(zerolog.NewSlogHandler(n.cfg.Log))})
 	close(p.known)
-	return p.host, nil
+	return timedHost{p.host, n.questions.of(reportKind)}, nil
+}
+
+// timedHost books the time of reports, which the core answers by itself.
+type timedHost struct {
+	contract.Host
+	reports *questionQueue
+}
+
+func (h timedHost) Summarize(hash bool) ([]*throngv1.ShardSummary, error) {
+	defer func(start time.Time) { h.reports.took.Store(int64(time.Since(start))) }(time.Now())
+	return h.Host.Summarize(hash)
 }
 
 func (p *program) close() {
@@ -156,6 +168,7 @@ func (p *program) Answer(b contract.Boundary, topic string, question []byte) (an
 	if fn == nil {
 		return nil, fmt.Errorf("nothing answers questions about %q", topic)
 	}
+	defer func(start time.Time) { p.node.questions.of(topic).took.Store(int64(time.Since(start))) }(time.Now())
 	return fn(b, question), nil
 }
 
