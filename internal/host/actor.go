@@ -62,6 +62,8 @@ type shardActor struct {
 	worked worked
 	// busy is set during a request.
 	busy atomic.Bool
+	// visited is the time that readers have taken since the last step. It counts toward the cost of the next.
+	visited time.Duration
 }
 
 // Receive implements actor.Actor.
@@ -79,7 +81,8 @@ func (a *shardActor) handle(request any) (result any) {
 	defer a.busy.Store(false)
 	switch m := request.(type) {
 	case *step:
-		start := time.Since(started)
+		start := time.Since(started) - a.visited
+		a.visited = 0
 		a.worked.output = orFail(a.shard.Step(m.plan))
 		a.worked.forwarded = nil
 		a.worked.load.Last = 0
@@ -102,7 +105,9 @@ func (a *shardActor) handle(request any) (result any) {
 	case *summarize:
 		return &summarized{a.id, orFail(a.shard.Summarize(m.hash))}
 	case *visit:
+		start := time.Since(started)
 		m.fn(a.shard)
+		a.visited += time.Since(started) - start
 	case *release:
 		if a.shard != nil {
 			a.shard.Close()
