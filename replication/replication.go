@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/rs/zerolog"
@@ -43,6 +44,10 @@ type Stats struct {
 	Frames, PlayerInputs  uint64
 	// FeedRestarts follow lost messages, and Stalls count the subscribers that stopped reading.
 	FeedRestarts, Stalls uint64
+	// Cuts counts the subscribers that were refused or cut for their cost, and SkippedTicks the ticks that feeds left out.
+	Cuts, SkippedTicks uint64
+	// PublishTime is how long the world has waited for feeds to be made.
+	PublishTime time.Duration
 }
 
 // runner is what replication needs of the node that it runs in.
@@ -94,6 +99,7 @@ func (s *Server) Stats() Stats {
 	return Stats{
 		Subscribers: st.Subscribers, Players: st.Players, Entities: st.Entities, FeedBytes: st.FeedBytes, FrameBytes: st.FrameBytes,
 		Frames: st.Frames, PlayerInputs: st.Inputs, FeedRestarts: st.Restarts, Stalls: st.Stalls,
+		Cuts: st.Cuts, SkippedTicks: st.SkippedTicks, PublishTime: st.PublishTime,
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/client"
@@ -30,7 +31,10 @@ func NewViewer(w contract.Program, key string, selection client.Selection) (*Vie
 	if err != nil {
 		return nil, err
 	}
-	v := &Viewer{publisher: publisher.New(catalog), gateway: gateway.New(catalog, "viewer", 1)}
+	v := &Viewer{
+		publisher: publisher.New(catalog, publisher.Options{Memory: memlimit.Unlimited()}),
+		gateway:   gateway.New(catalog, "viewer", 1, memlimit.Unlimited()),
+	}
 	if v.mirror, err = client.NewMirror(schema); err != nil {
 		return nil, err
 	}
@@ -92,4 +96,6 @@ func (s *viewerSink) Frame(f *throngv1.CompactFrame, _ *throngv1.FeedPlayer) { s
 func (s *viewerSink) Session(tick uint64, _ *throngv1.FeedPlayer) {
 	s.playing, s.sessionTick = true, tick
 }
-func (s *viewerSink) End(string) {}
+func (s *viewerSink) End(string)            {}
+func (s *viewerSink) Cut(*gateway.Overload) {}
+func (s *viewerSink) Reading() bool         { return true }

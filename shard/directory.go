@@ -21,6 +21,8 @@ type directory struct {
 	place ecs.TypeID
 	// handed gives the new shard of each immigrant that was handed off in this exchange.
 	handed flatmap.Map[int32]
+	// left lists all that were handed off in this exchange, for readers.
+	left []ecs.Entity
 	// handoffs is a figure for operators, and no part of the state.
 	handoffs uint64
 
@@ -42,6 +44,10 @@ func (d *directory) whereTo(e ecs.Entity) (int, bool) {
 // beginExchange forgets the last exchange's handoffs, and reports this tick's deaths to their birth shards.
 func (d *directory) beginExchange(out *outgoing, destroyed []ecs.Entity) {
 	d.handed.Clear()
+	d.left = d.left[:0]
+	if cap(d.left) > 1<<16 {
+		d.left = nil
+	}
 	for _, e := range destroyed {
 		if e.Shard() == d.shard {
 			d.keys.Release(uint64(e))
@@ -67,6 +73,7 @@ func (d *directory) handOff(out *outgoing, leavers []leaver) (empty []leaver) {
 				}
 			}
 		}
+		d.left = append(d.left, e)
 		mail := out.to(to)
 		before := cap(mail.Handoffs)
 		mail.Handoffs = d.store.Export(mail.Handoffs, e, to)

@@ -120,6 +120,9 @@ type Notice struct {
 	Player ecs.Entity
 	// Group hides it from the players of other groups.
 	Group uint32
+	// Room, in a keyed world, hides it from the players of other rooms. An event with an Entity needs none.
+	// With At and without a Room, it reaches that place in every room of this shard.
+	Room signals.Key
 }
 
 // nobody is a handle that no entity has, since generations count from 1.
@@ -183,6 +186,8 @@ func (e Emitter[T]) Emit(ctx *ecs.Context, notice Notice, payload T) {
 		Type: e.kind, Entity: uint64(notice.Entity), Player: uint64(notice.Player), Group: notice.Group,
 		Payload: out.payloads[at:],
 	}
+	room := rawKey(notice.Room)
+	event.Room = contract.Room{room.High, room.Low}
 	if p := notice.At; p != nil {
 		event.HasPosition, event.Position = true, [3]float64{p.X, p.Y, p.Z}
 	}

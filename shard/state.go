@@ -108,7 +108,7 @@ func (s *state) connect() {
 	}
 	s.router = router{shards: p.Shards(), world: world, queue: s.queue, keys: &s.keys, directory: &s.directory, ghosts: &s.ghosts}
 	s.first, s.second = outgoing{from: id, need: need}, outgoing{from: id, need: need}
-	s.viewer = chunkViewer{store: store, replicated: p.replicated}
+	s.viewer = chunkViewer{store: store, replicated: p.replicated, keyed: p.scenario.World.Keyed}
 
 	states.Set(world, s)
 	neighbours.Sights.Set(world, &s.visibility.sight)

@@ -16,6 +16,7 @@ import (
 type chunkViewer struct {
 	store      ecsaccess.Store
 	replicated []ecsaccess.Type
+	keyed      bool
 	chunks     []ecsaccess.Chunk
 	shown      contract.Chunk
 }
@@ -28,6 +29,7 @@ func (s *state) Departures() []contract.Departure { return s.sessions.departures
 func (s *state) Outbox() []contract.Record        { return s.outbox.records }
 func (s *state) DroppedRecords() uint64           { return s.outbox.dropped }
 func (s *state) Players() []contract.Player       { return s.sessions.list() }
+func (s *state) HandedOff() []uint64              { return rawEntities(s.directory.left) }
 func (s *state) Chunks(fn func(*contract.Chunk))  { s.viewer.each(fn) }
 
 // Destroyed includes the entities that wait for a clean-up processor, since those are no longer shown.
@@ -62,6 +64,9 @@ func (cv *chunkViewer) show(c ecsaccess.Chunk) {
 		Version:   max(c.Changed(templateID), c.Changed(accessID)),
 		Columns:   v.Columns[:0],
 	}
+	if cv.keyed {
+		v.Rooms, v.Version = columnOf[contract.Room](c, roomID), max(v.Version, c.Changed(roomID))
+	}
 	for i := range cv.replicated {
 		t := &cv.replicated[i]
 		changed := c.Changed(t.ID)
@@ -91,6 +96,8 @@ func (s *state) Read(dst []byte, entity uint64, element int) ([]byte, bool) {
 	}
 	return e.Type.Pack(dst, value), true
 }
+
+func (s *state) Home(key string) int { return signalqueue.NameKey(key).Home(s.program.Shards()) }
 
 func (s *state) Resolve(key string) (uint64, bool) {
 	entity := s.keys.Resolve(signalqueue.NameKey(key))

@@ -18,6 +18,8 @@ type Node interface {
 	// Ask has every node answer a question about its shards, all at the same tick, with the
 	// function registered under topic. It also works while the world is paused or halted.
 	Ask(ctx context.Context, topic string, question []byte) (tick uint64, answers [][]byte, err error)
+	// Entities is about how many the world has.
+	Entities() uint64
 	// Wake asks for a Boundary soon, even if no tick runs.
 	Wake()
 }

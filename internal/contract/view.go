@@ -20,6 +20,10 @@ type View interface {
 	Holds(entity uint64) bool
 	// Destroyed lists the entities that ended on this shard in this tick.
 	Destroyed() []uint64
+	// HandedOff lists the entities that left for another shard in this tick.
+	HandedOff() []uint64
+	// Home returns the home shard of a key. All shards agree.
+	Home(key string) int
 	// Resolve returns the entity under a key, wherever it lives. Only the key's home shard knows it.
 	Resolve(key string) (entity uint64, ok bool)
 	// Events lists what this shard emitted in this tick, in order.
@@ -46,11 +50,16 @@ type Chunk struct {
 	// Templates count from 1 in Schema.Templates; 0 is none.
 	Templates []uint16
 	Access    []Access
+	// Rooms is nil too if the world is not keyed.
+	Rooms []Room
 	// Version is the highest of all its columns, replicated or not.
 	Version uint64
 	// Columns holds the replicated elements, in schema order. Sparse ones are only in View.Read.
 	Columns []Column
 }
+
+// Room is the key of a room, as it lies in memory. The zero Room is none.
+type Room [2]uint64
 
 // Column is one element of a chunk.
 type Column struct {
@@ -93,8 +102,10 @@ type Event struct {
 	Position    [3]float64
 	// If Player is not zero, the only player who gets the event is the one who controls that
 	// entity. If Group is not zero, the only players are those of that group.
-	Player  uint64
-	Group   uint32
+	Player uint64
+	Group  uint32
+	// If Room is not zero, the only players are those who look into that room.
+	Room    Room
 	Payload []byte
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/contract"
@@ -147,6 +148,11 @@ func collectGateway(out sink, s replication.Stats) {
 	out.counter("replication_frames", "Frames made for subscribers.", s.Frames)
 	out.counter("replication_feed_restarts", "Feeds that started afresh after a lost message.", s.FeedRestarts)
 	out.counter("subscriber_stalls", "Subscribers that stopped reading.", s.Stalls)
+	out.counter("subscriber_cuts", "Subscribers that were refused or cut for their memory or time.", s.Cuts)
+	out.counter("replication_skipped_ticks", "Ticks that feeds to this gateway left out, to spare the world or the gateway.", s.SkippedTicks)
+	out.counters("replication_publish_seconds", "Time that the world has waited for this node's feeds to be made.")(s.PublishTime.Seconds())
+	out.gauge("reader_memory_bytes", "Memory that subscribers, queries and backups take.", float64(memlimit.Readers.Used()))
+	out.gauge("reader_memory_limit_bytes", "The most that they may take at present.", float64(memlimit.Readers.Max()))
 	out.counter("player_inputs", "Inputs that players sent to this gateway.", s.PlayerInputs)
 }
 

@@ -30,6 +30,7 @@ type FeedMessage struct {
 	//
 	//	*FeedMessage_Interest
 	//	*FeedMessage_Batch
+	//	*FeedMessage_Ack
 	Kind          isFeedMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -97,6 +98,15 @@ func (x *FeedMessage) GetBatch() *FeedBatch {
 	return nil
 }
 
+func (x *FeedMessage) GetAck() *FeedAck {
+	if x != nil {
+		if x, ok := x.Kind.(*FeedMessage_Ack); ok {
+			return x.Ack
+		}
+	}
+	return nil
+}
+
 type isFeedMessage_Kind interface {
 	isFeedMessage_Kind()
 }
@@ -109,9 +119,15 @@ type FeedMessage_Batch struct {
 	Batch *FeedBatch `protobuf:"bytes,3,opt,name=batch,proto3,oneof"`
 }
 
+type FeedMessage_Ack struct {
+	Ack *FeedAck `protobuf:"bytes,4,opt,name=ack,proto3,oneof"`
+}
+
 func (*FeedMessage_Interest) isFeedMessage_Kind() {}
 
 func (*FeedMessage_Batch) isFeedMessage_Kind() {}
+
+func (*FeedMessage_Ack) isFeedMessage_Kind() {}
 
 // FeedInterest is all that one gateway's subscribers want. A gateway sends it to every node
 // when it changes, and again at intervals. A publisher forgets a gateway that falls silent.
@@ -141,7 +157,13 @@ type FeedInterest struct {
 	// The keys of the players here. Their entities are wanted.
 	Players []string `protobuf:"bytes,13,rep,name=players,proto3" json:"players,omitempty"`
 	// Entities without a position are wanted if they belong to one of these groups, or if their controller is in entities.
-	Groups        []uint32 `protobuf:"varint,14,rep,packed,name=groups,proto3" json:"groups,omitempty"`
+	Groups []uint32 `protobuf:"varint,14,rep,packed,name=groups,proto3" json:"groups,omitempty"`
+	// This share of all entities is wanted, picked by a hash of their handles.
+	Sample float64 `protobuf:"fixed64,15,opt,name=sample,proto3" json:"sample,omitempty"`
+	// Events are wanted wherever they happen.
+	AllEvents bool `protobuf:"varint,16,opt,name=all_events,json=allEvents,proto3" json:"all_events,omitempty"`
+	// The gateway sends FeedAck, and understands FeedBatch.refused and FeedUpdate.same_keys.
+	Acknowledges  bool `protobuf:"varint,17,opt,name=acknowledges,proto3" json:"acknowledges,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,19 +296,103 @@ func (x *FeedInterest) GetGroups() []uint32 {
 	return nil
 }
 
+func (x *FeedInterest) GetSample() float64 {
+	if x != nil {
+		return x.Sample
+	}
+	return 0
+}
+
+func (x *FeedInterest) GetAllEvents() bool {
+	if x != nil {
+		return x.AllEvents
+	}
+	return false
+}
+
+func (x *FeedInterest) GetAcknowledges() bool {
+	if x != nil {
+		return x.Acknowledges
+	}
+	return false
+}
+
+// FeedAck says that a gateway has applied all updates up to a tick. Publishers skip ticks for one that lags.
+type FeedAck struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Gateway       string                 `protobuf:"bytes,1,opt,name=gateway,proto3" json:"gateway,omitempty"`
+	Boot          uint64                 `protobuf:"fixed64,2,opt,name=boot,proto3" json:"boot,omitempty"`
+	Tick          uint64                 `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedAck) Reset() {
+	*x = FeedAck{}
+	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedAck) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedAck) ProtoMessage() {}
+
+func (x *FeedAck) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedAck.ProtoReflect.Descriptor instead.
+func (*FeedAck) Descriptor() ([]byte, []int) {
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *FeedAck) GetGateway() string {
+	if x != nil {
+		return x.Gateway
+	}
+	return ""
+}
+
+func (x *FeedAck) GetBoot() uint64 {
+	if x != nil {
+		return x.Boot
+	}
+	return 0
+}
+
+func (x *FeedAck) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
 // FeedBatch holds updates from one node for one gateway.
 type FeedBatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The gateway's, from its interest.
-	Boot          uint64        `protobuf:"fixed64,1,opt,name=boot,proto3" json:"boot,omitempty"`
-	Updates       []*FeedUpdate `protobuf:"bytes,2,rep,name=updates,proto3" json:"updates,omitempty"`
+	Boot    uint64        `protobuf:"fixed64,1,opt,name=boot,proto3" json:"boot,omitempty"`
+	Updates []*FeedUpdate `protobuf:"bytes,2,rep,name=updates,proto3" json:"updates,omitempty"`
+	// If not zero, the version of an interest for which the node has too little memory.
+	Refused       uint64 `protobuf:"varint,3,opt,name=refused,proto3" json:"refused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FeedBatch) Reset() {
 	*x = FeedBatch{}
-	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	mi := &file_throng_v1_feed_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -298,7 +404,7 @@ func (x *FeedBatch) String() string {
 func (*FeedBatch) ProtoMessage() {}
 
 func (x *FeedBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	mi := &file_throng_v1_feed_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -311,7 +417,7 @@ func (x *FeedBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedBatch.ProtoReflect.Descriptor instead.
 func (*FeedBatch) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{2}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *FeedBatch) GetBoot() uint64 {
@@ -326,6 +432,13 @@ func (x *FeedBatch) GetUpdates() []*FeedUpdate {
 		return x.Updates
 	}
 	return nil
+}
+
+func (x *FeedBatch) GetRefused() uint64 {
+	if x != nil {
+		return x.Refused
+	}
+	return 0
 }
 
 // FeedUpdate brings a gateway's copy of one shard up to a tick.
@@ -352,14 +465,18 @@ type FeedUpdate struct {
 	Keys       []*FeedKey       `protobuf:"bytes,13,rep,name=keys,proto3" json:"keys,omitempty"`
 	Departures []*FeedDeparture `protobuf:"bytes,14,rep,name=departures,proto3" json:"departures,omitempty"`
 	// From shard 0: those that changed, by their index among the replicated ones.
-	Globals       []*CompactGlobal `protobuf:"bytes,15,rep,name=globals,proto3" json:"globals,omitempty"`
+	Globals []*CompactGlobal `protobuf:"bytes,15,rep,name=globals,proto3" json:"globals,omitempty"`
+	// The keys are those of the update before, and are left out.
+	SameKeys bool `protobuf:"varint,16,opt,name=same_keys,json=sameKeys,proto3" json:"same_keys,omitempty"`
+	// The ticks since the update before were skipped, to spare the world or the gateway.
+	Skipped       bool `protobuf:"varint,17,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FeedUpdate) Reset() {
 	*x = FeedUpdate{}
-	mi := &file_throng_v1_feed_proto_msgTypes[3]
+	mi := &file_throng_v1_feed_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +488,7 @@ func (x *FeedUpdate) String() string {
 func (*FeedUpdate) ProtoMessage() {}
 
 func (x *FeedUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[3]
+	mi := &file_throng_v1_feed_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +501,7 @@ func (x *FeedUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedUpdate.ProtoReflect.Descriptor instead.
 func (*FeedUpdate) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{3}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FeedUpdate) GetShard() uint32 {
@@ -492,19 +609,37 @@ func (x *FeedUpdate) GetGlobals() []*CompactGlobal {
 	return nil
 }
 
+func (x *FeedUpdate) GetSameKeys() bool {
+	if x != nil {
+		return x.SameKeys
+	}
+	return false
+}
+
+func (x *FeedUpdate) GetSkipped() bool {
+	if x != nil {
+		return x.Skipped
+	}
+	return false
+}
+
 // FeedEvent is an event with its audience.
 type FeedEvent struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Event         *CompactEvent          `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
-	Player        uint64                 `protobuf:"fixed64,2,opt,name=player,proto3" json:"player,omitempty"`
-	Group         uint32                 `protobuf:"varint,3,opt,name=group,proto3" json:"group,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Event  *CompactEvent          `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	Player uint64                 `protobuf:"fixed64,2,opt,name=player,proto3" json:"player,omitempty"`
+	Group  uint32                 `protobuf:"varint,3,opt,name=group,proto3" json:"group,omitempty"`
+	// In a keyed world: the two halves of the key of the room that it is for, if any, and one more than the shard that emitted it.
+	RoomHigh      uint64 `protobuf:"fixed64,4,opt,name=room_high,json=roomHigh,proto3" json:"room_high,omitempty"`
+	RoomLow       uint64 `protobuf:"fixed64,5,opt,name=room_low,json=roomLow,proto3" json:"room_low,omitempty"`
+	Shard         uint32 `protobuf:"varint,6,opt,name=shard,proto3" json:"shard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FeedEvent) Reset() {
 	*x = FeedEvent{}
-	mi := &file_throng_v1_feed_proto_msgTypes[4]
+	mi := &file_throng_v1_feed_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +651,7 @@ func (x *FeedEvent) String() string {
 func (*FeedEvent) ProtoMessage() {}
 
 func (x *FeedEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[4]
+	mi := &file_throng_v1_feed_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +664,7 @@ func (x *FeedEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedEvent.ProtoReflect.Descriptor instead.
 func (*FeedEvent) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{4}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FeedEvent) GetEvent() *CompactEvent {
@@ -553,6 +688,27 @@ func (x *FeedEvent) GetGroup() uint32 {
 	return 0
 }
 
+func (x *FeedEvent) GetRoomHigh() uint64 {
+	if x != nil {
+		return x.RoomHigh
+	}
+	return 0
+}
+
+func (x *FeedEvent) GetRoomLow() uint64 {
+	if x != nil {
+		return x.RoomLow
+	}
+	return 0
+}
+
+func (x *FeedEvent) GetShard() uint32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
 // FeedPlayer is an open session.
 type FeedPlayer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -571,7 +727,7 @@ type FeedPlayer struct {
 
 func (x *FeedPlayer) Reset() {
 	*x = FeedPlayer{}
-	mi := &file_throng_v1_feed_proto_msgTypes[5]
+	mi := &file_throng_v1_feed_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +739,7 @@ func (x *FeedPlayer) String() string {
 func (*FeedPlayer) ProtoMessage() {}
 
 func (x *FeedPlayer) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[5]
+	mi := &file_throng_v1_feed_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +752,7 @@ func (x *FeedPlayer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedPlayer.ProtoReflect.Descriptor instead.
 func (*FeedPlayer) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{5}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FeedPlayer) GetKey() string {
@@ -673,7 +829,7 @@ type FeedKey struct {
 
 func (x *FeedKey) Reset() {
 	*x = FeedKey{}
-	mi := &file_throng_v1_feed_proto_msgTypes[6]
+	mi := &file_throng_v1_feed_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +841,7 @@ func (x *FeedKey) String() string {
 func (*FeedKey) ProtoMessage() {}
 
 func (x *FeedKey) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[6]
+	mi := &file_throng_v1_feed_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +854,7 @@ func (x *FeedKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedKey.ProtoReflect.Descriptor instead.
 func (*FeedKey) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{6}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FeedKey) GetKey() string {
@@ -727,7 +883,7 @@ type FeedDeparture struct {
 
 func (x *FeedDeparture) Reset() {
 	*x = FeedDeparture{}
-	mi := &file_throng_v1_feed_proto_msgTypes[7]
+	mi := &file_throng_v1_feed_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +895,7 @@ func (x *FeedDeparture) String() string {
 func (*FeedDeparture) ProtoMessage() {}
 
 func (x *FeedDeparture) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[7]
+	mi := &file_throng_v1_feed_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +908,7 @@ func (x *FeedDeparture) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedDeparture.ProtoReflect.Descriptor instead.
 func (*FeedDeparture) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{7}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FeedDeparture) GetKey() string {
@@ -787,7 +943,7 @@ type OutboxPart struct {
 
 func (x *OutboxPart) Reset() {
 	*x = OutboxPart{}
-	mi := &file_throng_v1_feed_proto_msgTypes[8]
+	mi := &file_throng_v1_feed_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +955,7 @@ func (x *OutboxPart) String() string {
 func (*OutboxPart) ProtoMessage() {}
 
 func (x *OutboxPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[8]
+	mi := &file_throng_v1_feed_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +968,7 @@ func (x *OutboxPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxPart.ProtoReflect.Descriptor instead.
 func (*OutboxPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{8}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OutboxPart) GetRecords() []*OutboxPartRecord {
@@ -844,7 +1000,7 @@ type UnsavedPart struct {
 
 func (x *UnsavedPart) Reset() {
 	*x = UnsavedPart{}
-	mi := &file_throng_v1_feed_proto_msgTypes[9]
+	mi := &file_throng_v1_feed_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +1012,7 @@ func (x *UnsavedPart) String() string {
 func (*UnsavedPart) ProtoMessage() {}
 
 func (x *UnsavedPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[9]
+	mi := &file_throng_v1_feed_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +1025,7 @@ func (x *UnsavedPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnsavedPart.ProtoReflect.Descriptor instead.
 func (*UnsavedPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{9}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UnsavedPart) GetRecord() *OutboxCursor {
@@ -905,7 +1061,7 @@ type OutboxPartRecord struct {
 
 func (x *OutboxPartRecord) Reset() {
 	*x = OutboxPartRecord{}
-	mi := &file_throng_v1_feed_proto_msgTypes[10]
+	mi := &file_throng_v1_feed_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1073,7 @@ func (x *OutboxPartRecord) String() string {
 func (*OutboxPartRecord) ProtoMessage() {}
 
 func (x *OutboxPartRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[10]
+	mi := &file_throng_v1_feed_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1086,7 @@ func (x *OutboxPartRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxPartRecord.ProtoReflect.Descriptor instead.
 func (*OutboxPartRecord) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{10}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *OutboxPartRecord) GetCursor() *OutboxCursor {
@@ -958,12 +1114,13 @@ var File_throng_v1_feed_proto protoreflect.FileDescriptor
 
 const file_throng_v1_feed_proto_rawDesc = "" +
 	"\n" +
-	"\x14throng/v1/feed.proto\x12\tthrong.v1\x1a\x15throng/v1/frame.proto\x1a\x15throng/v1/world.proto\"\x92\x01\n" +
+	"\x14throng/v1/feed.proto\x12\tthrong.v1\x1a\x15throng/v1/frame.proto\x1a\x15throng/v1/world.proto\"\xba\x01\n" +
 	"\vFeedMessage\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x125\n" +
 	"\binterest\x18\x02 \x01(\v2\x17.throng.v1.FeedInterestH\x00R\binterest\x12,\n" +
-	"\x05batch\x18\x03 \x01(\v2\x14.throng.v1.FeedBatchH\x00R\x05batchB\x06\n" +
-	"\x04kind\"\xf0\x02\n" +
+	"\x05batch\x18\x03 \x01(\v2\x14.throng.v1.FeedBatchH\x00R\x05batch\x12&\n" +
+	"\x03ack\x18\x04 \x01(\v2\x12.throng.v1.FeedAckH\x00R\x03ackB\x06\n" +
+	"\x04kind\"\xcb\x03\n" +
 	"\fFeedInterest\x12\x18\n" +
 	"\agateway\x18\x01 \x01(\tR\agateway\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x06R\x04boot\x12\x18\n" +
@@ -981,10 +1138,19 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\bentities\x18\v \x03(\x06R\bentities\x12\x12\n" +
 	"\x04keys\x18\f \x03(\tR\x04keys\x12\x18\n" +
 	"\aplayers\x18\r \x03(\tR\aplayers\x12\x16\n" +
-	"\x06groups\x18\x0e \x03(\rR\x06groups\"P\n" +
+	"\x06groups\x18\x0e \x03(\rR\x06groups\x12\x16\n" +
+	"\x06sample\x18\x0f \x01(\x01R\x06sample\x12\x1d\n" +
+	"\n" +
+	"all_events\x18\x10 \x01(\bR\tallEvents\x12\"\n" +
+	"\facknowledges\x18\x11 \x01(\bR\facknowledges\"K\n" +
+	"\aFeedAck\x12\x18\n" +
+	"\agateway\x18\x01 \x01(\tR\agateway\x12\x12\n" +
+	"\x04boot\x18\x02 \x01(\x06R\x04boot\x12\x12\n" +
+	"\x04tick\x18\x03 \x01(\x04R\x04tick\"j\n" +
 	"\tFeedBatch\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12/\n" +
-	"\aupdates\x18\x02 \x03(\v2\x15.throng.v1.FeedUpdateR\aupdates\"\xf1\x03\n" +
+	"\aupdates\x18\x02 \x03(\v2\x15.throng.v1.FeedUpdateR\aupdates\x12\x18\n" +
+	"\arefused\x18\x03 \x01(\x04R\arefused\"\xa8\x04\n" +
 	"\n" +
 	"FeedUpdate\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x18\n" +
@@ -1004,11 +1170,16 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\n" +
 	"departures\x18\x0e \x03(\v2\x18.throng.v1.FeedDepartureR\n" +
 	"departures\x122\n" +
-	"\aglobals\x18\x0f \x03(\v2\x18.throng.v1.CompactGlobalR\aglobals\"h\n" +
+	"\aglobals\x18\x0f \x03(\v2\x18.throng.v1.CompactGlobalR\aglobals\x12\x1b\n" +
+	"\tsame_keys\x18\x10 \x01(\bR\bsameKeys\x12\x18\n" +
+	"\askipped\x18\x11 \x01(\bR\askipped\"\xb6\x01\n" +
 	"\tFeedEvent\x12-\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.throng.v1.CompactEventR\x05event\x12\x16\n" +
 	"\x06player\x18\x02 \x01(\x06R\x06player\x12\x14\n" +
-	"\x05group\x18\x03 \x01(\rR\x05group\"\xec\x01\n" +
+	"\x05group\x18\x03 \x01(\rR\x05group\x12\x1b\n" +
+	"\troom_high\x18\x04 \x01(\x06R\broomHigh\x12\x19\n" +
+	"\broom_low\x18\x05 \x01(\x06R\aroomLow\x12\x14\n" +
+	"\x05shard\x18\x06 \x01(\rR\x05shard\"\xec\x01\n" +
 	"\n" +
 	"FeedPlayer\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
@@ -1054,42 +1225,44 @@ func file_throng_v1_feed_proto_rawDescGZIP() []byte {
 	return file_throng_v1_feed_proto_rawDescData
 }
 
-var file_throng_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_throng_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_throng_v1_feed_proto_goTypes = []any{
 	(*FeedMessage)(nil),      // 0: throng.v1.FeedMessage
 	(*FeedInterest)(nil),     // 1: throng.v1.FeedInterest
-	(*FeedBatch)(nil),        // 2: throng.v1.FeedBatch
-	(*FeedUpdate)(nil),       // 3: throng.v1.FeedUpdate
-	(*FeedEvent)(nil),        // 4: throng.v1.FeedEvent
-	(*FeedPlayer)(nil),       // 5: throng.v1.FeedPlayer
-	(*FeedKey)(nil),          // 6: throng.v1.FeedKey
-	(*FeedDeparture)(nil),    // 7: throng.v1.FeedDeparture
-	(*OutboxPart)(nil),       // 8: throng.v1.OutboxPart
-	(*UnsavedPart)(nil),      // 9: throng.v1.UnsavedPart
-	(*OutboxPartRecord)(nil), // 10: throng.v1.OutboxPartRecord
-	(*CompactGlobal)(nil),    // 11: throng.v1.CompactGlobal
-	(*CompactEvent)(nil),     // 12: throng.v1.CompactEvent
-	(*OutboxCursor)(nil),     // 13: throng.v1.OutboxCursor
+	(*FeedAck)(nil),          // 2: throng.v1.FeedAck
+	(*FeedBatch)(nil),        // 3: throng.v1.FeedBatch
+	(*FeedUpdate)(nil),       // 4: throng.v1.FeedUpdate
+	(*FeedEvent)(nil),        // 5: throng.v1.FeedEvent
+	(*FeedPlayer)(nil),       // 6: throng.v1.FeedPlayer
+	(*FeedKey)(nil),          // 7: throng.v1.FeedKey
+	(*FeedDeparture)(nil),    // 8: throng.v1.FeedDeparture
+	(*OutboxPart)(nil),       // 9: throng.v1.OutboxPart
+	(*UnsavedPart)(nil),      // 10: throng.v1.UnsavedPart
+	(*OutboxPartRecord)(nil), // 11: throng.v1.OutboxPartRecord
+	(*CompactGlobal)(nil),    // 12: throng.v1.CompactGlobal
+	(*CompactEvent)(nil),     // 13: throng.v1.CompactEvent
+	(*OutboxCursor)(nil),     // 14: throng.v1.OutboxCursor
 }
 var file_throng_v1_feed_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.FeedMessage.interest:type_name -> throng.v1.FeedInterest
-	2,  // 1: throng.v1.FeedMessage.batch:type_name -> throng.v1.FeedBatch
-	3,  // 2: throng.v1.FeedBatch.updates:type_name -> throng.v1.FeedUpdate
-	4,  // 3: throng.v1.FeedUpdate.events:type_name -> throng.v1.FeedEvent
-	5,  // 4: throng.v1.FeedUpdate.players:type_name -> throng.v1.FeedPlayer
-	6,  // 5: throng.v1.FeedUpdate.keys:type_name -> throng.v1.FeedKey
-	7,  // 6: throng.v1.FeedUpdate.departures:type_name -> throng.v1.FeedDeparture
-	11, // 7: throng.v1.FeedUpdate.globals:type_name -> throng.v1.CompactGlobal
-	12, // 8: throng.v1.FeedEvent.event:type_name -> throng.v1.CompactEvent
-	10, // 9: throng.v1.OutboxPart.records:type_name -> throng.v1.OutboxPartRecord
-	13, // 10: throng.v1.UnsavedPart.record:type_name -> throng.v1.OutboxCursor
-	13, // 11: throng.v1.UnsavedPart.acknowledged:type_name -> throng.v1.OutboxCursor
-	13, // 12: throng.v1.OutboxPartRecord.cursor:type_name -> throng.v1.OutboxCursor
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	3,  // 1: throng.v1.FeedMessage.batch:type_name -> throng.v1.FeedBatch
+	2,  // 2: throng.v1.FeedMessage.ack:type_name -> throng.v1.FeedAck
+	4,  // 3: throng.v1.FeedBatch.updates:type_name -> throng.v1.FeedUpdate
+	5,  // 4: throng.v1.FeedUpdate.events:type_name -> throng.v1.FeedEvent
+	6,  // 5: throng.v1.FeedUpdate.players:type_name -> throng.v1.FeedPlayer
+	7,  // 6: throng.v1.FeedUpdate.keys:type_name -> throng.v1.FeedKey
+	8,  // 7: throng.v1.FeedUpdate.departures:type_name -> throng.v1.FeedDeparture
+	12, // 8: throng.v1.FeedUpdate.globals:type_name -> throng.v1.CompactGlobal
+	13, // 9: throng.v1.FeedEvent.event:type_name -> throng.v1.CompactEvent
+	11, // 10: throng.v1.OutboxPart.records:type_name -> throng.v1.OutboxPartRecord
+	14, // 11: throng.v1.UnsavedPart.record:type_name -> throng.v1.OutboxCursor
+	14, // 12: throng.v1.UnsavedPart.acknowledged:type_name -> throng.v1.OutboxCursor
+	14, // 13: throng.v1.OutboxPartRecord.cursor:type_name -> throng.v1.OutboxCursor
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_feed_proto_init() }
@@ -1102,6 +1275,7 @@ func file_throng_v1_feed_proto_init() {
 	file_throng_v1_feed_proto_msgTypes[0].OneofWrappers = []any{
 		(*FeedMessage_Interest)(nil),
 		(*FeedMessage_Batch)(nil),
+		(*FeedMessage_Ack)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1109,7 +1283,7 @@ func file_throng_v1_feed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_feed_proto_rawDesc), len(file_throng_v1_feed_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -465,7 +465,9 @@ type Frame struct {
 	// Which selection this frame shows: 0 is the first, and each command to change it counts one up.
 	Revision uint32 `protobuf:"varint,12,opt,name=revision,proto3" json:"revision,omitempty"`
 	// For a player: the sequence of the last input whose effect is in this frame's state.
-	Applied       uint64 `protobuf:"varint,13,opt,name=applied,proto3" json:"applied,omitempty"`
+	Applied uint64 `protobuf:"varint,13,opt,name=applied,proto3" json:"applied,omitempty"`
+	// This is a part of a frame, and another follows. Only with SubscribeRequest.parts.
+	More          bool `protobuf:"varint,14,opt,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -589,6 +591,13 @@ func (x *Frame) GetApplied() uint64 {
 		return x.Applied
 	}
 	return 0
+}
+
+func (x *Frame) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
 }
 
 // EntityChange is an entity that entered the view or changed.
@@ -755,6 +764,7 @@ type CompactFrame struct {
 	Truncated     bool             `protobuf:"varint,8,opt,name=truncated,proto3" json:"truncated,omitempty"`
 	Revision      uint32           `protobuf:"varint,9,opt,name=revision,proto3" json:"revision,omitempty"`
 	Applied       uint64           `protobuf:"varint,10,opt,name=applied,proto3" json:"applied,omitempty"`
+	More          bool             `protobuf:"varint,11,opt,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -857,6 +867,13 @@ func (x *CompactFrame) GetApplied() uint64 {
 		return x.Applied
 	}
 	return 0
+}
+
+func (x *CompactFrame) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
 }
 
 // CompactEvent is an event in the compact encoding.
@@ -1027,7 +1044,7 @@ const file_throng_v1_frame_proto_rawDesc = "" +
 	"\x06radius\x18\x03 \x01(\x01R\x06radius\"4\n" +
 	"\x04Band\x12\x16\n" +
 	"\x06beyond\x18\x01 \x01(\x01R\x06beyond\x12\x14\n" +
-	"\x05every\x18\x02 \x01(\rR\x05every\"\x92\x04\n" +
+	"\x05every\x18\x02 \x01(\rR\x05every\"\xa6\x04\n" +
 	"\x05Frame\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x12\n" +
 	"\x04full\x18\x02 \x01(\bR\x04full\x12\x18\n" +
@@ -1042,7 +1059,8 @@ const file_throng_v1_frame_proto_rawDesc = "" +
 	" \x01(\bR\feventsMissed\x12\x1c\n" +
 	"\ttruncated\x18\v \x01(\bR\ttruncated\x12\x1a\n" +
 	"\brevision\x18\f \x01(\rR\brevision\x12\x18\n" +
-	"\aapplied\x18\r \x01(\x04R\aapplied\x1aR\n" +
+	"\aapplied\x18\r \x01(\x04R\aapplied\x12\x12\n" +
+	"\x04more\x18\x0e \x01(\bR\x04more\x1aR\n" +
 	"\fGlobalsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x05value:\x028\x01\"\xf0\x01\n" +
@@ -1060,7 +1078,7 @@ const file_throng_v1_frame_proto_rawDesc = "" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x16\n" +
 	"\x06entity\x18\x03 \x01(\x06R\x06entity\x12\x1a\n" +
 	"\bposition\x18\x04 \x03(\x01R\bposition\x120\n" +
-	"\apayload\x18\x05 \x01(\v2\x16.google.protobuf.ValueR\apayload\"\xca\x02\n" +
+	"\apayload\x18\x05 \x01(\v2\x16.google.protobuf.ValueR\apayload\"\xde\x02\n" +
 	"\fCompactFrame\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x1a\n" +
 	"\bentities\x18\x02 \x01(\fR\bentities\x12\x12\n" +
@@ -1072,7 +1090,8 @@ const file_throng_v1_frame_proto_rawDesc = "" +
 	"\ttruncated\x18\b \x01(\bR\ttruncated\x12\x1a\n" +
 	"\brevision\x18\t \x01(\rR\brevision\x12\x18\n" +
 	"\aapplied\x18\n" +
-	" \x01(\x04R\aapplied\"\x84\x01\n" +
+	" \x01(\x04R\aapplied\x12\x12\n" +
+	"\x04more\x18\v \x01(\bR\x04more\"\x84\x01\n" +
 	"\fCompactEvent\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\rR\x04type\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x16\n" +

@@ -167,7 +167,9 @@ type SubscribeRequest struct {
 	SeenHistory uint64 `protobuf:"varint,5,opt,name=seen_history,json=seenHistory,proto3" json:"seen_history,omitempty"`
 	SeenWorld   string `protobuf:"bytes,7,opt,name=seen_world,json=seenWorld,proto3" json:"seen_world,omitempty"`
 	// The caller's token, over WebSocket, where a browser cannot set a header.
-	Token         string `protobuf:"bytes,6,opt,name=token,proto3" json:"token,omitempty"`
+	Token string `protobuf:"bytes,6,opt,name=token,proto3" json:"token,omitempty"`
+	// Lets a large frame come as several messages, which docs/wire.md says how to join.
+	Parts         bool `protobuf:"varint,12,opt,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,6 +251,13 @@ func (x *SubscribeRequest) GetToken() string {
 		return x.Token
 	}
 	return ""
+}
+
+func (x *SubscribeRequest) GetParts() bool {
+	if x != nil {
+		return x.Parts
+	}
+	return false
 }
 
 // PlayerSession names one session of one player.
@@ -2005,7 +2014,7 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\x15throng/v1/world.proto\x12\tthrong.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15throng/v1/frame.proto\"\x11\n" +
 	"\x0fDescribeRequest\"*\n" +
 	"\x10DescribeResponse\x12\x16\n" +
-	"\x06schema\x18\x01 \x01(\tR\x06schema\"\x9e\x02\n" +
+	"\x06schema\x18\x01 \x01(\tR\x06schema\"\xb4\x02\n" +
 	"\x10SubscribeRequest\x122\n" +
 	"\tselection\x18\x01 \x01(\v2\x14.throng.v1.SelectionR\tselection\x12/\n" +
 	"\bencoding\x18\x02 \x01(\x0e2\x13.throng.v1.EncodingR\bencoding\x120\n" +
@@ -2014,7 +2023,8 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\fseen_history\x18\x05 \x01(\x04R\vseenHistory\x12\x1d\n" +
 	"\n" +
 	"seen_world\x18\a \x01(\tR\tseenWorld\x12\x14\n" +
-	"\x05token\x18\x06 \x01(\tR\x05token\";\n" +
+	"\x05token\x18\x06 \x01(\tR\x05token\x12\x14\n" +
+	"\x05parts\x18\f \x01(\bR\x05parts\";\n" +
 	"\rPlayerSession\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x04R\asession\"\xcb\x01\n" +

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"math/bits"
 
 	"github.com/throng-sim/throng/internal/packed"
@@ -28,6 +29,19 @@ func (e *Encoder) Begin(tick uint64) {
 
 // Finish returns the frame's bytes, which are valid until the next Begin.
 func (e *Encoder) Finish() []byte { return e.w.finish() }
+
+// Take is Finish for a caller that keeps the bytes. A large buffer is handed over rather than copied.
+func (e *Encoder) Take() []byte {
+	out := e.w.finish()
+	if len(out) < 1<<18 {
+		return bytes.Clone(out)
+	}
+	e.w.out = nil
+	return out
+}
+
+// Reserve makes room for so many more bytes.
+func (e *Encoder) Reserve(size int) { e.w.out = Grow(e.w.out, size) }
 
 // Bits returns the size of the frame so far.
 func (e *Encoder) Bits() int { return e.w.len() }
@@ -227,14 +241,19 @@ type Scale struct {
 // plainEntityBits is what an entity costs in a plain frame before its fragments.
 const plainEntityBits = 8 * 12
 
+// plainBits estimates a whole entity in the plain encoding.
+func (s *Shape) plainBits() int {
+	size := plainEntityBits
+	for _, p := range s.parts {
+		size += p.plainBits
+	}
+	return size
+}
+
 // Enter returns the bits that Encoder.Enter would write.
 func (s *Scale) Enter(template uint16, shape *Shape, v Values) int {
 	if s.Plain {
-		size := plainEntityBits
-		for _, p := range shape.parts {
-			size += p.plainBits
-		}
-		return size
+		return shape.plainBits()
 	}
 	s.encoder.Begin(0)
 	s.encoder.Enter(&s.track, 0, template, shape, v)

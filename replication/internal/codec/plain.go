@@ -12,31 +12,56 @@ import (
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// Plain decodes a compact frame and returns it in the plain encoding. This is how plain
+// plainPartBits is about the size of one part of a plain frame.
+const plainPartBits = 8 * 64 << 10
+
+// Plain decodes a compact frame and sends it in the plain encoding, whole or in parts. This is how plain
 // subscribers are served: on their own goroutines, at no cost to the gateway's other subscribers.
-func (d *Decoder) Plain(f *throngv1.CompactFrame) (*throngv1.Frame, error) {
+func (d *Decoder) Plain(f *throngv1.CompactFrame, parts bool, send func(*throngv1.Frame) error) error {
 	changes, err := d.Apply(f)
 	if err != nil {
-		return nil, err
-	}
-	out := &throngv1.Frame{
-		Tick: f.GetTick(), Full: f.GetFull(), History: f.GetHistory(), EventsMissed: f.GetEventsMissed(),
-		Truncated: f.GetTruncated(), Revision: f.GetRevision(), Applied: f.GetApplied(),
+		return err
 	}
 	if f.GetFull() {
 		changes = &Changes{Entered: d.list}
 	}
-	for _, e := range changes.Entered {
-		change := d.plainEntity(e, e.Fragments())
-		change.Template = d.schema.TemplateName(e.Template)
-		out.Enter = append(out.Enter, change)
+	out, err := d.plainHead(f, changes)
+	if err != nil {
+		return err
 	}
-	for _, e := range changes.Updated {
-		change := d.plainEntity(e, e.Changed())
-		for _, fragment := range e.Removed() {
-			change.Removed = append(change.Removed, d.schema.Fragments[fragment].Name)
+	size := 0
+	for i := range len(changes.Entered) + len(changes.Updated) {
+		if parts && size >= plainPartBits {
+			out.More = true
+			if err := send(out); err != nil {
+				return err
+			}
+			out, size = &throngv1.Frame{Tick: f.GetTick()}, 0
 		}
-		out.Update = append(out.Update, change)
+		var e *Entity
+		if i < len(changes.Entered) {
+			e = changes.Entered[i]
+			change := d.plainEntity(e, e.Fragments())
+			change.Template = d.schema.TemplateName(e.Template)
+			out.Enter = append(out.Enter, change)
+		} else {
+			e = changes.Updated[i-len(changes.Entered)]
+			change := d.plainEntity(e, e.Changed())
+			for _, fragment := range e.Removed() {
+				change.Removed = append(change.Removed, d.schema.Fragments[fragment].Name)
+			}
+			out.Update = append(out.Update, change)
+		}
+		size += e.track.shape.plainBits()
+	}
+	return send(out)
+}
+
+// plainHead returns all of a plain frame but the entities that entered or changed.
+func (d *Decoder) plainHead(f *throngv1.CompactFrame, changes *Changes) (*throngv1.Frame, error) {
+	out := &throngv1.Frame{
+		Tick: f.GetTick(), Full: f.GetFull(), History: f.GetHistory(), EventsMissed: f.GetEventsMissed(),
+		Truncated: f.GetTruncated(), Revision: f.GetRevision(), Applied: f.GetApplied(),
 	}
 	for _, e := range changes.Left {
 		out.Leave = append(out.Leave, e.ID)
@@ -130,8 +155,8 @@ func floatValue(v float64) *structpb.Value {
 	return structpb.NewNumberValue(v)
 }
 
-// plainSize estimates a fragment's bytes in a plain frame, with its texts and lists half full.
-func plainSize(f *Fragment) int { return 6 + len(f.Name) + plainValueSize(f.Type) }
+// PlainSize estimates a fragment's bytes in a plain frame, with its texts and lists half full.
+func PlainSize(f *Fragment) int { return 6 + len(f.Name) + plainValueSize(f.Type) }
 
 func plainValueSize(t *packed.Type) int {
 	switch t.Kind {

@@ -48,8 +48,8 @@ type Shape struct {
 	// withLanes lists the fragments that have any. If it is a lone one, an update need not say which changed.
 	withLanes []int
 	lone      bool
-	// numeric is set if no lane is sent as bytes, and smooth if all are stepped and in one part.
-	numeric, smooth bool
+	// smooth is set if all lanes are stepped and in one part.
+	smooth bool
 }
 
 type part struct {
@@ -87,13 +87,12 @@ func NewShape(s *Schema, fragments []Placed, keep func(fragment int) bool, exact
 				offset: int32(placed.Offset + l.Offset), size: int32(l.Size), step: l.Step, scale: 1 / l.Step,
 			})
 		}
-		shape.parts = append(shape.parts, part{placed, f.Type.PackedSize, first, len(shape.lanes), 8 * plainSize(f)})
+		shape.parts = append(shape.parts, part{placed, f.Type.PackedSize, first, len(shape.lanes), 8 * PlainSize(f)})
 		if len(f.Lanes) > 0 {
 			shape.withLanes = append(shape.withLanes, placed.Fragment)
 		}
 	}
 	shape.lone = len(shape.withLanes) == 1
-	shape.numeric = !slices.ContainsFunc(shape.lanes, func(l lane) bool { return l.kind >= inline })
 	shape.smooth = shape.lone && !slices.ContainsFunc(shape.lanes, func(l lane) bool { return l.kind != stepped })
 	return shape
 }
@@ -115,9 +114,6 @@ func kindOf(l Lane, exact bool) laneKind {
 // Samples returns how many samples an entity needs, if this shape has all of its fragments.
 func (s *Shape) Samples() int { return len(s.lanes) }
 
-// Numeric reports whether an update needs only an entity's samples, and not its data.
-func (s *Shape) Numeric() bool { return s.numeric }
-
 // Same reports whether a client would hold both shapes alike.
 func (s *Shape) Same(other *Shape) bool {
 	if s.exact != other.exact || len(s.parts) != len(other.parts) {
@@ -134,7 +130,7 @@ func (s *Shape) Same(other *Shape) bool {
 var runSeed = maphash.MakeSeed()
 
 // Sample reduces each lane of an entity to one number that changes when the client should
-// hear of it. That is done once for all subscribers. It returns false if a value cannot be
+// hear of it. It returns false if a value cannot be
 // rounded; the entity then needs an exact shape.
 func (s *Shape) Sample(samples []int64, data []byte) bool {
 	ok := true
@@ -224,12 +220,6 @@ type laneState struct {
 
 // Shape returns the shape in which the entity was last defined.
 func (t *Track) Shape() *Shape { return t.shape }
-
-// Adopt switches to a shape that is the Same, which takes no bits.
-func (t *Track) Adopt(s *Shape) { t.shape = s }
-
-// Tick returns when the entity was last sent.
-func (t *Track) Tick() uint64 { return t.tick }
 
 func (t *Track) reset(s *Shape, tick uint64) {
 	*t = Track{shape: s, tick: tick, span: 1, many: t.many}

@@ -73,8 +73,14 @@ func maybe[T any](c *Churn, v T) *T {
 	return &v
 }
 
+// room returns one of two rooms, or none.
+func (c *Churn) room() contract.Room { return []contract.Room{{}, {1, 1}, {1, 2}}[c.Random.IntN(3)] }
+
 func (c *Churn) alter(e *Entity) {
 	r := c.Random
+	if c.Keyed && c.chance(0.2) {
+		e.Room = c.room()
+	}
 	switch r.IntN(9) {
 	case 0:
 		shields := []float32{0, 3.3, -7.75, 1e30, float32(math.NaN()), float32(math.Inf(1)), r.Float32() * 100, r.Float32() * 1e10}
@@ -175,6 +181,12 @@ func (c *Churn) emit(entity uint64) {
 	}
 	if c.chance(0.7) {
 		e.HasPosition, e.Position = true, [3]float64{c.coordinate(), c.coordinate()}
+	}
+	if c.Keyed {
+		e.Room = c.room()
+	}
+	if c.Keyed && e.Entity == 0 && e.Room == (contract.Room{}) {
+		e.HasPosition = false // Who gets it would depend on the shard.
 	}
 	if c.chance(0.2) {
 		e.Player = uint64(1 + c.Random.IntN(len(PlayerKeys)))

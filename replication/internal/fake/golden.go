@@ -12,6 +12,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/testing/testenv"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/replication/internal/codec"
 )
 
 // GoldenFrame is a recorded frame in both encodings.
@@ -43,4 +44,13 @@ func Golden(t testing.TB) (schema string, frames []GoldenFrame) {
 		frames = append(frames, f)
 	}
 	return schema, frames
+}
+
+// Plain returns a compact frame as one plain frame.
+func Plain(d *codec.Decoder, f *throngv1.CompactFrame) (plain *throngv1.Frame, err error) {
+	err = d.Plain(f, false, func(whole *throngv1.Frame) error {
+		plain = whole
+		return nil
+	})
+	return plain, err
 }

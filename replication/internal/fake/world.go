@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/throng-sim/throng/internal/contract"
@@ -20,8 +21,6 @@ import (
 const (
 	Size   = 100
 	Shards = 4
-	// chunkRows is small, so that rows often change chunks.
-	chunkRows = 4
 )
 
 type (
@@ -70,6 +69,7 @@ const (
 	hidden
 	bag
 	mode
+	room
 )
 
 // The view policies.
@@ -98,6 +98,7 @@ var Schema = &contract.Schema{
 		{Name: "hidden", Kind: "fragment", Type: typeOf[Purse]()},
 		{Name: "bag", Kind: "sparse", Type: typeOf[Bag](), Replicated: true},
 		{Name: "mode", Kind: "shared", Type: typeOf[Mode](), Replicated: true},
+		{Name: "throng.room", Kind: "fragment", Type: typeOf[contract.Room]()},
 	},
 	Inputs:       []contract.Message{{Name: "wind", Type: typeOf[Walk]()}},
 	PlayerInputs: []contract.Message{{Name: "walk", Type: typeOf[Walk]()}, {Name: "say", Type: typeOf[Orders]()}},
@@ -131,6 +132,7 @@ type Entity struct {
 	Mode     *Mode
 	Template uint16
 	Access   contract.Access
+	Room     contract.Room
 }
 
 // memory returns an element as it lies in memory.
@@ -225,8 +227,12 @@ func NotePayload(serial uint32) []byte {
 // World is a State that tests change, and the views of it as of the last Commit.
 type World struct {
 	State
-	Catalog *feed.Catalog
-	Wrap    bool
+	Catalog     *feed.Catalog
+	Wrap, Keyed bool
+	// ChunkRows is small at first, so that rows often change chunks.
+	ChunkRows int
+	// Resolved counts the look-ups of keys.
+	Resolved atomic.Int64
 	// Now is the state at the last Commit.
 	Now     *State
 	version uint64
@@ -239,8 +245,14 @@ func NewWorld(wrap bool) *World {
 	s := &scenario.Scenario{TickRate: 30, World: scenario.World{Size: [2]float64{Size, Size}, Wrap: wrap}}
 	return &World{
 		State:   State{Entities: map[uint64]Entity{}, Keys: map[string]uint64{}, Players: map[string]contract.Player{}},
-		Catalog: feed.NewCatalog(Schema, s, Shards), Wrap: wrap, ids: map[string]uint64{},
+		Catalog: feed.NewCatalog(Schema, s, Shards), Wrap: wrap, ChunkRows: 4, ids: map[string]uint64{},
 	}
+}
+
+// UseRooms makes the world a keyed one. Shards still go by position, which a gateway cannot tell.
+func (w *World) UseRooms() {
+	s := &scenario.Scenario{TickRate: 30, World: scenario.World{Size: [2]float64{Size, Size}, Wrap: w.Wrap, Keyed: true}}
+	w.Catalog, w.Keyed = feed.NewCatalog(Schema, s, Shards), true
 }
 
 // Change changes an entity, or creates it.
@@ -269,12 +281,21 @@ func (w *World) Commit() {
 		for _, id := range old.members {
 			if _, alive := w.Entities[id]; !alive {
 				v.destroyed = append(v.destroyed, id)
+			} else if w.ShardOf(id) != shard {
+				v.handedOff = append(v.handedOff, id)
 			}
 		}
 		v.layOut(old.chunks)
 		w.views[shard] = v
 	}
 	w.Tick, w.Events, w.Departures = w.Tick+1, nil, nil
+}
+
+// Rest ends a tick in which nothing has happened. It is quicker than Commit.
+func (w *World) Rest() {
+	now := *w.Now
+	now.Tick, w.Now = w.Tick, &now
+	w.Tick++
 }
 
 // Boundary returns the boundary of a node that holds these shards, or all if none is named.
@@ -289,10 +310,10 @@ func (w *World) Boundary(shards ...int) contract.Boundary {
 }
 
 type view struct {
-	world              *World
-	shard              int
-	members, destroyed []uint64
-	chunks             []*contract.Chunk
+	world                         *World
+	shard                         int
+	members, destroyed, handedOff []uint64
+	chunks                        []*contract.Chunk
 }
 
 // layOut puts the members in chunks, and raises the versions of just the columns that differ from before.
@@ -300,11 +321,11 @@ func (v *view) layOut(before []*contract.Chunk) {
 	archetypes := map[string][]uint64{}
 	for _, id := range v.members {
 		e := v.world.Now.Entities[id]
-		key := fmt.Sprint(e.Position != nil, e.Health != nil, e.Purse != nil, e.Orders != nil, e.Burning, e.Mode, e.Template != 0, e.Access != contract.Access{})
+		key := fmt.Sprint(e.Position != nil, e.Health != nil, e.Purse != nil, e.Orders != nil, e.Burning, e.Mode, e.Template != 0, e.Access != contract.Access{}, e.Room != contract.Room{})
 		archetypes[key] = append(archetypes[key], id)
 	}
 	for _, key := range slices.Sorted(maps.Keys(archetypes)) {
-		for rows := range slices.Chunk(archetypes[key], chunkRows) {
+		for rows := range slices.Chunk(archetypes[key], v.world.ChunkRows) {
 			key += "+"
 			if v.world.ids[key] == 0 {
 				v.world.ids[key] = uint64(len(v.world.ids) + 1)
@@ -325,6 +346,9 @@ func (v *view) chunk(id uint64, rows []uint64) *contract.Chunk {
 		e := entities[row]
 		if p := e.Position; p != nil {
 			c.Positions = append(c.Positions, [3]float64{p.X, p.Y, p.Z})
+		}
+		if e.Room != (contract.Room{}) {
+			c.Rooms = append(c.Rooms, e.Room)
 		}
 		if e.Template != 0 {
 			c.Templates = append(c.Templates, e.Template)
@@ -352,7 +376,7 @@ func keepVersions(c, old *contract.Chunk) {
 	if !slices.Equal(c.Entities, old.Entities) {
 		return
 	}
-	same := slices.Equal(c.Templates, old.Templates) && slices.Equal(c.Access, old.Access)
+	same := slices.Equal(c.Templates, old.Templates) && slices.Equal(c.Access, old.Access) && slices.Equal(c.Rooms, old.Rooms)
 	for i := range c.Columns {
 		if bytes.Equal(c.Columns[i].Data, old.Columns[i].Data) {
 			c.Columns[i].Version = old.Columns[i].Version
@@ -368,6 +392,8 @@ func keepVersions(c, old *contract.Chunk) {
 func (v *view) Shard() int               { return v.shard }
 func (v *view) Version() uint64          { return v.world.version }
 func (v *view) Destroyed() []uint64      { return v.destroyed }
+func (v *view) HandedOff() []uint64      { return v.handedOff }
+func (v *view) Home(key string) int      { return len(key) % Shards }
 func (v *view) Holds(entity uint64) bool { return slices.Contains(v.members, entity) }
 func (v *view) DroppedRecords() uint64   { return 0 }
 
@@ -386,8 +412,9 @@ func (v *view) Read(dst []byte, entity uint64, element int) ([]byte, bool) {
 }
 
 func (v *view) Resolve(key string) (uint64, bool) {
+	v.world.Resolved.Add(1)
 	entity, ok := v.world.Now.Keys[key]
-	return entity, ok && len(key)%Shards == v.shard
+	return entity, ok && v.Home(key) == v.shard
 }
 
 func (v *view) Events() (events []contract.Event) {

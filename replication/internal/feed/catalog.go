@@ -20,6 +20,8 @@ type Catalog struct {
 	World  *contract.Schema
 	Client *codec.Schema
 	Shards int
+	// Room is the element that names an entity's room, or -1 if the world is not keyed. Gateways get it like the position.
+	Room int
 	// Sizes gives each element's packed size, or -1 if it is never in a feed.
 	Sizes []int
 	// Fragments gives each element's index in the client's schema, or -1, and Elements is the reverse.
@@ -30,12 +32,15 @@ type Catalog struct {
 
 // NewCatalog returns the catalog of a world.
 func NewCatalog(world *contract.Schema, s *scenario.Scenario, shards int) *Catalog {
-	c := &Catalog{World: world, Shards: shards, Client: &codec.Schema{
+	c := &Catalog{World: world, Shards: shards, Room: -1, Client: &codec.Schema{
 		Format: codec.Format, Simulation: world.Simulation, TickRate: s.TickRate, Size: s.World.Size, Wrap: s.World.Wrap,
 		Fragments: []codec.Fragment{}, Globals: []codec.Message{}, Templates: []codec.Template{},
 		Events: messages(world.Events), Inputs: messages(world.PlayerInputs),
 	}}
 	for i, e := range world.Elements {
+		if e.Name == "throng.room" && s.World.Keyed {
+			c.Room = i
+		}
 		c.addElement(i, e)
 	}
 	for i, g := range world.Globals {
@@ -61,7 +66,7 @@ func (c *Catalog) addElement(index int, e contract.Element) {
 		size, fragment = TypeOf(e.Type).PackedSize, len(c.Elements)
 		c.Elements = append(c.Elements, index)
 		c.Client.Fragments = append(c.Client.Fragments, codec.NewFragment(e.Name, TypeOf(e.Type), e.Precision))
-	} else if index == Position {
+	} else if index == Position || index == c.Room {
 		size = e.Type.PackedSize
 	}
 	c.Sizes = append(c.Sizes, size)

@@ -25,8 +25,23 @@ const (
 	Destroy
 )
 
-// describeSize is the fixed part of a Describe record.
-const describeSize = 8 + 2 + 8 + 4 + 1
+// AccessSize is that of an encoded contract.Access, and describeSize the fixed part of a Describe record.
+const (
+	AccessSize   = 8 + 4 + 1
+	describeSize = 8 + 2 + AccessSize
+)
+
+// AppendAccess encodes an Access.
+func AppendAccess(dst []byte, a contract.Access) []byte {
+	dst = binary.LittleEndian.AppendUint64(dst, a.Controller)
+	dst = binary.LittleEndian.AppendUint32(dst, a.Group)
+	return append(dst, byte(a.Audience))
+}
+
+// ParseAccess undoes AppendAccess.
+func ParseAccess(in []byte) contract.Access {
+	return contract.Access{Controller: binary.LittleEndian.Uint64(in), Group: binary.LittleEndian.Uint32(in[8:]), Audience: contract.Audience(in[12])}
+}
 
 // Record is one decoded record. Its slices are valid until the next.
 type Record struct {
@@ -51,9 +66,7 @@ func AppendDescribe(dst []byte, r *Record) []byte {
 	dst = AppendHead(dst, Describe, r.Handle)
 	dst = binary.LittleEndian.AppendUint64(dst, r.Entity)
 	dst = binary.LittleEndian.AppendUint16(dst, r.Template)
-	dst = binary.LittleEndian.AppendUint64(dst, r.Access.Controller)
-	dst = binary.LittleEndian.AppendUint32(dst, r.Access.Group)
-	dst = append(dst, byte(r.Access.Audience))
+	dst = AppendAccess(dst, r.Access)
 	return append(append(dst, r.Elements...), r.Data...)
 }
 
@@ -129,11 +142,7 @@ func (c *Catalog) description(r *Record, in []byte) (size int, rest []byte) {
 	}
 	r.Entity = binary.LittleEndian.Uint64(in)
 	r.Template = binary.LittleEndian.Uint16(in[8:])
-	r.Access = contract.Access{
-		Controller: binary.LittleEndian.Uint64(in[10:]),
-		Group:      binary.LittleEndian.Uint32(in[18:]),
-		Audience:   contract.Audience(in[22]),
-	}
+	r.Access = ParseAccess(in[10:])
 	in = in[describeSize:]
 	count, n := binary.Uvarint(in)
 	if n <= 0 || r.Entity == 0 || int(r.Template) > len(c.World.Templates) {

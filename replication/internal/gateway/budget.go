@@ -20,7 +20,7 @@ type choice struct {
 // down those that enter. Urgency grows with each frame waited, so nobody starves, and the
 // last one chosen may overdraw the budget, so no entity is too large for it.
 func (g *Gateway) choose(s *Subscriber) {
-	f, slots := &g.frames, g.replica.slots
+	f, headers := &g.frames, g.replica.headers
 	budget, every := s.Selection.budget, min(s.Selection.every, math.MaxUint16)
 	s.credit = min(s.credit+budget*int(min(g.tick-s.sentTick, math.MaxUint16)), budget*int(every))
 
@@ -28,35 +28,35 @@ func (g *Gateway) choose(s *Subscriber) {
 	for i := range s.known {
 		k := &s.known[i]
 		k.chosen = false
-		if k.slot < 0 || k.entity == s.view.self || k.sent == g.replica.headers[k.slot].changed || g.waits(s, k, &slots[k.slot]) {
+		if k.slot < 0 || k.entity == s.view.self || k.sent == headers[k.slot].changed || g.waits(s, k) {
 			continue
 		}
-		track := &s.tracks[k.track]
-		if shape, values, _ := g.present(s, k.slot); shape == track.Shape() && track.Stale(values.Samples) {
+		s.load(&f.track, k, g.tick)
+		if p, values := g.present(s, k.slot); p.shape == f.track.Shape() && f.track.Stale(values.Samples) {
 			k.waited = min(k.waited, math.MaxUint16-1) + 1
-			f.choices = append(f.choices, choice{g.urgency(&slots[k.slot], uint64(k.waited)), int32(i), k.slot})
+			f.choices = append(f.choices, choice{g.urgency(k.slot, uint64(k.waited)), int32(i), k.slot})
 		}
 	}
 	waiting := s.waiting
 	s.waiting = nil
 	for _, at := range f.entering {
 		// A missing entity matters more than a stale one.
-		f.choices = append(f.choices, choice{2 * g.urgency(&slots[at], waiting[slots[at].entity]+1), -1, at})
+		f.choices = append(f.choices, choice{2 * g.urgency(at, waiting[headers[at].entity]+1), -1, at})
 	}
 	slices.SortFunc(f.choices, func(a, b choice) int { return cmp.Compare(b.urgency, a.urgency) })
 
 	f.entering, f.scale.Plain = f.entering[:0], s.Plain
 	left := s.credit
 	for _, c := range f.choices {
-		entity := &slots[c.slot]
+		entity := headers[c.slot].entity
 		switch {
-		case left > 0 || entity.entity == s.view.self:
+		case left > 0 || entity == s.view.self:
 			left -= g.grant(s, c)
 		case c.known < 0:
 			if s.waiting == nil {
 				s.waiting = map[uint64]uint64{}
 			}
-			s.waiting[entity.entity] = waiting[entity.entity] + 1
+			s.waiting[entity] = waiting[entity] + 1
 		}
 	}
 	if s.Plain {
@@ -66,21 +66,22 @@ func (g *Gateway) choose(s *Subscriber) {
 
 // grant puts a choice in the frame, and returns its cost in bits.
 func (g *Gateway) grant(s *Subscriber, c choice) int {
-	f, entity := &g.frames, &g.replica.slots[c.slot]
-	shape, values, _ := g.present(s, c.slot)
+	f := &g.frames
+	p, values := g.present(s, c.slot)
 	if c.known < 0 {
 		f.entering = append(f.entering, c.slot)
-		return f.scale.Enter(entity.template, shape, values)
+		return f.scale.Enter(p.template, p.shape, values)
 	}
 	k := &s.known[c.known]
 	k.chosen = true
-	return f.scale.Update(&s.tracks[k.track], g.tick, values)
+	s.load(&f.track, k, g.tick)
+	return f.scale.Update(&f.track, g.tick, values)
 }
 
-func (g *Gateway) urgency(entity *slot, waited uint64) float64 {
+func (g *Gateway) urgency(at int32, waited uint64) float64 {
 	far := 0.0
 	if radius := g.frames.focus.Radius; radius > 0 {
-		far = math.Sqrt(g.distanceSquared(&entity.traits)) / radius
+		far = math.Sqrt(g.distanceSquared(at)) / radius
 		if !(far < 1) {
 			far = 1
 		}

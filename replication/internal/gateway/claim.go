@@ -24,10 +24,13 @@ type claim struct {
 	everywhere bool
 	box        *interest.Box
 	circle     interest.Circle
-	listed     []uint64
-	followed   uint64
-	self       uint64
-	group      uint32
+	// narrowed is set if the view's reach has made the circle smaller, or made it a sample.
+	narrowed         bool
+	sample           float64
+	listed           []uint64
+	followed, anchor uint64
+	self             uint64
+	group            uint32
 	// parked claims only word of the session.
 	parked bool
 }
@@ -37,22 +40,26 @@ func (s *Subscriber) need() claim {
 		return claim{selection: s.Selection, parked: true}
 	}
 	v := &s.view
-	c := claim{selection: s.Selection, followed: v.followed, self: v.self, group: v.group}
+	c := claim{selection: s.Selection, followed: v.followed, anchor: v.anchor, self: v.self, group: v.group}
 	switch {
 	case v.limited:
 		c.circle = v.limit
-		return c
 	case v.area:
 		c.everywhere, c.box, c.circle = v.everywhere(), v.box, v.circle
 	}
-	c.listed = v.listed
+	// A player's listed entities must be within its limit, so a claim on all of that has them anyway.
+	if !v.limited || v.reach < 1 {
+		c.listed = v.listed
+	}
+	v.narrow(&c)
 	return c
 }
 
 // covers reports whether a claim includes a need, with its circle at least slack from the edge.
 func (c *claim) covers(need *claim, space *interest.Space, slack float64) bool {
 	if c == nil || c.selection != need.selection || c.parked != need.parked || c.everywhere != need.everywhere || c.box != need.box ||
-		c.followed != need.followed || c.self != need.self || c.group != need.group || !slices.Equal(c.listed, need.listed) {
+		c.followed != need.followed || c.anchor != need.anchor || c.sample < need.sample || c.narrowed != need.narrowed ||
+		c.self != need.self || c.group != need.group || !slices.Equal(c.listed, need.listed) {
 		return false
 	}
 	if need.circle.Radius == 0 {
@@ -66,11 +73,12 @@ func (c *claim) covers(need *claim, space *interest.Space, slack float64) bool {
 func (g *Gateway) claim(s *Subscriber) {
 	need := s.need()
 	if s.asked != nil && g.whole && g.honoured >= s.asked.version {
-		if s.asked.circle.Radius > 0 && s.asked.selection == need.selection && !s.asked.covers(&need, &g.space, 0) {
+		if s.asked.circle.Radius > 0 && s.asked.selection == need.selection && s.asked.narrowed == need.narrowed &&
+			s.asked.circle.Radius >= need.circle.Radius && !s.asked.covers(&need, &g.space, 0) {
 			s.boost, s.boostedAt = min(4*s.boost, maxBoost), g.tick
 		}
 		// A moving circle drops its old claim along with its next change, to halve the traffic.
-		g.changed = g.changed || s.held != nil && !s.held.covers(&need, &g.space, 0)
+		g.changed = g.changed || s.held != nil && (need.narrowed || !s.held.covers(&need, &g.space, 0))
 		s.held, s.asked = s.asked, nil
 	}
 	s.covered = g.whole && !s.parked && s.held.covers(&need, &g.space, 0)
@@ -85,6 +93,8 @@ func (g *Gateway) claim(s *Subscriber) {
 	if need.followed != 0 {
 		pad = need.circle.Radius * margin * s.boost
 	}
+	// A claim that the reach has made needless goes too.
+	narrow = narrow || need.narrowed && s.held != nil && (s.held.sample > need.sample || s.held.circle.Radius > 2*(need.circle.Radius+pad))
 	if narrow || !s.held.covers(&need, &g.space, pad/2) {
 		asked := need
 		asked.circle.Radius += pad
@@ -99,7 +109,7 @@ func (g *Gateway) Interest() *throngv1.FeedInterest {
 		return nil
 	}
 	g.version++
-	in := &throngv1.FeedInterest{Gateway: g.name, Boot: g.boot, Version: g.version, Idle: len(g.subscribers) == 0, Urgent: g.urgent}
+	in := &throngv1.FeedInterest{Gateway: g.name, Boot: g.boot, Version: g.version, Idle: len(g.subscribers) == 0, Urgent: g.urgent, Acknowledges: true}
 	for i := range g.shards {
 		in.Restarts = append(in.Restarts, g.shards[i].restart)
 	}
@@ -119,6 +129,9 @@ func (g *Gateway) Interest() *throngv1.FeedInterest {
 			in.Elements = append(in.Elements, uint32(g.catalog.Elements[fragment]))
 		}
 	}
+	if room := g.catalog.Room; room >= 0 {
+		in.Elements = append(in.Elements, uint32(room))
+	}
 	if in.Everything {
 		in.Boxes, in.Templates, in.Entities, in.Groups = nil, nil, nil, nil
 	}
@@ -135,7 +148,8 @@ func (g *Gateway) include(in *throngv1.FeedInterest, fragments []bool, c *claim)
 	if key := c.selection.follow.GetKey(); key != "" {
 		in.Keys = append(in.Keys, key)
 	}
-	in.Entities = append(append(in.Entities, c.listed...), c.followed, c.self)
+	in.Entities = append(append(in.Entities, c.listed...), c.followed, c.anchor, c.self)
+	in.Sample, in.AllEvents = max(in.Sample, c.sample), in.AllEvents || c.narrowed
 	in.Groups = append(in.Groups, c.group)
 
 	var storage [4]interest.Box

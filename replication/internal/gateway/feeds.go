@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 
@@ -38,6 +39,7 @@ type shard struct {
 
 	// As of the replica.
 	interest uint64
+	skipped  bool
 	players  []*throngv1.FeedPlayer
 	keys     []*throngv1.FeedKey
 }
@@ -56,8 +58,14 @@ func (g *Gateway) Receive(batch *throngv1.FeedBatch) {
 	if batch.GetBoot() != g.boot || len(g.subscribers) == 0 {
 		return
 	}
+	// A refusal of an interest from before the last cut needs no other.
+	if batch.GetRefused() > g.shrunkAt {
+		g.shrink(errors.New("a node that holds shards has too little memory for what this node's subscribers select"))
+		g.dropEnded()
+		return
+	}
 	for _, u := range batch.GetUpdates() {
-		if int(u.GetShard()) >= len(g.shards) || u.GetHistory() < g.history {
+		if int(u.GetShard()) >= len(g.shards) || u.GetHistory() < g.history || g.shrunkAt > 0 && u.GetInterest() <= g.shrunkAt {
 			continue
 		}
 		if u.GetHistory() > g.history {
@@ -71,12 +79,18 @@ func (g *Gateway) Receive(batch *throngv1.FeedBatch) {
 	if g.backlog > maxBacklog {
 		g.shed()
 	}
+	if g.backlog > heavyBytes {
+		g.pulsesSinceTick = 0 // A large tick is on its way, and asking again would only add to it.
+		g.keepWithin(0)
+	}
 }
 
 func (g *Gateway) startHistory(history uint64) {
 	for i := range g.shards {
 		g.shards[i] = shard{restart: g.shards[i].restart}
 	}
+	clear(g.keys)
+	g.keysChanged++
 	g.feeds = feeds{shards: g.shards, history: history}
 	clear(g.replica.destroyed)
 	for _, s := range g.subscribers {
@@ -104,8 +118,10 @@ func (g *Gateway) receive(s *shard, u *throngv1.FeedUpdate) {
 		return
 	}
 	if starts {
+		g.unload(s.parts)
 		s.parts = nil
 	}
+	g.backlog += feed.Weight(u)
 	s.tail.feed, s.tail.sequence, s.tail.tick = u.GetFeed(), u.GetSequence(), u.GetTick()
 	s.parts = append(s.parts, u)
 	if u.GetMore() {
@@ -114,7 +130,6 @@ func (g *Gateway) receive(s *shard, u *throngv1.FeedUpdate) {
 	var events []*throngv1.FeedEvent
 	for _, part := range s.parts {
 		events = append(events, part.GetEvents()...)
-		g.backlog += feed.Weight(part)
 	}
 	if !u.GetRepeat() {
 		s.addEvents(u.GetTick(), events)
@@ -147,7 +162,7 @@ func (s *shard) addEvents(tick uint64, events []*throngv1.FeedEvent) {
 func (g *Gateway) shed() {
 	for i := range g.shards {
 		if s := &g.shards[i]; len(s.pending) > 2 {
-			for _, u := range s.pending {
+			for _, u := range append(s.pending, s.parts) {
 				g.unload(u)
 			}
 			s.pending, s.parts, s.events, s.tail.feed = nil, nil, nil, 0
@@ -156,10 +171,13 @@ func (g *Gateway) shed() {
 	}
 }
 
-func (g *Gateway) unload(u update) {
+// unload takes an update off the backlog, and returns its size.
+func (g *Gateway) unload(u update) (size int) {
 	for _, part := range u {
-		g.backlog -= feed.Weight(part)
+		size += feed.Weight(part)
 	}
+	g.backlog -= size
+	return size
 }
 
 // nextTick returns the tick to bring the replica to. That is the current one if more of it has come.
@@ -219,6 +237,28 @@ func (f *feeds) takeEvents(tick uint64) (events []*throngv1.FeedEvent, missed bo
 	return events, missed
 }
 
+// makeRoomForFeeds prepares the replica for large updates, and reports whether they are still to be applied.
+func (g *Gateway) makeRoomForFeeds() bool {
+	if g.backlog < heavyBytes {
+		return true
+	}
+	var first []update
+	for i := range g.shards {
+		// Only a new feed, or the answer to a new interest, can bring many entities.
+		if s := &g.shards[i]; len(s.pending) > 0 && (s.pending[0][0].GetSequence() == 0 || s.pending[0][0].GetInterest() != s.interest) {
+			first = append(first, s.pending[0])
+		}
+	}
+	count, values := g.replica.newIn(first)
+	restarts := g.shards[0].restart
+	g.keepWithin(count*slotBytes + values)
+	if g.shards[0].restart != restarts {
+		return false
+	}
+	g.replica.reserve(count, values)
+	return true
+}
+
 // applyThrough applies the updates up to a tick. They go in the order of their ticks, across
 // shards, so that an entity ends up with the shard that had it last.
 func (g *Gateway) applyThrough(tick uint64) (departures []*throngv1.FeedDeparture) {
@@ -246,24 +286,26 @@ func (g *Gateway) applyThrough(tick uint64) (departures []*throngv1.FeedDepartur
 			}
 		}
 	}
+	before, wasWhole := g.tick, g.whole
 	g.tick, g.whole, g.honoured = tick, true, math.MaxUint64
 	clear(g.players)
-	clear(g.keys)
+	skipped := false
 	for i := range g.shards {
 		s := &g.shards[i]
-		g.honoured = min(g.honoured, s.interest)
+		g.honoured, skipped = min(g.honoured, s.interest), skipped || s.skipped
 		for _, p := range s.players {
 			g.players[p.GetKey()] = p
 		}
-		for _, k := range s.keys {
-			g.keys[k.GetKey()] = k.GetEntity()
-		}
+	}
+	g.skipped = g.skipped || skipped
+	if skipped && wasWhole && tick > before {
+		g.stats.SkippedTicks += tick - before - 1
 	}
 	return departures
 }
 
 func (g *Gateway) apply(index int, u update) error {
-	g.unload(u)
+	g.unacknowledged += g.unload(u)
 	if u[0].GetSequence() == 0 {
 		g.replica.disown(index)
 	}
@@ -273,7 +315,17 @@ func (g *Gateway) apply(index int, u update) error {
 		}
 	}
 	s, last := &g.shards[index], u.last()
-	s.interest, s.players, s.keys = last.GetInterest(), last.GetPlayers(), last.GetKeys()
+	s.interest, s.players, s.skipped = last.GetInterest(), last.GetPlayers(), last.GetSkipped()
+	if !last.GetSameKeys() && len(s.keys)+len(last.GetKeys()) > 0 {
+		for _, k := range s.keys {
+			delete(g.keys, k.GetKey())
+		}
+		s.keys = last.GetKeys()
+		for _, k := range s.keys {
+			g.keys[k.GetKey()] = k.GetEntity()
+		}
+		g.keysChanged++
+	}
 	for _, value := range last.GetGlobals() {
 		if int(value.GetIndex()) >= len(g.globals) {
 			return feed.ErrMalformed

@@ -8,8 +8,10 @@
 package gateway
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/throng-sim/throng/internal/base/memlimit"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/interest"
@@ -23,18 +25,24 @@ const (
 	StallPulses = 20
 )
 
+// acknowledgeAfter is how many bytes of feeds the gateway applies before it says so.
+const acknowledgeAfter = 1 << 20
+
 // Gateway serves the subscribers of one node. It is not safe for concurrent use.
 type Gateway struct {
 	catalog *feed.Catalog
 	space   interest.Space
 	name    string
 	boot    uint64
+	memory  *memlimit.Account
+	charged int
 
 	feeds
 	replica     replica
 	subscribers []*Subscriber
 	players     map[string]*throngv1.FeedPlayer
 	keys        map[string]uint64
+	keysChanged uint64 // counts the times
 	globals     []global
 	frames      framer
 	sharing     sharing
@@ -44,6 +52,19 @@ type Gateway struct {
 	changed, urgent bool
 	interest        *throngv1.FeedInterest
 	pulsesSinceTick int
+	// unacknowledged counts the bytes that were applied since the last acknowledgement.
+	unacknowledged int
+
+	// skipped is set if publishers have skipped ticks since the last pulse, and crowded counts such pulses in a row.
+	skipped bool
+	crowded int
+	// Views of barredWidth entities or more are refused for barredFor more pulses.
+	barredWidth, barredFor int
+	barredBy               error
+	// shrunkAt is the version of the last interest from before a subscriber was cut for its width.
+	shrunkAt uint64
+	// relievedAt is the version of the first interest without a wide subscriber that was cut.
+	relievedAt uint64
 
 	stats Stats
 }
@@ -58,12 +79,14 @@ type Stats struct {
 	Subscribers, Players, Entities int
 	// Restarts counts the feeds that had to start again, and Stalls the subscribers that stopped reading.
 	Restarts, Stalls uint64
+	// Cuts counts the subscribers that were refused or cut for their cost, and SkippedTicks those that publishers left out.
+	Cuts, SkippedTicks uint64
 }
 
 // New returns the gateway of a node. Boot must differ each time that the node starts.
-func New(c *feed.Catalog, node string, boot uint64) *Gateway {
+func New(c *feed.Catalog, node string, boot uint64, memory *memlimit.Account) *Gateway {
 	g := &Gateway{
-		catalog: c, space: interest.Space{Size: c.Client.Size, Wrap: c.Client.Wrap}, name: node, boot: boot,
+		catalog: c, space: interest.Space{Size: c.Client.Size, Wrap: c.Client.Wrap}, name: node, boot: boot, memory: memory,
 		players: map[string]*throngv1.FeedPlayer{}, keys: map[string]uint64{},
 	}
 	g.shards = make([]shard, c.Shards)
@@ -74,8 +97,7 @@ func New(c *feed.Catalog, node string, boot uint64) *Gateway {
 // forget drops all that came from the shards, and has their feeds start again.
 func (g *Gateway) forget() {
 	for _, s := range g.subscribers {
-		s.full, s.missed = true, s.started
-		g.reshape(s)
+		s.full, s.missed, s.clientCopy, s.shapes = true, s.started, clientCopy{}, nil
 	}
 	g.replica = newReplica(g.catalog, g.replica.stamp)
 	g.globals = make([]global, len(g.catalog.Globals))
@@ -86,14 +108,19 @@ func (g *Gateway) forget() {
 	g.feeds = feeds{shards: g.shards, history: g.history}
 	clear(g.players)
 	clear(g.keys)
+	g.keysChanged++
 	g.changed = true
+	g.charge()
 }
 
 // Add starts a subscription.
 func (g *Gateway) Add(o Options) *Subscriber {
 	s := &Subscriber{Options: o, full: true, boost: 1}
 	g.subscribers = append(g.subscribers, s)
+	s.resetReach()
 	g.updateView(s)
+	g.admit(s)
+	g.dropEnded()
 	return s
 }
 
@@ -101,8 +128,11 @@ func (g *Gateway) Add(o Options) *Subscriber {
 func (g *Gateway) Select(s *Subscriber, selection *Selection, revision uint32) {
 	if !s.ended {
 		s.Selection, s.revision = selection, revision
+		s.resetReach()
 		g.reshape(s)
 		g.updateView(s)
+		g.admit(s)
+		g.dropEnded()
 	}
 }
 
@@ -120,6 +150,7 @@ func (g *Gateway) dropEnded() {
 		if len(g.subscribers) == 0 {
 			g.forget()
 		}
+		g.charge()
 	}
 }
 
@@ -128,6 +159,9 @@ func (g *Gateway) dropEnded() {
 func (g *Gateway) Advance() bool {
 	tick, ok := g.nextTick()
 	if !ok {
+		return false
+	}
+	if !g.makeRoomForFeeds() {
 		return false
 	}
 	moved := !g.whole || tick > g.tick
@@ -149,6 +183,13 @@ func (g *Gateway) Advance() bool {
 		g.route(s, events, before)
 	}
 	g.replica.release(tick)
+	if g.replica.wasteful() {
+		for _, s := range g.subscribers {
+			g.unshareAll(s)
+		}
+		g.replica.compact()
+		g.frames, g.sharing = framer{}, sharing{}
+	}
 	g.dropEnded()
 	return true
 }
@@ -174,27 +215,30 @@ func (g *Gateway) Flush() {
 		s.served = g.whole && g.due(s)
 	}
 	for _, s := range g.subscribers {
-		if s.served {
+		if !s.served {
+			continue
+		}
+		if g.prepareFrame(s) {
 			g.joinRound(s)
 			s.Sink.Frame(g.frame(s), s.session)
 		}
 	}
+	g.frames.visible, g.frames.entering = emptied(g.frames.visible), emptied(g.frames.entering)
+	g.keepWithin(0)
 }
 
 // Pulse tells the gateway that some time has passed, and returns the interest to send to every
 // node, or nil if it is idle.
 func (g *Gateway) Pulse() *throngv1.FeedInterest {
+	g.protectPlayers()
+	for _, s := range g.subscribers {
+		g.checkStall(s)
+	}
+	g.dropEnded()
 	if len(g.subscribers) == 0 {
 		return g.Interest()
 	}
-	for _, s := range g.subscribers {
-		if !s.parked && !s.Sink.Ready() {
-			s.stalled++
-			if s.stalled >= StallPulses {
-				g.park(s)
-			}
-		}
-	}
+	g.unacknowledged = acknowledgeAfter
 	g.pulsesSinceTick++
 	if g.pulsesSinceTick >= askAgainPulses {
 		g.pulsesSinceTick = 0
@@ -202,6 +246,29 @@ func (g *Gateway) Pulse() *throngv1.FeedInterest {
 	}
 	g.Interest()
 	return g.interest
+}
+
+func (g *Gateway) checkStall(s *Subscriber) {
+	if s.ended || s.Sink.Reading() || s.Sink.Ready() {
+		s.stalled = 0
+		return
+	}
+	s.stalled++
+	if s.stalled >= StallPulses && !s.parked {
+		g.park(s)
+	}
+	if held := s.bytes() + s.sentBytes; s.stalled >= cutPulses && held > heavyBytes {
+		g.cut(s, fmt.Errorf("the subscriber has stopped reading, and holds %d MiB of this node's memory", held>>20))
+	}
+}
+
+// Acknowledgement returns what to tell every node about the gateway's progress, or nil if that can wait.
+func (g *Gateway) Acknowledgement() *throngv1.FeedAck {
+	if g.unacknowledged < acknowledgeAfter || !g.whole {
+		return nil
+	}
+	g.unacknowledged = 0
+	return &throngv1.FeedAck{Gateway: g.name, Boot: g.boot, Tick: g.tick}
 }
 
 // AskAgain makes the next interest a new and urgent one, which every shard answers.
@@ -214,7 +281,7 @@ func (g *Gateway) AskAgain() {
 // park lets go of all that a stalled subscriber costs.
 func (g *Gateway) park(s *Subscriber) {
 	s.parked, s.full, s.missed = true, true, s.started
-	s.known, s.tracks, s.spare, s.waiting, s.events, s.eventBytes = nil, nil, nil, nil, nil, 0
+	s.clientCopy, s.waiting, s.events, s.eventBytes = clientCopy{}, nil, nil, 0
 	s.held, s.asked = nil, nil
 	g.stats.Stalls++
 	g.updateView(s)
@@ -223,7 +290,7 @@ func (g *Gateway) park(s *Subscriber) {
 // Stats returns the current figures.
 func (g *Gateway) Stats() Stats {
 	stats := g.stats
-	stats.Subscribers, stats.Entities = len(g.subscribers), len(g.replica.byID)
+	stats.Subscribers, stats.Entities = len(g.subscribers), g.replica.count
 	for _, s := range g.subscribers {
 		if s.Player != nil {
 			stats.Players++

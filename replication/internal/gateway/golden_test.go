@@ -13,6 +13,7 @@ import (
 
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
+	"github.com/throng-sim/throng/replication/internal/fake"
 	"github.com/throng-sim/throng/replication/internal/gateway"
 )
 
@@ -49,7 +50,7 @@ func TestGoldenFrames(t *testing.T) {
 	}
 	file, decoder := bytes.NewBufferString(schema+"\n"), codec.NewDecoder(tr.Catalog.Client)
 	for _, f := range w.frames {
-		plain, err := decoder.Plain(f)
+		plain, err := fake.Plain(decoder, f)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -13,10 +13,10 @@ import (
 
 // model states the documented rules of who sees what, over the whole state and with none of the gateway's code.
 type model struct {
-	state     *fake.State
-	wrap      bool
-	selection *throngv1.Selection
-	player    *contract.Player // nil for a backend
+	state       *fake.State
+	wrap, keyed bool
+	selection   *throngv1.Selection
+	player      *contract.Player // nil for a backend
 }
 
 func (m *model) policy() *contract.Policy { return &fake.Schema.Policies[m.player.Policy-1] }
@@ -70,14 +70,36 @@ func (m *model) inArea(p *fake.Position) bool {
 	if m.limited() {
 		return true
 	}
-	target := f.GetEntity()
-	if f.GetKey() != "" {
-		target = m.state.Keys[f.GetKey()]
-	} else if target == 0 {
-		target = m.player.Follow
-	}
+	target := m.target()
 	known := m.player == nil || target == m.player.Follow || m.among(m.state.Entities[target].Access.Audience, target)
-	return known && m.within(p, m.state.Entities[target].Position, f.GetRadius())
+	return known && m.inRoom(target) && m.within(p, m.state.Entities[target].Position, f.GetRadius())
+}
+
+func (m *model) target() uint64 {
+	f := m.selection.GetFollow()
+	if f.GetKey() != "" {
+		return m.state.Keys[f.GetKey()]
+	} else if f.GetEntity() == 0 {
+		return m.player.Follow
+	}
+	return f.GetEntity()
+}
+
+// room returns the one that the subscriber looks into, if it is kept to one.
+func (m *model) room() (room contract.Room, kept bool) {
+	switch {
+	case m.player != nil:
+		return m.state.Entities[m.player.Follow].Room, m.keyed
+	case m.selection.GetFollow() != nil:
+		return m.state.Entities[m.target()].Room, m.keyed
+	}
+	return room, false
+}
+
+func (m *model) inRoom(id uint64) bool {
+	e := m.state.Entities[id]
+	room, kept := m.room()
+	return !kept || e.Room == room || e.Position == nil && e.Room == contract.Room{}
 }
 
 func (m *model) sees(id uint64) bool {
@@ -94,7 +116,7 @@ func (m *model) sees(id uint64) bool {
 	case m.player != nil && e.Position == nil && m.among(contract.Group, id):
 		return listed || ofTemplate
 	}
-	return m.allowed(e.Position) && (listed || ofTemplate && m.inArea(e.Position))
+	return m.allowed(e.Position) && (listed && (m.player == nil || m.inRoom(id)) || ofTemplate && m.inArea(e.Position) && m.inRoom(id))
 }
 
 func (m *model) shows(id uint64, element int) bool {
@@ -107,6 +129,9 @@ func (m *model) shows(id uint64, element int) bool {
 
 // addressed reports whether an event's audience includes the subscriber.
 func (m *model) addressed(e fake.Event) bool {
+	if room, kept := m.room(); kept && e.Room != (contract.Room{}) && e.Room != room {
+		return false
+	}
 	return m.player == nil || !m.blind() && (e.Player == 0 || e.Player == m.player.Entity) && (e.Group == 0 || e.Group == m.player.Group)
 }
 

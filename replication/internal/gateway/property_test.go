@@ -7,16 +7,17 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/fake"
 	"github.com/throng-sim/throng/replication/internal/gateway"
 )
 
-var seeds = flag.Uint64("seeds", 12, "how many worlds the mirror test tries")
+var seeds = flag.Uint64("seeds", 20, "how many worlds the mirror test tries")
 
 // TestMirrorEqualsTheStateCutToItsView compares every frame of every subscriber with the model.
-// Worlds with an odd seed also lose and delay messages, move shards, crash and start new histories.
+// Worlds with an odd seed also lose and delay messages, skip ticks, move shards, crash and start new histories.
 func TestMirrorEqualsTheStateCutToItsView(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
@@ -50,6 +51,9 @@ type audited struct {
 
 func newTrial(t *testing.T, seed uint64) *trial {
 	w := fake.NewWorld(seed%4 < 2)
+	if seed%5 >= 3 {
+		w.UseRooms()
+	}
 	tr := &trial{rig: newRig(t, w, 1+int(seed%3)), churn: fake.NewChurn(w, seed, 50), faulty: seed%2 == 1, states: map[moment]*fake.State{}}
 	tr.random = rand.New(rand.NewPCG(seed, 2))
 	return tr
@@ -77,6 +81,9 @@ func (tr *trial) run() {
 	}
 
 	tr.loss, tr.lag = 0, 0
+	for _, n := range tr.nodes {
+		n.cost = 0
+	}
 	tr.watchers = slices.DeleteFunc(tr.watchers, func(w *audited) bool { return w.ended != "" })
 	for _, w := range tr.watchers {
 		w.stalled = false
@@ -97,6 +104,9 @@ func (tr *trial) run() {
 func (tr *trial) fault() {
 	if tr.chance(0.1) {
 		tr.loss, tr.lag = []float64{0, 0, 0.1}[tr.random.IntN(3)], []float64{0, 0.3, 0.7}[tr.random.IntN(3)]
+	}
+	if tr.chance(0.05) {
+		tr.nodes[tr.random.IntN(len(tr.nodes))].cost = []time.Duration{0, 10 * time.Millisecond, 50 * time.Millisecond}[tr.random.IntN(3)]
 	}
 	if tr.chance(0.05) {
 		tr.move(tr.random.IntN(fake.Shards), tr.random.IntN(len(tr.nodes)))
@@ -191,7 +201,7 @@ func (tr *trial) randomSelection(player bool) *throngv1.Selection {
 }
 
 func (tr *trial) model(w *audited, selection *throngv1.Selection, tick uint64) *model {
-	m := &model{state: tr.states[moment{w.history, tick}], wrap: tr.Wrap, selection: selection}
+	m := &model{state: tr.states[moment{w.history, tick}], wrap: tr.Wrap, keyed: tr.Keyed, selection: selection}
 	if w.options.Player != nil {
 		p := m.state.Players[w.options.Player.GetKey()]
 		m.player = &p
@@ -298,6 +308,8 @@ func (tr *trial) auditEvents(w *audited, f *throngv1.CompactFrame, m *model, fai
 		i := slices.IndexFunc(then.state.Events, func(e fake.Event) bool { return serialOf(e.Payload) == serial })
 		// After a gap in the feeds, the audience is that on both sides of the gap.
 		judgedLate := tr.faulty && tick < f.GetTick()
+		// A backend's room goes by its selection, which may have changed since.
+		judgedLate = judgedLate || m.player == nil && w.changedAt > 0
 		if i < 0 || !then.addressed(then.state.Events[i]) && !judgedLate {
 			fail("event %d of tick %d is not for this subscriber", serial, tick)
 		}

@@ -11,199 +11,191 @@ import (
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/feed"
-	"github.com/throng-sim/throng/replication/internal/interest"
 )
 
 // destroyedTicks is how long, at least, a death is remembered for subscribers whose frames are merged.
 const destroyedTicks = 1024
 
-// nobody owns a slot between one shard's letting go and another's taking hold.
-const nobody = -1
-
 // replica is the gateway's copy of the wanted entities. An entity keeps its slot through a
 // handoff, which is why subscribers do not notice one.
 type replica struct {
+	slots
 	catalog *feed.Catalog
 	// stamp counts the times that the replica has changed.
 	stamp   uint64
-	slots   []slot
-	free    []int32
-	byID    map[uint64]int32
 	handles [][]int32 // of each shard, to slots
-	shapes  map[string]*shape
 	orphans []int32
+
+	shapes map[string]*shape
+	// forms starts with that of a free slot.
+	forms   []form
+	formIDs map[form]uint32
 
 	destroyed map[uint64]uint64 // entity to tick
 	pruned    uint64
 
-	// What follows is for making frames. Headers and points go by slot, and prepare brings the rest up to date.
-	headers []header
-	samples []int64
-	// A point is flagged if its entity is not for everyone, and at NaN if it has no position.
-	points  []interest.Point
-	index   interest.Index
-	indexed uint64 // the stamp
-	// unplacedChanged is set when the lists below are out of date.
-	unplacedChanged bool
-	// controlled and grouped list the entities without a position, by their Access.
-	controlled map[uint64][]int32
-	grouped    map[uint32][]int32
+	finder
+	scratch []byte
 }
 
-// traits is what decides who sees an entity.
-type traits struct {
-	entity   uint64 // zero in a free slot
-	x, y     float64
-	access   contract.Access
-	template uint16
-	placed   bool
-}
-
-type slot struct {
-	traits
-	shape         *shape
-	data          []byte
-	owner, handle int32
-	// unroundable is set if a value cannot be rounded.
-	unroundable bool
-}
-
-// header is all that a frame needs of a slot whose values have merely moved on. Views read
-// slots in no order, so it pays to keep this small enough to stay in the processor's cache.
-type header struct {
-	entity uint64
-	// changed is the low half of the stamp of its last change, and is only compared for equality.
-	changed uint32
-	// form stands for shape and template. It is zero if what a subscriber sees depends on more.
-	form uint32
-	// The slot's samples start at samples, with room for so many.
-	samples, room uint32
-}
-
-// shape is a set of elements, and where each lies in a slot's data.
+// shape is a set of elements, and where each lies in a slot's values.
 type shape struct {
-	id        int
+	id, size  int
 	offsets   []int32 // by element; -1 if absent
 	fragments []codec.Placed
 	rounded   *codec.Shape
 }
 
-func newReplica(c *feed.Catalog, stamp uint64) replica {
-	return replica{
-		catalog: c, stamp: stamp, byID: map[uint64]int32{}, handles: make([][]int32, c.Shards),
-		shapes: map[string]*shape{}, destroyed: map[uint64]uint64{},
-		controlled: map[uint64][]int32{}, grouped: map[uint32][]int32{},
+// form is what many slots have in common.
+type form struct {
+	shape    *shape
+	template uint16
+	// guarded is set if the entity has an Access, which then follows its values.
+	guarded bool
+}
+
+func (f *form) size() int {
+	if f.guarded {
+		return f.shape.size + feed.AccessSize
 	}
+	return f.shape.size
+}
+
+// traits is what decides who sees an entity.
+type traits struct {
+	entity   uint64 // zero for none
+	x, y     float64
+	room     contract.Room
+	access   contract.Access
+	template uint16
+	placed   bool
+}
+
+func newReplica(c *feed.Catalog, stamp uint64) replica {
+	r := replica{
+		catalog: c, stamp: stamp, handles: make([][]int32, c.Shards),
+		shapes: map[string]*shape{}, formIDs: map[form]uint32{}, destroyed: map[uint64]uint64{},
+	}
+	r.forms = []form{{shape: r.shape(feed.AppendElements(nil, nil))}}
+	return r
+}
+
+func (r *replica) bytes() int {
+	size := r.slots.bytes() + r.finder.bytes() + 4*cap(r.orphans) + 32*len(r.destroyed)
+	for _, handles := range r.handles {
+		size += 4 * cap(handles)
+	}
+	return size
+}
+
+func (r *replica) formOf(at int32) *form { return &r.forms[r.headers[at].form] }
+
+// data starts with a slot's values.
+func (r *replica) data(at int32) []byte { return r.values[r.links[at].values:] }
+
+func (r *replica) traits(at int32) traits {
+	f, data := r.formOf(at), r.data(at)
+	t := traits{entity: r.headers[at].entity, template: f.template, placed: f.shape.offsets[feed.Position] == 0}
+	if t.placed {
+		t.x = math.Float64frombits(binary.LittleEndian.Uint64(data))
+		t.y = math.Float64frombits(binary.LittleEndian.Uint64(data[8:]))
+	}
+	if room := r.catalog.Room; room >= 0 && f.shape.offsets[room] >= 0 {
+		key := data[f.shape.offsets[room]:]
+		t.room = contract.Room{binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[8:])}
+	}
+	if f.guarded {
+		t.access = feed.ParseAccess(data[f.shape.size:])
+	}
+	return t
+}
+
+// find returns the traits of an entity that some shard holds, and that shard. They are zero if none does.
+func (r *replica) find(entity uint64) (t traits, shard int) {
+	if at, ok := r.slotOf(entity); ok && r.owners[at] != nobody {
+		return r.traits(at), int(r.owners[at])
+	}
+	return traits{}, nobody
+}
+
+// traitsOf returns the traits of each event's entity.
+func (r *replica) traitsOf(events []*throngv1.FeedEvent) []traits {
+	all := make([]traits, len(events))
+	for i, e := range events {
+		all[i], _ = r.find(e.GetEvent().GetEntity())
+	}
+	return all
 }
 
 func (r *replica) apply(shard int, records []byte, tick uint64) (err error) {
 	var record feed.Record
-	// An entity's records come together, so it is digested once, while it is still in the cache.
-	last := int32(nobody)
-	defer func() { r.digest(last) }()
 	for len(records) > 0 {
 		if records, err = r.catalog.Next(&record, records); err != nil {
 			return err
 		}
+		handles := r.handles[shard]
 		if record.Op == feed.Describe {
 			// Handles are dense, so one far past the last is damage, not a reason for a huge table.
-			if int(record.Handle) > len(r.handles[shard]) {
+			if int(record.Handle) > len(handles) {
 				return feed.ErrMalformed
 			}
 			r.describe(shard, &record)
 			continue
 		}
-		at, held := r.held(shard, record.Handle)
-		if !held {
+		if int(record.Handle) >= len(handles) {
+			continue
+		}
+		at := handles[record.Handle]
+		if record.Op != feed.Set {
+			handles[record.Handle] = noSlot
+		}
+		if at == noSlot || int(r.owners[at]) != shard {
 			continue // another shard has described it since
 		}
-		s := &r.slots[at]
 		if record.Op != feed.Set {
-			s.owner, r.orphans = nobody, append(r.orphans, at)
+			r.owners[at], r.orphans = nobody, append(r.orphans, at)
 			if record.Op == feed.Destroy {
-				r.destroyed[s.entity] = tick
+				r.destroyed[r.headers[at].entity] = tick
 			}
 			continue
 		}
-		offset := s.shape.offsets[record.Element]
+		offset := r.formOf(at).shape.offsets[record.Element]
 		if offset < 0 {
 			return feed.ErrMalformed
 		}
-		copy(s.data[offset:], record.Data)
-		if at != last {
-			r.digest(last)
-			last = at
-		}
+		copy(r.data(at)[offset:], record.Data)
+		r.headers[at].changed = uint32(r.stamp)
 	}
 	return nil
 }
 
-func (r *replica) held(shard int, handle int32) (int32, bool) {
-	if handles := r.handles[shard]; int(handle) < len(handles) {
-		at := handles[handle]
-		return at, r.slots[at].owner == int32(shard) && r.slots[at].handle == handle
-	}
-	return 0, false
-}
-
-// digest works out, once for all subscribers, what follows from a change of a slot.
-func (r *replica) digest(at int32) {
-	if at == nobody {
-		return
-	}
-	s, g, p := &r.slots[at], &r.headers[at], &r.points[at]
-	if n := s.shape.rounded.Samples(); n > int(g.room) {
-		g.samples, g.room = uint32(len(r.samples)), uint32(n)
-		r.samples = append(r.samples, make([]int64, n)...)
-	}
-	s.unroundable = !s.shape.rounded.Sample(r.samples[g.samples:], s.data)
-	g.entity, g.changed, g.form = s.entity, uint32(r.stamp), 0
-	if !s.unroundable && s.access == (contract.Access{}) && s.shape.id < math.MaxUint16 {
-		g.form = uint32(s.shape.id+1)<<16 | uint32(s.template)
-	}
-	s.x = math.NaN()
-	if s.placed {
-		s.x = math.Float64frombits(binary.LittleEndian.Uint64(s.data))
-		s.y = math.Float64frombits(binary.LittleEndian.Uint64(s.data[8:]))
-	}
-	p.X, p.Y, p.ID, p.Flagged = s.x, s.y, at, s.access.Audience != contract.Everyone
-}
-
-// rounded returns what an update of a track needs of a slot.
-func (r *replica) rounded(at int32, t *codec.Track) codec.Values {
-	values := codec.Values{Samples: r.samples[r.headers[at].samples:]}
-	if !t.Shape().Numeric() {
-		values.Data = r.slots[at].data
-	}
-	return values
-}
-
 func (r *replica) describe(shard int, record *feed.Record) {
-	at, known := r.byID[record.Entity]
+	at, known := r.slotOf(record.Entity)
 	if !known {
-		if n := len(r.free); n > 0 {
-			at, r.free = r.free[n-1], r.free[:n-1]
-		} else {
-			at, r.slots = int32(len(r.slots)), append(r.slots, slot{})
-			r.headers, r.points = append(r.headers, header{}), append(r.points, interest.Point{})
-		}
-		r.byID[record.Entity] = at
+		at = r.add(record.Entity)
 	}
-	if int(record.Handle) == len(r.handles[shard]) {
-		r.handles[shard] = append(r.handles[shard], 0)
+	if n := len(r.handles[shard]); int(record.Handle) == n {
+		r.handles[shard] = codec.Grow(r.handles[shard], 1)[:n+1]
 	}
-	r.handles[shard][record.Handle] = at
+	r.handles[shard][record.Handle], r.owners[at] = at, int16(shard)
 
-	s, shape := &r.slots[at], r.shape(record.Elements)
-	s.owner, s.handle = int32(shard), record.Handle
-	if known && s.shape == shape && s.access == record.Access && s.template == record.Template && bytes.Equal(s.data, record.Data) {
+	old, now := *r.formOf(at), form{r.shape(record.Elements), record.Template, record.Access != contract.Access{}}
+	values := record.Data
+	if now.guarded {
+		r.scratch = feed.AppendAccess(append(r.scratch[:0], values...), record.Access)
+		values = r.scratch
+	}
+	if known && old == now && bytes.Equal(r.data(at)[:len(values)], values) {
 		return
 	}
-	placed := shape.offsets[feed.Position] == 0
-	r.unplacedChanged = r.unplacedChanged || !placed || known && !s.placed
-	s.shape, s.data = shape, append(s.data[:0], record.Data...)
-	s.traits = traits{entity: record.Entity, access: record.Access, template: record.Template, placed: placed}
-	r.digest(at)
+	id := r.formIDs[now]
+	if id == 0 {
+		id = uint32(len(r.forms))
+		r.forms, r.formIDs[now] = append(r.forms, now), id
+	}
+	r.resize(at, old.size(), now.size())
+	copy(r.data(at), values)
+	r.headers[at].form, r.headers[at].changed = id, uint32(r.stamp)
 }
 
 func (r *replica) shape(encoded []byte) *shape {
@@ -211,24 +203,42 @@ func (r *replica) shape(encoded []byte) *shape {
 		return s
 	}
 	s := &shape{id: len(r.shapes), offsets: slices.Repeat([]int32{-1}, len(r.catalog.Sizes))}
-	size := 0
 	for _, element := range feed.ParseElements(encoded) {
-		s.offsets[element] = int32(size)
+		s.offsets[element] = int32(s.size)
 		if fragment := r.catalog.Fragments[element]; fragment >= 0 {
-			s.fragments = append(s.fragments, codec.Placed{Fragment: fragment, Offset: size})
+			s.fragments = append(s.fragments, codec.Placed{Fragment: fragment, Offset: s.size})
 		}
-		size += r.catalog.Sizes[element]
+		s.size += r.catalog.Sizes[element]
 	}
 	s.rounded = codec.NewShape(r.catalog.Client, s.fragments, nil, false)
 	r.shapes[string(encoded)] = s
 	return s
 }
 
+// newIn counts the entities that some updates would add, and the bytes of their values.
+func (r *replica) newIn(updates []update) (count, values int) {
+	var record feed.Record
+	for _, u := range updates {
+		for _, part := range u {
+			for records, err := part.GetRecords(), error(nil); len(records) > 0 && err == nil; {
+				records, err = r.catalog.Next(&record, records)
+				if record.Op != feed.Describe {
+					continue
+				}
+				if _, known := r.slotOf(record.Entity); !known {
+					count, values = count+1, values+len(record.Data)
+				}
+			}
+		}
+	}
+	return count, values
+}
+
 // disown lets go of all of a shard's entities, before its feed describes them anew.
 func (r *replica) disown(shard int) {
-	for handle := range r.handles[shard] {
-		if at, held := r.held(shard, int32(handle)); held {
-			r.slots[at].owner, r.orphans = nobody, append(r.orphans, at)
+	for _, at := range r.handles[shard] {
+		if at != noSlot && int(r.owners[at]) == shard {
+			r.owners[at], r.orphans = nobody, append(r.orphans, at)
 		}
 	}
 	r.handles[shard] = r.handles[shard][:0]
@@ -237,69 +247,47 @@ func (r *replica) disown(shard int) {
 // release frees the slots that no shard has taken over.
 func (r *replica) release(tick uint64) {
 	for _, at := range r.orphans {
-		if s := &r.slots[at]; s.owner == nobody && s.entity != 0 {
-			delete(r.byID, s.entity)
-			r.unplacedChanged = r.unplacedChanged || !s.placed
-			s.traits, r.free = traits{}, append(r.free, at)
-			r.headers[at].entity, r.points[at].X = 0, math.NaN()
+		if r.owners[at] == nobody && r.headers[at].entity != 0 {
+			r.remove(at, r.formOf(at).size())
 		}
 	}
-	r.orphans = r.orphans[:0]
+	r.orphans = emptied(r.orphans)
 	if tick-r.pruned >= destroyedTicks {
 		maps.DeleteFunc(r.destroyed, func(_, died uint64) bool { return tick-died >= destroyedTicks })
 		r.pruned = tick
 	}
 }
 
-// find returns an entity that some shard holds, or nil.
-func (r *replica) find(entity uint64) *slot {
-	if at, ok := r.byID[entity]; ok && r.slots[at].owner != nobody {
-		return &r.slots[at]
-	}
-	return nil
-}
+// wasteful reports whether most of a large replica is free, as after a wide subscriber has left.
+func (r *replica) wasteful() bool { return len(r.headers) > 4*r.count+1<<12 }
 
-// traitsOf copies the traits of each event's entity. They are zero if it has none, or it is not here.
-func (r *replica) traitsOf(events []*throngv1.FeedEvent) []traits {
-	all := make([]traits, len(events))
-	for i, e := range events {
-		if s := r.find(e.GetEvent().GetEntity()); s != nil {
-			all[i] = s.traits
-		}
-	}
-	return all
-}
-
-// prepare makes the entities ready to be searched.
-func (r *replica) prepare(space *interest.Space) {
-	if r.indexed != r.stamp {
-		r.indexed = r.stamp
-		r.index.Build(r.points, space)
-	}
-	if !r.unplacedChanged {
-		return
-	}
-	r.unplacedChanged = false
-	reuse(r.controlled)
-	reuse(r.grouped)
-	for at := range r.slots {
-		s := &r.slots[at]
-		if controller := s.access.Controller; controller != 0 && !s.placed {
-			r.controlled[controller] = append(r.controlled[controller], int32(at))
-		}
-		if group := s.access.Group; group != 0 && !s.placed {
-			r.grouped[group] = append(r.grouped[group], int32(at))
+// compact moves the entities into as few slots as they need.
+func (r *replica) compact() {
+	old := r.slots
+	r.slots, r.finder = slots{}, finder{}
+	for _, handles := range r.handles {
+		for handle, from := range handles {
+			handles[handle] = noSlot
+			if from == noSlot || old.headers[from].entity == 0 {
+				continue
+			}
+			at, known := r.slotOf(old.headers[from].entity)
+			if !known {
+				at = r.add(old.headers[from].entity)
+				r.headers[at], r.owners[at] = old.headers[from], old.owners[from]
+				size := r.formOf(at).size()
+				r.resize(at, 0, size)
+				copy(r.data(at), old.values[old.links[from].values:][:size])
+			}
+			handles[handle] = at
 		}
 	}
 }
 
-// reuse empties each list, and drops those that were empty already.
-func reuse[K comparable](lists map[K][]int32) {
-	for key, list := range lists {
-		if len(list) == 0 {
-			delete(lists, key)
-		} else {
-			lists[key] = list[:0]
-		}
+// emptied returns scratch space for the next use, unless it has grown large.
+func emptied[T any](scratch []T) []T {
+	if cap(scratch) > 1<<16 {
+		return nil
 	}
+	return scratch[:0]
 }

@@ -4,12 +4,15 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/throng-sim/throng/internal/base/memlimit"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/fake"
+	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/gateway"
 	"github.com/throng-sim/throng/replication/internal/publisher"
 )
@@ -19,13 +22,15 @@ type rig struct {
 	*fake.World
 	t       testing.TB
 	gateway *gateway.Gateway
-	nodes   []*rigNode
-	owners  [fake.Shards]int
-	random  *rand.Rand
+	// memory is the gateway's account.
+	memory *memlimit.Account
+	nodes  []*rigNode
+	owners [fake.Shards]int
+	random *rand.Rand
 	// loss is the chance that a message is dropped, and lag that it waits for the next exchange.
 	loss, lag float64
 	// recordBytes counts the entity records that publishers have sent.
-	recordBytes int
+	recordBytes, keysSent int
 	// repeated holds the ticks that some node has offered twice.
 	repeated map[uint64]bool
 }
@@ -35,12 +40,26 @@ type rigNode struct {
 	interests []*throngv1.FeedInterest
 	batches   []*throngv1.FeedBatch
 	reloaded  bool
+	// cost is how long an update takes by the node's clock.
+	cost   time.Duration
+	now    time.Time
+	memory *memlimit.Account
+}
+
+func newRigNode(c *feed.Catalog) *rigNode {
+	n := &rigNode{memory: memlimit.Unlimited()}
+	n.publisher = publisher.New(c, publisher.Options{Memory: n.memory, Now: func() time.Time {
+		n.now = n.now.Add(n.cost)
+		return n.now
+	}})
+	return n
 }
 
 func newRig(t testing.TB, w *fake.World, nodes int) *rig {
-	r := &rig{World: w, t: t, gateway: gateway.New(w.Catalog, "gateway", 1), random: rand.New(rand.NewPCG(1, 2)), repeated: map[uint64]bool{}}
+	memory := memlimit.Unlimited()
+	r := &rig{World: w, memory: memory, t: t, gateway: gateway.New(w.Catalog, "gateway", 1, memory), random: rand.New(rand.NewPCG(1, 2)), repeated: map[uint64]bool{}}
 	for range nodes {
-		r.nodes = append(r.nodes, &rigNode{publisher: publisher.New(w.Catalog)})
+		r.nodes = append(r.nodes, newRigNode(w.Catalog))
 	}
 	for shard := range r.owners {
 		r.owners[shard] = shard % nodes
@@ -60,6 +79,7 @@ func (r *rig) publish(node int) {
 	n.publisher.Publish(b, func(_ string, batch *throngv1.FeedBatch) {
 		for _, u := range batch.GetUpdates() {
 			r.recordBytes += len(u.GetRecords())
+			r.keysSent += len(u.GetKeys())
 			r.repeated[u.GetTick()] = r.repeated[u.GetTick()] || u.GetRepeat()
 		}
 		n.batches = append(n.batches, proto.CloneOf(batch))
@@ -98,6 +118,11 @@ func (r *rig) exchange() (busy bool) {
 	}
 	r.gateway.Flush()
 	r.broadcast(r.gateway.Interest())
+	if ack := r.gateway.Acknowledgement(); ack != nil {
+		for _, n := range r.nodes {
+			n.publisher.Acknowledge(ack)
+		}
+	}
 	for node, n := range r.nodes {
 		for ; len(n.interests) > 0 && r.random.Float64() >= r.lag; n.interests = n.interests[1:] {
 			if r.random.Float64() >= r.loss && n.publisher.SetInterest(n.interests[0]) && r.random.Float64() >= r.lag {
@@ -132,7 +157,7 @@ func (r *rig) move(shard, to int) {
 
 // crash restarts a node, with all that it had not sent. Every shard is loaded anew.
 func (r *rig) crash(node int) {
-	r.nodes[node] = &rigNode{publisher: publisher.New(r.Catalog)}
+	r.nodes[node] = newRigNode(r.Catalog)
 	for shard := range r.owners {
 		r.owners[shard] = r.random.IntN(len(r.nodes))
 	}
@@ -182,6 +207,8 @@ func (w *watcher) reselect(in *throngv1.Selection) {
 
 func (w *watcher) Ready() bool                          { return !w.stalled }
 func (w *watcher) Session(uint64, *throngv1.FeedPlayer) {}
+func (w *watcher) Reading() bool                        { return false }
+func (w *watcher) Cut(cause *gateway.Overload)          { w.ended = cause.Error() }
 func (w *watcher) End(reason string)                    { w.ended = reason }
 
 func (w *watcher) Frame(f *throngv1.CompactFrame, _ *throngv1.FeedPlayer) {

@@ -16,9 +16,8 @@ import (
 
 // The limits of a selection.
 const (
-	MaxEntities = 4096
-	MaxKeys     = 256
-	// MaxPlayerKeys is lower because every shard looks up every key in every tick.
+	MaxEntities   = 4096
+	MaxKeys       = 256
 	MaxPlayerKeys = 16
 	MaxKeyBytes   = 256
 	MaxBands      = 16
@@ -40,6 +39,8 @@ type Selection struct {
 	bands       []band // farthest first
 	budget      int    // in bits a tick
 	maxEntities int
+	// size is that of an entity with all the selected fragments.
+	size struct{ packed, plain, lanes int }
 }
 
 type band struct {
@@ -67,6 +68,13 @@ func NewSelection(c *feed.Catalog, in *throngv1.Selection, player bool) (*Select
 	}
 	if err := s.setNames(c.Client, in); err != nil {
 		return nil, err
+	}
+	for i, selected := range s.fragments {
+		if f := &c.Client.Fragments[i]; selected {
+			s.size.packed += f.Type.PackedSize
+			s.size.plain += codec.PlainSize(f)
+			s.size.lanes += len(f.Lanes)
+		}
 	}
 	if err := s.setArea(c.Client, in, player); err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ const (
 	vacant commonState = iota
 	// moving has taken this round's step.
 	moving
-	// stopped has not, because the slot holds another entity or form. Its sharers must go back to their own tracks.
+	// stopped has not, because the slot holds another entity or form, or cannot be rounded. Its sharers must go back to their own tracks.
 	stopped
 )
 
@@ -57,13 +57,27 @@ type sharing struct {
 	// stamp is the replica's in this round.
 	stamp uint64
 	round int32
+	// worthwhile is set if views overlap enough to pay for the layers.
+	worthwhile bool
 }
 
-func (sh *sharing) stepOf(k *known) *commonStep { return &sh.layers[k.layer%layers].steps[k.slot] }
+// layerBytes is what a layer takes for each slot.
+const layerBytes = 112 + 12 + 32
+
+func (sh *sharing) bytes() (size int) {
+	for i := range sh.layers {
+		size += layerBytes * cap(sh.layers[i].steps)
+	}
+	return size
+}
+
+func (sh *sharing) stepOf(k *known) *commonStep { return &sh.layers[(k.layer-1)%layers].steps[k.slot] }
 
 // turnToShare reports whether a slot's turn has come, which is in about one round of four: each attempt
 // costs cache misses. The turns are scrambled, or an entity that changes every fourth tick could miss all.
-func (sh *sharing) turnToShare(at int32) bool { return uint32(sh.round+at)*0x9E3779B9>>30 == 0 }
+func (sh *sharing) turnToShare(at int32) bool {
+	return sh.worthwhile && uint32(sh.round+at)*0x9E3779B9>>30 == 0
+}
 
 // mayShare reports whether a subscriber takes every update of what it sees.
 func (s *Subscriber) mayShare() bool {
@@ -84,28 +98,35 @@ func (g *Gateway) joinRound(s *Subscriber) {
 
 func (g *Gateway) startRound() {
 	r, sh := &g.replica, &g.sharing
+	seen := 0
 	for _, s := range g.subscribers {
+		seen += len(s.known)
 		if !s.served {
 			g.unshareAll(s)
 		}
 	}
 	sh.stamp, sh.round = r.stamp, sh.round+1
+	sh.worthwhile = seen > r.count && len(r.headers) <= 1<<16 || seen > 4*len(r.headers)
 	sh.steps.Begin(g.tick)
 	for i := range sh.layers {
-		sh.layers[i].move(r, &sh.steps)
+		g.move(&sh.layers[i])
 	}
 }
 
-func (l *layer) move(r *replica, steps *codec.Steps) {
+func (g *Gateway) move(l *layer) {
 	for at := range l.steps {
 		next := commonStep{state: vacant}
 		if l.steps[at].used {
-			c, header := &l.commons[at], &r.headers[at]
+			c, header := &l.commons[at], &g.replica.headers[at]
 			next.state = moving
 			if c.entity != header.entity || c.form != header.form {
 				next.state = stopped
 			} else if c.sent != header.changed {
-				c.sent, next.step = header.changed, steps.Take(&c.track, r.rounded(int32(at), &c.track))
+				if values, ok := g.sample(int32(at), c.track.Shape()); ok {
+					c.sent, next.step = header.changed, g.sharing.steps.Take(&c.track, values)
+				} else {
+					next.state = stopped
+				}
 			}
 		}
 		l.steps[at] = next
@@ -121,34 +142,31 @@ func (l *layer) state(at int32) commonState {
 
 // share lets a known entity that has just been updated rely on a common track: one that equals
 // its own, or else a vacant one.
-func (g *Gateway) share(s *Subscriber, k *known) {
-	all, own := g.sharing.layers[:], &s.tracks[k.track]
+func (g *Gateway) share(s *Subscriber, k *known, own *codec.Track) {
+	all := g.sharing.layers[:]
 	i := slices.IndexFunc(all, func(l layer) bool { return l.state(k.slot) == moving && own.Equal(&l.commons[k.slot].track) })
 	if i < 0 {
 		i = slices.IndexFunc(all, func(l layer) bool { return l.state(k.slot) == vacant })
 		if i < 0 {
 			return
 		}
-		l, missing := &all[i], len(g.replica.slots)-len(all[i].steps)
+		l, missing := &all[i], len(g.replica.headers)-len(all[i].steps)
 		l.commons, l.steps = append(l.commons, make([]common, missing)...), append(l.steps, make([]commonStep, missing)...)
 		c := &l.commons[k.slot]
-		c.entity, c.form, c.sent, l.steps[k.slot].state = k.entity, k.form, k.sent, moving
+		c.entity, c.form, c.sent, l.steps[k.slot].state = k.entity, g.replica.headers[k.slot].form, k.sent, moving
 		c.track.Copy(own)
 	}
-	k.shared, k.layer, s.shared, all[i].steps[k.slot].used = true, uint8(i), true, true
+	k.layer, s.shared, all[i].steps[k.slot].used = uint8(i+1), true, true
 }
 
 func (g *Gateway) unshare(s *Subscriber, k *known) {
-	own, c := &s.tracks[k.track], &g.sharing.layers[k.layer].commons[k.slot]
-	shape := own.Shape()
-	own.Copy(&c.track)
-	own.Adopt(shape)
-	k.shared, k.sent = false, c.sent
+	c := &g.sharing.layers[k.layer-1].commons[k.slot]
+	k.track, k.layer, k.sent = s.tracks.Save(&c.track, k.track), 0, c.sent
 }
 
 func (g *Gateway) unshareAll(s *Subscriber) {
 	for i := 0; s.shared && i < len(s.known); i++ {
-		if k := &s.known[i]; k.shared {
+		if k := &s.known[i]; k.layer != 0 {
 			g.unshare(s, k)
 		}
 	}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -24,6 +25,10 @@ type Sink interface {
 	// End says that a player's session is over or has another connection. Nothing follows.
 	// The reason is that of a contract.Departure, or one of those below.
 	End(reason string)
+	// Cut says that the subscription does not fit on this node. Nothing follows.
+	Cut(cause *Overload)
+	// Reading reports whether the subscriber has taken any part of a frame since the last call.
+	Reading() bool
 }
 
 // Reasons for which a subscription ends, besides those that shards give.
@@ -40,6 +45,10 @@ type Options struct {
 	Sink      Sink
 	// Exact turns rounding off. Plain also counts the budget in the bytes of plain frames.
 	Exact, Plain bool
+	// Parts is set if its transport sends a large frame in parts.
+	Parts bool
+	// WorldEntities is about how many the world has, for a guess at the size of the view.
+	WorldEntities uint64
 	// Player is the connection that was attached, or nil for a subscriber who may see everything.
 	// With a Connection of zero, it sees what the session's player sees, whoever is connected.
 	Player *throngv1.PlayerConnection
@@ -59,28 +68,34 @@ type Subscriber struct {
 
 	// view is what it may see at this tick, and before what it might at the last.
 	view, before view
+	// listed is the view's, as of a selection and a version of the keys.
+	listed    []uint64
+	listedFor *Selection
+	listedAt  uint64
 	// held is the claim that the replica honours, and asked the one on its way.
 	held, asked *claim
 	covered     bool
 	// boost widens the claim around an entity that outruns it.
 	boost     float64
 	boostedAt uint64
+	// reach is the share of its area that counts. It does not shrink before the tick narrowAt.
+	reach    float64
+	narrowAt uint64
 
-	// known is the client's list of entities. Each has one of the tracks, and spare lists the others.
-	known  []known
-	tracks []codec.Track
-	spare  []int32
+	clientCopy
 	shapes []*codec.Shape
-	// served is set if it gets a frame in this flush, and shared if any known entity may share a common track.
-	served, shared bool
+	// served is set if it gets a frame in this flush.
+	served bool
 	// round is the stamp of the round in which it last got a frame.
 	round uint64
-	// started is set once a frame has gone. The three that follow describe the last one.
-	started      bool
-	sentTick     uint64
-	sentStamp    uint64
-	sentRevision uint32
-	full, missed bool
+	// started is set once a frame has gone, and fullTick is that of the last full one. The rest describes the last frame.
+	started                 bool
+	fullTick                uint64
+	sentEntities, sentBytes int
+	sentTick                uint64
+	sentStamp               uint64
+	sentRevision            uint32
+	full, missed            bool
 
 	events     []*throngv1.CompactEvent
 	eventBytes int
@@ -92,29 +107,11 @@ type Subscriber struct {
 	parked  bool
 }
 
-// known is an entity that the client has.
-type known struct {
-	entity      uint64
-	slot, track int32
-	// sent and form are the header's changed and form when the client's copy was last current.
-	// Form is zero if the entity needs its shape checked each time.
-	sent, form uint32
-	template   uint16
-	// chosen is set if the budget has room for it in this frame, and waited counts the frames in which it had not.
-	chosen bool
-	waited uint16
-	// shared is set if it relies on the common track in a layer.
-	shared bool
-	layer  uint8
-}
-
 // reshape forgets which fragments the subscriber sees of each shape.
 func (g *Gateway) reshape(s *Subscriber) {
 	g.unshareAll(s)
 	s.shapes = nil
-	for i := range s.known {
-		s.known[i].form = 0
-	}
+	s.rebuild(&g.frames.track, s.sentTick)
 }
 
 // due reports whether a subscriber should get a frame of the current tick.
@@ -202,14 +199,20 @@ func (g *Gateway) hears(s *Subscriber, e *throngv1.FeedEvent, before *traits) bo
 		if before.entity != 0 && s.before.sees(before) {
 			return true
 		}
-		if now := g.replica.find(entity); now != nil {
-			return v.sees(&now.traits)
+		if now, _ := g.replica.find(entity); now.entity != 0 {
+			return v.sees(&now)
 		}
 		// It came and went within the tick, so only one who sees everything can be said to have seen it.
 		return !v.player && v.everywhere() && v.templates == nil
 	}
 	if p := event.GetPosition(); len(p) >= 2 {
-		return v.holds(p[0], p[1])
+		// Without a room, a place could be in any of the shard's rooms, but in no other.
+		elsewhere := v.roomed && v.room != contract.Room{} && e.GetShard() != 0 && int(e.GetShard())-1 != v.shard
+		return v.holds(p[0], p[1]) && (!elsewhere || roomOf(e) != contract.Room{})
 	}
 	return true
+}
+
+func roomOf(e *throngv1.FeedEvent) contract.Room {
+	return contract.Room{e.GetRoomHigh(), e.GetRoomLow()}
 }

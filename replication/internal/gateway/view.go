@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -22,6 +23,13 @@ type view struct {
 	circle interest.Circle // none if the radius is zero
 	// followed is the entity at the centre.
 	followed uint64
+	// reach is the share of the area that counts.
+	reach float64
+	// If roomed is set, the view is into one room, which lives on a shard. It is that of the anchor.
+	roomed bool
+	room   contract.Room
+	shard  int
+	anchor uint64
 
 	player bool
 	policy uint32
@@ -77,20 +85,28 @@ func (v *view) sees(t *traits) bool {
 		if !t.placed && class > stranger {
 			return v.templates == nil || v.templates[t.template] || v.lists(t.entity)
 		}
-		if v.limited && !(t.placed && v.allows(t.x, t.y)) {
+		if v.limited && !(t.placed && v.allows(t.x, t.y)) || !v.sharesRoom(t) {
 			return false
 		}
 	}
-	if v.area && (v.templates == nil || v.templates[t.template]) {
-		if t.placed && v.encloses(t.x, t.y) || v.box == nil && v.circle.Radius == 0 {
+	if v.area && (v.templates == nil || v.templates[t.template]) && v.sharesRoom(t) {
+		if (t.placed && v.encloses(t.x, t.y) || v.box == nil && v.circle.Radius == 0) && v.reaches(t) {
 			return true
 		}
 	}
 	return len(v.listed) > 0 && v.lists(t.entity)
 }
 
+// sharesRoom reports whether an entity is in the view's room. One with neither room nor position is in all.
+func (v *view) sharesRoom(t *traits) bool {
+	return !v.roomed || t.room == v.room || !t.placed && t.room == contract.Room{}
+}
+
 // addressed reports whether an event's audience includes the subscriber.
 func (v *view) addressed(e *throngv1.FeedEvent) bool {
+	if room := roomOf(e); v.roomed && room != (contract.Room{}) && room != v.room {
+		return false
+	}
 	return !v.player || v.policy != 0 && (e.GetPlayer() == 0 || e.GetPlayer() == v.self) && (e.GetGroup() == 0 || e.GetGroup() == v.group)
 }
 
@@ -128,18 +144,12 @@ func (v *view) focus() interest.Circle {
 // updateView works out a subscriber's view from the replica, and keeps its claim ahead of it.
 func (g *Gateway) updateView(s *Subscriber) {
 	selection := s.Selection
-	v := view{space: &g.space, listed: selection.entities, templates: selection.templates, area: !selection.onlyListed(), box: selection.box}
+	v := view{space: &g.space, listed: selection.entities, templates: selection.templates, area: !selection.onlyListed(), box: selection.box, reach: s.reach}
 	if selection.circle != nil {
 		v.circle = *selection.circle
 	}
 	if len(selection.keys) > 0 {
-		v.listed = slices.Clone(v.listed)
-		for _, key := range selection.keys {
-			if entity, ok := g.keys[key]; ok {
-				v.listed = append(v.listed, entity)
-			}
-		}
-		slices.Sort(v.listed)
+		v.listed = g.listed(s)
 	}
 	radius := selection.follow.GetRadius()
 	v.followed = selection.follow.GetEntity()
@@ -149,6 +159,9 @@ func (g *Gateway) updateView(s *Subscriber) {
 	if s.Player != nil {
 		s.session = g.currentSession(s)
 		radius = g.restrict(s, &v, radius)
+	}
+	if g.catalog.Room >= 0 && (v.player || radius > 0) {
+		g.enterRoom(s, &v)
 	}
 	if radius > 0 {
 		g.centre(s, &v, radius)
@@ -160,11 +173,35 @@ func (g *Gateway) updateView(s *Subscriber) {
 	g.claim(s)
 }
 
+// listed returns the entities that a subscriber names, by handle or by key.
+func (g *Gateway) listed(s *Subscriber) []uint64 {
+	if s.listedFor != s.Selection || s.listedAt != g.keysChanged {
+		s.listed, s.listedFor, s.listedAt = slices.Clone(s.Selection.entities), s.Selection, g.keysChanged
+		for _, key := range s.Selection.keys {
+			if entity, ok := g.keys[key]; ok {
+				s.listed = append(s.listed, entity)
+			}
+		}
+		slices.Sort(s.listed)
+	}
+	return s.listed
+}
+
+// enterRoom keeps a view to one room: that of the entity it follows. For a player, the simulation says which that is.
+func (g *Gateway) enterRoom(s *Subscriber, v *view) {
+	v.roomed, v.anchor = true, v.followed
+	if v.player {
+		v.anchor = cmp.Or(s.session.GetFollow(), v.self)
+	}
+	anchor, shard := g.replica.find(v.anchor)
+	v.room, v.shard = anchor.room, shard
+}
+
 // restrict cuts a player's view to the policy, and returns the radius to follow with.
 func (g *Gateway) restrict(s *Subscriber, v *view, radius float64) float64 {
 	p, policies := s.session, g.catalog.World.Policies
 	if p.GetPolicy() == 0 || int(p.GetPolicy()) > len(policies) {
-		*v = view{space: v.space, player: true, limited: true}
+		*v = view{space: v.space, player: true, limited: true, reach: 1}
 		return 0
 	}
 	v.player, v.policy, v.self, v.group = true, p.GetPolicy(), p.GetEntity(), p.GetGroup()
@@ -184,10 +221,10 @@ func (g *Gateway) restrict(s *Subscriber, v *view, radius float64) float64 {
 
 // centre places the circle that follows an entity. If there is none to follow, the area is empty.
 func (g *Gateway) centre(s *Subscriber, v *view, radius float64) {
-	target := g.replica.find(v.followed)
+	target, _ := g.replica.find(v.followed)
 	// A player may not learn where a hidden entity is by following it.
-	if target == nil || !target.placed || !usable(target.x, target.y) ||
-		v.followed != s.session.GetFollow() && v.class(&target.traits) < classFor(target.access.Audience) {
+	if !target.placed || !v.sharesRoom(&target) || !usable(target.x, target.y) ||
+		v.followed != s.session.GetFollow() && v.class(&target) < classFor(target.access.Audience) {
 		v.area = false
 		return
 	}
@@ -200,16 +237,21 @@ func (g *Gateway) centre(s *Subscriber, v *view, radius float64) {
 }
 
 // shapeFor returns the fragments of an entity that a subscriber sees.
-func (g *Gateway) shapeFor(s *Subscriber, entity *slot, exact bool) *codec.Shape {
-	class := s.view.class(&entity.traits)
-	i := 2 * (entity.shape.id*int(classes) + int(class))
+func (g *Gateway) shapeFor(s *Subscriber, at int32, exact bool) *codec.Shape {
+	form := g.replica.formOf(at)
+	t := traits{entity: g.replica.headers[at].entity}
+	if form.guarded {
+		t = g.replica.traits(at)
+	}
+	class := s.view.class(&t)
+	i := 2 * (form.shape.id*int(classes) + int(class))
 	if exact {
 		i++
 	}
 	if i < len(s.shapes) && s.shapes[i] != nil {
 		return s.shapes[i]
 	}
-	return g.newShape(s, i, entity.shape, class, exact)
+	return g.newShape(s, i, form.shape, class, exact)
 }
 
 func (g *Gateway) newShape(s *Subscriber, i int, all *shape, class class, exact bool) *codec.Shape {

@@ -96,6 +96,9 @@ func (a *gatewayActor) Receive(ctx actor.Context) {
 		a.hub.publisher.Age(silentPulses)
 		time.AfterFunc(pulsePeriod, func() { a.hub.tell(pulse{}) })
 	case drained:
+	case *actor.Stopping:
+		a.gateway.Close()
+		return
 	case serve:
 		a.serve()
 		return
@@ -114,6 +117,9 @@ func (a *gatewayActor) serve() {
 	}
 	a.makeFrames()
 	a.sendInterest()
+	if ack := a.gateway.Acknowledgement(); ack != nil {
+		a.hub.send(&throngv1.FeedMessage{Kind: &throngv1.FeedMessage_Ack{Ack: ack}}, a.nodes...)
+	}
 	a.summarize()
 	if a.hub.summary.Load().stats.Players == 0 {
 		a.lastWhole = time.Now()

@@ -3,6 +3,8 @@ package hub
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/throng-sim/throng/internal/base/memlimit"
 )
 
 // A batch that is dropped here is lost as on the network: the gateway sees the gap, and has the
@@ -15,17 +17,24 @@ const (
 )
 
 // backlog counts the bytes that wait for the gateway actor.
-type backlog struct{ bytes atomic.Int64 }
+type backlog struct {
+	bytes  atomic.Int64
+	memory *memlimit.Account
+}
 
 func (b *backlog) admit(size int) bool {
-	if b.bytes.Load() >= maxBacklog {
+	if b.bytes.Load() >= min(maxBacklog, b.memory.Max()) {
 		return false
 	}
 	b.bytes.Add(int64(size))
+	b.memory.Add(size)
 	return true
 }
 
-func (b *backlog) release(size int) { b.bytes.Add(-int64(size)) }
+func (b *backlog) release(size int) {
+	b.bytes.Add(-int64(size))
+	b.memory.Add(-size)
+}
 
 // lag notices a gateway that cannot keep up. A round is the batches between two turns of making
 // frames. One long wait may follow a large first frame. A longer one after it means that ticks come

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/throng-sim/throng/internal/base/memlimit"
 )
 
 func TestOnlyAGatewayThatKeepsFallingBehindSkipsAhead(t *testing.T) {
@@ -31,7 +33,7 @@ func TestOnlyAGatewayThatKeepsFallingBehindSkipsAhead(t *testing.T) {
 }
 
 func TestTheBacklogIsBounded(t *testing.T) {
-	var b backlog
+	b := backlog{memory: memlimit.Unlimited()}
 	if !b.admit(maxBacklog/2) || !b.admit(maxBacklog/2) || b.admit(1) {
 		t.Error("it does not hold two halves of its limit, and no more")
 	}

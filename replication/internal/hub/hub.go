@@ -22,6 +22,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/internal/base/crash"
+	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -61,7 +62,8 @@ type Link interface {
 type Hub struct {
 	Catalog *feed.Catalog
 	link    Link
-	log     zerolog.Logger
+	// cutLog is sampled, since a refused client tries again and again.
+	log, cutLog zerolog.Logger
 	// open ends when the hub closes.
 	open  context.Context
 	close context.CancelFunc
@@ -70,6 +72,7 @@ type Hub struct {
 	inlet, gateway *actor.PID
 	publisher      *publisher.Publisher
 	backlog        backlog
+	memory         *memlimit.Account
 
 	// These belong to Observe.
 	nodes            []string
@@ -81,7 +84,7 @@ type Hub struct {
 	// What the gateway actor last said. It can be read while that is busy.
 	summary atomic.Pointer[summary]
 
-	subscribers                           atomic.Int64
+	subscribers, publishTime              atomic.Int64
 	feedBytes, frames, frameBytes, inputs atomic.Uint64
 }
 
@@ -89,15 +92,19 @@ type Hub struct {
 type Stats struct {
 	gateway.Stats
 	FeedBytes, Frames, FrameBytes, Inputs uint64
+	PublishTime                           time.Duration
 }
 
 // Start returns a running hub.
 func Start(link Link, c *feed.Catalog, log zerolog.Logger) *Hub {
-	h := &Hub{Catalog: c, link: link, log: log, root: link.System().Root, publisher: publisher.New(c)}
+	h := &Hub{Catalog: c, link: link, log: log, root: link.System().Root, memory: memlimit.Readers}
+	h.publisher = publisher.New(c, publisher.Options{Node: link.Name(), Memory: h.memory, Now: time.Now})
+	h.cutLog = log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute})
+	h.backlog.memory = h.memory
 	h.open, h.close = context.WithCancel(context.Background())
 	h.tickTime.Store(new(time.Time))
 	h.summary.Store(new(summary))
-	g := newGatewayActor(h, gateway.New(c, link.Name(), rand.Uint64()))
+	g := newGatewayActor(h, gateway.New(c, link.Name(), rand.Uint64(), h.memory))
 	h.inlet = h.root.SpawnPrefix(actor.PropsFromFunc(h.receive, crash.Supervised), "inlet")
 	h.gateway = h.root.SpawnPrefix(actor.PropsFromFunc(g.Receive, crash.Supervised), "gateway")
 	link.SetGateway(h.inlet)
@@ -108,7 +115,7 @@ func Start(link Link, c *feed.Catalog, log zerolog.Logger) *Hub {
 // Close ends every subscription. The publisher goes on serving other nodes' gateways.
 func (h *Hub) Close() {
 	h.close()
-	h.root.Stop(h.gateway)
+	h.root.Poison(h.gateway)
 }
 
 // tell sends the gateway actor a message, unless the hub has closed.
@@ -120,7 +127,7 @@ func (h *Hub) tell(message any) {
 
 // Stats returns the current figures.
 func (h *Hub) Stats() Stats {
-	return Stats{h.summary.Load().stats, h.feedBytes.Load(), h.frames.Load(), h.frameBytes.Load(), h.inputs.Load()}
+	return Stats{h.summary.Load().stats, h.feedBytes.Load(), h.frames.Load(), h.frameBytes.Load(), h.inputs.Load(), time.Duration(h.publishTime.Load())}
 }
 
 // History returns the world's history number, as of this node's last boundary.
@@ -137,6 +144,7 @@ func (h *Hub) Observe(b contract.Boundary) {
 		h.nodes = slices.Clone(b.Nodes)
 		h.tell(nodesChanged(h.nodes))
 	}
+	defer func(start time.Time) { h.publishTime.Add(int64(time.Since(start))) }(time.Now())
 	h.publisher.Publish(b, func(node string, batch *throngv1.FeedBatch) {
 		h.feedBytes.Add(uint64(h.send(&throngv1.FeedMessage{Kind: &throngv1.FeedMessage_Batch{Batch: batch}}, node)))
 	})
@@ -192,13 +200,15 @@ func (h *Hub) receive(ctx actor.Context) {
 	h.route(m, len(in.Data))
 }
 
-// route gives an interest to the publisher, or a batch to the gateway actor.
+// route gives an interest or an acknowledgement to the publisher, or a batch to the gateway actor.
 func (h *Hub) route(m *throngv1.FeedMessage, size int) {
 	if in := m.GetInterest(); in != nil {
 		if h.publisher.SetInterest(in) && time.Since(*h.tickTime.Load()) >= runningGap {
 			h.link.Wake()
 		}
-	} else if h.backlog.admit(size) {
-		h.tell(&fed{m.GetBatch(), size, time.Now()})
+	} else if ack := m.GetAck(); ack != nil {
+		h.publisher.Acknowledge(ack)
+	} else if h.open.Err() == nil && h.backlog.admit(size) {
+		h.root.Send(h.gateway, &fed{m.GetBatch(), size, time.Now()})
 	}
 }

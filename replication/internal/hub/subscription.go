@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -40,15 +41,18 @@ type Delivery struct {
 
 // Subscription connects one subscriber's goroutines with the gateway actor.
 type Subscription struct {
-	hub    *Hub
-	player *throngv1.PlayerConnection
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	frames chan Delivery
+	hub     *Hub
+	player  *throngv1.PlayerConnection
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	frames  chan Delivery
+	reading atomic.Bool
 
-	mu       sync.Mutex
-	queued   int
-	revision uint32
+	mu sync.Mutex
+	// queued counts the bytes in frames, and sending those of the one that was taken last. Both are in the hub's account until over.
+	queued, sending int
+	over            bool
+	revision        uint32
 	// selection waits for the gateway. A later one replaces it.
 	selection *gateway.Selection
 	inputs    inputs
@@ -81,6 +85,8 @@ func (s *Subscription) release() {
 	if s.inputs.leaving {
 		s.submitLeave()
 	}
+	s.count(-s.queued - s.sending)
+	s.over = true
 	s.mu.Unlock()
 	s.hub.tell(unsubscribed{s})
 	s.hub.subscribers.Add(-1)
@@ -94,6 +100,10 @@ func (s *Subscription) Context() context.Context { return s.ctx }
 
 // Next waits for a frame. Frames that were made before the end still come.
 func (s *Subscription) Next() (Delivery, error) {
+	s.mu.Lock()
+	s.count(-s.sending)
+	s.sending = 0
+	s.mu.Unlock()
 	var d Delivery
 	select {
 	case d = <-s.frames:
@@ -106,12 +116,23 @@ func (s *Subscription) Next() (Delivery, error) {
 	}
 	s.mu.Lock()
 	wasFull := s.queued >= maxQueuedBytes || len(s.frames) >= maxQueuedFrames-1
-	s.queued -= d.size
+	s.queued, s.sending = s.queued-d.size, d.size
 	s.mu.Unlock()
+	s.Progress()
 	if wasFull {
 		s.hub.tell(drained{})
 	}
 	return d, nil
+}
+
+// Progress says that the subscriber has taken a part of a frame, and so has not stopped reading.
+func (s *Subscription) Progress() { s.reading.Store(true) }
+
+// count changes the hub's account. The caller holds s.mu.
+func (s *Subscription) count(bytes int) {
+	if !s.over {
+		s.hub.memory.Add(bytes)
+	}
 }
 
 // Select changes the selection.
@@ -149,6 +170,7 @@ func (s *sink) Frame(f *throngv1.CompactFrame, session *throngv1.FeedPlayer) {
 	}
 	s.mu.Lock()
 	s.queued += size
+	(*Subscription)(s).count(size)
 	s.mu.Unlock()
 	s.hub.frames.Add(1)
 	s.hub.frameBytes.Add(uint64(size))
@@ -163,3 +185,16 @@ func (s *sink) Session(tick uint64, session *throngv1.FeedPlayer) {
 }
 
 func (s *sink) End(reason string) { s.cancel(Ended(reason)) }
+
+func (s *sink) Reading() bool { return s.reading.Swap(false) }
+
+func (s *sink) Cut(cause *gateway.Overload) {
+	s.hub.cutLog.Warn().Str("player", s.player.GetKey()).Err(cause.Cause).Msg("a subscriber was refused or cut")
+	s.cancel(cause)
+	for len(s.frames) > 0 { // Their memory is needed.
+		select {
+		case <-s.frames:
+		default:
+		}
+	}
+}

@@ -12,6 +12,7 @@ const filterSide = 128
 // Near the edge of an area it may say yes in vain. It never changes.
 type Filter struct {
 	everything bool
+	sample     float64
 	bounds     Box
 	grid       grid
 	cells      []bool
@@ -22,7 +23,7 @@ type Filter struct {
 
 // NewFilter compiles a gateway's interest.
 func NewFilter(in *throngv1.FeedInterest, s *Space, templates int) *Filter {
-	f := &Filter{everything: in.GetEverything(), bounds: Nowhere, groups: map[uint32]bool{}}
+	f := &Filter{everything: in.GetEverything(), sample: in.GetSample(), bounds: Nowhere, groups: map[uint32]bool{}}
 	var boxes []Box
 	for v := in.GetBoxes(); len(v) >= 4; v = v[4:] {
 		boxes = append(boxes, Box{v[0], v[1], v[2], v[3]})
@@ -74,7 +75,7 @@ func (f *Filter) painted(x, y float64) bool {
 
 // Select appends the wanted rows of a chunk. The entities in also are wanted too.
 func (f *Filter) Select(rows []int32, c *contract.Chunk, also *Set) []int32 {
-	if c.Positions != nil && !f.everything && f.templates == nil && f.entities.Empty() && also.Empty() {
+	if c.Positions != nil && !f.everything && f.sample == 0 && f.templates == nil && f.entities.Empty() && also.Empty() {
 		if f.bounds == Nowhere {
 			return rows
 		}
@@ -86,7 +87,7 @@ func (f *Filter) Select(rows []int32, c *contract.Chunk, also *Set) []int32 {
 		return rows
 	}
 	for row, entity := range c.Entities {
-		if f.everything || f.wants(c, row) || f.entities.Has(entity) || also.Has(entity) {
+		if f.everything || f.wants(c, row) || f.entities.Has(entity) || also.Has(entity) || Rank(entity) < f.sample {
 			rows = append(rows, int32(row))
 		}
 	}
@@ -101,6 +102,13 @@ func (f *Filter) wants(c *contract.Chunk, row int) bool {
 		return f.Covers(c.Positions[row][0], c.Positions[row][1])
 	}
 	return c.Access != nil && (f.entities.Has(c.Access[row].Controller) || f.groups[c.Access[row].Group])
+}
+
+// Rank spreads entities evenly from 0 to 1. A sample holds those below its share, on whichever shard they are.
+func Rank(entity uint64) float64 {
+	entity = (entity ^ entity>>32) * 0xD6E8FEB86659FD93
+	entity = (entity ^ entity>>32) * 0xD6E8FEB86659FD93
+	return float64(entity>>11) / (1 << 53)
 }
 
 // Set is a set of entities that is quick to say no.
@@ -129,6 +137,9 @@ func (s *Set) Has(entity uint64) bool {
 	_, ok := s.members[entity]
 	return ok
 }
+
+// Len returns the number of members.
+func (s *Set) Len() int { return len(s.members) }
 
 // Empty reports whether the set has no members.
 func (s *Set) Empty() bool { return len(s.members) == 0 }

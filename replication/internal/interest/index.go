@@ -92,6 +92,9 @@ func (ix *Index) Build(points []Point, s *Space) {
 	}
 }
 
+// Bytes is the memory that the index takes.
+func (ix *Index) Bytes() int { return 4*(cap(ix.starts)+cap(ix.cells)) + 24*cap(ix.sorted) }
+
 // Search calls fn with runs of points that include all those in the box.
 func (ix *Index) Search(b Box, fn func([]Point)) {
 	first, last := ix.grid.column(b.MinX), ix.grid.column(b.MaxX)

@@ -1,75 +1,96 @@
 package publisher
 
 import (
-	"bytes"
+	"hash/maphash"
 	"slices"
-	"unsafe"
 
+	"github.com/throng-sim/throng/internal/base/flatmap"
 	"github.com/throng-sim/throng/internal/contract"
-	"github.com/throng-sim/throng/internal/packed"
 	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/interest"
 )
 
-// entities is a copy of what a gateway has of a shard, to compare the shard with.
+// entities is what a gateway has of a shard, to compare the shard with.
+//
+// It keeps no values, only a 64-bit digest of each, and no table of entities, only each chunk's wanted
+// rows. So a wanted entity costs 14 bytes, and 8 for each fragment. Rows rarely move. A scan first
+// sets aside the members that are no longer in their rows, and then looks for the new rows among those.
 type entities struct {
-	sent    []sentEntity // by handle
+	chunks map[uint64]*chunkState
+	// handles counts those that were ever in use, and free lists the released ones.
+	handles int32
 	free    []int32
-	handles map[uint64]int32
-	chunks  map[uint64]*chunkState
+	// bytes is the memory of all chunks.
+	bytes int
 
 	pass    uint64
 	version uint64 // of the shard, at the last pass
 	filter  *interest.Filter
 
-	// doubtful holds the handles that a changed chunk had, some of which may be gone.
-	doubtful  []int32
-	destroyed interest.Set
+	// destroyed and handedOff hold the entities that have left the shard since the last pass. One that has
+	// come back meanwhile must be described again, since another shard's feed may have taken it over.
+	destroyed, handedOff interest.Set
+
+	// displaced holds the members that this scan has set aside, and displacedDigests their digests.
+	displaced        []displaced
+	displacedDigests []uint64
 
 	// Scratch space for one chunk.
-	rows     []int32
-	spare    []int32
-	columns  []column
-	elements []int
-	list     []byte
-	scratch  []byte
+	reader
+	rows    []int32
+	members members
 }
 
-type sentEntity struct {
-	entity   uint64
-	pass     uint64
-	access   contract.Access
-	template uint16
-	place    int32 // among the members of its chunk
-	// elements is the encoded list of what data holds.
-	elements string
-	data     []byte
+// members are the wanted rows of a chunk, in order.
+type members struct {
+	rows     []uint16
+	entities []uint64
+	// handles has undescribed for one that the gateway lacks.
+	handles []int32
+	// digests has the chunk's width for each member.
+	digests []uint64
 }
 
-// chunkState lists the wanted rows of a chunk. Rows rarely move, so walking this list beside
-// the chunk finds most handles without a look-up.
+const undescribed = -1
+
+type displaced struct {
+	entity uint64
+	// handle is undescribed once the entity has been found in another row.
+	handle, digests, width int32
+	elements               string
+}
+
+func (m *members) bytes() int {
+	return 2*cap(m.rows) + 8*cap(m.entities) + 4*cap(m.handles) + 8*cap(m.digests)
+}
+
+// keep copies a list into memory that fits it closely.
+func keep[T any](dst, src []T) []T {
+	if cap(dst) < len(src) || cap(dst) > 2*len(src) {
+		return slices.Clone(src)
+	}
+	return append(dst[:0], src...)
+}
+
 type chunkState struct {
-	pass     uint64
-	members  []int32
+	members
+	pass uint64
+	// elements is the encoded list of the wanted columns, and width how many digests they take.
 	elements string
+	width    int
+	// fresh is set while some member is undescribed.
+	fresh bool
 }
 
-// column is a wanted element of the current chunk.
-type column struct {
-	element      int
-	data         []byte
-	stride, size int
-	// sparse is set for an element that must be read entity by entity.
-	sparse bool
-	// loose is the type, if the memory is not already the packed form.
-	loose   *packed.Type
-	changed bool
-}
+const chunkStateBytes = 192
 
-// scan writes records for the entities that are new or different.
+var digestSeed = maphash.MakeSeed()
+
+// scan writes records for the entities that are gone, different or new.
 func (f *shardFeed) scan(v contract.View, g *gateway, rescan bool) {
 	f.pass++
 	rescan = rescan || f.filter != g.filter || len(g.sparse) > 0
+	fresh := false
 	v.Chunks(func(c *contract.Chunk) {
 		state := f.chunks[c.ID]
 		if state == nil {
@@ -81,222 +102,183 @@ func (f *shardFeed) scan(v contract.View, g *gateway, rescan bool) {
 		}
 		state.pass = f.pass
 		f.rows = g.filter.Select(f.rows[:0], c, &f.controlled)
-		if len(f.rows)+len(state.members) > 0 {
-			f.scanChunk(v, g, c, state)
+		if len(f.rows)+len(state.rows) > 0 && !g.spent() {
+			f.compareChunk(v, g, c, state)
+			fresh = fresh || state.fresh
 		}
 	})
-	f.version, f.filter = v.Version(), g.filter
-}
-
-func (f *shardFeed) scanChunk(v contract.View, g *gateway, c *contract.Chunk, state *chunkState) {
-	f.chooseColumns(g, c, state)
-	old, members := state.members, f.spare[:0]
-	next, found := 0, 0
-	for _, row := range f.rows {
-		entity := c.Entities[row]
-		var handle int32
-		fresh := false
-		if next < len(old) && f.sent[old[next]].entity == entity {
-			handle = old[next]
-		} else {
-			handle, fresh = f.handle(entity)
-		}
-		e := &f.sent[handle]
-		stayed := !fresh && int(e.place) < len(old) && old[e.place] == handle
-		if stayed {
-			next, found = int(e.place)+1, found+1
-		}
-		e.pass, e.place = f.pass, int32(len(members))
-		members = append(members, handle)
-
-		f.compare(v, g, c, int(row), state, handle, fresh, stayed)
-		if len(f.records) >= partSize {
-			f.cut()
-		}
-	}
-	if found < len(old) {
-		f.doubtful = append(f.doubtful, old...)
-	}
-	state.members, f.spare = members, old
-}
-
-func (f *shardFeed) handle(entity uint64) (handle int32, fresh bool) {
-	if handle, ok := f.handles[entity]; ok {
-		return handle, false
-	}
-	if n := len(f.free); n > 0 {
-		handle, f.free = f.free[n-1], f.free[:n-1]
-	} else {
-		handle, f.sent = int32(len(f.sent)), append(f.sent, sentEntity{})
-	}
-	f.sent[handle].entity, f.handles[entity] = entity, handle
-	return handle, true
-}
-
-func (f *shardFeed) chooseColumns(g *gateway, c *contract.Chunk, state *chunkState) {
-	f.columns = f.columns[:0]
-	if c.Positions != nil {
-		const size = int(unsafe.Sizeof(c.Positions[0]))
-		// SAFETY: the bytes are those of the slice itself, and are only read.
-		data := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(c.Positions))), size*len(c.Positions))
-		f.addColumn(feed.Position, data, size, true)
-	}
-	for _, col := range c.Columns {
-		if g.elements[col.Element] {
-			f.addColumn(col.Element, col.Data, col.Stride, col.Version > f.version)
-		}
-	}
-	for _, element := range g.sparse {
-		f.columns = append(f.columns, column{element: element, size: f.catalog.Sizes[element], sparse: true, changed: true})
-	}
-	slices.SortFunc(f.columns, func(a, b column) int { return a.element - b.element })
-
-	f.elements = f.elements[:0]
-	for _, col := range f.columns {
-		f.elements = append(f.elements, col.element)
-	}
-	f.list = feed.AppendElements(f.list[:0], f.elements)
-	if state.elements != string(f.list) {
-		state.elements = string(f.list)
-	}
-}
-
-func (f *shardFeed) addColumn(element int, data []byte, stride int, changed bool) {
-	col := column{element: element, data: data, stride: stride, size: f.catalog.Sizes[element], changed: changed}
-	if t := f.catalog.World.Elements[element].Type; col.size > 0 && !t.Dense() {
-		col.loose = t
-	}
-	f.columns = append(f.columns, col)
-}
-
-// value returns the packed form of a row, which is valid until the next call.
-func (f *shardFeed) value(col *column, row int) []byte {
-	if col.size == 0 {
-		return nil
-	}
-	at := col.data[row*col.stride:]
-	if col.loose == nil {
-		return at[:col.size]
-	}
-	// SAFETY: a column holds values of its element's type, stride bytes apart.
-	f.scratch = col.loose.Pack(f.scratch[:0], unsafe.Pointer(&at[0]))
-	return f.scratch
-}
-
-// compare writes the records that bring the gateway's copy of one entity up to date.
-func (f *shardFeed) compare(v contract.View, g *gateway, c *contract.Chunk, row int, state *chunkState, handle int32, fresh, stayed bool) {
-	e := &f.sent[handle]
-	var template uint16
-	var access contract.Access
-	if c.Templates != nil {
-		template = c.Templates[row]
-	}
-	if c.Access != nil {
-		access = c.Access[row]
-	}
-	elements := state.elements
-	if len(g.sparse) > 0 {
-		elements = f.withSparse(v, e, state.elements)
-	}
-	if fresh || e.elements != elements || e.template != template || e.access != access {
-		e.elements, e.template, e.access = elements, template, access
-		f.describe(v, handle, row)
-		return
-	}
-	data := e.data
-	for i := range f.columns {
-		col := &f.columns[i]
-		var value []byte
-		switch {
-		case col.sparse:
-			var has bool
-			f.scratch, has = v.Read(f.scratch[:0], e.entity, col.element)
-			if !has {
-				continue
-			}
-			value = f.scratch
-		case col.changed || !stayed:
-			value = f.value(col, row)
-		default:
-			data = data[col.size:]
-			continue
-		}
-		if !bytes.Equal(value, data[:col.size]) {
-			copy(data, value)
-			f.records = feed.AppendSet(f.records, handle, col.element, value)
-		}
-		data = data[col.size:]
-	}
-}
-
-// withSparse returns the encoded list of an entity's elements, given that of all the columns.
-func (f *shardFeed) withSparse(v contract.View, e *sentEntity, all string) string {
-	f.elements = f.elements[:0]
-	for _, col := range f.columns {
-		has := true
-		if col.sparse {
-			f.scratch, has = v.Read(f.scratch[:0], e.entity, col.element)
-		}
-		if has {
-			f.elements = append(f.elements, col.element)
-		}
-	}
-	f.list = feed.AppendElements(f.list[:0], f.elements)
-	switch string(f.list) {
-	case e.elements:
-		return e.elements
-	case all:
-		return all
-	}
-	return string(f.list)
-}
-
-func (f *shardFeed) describe(v contract.View, handle int32, row int) {
-	e := &f.sent[handle]
-	e.data = e.data[:0]
-	for i := range f.columns {
-		if col := &f.columns[i]; !col.sparse {
-			e.data = append(e.data, f.value(col, row)...)
-		} else if data, has := v.Read(e.data, e.entity, col.element); has {
-			e.data = data
-		}
-	}
-	f.list = append(f.list[:0], e.elements...)
-	f.records = feed.AppendDescribe(f.records, &feed.Record{
-		Handle: handle, Entity: e.entity, Template: e.template, Access: e.access, Elements: f.list, Data: e.data,
-	})
-}
-
-// sweep writes records for the entities that the scan did not find.
-func (f *shardFeed) sweep(v contract.View) {
 	for id, state := range f.chunks {
 		if state.pass != f.pass {
-			f.doubtful = append(f.doubtful, state.members...)
+			f.displace(state, 0, len(state.rows))
+			f.bytes -= state.bytes()
 			delete(f.chunks, id)
 		}
 	}
-	if len(f.doubtful) == 0 {
-		return
+	if fresh {
+		var places flatmap.Map[int32]
+		for i := range f.displaced {
+			places.Put(f.displaced[i].entity, int32(i))
+		}
+		v.Chunks(func(c *contract.Chunk) {
+			if state := f.chunks[c.ID]; state.fresh && !g.spent() {
+				f.placeFresh(v, g, c, state, &places)
+			}
+		})
 	}
+	f.removeDisplaced()
+	f.version, f.filter = v.Version(), g.filter
 	f.destroyed.Clear()
-	for _, entity := range v.Destroyed() {
-		f.destroyed.Add(entity)
+	f.handedOff.Clear()
+}
+
+func (f *shardFeed) compareChunk(v contract.View, g *gateway, c *contract.Chunk, state *chunkState) {
+	f.open(v, g, c, f.version)
+	if state.elements != string(f.list) || state.width != f.width {
+		f.displace(state, 0, len(state.rows))
+		state.rows, state.elements, state.width = state.rows[:0], string(f.list), f.width
 	}
-	for _, handle := range f.doubtful {
-		e := &f.sent[handle]
-		if e.pass == f.pass {
+	if !f.sameMembers(c, state) {
+		before := state.bytes()
+		f.matchMembers(c, state)
+		f.bytes += state.bytes() - before
+		g.taken.Add(int64(state.bytes() - before))
+	}
+	for i, handle := range state.handles {
+		if handle != undescribed {
+			f.compare(int(state.rows[i]), handle, state.digests[i*f.width:][:f.width])
+			f.cutIfFull()
+		}
+	}
+}
+
+func (f *shardFeed) sameMembers(c *contract.Chunk, state *chunkState) bool {
+	if len(f.rows) != len(state.rows) || len(f.rows) == 0 || !f.handedOff.Empty() {
+		return false
+	}
+	for i, row := range f.rows {
+		if state.rows[i] != uint16(row) || state.entities[i] != c.Entities[row] {
+			return false
+		}
+	}
+	return true
+}
+
+// matchMembers makes the wanted rows the chunk's members. Those that hold the same entity as before keep their handles.
+func (f *shardFeed) matchMembers(c *contract.Chunk, state *chunkState) {
+	old, now := &state.members, &f.members
+	now.rows, now.entities, now.handles = now.rows[:0], now.entities[:0], now.handles[:0]
+	now.digests = slices.Grow(now.digests[:0], len(f.rows)*f.width)[:len(f.rows)*f.width]
+	next := 0
+	for i, row := range f.rows {
+		first := next
+		for next < len(old.rows) && int32(old.rows[next]) < row {
+			next++
+		}
+		f.displace(state, first, next)
+		entity, handle := c.Entities[row], int32(undescribed)
+		if next < len(old.rows) && int32(old.rows[next]) == row && old.entities[next] == entity && !f.handedOff.Has(entity) {
+			handle = old.handles[next]
+			copy(now.digests[i*f.width:], old.digests[next*f.width:][:f.width])
+			next++
+		}
+		state.fresh = state.fresh || handle == undescribed
+		now.rows, now.entities, now.handles = append(now.rows, uint16(row)), append(now.entities, entity), append(now.handles, handle)
+	}
+	f.displace(state, next, len(old.rows))
+	*old = members{keep(old.rows, now.rows), keep(old.entities, now.entities), keep(old.handles, now.handles), keep(old.digests, now.digests)}
+}
+
+// displace sets some of a chunk's members aside.
+func (f *shardFeed) displace(state *chunkState, first, end int) {
+	for i := first; i < end; i++ {
+		f.displaced = append(f.displaced, displaced{state.entities[i], state.handles[i], int32(len(f.displacedDigests)), int32(state.width), state.elements})
+		f.displacedDigests = append(f.displacedDigests, state.digests[i*state.width:][:state.width]...)
+	}
+}
+
+// removeDisplaced writes the records that take away the members which were found nowhere else.
+func (f *shardFeed) removeDisplaced() {
+	for _, d := range f.displaced {
+		if d.handle == undescribed {
 			continue
 		}
 		op := feed.Remove
-		if f.destroyed.Has(e.entity) {
+		if f.destroyed.Has(d.entity) {
 			op = feed.Destroy
 		}
-		f.records = feed.AppendHead(f.records, op, handle)
-		if len(f.records) >= partSize {
-			f.cut()
-		}
-		delete(f.handles, e.entity)
-		e.entity, f.free = 0, append(f.free, handle)
+		f.records, f.free = feed.AppendHead(f.records, op, d.handle), append(f.free, d.handle)
+		f.cutIfFull()
 	}
-	f.doubtful = f.doubtful[:0]
+	f.displaced, f.displacedDigests = f.displaced[:0], f.displacedDigests[:0]
+	if cap(f.displaced) > 1024 {
+		f.displaced, f.displacedDigests = nil, nil
+	}
+}
+
+// compare writes the records that bring the gateway's copy of one entity up to date.
+func (f *shardFeed) compare(row int, handle int32, digests []uint64) {
+	if f.varies && digests[len(f.columns)] != f.traits(row) {
+		f.describe(row, handle, digests)
+		return
+	}
+	for i := range f.columns {
+		col := &f.columns[i]
+		if !col.changed {
+			continue
+		}
+		value, has := f.value(col, row)
+		if digest := maphash.Bytes(digestSeed, value); has && digest != digests[i] {
+			digests[i] = digest
+			f.records = feed.AppendSet(f.records, handle, col.element, value)
+		}
+	}
+}
+
+// placeFresh gives handles to the undescribed members of a chunk. Places finds an entity among the displaced.
+func (f *shardFeed) placeFresh(v contract.View, g *gateway, c *contract.Chunk, state *chunkState, places *flatmap.Map[int32]) {
+	f.open(v, g, c, 0)
+	state.fresh = false
+	for i, entity := range state.entities {
+		if state.handles[i] != undescribed {
+			continue
+		}
+		row, digests := int(state.rows[i]), state.digests[i*f.width:][:f.width]
+		var was displaced
+		if place := places.Find(entity); place != nil {
+			was = f.displaced[*place]
+			f.displaced[*place].handle = undescribed
+		} else {
+			was.handle = f.newHandle()
+		}
+		state.handles[i] = was.handle
+		if was.elements == state.elements && int(was.width) == f.width && !f.handedOff.Has(entity) {
+			copy(digests, f.displacedDigests[was.digests:])
+			f.compare(row, was.handle, digests)
+		} else {
+			f.describe(row, was.handle, digests)
+		}
+		f.cutIfFull()
+	}
+}
+
+func (f *shardFeed) newHandle() (handle int32) {
+	if n := len(f.free); n > 0 {
+		handle, f.free = f.free[n-1], f.free[:n-1]
+		return handle
+	}
+	f.handles++
+	return f.handles - 1
+}
+
+func (f *shardFeed) describe(row int, handle int32, digests []uint64) {
+	record := f.record(row)
+	record.Handle = handle
+	f.records = feed.AppendDescribe(f.records, record)
+	for i := range f.columns {
+		value, _ := f.value(&f.columns[i], row)
+		digests[i] = maphash.Bytes(digestSeed, value)
+	}
+	if f.varies {
+		digests[len(f.columns)] = f.traits(row)
+	}
 }

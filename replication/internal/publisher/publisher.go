@@ -7,7 +7,10 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -21,6 +24,7 @@ const partSize = 512 << 10
 type Publisher struct {
 	catalog *feed.Catalog
 	space   interest.Space
+	Options
 
 	mu    sync.Mutex
 	heard map[string]*lastInterest
@@ -29,11 +33,14 @@ type Publisher struct {
 	gateways      map[string]*gateway
 	started       bool
 	tick, history uint64
+	// charged is its share of memory.
+	charged int
 }
 
 type lastInterest struct {
 	interest *throngv1.FeedInterest
-	silence  int // calls of Age since it was last heard
+	silence  int    // calls of Age since it was last heard
+	applied  uint64 // the tick
 }
 
 // gateway is a compiled interest, and the feeds that answer it.
@@ -43,13 +50,52 @@ type gateway struct {
 	elements []bool
 	sparse   []int
 	players  map[string]bool
+	keys     *keyHomes
 	shards   []*shardFeed
+
+	pace    pace
+	applied uint64
+	// skipped is set if the last tick was, and refused is the version of an interest that did not fit.
+	skipped bool
+	refused uint64
+	// taken counts the memory that the update under way has added, of which there is so much room.
+	taken atomic.Int64
+	room  int64
+}
+
+func (g *gateway) spent() bool { return g.taken.Load() > g.room }
+
+// keyHomes sorts the wanted keys by their home shards, when the first shard asks.
+type keyHomes struct {
+	keys   []string
+	once   sync.Once
+	byHome map[int][]string
+}
+
+func (k *keyHomes) at(v contract.View) []string {
+	k.once.Do(func() {
+		k.byHome = map[int][]string{}
+		for _, key := range k.keys {
+			home := v.Home(key)
+			k.byHome[home] = append(k.byHome[home], key)
+		}
+	})
+	return k.byHome[v.Shard()]
+}
+
+// Options say where a publisher runs.
+type Options struct {
+	Node string
+	// Memory counts what the publisher holds, which is up to half of its limit.
+	Memory *memlimit.Account
+	// Now times the updates. Without it, no tick is ever skipped.
+	Now func() time.Time
 }
 
 // New returns a publisher that no gateway has spoken to.
-func New(c *feed.Catalog) *Publisher {
+func New(c *feed.Catalog, o Options) *Publisher {
 	return &Publisher{
-		catalog: c, space: interest.Space{Size: c.Client.Size, Wrap: c.Client.Wrap},
+		catalog: c, Options: o, space: interest.Space{Size: c.Client.Size, Wrap: c.Client.Wrap},
 		heard: map[string]*lastInterest{}, gateways: map[string]*gateway{},
 	}
 }
@@ -68,8 +114,20 @@ func (p *Publisher) SetInterest(in *throngv1.FeedInterest) (wake bool) {
 		delete(p.heard, in.GetGateway())
 		return false
 	}
-	p.heard[in.GetGateway()] = &lastInterest{interest: in}
+	if old == nil || old.interest.GetBoot() != in.GetBoot() {
+		old = new(lastInterest)
+	}
+	p.heard[in.GetGateway()] = &lastInterest{interest: in, applied: old.applied}
 	return in.GetUrgent()
+}
+
+// Acknowledge takes a gateway's word of what it has applied. It may be called at any time.
+func (p *Publisher) Acknowledge(ack *throngv1.FeedAck) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if h := p.heard[ack.GetGateway()]; h != nil && h.interest.GetBoot() == ack.GetBoot() {
+		h.applied = ack.GetTick()
+	}
 }
 
 // Age forgets the gateways that have been silent for limit calls. It may be called at any time.
@@ -92,32 +150,71 @@ func (p *Publisher) Publish(b contract.Boundary, send func(gateway string, batch
 	p.started, p.tick, p.history = true, b.Tick, b.History
 
 	p.refresh()
-	if len(p.gateways) == 0 {
-		return
-	}
-	gateways := slices.Collect(maps.Values(p.gateways))
-	if broken {
-		for _, g := range gateways {
+	for _, g := range p.gateways {
+		if broken {
 			clear(g.shards)
+			g.pace.unapplied = nil
+		}
+		if g.refused != g.interest.GetVersion() {
+			p.serve(g, &b, repeat, send)
 		}
 	}
+	p.charge()
+}
+
+// charge counts the copies, and the updates that may wait for the network. A gateway on this node counts its own.
+func (p *Publisher) charge() {
+	bytes := 0
+	for name, g := range p.gateways {
+		if name != p.Node {
+			bytes += g.pace.lacking()
+		}
+		for _, f := range g.shards {
+			if f != nil {
+				bytes += f.memory()
+			}
+		}
+	}
+	p.Memory.Set(&p.charged, bytes)
+}
+
+func (p *Publisher) serve(g *gateway, b *contract.Boundary, repeat bool, send func(string, *throngv1.FeedBatch)) {
+	var start time.Time
+	due := true
+	if p.Now != nil {
+		// A repeated boundary may be the last for a long time, so it is never skipped.
+		start, due = p.Now(), g.pace.due(b.Tick, g.applied) || repeat
+	}
+	g.taken.Store(0)
+	g.room = p.Memory.Max()/2 - int64(p.charged)
 	b.Visit(func(v contract.View) {
-		for _, g := range gateways {
-			shard := v.Shard()
-			f := g.shards[shard]
-			if restart := g.interest.GetRestarts()[shard]; f == nil || f.restart != restart {
-				f = newShardFeed(p.catalog, rand.Uint64(), restart)
-				g.shards[shard] = f
-			}
-			f.visited = true
-			if !repeat || f.sequence == 0 || f.answered != g.interest.GetVersion() {
-				f.update(v, g, &b, repeat)
-			}
+		shard := v.Shard()
+		f := g.shards[shard]
+		if restart := g.interest.GetRestarts()[shard]; f == nil || f.restart != restart {
+			f = newShardFeed(p.catalog, g, rand.Uint64(), restart)
+			g.shards[shard] = f
+		}
+		f.visited = true
+		f.remember(v, g, !due)
+		if due && (!repeat || g.skipped || f.sequence == 0 || f.answered != g.interest.GetVersion()) {
+			f.update(v, g, b, repeat && !g.skipped)
 		}
 	})
-	for _, g := range gateways {
-		g.collect(send)
+	g.skipped = !due
+	if g.spent() {
+		clear(g.shards)
+		g.refused = g.interest.GetVersion()
+		send(g.interest.GetGateway(), &throngv1.FeedBatch{Boot: g.interest.GetBoot(), Refused: g.refused})
+		return
 	}
+	bytes := g.collect(send)
+	if !g.interest.GetAcknowledges() {
+		bytes = 0
+	}
+	if p.Now != nil && due && (!repeat || bytes > window/16) {
+		g.pace.published(b.Tick, bytes, p.Now().Sub(start))
+	}
+	p.Memory.Set(&p.charged, p.charged+int(g.taken.Load()))
 }
 
 // refresh brings the compiled interests up to date.
@@ -131,18 +228,22 @@ func (p *Publisher) refresh() {
 		g := p.gateways[name]
 		if g == nil {
 			g = &gateway{shards: make([]*shardFeed, p.catalog.Shards)}
+			g.pace.period = time.Duration(float64(time.Second) / p.catalog.Client.TickRate)
 			p.gateways[name] = g
 		}
 		if g.interest == nil || g.interest != h.interest && !sameEntities(g.interest, h.interest) {
 			p.compile(g, h.interest)
 		}
-		g.interest = h.interest
+		if g.interest == nil || g.interest != h.interest && !slices.Equal(g.interest.GetKeys(), h.interest.GetKeys()) {
+			g.keys = &keyHomes{keys: h.interest.GetKeys()}
+		}
+		g.interest, g.applied = h.interest, h.applied
 	}
 }
 
 // sameEntities reports whether two interests ask for the same values of the same entities.
 func sameEntities(a, b *throngv1.FeedInterest) bool {
-	return a.GetEverything() == b.GetEverything() && slices.Equal(a.GetElements(), b.GetElements()) &&
+	return a.GetEverything() == b.GetEverything() && a.GetSample() == b.GetSample() && slices.Equal(a.GetElements(), b.GetElements()) &&
 		slices.Equal(a.GetTemplates(), b.GetTemplates()) && slices.Equal(a.GetBoxes(), b.GetBoxes()) &&
 		slices.Equal(a.GetEntities(), b.GetEntities()) && slices.Equal(a.GetGroups(), b.GetGroups()) &&
 		slices.Equal(a.GetPlayers(), b.GetPlayers())
@@ -163,14 +264,14 @@ func (p *Publisher) compile(g *gateway, in *throngv1.FeedInterest) {
 	}
 }
 
-// collect sends the updates of this boundary, and drops the feeds of shards that have left the node.
-func (g *gateway) collect(send func(string, *throngv1.FeedBatch)) {
+// collect sends the updates of this boundary, and returns their size. It drops the feeds of shards that have left the node.
+func (g *gateway) collect(send func(string, *throngv1.FeedBatch)) (total int) {
 	var updates []*throngv1.FeedUpdate
 	size := 0
 	flush := func() {
 		if len(updates) > 0 {
 			send(g.interest.GetGateway(), &throngv1.FeedBatch{Boot: g.interest.GetBoot(), Updates: updates})
-			updates, size = nil, 0
+			updates, size, total = nil, 0, total+size
 		}
 	}
 	for shard, f := range g.shards {
@@ -189,4 +290,5 @@ func (g *gateway) collect(send func(string, *throngv1.FeedBatch)) {
 		f.parts, f.visited = f.parts[:0], false
 	}
 	flush()
+	return total
 }

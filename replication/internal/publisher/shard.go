@@ -13,7 +13,7 @@ import (
 
 // shardFeed is the feed of one shard to one gateway.
 type shardFeed struct {
-	catalog  *feed.Catalog
+	gateway  *gateway
 	id       uint64
 	restart  uint32
 	sequence uint64
@@ -25,15 +25,39 @@ type shardFeed struct {
 	controlled     interest.Set
 	controlledList []uint64
 	globals        [][]byte
+	keys           []*throngv1.FeedKey
+	// departures wait here while ticks are skipped.
+	departures []*throngv1.FeedDeparture
 
 	parts   []*throngv1.FeedUpdate
 	records []byte
 }
 
-func newShardFeed(c *feed.Catalog, id uint64, restart uint32) *shardFeed {
-	return &shardFeed{
-		catalog: c, id: id, restart: restart,
-		entities: entities{handles: map[uint64]int32{}, chunks: map[uint64]*chunkState{}},
+func newShardFeed(c *feed.Catalog, g *gateway, id uint64, restart uint32) *shardFeed {
+	return &shardFeed{gateway: g, id: id, restart: restart, entities: entities{chunks: map[uint64]*chunkState{}, reader: reader{catalog: c}}}
+}
+
+func (f *shardFeed) memory() int {
+	return 8<<10 + f.bytes + f.members.bytes() + chunkStateBytes*len(f.chunks) + 4*(cap(f.free)+cap(f.rows)) + cap(f.records) +
+		32*(f.destroyed.Len()+f.handedOff.Len())
+}
+
+// remember notes what only this tick tells, for the next update.
+func (f *shardFeed) remember(v contract.View, g *gateway, skipping bool) {
+	if f.handles > 0 {
+		for _, entity := range v.Destroyed() {
+			f.destroyed.Add(entity)
+		}
+	}
+	if f.handles > 0 && skipping {
+		for _, entity := range v.HandedOff() {
+			f.handedOff.Add(entity)
+		}
+	}
+	for _, d := range v.Departures() {
+		if g.players[d.Key] {
+			f.departures = append(f.departures, &throngv1.FeedDeparture{Key: d.Key, Session: d.Session, Reason: d.Reason})
+		}
 	}
 }
 
@@ -41,22 +65,18 @@ func newShardFeed(c *feed.Catalog, id uint64, restart uint32) *shardFeed {
 func (f *shardFeed) update(v contract.View, g *gateway, b *contract.Boundary, repeat bool) {
 	players, moved := f.players(v, g)
 	f.scan(v, g, moved)
-	f.sweep(v)
 	if !repeat {
 		f.events(v, g, b.Tick)
 	}
 
 	last := f.cut()
-	last.Players = players
-	for _, key := range g.interest.GetKeys() {
-		if entity, ok := v.Resolve(key); ok {
-			last.Keys = append(last.Keys, &throngv1.FeedKey{Key: key, Entity: entity})
-		}
+	if len(f.parts) > 1 {
+		f.records = nil // Each shard would otherwise keep a buffer of the largest size.
 	}
-	for _, d := range v.Departures() {
-		if g.players[d.Key] {
-			last.Departures = append(last.Departures, &throngv1.FeedDeparture{Key: d.Key, Session: d.Session, Reason: d.Reason})
-		}
+	last.Players, last.Departures, last.Skipped, f.departures = players, f.departures, g.skipped, nil
+	last.SameKeys = !f.resolveKeys(v, g) && f.sequence > 0 && g.interest.GetAcknowledges()
+	if !last.SameKeys {
+		last.Keys = f.keys
 	}
 	if v.Shard() == 0 {
 		last.Globals = f.changedGlobals(v)
@@ -71,8 +91,36 @@ func (f *shardFeed) update(v contract.View, g *gateway, b *contract.Boundary, re
 	}
 }
 
+// resolveKeys brings f.keys up to date, and reports whether they have changed.
+func (f *shardFeed) resolveKeys(v contract.View, g *gateway) (changed bool) {
+	n := 0
+	for _, key := range g.keys.at(v) {
+		entity, ok := v.Resolve(key)
+		if !ok {
+			continue
+		}
+		if !changed && (n == len(f.keys) || f.keys[n].GetEntity() != entity || f.keys[n].GetKey() != key) {
+			changed, f.keys = true, slices.Clone(f.keys[:n]) // The gateway may hold the old list.
+		}
+		if changed {
+			f.keys = append(f.keys, &throngv1.FeedKey{Key: key, Entity: entity})
+		}
+		n++
+	}
+	changed = changed || n < len(f.keys)
+	f.keys = f.keys[:n]
+	return changed
+}
+
+func (f *shardFeed) cutIfFull() {
+	if len(f.records) >= partSize {
+		f.cut()
+	}
+}
+
 // cut ends a part with the records so far.
 func (f *shardFeed) cut() *throngv1.FeedUpdate {
+	f.gateway.taken.Add(int64(len(f.records)))
 	u := &throngv1.FeedUpdate{Records: bytes.Clone(f.records)}
 	f.parts, f.records = append(f.parts, u), f.records[:0]
 	return u
@@ -108,7 +156,7 @@ func (f *shardFeed) events(v contract.View, g *gateway, tick uint64) {
 	var part *throngv1.FeedUpdate
 	size := 0
 	for _, e := range v.Events() {
-		if e.Entity == 0 && e.HasPosition && !g.filter.Covers(e.Position[0], e.Position[1]) && len(g.interest.GetTemplates()) == 0 {
+		if e.Entity == 0 && e.HasPosition && !g.filter.Covers(e.Position[0], e.Position[1]) && len(g.interest.GetTemplates()) == 0 && !g.interest.GetAllEvents() {
 			continue
 		}
 		event := &throngv1.CompactEvent{Type: uint32(e.Type), Tick: tick, Entity: e.Entity, Payload: bytes.Clone(packed.Trim(e.Payload))}
@@ -119,7 +167,11 @@ func (f *shardFeed) events(v contract.View, g *gateway, tick uint64) {
 		if part == nil || size >= partSize {
 			part, size = f.cut(), 0
 		}
-		part.Events = append(part.Events, &throngv1.FeedEvent{Event: event, Player: e.Player, Group: e.Group})
+		out := &throngv1.FeedEvent{Event: event, Player: e.Player, Group: e.Group}
+		if f.catalog.Room >= 0 {
+			out.RoomHigh, out.RoomLow, out.Shard = e.Room[0], e.Room[1], uint32(v.Shard()+1)
+		}
+		part.Events = append(part.Events, out)
 	}
 }
 

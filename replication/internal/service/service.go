@@ -65,7 +65,8 @@ func (s *Service) Serve(h *hub.Hub) error {
 
 // Handler returns the service's path and its handler for gRPC, gRPC-Web and Connect.
 func (s *Service) Handler(options ...connect.HandlerOption) (string, http.Handler) {
-	return throngv1connect.NewWorldServiceHandler(s, append(slices.Clone(options), connect.WithReadMaxBytes(MaxMessageBytes))...)
+	path, handler := throngv1connect.NewWorldServiceHandler(s, append(slices.Clone(options), connect.WithReadMaxBytes(MaxMessageBytes))...)
+	return path, withResponse(handler)
 }
 
 // enter checks that the caller has one of the roles, and returns the world.
@@ -117,6 +118,7 @@ func classify(err error) *connect.Error {
 	}
 	code := connect.CodeUnavailable
 	ended, isEnded := errors.AsType[hub.Ended](err)
+	_, overloaded := errors.AsType[*gateway.Overload](err)
 	switch {
 	case isEnded && ended != gateway.NewHistory:
 		code = connect.CodeAborted
@@ -130,7 +132,7 @@ func classify(err error) *connect.Error {
 		code = connect.CodeFailedPrecondition
 	case errors.Is(err, hub.ErrSequence):
 		code = connect.CodeInvalidArgument
-	case errors.Is(err, errFlood), errors.Is(err, hub.ErrFull), errors.Is(err, hub.ErrTooManyInputs):
+	case overloaded, errors.Is(err, errFlood), errors.Is(err, hub.ErrFull), errors.Is(err, hub.ErrTooManyInputs):
 		code = connect.CodeResourceExhausted
 	}
 	return connect.NewError(code, err)

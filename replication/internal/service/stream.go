@@ -42,7 +42,7 @@ type stream struct {
 	isPlayer bool
 	// plain is set for the plain encoding.
 	plain             *codec.Decoder
-	welcomed          bool
+	parts, welcomed   bool
 	commands, selects *rate.Limiter
 	revision          atomic.Uint32
 	worldID           string
@@ -59,6 +59,7 @@ func (s *Service) open(ctx context.Context, req *throngv1.SubscribeRequest) (*st
 	if err != nil {
 		return nil, err
 	}
+	o.Parts, o.WorldEntities = req.GetParts(), s.node.Entities()
 	worldID := s.worldID()
 	if req.GetSeenWorld() == "" || req.GetSeenWorld() == worldID {
 		o.SeenTick, o.SeenHistory = req.GetSeenTick(), req.GetSeenHistory()
@@ -75,13 +76,14 @@ func (s *Service) open(ctx context.Context, req *throngv1.SubscribeRequest) (*st
 		return nil, classify(err)
 	}
 	st := &stream{
-		Subscription: subscription, world: w, id: rand.Text(), node: s.node.Name(), caller: caller, isPlayer: o.Player != nil, worldID: worldID,
+		Subscription: subscription, world: w, id: rand.Text(), node: s.node.Name(), caller: caller, isPlayer: o.Player != nil, worldID: worldID, parts: o.Parts,
 		commands: rate.NewLimiter(w.commandRate(), commandBurst), selects: rate.NewLimiter(selectRate, selectBurst),
 	}
 	if o.Plain {
 		st.plain = codec.NewDecoder(w.Catalog.Client)
 	}
 	s.register(st)
+	limitWrites(ctx, st.Context())
 	return st, nil
 }
 
@@ -194,15 +196,7 @@ func (st *stream) sendFrames(send func(*throngv1.PlayResponse) error) error {
 				return err
 			}
 		}
-		response := &throngv1.PlayResponse{Kind: &throngv1.PlayResponse_Compact{Compact: delivery.Frame}}
-		if st.plain != nil {
-			frame, err := st.plain.Plain(delivery.Frame)
-			if err != nil {
-				return connect.NewError(connect.CodeInternal, err)
-			}
-			response.Kind = &throngv1.PlayResponse_Frame{Frame: frame}
-		}
-		if err := send(response); err != nil {
+		if err := st.sendFrame(delivery.Frame, send); err != nil {
 			return err
 		}
 	}

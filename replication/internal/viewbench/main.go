@@ -18,6 +18,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
@@ -107,6 +108,8 @@ type viewer struct{ messages [][]byte }
 
 func (v *viewer) Ready() bool                          { return true }
 func (v *viewer) Session(uint64, *throngv1.FeedPlayer) {}
+func (v *viewer) Cut(*gateway.Overload)                {}
+func (v *viewer) Reading() bool                        { return true }
 func (v *viewer) End(string)                           {}
 func (v *viewer) Frame(f *throngv1.CompactFrame, _ *throngv1.FeedPlayer) {
 	message, _ := proto.Marshal(f) // a failure shows as a missing frame
@@ -124,7 +127,9 @@ func newBench() (*bench, error) {
 		return nil, err
 	}
 	catalog := feed.NewCatalog(world.Schema(), s, world.Shards())
-	b := &bench{schema: catalog.Client, places: map[uint64]int{}, publisher: publisher.New(catalog), gateway: gateway.New(catalog, "bench", 1)}
+	b := &bench{schema: catalog.Client, places: map[uint64]int{}}
+	b.publisher = publisher.New(catalog, publisher.Options{Memory: memlimit.Unlimited()})
+	b.gateway = gateway.New(catalog, "bench", 1, memlimit.Unlimited())
 	if b.world, err = host.NewLocal(world, 1, host.Options{Workers: 1}); err != nil {
 		return nil, err
 	}
