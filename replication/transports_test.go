@@ -3,6 +3,7 @@ package replication_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,12 +12,14 @@ import (
 	"testing"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/internal/auth"
 	"github.com/throng-sim/throng/internal/cli/operator"
 	"github.com/throng-sim/throng/internal/testing/testenv"
 	"github.com/throng-sim/throng/internal/testing/testgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/replication/client"
 )
 
 func moveCommand(sequence uint64) *throngv1.Command {
@@ -225,5 +228,29 @@ func TestJavaScriptPacksWithTypes(t *testing.T) {
 	output, err := cmd.CombinedOutput()
 	if text := string(output); err != nil || !strings.Contains(text, "types/index.d.ts") || strings.Contains(text, "embed.go") || strings.Contains(text, "test/") {
 		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestALargeFrameComesInPartsIfAskedTo(t *testing.T) {
+	const entities = 4000
+	g := startGame(t, fmt.Sprint("params.entities=", entities))
+	if seen := g.dial(client.Options{Token: g.token(auth.Backend)}); seen.next().Size < 32<<10 || seen.Mirror().Len() != entities {
+		t.Errorf("the Go client sees %d entities", seen.Mirror().Len())
+	}
+	for _, parts := range []bool{false, true} {
+		stream := must(g.backend.Subscribe(g.ctx, connect.NewRequest(&throngv1.SubscribeRequest{Parts: parts})))
+		messages, entered := 0, 0
+		for more := true; more && stream.Receive(); {
+			if f := stream.Msg().GetFrame(); f != nil {
+				if f.GetFull() != (messages == 0) || parts && proto.Size(f) > 128<<10 {
+					t.Errorf("message %d has %d bytes, and full is %v", messages, proto.Size(f), f.GetFull())
+				}
+				messages, entered, more = messages+1, entered+len(f.GetEnter()), f.GetMore()
+			}
+		}
+		stream.Close()
+		if entered != entities || (messages > 1) != parts {
+			t.Errorf("with parts=%v, %d entities came in %d messages", parts, entered, messages)
+		}
 	}
 }

@@ -74,7 +74,7 @@ func (c *Client) connect(ctx context.Context, address int) (_ *connection, err e
 
 // request asks for the last selection that a node has taken, as a later one might be refused.
 func (c *Client) request(ctx context.Context) (_ *throngv1.SubscribeRequest, asked *throngv1.Selection, err error) {
-	request := &throngv1.SubscribeRequest{Encoding: throngv1.Encoding_ENCODING_COMPACT, Token: c.options.Token}
+	request := &throngv1.SubscribeRequest{Encoding: throngv1.Encoding_ENCODING_COMPACT, Token: c.options.Token, Parts: true}
 	if c.options.Exact {
 		request.Encoding = throngv1.Encoding_ENCODING_COMPACT_EXACT
 	}
@@ -185,12 +185,24 @@ func (c *Client) read(conn *connection, resumed bool) error {
 		if refusal := response.GetRefusal(); refusal != nil {
 			c.refused(refusal)
 		}
-		next.frame = response.GetCompact()
+		part := response.GetCompact()
+		if part == nil {
+			continue
+		}
+		next.size += size
+		if next.size > maxFrameBytes {
+			return fmt.Errorf("a frame has more than %d MiB", maxFrameBytes>>20)
+		}
 		if next.frame == nil {
+			next.frame = part
+		} else {
+			next.frame.Entities = append(next.frame.Entities, part.GetEntities()...)
+		}
+		if part.GetMore() {
 			continue
 		}
 		next.frame.EventsMissed = next.frame.GetEventsMissed() || resumed
-		next.size, next.at = size, time.Now()
+		next.at = time.Now()
 		c.seen(&next)
 		select {
 		case c.arrivals <- next:

@@ -1,6 +1,7 @@
 import { baseURL, jittered, MAX_BACKOFF, MIN_BACKOFF, toJSON, unavailable, unreadable } from "./api.js";
 import { Clock } from "./clock.js";
 import { ThrongError } from "./error.js";
+import { continues } from "./frame.js";
 import { Inputs } from "./inputs.js";
 import { Mirror } from "./mirror.js";
 
@@ -291,6 +292,7 @@ export class Client {
       token: typeof token === "function" ? await token() : token,
       encoding: exact ? "ENCODING_COMPACT_EXACT" : "ENCODING_COMPACT",
       selection: this.#selections[0].selection,
+      parts: true,
       seenTick: this.#mirror?.tick,
       seenHistory: this.#mirror?.history,
       seenWorld: this.#welcome.world,
@@ -342,6 +344,8 @@ export class Client {
         after(first ? FRAME_TIME : this.#pingTime, silent);
       };
       let first = true;
+      /** @type {Uint8Array[]} */
+      const parts = [];
       this.#interrupt = () => end(undefined);
       after(DIAL_TIME, silent);
       socket.onerror = socket.onclose = () => {
@@ -357,7 +361,10 @@ export class Client {
         after(QUIET_TIME, ping);
         try {
           if (typeof data === "string") return this.#hear(socket, JSON.parse(data));
-          this.#apply(new Uint8Array(data), first && resumed);
+          const part = new Uint8Array(data);
+          parts.push(part);
+          if (continues(part)) return;
+          this.#apply(parts.splice(0), first && resumed);
           if (first) served();
           first = false;
         } catch (error) {
@@ -416,9 +423,9 @@ export class Client {
     this.#selectTimer = setTimeout(() => this.#sendSelection(), SELECT_PERIOD);
   }
 
-  /** @type {(message: Uint8Array, afterGap: boolean) => void} */
-  #apply(message, afterGap) {
-    const frame = this.mirror.apply(message);
+  /** @type {(parts: Uint8Array[], afterGap: boolean) => void} */
+  #apply(parts, afterGap) {
+    const frame = this.mirror.apply(parts);
     frame.eventsMissed ||= afterGap;
     this.clock.observe(frame.tick);
     const { pending, settled } = this.#inputs;

@@ -59,10 +59,41 @@ function parseGlobal(message) {
 }
 
 /**
- * Reads a CompactFrame, and skips the fields that it does not know.
+ * Reports whether a message is a part of a frame that another follows.
  * @param {Uint8Array} message
  */
-export function parseFrame(message) {
+export function continues(message) {
+  let more = false;
+  fields(message, (field, value) => {
+    if (field === 11) more = value !== 0;
+  });
+  return more;
+}
+
+/**
+ * Reads a CompactFrame from its parts.
+ * @param {Uint8Array[]} messages
+ */
+export function parseFrame(messages) {
+  const parts = messages.map(parsePart);
+  const [frame] = parts;
+  if (parts.length > 1) {
+    const entities = new Uint8Array(parts.reduce((size, part) => size + part.entities.length, 0));
+    let at = 0;
+    for (const part of parts) {
+      entities.set(part.entities, at);
+      at += part.entities.length;
+    }
+    frame.entities = entities;
+  }
+  return frame;
+}
+
+/**
+ * Reads one message, and skips the fields that it does not know.
+ * @param {Uint8Array} message
+ */
+function parsePart(message) {
   const frame = {
     tick: 0, entities: NO_BYTES, full: false, history: 0, eventsMissed: false, truncated: false, revision: 0, applied: 0,
     events: /** @type {ReturnType<typeof parseEvent>[]} */ ([]),

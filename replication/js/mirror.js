@@ -97,11 +97,12 @@ export class Mirror {
 
   /**
    * Decodes a CompactFrame into the mirror. A client does this for its own. After an error the mirror is of no more use.
-   * @param {Uint8Array} message
+   * @param {Uint8Array | Uint8Array[]} message Or all of its parts.
    * @returns {Frame<F>}
    */
   apply(message) {
-    const { tick, full, history, eventsMissed, truncated, revision, applied, ...wire } = parseFrame(message);
+    const parts = Array.isArray(message) ? message : [message];
+    const { tick, full, history, eventsMissed, truncated, revision, applied, ...wire } = parseFrame(parts);
     const afresh = !this.#started || (full && history !== this.history);
     if (afresh && !full) throw new Error("the first frame is not full");
     if (!afresh && tick < this.tick) throw new Error(`the frame of tick ${tick} comes after tick ${this.tick}`);
@@ -109,7 +110,7 @@ export class Mirror {
 
     /** @type {Frame<F>} */
     const frame = {
-      tick, history: this.history, full, eventsMissed, truncated, revision, applied, size: message.length,
+      tick, history: this.history, full, eventsMissed, truncated, revision, applied, size: parts.reduce((size, part) => size + part.length, 0),
       left: [], entered: [], updated: [], events: [], globals: [],
     };
     /** @type {Map<string, Entry<F>>} */
