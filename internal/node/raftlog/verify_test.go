@@ -48,7 +48,7 @@ func contents(dir string) (string, error) {
 		_, err := io.Copy(&text, r)
 		return err
 	}, func(log *raft.Log) error {
-		fmt.Fprintln(&text, log.Index, log.Term, log.Type, string(log.Data), log.Extensions)
+		fmt.Fprintln(&text, log.Index, log.Term, log.Type, string(log.Data), len(log.Extensions))
 		return nil
 	})
 	if err != nil {
