@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/node"
 )
@@ -41,5 +42,19 @@ func TestSlowReadersOfBackupsAreFewAndHoldUpNoCheckpoint(t *testing.T) {
 	must(0, n.Backup(t.Context(), io.Discard))
 	if left := must(filepath.Glob(filepath.Join(cfg.DataDir, "spool", "*", "*"))); len(left) > 0 {
 		t.Errorf("%v are left", left)
+	}
+}
+
+func TestABackupCountsAsMemoryForReaders(t *testing.T) {
+	n, before := start(t, small()), memlimit.Readers.Used()
+	must(0, n.Backup(t.Context(), io.Discard))
+	if used := memlimit.Readers.Used(); used != before {
+		t.Errorf("%d bytes are counted afterwards, not %d", used, before)
+	}
+	all := int(memlimit.Readers.Max())
+	memlimit.Readers.Add(all)
+	defer memlimit.Readers.Add(-all)
+	if err := n.Backup(t.Context(), io.Discard); !errors.Is(err, node.ErrBusy) || !strings.Contains(err.Error(), "memory") {
+		t.Errorf("with no memory to spare it gave %v", err)
 	}
 }
