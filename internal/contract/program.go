@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"log/slog"
 
 	"github.com/throng-sim/throng/internal/base/sealed"
@@ -110,4 +111,17 @@ type Tally struct {
 	// Globals holds the packed totals, or nil for one that nobody contributed to.
 	Globals [][]byte
 	Ended   bool
+}
+
+// BuildStored makes a program of a scenario that a world has stored, under this build's defaults.
+func BuildStored(sim Simulation, s *scenario.Scenario) (Program, error) {
+	choices, err := s.Rebase(sim.Defaults())
+	for _, choice := range choices {
+		program, failure := sim.Build(choice)
+		if failure == nil {
+			return program, nil
+		}
+		err = cmp.Or(err, failure)
+	}
+	return nil, err
 }

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -13,33 +14,73 @@ import (
 
 const maxDifferences = 20
 
-// Diff lists how the meaning of got differs from that of want, in lines such as "seed is 2,
-// not 1". Formatting, comments and the names and places of files do not count, and neither does
-// a default that only one build has. Both worlds should have been built, so that their files are read.
+// Change is one difference between two scenarios.
+type Change struct {
+	// Path is a key, such as "params.speed", or the name of a file.
+	Path string
+	// From and To describe the two values. One that is not there is "nothing".
+	From, To string
+	// note, if set, says it better than those.
+	note string
+}
+
+// Changes lists all differences in meaning. Both worlds should have been built, so that their files are read.
+func Changes(from, to *Scenario) []Change { return diff(from, to, true) }
+
+// Diff lists how what was asked for in got differs from want, in lines such as "seed is 2, not 1".
+// Formatting, comments and the names and places of files do not count, and neither do the defaults of
+// two builds. Both worlds should have been built, so that their files are read.
 func Diff(want, got *Scenario) []string {
-	d := differ{want: want.contents(), got: got.contents()}
-	d.compare("simulation", want.Simulation, got.Simulation)
-	if len(d.lines) > 0 {
-		return d.lines
+	var lines []string
+	changes := diff(want, got, false)
+	for _, c := range changes[:min(len(changes), maxDifferences)] {
+		lines = append(lines, cmp.Or(c.note, fmt.Sprintf("%s is %s, not %s", c.Path, c.To, c.From)))
 	}
-	d.compare("seed", want.Seed, got.Seed)
-	d.compare("tick_rate", want.TickRate, got.TickRate)
-	d.compare("world.size", want.World.Size, got.World.Size)
-	d.compare("world.wrap", want.World.Wrap, got.World.Wrap)
-	d.compare("world.shards", want.World.Shards, got.World.Shards)
-	d.compare("world.margin", want.World.Margin, got.World.Margin)
-	partition := map[bool]string{false: "grid", true: "keyed"}
-	d.compare("world.partition", partition[want.World.Keyed], partition[got.World.Keyed])
+	if extra := len(changes) - maxDifferences; extra > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", extra))
+	}
+	return lines
+}
+
+func diff(want, got *Scenario, defaults bool) []Change {
+	d := differ{want: want.contents(), got: got.contents(), defaults: defaults, changes: coreChanges(want, got)}
+	if want.Simulation != got.Simulation {
+		return d.changes[:1]
+	}
 	d.mappings("", want.root, got.root)
 	for _, path := range slices.Sorted(maps.Keys(d.want)) {
 		if hash, ok := d.got[path]; ok && hash != d.want[path] {
-			d.add("the file %s has other content", path)
+			d.changes = append(d.changes, Change{path, "content " + d.want[path][:8], "content " + hash[:8], "the file " + path + " has other content"})
 		}
 	}
-	if extra := len(d.lines) - maxDifferences; extra > 0 {
-		return append(d.lines[:maxDifferences], fmt.Sprintf("and %d more", extra))
+	return d.changes
+}
+
+// compare lists the differences between two values.
+func compare(want, got *value) []Change {
+	d := differ{defaults: true}
+	d.values(".", want, got)
+	return d.changes
+}
+
+// coreChanges compares the engine's own keys.
+func coreChanges(want, got *Scenario) (changes []Change) {
+	compare := func(path string, want, got any) {
+		if want != got {
+			commas := strings.NewReplacer(" ", ", ")
+			changes = append(changes, Change{Path: path, From: commas.Replace(fmt.Sprint(want)), To: commas.Replace(fmt.Sprint(got))})
+		}
 	}
-	return d.lines
+	compare("simulation", want.Simulation, got.Simulation)
+	compare("seed", want.Seed, got.Seed)
+	compare("tick_rate", want.TickRate, got.TickRate)
+	compare("world.size", want.World.Size, got.World.Size)
+	compare("world.wrap", want.World.Wrap, got.World.Wrap)
+	compare("world.shards", want.World.Shards, got.World.Shards)
+	compare("world.margin", want.World.Margin, got.World.Margin)
+	partition := map[bool]string{false: "grid", true: "keyed"}
+	compare("world.partition", partition[want.World.Keyed], partition[got.World.Keyed])
+	return changes
 }
 
 // contents returns a hash of each file and asset, by path.
@@ -57,28 +98,25 @@ func (s *Scenario) contents() map[string]string {
 	return hashes
 }
 
-// differ collects the lines of a Diff. want and got hold the hash of each file that the two scenarios name, by path.
+// differ collects changes. want and got hold the hash of each file that the two scenarios name, by path.
 type differ struct {
 	want, got map[string]string
-	lines     []string
+	// defaults is set if values that both have from their defaults count.
+	defaults bool
+	changes  []Change
 }
 
-func (d *differ) add(format string, args ...any) {
-	d.lines = append(d.lines, fmt.Sprintf(format, args...))
-}
-
-func (d *differ) compare(path string, want, got any) {
-	if want != got {
-		commas := strings.NewReplacer(" ", ", ")
-		d.add("%s is %s, not %s", path, commas.Replace(fmt.Sprint(got)), commas.Replace(fmt.Sprint(want)))
-	}
+func (d *differ) add(path, from, to, note string) {
+	d.changes = append(d.changes, Change{path, from, to, note})
 }
 
 func (d *differ) values(path string, want, got *value) {
 	w, g := Node{value: want}, Node{value: got}
 	switch {
 	case !w.Present() && !g.Present():
-	case !w.Present() && got.Default, !g.Present() && want.Default:
+	case !d.defaults && (!w.Present() || want.Default) && (!g.Present() || got.Default):
+	case d.defaults && w.Present() != g.Present() && max(w.Kind(), g.Kind()) == Mapping && strings.Contains(path, "."):
+		d.add(path, w.describe(), g.describe(), "")
 	case !w.Present() && g.Kind() == Mapping:
 		d.mappings(path, &value{}, got)
 	case !g.Present() && w.Kind() == Mapping:
@@ -92,10 +130,10 @@ func (d *differ) values(path string, want, got *value) {
 	case w.Kind() == Scalar && g.Kind() == Scalar:
 		sameFile := d.want[want.Text] != "" && d.want[want.Text] == d.got[got.Text]
 		if !sameFile && canonical(want.Text) != canonical(got.Text) {
-			d.add("%s is %s, not %s", path, clip(got.Text), clip(want.Text))
+			d.add(path, clip(want.Text), clip(got.Text), "")
 		}
 	default:
-		d.add("%s is %s, not %s", path, g.describe(), w.describe())
+		d.add(path, w.describe(), g.describe(), "")
 	}
 }
 
@@ -108,15 +146,16 @@ func (d *differ) mappings(path string, want, got *value) {
 			continue
 		}
 		// Whoever reads a mapping in order sees even its empty entries.
-		if (want.ordered.Load() || got.ordered.Load()) && (wanted[key] == nil || found[key] == nil) && !all[key].Default {
-			d.add("%s is in only one of the two", joinPath(path, key))
+		if (want.ordered.Load() || got.ordered.Load()) && (wanted[key] == nil || found[key] == nil) && (d.defaults || !all[key].Default) {
+			has := map[bool]string{false: "nothing", true: "an entry"}
+			d.add(joinPath(path, key), has[wanted[key] != nil], has[found[key] != nil], joinPath(path, key)+" is in only one of the two")
 			continue
 		}
 		d.values(joinPath(path, key), wanted[key], found[key])
 	}
 	if want.ordered.Load() || got.ordered.Load() {
 		if !slices.Equal(sharedKeys(want, found), sharedKeys(got, wanted)) {
-			d.add("%s is in another order", path)
+			d.add(path, "one order", "another", path+" is in another order")
 		}
 	}
 }

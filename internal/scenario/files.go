@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/throng-sim/throng/internal/base/textfile"
 )
@@ -16,6 +17,14 @@ type asset struct {
 	SHA256 string `json:"sha256"`
 	// Location is where it was first read.
 	Location string `json:"location"`
+}
+
+// find returns where the asset was or, if it is only there, its path from the working folder.
+func (a asset) find(path string) string {
+	if !exists(a.Location) && exists(path) {
+		return path
+	}
+	return a.Location
 }
 
 // locate turns a path of the scenario into one that can be opened.
@@ -47,7 +56,7 @@ func (s *Scenario) ReadFile(path string) ([]byte, error) {
 	if path == "" {
 		return nil, errors.New("the file name is empty")
 	}
-	text, err := textfile.Read(s.locate(path), MaxFileBytes)
+	text, err := s.readText(path)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +74,13 @@ func (s *Scenario) ReadFile(path string) ([]byte, error) {
 	return text, nil
 }
 
+func (s *Scenario) readText(path string) ([]byte, error) {
+	if s.open != nil {
+		return s.open(path)
+	}
+	return textfile.Read(s.locate(path), MaxFileBytes)
+}
+
 // ReadAsset returns the bytes of a large file, relative to the scenario file. Only its hash
 // becomes part of the scenario. A stored scenario looks for the file where it was, then in
 // the working folder, and refuses it if it has changed.
@@ -74,10 +90,9 @@ func (s *Scenario) ReadAsset(path string) ([]byte, error) {
 	known, seen := s.assets[path]
 	location := s.locate(path)
 	if seen {
-		location = known.Location
-		if !exists(location) && exists(path) {
-			location = path
-		}
+		location = known.find(path)
+	} else if s.locateAsset != nil {
+		location = s.locateAsset(path)
 	}
 	data, err := textfile.ReadRaw(location, MaxAssetSize)
 	if err != nil {
@@ -87,7 +102,7 @@ func (s *Scenario) ReadAsset(path string) ([]byte, error) {
 	hash := hex.EncodeToString(sum[:])
 	if seen {
 		if hash != known.SHA256 {
-			return nil, fmt.Errorf("the asset %s has changed: the world was made with SHA-256 %s, and the file has %s", location, known.SHA256, hash)
+			return nil, fmt.Errorf("the asset %s has changed: the world has it with SHA-256 %s, and the file has %s", location, known.SHA256, hash)
 		}
 		return data, nil
 	}
@@ -96,4 +111,19 @@ func (s *Scenario) ReadAsset(path string) ([]byte, error) {
 	}
 	s.assets[path] = asset{hash, location}
 	return data, nil
+}
+
+// Files lists where the text files and assets that have been read so far are, or would be, on this machine.
+func (s *Scenario) Files() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var places []string
+	for path := range s.files {
+		places = append(places, s.locate(path))
+	}
+	for path, a := range s.assets {
+		places = append(places, a.find(path))
+	}
+	slices.Sort(places)
+	return places
 }

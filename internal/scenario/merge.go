@@ -34,18 +34,37 @@ func merge(base, over *value) *value {
 	return out
 }
 
-// withoutStaleDefaults drops from v the defaults whose keys base does not have.
-func withoutStaleDefaults(v, base *value) *value {
-	if v.Kind != Mapping {
-		return v
+// useDefaults is the key by which a file says that it is the whole scenario.
+const useDefaults = "use_defaults"
+
+// layOver puts a file over the defaults, unless it says not to.
+func layOver(defaults, file *value) (*value, error) {
+	use := true
+	if err := (Node{value: file, at: file}).Get(useDefaults).Decode(&use); err != nil {
+		return nil, err
 	}
-	out := v.withoutChildren()
-	for _, f := range v.Fields {
-		if current := base.get(f.Key); current != nil || !f.Value.Default {
-			out.Fields = append(out.Fields, field{f.Key, f.Line, withoutStaleDefaults(f.Value, current)})
+	if i := file.index(useDefaults); i >= 0 {
+		file.Fields = slices.Delete(file.Fields, i, i+1)
+	}
+	if use {
+		return merge(defaults, file), nil
+	}
+	markDefaults(file, defaults)
+	return file, nil
+}
+
+// markDefaults marks the values of a file that are the same as the defaults, so that a later build's can replace them on request.
+func markDefaults(v, defaults *value) {
+	if defaults == nil {
+		return
+	}
+	v.Default = len(compare(defaults, v)) == 0
+	if v.Kind == Mapping && defaults.Kind == Mapping {
+		byKey := defaults.byKey()
+		for _, f := range v.Fields {
+			markDefaults(f.Value, byKey[f.Key])
 		}
 	}
-	return out
 }
 
 // override is one PATH=VALUE.
@@ -54,11 +73,14 @@ type override struct {
 	value *value
 }
 
+func splitPath(path string) []string {
+	return strings.Split(strings.NewReplacer("[", ".", "]", "").Replace(strings.TrimSpace(path)), ".")
+}
+
 func parseOverride(text string) (override, error) {
 	source := "--set " + clip(text)
 	path, written, ok := strings.Cut(text, "=")
-	path = strings.NewReplacer("[", ".", "]", "").Replace(strings.TrimSpace(path))
-	o := override{path: strings.Split(path, ".")}
+	o := override{path: splitPath(path)}
 	if !ok || slices.Contains(o.path, "") || len(o.path) > MaxDepth {
 		return o, fmt.Errorf("%s: write PATH=VALUE, such as params.entities=1000", source)
 	}

@@ -46,6 +46,14 @@ type Scenario struct {
 	dir string
 	// overridden holds the texts given by overrides. As paths, they are relative to the working folder.
 	overridden map[string]bool
+	// defaults is the simulation's default scenario that this one was made with. It is empty for one that the first release stored.
+	defaults string
+	// stored is the scenario before it was rebased.
+	stored *Scenario
+	// open, if set, supplies text files in place of the disk.
+	open func(path string) ([]byte, error)
+	// locateAsset, if set, says where an asset is.
+	locateAsset func(path string) string
 
 	mu      sync.Mutex
 	claimed map[string]bool
@@ -129,7 +137,10 @@ func assemble(root *value, dir string, o Options) (*Scenario, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.root = merge(defaults, root)
+	s.defaults = o.Defaults[name]
+	if s.root, err = layOver(defaults, root); err != nil {
+		return nil, err
+	}
 	for _, change := range overrides {
 		if s.root, err = change.apply(s.root, 0); err != nil {
 			return nil, err
@@ -162,27 +173,6 @@ func simulationOf(root *value, o Options) (string, error) {
 		return "", node.Errorf("there is no simulation %q; %s", name, suggest.Hint(name, names))
 	}
 	return name, nil
-}
-
-// Rebase returns a stored scenario under the defaults of another build: it gains the keys
-// that the defaults have gained, and loses the defaults whose keys are gone. No value changes.
-func (s *Scenario) Rebase(defaults string) (*Scenario, error) {
-	base, err := parseDocument(defaultsSource(s.Simulation), []byte(defaults), true)
-	if err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	out := &Scenario{dir: s.dir, overridden: s.overridden, files: maps.Clone(s.files), assets: maps.Clone(s.assets)}
-	out.root = merge(base, withoutStaleDefaults(s.root, base))
-	for _, key := range coreKeys {
-		kept := s.root.get(key)
-		if kept == nil {
-			kept = &value{Kind: Absent}
-		}
-		out.root.put(key, kept)
-	}
-	return out, out.decodeCore()
 }
 
 // Root returns the whole tree. Reading it claims nothing.

@@ -290,10 +290,7 @@ func TestChangedAssetIsRefused(t *testing.T) {
 
 func TestRebaseFollowsTheKeysOfNewDefaults(t *testing.T) {
 	old := mustParse(t, "simulation: ants")
-	s, err := old.Rebase("seed: 8\ntick_rate: 5\nparams: {entities: 99, vision: 3}")
-	if err != nil {
-		t.Fatal(err)
-	}
+	s := rebased(t, old, "seed: 8\ntick_rate: 5\nparams: {entities: 99, vision: 3}")
 	var p struct{ Entities, Vision int }
 	if err := s.Section("params").Decode(&p); err != nil || p.Entities != 10 || p.Vision != 3 || len(Diff(old, s)) > 0 {
 		t.Errorf("got %+v, %v, differences %v", p, err, Diff(old, s))
@@ -316,6 +313,11 @@ func FuzzParse(f *testing.F) {
 		stored, err := Unmarshal(s.Marshal())
 		if err != nil || len(Diff(s, stored)) > 0 {
 			t.Fatalf("storing changed the scenario: %v", err)
+		}
+		if shown, err := s.YAML(); err == nil && len(shown) < MaxBytes {
+			if again, err := Parse("shown", []byte(shown), Options{Defaults: defaults}); err == nil && len(Changes(s, again)) > 0 {
+				t.Fatalf("showing changed the scenario: %v\n%s", Changes(s, again), shown)
+			}
 		}
 	})
 }

@@ -11,12 +11,13 @@ const formatVersion = 1
 
 // stored is a scenario in the tick log and in backups.
 type stored struct {
-	Version int               `json:"version"`
-	Dir     string            `json:"dir"`
-	Sources []string          `json:"sources"`
-	Root    storedValue       `json:"root"`
-	Files   map[string]string `json:"files,omitempty"`
-	Assets  map[string]asset  `json:"assets,omitempty"`
+	Version  int               `json:"version"`
+	Dir      string            `json:"dir"`
+	Sources  []string          `json:"sources"`
+	Root     storedValue       `json:"root"`
+	Files    map[string]string `json:"files,omitempty"`
+	Assets   map[string]asset  `json:"assets,omitempty"`
+	Defaults string            `json:"defaults,omitempty"`
 }
 
 // storedValue has short keys because a scenario with lanes holds very many values.
@@ -38,7 +39,7 @@ type storedValue struct {
 func (s *Scenario) Marshal() []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	out := stored{Version: formatVersion, Dir: s.dir, Files: s.files, Assets: s.assets}
+	out := stored{Version: formatVersion, Dir: s.dir, Files: s.files, Assets: s.assets, Defaults: s.defaults}
 	out.Root = out.pack(s.root)
 	data, err := json.Marshal(out)
 	if err != nil {
@@ -77,7 +78,7 @@ func Unmarshal(data []byte) (*Scenario, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the stored scenario is damaged: %w", err)
 	}
-	s := &Scenario{root: in.unpack(in.Root), dir: in.Dir, files: in.Files, assets: in.Assets}
+	s := &Scenario{root: in.unpack(in.Root), dir: in.Dir, files: in.Files, assets: in.Assets, defaults: in.Defaults}
 	return s, s.decodeCore()
 }
 

@@ -58,10 +58,7 @@ func (c *catalog) build(s *scenario.Scenario, stored bool) (contract.Program, er
 		return nil, fmt.Errorf("the world runs the simulation %q, and this program has only %s", s.Simulation, strings.Join(c.names(), ", "))
 	}
 	if stored {
-		var err error
-		if s, err = s.Rebase(sim.Defaults()); err != nil {
-			return nil, err
-		}
+		return contract.BuildStored(sim, s)
 	}
 	return sim.Build(s)
 }
