@@ -13,7 +13,7 @@ const backupMagic = "THRONGBK"
 
 // WriteBackup writes a header and the files of its checkpoint, in shard order. It holds one file at a time.
 func WriteBackup(w io.Writer, header *throngv1.BackupHeader, read func(shard int) ([]byte, error)) error {
-	frame, err := appendMessage(appendPreamble(nil, backupMagic, Version), header)
+	frame, err := appendMessage(appendPreamble(nil, backupMagic, versionOf(header)), header)
 	if err == nil {
 		_, err = w.Write(frame)
 	}
@@ -24,6 +24,13 @@ func WriteBackup(w io.Writer, header *throngv1.BackupHeader, read func(shard int
 		}
 	}
 	return err
+}
+
+func versionOf(h *throngv1.BackupHeader) uint32 {
+	if h.Lineage == nil {
+		return 1
+	}
+	return BackupVersion
 }
 
 // BackupReader reads a backup, and checks each piece before it hands it out.
@@ -38,7 +45,7 @@ func OpenBackup(r io.Reader) (*BackupReader, error) {
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	if err := checkPreamble(preamble, backupMagic, "backup", Version); err != nil {
+	if err := checkPreamble(preamble, backupMagic, "backup", BackupVersion); err != nil {
 		return nil, err
 	}
 	frame, err := readFrame(r)
@@ -67,7 +74,15 @@ func consistent(h *throngv1.BackupHeader) bool {
 		}
 		tick = run.Tick
 	}
-	return true
+	// The revisions lead from the checkpoint's to the latest, without a gap.
+	tick, revision := h.Checkpoint.Tick, max(h.Checkpoint.ScenarioRevision, 1)
+	for _, e := range h.Earlier {
+		if e.Number != revision || e.Until < tick || len(e.Scenario) == 0 {
+			return false
+		}
+		tick, revision = e.Until, revision+1
+	}
+	return revision == max(h.Lineage.GetNumber(), 1)
 }
 
 // Files calls fn with the file of each shard, in order, and checks that nothing follows them.

@@ -69,9 +69,10 @@ func TestAFileGivesBackItsState(t *testing.T) {
 
 func TestEveryCutAndEveryFlippedBitIsNoticed(t *testing.T) {
 	for name, c := range map[string]struct {
-		data []byte
-		read func([]byte) error
-	}{"file": {sampleFile(t, 1), readFile}, "backup": {sampleBackup(t, sampleHeader()), readBackup}} {
+		data    []byte
+		read    func([]byte) error
+		version uint32
+	}{"file": {sampleFile(t, 1), readFile, Version}, "backup": {sampleBackup(t, sampleHeader()), readBackup, BackupVersion}} {
 		if err := c.read(c.data); err != nil {
 			t.Fatalf("a sound %s: %v", name, err)
 		}
@@ -86,7 +87,7 @@ func TestEveryCutAndEveryFlippedBitIsNoticed(t *testing.T) {
 				t.Fatalf("damage %d to a %s gave %v", i, name, err)
 			}
 		}
-		newer := append(appendPreamble(nil, string(c.data[:8]), Version+1), c.data[preambleBytes:]...)
+		newer := append(appendPreamble(nil, string(c.data[:8]), c.version+1), c.data[preambleBytes:]...)
 		if err := c.read(newer); !errors.Is(err, ErrNewerFormat) {
 			t.Errorf("a newer %s gave %v", name, err)
 		}

@@ -17,6 +17,8 @@ type BackupInfo struct {
 	Build      string    `json:"build"`
 	Created    time.Time `json:"created"`
 	History    uint64    `json:"history"`
+	// Revision is the number of the scenario at LastTick.
+	Revision uint64 `json:"revision"`
 	// Tick is that of the checkpoint, and LastTick the last one in the log.
 	Tick     uint64 `json:"tick"`
 	LastTick uint64 `json:"last_tick"`
@@ -37,8 +39,8 @@ func InspectBackup(r io.Reader) (BackupInfo, error) {
 	}
 	h := backup.Header
 	info := BackupInfo{
-		Format: Version, ClusterID: h.ClusterId, Simulation: h.Simulation, Build: h.Build, Created: time.Unix(h.CreatedUnix, 0).UTC(),
-		History: h.History, Tick: h.Checkpoint.Tick, LastTick: h.Sealed, Shards: int(h.Shards),
+		Format: int(versionOf(h)), ClusterID: h.ClusterId, Simulation: h.Simulation, Build: h.Build, Created: time.Unix(h.CreatedUnix, 0).UTC(),
+		Revision: max(h.Lineage.GetNumber(), 1), History: h.History, Tick: h.Checkpoint.Tick, LastTick: h.Sealed, Shards: int(h.Shards),
 	}
 	for _, run := range h.Runs {
 		info.Inputs += len(run.Inputs)

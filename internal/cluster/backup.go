@@ -58,6 +58,9 @@ func (r *Request) backupFromMemory(spool checkpoint.Store) {
 	q := r.queue
 	r.ask(runner.TopicStates, nil, func() {
 		m := &throngv1.CheckpointManifest{Id: 1, Tick: r.Tick, Stamp: q.env.Random()}
+		if q.state.Lineage != nil {
+			m.ScenarioRevision = q.state.RevisionAfter(r.Tick)
+		}
 		r.Backup = q.backupHeader(m)
 		loads, states := slices.Clone(q.roster.Loads()), r.Answers[0]
 		r.Answers = nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/base/suggest"
 	"github.com/throng-sim/throng/internal/cluster/runner"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -78,10 +79,14 @@ func (r *Request) Step(ticks uint64) {
 func (r *Request) MakeReport() {
 	r.ask(runner.TopicReport, nil, func() {
 		summaries, err := runner.JoinSummaries(r.Answers)
-		if err == nil {
-			r.Report, err = r.queue.world().Report(r.Tick, summaries)
+		if err != nil {
+			r.finish(err)
+			return
 		}
-		r.finish(err)
+		r.withRevision(summaries.ScenarioRevision, func(world contract.Program) {
+			r.Report, err = world.Report(r.Tick, summaries.Summaries)
+			r.finish(err)
+		})
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster/env"
 	"github.com/throng-sim/throng/internal/cluster/membership"
+	"github.com/throng-sim/throng/internal/cluster/revising"
 	"github.com/throng-sim/throng/internal/cluster/runner"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -85,6 +86,7 @@ const (
 // Program is the node's own side of a Core. Its methods may block, and are called from jobs only.
 type Program interface {
 	membership.Builder
+	revising.Builder
 	runner.Observer
 }
 
@@ -93,9 +95,10 @@ type Config struct {
 	Self       *throngv1.ClusterPeer
 	APIAddress string
 	Workers    int
-	// ClusterID and Scenario are what the data folder says, if anything.
+	// ClusterID, Scenario and Lineage are what the data folder says, if anything. With an ID and no scenario, the node waits for the cluster's.
 	ClusterID string
 	Scenario  []byte
+	Lineage   *throngv1.RevisionLineage
 	// HasScenario is set if the user gave one, which makes the node a better founder.
 	HasScenario bool
 	// Expect is how many nodes it takes to found a cluster. With zero, this node never does.

@@ -7,6 +7,7 @@ import (
 	"github.com/throng-sim/throng/internal/cluster/leader"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/revising"
 	"github.com/throng-sim/throng/internal/cluster/runner"
 	"github.com/throng-sim/throng/internal/cluster/saving"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
@@ -28,6 +29,7 @@ type Core struct {
 	joiner   *membership.Joiner
 	exit     *membership.Exit
 	gauges   *membership.Gauges
+	programs *revising.Programs
 	runner   *runner.Runner
 	saver    *saving.Saver
 	fetcher  *saving.Fetcher
@@ -144,6 +146,9 @@ func (c *Core) receiveHeartbeat(from uint64, h *throngv1.NodeHeartbeat) {
 	if c.roster.Ours(node) {
 		c.mailbox.Reached(from, parcel.KeyOf(h.Position))
 	}
+	if h.Migration != nil && c.leader != nil {
+		c.leader.DecideSoon() // The world waits for the verdict.
+	}
 	if stranger {
 		c.heartbeat()
 	}
@@ -162,7 +167,7 @@ func (c *Core) Sight(sightings []Sighting) {
 func (c *Core) heartbeat() {
 	h := &throngv1.NodeHeartbeat{
 		ApiAddress: c.cfg.APIAddress, Workers: uint32(c.cfg.Workers), StopAfter: c.cfg.StopAfter, Death: c.cfg.Death,
-		LogIndex: c.state.Index, Revision: c.state.Revision, Position: c.mailbox.Position().Proto(),
+		LogVersion: ticklog.Version, LogIndex: c.state.Index, Revision: c.state.Revision, Position: c.mailbox.Position().Proto(),
 	}
 	c.joiner.Describe(h)
 	c.exit.Describe(h)
@@ -238,6 +243,7 @@ func (c *Core) advance() {
 	if c.stopped {
 		return
 	}
+	c.programs.Advance()
 	c.fetcher.Advance()
 	c.runner.Advance()
 	c.saver.Advance()

@@ -4,9 +4,11 @@ import (
 	"github.com/throng-sim/throng/internal/cluster/leader"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/revising"
 	"github.com/throng-sim/throng/internal/cluster/runner"
 	"github.com/throng-sim/throng/internal/cluster/saving"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
+	"github.com/throng-sim/throng/internal/contract"
 )
 
 // New returns a node that has applied no entry. Nothing happens before the first Poll.
@@ -24,22 +26,26 @@ func New(cfg Config) *Core {
 	}
 	c.fetcher = saving.NewFetcher(files)
 	c.saver = saving.NewSaver(files, c.fetcher)
+	c.programs = &revising.Programs{}
 	c.runner = &runner.Runner{Config: runner.Config{
-		Durable: cfg.Durable, Env: c.env, State: c.state, Roster: c.roster, Mailbox: c.mailbox, Observer: cfg.Program, Logger: cfg.Logger,
+		Durable: cfg.Durable, Env: c.env, State: c.state, Roster: c.roster, Mailbox: c.mailbox, Programs: c.programs, Observer: cfg.Program, Logger: cfg.Logger,
 		Save: c.saver.Begin, Fetch: c.fetcher.Fetch, Heartbeat: c.heartbeat, Fail: c.Fail, Stopped: c.Stopped,
 	}}
 	c.gauges = &membership.Gauges{GaugesConfig: membership.GaugesConfig{
 		Env: c.env, Log: cfg.Log, Roster: c.roster, Logger: cfg.Logger, Worked: c.runner.Worked, SlowLinks: cfg.SlowLinks,
 	}}
 	c.joiner = &membership.Joiner{JoinerConfig: membership.JoinerConfig{
-		FolderCluster: cfg.ClusterID, FolderScenario: cfg.Scenario,
+		FolderCluster: cfg.ClusterID, FolderScenario: cfg.Scenario, FolderLineage: cfg.Lineage,
 		HasScenario: cfg.HasScenario, Expect: cfg.Expect, Backup: cfg.Backup, StopAfter: cfg.StopAfter,
 		Env: c.env, State: c.state, Roster: c.roster, Builder: cfg.Program, Logger: cfg.Logger,
-		Bootstrap: cfg.Log.Bootstrap, Joined: c.runner.Attach, Running: c.runner.Active, Leading: c.leading,
+		Bootstrap: cfg.Log.Bootstrap, Joined: c.joined, Running: c.runner.Active, Leading: c.leading,
 		Heartbeat: c.heartbeat, Fail: c.Fail, Stopped: c.Stopped,
 	}}
+	c.programs.Config = revising.Config{
+		Env: c.env, State: c.state, Builder: cfg.Program, Logger: cfg.Logger, Adopt: c.joiner.Revise, CaughtUp: c.joiner.CaughtUp, Fail: c.Fail,
+	}
 	c.requests = &requestQueue{
-		durable: cfg.Durable, env: c.env, state: c.state, roster: c.roster, mailbox: c.mailbox, fetcher: c.fetcher,
+		durable: cfg.Durable, env: c.env, state: c.state, roster: c.roster, mailbox: c.mailbox, fetcher: c.fetcher, programs: c.programs,
 		world: c.World, dismissed: c.joiner.Dismissed, unavailable: c.unavailable, toLeader: c.toLeader,
 	}
 	c.inputs = &inputQueue{
@@ -52,6 +58,11 @@ func New(cfg Config) *Core {
 		HandOver: func() bool { return c.leading() && c.leader.HandOver() }, Heartbeat: c.heartbeat, Stop: c.Stop,
 	}}
 	return c
+}
+
+func (c *Core) joined(revision uint64, world contract.Program, host contract.Host) {
+	c.programs.Start(revision, world)
+	c.runner.Attach(revision, world, host)
 }
 
 func (c *Core) newLeader() *leader.Leader {
@@ -74,6 +85,7 @@ type advancingEnv struct {
 
 func (e advancingEnv) Compute(run, then func())    { e.Env.Compute(run, e.event(then)) }
 func (e advancingEnv) Background(run, then func()) { e.Env.Background(run, e.event(then)) }
+func (e advancingEnv) Parallel(run, then func())   { e.Env.Parallel(run, e.event(then)) }
 
 func (e advancingEnv) event(then func()) func() {
 	return func() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/revising"
 	"github.com/throng-sim/throng/internal/cluster/runner"
 	"github.com/throng-sim/throng/internal/cluster/saving"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
@@ -21,11 +22,13 @@ import (
 // A command takes several steps and the Core cannot block, so each step leaves a condition to wait
 // for and the step that follows it.
 type Request struct {
-	Tick    uint64
-	Answers [][]byte
-	Report  contract.Report
-	Moved   int
-	Backup  *throngv1.BackupHeader
+	Tick     uint64
+	Answers  [][]byte
+	Report   contract.Report
+	Moved    int
+	Backup   *throngv1.BackupHeader
+	Revision uint64
+	Migrated []contract.Migrated
 
 	queue *requestQueue
 	done  func(*Request, error)
@@ -33,6 +36,8 @@ type Request struct {
 	// When ready returns true, the request goes on with next.
 	ready func() bool
 	next  func()
+	// cleanUp, if set, follows its end.
+	cleanUp func()
 }
 
 // requestQueue holds the open requests. Their commands go to the log one at a time, so the
@@ -44,6 +49,7 @@ type requestQueue struct {
 	roster      *membership.Roster
 	mailbox     *parcel.Mailbox
 	fetcher     *saving.Fetcher
+	programs    *revising.Programs
 	world       func() contract.Program
 	dismissed   func() bool
 	unavailable func() error
@@ -86,6 +92,9 @@ func (r *Request) finish(err error) {
 	if !r.over {
 		r.over = true
 		r.done(r, err)
+		if r.cleanUp != nil {
+			r.cleanUp()
+		}
 	}
 }
 
@@ -164,8 +173,19 @@ func (q *requestQueue) advanceCommands() (moved bool) {
 	return true
 }
 
-// ask sets Tick and Answers, then goes on, or succeeds if then is nil. It asks again if a new epoch drops the question.
+// ask sets Tick and Answers, then goes on, or succeeds if then is nil.
 func (r *Request) ask(topic string, question []byte, then func()) {
+	r.gatherAnswers(topic, question, func() {
+		if err := r.openAnswers(); err != nil || then == nil {
+			r.finish(err)
+		} else {
+			then()
+		}
+	})
+}
+
+// gatherAnswers is like ask, but leaves the answers unopened. It asks again if a new epoch drops the question.
+func (r *Request) gatherAnswers(topic string, question []byte, then func()) {
 	q := r.queue
 	entry := &throngv1.LogQuestion{Asker: q.roster.Boot(), Topic: topic, Question: question}
 	r.command(&throngv1.LogCommand{Kind: &throngv1.LogCommand_Ask{Ask: entry}}, func(result *throngv1.LogOrigin) {
@@ -185,12 +205,10 @@ func (r *Request) ask(topic string, question []byte, then func()) {
 			}
 			return complete || lost || q.state.Epoch != key.Epoch
 		}, func() {
-			if !complete {
-				r.ask(topic, question, then)
-			} else if err := r.openAnswers(); err != nil || then == nil {
-				r.finish(err)
-			} else {
+			if complete {
 				then()
+			} else {
+				r.gatherAnswers(topic, question, then)
 			}
 		})
 	})
@@ -199,7 +217,7 @@ func (r *Request) ask(topic string, question []byte, then func()) {
 // answerLost reports whether an answer will never come: its sender has left in good order since, or has dropped it.
 func (q *requestQueue) answerLost(boot uint64, key parcel.Key) bool {
 	node := q.roster.ByBoot(boot)
-	return q.mailbox.Stalled(boot, key) > 2*Grace && (!q.roster.Live(node) || node.Operation >= key.Step || !node.Active)
+	return q.mailbox.Stalled(boot, key) > 2*Grace && (!q.roster.Live(node) || node.Operation >= key.Step && !slices.Contains(node.Trials, key.Step) || !node.Active)
 }
 
 func (r *Request) openAnswers() (err error) {
@@ -222,7 +240,9 @@ func (q *requestQueue) finalReport(done func(*throngv1.LogClosing, error)) {
 	q.add(func(r *Request, err error) {
 		final := &throngv1.LogClosing{Tick: r.Tick}
 		if err == nil {
-			final.Summaries, err = runner.JoinSummaries(r.Answers)
+			var all *throngv1.ShardSummaries
+			all, err = runner.JoinSummaries(r.Answers)
+			final.Summaries = all.GetSummaries()
 		}
 		if errors.Is(err, ErrNoQuorum) || errors.Is(err, ErrBusy) {
 			final, err = nil, nil

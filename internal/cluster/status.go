@@ -70,6 +70,7 @@ func (c *Core) Status() *throngv1.Status {
 		CheckpointError: s.FailedCheckpoint.GetError(), DisabledProcessors: s.Disabled(s.Sealed + 1),
 		WaitingFor: c.waitingFor(), MissingShards: c.missingShards(), Degraded: c.degraded(),
 		Moving: s.Unbalanced || s.LayoutOperation > 0 && !c.roster.Settled(), Slow: c.roster.Slow(), Durable: c.cfg.Durable,
+		Revision: s.LatestRevision(),
 	}
 	if c.joiner.World() != nil {
 		status.Simulation = c.joiner.World().Schema().Simulation

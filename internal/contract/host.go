@@ -24,6 +24,13 @@ type Host interface {
 	// Save copies the state of these shards. The caller owns the bytes.
 	Save(shards []int) ([][]byte, error)
 
+	// Prepare loads a copy of each shard here under another program, and keeps both until Commit or Abort.
+	// After an error the host is as it was.
+	Prepare(Program) ([]Migrated, error)
+	// Commit goes on with the prepared program and its shards. Abort drops them, if there are any.
+	Commit()
+	Abort()
+
 	// Begin runs a tick on every shard here. It returns the first round of the exchange:
 	// a payload for each peer, possibly empty, and nil for this node. The caller owns them.
 	// A panic in the simulation comes back as a *Halt.

@@ -46,10 +46,14 @@ type Receipt struct {
 // Boundary is the time between two ticks, on one node. It is valid during the call that gets it.
 //
 // A node offers one after every tick that it has not offered before, so not in replay, and
-// again for the same tick after a Wake, a move or a recovery. Within one History, Tick
+// again for the same tick after a Wake, a move, a revision or a recovery. Within one History, Tick
 // never goes back.
 type Boundary struct {
 	Tick, Epoch, History uint64
+	// Revision numbers the scenario that the shards are under, from 1, and Program is its program.
+	// When they change, Reloaded is set.
+	Revision uint64
+	Program  Program
 	// Owners names the node that holds each shard, and Nodes all that run ticks.
 	Owners, Nodes []string
 	// Reloaded is set if shards here were loaded since the last boundary, so that

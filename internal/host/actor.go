@@ -13,7 +13,10 @@ import (
 // The requests that a shard actor takes. The host does not change one until it has the result.
 type (
 	// load makes the shard from a saved state or, without one, for set-up.
-	load struct{ state []byte }
+	load struct {
+		program contract.Program
+		state   []byte
+	}
 	// step runs a tick.
 	step struct{ plan *contract.Plan }
 	// mail is a round of the exchange: what other shards have sent, by reference and in the order of the senders.
@@ -25,6 +28,10 @@ type (
 	save      struct{}
 	summarize struct{ hash bool }
 	visit     struct{ fn func(contract.View) }
+	// prepare makes a spare shard under another program. Swap exchanges the two, and discard closes the spare.
+	prepare struct{ program contract.Program }
+	swap    struct{}
+	discard struct{}
 	// release closes the shard, before its actor is stopped.
 	release struct{}
 )
@@ -43,6 +50,7 @@ type (
 		shard int
 		state []byte
 	}
+	prepared   struct{ migrated []contract.Migrated }
 	summarized struct {
 		shard   int
 		summary *throngv1.ShardSummary
@@ -52,14 +60,16 @@ type (
 // shardActor owns one shard: nothing else holds a reference to it. It knows neither the host
 // nor the other shards. It never handles a failure, but panics and leaves that to its [supervisor].
 type shardActor struct {
-	id      int
-	program contract.Program
-	env     contract.Environment
+	id  int
+	env contract.Environment
 	// host is where results go.
 	host *actor.PID
 
 	shard  contract.Shard
 	worked worked
+	// spare is the shard under another program, during a revision.
+	spare     contract.Shard
+	spareLoad contract.ShardLoad
 	// busy is set during a request.
 	busy atomic.Bool
 	// visited is the time that readers have taken since the last step. It counts toward the cost of the next.
@@ -97,7 +107,7 @@ func (a *shardActor) handle(request any) (result any) {
 		}
 		return a.report(time.Since(started) - start)
 	case *load:
-		a.shard = orFail(a.program.NewShard(a.id, m.state, a.env))
+		a.shard = orFail(m.program.NewShard(a.id, m.state, a.env))
 		a.worked.load.Shard = a.id
 		return a.report(0)
 	case *save:
@@ -108,7 +118,14 @@ func (a *shardActor) handle(request any) (result any) {
 		start := time.Since(started)
 		m.fn(a.shard)
 		a.visited += time.Since(started) - start
+	case *prepare:
+		return a.prepare(m.program)
+	case *swap:
+		a.swap()
+	case *discard:
+		a.discard()
 	case *release:
+		a.discard()
 		if a.shard != nil {
 			a.shard.Close()
 		}

@@ -40,6 +40,8 @@ type host struct {
 	env     contract.Environment
 	pool    *pool.Pool
 	actors  actors
+	// prepared is the program of the actors' spare shards, if they have any.
+	prepared contract.Program
 
 	byID    []*shardRef
 	loadsMu sync.Mutex
@@ -101,9 +103,9 @@ func (h *host) add(id int, state []byte) error {
 	}
 	env := h.env
 	env.Log = env.Log.With("shard", id)
-	a := &shardActor{id: id, program: h.program, env: env}
+	a := &shardActor{id: id, env: env}
 	s := &shardRef{id: id, pid: h.actors.spawn(a), actor: a}
-	results, err := h.ask([]*shardRef{s}, &load{state})
+	results, err := h.ask([]*shardRef{s}, &load{h.program, state})
 	if err != nil {
 		h.stop(s)
 		return fmt.Errorf("shard %d: %w", id, err)

@@ -40,7 +40,7 @@ type Config struct {
 	TLS       *tls.Config
 
 	// Scenario is the one that the user asked for, if any. It is an error if the data folder, the
-	// backup or the cluster has another. DefaultScenario is used if nobody has one.
+	// backup or the cluster has another, unless that is a revision of it. DefaultScenario is used if nobody has one.
 	Scenario, DefaultScenario *scenario.Scenario
 	// Build makes a world. It also gets the scenarios that come from a data folder, a backup
 	// or another node; for those, stored is true.

@@ -181,6 +181,14 @@ func (l *loop) Background(run, then func())                { l.background.add(ru
 func (l *loop) Random() uint64                             { return random() }
 func (*loop) CPUTime() time.Duration                       { return cpuTime() }
 
+// Parallel is not waited for at the end, since a hook of the simulation may never return.
+func (l *loop) Parallel(run, then func()) {
+	go func() {
+		run()
+		l.Do(then)
+	}()
+}
+
 // TryCore works for longer than the 100 ms over which a container's CPU limit is counted.
 func (*loop) TryCore() float64 {
 	began, before := time.Now(), cpuTime()

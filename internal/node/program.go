@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
@@ -24,16 +26,17 @@ type program struct {
 	node     *Node
 	identity *throngv1.NodeIdentity
 
-	// own is the world that the user asked for, if any, and built the last one that was built, from source.
+	// own is the world that the user asked for, if any, and built the last one that was built, from source and lineage.
 	own, built contract.Program
 	source     []byte
+	lineage    *throngv1.RevisionLineage
 	// backup is the scenario of the backup to restore.
 	backup []byte
 
-	// world and host are set when known is closed.
-	known chan struct{}
-	world contract.Program
-	host  contract.Host
+	// joined is the revision with which the node has joined. It and host are set when known is closed.
+	known  chan struct{}
+	joined atomic.Pointer[numberedProgram]
+	host   contract.Host
 
 	// These are read on the lanes, and written only before Start or by an onWorld function.
 	handlers  map[string]handler
@@ -57,7 +60,7 @@ func (n *Node) OnWorld(fn func(contract.Program) error) {
 	n.program.onWorld = append(n.program.onWorld, fn)
 }
 
-// World waits until the world is known. If it is, ctx may have ended.
+// World waits until the world is known, and returns the program of its latest revision. If it is, ctx may have ended.
 func (n *Node) World(ctx context.Context) (contract.Program, error) {
 	select {
 	case <-n.program.known:
@@ -66,7 +69,8 @@ func (n *Node) World(ctx context.Context) (contract.Program, error) {
 	}
 	select {
 	case <-n.program.known:
-		return n.program.world, nil
+		_, world := n.Revision()
+		return world, nil
 	case <-n.loop.stopped:
 		return nil, ErrStopped
 	default:
@@ -74,13 +78,13 @@ func (n *Node) World(ctx context.Context) (contract.Program, error) {
 	}
 }
 
-func (p *program) Build(stored []byte) (contract.Program, error) {
+func (p *program) Build(stored []byte, lineage *throngv1.RevisionLineage) (contract.Program, error) {
 	cfg := &p.node.cfg
 	switch {
 	case stored != nil:
-		return p.rebuild(stored, "the cluster")
+		return p.rebuild(stored, lineage, "the cluster")
 	case p.backup != nil:
-		return p.rebuild(p.backup, "the backup")
+		return p.rebuild(p.backup, lineage, "the backup")
 	case p.own != nil:
 		return p.own, nil
 	case cfg.DefaultScenario == nil:
@@ -89,9 +93,10 @@ func (p *program) Build(stored []byte) (contract.Program, error) {
 	return cfg.Build(cfg.DefaultScenario, false)
 }
 
-// rebuild makes the world of a stored scenario, which must be the user's if they gave one.
-func (p *program) rebuild(stored []byte, whose string) (contract.Program, error) {
+// rebuild makes the world of a stored scenario, which must be the user's if they gave one, or a revision of that.
+func (p *program) rebuild(stored []byte, lineage *throngv1.RevisionLineage, whose string) (contract.Program, error) {
 	if p.built != nil && bytes.Equal(stored, p.source) {
+		p.lineage = lineage
 		return p.built, nil
 	}
 	s, err := scenario.Unmarshal(stored)
@@ -99,27 +104,36 @@ func (p *program) rebuild(stored []byte, whose string) (contract.Program, error)
 		return nil, fmt.Errorf("cannot read the scenario of %s: %w", whose, err)
 	}
 	world := p.own
+	if world != nil {
+		switch diff := scenario.Diff(s, world.Scenario()); {
+		case len(diff) == 0:
+		case p.ownIsEarlier(lineage):
+			p.node.cfg.Log.Warn().Uint64("revision", lineage.Number).Strs("differences", diff).
+				Msgf("--scenario is that of an earlier revision; this node takes the revision of %s", whose)
+			world = nil
+		default:
+			return nil, fmt.Errorf("the scenario differs from that of %s: %s", whose, strings.Join(diff, "; "))
+		}
+	}
 	if world == nil {
 		if world, err = p.node.cfg.Build(s, true); err != nil {
 			return nil, fmt.Errorf("cannot run the world of %s: %w", whose, err)
 		}
-	} else if diff := scenario.Diff(s, world.Scenario()); len(diff) > 0 {
-		return nil, fmt.Errorf("the scenario differs from that of %s: %s", whose, strings.Join(diff, "; "))
 	}
-	p.built, p.source = world, stored
+	p.built, p.source, p.lineage = world, stored, lineage
 	return world, nil
 }
 
 func (p *program) Join(clusterID string, world contract.Program) (contract.Host, error) {
 	n := p.node
-	if p.identity.ClusterId == "" {
-		p.identity.ClusterId, p.identity.Scenario = clusterID, p.source
-		if n.folder != nil {
-			if err := n.folder.SetIdentity(p.identity); err != nil {
-				return nil, err
-			}
+	revision := ticklog.NumberOf(p.lineage)
+	if p.identity.ClusterId == "" || revision > ticklog.NumberOf(p.identity.Lineage) {
+		p.identity.ClusterId = clusterID
+		if err := p.Revised(p.source, p.lineage); err != nil {
+			return nil, err
 		}
 	}
+	p.joined.Store(&numberedProgram{revision, world})
 	if n.network != nil {
 		n.network.gossip.SetClusterID(clusterID)
 	}
@@ -128,7 +142,6 @@ func (p *program) Join(clusterID string, world contract.Program) (contract.Host,
 			return nil, err
 		}
 	}
-	p.world = world
 	p.host = host.New(world, host.Options{Workers: n.cfg.Workers, System: n.system, Log: slog.New(zerolog.NewSlogHandler(n.cfg.Log))})
 	close(p.known)
 	return timedHost{p.host, n.questions.of(reportKind)}, nil

@@ -33,7 +33,7 @@ func (n *Node) openStorage(core *cluster.Config) (err error) {
 			return err
 		}
 		core.Store, core.Durable = n.folder.Store(), true
-		if err := n.checkFolder(); err != nil {
+		if err := n.checkFolder(core); err != nil {
 			return err
 		}
 		if err := n.checkLog(); err != nil {
@@ -57,7 +57,7 @@ func (n *Node) openStorage(core *cluster.Config) (err error) {
 		id.Id = fmt.Sprintf("%016x%016x", random(), random())
 	}
 	id.Name = cmp.Or(cfg.Name, id.Name, defaultName(cfg.ClusterListen != "", id.Id))
-	core.ClusterID, core.Scenario = id.ClusterId, id.Scenario
+	core.ClusterID = id.ClusterId
 	if n.folder == nil {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (n *Node) openStorage(core *cluster.Config) (err error) {
 	return err
 }
 
-func (n *Node) checkFolder() error {
+func (n *Node) checkFolder(core *cluster.Config) error {
 	id, dir, hasLog := n.program.identity, n.cfg.DataDir, raftlog.Exists(n.folder.LogDir())
 	switch {
 	case id.Id == "" && hasLog:
@@ -83,8 +83,7 @@ func (n *Node) checkFolder() error {
 	case !hasLog && n.network == nil:
 		return fmt.Errorf("the data folder %s has lost its log; restore a backup into an empty folder", dir)
 	}
-	_, err := n.program.rebuild(id.Scenario, "the data folder "+dir)
-	return err
+	return n.findScenario(core)
 }
 
 // checkLog reads the whole log. A node of a cluster sets a damaged one aside, and so takes a new ID and
@@ -138,7 +137,10 @@ func (n *Node) restore(store checkpoint.Store) (*throngv1.BackupHeader, error) {
 		}
 		return h, nil
 	}
-	world, err := p.rebuild(h.Scenario, "the backup")
+	if stop := n.cfg.StopAfter; stop != nil {
+		cutRevisions(h, *stop)
+	}
+	world, err := p.rebuild(h.Scenario, h.Lineage, "the backup")
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package env declares what the cluster's parts need from outside: time, the network, two lanes for
+// Package env declares what the cluster's parts need from outside: time, the network, lanes for
 // slow work, and the replicated log. Package node supplies the real ones, and simtest simulated ones.
 package env
 
@@ -20,6 +20,8 @@ type Env interface {
 	Compute(run, then func())
 	// Background is like Compute, for the disk. Its jobs run one at a time, in order.
 	Background(run, then func())
+	// Parallel is like Compute, for work that may take any time. Its jobs run side by side, and hold up no others.
+	Parallel(run, then func())
 	Random() uint64
 	// CPUTime is the processor time that the process has used, or zero if the system does not say.
 	CPUTime() time.Duration

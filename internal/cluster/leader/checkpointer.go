@@ -36,7 +36,7 @@ func (c *checkpointer) failedLately() bool { return c.env.Now().Before(c.retryAt
 // begin proposes a checkpoint if one is due. The manifest's Seconds name the peer for each shard's second copy.
 func (c *checkpointer) begin(stopping, sealing bool) *throngv1.LogEntry {
 	s := c.state
-	if !c.durable || s.PendingCheckpoint != nil || c.failedLately() || !c.roster.Settled() || !c.due(stopping, sealing) {
+	if !c.durable || s.PendingCheckpoint != nil || s.PendingRevision != nil || c.failedLately() || !c.roster.Settled() || !c.due(stopping, sealing) {
 		return nil
 	}
 	// Each shard's second copy goes to the target after its owner, so the disks fill evenly.

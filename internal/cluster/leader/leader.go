@@ -9,6 +9,7 @@
 //	roles         who gets the log, and who votes
 //	handover      who leads next
 //	recovery      when a new epoch starts, and with whom
+//	verdict       whether a revision of the scenario takes hold
 //	placer        where shards go
 //	checkpointer  when a checkpoint begins and is complete
 //	closer        when nodes may stop
@@ -204,6 +205,7 @@ func (l *Leader) decide() {
 		l.members.callOff,
 		l.recovery.recover,
 		l.closer.end,
+		l.verdict,
 		l.checkpointer.finish,
 		func() *throngv1.LogEntry { return l.closer.close(l.stopping, sealing) },
 		l.members.dismiss,
@@ -228,7 +230,7 @@ func (l *Leader) decision(e *throngv1.LogEntry) {
 
 // propose appends an entry. After a failure nobody knows what is in the log, so the leader starts afresh.
 func (l *Leader) propose(e *throngv1.LogEntry, then func()) {
-	e.Version = ticklog.Version
+	e.Version = ticklog.VersionOf(e)
 	l.cfg.Log.Propose(e, func(err error) {
 		switch {
 		case l.retired:

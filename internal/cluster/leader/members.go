@@ -38,7 +38,7 @@ func (ms *members) admit() *throngv1.LogEntry {
 		case s.Member(node.Peer.Name) == nil && len(s.Members) >= membership.MaxNodes:
 			ms.tell(node, &throngv1.ClusterOffer{Refusal: fmt.Sprintf("the cluster has its limit of %d nodes; remove one first", membership.MaxNodes)})
 		case node.ClusterId == "":
-			offer := &throngv1.ClusterOffer{Scenario: s.Scenario, BackupId: s.BackupId}
+			offer := &throngv1.ClusterOffer{Scenario: s.Scenario, Lineage: s.Lineage, BackupId: s.BackupId}
 			// If no peer lives, a new build may migrate the world, so its schema need not match.
 			if ms.roster.WorldRuns() {
 				offer.Schema = s.Schema

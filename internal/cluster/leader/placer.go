@@ -57,7 +57,7 @@ func (pl *placer) placeEpoch(peers []*throngv1.ClusterPeer) *throngv1.ClusterLay
 // place makes the next change of placement, once the last is complete: peers come and go, and a few shards move.
 func (pl *placer) place(stopping bool) *throngv1.LogEntry {
 	s := pl.state
-	if stopping || pl.roster.RunOver() || !pl.roster.Settled() {
+	if stopping || s.PendingRevision != nil || pl.roster.RunOver() || !pl.roster.Settled() {
 		return nil
 	}
 	// Nodes that are stopped together do not hear of it at the same instant, and should not trade shards meanwhile.

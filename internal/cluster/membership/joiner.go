@@ -21,15 +21,16 @@ import (
 
 // Builder makes worlds. Its methods may block, and are called from jobs only.
 type Builder interface {
-	// Build makes a world of a scenario, or of the node's own for nil. It fails if the user asked for another.
-	Build(scenario []byte) (contract.Program, error)
+	// Build makes a world of a scenario, or of the node's own for nil. It fails if the user asked for one that the world has never had.
+	Build(scenario []byte, lineage *throngv1.RevisionLineage) (contract.Program, error)
 	// Join records for good that the node belongs to a cluster, and returns the host for its world.
 	Join(clusterID string, w contract.Program) (contract.Host, error)
 }
 
 // JoinerConfig is all that a Joiner can reach.
 type JoinerConfig struct {
-	// FolderCluster and FolderScenario are what the data folder says, if anything.
+	// These are what the data folder says, if anything. With a cluster and no scenario, the node waits for the cluster's.
+	FolderLineage  *throngv1.RevisionLineage
 	FolderCluster  string
 	FolderScenario []byte
 	// These are the user's settings of the same names.
@@ -46,7 +47,7 @@ type JoinerConfig struct {
 
 	// Bootstrap starts the log, and Joined is called once, when the node has a cluster.
 	Bootstrap func()
-	Joined    func(contract.Program, contract.Host)
+	Joined    func(revision uint64, world contract.Program, host contract.Host)
 	// Running reports whether this node follows the ticks, and Leading whether it leads the log.
 	Running, Leading, Stopped func() bool
 	Heartbeat                 func()
@@ -70,6 +71,7 @@ type Joiner struct {
 
 	// world is the one on offer until the node has joined, and the node's own from then on.
 	world      contract.Program
+	revision   uint64
 	scenario   []byte
 	schemaJSON []byte
 
@@ -82,6 +84,20 @@ type Joiner struct {
 // World returns the node's world or, before it has joined, the one on offer, if any.
 func (j *Joiner) World() contract.Program { return j.world }
 
+// Revision is the number of the world's scenario.
+func (j *Joiner) Revision() uint64 { return j.revision }
+
+// Revise takes the program of a later revision.
+func (j *Joiner) Revise(number uint64, world contract.Program) {
+	schema, err := json.Marshal(world.Schema())
+	if err != nil {
+		j.Fail(err)
+		return
+	}
+	j.revision, j.world, j.scenario, j.schemaJSON, j.schemaHash = number, world, j.State.Scenario, schema, 0
+	j.Check()
+}
+
 // Scenario returns the world's scenario as it is stored.
 func (j *Joiner) Scenario() []byte { return j.scenario }
 
@@ -90,7 +106,7 @@ func (j *Joiner) Period() time.Duration {
 	return time.Duration(float64(time.Second) / j.world.Scenario().TickRate)
 }
 
-// SchemaHash is equal on nodes that can run together, and zero until this one has joined.
+// SchemaHash is equal on nodes that can run together, and zero unless this one has joined and has the log's revision.
 func (j *Joiner) SchemaHash() uint64 { return j.schemaHash }
 
 // NewSchema returns this build's schema if the log has none or another, and otherwise nil.
@@ -127,14 +143,16 @@ func (j *Joiner) Advance() {
 	case j.building || j.Stopped():
 	case j.Roster.ClusterID() != "":
 		j.Check()
-	case j.FolderCluster != "":
-		j.adopt(j.FolderCluster, j.FolderScenario, nil)
+	case j.FolderCluster != "" && j.FolderScenario != nil:
+		j.adopt(j.FolderCluster, j.FolderScenario, j.FolderLineage, nil)
+	case j.FolderCluster != "" && !j.Leading():
+		// Only a leader knows that its log has the latest revision. Any other node waits for the leader's offer.
 	case s.ClusterId != "":
-		j.adopt(s.ClusterId, s.Scenario, nil)
+		j.adopt(cmp.Or(j.FolderCluster, s.ClusterId), s.Scenario, s.Lineage, nil)
 	case j.founded || len(j.Roster.Log().Servers) > 0:
 		// The log has no entry yet. Whoever leads it needs a world to write the first.
 		if j.world == nil {
-			j.adopt("", nil, nil)
+			j.adopt("", nil, j.Backup.GetLineage(), nil)
 		}
 	case j.gossiped && !j.sawCluster && j.Expect > 0:
 		j.campaign()
@@ -142,7 +160,7 @@ func (j *Joiner) Advance() {
 }
 
 // adopt builds a world and, given a cluster's ID, joins that cluster for good.
-func (j *Joiner) adopt(clusterID string, scenario []byte, then func()) {
+func (j *Joiner) adopt(clusterID string, scenario []byte, lineage *throngv1.RevisionLineage, then func()) {
 	var (
 		world  contract.Program
 		host   contract.Host
@@ -151,7 +169,7 @@ func (j *Joiner) adopt(clusterID string, scenario []byte, then func()) {
 	)
 	j.building = true
 	j.Env.Background(func() {
-		if world, err = j.Builder.Build(scenario); err == nil {
+		if world, err = j.Builder.Build(scenario, lineage); err == nil {
 			schema, err = json.Marshal(world.Schema())
 		}
 		if err == nil && scenario == nil {
@@ -166,10 +184,10 @@ func (j *Joiner) adopt(clusterID string, scenario []byte, then func()) {
 			j.Fail(err)
 			return
 		}
-		j.world, j.scenario, j.schemaJSON = world, scenario, schema
+		j.world, j.revision, j.scenario, j.schemaJSON = world, ticklog.NumberOf(lineage), scenario, schema
 		j.Roster.clusterID, j.Roster.loads = clusterID, make([]ShardLoad, world.Shards())
 		if host != nil {
-			j.Joined(world, host)
+			j.Joined(j.revision, world, host)
 		}
 		if then != nil {
 			then()
@@ -226,14 +244,14 @@ func (j *Joiner) campaign() {
 	}
 	switch {
 	case j.pledge != j.Roster.Boot():
-		j.adopt("", nil, func() { j.pledge = j.Roster.Boot() })
+		j.adopt("", nil, j.Backup.GetLineage(), func() { j.pledge = j.Roster.Boot() })
 	case pledges >= j.Expect:
 		j.founded = true
 		j.Bootstrap()
 	case j.Env.Now().Sub(j.offered) > ResendAfter:
 		j.offered = j.Env.Now()
 		for _, node := range others {
-			SendOffer(j.Env, node, &throngv1.ClusterOffer{Scenario: j.scenario, BackupId: j.Backup.GetId()})
+			SendOffer(j.Env, node, &throngv1.ClusterOffer{Scenario: j.scenario, Lineage: j.Backup.GetLineage(), BackupId: j.Backup.GetId()})
 		}
 	}
 }
@@ -252,27 +270,32 @@ func (j *Joiner) ReceiveOffer(from uint64, o *throngv1.ClusterOffer) {
 		j.Fail(errors.New(o.Refusal))
 	case o.Dismissed:
 		j.dismiss()
-	case j.building || j.founded || j.Roster.ClusterID() != "" || j.FolderCluster != "" || len(j.Roster.Log().Servers) > 0:
+	case j.building || j.Roster.ClusterID() != "":
+	case j.FolderCluster != "" && j.FolderScenario == nil && o.ClusterId == j.FolderCluster:
+		j.adopt(o.ClusterId, o.Scenario, o.Lineage, nil)
+	case j.founded || j.FolderCluster != "" || len(j.Roster.Log().Servers) > 0:
 	case j.Backup != nil && o.BackupId != j.Backup.Id:
 		j.Fail(fmt.Errorf("cannot restore: node %s has a world that did not come from this backup", sender.Peer.Name))
 	case o.ClusterId != "":
 		// Only a node that passes every check writes the cluster's ID into its folder.
-		j.adopt("", o.Scenario, func() {
+		j.adopt("", o.Scenario, o.Lineage, func() {
 			if diff := j.differences(o.Schema); len(diff) > 0 {
 				j.Fail(schemaError(diff))
 				return
 			}
-			j.adopt(o.ClusterId, o.Scenario, nil)
+			j.adopt(o.ClusterId, o.Scenario, o.Lineage, nil)
 		})
 	case !j.pledgeHolds() && sender.Pledge == from && precedes(sender, j.Roster.Own()):
-		j.adopt("", o.Scenario, func() { j.pledge = from })
+		j.adopt("", o.Scenario, o.Lineage, func() { j.pledge = from })
 	}
 }
 
 // Check stops a node that cannot take part in the world that the log describes.
 func (j *Joiner) Check() {
 	s := j.State
-	if j.schemaHash == 0 || !bytes.Equal(j.compared, s.Schema) {
+	if j.revision != s.LatestRevision() {
+		j.schemaHash, j.schemaDiff = 0, nil // The schemas of two revisions may rightly differ.
+	} else if j.schemaHash == 0 || !bytes.Equal(j.compared, s.Schema) {
 		j.compared, j.schemaDiff = s.Schema, j.differences(s.Schema)
 		// Builds that fit the log's schema all report its hash, though their own may differ in harmless ways.
 		j.schemaHash = xxhash.Sum64(s.Schema)
@@ -285,7 +308,7 @@ func (j *Joiner) Check() {
 		j.Fail(fmt.Errorf("the data folder belongs to cluster %s, but its log to cluster %s", j.Roster.ClusterID(), s.ClusterId))
 	case len(j.schemaDiff) > 0 && j.Roster.WorldRuns():
 		j.Fail(schemaError(j.schemaDiff))
-	case stop != nil && !j.Running() && *stop < s.Head() && j.Roster.Log().Leader != "" && j.caughtUp():
+	case stop != nil && !j.Running() && *stop < s.Head() && j.Roster.Log().Leader != "" && j.CaughtUp():
 		j.Fail(fmt.Errorf("cannot stop after tick %d: the world is already at tick %d", *stop, s.Head()))
 	case slices.Contains(s.Dismissed, j.Roster.Boot()):
 		j.dismiss()
@@ -317,8 +340,8 @@ func (j *Joiner) dismiss() {
 	}
 }
 
-// caughtUp reports whether this node has applied every decision that the leader had at its last heartbeat.
-func (j *Joiner) caughtUp() bool {
+// CaughtUp reports whether this node has applied every decision that the leader had at its last heartbeat.
+func (j *Joiner) CaughtUp() bool {
 	leader := j.Roster.LiveByID(j.Roster.Log().Leader)
 	return j.Leading() || leader != nil && leader != j.Roster.Own() && j.State.Revision >= leader.Revision
 }

@@ -21,6 +21,8 @@ const (
 	TopicStates = "throng/states"
 	// TopicResults is answered with the results of the tick in the question, a little-endian uint64.
 	TopicResults = "throng/results"
+	// TopicTrial is answered with a MigrationResult, for the draft in the question, likewise. The world does not wait for it.
+	TopicTrial = "throng/trial"
 )
 
 // An answer ends in one of these bytes.
@@ -49,21 +51,29 @@ func (r *Runner) answer(id uint64, q *throngv1.LogQuestion) {
 		default:
 			answer, err = r.Observer.Answer(boundary, q.Topic, q.Question)
 		}
-		if err == nil && int64(len(answer)) >= parcel.MaxBytes {
-			err = errors.New("the answer is too large")
-		}
-		if err != nil {
-			answer = append([]byte(r.Roster.Self().Name+": "+err.Error()), answerFailed)
-		} else {
-			answer = append(slices.Clip(answer), answered)
-		}
+		answer = r.closeAnswer(answer, err)
 		return nil
 	}, func() {
 		// The heartbeat goes first, so that whoever asked has a status as new as the answer.
 		r.operation = id
 		r.Heartbeat()
-		r.Mailbox.Put(q.Asker, parcel.Key{Kind: parcel.Answer, Epoch: r.epoch, Step: id}, answer)
+		r.reply(id, q, answer)
 	})
+}
+
+func (r *Runner) reply(id uint64, q *throngv1.LogQuestion, answer []byte) {
+	r.Mailbox.Put(q.Asker, parcel.Key{Kind: parcel.Answer, Epoch: r.epoch, Step: id}, answer)
+}
+
+// closeAnswer makes what [OpenAnswer] takes.
+func (r *Runner) closeAnswer(answer []byte, err error) []byte {
+	if err == nil && int64(len(answer)) >= parcel.MaxBytes {
+		err = errors.New("the answer is too large")
+	}
+	if err != nil {
+		return append([]byte(r.Roster.Self().Name+": "+err.Error()), answerFailed)
+	}
+	return append(slices.Clip(answer), answered)
 }
 
 // OpenAnswer returns what a peer answered, or the error that it met.
@@ -83,7 +93,7 @@ func (r *Runner) summarize(hash bool) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the report: %s", err.Error())
 	}
-	return proto.Marshal(&throngv1.ShardSummaries{Summaries: summaries})
+	return proto.Marshal(&throngv1.ShardSummaries{Summaries: summaries, ScenarioRevision: r.revision})
 }
 
 func (r *Runner) states(shards []int) ([]byte, error) {
@@ -99,12 +109,12 @@ func (r *Runner) states(shards []int) ([]byte, error) {
 }
 
 // JoinSummaries decodes the summaries that several peers have sent.
-func JoinSummaries(parts [][]byte) ([]*throngv1.ShardSummary, error) {
+func JoinSummaries(parts [][]byte) (*throngv1.ShardSummaries, error) {
 	var all throngv1.ShardSummaries
 	for _, part := range parts {
 		if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(part, &all); err != nil {
 			return nil, err
 		}
 	}
-	return all.Summaries, nil
+	return &all, nil
 }

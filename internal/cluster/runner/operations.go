@@ -20,7 +20,14 @@ func (r *Runner) operate(op *throngv1.LogOperation) {
 	case *throngv1.LogOperation_Checkpoint:
 		r.checkpoint(kind.Checkpoint)
 	case *throngv1.LogOperation_Ask:
-		r.answer(op.Id, kind.Ask)
+		if kind.Ask.Topic == TopicTrial {
+			r.try(op.Id, kind.Ask)
+		} else {
+			r.answer(op.Id, kind.Ask)
+		}
+	case *throngv1.LogOperation_Revise:
+		r.switching = op.Id
+		r.advanceSwitch()
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/throng-sim/throng/internal/cluster/env"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/revising"
 	"github.com/throng-sim/throng/internal/cluster/saving"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
@@ -46,6 +47,7 @@ type Config struct {
 	State    *ticklog.State
 	Roster   *membership.Roster
 	Mailbox  *parcel.Mailbox
+	Programs *revising.Programs
 	Observer Observer
 	Logger   zerolog.Logger
 
@@ -64,8 +66,10 @@ type Runner struct {
 	Config
 	epochRun
 
-	world contract.Program
-	host  contract.Host
+	// world is the host's program, and revision its number.
+	world    contract.Program
+	revision uint64
+	host     contract.Host
 
 	computing bool
 	woken     bool
@@ -98,9 +102,12 @@ type epochRun struct {
 	// offerDue is set while the current boundary has yet to be offered, and reloaded if shards have been loaded since the last.
 	offerDue, reloaded bool
 	began              time.Time
+	// ticked is set from the end of a tick to its offer.
+	ticked bool
 
 	gathering *gathering
 	loading   *loading
+	revisionRun
 	// halt is a panic that the leader has yet to act on. Rewrites is set if a peer may have finished its tick.
 	halt     *throngv1.Halt
 	rewrites bool
@@ -108,7 +115,9 @@ type epochRun struct {
 }
 
 // Attach gives the runner its world. It does nothing before.
-func (r *Runner) Attach(world contract.Program, host contract.Host) { r.world, r.host = world, host }
+func (r *Runner) Attach(revision uint64, world contract.Program, host contract.Host) {
+	r.revision, r.world, r.host = revision, world, host
+}
 
 // Active reports whether this node follows the ticks.
 func (r *Runner) Active() bool { return r.active }
@@ -158,12 +167,18 @@ func (r *Runner) Advance() {
 	case r.hasLeft():
 		r.reset()
 		r.Heartbeat()
+	case r.target != 0:
+		r.takeTarget()
+	case r.switching != 0:
+		r.advanceSwitch()
 	case r.gathering != nil:
 		r.collect()
 	case r.loading != nil:
 		r.retryLoad()
 	case r.halt != nil || r.self < 0:
 		// It waits for the leader's new epoch, or for the others to take its last shards.
+	case r.revisionDue():
+		r.replayRevision()
 	case r.offerDue && r.loaded:
 		r.offer()
 	case r.ended && !s.Ended:
@@ -230,14 +245,14 @@ func (r *Runner) enter() {
 	s := r.State
 	if r.operation == 0 && ticklog.PeerIndex(s.Start.GetLayout(), r.Roster.Boot()) >= 0 && r.Roster.IsPeer() && !r.joinsLater() {
 		r.activate(s.Start.Layout)
-		r.load(s.Start.Base)
+		r.reach(s.Start.Base.GetScenarioRevision(), func() { r.load(s.Start.Base) })
 		return
 	}
 	if r.joinsLater() {
 		op := s.OperationAfter(s.LayoutOperation - 1)
 		r.activate(op.GetPlace().Before)
 		r.next = op.Tick + 1
-		r.operate(op)
+		r.reach(op.GetPlace().ScenarioRevision, func() { r.operate(op) })
 	}
 }
 
@@ -292,6 +307,7 @@ func (r *Runner) Describe(h *throngv1.NodeHeartbeat) {
 	h.Epoch, h.Active, h.Loaded, h.Operation = r.epoch, r.active, r.loaded && r.next > 0, r.operation
 	h.Halt, h.HaltRewrites, h.Ended = r.halt, r.rewrites, r.ended
 	h.Published = r.Published()
+	r.describeRevisions(h)
 	h.Awaiting = r.overdue(membership.LiveFor / 2)
 	h.Slow = append(h.Slow, r.watch.stuck...)
 	if r.loading != nil {

@@ -41,6 +41,13 @@ func (s *Stats) ticked(took time.Duration, replayed bool) {
 	}
 }
 
+// observed adds the observers' time to the latest tick, since the next waits for them. A replay has none, so Unsaved stays.
+func (s *Stats) observed(took time.Duration) {
+	s.times[(s.Ticks-1)%uint64(len(s.times))] += took
+	s.TickTime += took
+	s.Recent += took / 8
+}
+
 // shardCost is a shard's recent working time in a tick. It is read off the wall clock, so a thread
 // that was once kept waiting must not pass for an expensive shard.
 type shardCost struct {

@@ -67,7 +67,7 @@ func (r *Runner) round(step uint64, out [][]byte) {
 
 func (r *Runner) finish(outcome *contract.Outcome) {
 	tick := r.next
-	r.next, r.offerDue, r.ended = tick+1, true, outcome.Ended
+	r.next, r.offerDue, r.ticked, r.ended = tick+1, true, true, outcome.Ended
 	r.stats.ticked(r.Env.Now().Sub(r.began), r.published != nil && tick <= *r.published)
 	if runs := r.State.RunsAfter(max(tick, 1) - 1); len(runs) > 0 && runs[0].Tick == tick {
 		r.results.Remember(tick, outcome.Results)
@@ -94,8 +94,8 @@ func (r *Runner) halted(h *contract.Halt) {
 
 // offer shows the boundary to the observers, unless they have seen a later one.
 func (r *Runner) offer() {
-	r.offerDue = false
-	tick := r.Tick()
+	tick, ticked, began := r.Tick(), r.ticked, r.Env.Now()
+	r.offerDue, r.ticked = false, false
 	if r.published != nil && tick < *r.published {
 		r.woken = false // The end of the replay brings a boundary anyway.
 		r.Advance()
@@ -106,12 +106,16 @@ func (r *Runner) offer() {
 	r.compute(func() error {
 		r.Observer.Observe(boundary)
 		return nil
-	}, nil)
+	}, func() {
+		if ticked {
+			r.stats.observed(r.Env.Now().Sub(began))
+		}
+	})
 }
 
 func (r *Runner) boundary() contract.Boundary {
 	return contract.Boundary{
-		Tick: r.Tick(), Epoch: r.epoch, History: r.history,
+		Tick: r.Tick(), Epoch: r.epoch, History: r.history, Revision: r.revision, Program: r.world,
 		Owners: r.ownerNames, Nodes: r.peerNames, Reloaded: r.reloaded, Visit: r.host.Visit,
 	}
 }
@@ -154,7 +158,7 @@ func (r *Runner) emit(tick uint64, parts [][]byte) error {
 	var report contract.Report
 	summaries, err := JoinSummaries(parts)
 	if err == nil {
-		report, err = r.world.Report(tick, summaries)
+		report, err = r.world.Report(tick, summaries.Summaries)
 	}
 	if err != nil {
 		return err

@@ -26,9 +26,12 @@ type checker struct {
 
 	reference contract.Host
 	summaries [][]*throngv1.ShardSummary // by tick
+	// changes are by their stored scenarios, and revisions lists those that have taken hold.
+	changes   map[string]*change
+	revisions []*change
 
-	// slowest is the longest that a job of the simulation takes.
-	slowest time.Duration
+	// slowest is the longest that a job of the simulation takes, and slowestBuild one for a revision.
+	slowest, slowestBuild time.Duration
 	// mayFail allows a process to stop with an error, and mayRewrite the history to rise.
 	mayFail, mayRewrite bool
 	acknowledged        int
@@ -47,7 +50,10 @@ type witness struct {
 }
 
 func newChecker(s *sim) checker {
-	return checker{s: s, inputs: map[uint64][]*throngv1.Input{}, applied: map[uint64]uint64{}, latest: map[uint64]uint64{}, slowest: 2 * time.Millisecond}
+	return checker{
+		s: s, inputs: map[uint64][]*throngv1.Input{}, applied: map[uint64]uint64{}, latest: map[uint64]uint64{},
+		changes: map[string]*change{}, slowest: 2 * time.Millisecond, slowestBuild: 200 * time.Millisecond,
+	}
 }
 
 // committed checks an entry's effect: each input goes in once, in its origin's order, and never into a sealed tick.
@@ -55,6 +61,9 @@ func (c *checker) committed(sealed uint64, e *throngv1.LogEntry) {
 	state := c.s.log.state
 	if state.History > 1 && !c.mayRewrite {
 		c.s.fail("the history rose")
+	}
+	if e.GetVerdict() != nil {
+		c.judged()
 	}
 	if e.GetSeal() == nil {
 		return
@@ -97,6 +106,7 @@ func (c *checker) truth(tick uint64) []*throngv1.ShardSummary {
 		}
 	}
 	for next := uint64(len(c.summaries)); next <= tick && err == nil; next++ {
+		c.reviseReference(next)
 		_, err = c.reference.Begin(contract.Tick{Number: next, Inputs: c.inputs[next], Peers: 1, Owners: owners, Disabled: state.Disabled(next)})
 		for outcome := (*contract.Outcome)(nil); outcome == nil && err == nil; {
 			_, outcome, err = c.reference.Exchange(make([][]byte, 1))
@@ -114,13 +124,21 @@ func (c *checker) truth(tick uint64) []*throngv1.ShardSummary {
 }
 
 func (c *checker) checkReport(got contract.Report) {
-	want, err := c.s.model.world(referenceBuild).Report(got.Tick, c.truth(got.Tick))
-	if got.Hash == "" {
-		want.Hash = ""
+	var (
+		want contract.Report
+		err  error
+	)
+	_, truths := c.truths(got.Tick)
+	for _, truth := range truths {
+		want, err = c.s.model.world(referenceBuild).Report(got.Tick, truth)
+		if got.Hash == "" {
+			want.Hash = ""
+		}
+		if err == nil && reflect.DeepEqual(got, want) {
+			return
+		}
 	}
-	if err != nil || !reflect.DeepEqual(got, want) {
-		c.s.fail("the report is %v, not %v (%v)", got, want, err)
-	}
+	c.s.fail("the report is %v, not %v (%v)", got, want, err)
 }
 
 // Observe checks that ticks never go back, and that the node has just its own shards, each as it should be.
@@ -132,8 +150,8 @@ func (p *process) Observe(b contract.Boundary) {
 	} else if last != nil && b.Tick > last.Tick+1 {
 		p.gaps++
 	}
+	truth, owned := p.truthAt(b), 0
 	p.boundary = &b
-	truth, owned := p.truth(b.Tick), 0
 	for _, owner := range b.Owners {
 		if owner == p.name {
 			owned++

@@ -34,6 +34,7 @@ type machine struct {
 type folder struct {
 	id, clusterID string
 	scenario      []byte
+	lineage       *throngv1.RevisionLineage
 	// stored counts the entries of the log that it has.
 	stored int
 	mark   *throngv1.LogDeath
@@ -114,6 +115,8 @@ type process struct {
 	boot        uint64
 	core        *cluster.Core
 	host        contract.Host
+	// built is the lineage of the last world that it has built.
+	built *throngv1.RevisionLineage
 	logView
 
 	dead              bool
@@ -140,7 +143,7 @@ func (s *sim) start(m *machine) {
 	p := &process{sim: s, machine: m, folder: m.folder, name: m.name, build: m.build, boot: s.rand.Uint64() | 1}
 	cfg := cluster.Config{
 		Self:      &throngv1.ClusterPeer{Name: m.name, Id: m.folder.id, Boot: p.boot, Build: m.build},
-		ClusterID: m.folder.clusterID, Scenario: m.folder.scenario, Death: m.folder.mark,
+		ClusterID: m.folder.clusterID, Scenario: m.folder.scenario, Lineage: m.folder.lineage, Death: m.folder.mark,
 		Expect: s.expect, Durable: true, CheckpointEvery: 2 * time.Second, Env: p, Log: p, Store: m.folder, Program: p,
 	}
 	if s.verbose {
@@ -294,11 +297,14 @@ func (p *process) nextDiskJob() {
 	})
 }
 
-func (p *process) Build([]byte) (contract.Program, error) { return p.model.world(p.build), nil }
+func (p *process) Build(stored []byte, lineage *throngv1.RevisionLineage) (contract.Program, error) {
+	p.built = lineage
+	return p.BuildRevision(stored)
+}
 
 func (p *process) Join(clusterID string, w contract.Program) (contract.Host, error) {
-	p.folder.clusterID, p.folder.scenario = clusterID, w.Scenario().Marshal()
-	p.host = p.model.host(p.build)
+	p.folder.clusterID, p.folder.scenario, p.folder.lineage = clusterID, w.Scenario().Marshal(), p.built
+	p.host = p.hostOf(w)
 	return p.host, nil
 }
 

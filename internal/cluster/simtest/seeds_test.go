@@ -175,7 +175,7 @@ func (c *chaos) injectFault(m *machine) {
 		m = leader.machine
 	}
 	other := pick(c.sim, c.machines)
-	switch c.rand.IntN(21) {
+	switch c.rand.IntN(25) {
 	case 0, 1, 2:
 		c.kill(m)
 		c.restart(m)
@@ -228,6 +228,8 @@ func (c *chaos) injectFault(m *machine) {
 		c.blunder(m)
 	case 16:
 		c.blunderAfterALoss(m)
+	case 17, 18, 19, 20:
+		c.reviseSomehow(m, other)
 	default:
 		c.operate(m, other)
 	}

@@ -100,6 +100,9 @@ type toyHost struct {
 	round uint64
 	local []byte
 	hung  bool
+	// salt is that of its revision, and prepared that of the next.
+	salt     uint64
+	prepared *uint64
 }
 
 func (h *toyHost) add(shard int, s *toyShard) error {
@@ -155,7 +158,7 @@ func (h *toyHost) Begin(tick contract.Tick) ([][]byte, error) {
 		if s == nil {
 			continue
 		}
-		s.next, s.ticks, s.value = s.next+1, s.ticks+1, mix(s.value+uint64(len(tick.Disabled)))
+		s.next, s.ticks, s.value = s.next+1, s.ticks+1, mix(s.value+h.salt+uint64(len(tick.Disabled)))
 		for _, input := range tick.Inputs {
 			if token := h.token(input); int(token/2)%h.shards == shard {
 				s.value = mix(s.value ^ token)

@@ -34,6 +34,7 @@ func (s *State) command(c *throngv1.LogCommand) {
 		origin.Peers = Boots(s.Layout)
 	case *throngv1.LogCommand_Step:
 		origin.Tick = s.StepTo
+	case *throngv1.LogCommand_DraftPart:
 	default:
 		s.Revision++
 	}
@@ -68,6 +69,12 @@ func (s *State) execute(c *throngv1.LogCommand) error {
 		s.Pins, s.Unbalanced = nil, true
 	case *throngv1.LogCommand_Checkpoint:
 		s.CheckpointDue = true
+	case *throngv1.LogCommand_DraftPart:
+		return s.addPart(c.Origin, kind.DraftPart)
+	case *throngv1.LogCommand_DiscardDraft:
+		s.discardDraft(kind.DiscardDraft)
+	case *throngv1.LogCommand_Revise:
+		return s.revise(kind.Revise)
 	default:
 		return errors.New("unknown command")
 	}

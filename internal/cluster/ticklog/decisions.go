@@ -44,6 +44,8 @@ func (s *State) decide(e *throngv1.LogEntry) {
 		s.end(kind.End)
 	case *throngv1.LogEntry_Closing:
 		s.Closing = kind.Closing
+	case *throngv1.LogEntry_Verdict:
+		s.judgeRevision(kind.Verdict)
 	}
 }
 
@@ -54,7 +56,8 @@ func (s *State) found(e *throngv1.LogFound) {
 		return
 	}
 	s.BackupId, s.History, s.Sealed, s.Ended = b.Id, b.History+1, b.Sealed, b.Ended
-	s.Checkpoints = []*throngv1.CheckpointManifest{{Id: b.Checkpoint.Id, Tick: b.Checkpoint.Tick, Stamp: b.Checkpoint.Stamp, Bytes: b.Checkpoint.Bytes}}
+	s.Checkpoints = []*throngv1.CheckpointManifest{withoutHolders(b.Checkpoint)}
+	s.Lineage, s.Earlier = b.Lineage, slices.Clone(b.Earlier)
 	s.LastOperation, s.TrimmedTick = b.Checkpoint.Id, b.Checkpoint.Tick
 	s.Runs, s.Switches = slices.Clone(b.Runs), slices.Clone(b.Switches)
 	s.inputBytes = s.InputBytesAfter(0)
@@ -75,7 +78,7 @@ func (s *State) followsCleanStop(e *throngv1.LogEpoch) bool {
 }
 
 // beginEpoch acts at once, not at a boundary, since the world may never reach one. It drops
-// the operations: replay ignores old moves, and whoever asked a question asks again.
+// the operations: replay ignores old moves, and whoever asked a question or for a revision asks again.
 func (s *State) beginEpoch(e *throngv1.LogEpoch) {
 	if e.Halt != nil {
 		s.Halt, s.Deaths, s.DeathsFrom = e.Halt, nil, s.Epoch+1
@@ -96,17 +99,18 @@ func (s *State) beginEpoch(e *throngv1.LogEpoch) {
 	}
 	s.Epoch++
 	s.Operations, s.LayoutOperation = nil, 0
-	s.PendingCheckpoint, s.CheckpointDue = nil, true
+	s.PendingCheckpoint, s.CheckpointDue, s.PendingRevision = nil, true, nil
+	s.Drafts = slices.DeleteFunc(s.Drafts, func(d *throngv1.RevisionDraft) bool { return PeerIndex(s.Layout, d.Origin) < 0 })
 }
 
 // replaysUnderOtherCode reports whether more than one build has run, or will run, the ticks after a base.
 func (s *State) replaysUnderOtherCode(base *throngv1.CheckpointManifest) bool {
-	if base != nil && base.Tick == s.Head() {
+	if base != nil && base.Tick == s.Head() && max(base.ScenarioRevision, 1) == s.RevisionAfter(s.Head()) {
 		return false
 	}
 	builds := 0
 	for _, b := range s.Builds {
-		if b.Until == nil || base == nil || *b.Until > base.Tick {
+		if b.Until == nil || base == nil || *b.Until > base.Tick || *b.Until == base.Tick && s.RevisionAfter(base.Tick) > max(base.ScenarioRevision, 1) {
 			builds++
 		}
 	}
@@ -152,13 +156,14 @@ func (s *State) place(e *throngv1.LogPlace) {
 		}
 	}
 	s.setPlacement(after)
-	s.schedule(&throngv1.LogOperation{Kind: &throngv1.LogOperation_Place{Place: &throngv1.LogLayoutChange{Before: before, After: after}}})
+	s.schedule(&throngv1.LogOperation{Kind: &throngv1.LogOperation_Place{Place: &throngv1.LogLayoutChange{Before: before, After: after, ScenarioRevision: s.revisionAtHead()}}})
 	s.LayoutOperation = s.LastOperation
 }
 
 func (s *State) beginCheckpoint(e *throngv1.CheckpointManifest) {
 	m := &throngv1.CheckpointManifest{
 		Id: s.LastOperation + 1, Tick: s.Head(), Epoch: s.Epoch, Stamp: e.Stamp, Layout: s.Layout, Seconds: e.Seconds,
+		ScenarioRevision: s.revisionAtHead(),
 	}
 	s.schedule(&throngv1.LogOperation{Kind: &throngv1.LogOperation_Checkpoint{Checkpoint: m}})
 	s.PendingCheckpoint, s.CheckpointDue = m, false
@@ -180,6 +185,7 @@ func (s *State) finishCheckpoint(e *throngv1.LogCheckpointResult) {
 	s.Checkpoints = pushBounded(s.Checkpoints, m, 2)
 	if len(s.Checkpoints) == 2 {
 		s.dropInputs(s.Checkpoints[0].Tick)
+		s.Earlier = s.earlierSince(s.Checkpoints[0])
 	}
 	s.Deaths = slices.DeleteFunc(s.Deaths, func(d *throngv1.LogDeath) bool { return d.Tick <= m.Tick })
 }

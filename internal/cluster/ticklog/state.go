@@ -2,15 +2,16 @@
 // applied the same entries. It does no I/O and reads no clock.
 //
 // The state holds all that a replay needs, because Raft trims its own log as it pleases:
-// the scenario, the placement, the last two checkpoint manifests, every input since the older
-// one, and the table that tells repeats.
+// the scenario, the placement, the last two checkpoint manifests, every input and revision since
+// the older one, and the table that tells repeats.
 //
 // Entries are of three kinds. A seal (inputs.go) adds inputs and lets ticks run, and a command
 // (commands.go) is an operator's. Both are numbered by their origin, so a repeat does nothing.
-// A decision (decisions.go) is the leader's. It names the revision of the state on which it was
-// made, and does nothing if the state has moved on, so an old leader's decision is harmless.
+// A decision (decisions.go) is the leader's. It names the count of decisions on which it was made,
+// and does nothing if the state has moved on, so an old leader's decision is harmless.
 //
-// The messages call the placement Layout, and the holders of second copies Seconds.
+// The messages call the placement Layout, the holders of second copies Seconds, and that count Revision.
+// The revisions of the scenario (revisions.go) are another thing.
 package ticklog
 
 import (
@@ -25,8 +26,9 @@ import (
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// Version is that of the entries and snapshots that this build writes, and the highest that it reads.
-const Version = 1
+// Version is the highest of entries and snapshots that this build reads. An entry gets the lowest that
+// will do, by [VersionOf], and a snapshot that of its highest entry. So builds can be mixed until one is needed.
+const Version = 2
 
 // ErrNewerFormat means that a later release wrote the log.
 var ErrNewerFormat = errors.New("the log has a newer format than this build reads")
@@ -44,7 +46,7 @@ type State struct {
 
 // New returns the state before the first entry.
 func New() *State {
-	return &State{LogState: &throngv1.LogState{Version: Version}, repeats: map[repeatKey]*throngv1.LogRepeat{}}
+	return &State{LogState: &throngv1.LogState{Version: 1}, repeats: map[repeatKey]*throngv1.LogRepeat{}}
 }
 
 // Restore makes a state of a snapshot, which it takes over.
@@ -66,9 +68,13 @@ func Restore(snapshot *throngv1.LogState) (*State, error) {
 // Snapshot returns a copy that later entries leave alone. It shares the bulk, which never changes, so it is quick.
 func (s *State) Snapshot() *throngv1.LogState {
 	runs, repeats, forgotten, scenario := s.Runs, s.Repeats, s.Forgotten, s.Scenario
+	earlier, drafts, pending := s.Earlier, s.Drafts, s.PendingRevision
 	s.Runs, s.Repeats, s.Forgotten, s.Scenario = nil, nil, nil, nil
+	s.Earlier, s.Drafts, s.PendingRevision = nil, nil, nil
 	c := proto.CloneOf(s.LogState)
 	s.Runs, s.Repeats, s.Forgotten, s.Scenario = runs, repeats, forgotten, scenario
+	s.Earlier, s.Drafts, s.PendingRevision = earlier, drafts, pending
+	c.Earlier, c.Drafts, c.PendingRevision = slices.Clone(earlier), slices.Clone(drafts), pending
 	c.Runs, c.Repeats, c.Forgotten, c.Scenario = slices.Clone(runs), slices.Clone(repeats), maps.Clone(forgotten), scenario
 	return c
 }
@@ -82,12 +88,17 @@ func (s *State) Apply(index uint64, e *throngv1.LogEntry, watch uint64) ([]Fate,
 	if index <= s.Index {
 		return nil, nil
 	}
-	s.Index = index
+	s.Index, s.Version = index, max(s.Version, e.Version)
 	switch kind := e.Kind.(type) {
 	case *throngv1.LogEntry_Seal:
 		return s.seal(kind.Seal, watch), nil
 	case *throngv1.LogEntry_Command:
-		s.command(kind.Command)
+		c := kind.Command
+		if e.Version < VersionOf(e) {
+			// A leader of an earlier release has passed on a command that it does not know. All must refuse it as that one does.
+			c = &throngv1.LogCommand{Origin: c.Origin, Number: c.Number}
+		}
+		s.command(c)
 	case *throngv1.LogEntry_Trim:
 		s.trim(kind.Trim)
 	default:
@@ -148,7 +159,7 @@ func (s *State) Fallback() (base *throngv1.CheckpointManifest, ok bool) {
 	if len(s.Checkpoints) == 2 {
 		return s.Checkpoints[0], true
 	}
-	return nil, len(s.Checkpoints) == 1 && s.TrimmedTick == 0 && s.BackupId == ""
+	return nil, len(s.Checkpoints) == 1 && s.TrimmedTick == 0 && s.BackupId == "" && (s.Lineage == nil || s.ScenarioOf(1) != nil)
 }
 
 // Obsolete returns a test for the checkpoints whose files will never be needed. Later entries do not change it.

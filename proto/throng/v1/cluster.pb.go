@@ -645,7 +645,9 @@ type ClusterOffer struct {
 	// Why the newcomer cannot join. It stops with this error.
 	Refusal string `protobuf:"bytes,5,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// Set for a process that an operator has removed.
-	Dismissed     bool `protobuf:"varint,6,opt,name=dismissed,proto3" json:"dismissed,omitempty"`
+	Dismissed bool `protobuf:"varint,6,opt,name=dismissed,proto3" json:"dismissed,omitempty"`
+	// Which revision the scenario is.
+	Lineage       *RevisionLineage `protobuf:"bytes,50,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -722,6 +724,13 @@ func (x *ClusterOffer) GetDismissed() bool {
 	return false
 }
 
+func (x *ClusterOffer) GetLineage() *RevisionLineage {
+	if x != nil {
+		return x.Lineage
+	}
+	return nil
+}
+
 // NodeHeartbeat is all that a node says about itself, ten times a second and whenever it matters.
 type NodeHeartbeat struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -772,8 +781,13 @@ type NodeHeartbeat struct {
 	LogWriteNs  uint64 `protobuf:"varint,34,opt,name=log_write_ns,json=logWriteNs,proto3" json:"log_write_ns,omitempty"`
 	StoredIndex uint64 `protobuf:"varint,35,opt,name=stored_index,json=storedIndex,proto3" json:"stored_index,omitempty"`
 	// The share of the last second in which it had work to do, and the cores that it used. Zero if it does not say.
-	Busy          float32 `protobuf:"fixed32,36,opt,name=busy,proto3" json:"busy,omitempty"`
-	Cores         float32 `protobuf:"fixed32,37,opt,name=cores,proto3" json:"cores,omitempty"`
+	Busy  float32 `protobuf:"fixed32,36,opt,name=busy,proto3" json:"busy,omitempty"`
+	Cores float32 `protobuf:"fixed32,37,opt,name=cores,proto3" json:"cores,omitempty"`
+	// The highest version of entries that it reads. Zero stands for 1.
+	LogVersion uint32 `protobuf:"varint,50,opt,name=log_version,json=logVersion,proto3" json:"log_version,omitempty"`
+	// Its part in the pending revision, and the operations whose trials it has yet to answer or has just answered.
+	Migration     *MigrationResult `protobuf:"bytes,51,opt,name=migration,proto3" json:"migration,omitempty"`
+	Trials        []uint64         `protobuf:"varint,52,rep,packed,name=trials,proto3" json:"trials,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1067,6 +1081,27 @@ func (x *NodeHeartbeat) GetCores() float32 {
 	return 0
 }
 
+func (x *NodeHeartbeat) GetLogVersion() uint32 {
+	if x != nil {
+		return x.LogVersion
+	}
+	return 0
+}
+
+func (x *NodeHeartbeat) GetMigration() *MigrationResult {
+	if x != nil {
+		return x.Migration
+	}
+	return nil
+}
+
+func (x *NodeHeartbeat) GetTrials() []uint64 {
+	if x != nil {
+		return x.Trials
+	}
+	return nil
+}
+
 // CheckpointProgress is one peer's part in the pending checkpoint.
 type CheckpointProgress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1200,10 +1235,12 @@ func (x *ShardStates) GetStates() [][]byte {
 
 // ShardSummaries is one peer's part of a report.
 type ShardSummaries struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Summaries     []*ShardSummary        `protobuf:"bytes,1,rep,name=summaries,proto3" json:"summaries,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Summaries []*ShardSummary        `protobuf:"bytes,1,rep,name=summaries,proto3" json:"summaries,omitempty"`
+	// The revision of the scenario that they follow.
+	ScenarioRevision uint64 `protobuf:"varint,50,opt,name=scenario_revision,json=scenarioRevision,proto3" json:"scenario_revision,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ShardSummaries) Reset() {
@@ -1241,6 +1278,13 @@ func (x *ShardSummaries) GetSummaries() []*ShardSummary {
 		return x.Summaries
 	}
 	return nil
+}
+
+func (x *ShardSummaries) GetScenarioRevision() uint64 {
+	if x != nil {
+		return x.ScenarioRevision
+	}
+	return 0
 }
 
 // GossipMeta is what gossip tells about a process.
@@ -1377,7 +1421,7 @@ var File_throng_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x17throng/v1/cluster.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\x1a\x13throng/v1/log.proto\x1a\x16throng/v1/status.proto\x1a\x17throng/v1/summary.proto\"\xef\x01\n" +
+	"\x17throng/v1/cluster.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\x1a\x13throng/v1/log.proto\x1a\x18throng/v1/revision.proto\x1a\x16throng/v1/status.proto\x1a\x17throng/v1/summary.proto\"\xef\x01\n" +
 	"\fNodeEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x06R\x04from\x12\x0e\n" +
@@ -1419,7 +1463,7 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x0eCommittedEntry\x12\x1a\n" +
 	"\bprevious\x18\x01 \x01(\x04R\bprevious\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12)\n" +
-	"\x05entry\x18\x03 \x01(\v2\x13.throng.v1.LogEntryR\x05entry\"\xb6\x01\n" +
+	"\x05entry\x18\x03 \x01(\v2\x13.throng.v1.LogEntryR\x05entry\"\xec\x01\n" +
 	"\fClusterOffer\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1a\n" +
@@ -1427,7 +1471,8 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\tbackup_id\x18\x03 \x01(\tR\bbackupId\x12\x16\n" +
 	"\x06schema\x18\x04 \x01(\fR\x06schema\x12\x18\n" +
 	"\arefusal\x18\x05 \x01(\tR\arefusal\x12\x1c\n" +
-	"\tdismissed\x18\x06 \x01(\bR\tdismissed\"\x8b\t\n" +
+	"\tdismissed\x18\x06 \x01(\bR\tdismissed\x124\n" +
+	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\"\xfe\t\n" +
 	"\rNodeHeartbeat\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12*\n" +
 	"\x04peer\x18\x02 \x01(\v2\x16.throng.v1.ClusterPeerR\x04peer\x12\x1f\n" +
@@ -1472,7 +1517,11 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"logWriteNs\x12!\n" +
 	"\fstored_index\x18# \x01(\x04R\vstoredIndex\x12\x12\n" +
 	"\x04busy\x18$ \x01(\x02R\x04busy\x12\x14\n" +
-	"\x05cores\x18% \x01(\x02R\x05coresB\r\n" +
+	"\x05cores\x18% \x01(\x02R\x05cores\x12\x1f\n" +
+	"\vlog_version\x182 \x01(\rR\n" +
+	"logVersion\x128\n" +
+	"\tmigration\x183 \x01(\v2\x1a.throng.v1.MigrationResultR\tmigration\x12\x16\n" +
+	"\x06trials\x184 \x03(\x04R\x06trialsB\r\n" +
 	"\v_stop_afterB\f\n" +
 	"\n" +
 	"_published\"\x82\x01\n" +
@@ -1484,9 +1533,10 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\"=\n" +
 	"\vShardStates\x12\x16\n" +
 	"\x06shards\x18\x01 \x03(\rR\x06shards\x12\x16\n" +
-	"\x06states\x18\x02 \x03(\fR\x06states\"G\n" +
+	"\x06states\x18\x02 \x03(\fR\x06states\"t\n" +
 	"\x0eShardSummaries\x125\n" +
-	"\tsummaries\x18\x01 \x03(\v2\x17.throng.v1.ShardSummaryR\tsummaries\"\xa9\x01\n" +
+	"\tsummaries\x18\x01 \x03(\v2\x17.throng.v1.ShardSummaryR\tsummaries\x12+\n" +
+	"\x11scenario_revision\x182 \x01(\x04R\x10scenarioRevision\"\xa9\x01\n" +
 	"\n" +
 	"GossipMeta\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
@@ -1530,12 +1580,14 @@ var file_throng_v1_cluster_proto_goTypes = []any{
 	(*SubmissionBatch)(nil),    // 14: throng.v1.SubmissionBatch
 	(*LogCommand)(nil),         // 15: throng.v1.LogCommand
 	(*LogEntry)(nil),           // 16: throng.v1.LogEntry
-	(*ClusterPeer)(nil),        // 17: throng.v1.ClusterPeer
-	(*LogDeath)(nil),           // 18: throng.v1.LogDeath
-	(*Halt)(nil),               // 19: throng.v1.Halt
-	(*SlowPart)(nil),           // 20: throng.v1.SlowPart
-	(*ShardSummary)(nil),       // 21: throng.v1.ShardSummary
-	(*InputResult)(nil),        // 22: throng.v1.InputResult
+	(*RevisionLineage)(nil),    // 17: throng.v1.RevisionLineage
+	(*ClusterPeer)(nil),        // 18: throng.v1.ClusterPeer
+	(*LogDeath)(nil),           // 19: throng.v1.LogDeath
+	(*Halt)(nil),               // 20: throng.v1.Halt
+	(*SlowPart)(nil),           // 21: throng.v1.SlowPart
+	(*MigrationResult)(nil),    // 22: throng.v1.MigrationResult
+	(*ShardSummary)(nil),       // 23: throng.v1.ShardSummary
+	(*InputResult)(nil),        // 24: throng.v1.InputResult
 }
 var file_throng_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: throng.v1.NodeEnvelope.cluster:type_name -> throng.v1.ClusterMessage
@@ -1550,19 +1602,21 @@ var file_throng_v1_cluster_proto_depIdxs = []int32{
 	3,  // 9: throng.v1.ParcelPart.key:type_name -> throng.v1.ParcelKey
 	3,  // 10: throng.v1.ParcelWant.key:type_name -> throng.v1.ParcelKey
 	16, // 11: throng.v1.CommittedEntry.entry:type_name -> throng.v1.LogEntry
-	17, // 12: throng.v1.NodeHeartbeat.peer:type_name -> throng.v1.ClusterPeer
-	18, // 13: throng.v1.NodeHeartbeat.death:type_name -> throng.v1.LogDeath
-	3,  // 14: throng.v1.NodeHeartbeat.position:type_name -> throng.v1.ParcelKey
-	19, // 15: throng.v1.NodeHeartbeat.halt:type_name -> throng.v1.Halt
-	9,  // 16: throng.v1.NodeHeartbeat.checkpoint:type_name -> throng.v1.CheckpointProgress
-	20, // 17: throng.v1.NodeHeartbeat.slow:type_name -> throng.v1.SlowPart
-	21, // 18: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
-	22, // 19: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	17, // 12: throng.v1.ClusterOffer.lineage:type_name -> throng.v1.RevisionLineage
+	18, // 13: throng.v1.NodeHeartbeat.peer:type_name -> throng.v1.ClusterPeer
+	19, // 14: throng.v1.NodeHeartbeat.death:type_name -> throng.v1.LogDeath
+	3,  // 15: throng.v1.NodeHeartbeat.position:type_name -> throng.v1.ParcelKey
+	20, // 16: throng.v1.NodeHeartbeat.halt:type_name -> throng.v1.Halt
+	9,  // 17: throng.v1.NodeHeartbeat.checkpoint:type_name -> throng.v1.CheckpointProgress
+	21, // 18: throng.v1.NodeHeartbeat.slow:type_name -> throng.v1.SlowPart
+	22, // 19: throng.v1.NodeHeartbeat.migration:type_name -> throng.v1.MigrationResult
+	23, // 20: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
+	24, // 21: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_cluster_proto_init() }
@@ -1572,6 +1626,7 @@ func file_throng_v1_cluster_proto_init() {
 	}
 	file_throng_v1_input_proto_init()
 	file_throng_v1_log_proto_init()
+	file_throng_v1_revision_proto_init()
 	file_throng_v1_status_proto_init()
 	file_throng_v1_summary_proto_init()
 	file_throng_v1_cluster_proto_msgTypes[0].OneofWrappers = []any{

@@ -43,6 +43,7 @@ type LogEntry struct {
 	//	*LogEntry_Death
 	//	*LogEntry_End
 	//	*LogEntry_Closing
+	//	*LogEntry_Verdict
 	Kind          isLogEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -216,6 +217,15 @@ func (x *LogEntry) GetClosing() *LogClosing {
 	return nil
 }
 
+func (x *LogEntry) GetVerdict() *RevisionVerdict {
+	if x != nil {
+		if x, ok := x.Kind.(*LogEntry_Verdict); ok {
+			return x.Verdict
+		}
+	}
+	return nil
+}
+
 type isLogEntry_Kind interface {
 	isLogEntry_Kind()
 }
@@ -273,6 +283,10 @@ type LogEntry_Closing struct {
 	Closing *LogClosing `protobuf:"bytes,15,opt,name=closing,proto3,oneof"`
 }
 
+type LogEntry_Verdict struct {
+	Verdict *RevisionVerdict `protobuf:"bytes,50,opt,name=verdict,proto3,oneof"`
+}
+
 func (*LogEntry_Found) isLogEntry_Kind() {}
 
 func (*LogEntry_Seal) isLogEntry_Kind() {}
@@ -298,6 +312,8 @@ func (*LogEntry_Death) isLogEntry_Kind() {}
 func (*LogEntry_End) isLogEntry_Kind() {}
 
 func (*LogEntry_Closing) isLogEntry_Kind() {}
+
+func (*LogEntry_Verdict) isLogEntry_Kind() {}
 
 // LogFound is the first entry.
 type LogFound struct {
@@ -575,6 +591,9 @@ type LogCommand struct {
 	//	*LogCommand_Remove
 	//	*LogCommand_Rebalance
 	//	*LogCommand_Checkpoint
+	//	*LogCommand_DraftPart
+	//	*LogCommand_DiscardDraft
+	//	*LogCommand_Revise
 	Kind isLogCommand_Kind `protobuf_oneof:"kind"`
 	// Why the leader refuses the command. The kind is then unset, so a build without this field refuses it too.
 	Refusal       string `protobuf:"bytes,30,opt,name=refusal,proto3" json:"refusal,omitempty"`
@@ -714,6 +733,33 @@ func (x *LogCommand) GetCheckpoint() bool {
 	return false
 }
 
+func (x *LogCommand) GetDraftPart() *DraftPart {
+	if x != nil {
+		if x, ok := x.Kind.(*LogCommand_DraftPart); ok {
+			return x.DraftPart
+		}
+	}
+	return nil
+}
+
+func (x *LogCommand) GetDiscardDraft() uint64 {
+	if x != nil {
+		if x, ok := x.Kind.(*LogCommand_DiscardDraft); ok {
+			return x.DiscardDraft
+		}
+	}
+	return 0
+}
+
+func (x *LogCommand) GetRevise() *LogRevise {
+	if x != nil {
+		if x, ok := x.Kind.(*LogCommand_Revise); ok {
+			return x.Revise
+		}
+	}
+	return nil
+}
+
 func (x *LogCommand) GetRefusal() string {
 	if x != nil {
 		return x.Refusal
@@ -761,6 +807,18 @@ type LogCommand_Checkpoint struct {
 	Checkpoint bool `protobuf:"varint,11,opt,name=checkpoint,proto3,oneof"`
 }
 
+type LogCommand_DraftPart struct {
+	DraftPart *DraftPart `protobuf:"bytes,50,opt,name=draft_part,json=draftPart,proto3,oneof"`
+}
+
+type LogCommand_DiscardDraft struct {
+	DiscardDraft uint64 `protobuf:"fixed64,51,opt,name=discard_draft,json=discardDraft,proto3,oneof"`
+}
+
+type LogCommand_Revise struct {
+	Revise *LogRevise `protobuf:"bytes,52,opt,name=revise,proto3,oneof"`
+}
+
 func (*LogCommand_Pause) isLogCommand_Kind() {}
 
 func (*LogCommand_Resume) isLogCommand_Kind() {}
@@ -778,6 +836,12 @@ func (*LogCommand_Remove) isLogCommand_Kind() {}
 func (*LogCommand_Rebalance) isLogCommand_Kind() {}
 
 func (*LogCommand_Checkpoint) isLogCommand_Kind() {}
+
+func (*LogCommand_DraftPart) isLogCommand_Kind() {}
+
+func (*LogCommand_DiscardDraft) isLogCommand_Kind() {}
+
+func (*LogCommand_Revise) isLogCommand_Kind() {}
 
 // LogResume ends a pause or a halt.
 type LogResume struct {
@@ -1438,10 +1502,12 @@ type CheckpointManifest struct {
 	// The owners hold the first copies. Unset for a checkpoint from a backup.
 	Layout *ClusterLayout `protobuf:"bytes,5,opt,name=layout,proto3" json:"layout,omitempty"`
 	// By shard, the peer with the second copy; the owner itself if there is none.
-	Seconds       []uint32 `protobuf:"varint,6,rep,packed,name=seconds,proto3" json:"seconds,omitempty"`
-	Bytes         uint64   `protobuf:"varint,7,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Seconds []uint32 `protobuf:"varint,6,rep,packed,name=seconds,proto3" json:"seconds,omitempty"`
+	Bytes   uint64   `protobuf:"varint,7,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The revision of the scenario under which its files were saved.
+	ScenarioRevision uint64 `protobuf:"varint,50,opt,name=scenario_revision,json=scenarioRevision,proto3" json:"scenario_revision,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *CheckpointManifest) Reset() {
@@ -1519,6 +1585,13 @@ func (x *CheckpointManifest) GetSeconds() []uint32 {
 func (x *CheckpointManifest) GetBytes() uint64 {
 	if x != nil {
 		return x.Bytes
+	}
+	return 0
+}
+
+func (x *CheckpointManifest) GetScenarioRevision() uint64 {
+	if x != nil {
+		return x.ScenarioRevision
 	}
 	return 0
 }
@@ -1718,6 +1791,7 @@ type LogOperation struct {
 	//	*LogOperation_Place
 	//	*LogOperation_Checkpoint
 	//	*LogOperation_Ask
+	//	*LogOperation_Revise
 	Kind          isLogOperation_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1801,6 +1875,15 @@ func (x *LogOperation) GetAsk() *LogQuestion {
 	return nil
 }
 
+func (x *LogOperation) GetRevise() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*LogOperation_Revise); ok {
+			return x.Revise
+		}
+	}
+	return false
+}
+
 type isLogOperation_Kind interface {
 	isLogOperation_Kind()
 }
@@ -1817,19 +1900,28 @@ type LogOperation_Ask struct {
 	Ask *LogQuestion `protobuf:"bytes,5,opt,name=ask,proto3,oneof"`
 }
 
+type LogOperation_Revise struct {
+	// Migrate the shards to the pending revision, and wait for the verdict.
+	Revise bool `protobuf:"varint,50,opt,name=revise,proto3,oneof"`
+}
+
 func (*LogOperation_Place) isLogOperation_Kind() {}
 
 func (*LogOperation_Checkpoint) isLogOperation_Kind() {}
 
 func (*LogOperation_Ask) isLogOperation_Kind() {}
 
+func (*LogOperation_Revise) isLogOperation_Kind() {}
+
 // LogLayoutChange moves shards, and lets peers in and out.
 type LogLayoutChange struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Before        *ClusterLayout         `protobuf:"bytes,1,opt,name=before,proto3" json:"before,omitempty"`
-	After         *ClusterLayout         `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Before *ClusterLayout         `protobuf:"bytes,1,opt,name=before,proto3" json:"before,omitempty"`
+	After  *ClusterLayout         `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	// The revision of the scenario that a newcomer must have.
+	ScenarioRevision uint64 `protobuf:"varint,50,opt,name=scenario_revision,json=scenarioRevision,proto3" json:"scenario_revision,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *LogLayoutChange) Reset() {
@@ -1874,6 +1966,13 @@ func (x *LogLayoutChange) GetAfter() *ClusterLayout {
 		return x.After
 	}
 	return nil
+}
+
+func (x *LogLayoutChange) GetScenarioRevision() uint64 {
+	if x != nil {
+		return x.ScenarioRevision
+	}
+	return 0
 }
 
 // InputRun holds committed inputs of one tick and origin.
@@ -2297,7 +2396,15 @@ type LogState struct {
 	Origins     []*LogOrigin `protobuf:"bytes,37,rep,name=origins,proto3" json:"origins,omitempty"`
 	Repeats     []*LogRepeat `protobuf:"bytes,38,rep,name=repeats,proto3" json:"repeats,omitempty"`
 	// By client, the highest sequence that has left repeats.
-	Forgotten     map[string]uint64 `protobuf:"bytes,39,rep,name=forgotten,proto3" json:"forgotten,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Forgotten map[string]uint64 `protobuf:"bytes,39,rep,name=forgotten,proto3" json:"forgotten,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Which revision the fields scenario and schema are.
+	Lineage *RevisionLineage `protobuf:"bytes,50,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	// Those since the older checkpoint, oldest first.
+	Earlier         []*EarlierRevision `protobuf:"bytes,51,rep,name=earlier,proto3" json:"earlier,omitempty"`
+	Drafts          []*RevisionDraft   `protobuf:"bytes,52,rep,name=drafts,proto3" json:"drafts,omitempty"`
+	PendingRevision *PendingRevision   `protobuf:"bytes,53,opt,name=pending_revision,json=pendingRevision,proto3" json:"pending_revision,omitempty"`
+	// The latest few, for the nodes that asked.
+	Verdicts      []*RevisionVerdict `protobuf:"bytes,54,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2605,6 +2712,41 @@ func (x *LogState) GetForgotten() map[string]uint64 {
 	return nil
 }
 
+func (x *LogState) GetLineage() *RevisionLineage {
+	if x != nil {
+		return x.Lineage
+	}
+	return nil
+}
+
+func (x *LogState) GetEarlier() []*EarlierRevision {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
+}
+
+func (x *LogState) GetDrafts() []*RevisionDraft {
+	if x != nil {
+		return x.Drafts
+	}
+	return nil
+}
+
+func (x *LogState) GetPendingRevision() *PendingRevision {
+	if x != nil {
+		return x.PendingRevision
+	}
+	return nil
+}
+
+func (x *LogState) GetVerdicts() []*RevisionVerdict {
+	if x != nil {
+		return x.Verdicts
+	}
+	return nil
+}
+
 // CheckpointHeader leads the file of one shard.
 type CheckpointHeader struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -2685,21 +2827,24 @@ func (x *CheckpointHeader) GetSize() uint64 {
 
 // BackupHeader leads a backup. The files of its checkpoint follow.
 type BackupHeader struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	ClusterId     string                 `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	Simulation    string                 `protobuf:"bytes,3,opt,name=simulation,proto3" json:"simulation,omitempty"`
-	Build         string                 `protobuf:"bytes,4,opt,name=build,proto3" json:"build,omitempty"`
-	CreatedUnix   int64                  `protobuf:"varint,5,opt,name=created_unix,json=createdUnix,proto3" json:"created_unix,omitempty"`
-	History       uint64                 `protobuf:"varint,6,opt,name=history,proto3" json:"history,omitempty"`
-	Scenario      []byte                 `protobuf:"bytes,7,opt,name=scenario,proto3" json:"scenario,omitempty"`
-	Shards        uint32                 `protobuf:"varint,8,opt,name=shards,proto3" json:"shards,omitempty"`
-	Checkpoint    *CheckpointManifest    `protobuf:"bytes,9,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	Sealed        uint64                 `protobuf:"varint,10,opt,name=sealed,proto3" json:"sealed,omitempty"`
-	Runs          []*InputRun            `protobuf:"bytes,11,rep,name=runs,proto3" json:"runs,omitempty"`
-	Switches      []*ProcessorSwitch     `protobuf:"bytes,12,rep,name=switches,proto3" json:"switches,omitempty"`
-	Halt          *Halt                  `protobuf:"bytes,13,opt,name=halt,proto3" json:"halt,omitempty"`
-	Ended         bool                   `protobuf:"varint,14,opt,name=ended,proto3" json:"ended,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Id          string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	ClusterId   string                 `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	Simulation  string                 `protobuf:"bytes,3,opt,name=simulation,proto3" json:"simulation,omitempty"`
+	Build       string                 `protobuf:"bytes,4,opt,name=build,proto3" json:"build,omitempty"`
+	CreatedUnix int64                  `protobuf:"varint,5,opt,name=created_unix,json=createdUnix,proto3" json:"created_unix,omitempty"`
+	History     uint64                 `protobuf:"varint,6,opt,name=history,proto3" json:"history,omitempty"`
+	Scenario    []byte                 `protobuf:"bytes,7,opt,name=scenario,proto3" json:"scenario,omitempty"`
+	Shards      uint32                 `protobuf:"varint,8,opt,name=shards,proto3" json:"shards,omitempty"`
+	Checkpoint  *CheckpointManifest    `protobuf:"bytes,9,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Sealed      uint64                 `protobuf:"varint,10,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	Runs        []*InputRun            `protobuf:"bytes,11,rep,name=runs,proto3" json:"runs,omitempty"`
+	Switches    []*ProcessorSwitch     `protobuf:"bytes,12,rep,name=switches,proto3" json:"switches,omitempty"`
+	Halt        *Halt                  `protobuf:"bytes,13,opt,name=halt,proto3" json:"halt,omitempty"`
+	Ended       bool                   `protobuf:"varint,14,opt,name=ended,proto3" json:"ended,omitempty"`
+	// Which revision the scenario is, and those before it since the checkpoint.
+	Lineage       *RevisionLineage   `protobuf:"bytes,50,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	Earlier       []*EarlierRevision `protobuf:"bytes,51,rep,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2832,15 +2977,31 @@ func (x *BackupHeader) GetEnded() bool {
 	return false
 }
 
+func (x *BackupHeader) GetLineage() *RevisionLineage {
+	if x != nil {
+		return x.Lineage
+	}
+	return nil
+}
+
+func (x *BackupHeader) GetEarlier() []*EarlierRevision {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
+}
+
 // NodeIdentity is the file that says whose a data folder is.
 type NodeIdentity struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Empty until the node has joined or founded a cluster.
-	ClusterId     string `protobuf:"bytes,3,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	Scenario      []byte `protobuf:"bytes,4,opt,name=scenario,proto3" json:"scenario,omitempty"`
-	BackupId      string `protobuf:"bytes,5,opt,name=backup_id,json=backupId,proto3" json:"backup_id,omitempty"`
+	ClusterId string `protobuf:"bytes,3,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	Scenario  []byte `protobuf:"bytes,4,opt,name=scenario,proto3" json:"scenario,omitempty"`
+	BackupId  string `protobuf:"bytes,5,opt,name=backup_id,json=backupId,proto3" json:"backup_id,omitempty"`
+	// Which revision the scenario is. The log may have a later one.
+	Lineage       *RevisionLineage `protobuf:"bytes,50,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2910,11 +3071,18 @@ func (x *NodeIdentity) GetBackupId() string {
 	return ""
 }
 
+func (x *NodeIdentity) GetLineage() *RevisionLineage {
+	if x != nil {
+		return x.Lineage
+	}
+	return nil
+}
+
 var File_throng_v1_log_proto protoreflect.FileDescriptor
 
 const file_throng_v1_log_proto_rawDesc = "" +
 	"\n" +
-	"\x13throng/v1/log.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\x1a\x16throng/v1/status.proto\x1a\x17throng/v1/summary.proto\"\xc6\x05\n" +
+	"\x13throng/v1/log.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\x1a\x18throng/v1/revision.proto\x1a\x16throng/v1/status.proto\x1a\x17throng/v1/summary.proto\"\xfe\x05\n" +
 	"\bLogEntry\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12+\n" +
@@ -2931,7 +3099,8 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x11finish_checkpoint\x18\f \x01(\v2\x1e.throng.v1.LogCheckpointResultH\x00R\x10finishCheckpoint\x12+\n" +
 	"\x05death\x18\r \x01(\v2\x13.throng.v1.LogDeathH\x00R\x05death\x12\x12\n" +
 	"\x03end\x18\x0e \x01(\x04H\x00R\x03end\x121\n" +
-	"\aclosing\x18\x0f \x01(\v2\x15.throng.v1.LogClosingH\x00R\aclosingB\x06\n" +
+	"\aclosing\x18\x0f \x01(\v2\x15.throng.v1.LogClosingH\x00R\aclosing\x126\n" +
+	"\averdict\x182 \x01(\v2\x1a.throng.v1.RevisionVerdictH\x00R\averdictB\x06\n" +
 	"\x04kind\"\xa6\x01\n" +
 	"\bLogFound\x12\x1d\n" +
 	"\n" +
@@ -2951,7 +3120,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x05input\x18\x01 \x01(\v2\x10.throng.v1.InputR\x05input\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12\x1a\n" +
 	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x10\n" +
-	"\x03key\x18\x04 \x01(\tR\x03key\"\x86\x03\n" +
+	"\x03key\x18\x04 \x01(\tR\x03key\"\x94\x04\n" +
 	"\n" +
 	"LogCommand\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x16\n" +
@@ -2967,7 +3136,11 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	" \x01(\bH\x00R\trebalance\x12 \n" +
 	"\n" +
 	"checkpoint\x18\v \x01(\bH\x00R\n" +
-	"checkpoint\x12\x18\n" +
+	"checkpoint\x125\n" +
+	"\n" +
+	"draft_part\x182 \x01(\v2\x14.throng.v1.DraftPartH\x00R\tdraftPart\x12%\n" +
+	"\rdiscard_draft\x183 \x01(\x06H\x00R\fdiscardDraft\x12.\n" +
+	"\x06revise\x184 \x01(\v2\x14.throng.v1.LogReviseH\x00R\x06revise\x12\x18\n" +
 	"\arefusal\x18\x1e \x01(\tR\arefusalB\x06\n" +
 	"\x04kind\"=\n" +
 	"\tLogResume\x12\x18\n" +
@@ -3017,7 +3190,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
 	"\x04boot\x18\x03 \x01(\x06R\x04boot\x12\x14\n" +
 	"\x05build\x18\x04 \x01(\tR\x05build\x12!\n" +
-	"\fseries_every\x18\x05 \x01(\x04R\vseriesEvery\"\xc6\x01\n" +
+	"\fseries_every\x18\x05 \x01(\x04R\vseriesEvery\"\xf3\x01\n" +
 	"\x12CheckpointManifest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
@@ -3025,7 +3198,8 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x05stamp\x18\x04 \x01(\x06R\x05stamp\x120\n" +
 	"\x06layout\x18\x05 \x01(\v2\x18.throng.v1.ClusterLayoutR\x06layout\x12\x18\n" +
 	"\aseconds\x18\x06 \x03(\rR\aseconds\x12\x14\n" +
-	"\x05bytes\x18\a \x01(\x04R\x05bytes\"Q\n" +
+	"\x05bytes\x18\a \x01(\x04R\x05bytes\x12+\n" +
+	"\x11scenario_revision\x182 \x01(\x04R\x10scenarioRevision\"Q\n" +
 	"\x13LogCheckpointResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\x12\x14\n" +
@@ -3038,7 +3212,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"LogClosing\x12\x14\n" +
 	"\x05boots\x18\x01 \x03(\x06R\x05boots\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x125\n" +
-	"\tsummaries\x18\x03 \x03(\v2\x17.throng.v1.ShardSummaryR\tsummaries\"\xdb\x01\n" +
+	"\tsummaries\x18\x03 \x03(\v2\x17.throng.v1.ShardSummaryR\tsummaries\"\xf5\x01\n" +
 	"\fLogOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x122\n" +
@@ -3046,11 +3220,13 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x04 \x01(\v2\x1d.throng.v1.CheckpointManifestH\x00R\n" +
 	"checkpoint\x12*\n" +
-	"\x03ask\x18\x05 \x01(\v2\x16.throng.v1.LogQuestionH\x00R\x03askB\x06\n" +
-	"\x04kind\"s\n" +
+	"\x03ask\x18\x05 \x01(\v2\x16.throng.v1.LogQuestionH\x00R\x03ask\x12\x18\n" +
+	"\x06revise\x182 \x01(\bH\x00R\x06reviseB\x06\n" +
+	"\x04kind\"\xa0\x01\n" +
 	"\x0fLogLayoutChange\x120\n" +
 	"\x06before\x18\x01 \x01(\v2\x18.throng.v1.ClusterLayoutR\x06before\x12.\n" +
-	"\x05after\x18\x02 \x01(\v2\x18.throng.v1.ClusterLayoutR\x05after\"\xa6\x01\n" +
+	"\x05after\x18\x02 \x01(\v2\x18.throng.v1.ClusterLayoutR\x05after\x12+\n" +
+	"\x11scenario_revision\x182 \x01(\x04R\x10scenarioRevision\"\xa6\x01\n" +
 	"\bInputRun\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\rR\x05first\x12(\n" +
@@ -3079,7 +3255,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\bLogBuild\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\tR\x05build\x12\x19\n" +
 	"\x05until\x18\x02 \x01(\x04H\x00R\x05until\x88\x01\x01B\b\n" +
-	"\x06_until\"\x87\r\n" +
+	"\x06_until\"\xa4\x0f\n" +
 	"\bLogState\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1a\n" +
@@ -3128,7 +3304,12 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\ftrimmed_tick\x18$ \x01(\x04R\vtrimmedTick\x12.\n" +
 	"\aorigins\x18% \x03(\v2\x14.throng.v1.LogOriginR\aorigins\x12.\n" +
 	"\arepeats\x18& \x03(\v2\x14.throng.v1.LogRepeatR\arepeats\x12@\n" +
-	"\tforgotten\x18' \x03(\v2\".throng.v1.LogState.ForgottenEntryR\tforgotten\x1a7\n" +
+	"\tforgotten\x18' \x03(\v2\".throng.v1.LogState.ForgottenEntryR\tforgotten\x124\n" +
+	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\x124\n" +
+	"\aearlier\x183 \x03(\v2\x1a.throng.v1.EarlierRevisionR\aearlier\x120\n" +
+	"\x06drafts\x184 \x03(\v2\x18.throng.v1.RevisionDraftR\x06drafts\x12E\n" +
+	"\x10pending_revision\x185 \x01(\v2\x1a.throng.v1.PendingRevisionR\x0fpendingRevision\x126\n" +
+	"\bverdicts\x186 \x03(\v2\x1a.throng.v1.RevisionVerdictR\bverdicts\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
@@ -3140,7 +3321,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05shard\x18\x03 \x01(\rR\x05shard\x12\x1a\n" +
 	"\bentities\x18\x04 \x01(\x04R\bentities\x12\x12\n" +
-	"\x04size\x18\x05 \x01(\x04R\x04size\"\xd7\x03\n" +
+	"\x04size\x18\x05 \x01(\x04R\x04size\"\xc3\x04\n" +
 	"\fBackupHeader\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -3161,14 +3342,17 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x04runs\x18\v \x03(\v2\x13.throng.v1.InputRunR\x04runs\x126\n" +
 	"\bswitches\x18\f \x03(\v2\x1a.throng.v1.ProcessorSwitchR\bswitches\x12#\n" +
 	"\x04halt\x18\r \x01(\v2\x0f.throng.v1.HaltR\x04halt\x12\x14\n" +
-	"\x05ended\x18\x0e \x01(\bR\x05ended\"\x8a\x01\n" +
+	"\x05ended\x18\x0e \x01(\bR\x05ended\x124\n" +
+	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\x124\n" +
+	"\aearlier\x183 \x03(\v2\x1a.throng.v1.EarlierRevisionR\aearlier\"\xc0\x01\n" +
 	"\fNodeIdentity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x03 \x01(\tR\tclusterId\x12\x1a\n" +
 	"\bscenario\x18\x04 \x01(\fR\bscenario\x12\x1b\n" +
-	"\tbackup_id\x18\x05 \x01(\tR\bbackupIdB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
+	"\tbackup_id\x18\x05 \x01(\tR\bbackupId\x124\n" +
+	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineageB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
 
 var (
 	file_throng_v1_log_proto_rawDescOnce sync.Once
@@ -3217,9 +3401,16 @@ var file_throng_v1_log_proto_goTypes = []any{
 	(*NodeIdentity)(nil),        // 30: throng.v1.NodeIdentity
 	nil,                         // 31: throng.v1.LogState.PinsEntry
 	nil,                         // 32: throng.v1.LogState.ForgottenEntry
-	(*Input)(nil),               // 33: throng.v1.Input
-	(*Halt)(nil),                // 34: throng.v1.Halt
-	(*ShardSummary)(nil),        // 35: throng.v1.ShardSummary
+	(*RevisionVerdict)(nil),     // 33: throng.v1.RevisionVerdict
+	(*Input)(nil),               // 34: throng.v1.Input
+	(*DraftPart)(nil),           // 35: throng.v1.DraftPart
+	(*LogRevise)(nil),           // 36: throng.v1.LogRevise
+	(*Halt)(nil),                // 37: throng.v1.Halt
+	(*ShardSummary)(nil),        // 38: throng.v1.ShardSummary
+	(*RevisionLineage)(nil),     // 39: throng.v1.RevisionLineage
+	(*EarlierRevision)(nil),     // 40: throng.v1.EarlierRevision
+	(*RevisionDraft)(nil),       // 41: throng.v1.RevisionDraft
+	(*PendingRevision)(nil),     // 42: throng.v1.PendingRevision
 }
 var file_throng_v1_log_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.LogEntry.found:type_name -> throng.v1.LogFound
@@ -3234,52 +3425,63 @@ var file_throng_v1_log_proto_depIdxs = []int32{
 	17, // 9: throng.v1.LogEntry.finish_checkpoint:type_name -> throng.v1.LogCheckpointResult
 	18, // 10: throng.v1.LogEntry.death:type_name -> throng.v1.LogDeath
 	19, // 11: throng.v1.LogEntry.closing:type_name -> throng.v1.LogClosing
-	29, // 12: throng.v1.LogFound.backup:type_name -> throng.v1.BackupHeader
-	3,  // 13: throng.v1.LogSeal.batches:type_name -> throng.v1.SubmissionBatch
-	4,  // 14: throng.v1.SubmissionBatch.submissions:type_name -> throng.v1.LogSubmission
-	33, // 15: throng.v1.LogSubmission.input:type_name -> throng.v1.Input
-	6,  // 16: throng.v1.LogCommand.resume:type_name -> throng.v1.LogResume
-	7,  // 17: throng.v1.LogCommand.ask:type_name -> throng.v1.LogQuestion
-	8,  // 18: throng.v1.LogCommand.move:type_name -> throng.v1.LogMove
-	14, // 19: throng.v1.LogEpoch.layout:type_name -> throng.v1.ClusterLayout
-	16, // 20: throng.v1.LogEpoch.base:type_name -> throng.v1.CheckpointManifest
-	34, // 21: throng.v1.LogEpoch.halt:type_name -> throng.v1.Halt
-	14, // 22: throng.v1.LogPlace.layout:type_name -> throng.v1.ClusterLayout
-	15, // 23: throng.v1.ClusterLayout.peers:type_name -> throng.v1.ClusterPeer
-	14, // 24: throng.v1.CheckpointManifest.layout:type_name -> throng.v1.ClusterLayout
-	35, // 25: throng.v1.LogClosing.summaries:type_name -> throng.v1.ShardSummary
-	21, // 26: throng.v1.LogOperation.place:type_name -> throng.v1.LogLayoutChange
-	16, // 27: throng.v1.LogOperation.checkpoint:type_name -> throng.v1.CheckpointManifest
-	7,  // 28: throng.v1.LogOperation.ask:type_name -> throng.v1.LogQuestion
-	14, // 29: throng.v1.LogLayoutChange.before:type_name -> throng.v1.ClusterLayout
-	14, // 30: throng.v1.LogLayoutChange.after:type_name -> throng.v1.ClusterLayout
-	33, // 31: throng.v1.InputRun.inputs:type_name -> throng.v1.Input
-	10, // 32: throng.v1.LogState.members:type_name -> throng.v1.LogMember
-	12, // 33: throng.v1.LogState.start:type_name -> throng.v1.LogEpoch
-	14, // 34: throng.v1.LogState.layout:type_name -> throng.v1.ClusterLayout
-	20, // 35: throng.v1.LogState.operations:type_name -> throng.v1.LogOperation
-	31, // 36: throng.v1.LogState.pins:type_name -> throng.v1.LogState.PinsEntry
-	26, // 37: throng.v1.LogState.builds:type_name -> throng.v1.LogBuild
-	34, // 38: throng.v1.LogState.halt:type_name -> throng.v1.Halt
-	18, // 39: throng.v1.LogState.deaths:type_name -> throng.v1.LogDeath
-	23, // 40: throng.v1.LogState.switches:type_name -> throng.v1.ProcessorSwitch
-	19, // 41: throng.v1.LogState.closing:type_name -> throng.v1.LogClosing
-	16, // 42: throng.v1.LogState.checkpoints:type_name -> throng.v1.CheckpointManifest
-	16, // 43: throng.v1.LogState.pending_checkpoint:type_name -> throng.v1.CheckpointManifest
-	17, // 44: throng.v1.LogState.failed_checkpoint:type_name -> throng.v1.LogCheckpointResult
-	22, // 45: throng.v1.LogState.runs:type_name -> throng.v1.InputRun
-	24, // 46: throng.v1.LogState.origins:type_name -> throng.v1.LogOrigin
-	25, // 47: throng.v1.LogState.repeats:type_name -> throng.v1.LogRepeat
-	32, // 48: throng.v1.LogState.forgotten:type_name -> throng.v1.LogState.ForgottenEntry
-	16, // 49: throng.v1.BackupHeader.checkpoint:type_name -> throng.v1.CheckpointManifest
-	22, // 50: throng.v1.BackupHeader.runs:type_name -> throng.v1.InputRun
-	23, // 51: throng.v1.BackupHeader.switches:type_name -> throng.v1.ProcessorSwitch
-	34, // 52: throng.v1.BackupHeader.halt:type_name -> throng.v1.Halt
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	33, // 12: throng.v1.LogEntry.verdict:type_name -> throng.v1.RevisionVerdict
+	29, // 13: throng.v1.LogFound.backup:type_name -> throng.v1.BackupHeader
+	3,  // 14: throng.v1.LogSeal.batches:type_name -> throng.v1.SubmissionBatch
+	4,  // 15: throng.v1.SubmissionBatch.submissions:type_name -> throng.v1.LogSubmission
+	34, // 16: throng.v1.LogSubmission.input:type_name -> throng.v1.Input
+	6,  // 17: throng.v1.LogCommand.resume:type_name -> throng.v1.LogResume
+	7,  // 18: throng.v1.LogCommand.ask:type_name -> throng.v1.LogQuestion
+	8,  // 19: throng.v1.LogCommand.move:type_name -> throng.v1.LogMove
+	35, // 20: throng.v1.LogCommand.draft_part:type_name -> throng.v1.DraftPart
+	36, // 21: throng.v1.LogCommand.revise:type_name -> throng.v1.LogRevise
+	14, // 22: throng.v1.LogEpoch.layout:type_name -> throng.v1.ClusterLayout
+	16, // 23: throng.v1.LogEpoch.base:type_name -> throng.v1.CheckpointManifest
+	37, // 24: throng.v1.LogEpoch.halt:type_name -> throng.v1.Halt
+	14, // 25: throng.v1.LogPlace.layout:type_name -> throng.v1.ClusterLayout
+	15, // 26: throng.v1.ClusterLayout.peers:type_name -> throng.v1.ClusterPeer
+	14, // 27: throng.v1.CheckpointManifest.layout:type_name -> throng.v1.ClusterLayout
+	38, // 28: throng.v1.LogClosing.summaries:type_name -> throng.v1.ShardSummary
+	21, // 29: throng.v1.LogOperation.place:type_name -> throng.v1.LogLayoutChange
+	16, // 30: throng.v1.LogOperation.checkpoint:type_name -> throng.v1.CheckpointManifest
+	7,  // 31: throng.v1.LogOperation.ask:type_name -> throng.v1.LogQuestion
+	14, // 32: throng.v1.LogLayoutChange.before:type_name -> throng.v1.ClusterLayout
+	14, // 33: throng.v1.LogLayoutChange.after:type_name -> throng.v1.ClusterLayout
+	34, // 34: throng.v1.InputRun.inputs:type_name -> throng.v1.Input
+	10, // 35: throng.v1.LogState.members:type_name -> throng.v1.LogMember
+	12, // 36: throng.v1.LogState.start:type_name -> throng.v1.LogEpoch
+	14, // 37: throng.v1.LogState.layout:type_name -> throng.v1.ClusterLayout
+	20, // 38: throng.v1.LogState.operations:type_name -> throng.v1.LogOperation
+	31, // 39: throng.v1.LogState.pins:type_name -> throng.v1.LogState.PinsEntry
+	26, // 40: throng.v1.LogState.builds:type_name -> throng.v1.LogBuild
+	37, // 41: throng.v1.LogState.halt:type_name -> throng.v1.Halt
+	18, // 42: throng.v1.LogState.deaths:type_name -> throng.v1.LogDeath
+	23, // 43: throng.v1.LogState.switches:type_name -> throng.v1.ProcessorSwitch
+	19, // 44: throng.v1.LogState.closing:type_name -> throng.v1.LogClosing
+	16, // 45: throng.v1.LogState.checkpoints:type_name -> throng.v1.CheckpointManifest
+	16, // 46: throng.v1.LogState.pending_checkpoint:type_name -> throng.v1.CheckpointManifest
+	17, // 47: throng.v1.LogState.failed_checkpoint:type_name -> throng.v1.LogCheckpointResult
+	22, // 48: throng.v1.LogState.runs:type_name -> throng.v1.InputRun
+	24, // 49: throng.v1.LogState.origins:type_name -> throng.v1.LogOrigin
+	25, // 50: throng.v1.LogState.repeats:type_name -> throng.v1.LogRepeat
+	32, // 51: throng.v1.LogState.forgotten:type_name -> throng.v1.LogState.ForgottenEntry
+	39, // 52: throng.v1.LogState.lineage:type_name -> throng.v1.RevisionLineage
+	40, // 53: throng.v1.LogState.earlier:type_name -> throng.v1.EarlierRevision
+	41, // 54: throng.v1.LogState.drafts:type_name -> throng.v1.RevisionDraft
+	42, // 55: throng.v1.LogState.pending_revision:type_name -> throng.v1.PendingRevision
+	33, // 56: throng.v1.LogState.verdicts:type_name -> throng.v1.RevisionVerdict
+	16, // 57: throng.v1.BackupHeader.checkpoint:type_name -> throng.v1.CheckpointManifest
+	22, // 58: throng.v1.BackupHeader.runs:type_name -> throng.v1.InputRun
+	23, // 59: throng.v1.BackupHeader.switches:type_name -> throng.v1.ProcessorSwitch
+	37, // 60: throng.v1.BackupHeader.halt:type_name -> throng.v1.Halt
+	39, // 61: throng.v1.BackupHeader.lineage:type_name -> throng.v1.RevisionLineage
+	40, // 62: throng.v1.BackupHeader.earlier:type_name -> throng.v1.EarlierRevision
+	39, // 63: throng.v1.NodeIdentity.lineage:type_name -> throng.v1.RevisionLineage
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_log_proto_init() }
@@ -3288,6 +3490,7 @@ func file_throng_v1_log_proto_init() {
 		return
 	}
 	file_throng_v1_input_proto_init()
+	file_throng_v1_revision_proto_init()
 	file_throng_v1_status_proto_init()
 	file_throng_v1_summary_proto_init()
 	file_throng_v1_log_proto_msgTypes[0].OneofWrappers = []any{
@@ -3304,6 +3507,7 @@ func file_throng_v1_log_proto_init() {
 		(*LogEntry_Death)(nil),
 		(*LogEntry_End)(nil),
 		(*LogEntry_Closing)(nil),
+		(*LogEntry_Verdict)(nil),
 	}
 	file_throng_v1_log_proto_msgTypes[5].OneofWrappers = []any{
 		(*LogCommand_Pause)(nil),
@@ -3315,12 +3519,16 @@ func file_throng_v1_log_proto_init() {
 		(*LogCommand_Remove)(nil),
 		(*LogCommand_Rebalance)(nil),
 		(*LogCommand_Checkpoint)(nil),
+		(*LogCommand_DraftPart)(nil),
+		(*LogCommand_DiscardDraft)(nil),
+		(*LogCommand_Revise)(nil),
 	}
 	file_throng_v1_log_proto_msgTypes[12].OneofWrappers = []any{}
 	file_throng_v1_log_proto_msgTypes[20].OneofWrappers = []any{
 		(*LogOperation_Place)(nil),
 		(*LogOperation_Checkpoint)(nil),
 		(*LogOperation_Ask)(nil),
+		(*LogOperation_Revise)(nil),
 	}
 	file_throng_v1_log_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}

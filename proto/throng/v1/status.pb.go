@@ -68,7 +68,9 @@ type Status struct {
 	// What is slow, by node. Empty if nothing is.
 	Slow []*SlowPart `protobuf:"bytes,30,rep,name=slow,proto3" json:"slow,omitempty"`
 	// True if the node that answers has a data folder, and so takes checkpoints.
-	Durable       bool `protobuf:"varint,31,opt,name=durable,proto3" json:"durable,omitempty"`
+	Durable bool `protobuf:"varint,31,opt,name=durable,proto3" json:"durable,omitempty"`
+	// The number of the scenario's latest revision. A new world has revision 1.
+	Revision      uint64 `protobuf:"varint,50,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -278,6 +280,13 @@ func (x *Status) GetDurable() bool {
 	return false
 }
 
+func (x *Status) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 // SlowPart is something that works, but so slowly that an operator should know.
 type SlowPart struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -356,7 +365,7 @@ type TickTimes struct {
 	// The scenario's ticks a second, and how many were run in the last second or so.
 	TargetRate float64 `protobuf:"fixed64,1,opt,name=target_rate,json=targetRate,proto3" json:"target_rate,omitempty"`
 	Rate       float64 `protobuf:"fixed64,2,opt,name=rate,proto3" json:"rate,omitempty"`
-	// From the start of a tick to the end of its exchange.
+	// From the start of a tick to the end of its exchange, and the publishing that follows.
 	MeanMs float64 `protobuf:"fixed64,3,opt,name=mean_ms,json=meanMs,proto3" json:"mean_ms,omitempty"`
 	P50Ms  float64 `protobuf:"fixed64,4,opt,name=p50_ms,json=p50Ms,proto3" json:"p50_ms,omitempty"`
 	P99Ms  float64 `protobuf:"fixed64,5,opt,name=p99_ms,json=p99Ms,proto3" json:"p99_ms,omitempty"`
@@ -832,7 +841,7 @@ var File_throng_v1_status_proto protoreflect.FileDescriptor
 
 const file_throng_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16throng/v1/status.proto\x12\tthrong.v1\"\xcb\x06\n" +
+	"\x16throng/v1/status.proto\x12\tthrong.v1\"\xe7\x06\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
@@ -869,7 +878,8 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\x05ended\x18\x16 \x01(\bR\x05ended\x12\x16\n" +
 	"\x06moving\x18\x17 \x01(\bR\x06moving\x12'\n" +
 	"\x04slow\x18\x1e \x03(\v2\x13.throng.v1.SlowPartR\x04slow\x12\x18\n" +
-	"\adurable\x18\x1f \x01(\bR\adurable\"`\n" +
+	"\adurable\x18\x1f \x01(\bR\adurable\x12\x1a\n" +
+	"\brevision\x182 \x01(\x04R\brevision\"`\n" +
 	"\bSlowPart\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
