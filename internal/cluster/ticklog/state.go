@@ -94,7 +94,7 @@ func (s *State) Apply(index uint64, e *throngv1.LogEntry, watch uint64) ([]Fate,
 		return s.seal(kind.Seal, watch), nil
 	case *throngv1.LogEntry_Command:
 		c := kind.Command
-		if e.Version < VersionOf(e) {
+		if e.Version < 2 && aboutRevisions(c) {
 			// A leader of an earlier release has passed on a command that it does not know. All must refuse it as that one does.
 			c = &throngv1.LogCommand{Origin: c.Origin, Number: c.Number}
 		}
