@@ -159,7 +159,7 @@ func TestAProcessorThatNeverReturnsIsNamedAndCanBeSwitchedOff(t *testing.T) {
 	s := running(t, 3, &toy{shards: 6, hangAt: 40})
 	s.mayRewrite = true
 	m, other := s.machines[0], s.machines[2]
-	s.until("the tick", func() bool { return m.process.host.(*toyHost).hung })
+	s.until("the tick", func() bool { return m.process.host.(flawedHost).Host.(*toyHost).hung })
 	pause := s.begin(other, (*cluster.Request).Pause)
 	s.run(9 * time.Second)
 	if other.slow() != "" {
@@ -177,7 +177,7 @@ func TestAProcessorThatNeverReturnsIsNamedAndCanBeSwitchedOff(t *testing.T) {
 
 	kills := 0
 	s.until("the halt", func() bool {
-		hung := func(p *process) bool { return p.host != nil && p.host.(*toyHost).hung }
+		hung := func(p *process) bool { return p.host != nil && p.host.(flawedHost).Host.(*toyHost).hung }
 		if all := s.processes(); slices.ContainsFunc(all, hung) {
 			kills++
 			s.kill(all[slices.IndexFunc(all, hung)].machine)
