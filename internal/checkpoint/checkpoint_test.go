@@ -190,3 +190,16 @@ func FuzzBackup(f *testing.F) {
 		}
 	})
 }
+
+func TestABackupsRevisionsMustLeadFromItsCheckpointToItsScenario(t *testing.T) {
+	earlier := func(number, until uint64) []*throngv1.EarlierRevision {
+		return []*throngv1.EarlierRevision{{Number: number, Until: until, Scenario: []byte("s")}}
+	}
+	for i, list := range [][]*throngv1.EarlierRevision{earlier(1, 41), nil, earlier(2, 41), earlier(1, 39), append(earlier(1, 41), earlier(2, 41)...)} {
+		header := sampleHeader()
+		header.Lineage, header.Earlier = &throngv1.RevisionLineage{Number: 2}, list
+		if err := readBackup(sampleBackup(t, header)); errors.Is(err, ErrDamaged) != (i > 0) {
+			t.Errorf("case %d gave %v", i, err)
+		}
+	}
+}
