@@ -46,6 +46,8 @@ type logView struct {
 	contact   time.Time
 	applied   int
 	committed time.Time // when its latest proposal will be decided
+	// undecided are its proposals, oldest first. Events alone would not keep their order when a machine wakes.
+	undecided []func()
 	// broken is the term in which a proposal failed, after which none commits.
 	broken uint64
 	// allowed is the slowest write that its elections wait for.
@@ -114,6 +116,11 @@ func (p *process) decide(do func(leads bool)) {
 		p.committed = next
 	}
 	p.after(p.committed.Sub(p.now), p, func() {
+		oldest := p.undecided[0]
+		p.undecided = p.undecided[1:]
+		oldest()
+	})
+	p.undecided = append(p.undecided, func() {
 		leads := l.leader == p && l.term == term && p.broken != term && l.majority(p)
 		if !leads {
 			p.broken = term

@@ -125,6 +125,7 @@ type chaos struct {
 	fragileUntil uint64
 	over         bool
 	retired      []*machine
+	leavers      []*process
 	// removals are those that were given by mistake.
 	removals []removal
 }
@@ -165,6 +166,7 @@ func (c *chaos) restart(m *machine) {
 func (c *chaos) leave(m *machine) {
 	p := m.process
 	c.note("%s is asked to leave", m.name)
+	c.leavers = append(c.leavers, p)
 	c.after(0, p, p.core.Leave)
 	c.after(10*time.Second, p, p.core.Stop)
 	c.restart(m)
@@ -332,7 +334,7 @@ func (c *chaos) end() {
 			}
 			if !slices.Contains(c.retired, m) {
 				c.start(m)
-				leaving = leaving || m.process.core.Ready() != nil
+				leaving = leaving || m.process.core.Ready() != nil || slices.Contains(c.leavers, m.process)
 			}
 		}
 		return !leaving
