@@ -89,6 +89,10 @@ func (b *backendInputs) refuseDestroys(plan *contract.Plan) {
 func (b *backendInputs) apply(plan *contract.Plan) error {
 	var newcomers map[string]ecs.Entity
 	for _, i := range plan.ByShard[b.shard] {
+		if reason := plan.Inputs[i].GetUnreadable(); reason != "" {
+			b.calls.answer(i, 0, errors.New(reason))
+			continue
+		}
 		var e ecs.Entity
 		var rejected, err error
 		switch input := plan.Inputs[i]; kind := input.GetKind().(type) {

@@ -1,11 +1,7 @@
 package shard
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 	"unsafe"
@@ -56,47 +52,17 @@ type metric struct {
 	element, global int
 
 	// fold adds n values, stride bytes apart.
-	fold   func(part *throngv1.MetricPart, values unsafe.Pointer, stride uintptr, n int)
-	finish func(parts []*throngv1.MetricPart) any
+	fold func(part *throngv1.MetricPart, values unsafe.Pointer, stride uintptr, n int)
+	rule contract.MetricRule
 }
 
 func bindFold[T any, N Number](m *metric, how Aggregate, sample func(*T) N) {
-	// SAFETY: every Number has eight bytes.
-	number := func(part *throngv1.MetricPart) *N { return (*N)(unsafe.Pointer(&part.Value)) }
-	add := func(part *throngv1.MetricPart, v N, count uint64) {
-		switch total := number(part); {
-		case part.Count == 0:
-			*total = v
-		case how == Min:
-			*total = min(*total, v)
-		case how == Max:
-			*total = max(*total, v)
-		default:
-			*total += v
-		}
-		part.Count += count
-	}
+	m.rule = contract.RuleOf[N](contract.Aggregate(how))
 	m.fold = func(part *throngv1.MetricPart, values unsafe.Pointer, stride uintptr, n int) {
 		for i := range uintptr(n) {
 			// SAFETY: values points to n of the registered type T.
-			add(part, sample((*T)(unsafe.Add(values, i*stride))), 1)
+			contract.AddSamples(part, contract.Aggregate(how), sample((*T)(unsafe.Add(values, i*stride))), 1)
 		}
-	}
-	m.finish = func(parts []*throngv1.MetricPart) any {
-		var all throngv1.MetricPart
-		for _, part := range parts {
-			if part.Count > 0 {
-				add(&all, *number(part), part.Count)
-			}
-		}
-		total := *number(&all)
-		switch {
-		case all.Count == 0 && how != Sum, !finite(float64(total)):
-			return nil
-		case how == Mean:
-			return math.Float64frombits(all.Value) / float64(all.Count)
-		}
-		return total
 	}
 }
 
@@ -122,28 +88,5 @@ func (p *program) bindMetrics() error {
 }
 
 func (p *program) Report(tick uint64, parts []*throngv1.ShardSummary) (contract.Report, error) {
-	parts = slices.SortedFunc(slices.Values(parts), func(a, b *throngv1.ShardSummary) int { return cmp.Compare(a.Shard, b.Shard) })
-	if len(parts) != p.Shards() {
-		return contract.Report{}, fmt.Errorf("a report needs all %d shards, and has %d", p.Shards(), len(parts))
-	}
-	report := contract.Report{Tick: tick, Stats: map[string]any{}}
-	hash := sha256.New()
-	for i, part := range parts {
-		if int(part.Shard) != i || len(part.Metrics) != len(p.metrics) {
-			return contract.Report{}, fmt.Errorf("the report of shard %d is missing, or is of another build", i)
-		}
-		report.Entities += part.Entities
-		hash.Write(part.Hash)
-	}
-	if len(parts[0].Hash) > 0 {
-		report.Hash = hex.EncodeToString(hash.Sum(nil)[:16])
-	}
-	shares := make([]*throngv1.MetricPart, len(parts))
-	for i, m := range p.metrics {
-		for shard, part := range parts {
-			shares[shard] = part.Metrics[i]
-		}
-		report.Stats[m.name] = m.finish(shares)
-	}
-	return report, nil
+	return contract.JoinReport(tick, p.Shards(), p.schema.Metrics, parts, func(i int) contract.MetricRule { return p.metrics[i].rule })
 }

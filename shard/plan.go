@@ -13,8 +13,16 @@ func (p *program) Plan(tick contract.Tick) *contract.Plan {
 	}
 	plan.ByPlayer, plan.ByShard = map[string][]int{}, map[int][]int{}
 	plan.Presence = map[string][]*throngv1.PlayerConnection{}
-	for i, input := range tick.Inputs {
+	plan.Inputs = p.repack(tick.Inputs)
+	for i, input := range plan.Inputs {
 		shard := 0
+		if input.GetUnreadable() != "" {
+			// Shard 0 answers it. A player's goes to the session too, which must see its sequence.
+			plan.ByShard[0] = append(plan.ByShard[0], i)
+			if input.GetPlayer() == nil {
+				continue
+			}
+		}
 		switch kind := input.GetKind().(type) {
 		case *throngv1.Input_Player:
 			plan.ByPlayer[kind.Player.GetKey()] = append(plan.ByPlayer[kind.Player.GetKey()], i)

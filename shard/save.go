@@ -68,7 +68,7 @@ func (s *state) Summarize(hash bool) (*throngv1.ShardSummary, error) {
 
 // sample returns this shard's part of a metric. It goes through s.chunks.
 func (s *state) sample(m *metric) *throngv1.MetricPart {
-	part := &throngv1.MetricPart{}
+	part := &throngv1.MetricPart{Rule: uint32(m.rule)}
 	if m.global >= 0 {
 		if s.id == 0 {
 			m.fold(part, s.globals.totals[m.global], 0, 1)

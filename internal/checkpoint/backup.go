@@ -27,7 +27,7 @@ func WriteBackup(w io.Writer, header *throngv1.BackupHeader, read func(shard int
 }
 
 func versionOf(h *throngv1.BackupHeader) uint32 {
-	if h.Lineage == nil {
+	if h.Lineage == nil && len(h.Packings) < 2 {
 		return 1
 	}
 	return BackupVersion

@@ -21,7 +21,7 @@ import (
 const (
 	// Version is that of checkpoint files and packs.
 	Version = 1
-	// BackupVersion is that of the backup of a world whose scenario has been revised. Any other has version 1.
+	// BackupVersion is that of the backup of a world whose scenario has been revised, or with inputs of several schemas. Any other has version 1.
 	BackupVersion = 2
 	// FolderVersion is that of a data folder, and stands in its identity. Version 1 has no packs.
 	FolderVersion = 2

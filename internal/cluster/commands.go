@@ -84,7 +84,7 @@ func (r *Request) MakeReport() {
 			return
 		}
 		r.withRevision(summaries.ScenarioRevision, func(world contract.Program) {
-			r.Report, err = world.Report(r.Tick, summaries.Summaries)
+			r.Report, err = r.queue.served(world).Report(r.Tick, summaries.Summaries)
 			r.finish(err)
 		})
 	})

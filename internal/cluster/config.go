@@ -101,6 +101,8 @@ type Config struct {
 	Lineage   *throngv1.RevisionLineage
 	// HasScenario is set if the user gave one, which makes the node a better founder.
 	HasScenario bool
+	// Migrate lets a node of another schema join a running world, and take it over.
+	Migrate bool
 	// Expect is how many nodes it takes to found a cluster. With zero, this node never does.
 	Expect int
 	// Backup is what a new world starts from. Its files are in Store.

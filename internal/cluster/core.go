@@ -10,6 +10,7 @@ import (
 	"github.com/throng-sim/throng/internal/cluster/revising"
 	"github.com/throng-sim/throng/internal/cluster/runner"
 	"github.com/throng-sim/throng/internal/cluster/saving"
+	"github.com/throng-sim/throng/internal/cluster/staging"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -33,9 +34,12 @@ type Core struct {
 	runner   *runner.Runner
 	saver    *saving.Saver
 	fetcher  *saving.Fetcher
+	trial    *staging.Trial
 	leader   *leader.Leader // nil unless this node leads
 	inputs   *inputQueue
 	requests *requestQueue
+
+	described described
 
 	stopped bool
 	failure error
@@ -48,6 +52,7 @@ type Core struct {
 type seen struct {
 	revision, epoch uint64
 	halted, ready   bool
+	migrating       bool
 	// recoveries holds the times of those in the last minute.
 	recoveries []time.Time
 }
@@ -134,6 +139,12 @@ func (c *Core) receiveFromMember(from uint64, m *throngv1.ClusterMessage) {
 		if c.leader != nil {
 			c.leader.TakeCommand(kind.Command)
 		}
+	case *throngv1.ClusterMessage_WantSchema:
+		c.env.Send(from, &throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Schema{Schema: c.joiner.Proposal()}})
+	case *throngv1.ClusterMessage_Schema:
+		if c.leader != nil {
+			c.leader.TakeSchema(from, kind.Schema)
+		}
 	}
 }
 
@@ -170,6 +181,7 @@ func (c *Core) heartbeat() {
 		LogVersion: ticklog.Version, LogIndex: c.state.Index, Revision: c.state.Revision, Position: c.mailbox.Position().Proto(),
 	}
 	c.joiner.Describe(h)
+	c.trial.Describe(h)
 	c.exit.Describe(h)
 	c.gauges.Describe(h)
 	c.runner.Describe(h)
@@ -201,6 +213,7 @@ func (c *Core) Poll() {
 		c.reportWaiting()
 	}
 	c.joiner.Advance()
+	c.trial.Advance()
 	c.saver.Prune()
 	c.advance()
 	if !c.stopped {
@@ -262,12 +275,14 @@ func (c *Core) stateChanged() {
 		if c.leader != nil {
 			c.leader.DecideSoon()
 		}
+		c.joiner.Compare()
 		c.saver.StateChanged()
 		if s.Epoch != c.seen.epoch {
 			c.seen.epoch = s.Epoch
 			c.epochBegan()
 		}
 		c.announceHalt()
+		c.announceMigration()
 		c.env.WakeAt(c.env.Now())
 	}
 	c.advance()
@@ -289,6 +304,8 @@ func (c *Core) epochBegan() {
 		event.Msg("the world has gone on without this node, which will join it again when it can")
 	case s.Epoch == 1:
 		event.Msg("the world starts")
+	case s.Start.LoadsMigration:
+		event.Uint64("tick", s.Start.Base.GetTick()).Msg("the staged nodes load the world")
 	case s.Start.Orderly:
 		event.Uint64("tick", s.Head()).Msg("the world goes on from where it was stopped")
 	default:
@@ -338,6 +355,9 @@ func (c *Core) unavailable() error {
 
 // Submit is [contract.Node.Submit]. The input must be fit to marshal, and never change.
 func (c *Core) Submit(s *throngv1.LogSubmission, done func(contract.Receipt, error)) error {
+	if s.Packing == 0 {
+		s.Packing = c.state.PackingID()
+	}
 	err := c.inputs.submit(s, done)
 	if err == nil && c.leader != nil {
 		c.leader.Seal()
@@ -359,7 +379,7 @@ func (c *Core) World() contract.Program {
 	if c.roster.ClusterID() == "" {
 		return nil
 	}
-	return c.joiner.World()
+	return c.served(c.own())
 }
 
 // Leave starts a graceful exit.

@@ -7,6 +7,7 @@ import (
 	"github.com/throng-sim/throng/internal/cluster/revising"
 	"github.com/throng-sim/throng/internal/cluster/runner"
 	"github.com/throng-sim/throng/internal/cluster/saving"
+	"github.com/throng-sim/throng/internal/cluster/staging"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
 )
@@ -27,8 +28,13 @@ func New(cfg Config) *Core {
 	c.fetcher = saving.NewFetcher(files)
 	c.saver = saving.NewSaver(files, c.fetcher)
 	c.programs = &revising.Programs{}
+	c.trial = &staging.Trial{TrialConfig: staging.TrialConfig{
+		Env: c.env, State: c.state, Roster: c.roster, Logger: cfg.Logger,
+		Fetch: c.fetcher.Fetch, World: c.own, Scratch: cfg.Program.Scratch, Heartbeat: c.heartbeat, Fail: c.Fail,
+	}}
 	c.runner = &runner.Runner{Config: runner.Config{
 		Durable: cfg.Durable, Env: c.env, State: c.state, Roster: c.roster, Mailbox: c.mailbox, Programs: c.programs, Observer: cfg.Program, Logger: cfg.Logger,
+		Served: c.served, MigrationFailed: c.trial.Failed,
 		Save: c.saver.Begin, Fetch: c.fetcher.Fetch, Heartbeat: c.heartbeat, Fail: c.Fail, Stopped: c.Stopped,
 	}}
 	c.gauges = &membership.Gauges{GaugesConfig: membership.GaugesConfig{
@@ -36,7 +42,7 @@ func New(cfg Config) *Core {
 	}}
 	c.joiner = &membership.Joiner{JoinerConfig: membership.JoinerConfig{
 		FolderCluster: cfg.ClusterID, FolderScenario: cfg.Scenario, FolderLineage: cfg.Lineage,
-		HasScenario: cfg.HasScenario, Expect: cfg.Expect, Backup: cfg.Backup, StopAfter: cfg.StopAfter,
+		HasScenario: cfg.HasScenario, Migrate: cfg.Migrate, Expect: cfg.Expect, Backup: cfg.Backup, StopAfter: cfg.StopAfter,
 		Env: c.env, State: c.state, Roster: c.roster, Builder: cfg.Program, Logger: cfg.Logger,
 		Bootstrap: cfg.Log.Bootstrap, Joined: c.joined, Running: c.runner.Active, Leading: c.leading,
 		Heartbeat: c.heartbeat, Fail: c.Fail, Stopped: c.Stopped,
@@ -46,14 +52,14 @@ func New(cfg Config) *Core {
 	}
 	c.requests = &requestQueue{
 		durable: cfg.Durable, env: c.env, state: c.state, roster: c.roster, mailbox: c.mailbox, fetcher: c.fetcher, programs: c.programs,
-		world: c.World, dismissed: c.joiner.Dismissed, unavailable: c.unavailable, toLeader: c.toLeader,
+		world: c.World, served: c.served, dismissed: c.joiner.Dismissed, unavailable: c.unavailable, toLeader: c.toLeader,
 	}
 	c.inputs = &inputQueue{
 		env: c.env, state: c.state, roster: c.roster, runner: c.runner,
 		request: c.Request, leading: c.leading, unavailable: c.unavailable, toLeader: c.toLeader,
 	}
 	c.exit = &membership.Exit{ExitConfig: membership.ExitConfig{
-		Env: c.env, State: c.state, Roster: c.roster, World: c.joiner.World,
+		Env: c.env, State: c.state, Roster: c.roster, World: c.World,
 		Running: c.runner.Active, Serving: c.requests.busy, Dismissed: c.joiner.Dismissed, NoQuorum: c.noQuorum,
 		HandOver: func() bool { return c.leading() && c.leader.HandOver() }, Heartbeat: c.heartbeat, Stop: c.Stop,
 	}}
@@ -61,6 +67,12 @@ func New(cfg Config) *Core {
 }
 
 func (c *Core) joined(revision uint64, world contract.Program, host contract.Host) {
+	if c.joiner.StandsIn() {
+		// The program is not that of the revision, so nothing may run under it.
+		c.programs.Start(revision, nil)
+		c.runner.Attach(0, world, host)
+		return
+	}
 	c.programs.Start(revision, world)
 	c.runner.Attach(revision, world, host)
 }

@@ -51,6 +51,7 @@ type requestQueue struct {
 	fetcher     *saving.Fetcher
 	programs    *revising.Programs
 	world       func() contract.Program
+	served      func(own contract.Program) contract.Program
 	dismissed   func() bool
 	unavailable func() error
 	toLeader    func(*throngv1.ClusterMessage) bool

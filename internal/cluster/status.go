@@ -69,7 +69,7 @@ func (c *Core) Status() *throngv1.Status {
 		Leader: s.MemberByID(c.roster.Log().Leader).GetName(), SealedTick: s.Sealed, Halt: s.Halt, Ended: s.Ended, Recoveries: s.Recoveries,
 		CheckpointError: s.FailedCheckpoint.GetError(), DisabledProcessors: s.Disabled(s.Sealed + 1),
 		WaitingFor: c.waitingFor(), MissingShards: c.missingShards(), Degraded: c.degraded(),
-		Moving: s.Unbalanced || s.LayoutOperation > 0 && !c.roster.Settled(), Slow: c.roster.Slow(), Durable: c.cfg.Durable,
+		Moving: s.Unbalanced || s.Migration != nil || s.LayoutOperation > 0 && !c.roster.Settled(), Slow: c.roster.Slow(), Durable: c.cfg.Durable,
 		Revision: s.LatestRevision(),
 	}
 	if c.joiner.World() != nil {
@@ -98,7 +98,7 @@ func (c *Core) phase() string {
 		return "recovering"
 	case s.Epoch == 1 && !c.replayed():
 		return "forming"
-	case !c.replayed():
+	case !c.replayed() && !s.Start.LoadsMigration:
 		return "recovering"
 	case s.Halt != nil:
 		return "halted"
@@ -152,14 +152,8 @@ func (c *Core) degraded() bool {
 	if !c.cfg.Durable || s.Epoch == 0 || s.Epoch == 1 && s.Checkpoint() == nil {
 		return false
 	}
-	members := 0
-	for _, m := range s.Members {
-		if !m.Removing {
-			members++
-		}
-	}
 	copies, _ := c.roster.Copies()
-	return copies < min(2, members)
+	return copies < min(2, c.roster.Members())
 }
 
 func (c *Core) waitingFor() (nodes []string) {
@@ -211,6 +205,10 @@ func (c *Core) describeNodes(status *throngv1.Status) {
 		if node != nil {
 			n.Build, n.ApiAddress, n.Workers, n.Tick = node.Peer.Build, node.ApiAddress, node.Workers, node.Tick
 			n.Draining = node.Leaving || s.MemberByID(node.Peer.Id).GetDrained() == node.Boot()
+			n.Outdated = c.roster.Outdated(node)
+			if staging := c.roster.Staging(node); staging != nil && !n.Outdated {
+				n.Staged, n.MigrationError = true, staging.Error
+			}
 		}
 		byName[name] = n
 		status.Nodes = append(status.Nodes, n)
@@ -264,6 +262,8 @@ func (c *Core) detail(status *throngv1.Status) string {
 		return "waiting for a cluster to join"
 	case len(status.MissingShards) > 0:
 		return fmt.Sprintf("no living node has a sound checkpoint of shards %v; start a node that has one, or restore a backup", status.MissingShards)
+	case c.stranded():
+		return strandedDetail(status.Nodes)
 	case stuck >= 0:
 		return status.Slow[stuck].Detail
 	case len(status.WaitingFor) > 0:
@@ -277,7 +277,7 @@ func (c *Core) detail(status *throngv1.Status) string {
 	case status.TickTimes.GetOverloaded():
 		return c.overload()
 	}
-	return ""
+	return stagingDetail(status.Nodes)
 }
 
 // reportWaiting logs why the world is not running as it should: once for each reason, and an overload once a minute.
@@ -287,7 +287,7 @@ func (c *Core) reportWaiting() {
 		return
 	}
 	reason := ""
-	if phase := c.phase(); phase == "forming" || phase == "no-quorum" || len(c.missingShards()) > 0 {
+	if phase := c.phase(); phase == "forming" || phase == "no-quorum" || len(c.missingShards()) > 0 || c.stranded() {
 		reason = c.Status().Detail
 		if reason != f.waitingFor && reason != "" {
 			c.cfg.Logger.Warn().Msg(reason)
@@ -330,6 +330,8 @@ func (c *Core) Ready() error {
 		return errors.New("the world is loading")
 	case c.roster.Log().Role(c.cfg.Self.Id) != Voter && voters < MaxVoters:
 		return errors.New("the node has no vote yet")
+	case c.trial.Waiting() != nil:
+		return c.trial.Waiting()
 	case c.state.Unbalanced:
 		return errors.New("shards are moving")
 	case len(c.state.Members) > 1 && c.state.FailedCheckpoint == nil && (!c.roster.Safe() || c.state.CheckpointDue || c.state.PendingCheckpoint != nil):

@@ -3,6 +3,8 @@ package contract
 import (
 	"fmt"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/throng-sim/throng/internal/packed"
 )
 
@@ -14,6 +16,17 @@ func (s *Schema) Diff(old *Schema) []string {
 		lines = append(lines, diffSection(old.sections()[i], now)...)
 	}
 	return lines
+}
+
+// Fingerprint is equal for schemas between which Diff finds nothing.
+func (s *Schema) Fingerprint() uint64 {
+	digest := xxhash.New()
+	for _, section := range s.sections() {
+		for _, e := range section.entries {
+			fmt.Fprintln(digest, section.noun, e.name, e.layout)
+		}
+	}
+	return digest.Sum64()
 }
 
 // section is a list of things that are numbered by their place in it.

@@ -72,6 +72,9 @@ type Tick struct {
 	Replay bool
 	// Disabled names the processors that are switched off.
 	Disabled []string
+	// Idle is set on a node that holds no shard because its build has another schema. It takes
+	// part in the exchange without reading the inputs or the broadcasts, so its outcome is never Ended.
+	Idle bool
 }
 
 // Outcome is what every peer knows about a tick once its exchange is over.

@@ -32,6 +32,9 @@ type Submission struct {
 	Client   string
 	Sequence uint64
 	Key      string
+	// Schema is the one by which the payloads were packed, so that they are converted if the world
+	// has another by their tick. Nil stands for the one in force.
+	Schema *Schema
 }
 
 // Receipt acknowledges an input: it is committed and, unless Pending, applied.

@@ -31,7 +31,10 @@ func (h *host) Begin(tick contract.Tick) ([][]byte, error) {
 		return nil, err
 	}
 	h.tick, h.round, h.heard = tick, 1, &throngv1.PeerMail{}
-	request := &step{h.program.Plan(tick)}
+	request := &step{}
+	if !tick.Idle {
+		request.plan = h.program.Plan(tick)
+	}
 	for _, s := range h.byCost {
 		h.actors.send(s.pid, request)
 	}
@@ -97,6 +100,10 @@ func (h *host) receiveFirst() error {
 	heard := h.heard
 	slices.SortFunc(heard.Broadcasts, func(a, b *throngv1.Broadcast) int { return cmp.Compare(a.From, b.From) })
 	slices.SortFunc(heard.Results, func(a, b *throngv1.InputResult) int { return cmp.Compare(a.Index, b.Index) })
+	if h.tick.Idle {
+		h.outcome = &contract.Outcome{Results: heard.Results}
+		return nil
+	}
 	tally, err := h.program.Tally(h.tick.Number, heard.Broadcasts, heard.Entities, heard.SignalBytes)
 	if err != nil {
 		return err

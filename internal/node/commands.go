@@ -16,7 +16,7 @@ import (
 
 // Submit implements [contract.Node]. The node keeps the input, which must not change.
 func (n *Node) Submit(s contract.Submission, done func(contract.Receipt, error)) (err error) {
-	sub := &throngv1.LogSubmission{Input: s.Input, Client: s.Client, Sequence: s.Sequence, Key: s.Key}
+	sub := &throngv1.LogSubmission{Input: s.Input, Client: s.Client, Sequence: s.Sequence, Key: s.Key, Packing: n.packingOf(s.Schema)}
 	// An input that cannot be encoded would hold up all that come after it.
 	var buffer [256]byte
 	if _, err := (proto.MarshalOptions{}).MarshalAppend(buffer[:0], sub); err != nil {
@@ -28,6 +28,24 @@ func (n *Node) Submit(s contract.Submission, done func(contract.Receipt, error))
 	}
 	n.loop.Do(func() { err = n.loop.core.Submit(sub, deliver) })
 	return err
+}
+
+type schemaPacking struct {
+	schema *contract.Schema
+	id     uint64
+}
+
+// packingOf returns the ID of the way in which a schema packs inputs, or zero for none.
+func (n *Node) packingOf(schema *contract.Schema) uint64 {
+	if schema == nil {
+		return 0
+	}
+	last := n.packing.Load()
+	if last == nil || last.schema != schema {
+		last = &schemaPacking{schema, schema.Packing().Id}
+		n.packing.Store(last)
+	}
+	return last.id
 }
 
 // Wake implements [contract.Node].

@@ -47,6 +47,8 @@ type Config struct {
 	Build func(s *scenario.Scenario, stored bool) (contract.Program, error)
 	// BuildID tells this program from others with the same schema.
 	BuildID string
+	// Migrate lets a build whose schema differs join a running cluster as staged, and take the world over.
+	Migrate bool
 	// Restore names a backup to start from.
 	Restore string
 

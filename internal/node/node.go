@@ -56,6 +56,9 @@ type Node struct {
 	gateway                      atomic.Pointer[actor.PID]
 	gatewayBytes, gatewayDropped atomic.Uint64
 
+	// packing remembers the ID of the last schema that an input came with.
+	packing atomic.Pointer[schemaPacking]
+
 	// backupSlots has the numbers of the spools that no backup is using.
 	backupSlots chan int
 
@@ -84,7 +87,7 @@ func New(cfg Config) (_ *Node, err error) {
 	}
 	core := cluster.Config{
 		APIAddress: cfg.APIAddress, Workers: cmp.Or(cfg.Workers, runtime.GOMAXPROCS(0)), HasScenario: cfg.Scenario != nil,
-		Expect: cfg.Expect, Fast: cfg.Fast, Paused: cfg.Paused, StopAfter: cfg.StopAfter,
+		Migrate: cfg.Migrate, Expect: cfg.Expect, Fast: cfg.Fast, Paused: cfg.Paused, StopAfter: cfg.StopAfter,
 		CheckpointEvery: cmp.Or(cfg.CheckpointEvery, 10*time.Second), Program: n.program, Logger: cfg.Log, SlowLinks: n.slowLinks,
 	}
 	if len(cfg.Join) == 0 {

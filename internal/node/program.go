@@ -82,7 +82,7 @@ func (p *program) Build(stored []byte, lineage *throngv1.RevisionLineage) (contr
 	cfg := &p.node.cfg
 	switch {
 	case stored != nil:
-		return p.rebuild(stored, lineage, "the cluster")
+		return p.rebuildOrStandIn(stored, lineage, "the cluster")
 	case p.backup != nil:
 		return p.rebuild(p.backup, lineage, "the backup")
 	case p.own != nil:

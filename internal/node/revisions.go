@@ -89,14 +89,14 @@ func (p *program) ownIsEarlier(lineage *throngv1.RevisionLineage) bool {
 func (n *Node) findScenario(core *cluster.Config) error {
 	p, whose := n.program, "the data folder "+n.cfg.DataDir
 	core.Scenario, core.Lineage = p.identity.Scenario, p.identity.Lineage
-	_, err := p.rebuild(core.Scenario, core.Lineage, whose)
+	_, err := p.rebuildOrStandIn(core.Scenario, core.Lineage, whose)
 	if err == nil {
 		return nil
 	}
 	if n.network == nil {
 		if state, unread := readState(n.folder.LogDir()); unread == nil && state.LatestRevision() > ticklog.NumberOf(core.Lineage) {
 			core.Scenario, core.Lineage = state.Scenario, state.Lineage
-			_, err = p.rebuild(core.Scenario, core.Lineage, whose)
+			_, err = p.rebuildOrStandIn(core.Scenario, core.Lineage, whose)
 		}
 		return err
 	}

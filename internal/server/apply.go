@@ -28,7 +28,7 @@ func (o *operator) Apply(ctx context.Context, r *connect.Request[pb.ApplyRequest
 	if err != nil {
 		return nil, err
 	}
-	receipt, err := o.submit(ctx, contract.Submission{Input: input, Key: r.Msg.IdempotencyKey})
+	receipt, err := o.submit(ctx, contract.Submission{Input: input, Key: r.Msg.IdempotencyKey, Schema: w.Schema()})
 	if err != nil {
 		return nil, err
 	}

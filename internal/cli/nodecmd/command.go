@@ -65,7 +65,7 @@ type flags struct {
 	cluster, advertise  string
 	join, origins       []string
 	secretFile          string
-	insecure            bool
+	insecure, migrate   bool
 	tlsCert, tlsKey     string
 	checkpoint, drain   time.Duration
 	logLevel, logFormat string
@@ -131,6 +131,7 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 	set.StringVar(&f.advertise, "advertise", "", "the `HOST[:PORT]` at which other nodes reach --cluster-listen")
 	set.StringSliceVar(&f.join, "join", nil, "gossip addresses or DNS names of the cluster, as `ADDR,...`")
 	set.Var(&f.expect, "expect", "start a new cluster once N nodes are there")
+	set.BoolVar(&f.migrate, "migrate", false, "if this build's schema differs from the running cluster's, join as staged and take the world over")
 	set.DurationVar(&f.drain, "drain-timeout", 25*time.Second, "how long to hand shards over after SIGTERM")
 	set.StringVar(&f.secretFile, "secret-file", "", "turn on authentication and encryption with the secret in `FILE`")
 	set.BoolVar(&f.insecure, "insecure", false, "listen off loopback without a secret")

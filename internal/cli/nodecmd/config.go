@@ -88,7 +88,7 @@ func (f *flags) logger(console *cli.Console) (zerolog.Logger, error) {
 // configure turns the flags into the settings of the node and of its server.
 func (f *flags) configure(known *catalog, log zerolog.Logger) (config node.Config, options server.Options, err error) {
 	config = node.Config{
-		Name: f.name, DataDir: f.dir, BuildID: buildID(), Restore: f.restore,
+		Name: f.name, DataDir: f.dir, BuildID: buildID(), Restore: f.restore, Migrate: f.migrate,
 		ClusterListen: f.cluster, Advertise: f.advertise, Expect: int(f.expect),
 		Workers: int(f.workers), Fast: f.fast, Paused: f.paused, CheckpointEvery: f.checkpoint,
 		Log: log,

@@ -123,10 +123,15 @@ func nodeRows(t *table, s *pb.Status) {
 	t.row("NODE", "STATE", "ROLE", "SHARDS", "ENTITIES", "COST", "BUILD", "API")
 	for _, n := range s.GetNodes() {
 		state, role := "alive", "follower"
-		if !n.Alive {
+		switch {
+		case !n.Alive:
 			state = "dead"
-		} else if n.Draining {
+		case n.Draining:
 			state = "draining"
+		case n.Staged:
+			state = "staged"
+		case n.Outdated:
+			state = "outdated"
 		}
 		if n.Name == s.Leader {
 			role = "leader"

@@ -67,6 +67,8 @@ func (c *checkpointer) due(stopping, sealing bool) bool {
 	s := c.state
 	last := s.Checkpoint()
 	switch {
+	case s.Migration != nil:
+		return !s.Migration.Loading && !c.isFinal()
 	case stopping || c.roster.RunOver():
 		return !sealing && !c.isFinal()
 	case s.CheckpointDue || last == nil:

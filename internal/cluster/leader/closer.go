@@ -35,7 +35,7 @@ func (c *closer) tooFewStay() bool {
 	leaving, staying := false, false
 	for _, p := range c.state.Layout.GetPeers() {
 		if node := c.roster.ByBoot(p.Boot); node != nil {
-			leaving, staying = leaving || node.Leaving, staying || !node.Leaving
+			leaving, staying = leaving || node.Leaving, staying || !node.Leaving && !p.Idle
 		}
 	}
 	return leaving && (!staying || !c.roster.Majority(func(n *membership.Contact) bool { return !n.Leaving }))
@@ -45,7 +45,7 @@ func (c *closer) tooFewStay() bool {
 func (c *closer) close(stopping, sealing bool) *throngv1.LogEntry {
 	s := c.state
 	over := c.roster.RunOver()
-	if !over && !stopping || sealing || s.PendingCheckpoint != nil {
+	if !over && !stopping || sealing || s.PendingCheckpoint != nil || s.Migration != nil {
 		return nil
 	}
 	stuck := c.checkpoints.failedLately() || !over && !c.roster.EveryPeer(func(n *membership.Contact) bool { return len(n.MissingShards) == 0 })

@@ -10,6 +10,7 @@
 //	handover      who leads next
 //	recovery      when a new epoch starts, and with whom
 //	verdict       whether a revision of the scenario takes hold
+//	migrator      when the nodes of another schema take the world over
 //	placer        where shards go
 //	checkpointer  when a checkpoint begins and is complete
 //	closer        when nodes may stop
@@ -40,7 +41,7 @@ type Joiner interface {
 	Scenario() []byte
 	Period() time.Duration
 	SchemaHash() uint64
-	NewSchema() []byte
+	Proposal() *throngv1.RevisionText
 	Check()
 }
 
@@ -120,6 +121,7 @@ type Leader struct {
 	roles        roles
 	handover     handover
 	recovery     recovery
+	migrator     migrator
 	placer       placer
 	checkpointer checkpointer
 	closer       closer
@@ -140,8 +142,9 @@ func New(cfg Config) *Leader {
 	l.placer = placer{view: v, fast: cfg.Fast, period: cfg.Joiner.Period, newcomers: l.members.newcomers}
 	l.recovery = recovery{
 		view: v, since: cfg.Env.Now(), detector: detector{view: v, recoveries: cfg.Recoveries},
-		newcomers: l.members.newcomers, place: l.placer.placeEpoch, newSchema: cfg.Joiner.NewSchema,
+		newcomers: l.members.newcomers, place: l.placer.placeEpoch, migrator: &l.migrator,
 	}
+	l.migrator = migrator{view: v, checkpoints: &l.checkpointer, epoch: l.recovery.epoch, own: cfg.Joiner.Proposal}
 	l.checkpointer = checkpointer{view: v, durable: cfg.Durable, every: cfg.CheckpointEvery, stats: cfg.Runner.Stats(), saver: cfg.Saver}
 	l.closer = closer{view: v, checkpoints: &l.checkpointer, report: cfg.Report, decideSoon: l.DecideSoon, fail: cfg.Fail}
 	return l
@@ -165,7 +168,7 @@ func (l *Leader) TakeInputs(batch *throngv1.SubmissionBatch) { l.sealer.inputs.t
 // Seal proposes the ticks and inputs that are due.
 func (l *Leader) Seal() {
 	if l.cfg.Joiner.World() != nil {
-		l.sealer.seal(l.stopping || l.cfg.Closing())
+		l.sealer.seal(l.stopping || l.cfg.Closing() || l.migrator.stranded())
 	}
 }
 
@@ -207,6 +210,7 @@ func (l *Leader) decide() {
 		l.closer.end,
 		l.verdict,
 		l.checkpointer.finish,
+		l.migrator.advance,
 		func() *throngv1.LogEntry { return l.closer.close(l.stopping, sealing) },
 		l.members.dismiss,
 		func() *throngv1.LogEntry { return l.placer.place(l.stopping) },

@@ -152,7 +152,18 @@ func (ms *members) eligible(node *membership.Contact) bool {
 		return false
 	}
 	// It must have all but caught up with the log, or the world would wait for it.
-	return node == ms.roster.Own() || node.Schema == ms.schemaHash() && node.Epoch == s.Epoch && node.Revision+2 >= s.Revision && node.LogIndex > 0
+	return ms.schemaAdmits(node) && (node == ms.roster.Own() || node.Epoch == s.Epoch && node.Revision+2 >= s.Revision && node.LogIndex > 0)
+}
+
+// schemaAdmits reports whether a process has the world's schema, or may join with another.
+func (ms *members) schemaAdmits(node *membership.Contact) bool {
+	if len(ms.state.Schema) == 0 {
+		return node == ms.roster.Own() || node.Schema == ms.schemaHash()
+	}
+	if staging := ms.roster.Staging(node); staging != nil {
+		return (staging.Stays || !ms.roster.WorldRuns()) && ms.roster.WithoutStaging() == nil
+	}
+	return ms.fitsNow(node.Peer)
 }
 
 // newcomers returns the eligible processes that hear, and are heard by, some peers and each other.
@@ -167,7 +178,7 @@ func (ms *members) newcomers(peers []*throngv1.ClusterPeer) (found []*throngv1.C
 				other == nil || !slices.Contains(other.Hears, node.Boot()) || !slices.Contains(node.Hears, p.Boot)
 		}
 		if !slices.ContainsFunc(peers, clashes) && !slices.ContainsFunc(found, clashes) {
-			found = append(found, node.Peer)
+			found = append(found, ticklog.WithIdle(node.Peer, node.Staging != nil))
 		}
 	}
 	return found

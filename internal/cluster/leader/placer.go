@@ -57,7 +57,7 @@ func (pl *placer) placeEpoch(peers []*throngv1.ClusterPeer) *throngv1.ClusterLay
 // place makes the next change of placement, once the last is complete: peers come and go, and a few shards move.
 func (pl *placer) place(stopping bool) *throngv1.LogEntry {
 	s := pl.state
-	if stopping || s.PendingRevision != nil || pl.roster.RunOver() || !pl.roster.Settled() {
+	if stopping || s.PendingRevision != nil || s.Migration != nil || pl.roster.RunOver() || !pl.roster.Settled() {
 		return nil
 	}
 	// Nodes that are stopped together do not hear of it at the same instant, and should not trade shards meanwhile.
@@ -67,17 +67,22 @@ func (pl *placer) place(stopping bool) *throngv1.LogEntry {
 		return nil
 	}
 	peers := slices.DeleteFunc(slices.Clone(s.Layout.Peers), pl.mayLeave)
+	// A peer that had no part in a migration may have the new schema all the same.
+	fitted := slices.ContainsFunc(peers, func(p *throngv1.ClusterPeer) bool { return p.Idle && pl.fitsNow(p) })
+	if fitted {
+		peers = markIdle(peers, func(p *throngv1.ClusterPeer) bool { return p.Idle && !pl.fitsNow(p) })
+	}
 	newcomers := pl.newcomers(peers)
 	peers = append(peers, newcomers...)
 	slices.SortFunc(peers, func(a, b *throngv1.ClusterPeer) int { return cmp.Compare(a.Name, b.Name) })
 	owners, targets := pl.ownersAmong(peers), pl.shardTargets(peers)
 
-	e := &throngv1.LogPlace{Unbalanced: pl.regained(peers) || s.Unbalanced || len(newcomers) > 0 || pl.skewed(owners, targets)}
+	e := &throngv1.LogPlace{Unbalanced: pl.regained(peers) || s.Unbalanced || fitted || len(newcomers) > 0 || pl.skewed(owners, targets)}
 	moved, more := pl.moveSome(owners, pl.goal(peers, owners, targets, e.Unbalanced))
 	if !more {
 		e.Unbalanced, pl.plan = false, nil
 	}
-	if moved > 0 || len(newcomers) > 0 || len(peers) != len(s.Layout.Peers) {
+	if moved > 0 || fitted || len(newcomers) > 0 || len(peers) != len(s.Layout.Peers) {
 		e.Layout = newPlacement(peers, owners)
 		pl.lastMove = pl.env.Now()
 		pl.logger.Info().Int("moves", moved).Strs("nodes", ticklog.Names(peers)).Msg("changing the placement")
@@ -101,7 +106,7 @@ func (pl *placer) goal(peers []*throngv1.ClusterPeer, owners, targets []int, bal
 	goal := slices.Clone(owners)
 	pinned := make([]bool, len(goal))
 	for shard, node := range s.Pins {
-		if i := indexOf(peers, node); slices.Contains(pl.chooseTargets(peers), i) {
+		if i := indexOf(peers, node); slices.Contains(pl.holders(peers), i) {
 			goal[shard], pinned[shard] = i, true
 		}
 	}
@@ -217,15 +222,25 @@ func (pl *placer) regained(peers []*throngv1.ClusterPeer) (found bool) {
 // shardTargets picks the peers that should hold shards. A slow one gets none while another can take them.
 func (pl *placer) shardTargets(peers []*throngv1.ClusterPeer) []int {
 	quick := indexes(peers, func(p *throngv1.ClusterPeer) bool {
-		return pl.roster.Staying(p) && !pl.roster.ByBoot(p.Boot).IsSlow(membership.SlowNode)
+		return !p.Idle && pl.roster.Staying(p) && !pl.roster.ByBoot(p.Boot).IsSlow(membership.SlowNode)
 	})
 	if len(quick) > 0 {
 		return quick
 	}
-	return pl.chooseTargets(peers)
+	return pl.holders(peers)
 }
 
-// chooseTargets picks the peers that may hold shards and copies: those that stay or, failing that, whoever can.
+// holders picks the peers that may hold shards.
+func (pl *placer) holders(peers []*throngv1.ClusterPeer) []int {
+	able := slices.DeleteFunc(slices.Clone(peers), (*throngv1.ClusterPeer).GetIdle)
+	targets := pl.chooseTargets(able)
+	for i, target := range targets {
+		targets[i] = slices.Index(peers, able[target])
+	}
+	return targets
+}
+
+// chooseTargets picks the peers that may hold copies: those that stay or, failing that, whoever can.
 func (v *view) chooseTargets(peers []*throngv1.ClusterPeer) []int {
 	for _, fit := range []func(*throngv1.ClusterPeer) bool{
 		v.roster.Staying,

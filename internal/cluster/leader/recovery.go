@@ -19,7 +19,7 @@ type recovery struct {
 	view
 	newcomers func(peers []*throngv1.ClusterPeer) []*throngv1.ClusterPeer
 	place     func(peers []*throngv1.ClusterPeer) *throngv1.ClusterLayout
-	newSchema func() []byte
+	migrator  *migrator
 
 	detector detector
 	// since is when this node began to lead.
@@ -41,10 +41,14 @@ func (r *recovery) recover() *throngv1.LogEntry {
 	survivors = slices.DeleteFunc(survivors, func(p *throngv1.ClusterPeer) bool { return p.Boot == evicted })
 	e.Halt, e.Rewrites = r.reportedHalt()
 	needed := len(survivors) < len(s.Layout.Peers) || broken || e.Halt != nil
+	if !needed && r.migrator.failed() {
+		needed, e.Orderly = true, true
+	}
 	missing := slices.ContainsFunc(survivors, func(p *throngv1.ClusterPeer) bool {
 		return r.roster.Current(p) != nil && len(r.roster.Current(p).MissingShards) > 0
 	})
 	if !needed && !missing {
+		r.migrator.strandedAt = time.Time{}
 		return nil
 	}
 	// Wait until each peer is known to be alive or dead, so that one recovery does for all.
@@ -68,12 +72,16 @@ func (r *recovery) recover() *throngv1.LogEntry {
 		e.Base = fallback
 		r.logger.Warn().Uint64("tick", fallback.GetTick()).Msg("the latest checkpoint is incomplete; going back to the one before")
 	}
+	peers := r.migrator.staff(e, slices.Concat(survivors, newcomers))
+	if peers == nil {
+		return nil
+	}
 	for _, p := range s.Layout.Peers {
 		if !slices.Contains(survivors, p) && len(survivors) > 0 {
 			r.logger.Warn().Str("peer", p.Name).Bool("link", p.Boot == evicted).Msg("evicting a node")
 		}
 	}
-	return r.epoch(e, slices.Concat(survivors, newcomers))
+	return r.epoch(e, peers)
 }
 
 // start begins the world once the nodes that it expects are there and vote.
@@ -88,13 +96,13 @@ func (r *recovery) start() *throngv1.LogEntry {
 	if expect := max(1, int(r.state.Expect)); len(peers) < expect || voters < min(expect, membership.MaxVoters) {
 		return nil
 	}
-	return r.epoch(&throngv1.LogEpoch{Base: r.state.Checkpoint()}, peers)
+	return r.epoch(&throngv1.LogEpoch{Base: r.state.Checkpoint(), Schema: r.migrator.own().Schema}, peers)
 }
 
 // epoch completes the entry for a new epoch.
 func (r *recovery) epoch(e *throngv1.LogEpoch, peers []*throngv1.ClusterPeer) *throngv1.LogEntry {
 	slices.SortFunc(peers, func(a, b *throngv1.ClusterPeer) int { return cmp.Compare(a.Name, b.Name) })
-	e.Layout, e.Schema, e.Published = r.place(peers), r.newSchema(), r.published()
+	e.Layout, e.Published = r.place(peers), r.published()
 	r.detector.broken = nil
 	return &throngv1.LogEntry{Kind: &throngv1.LogEntry_Epoch{Epoch: e}}
 }

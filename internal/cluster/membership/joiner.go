@@ -1,16 +1,13 @@
 package membership
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/cluster/env"
@@ -22,6 +19,7 @@ import (
 // Builder makes worlds. Its methods may block, and are called from jobs only.
 type Builder interface {
 	// Build makes a world of a scenario, or of the node's own for nil. It fails if the user asked for one that the world has never had.
+	// The program may be a *StandIn.
 	Build(scenario []byte, lineage *throngv1.RevisionLineage) (contract.Program, error)
 	// Join records for good that the node belongs to a cluster, and returns the host for its world.
 	Join(clusterID string, w contract.Program) (contract.Host, error)
@@ -35,6 +33,7 @@ type JoinerConfig struct {
 	FolderScenario []byte
 	// These are the user's settings of the same names.
 	HasScenario bool
+	Migrate     bool
 	Expect      int
 	Backup      *throngv1.BackupHeader
 	StopAfter   *uint64
@@ -79,6 +78,12 @@ type Joiner struct {
 	schemaHash uint64
 	compared   []byte
 	schemaDiff []string
+	// fingerprint is that of this build's schema, while it differs.
+	fingerprint uint64
+	// wasPeer lets a node stay when the world is migrated away from it.
+	wasPeer bool
+	// standIn is set while the world is not that of the revision.
+	standIn *StandIn
 }
 
 // World returns the node's world or, before it has joined, the one on offer, if any.
@@ -95,6 +100,7 @@ func (j *Joiner) Revise(number uint64, world contract.Program) {
 		return
 	}
 	j.revision, j.world, j.scenario, j.schemaJSON, j.schemaHash = number, world, j.State.Scenario, schema, 0
+	j.standIn = nil
 	j.Check()
 }
 
@@ -108,14 +114,6 @@ func (j *Joiner) Period() time.Duration {
 
 // SchemaHash is equal on nodes that can run together, and zero unless this one has joined and has the log's revision.
 func (j *Joiner) SchemaHash() uint64 { return j.schemaHash }
-
-// NewSchema returns this build's schema if the log has none or another, and otherwise nil.
-func (j *Joiner) NewSchema() []byte {
-	if len(j.State.Schema) == 0 || len(j.schemaDiff) > 0 {
-		return j.schemaJSON
-	}
-	return nil
-}
 
 // Dismissed reports whether this process has been removed from the cluster.
 func (j *Joiner) Dismissed() bool { return j.dismissed }
@@ -134,6 +132,7 @@ func (j *Joiner) Hear(h *throngv1.NodeHeartbeat) {
 // Describe fills in the joiner's part of a heartbeat.
 func (j *Joiner) Describe(h *throngv1.NodeHeartbeat) {
 	h.HasLog, h.Rank, h.Pledge, h.Schema = j.founded || len(j.Roster.Log().Servers) > 0, j.rank(), j.pledge, j.schemaHash
+	h.Staging = j.staging()
 }
 
 // Advance takes the next step toward a cluster. What the folder or the log says comes before any campaign.
@@ -162,14 +161,18 @@ func (j *Joiner) Advance() {
 // adopt builds a world and, given a cluster's ID, joins that cluster for good.
 func (j *Joiner) adopt(clusterID string, scenario []byte, lineage *throngv1.RevisionLineage, then func()) {
 	var (
-		world  contract.Program
-		host   contract.Host
-		schema []byte
-		err    error
+		world   contract.Program
+		host    contract.Host
+		schema  []byte
+		standIn *StandIn
+		err     error
 	)
 	j.building = true
 	j.Env.Background(func() {
 		if world, err = j.Builder.Build(scenario, lineage); err == nil {
+			if standIn, _ = world.(*StandIn); standIn != nil {
+				world = standIn.Program
+			}
 			schema, err = json.Marshal(world.Schema())
 		}
 		if err == nil && scenario == nil {
@@ -185,6 +188,7 @@ func (j *Joiner) adopt(clusterID string, scenario []byte, lineage *throngv1.Revi
 			return
 		}
 		j.world, j.revision, j.scenario, j.schemaJSON = world, ticklog.NumberOf(lineage), scenario, schema
+		j.standIn = standIn
 		j.Roster.clusterID, j.Roster.loads = clusterID, make([]ShardLoad, world.Shards())
 		if host != nil {
 			j.Joined(j.revision, world, host)
@@ -279,8 +283,8 @@ func (j *Joiner) ReceiveOffer(from uint64, o *throngv1.ClusterOffer) {
 	case o.ClusterId != "":
 		// Only a node that passes every check writes the cluster's ID into its folder.
 		j.adopt("", o.Scenario, o.Lineage, func() {
-			if diff := j.differences(o.Schema); len(diff) > 0 {
-				j.Fail(schemaError(diff))
+			if err := j.refusal(j.differences(o.Schema)); err != nil {
+				j.Fail(err)
 				return
 			}
 			j.adopt(o.ClusterId, o.Scenario, o.Lineage, nil)
@@ -293,43 +297,17 @@ func (j *Joiner) ReceiveOffer(from uint64, o *throngv1.ClusterOffer) {
 // Check stops a node that cannot take part in the world that the log describes.
 func (j *Joiner) Check() {
 	s := j.State
-	if j.revision != s.LatestRevision() {
-		j.schemaHash, j.schemaDiff = 0, nil // The schemas of two revisions may rightly differ.
-	} else if j.schemaHash == 0 || !bytes.Equal(j.compared, s.Schema) {
-		j.compared, j.schemaDiff = s.Schema, j.differences(s.Schema)
-		// Builds that fit the log's schema all report its hash, though their own may differ in harmless ways.
-		j.schemaHash = xxhash.Sum64(s.Schema)
-		if len(s.Schema) == 0 || len(j.schemaDiff) > 0 {
-			j.schemaHash = xxhash.Sum64(j.schemaJSON)
-		}
-	}
-	switch stop := j.StopAfter; {
+	j.Compare()
+	switch stop, misfit := j.StopAfter, j.misfit(); {
 	case s.ClusterId != "" && s.ClusterId != j.Roster.ClusterID():
 		j.Fail(fmt.Errorf("the data folder belongs to cluster %s, but its log to cluster %s", j.Roster.ClusterID(), s.ClusterId))
-	case len(j.schemaDiff) > 0 && j.Roster.WorldRuns():
-		j.Fail(schemaError(j.schemaDiff))
+	case misfit != nil:
+		j.Fail(misfit)
 	case stop != nil && !j.Running() && *stop < s.Head() && j.Roster.Log().Leader != "" && j.CaughtUp():
 		j.Fail(fmt.Errorf("cannot stop after tick %d: the world is already at tick %d", *stop, s.Head()))
 	case slices.Contains(s.Dismissed, j.Roster.Boot()):
 		j.dismiss()
 	}
-}
-
-// differences lists how this build's schema differs from a stored one.
-func (j *Joiner) differences(stored []byte) []string {
-	if len(stored) == 0 {
-		return nil
-	}
-	var old contract.Schema
-	if err := json.Unmarshal(stored, &old); err != nil {
-		return []string{"the cluster's schema cannot be read: " + err.Error()}
-	}
-	return j.world.Schema().Diff(&old)
-}
-
-func schemaError(diff []string) error {
-	return fmt.Errorf("this build's schema differs from the running cluster's: %s; to migrate, stop all nodes and then start the new build",
-		strings.Join(diff, "; "))
 }
 
 // dismiss leaves the process up, because whatever supervises it would start it again, and it would rejoin.

@@ -192,11 +192,11 @@ func (r *Roster) Safe() bool {
 	return !r.durable || nodes > 0 && fewest >= min(2, nodes)
 }
 
-// WorldRuns reports whether any peer of the current placement lives.
+// WorldRuns reports whether any peer lives that can hold shards.
 func (r *Roster) WorldRuns() bool {
 	return slices.ContainsFunc(r.state.Layout.GetPeers(), func(p *throngv1.ClusterPeer) bool {
 		node := r.byBoot[p.Boot]
-		return r.Live(node) && !node.Closed
+		return !p.Idle && r.Live(node) && !node.Closed
 	})
 }
 

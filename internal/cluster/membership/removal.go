@@ -13,7 +13,7 @@ import (
 func (r *Roster) CheckDrain(name string, up func(*Contact) bool) error {
 	var down []string
 	for _, p := range r.state.Layout.GetPeers() {
-		if p.Name == name || r.state.Draining(p) {
+		if p.Name == name || p.Idle || r.state.Draining(p) {
 			continue
 		}
 		if node := r.byBoot[p.Boot]; node != nil && up(node) && !node.Leaving {

@@ -66,9 +66,12 @@ type build struct {
 	waiting []func()
 }
 
-// Start takes the program with which the node has joined.
+// Start takes the program with which the node has joined, or nil if it could not build that revision.
 func (p *Programs) Start(number uint64, program contract.Program) {
-	p.latest, p.byNumber, p.byDraft = number, map[uint64]*build{number: {done: true, program: program}}, map[uint64]*build{}
+	p.latest, p.byNumber, p.byDraft = number, map[uint64]*build{}, map[uint64]*build{}
+	if program != nil {
+		p.byNumber[number] = &build{done: true, program: program}
+	}
 }
 
 // Advance follows the state.

@@ -65,6 +65,7 @@ func (r *Runner) retryLoad() {
 		return
 	}
 	r.loading = nil
+	var failure error
 	r.compute(func() error {
 		for _, shard := range l.shards {
 			state, err := checkpoint.Decode(base, shard, l.files[shard])
@@ -73,13 +74,21 @@ func (r *Runner) retryLoad() {
 			}
 			if err != nil {
 				// Without %w: a panic in a migration stops the node rather than halting the world.
-				return fmt.Errorf("cannot load shard %d from the checkpoint of tick %d: %s", shard, base.Tick, err.Error())
+				failure = fmt.Errorf("cannot load shard %d from the checkpoint of tick %d: %s", shard, base.Tick, err.Error())
+				break
 			}
 			l.files[shard] = nil
 		}
 		return nil
 	}, func() {
-		r.loaded, r.next, r.offerDue = true, base.Tick+1, true
-		r.Heartbeat()
+		switch {
+		case failure == nil:
+			r.loaded, r.next, r.offerDue = true, base.Tick+1, true
+			r.Heartbeat()
+		case r.State.Migration.GetLoading():
+			r.MigrationFailed(base, failure)
+		default:
+			r.Fail(failure)
+		}
 	})
 }

@@ -55,6 +55,10 @@ type Config struct {
 	Save  func(*throngv1.CheckpointManifest, saving.Copy, error)
 	Fetch func(m *throngv1.CheckpointManifest, shards []int, wanted func() bool, done func([][]byte))
 
+	// Served returns the program in whose terms the node serves. MigrationFailed takes the error of a migration's load.
+	Served          func(own contract.Program) contract.Program
+	MigrationFailed func(*throngv1.CheckpointManifest, error)
+
 	Heartbeat func()
 	Fail      func(error)
 	Stopped   func() bool
@@ -177,6 +181,8 @@ func (r *Runner) Advance() {
 		r.retryLoad()
 	case r.halt != nil || r.self < 0:
 		// It waits for the leader's new epoch, or for the others to take its last shards.
+	case s.Migration.GetLoading():
+		// Nobody may see the migrated shards while the world can still go back.
 	case r.revisionDue():
 		r.replayRevision()
 	case r.offerDue && r.loaded:

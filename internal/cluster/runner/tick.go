@@ -13,7 +13,7 @@ import (
 func (r *Runner) begin() {
 	tick := contract.Tick{
 		Number: r.next, Inputs: r.State.Inputs(r.next), Peers: len(r.peerNames), Self: r.self, Owners: r.owners,
-		Replay: r.published != nil && r.next <= *r.published, Disabled: r.State.Disabled(r.next),
+		Replay: r.published != nil && r.next <= *r.published, Disabled: r.State.Disabled(r.next), Idle: r.placement.Peers[r.self].Idle,
 	}
 	r.began, r.rewrites = r.Env.Now(), false
 	var out [][]byte
@@ -115,7 +115,7 @@ func (r *Runner) offer() {
 
 func (r *Runner) boundary() contract.Boundary {
 	return contract.Boundary{
-		Tick: r.Tick(), Epoch: r.epoch, History: r.history, Revision: r.revision, Program: r.world,
+		Tick: r.Tick(), Epoch: r.epoch, History: r.history, Revision: r.revision, Program: r.Served(r.world),
 		Owners: r.ownerNames, Nodes: r.peerNames, Reloaded: r.reloaded, Visit: r.host.Visit,
 	}
 }
@@ -148,17 +148,18 @@ func (r *Runner) series(tick uint64) {
 		r.gather(key, ticklog.Boots(r.placement), func(parts [][]byte) {
 			if r.lastSeries == nil || tick > *r.lastSeries {
 				r.lastSeries = &tick
-				r.compute(func() error { return r.emit(tick, parts) }, nil)
+				served := r.Served(r.world)
+				r.compute(func() error { return r.emit(served, tick, parts) }, nil)
 			}
 		})
 	})
 }
 
-func (r *Runner) emit(tick uint64, parts [][]byte) error {
+func (r *Runner) emit(served contract.Program, tick uint64, parts [][]byte) error {
 	var report contract.Report
 	summaries, err := JoinSummaries(parts)
 	if err == nil {
-		report, err = r.world.Report(tick, summaries.Summaries)
+		report, err = served.Report(tick, summaries.Summaries)
 	}
 	if err != nil {
 		return err

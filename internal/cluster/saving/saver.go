@@ -146,7 +146,7 @@ func (sv *Saver) writePiece(s *job) {
 			return
 		}
 		s.resume = now
-		if !sv.Fast && !sv.State.Stalled(sv.State.Sealed+1) && !sv.Roster.Own().Leaving {
+		if !sv.Fast && !sv.State.Stalled(sv.State.Sealed+1) && sv.State.Migration == nil && !sv.Roster.Own().Leaving {
 			s.resume = now.Add(min(2*now.Sub(began), membership.LiveFor/4))
 		}
 	})

@@ -124,6 +124,8 @@ func (s *State) move(m *throngv1.LogMove) error {
 		return fmt.Errorf("node %s is being removed", m.Node)
 	case s.Peer(m.Node) == nil:
 		return fmt.Errorf("node %s is not running", m.Node)
+	case s.Peer(m.Node).Idle:
+		return fmt.Errorf("node %s has another schema than the world, so it cannot hold shards", m.Node)
 	}
 	member.Drained = 0
 	if s.Pins == nil {
@@ -138,7 +140,7 @@ func (s *State) drain(name string, remove bool) error {
 	if member == nil {
 		return s.unknownNode(name)
 	}
-	if !slices.ContainsFunc(s.Layout.Peers, func(p *throngv1.ClusterPeer) bool { return p.Name != name && !s.Draining(p) }) {
+	if !slices.ContainsFunc(s.Layout.Peers, func(p *throngv1.ClusterPeer) bool { return p.Name != name && !p.Idle && !s.Draining(p) }) {
 		return fmt.Errorf("no other node can take the shards of %s", name)
 	}
 	member.Drained = s.Peer(name).GetBoot()

@@ -26,7 +26,7 @@ func (s *State) decide(e *throngv1.LogEntry) {
 		s.Members = slices.DeleteFunc(s.Members, func(m *throngv1.LogMember) bool { return m.Id == kind.Dismiss.Id })
 		s.Dismissed = pushBounded(s.Dismissed, kind.Dismiss.Boot, maxDismissed)
 	case *throngv1.LogEntry_Epoch:
-		orderly := s.followsCleanStop(kind.Epoch)
+		orderly := kind.Epoch.Orderly || s.followsCleanStop(kind.Epoch)
 		if s.Epoch > 0 && !orderly {
 			s.Recoveries++
 		}
@@ -46,6 +46,10 @@ func (s *State) decide(e *throngv1.LogEntry) {
 		s.Closing = kind.Closing
 	case *throngv1.LogEntry_Verdict:
 		s.judgeRevision(kind.Verdict)
+	case *throngv1.LogEntry_BeginMigration:
+		s.beginMigration(kind.BeginMigration)
+	case *throngv1.LogEntry_FinishMigration:
+		s.finishMigration(kind.FinishMigration)
 	}
 }
 
@@ -61,6 +65,7 @@ func (s *State) found(e *throngv1.LogFound) {
 	s.LastOperation, s.TrimmedTick = b.Checkpoint.Id, b.Checkpoint.Tick
 	s.Runs, s.Switches = slices.Clone(b.Runs), slices.Clone(b.Switches)
 	s.inputBytes = s.InputBytesAfter(0)
+	s.restorePackings(b)
 }
 
 // admit adds a member. One that had the name under another ID has lost its folder, and one
@@ -85,16 +90,14 @@ func (s *State) beginEpoch(e *throngv1.LogEpoch) {
 		s.StepTo = 0
 		s.Checkpoints = slices.DeleteFunc(s.Checkpoints, func(m *throngv1.CheckpointManifest) bool { return m.Tick >= e.Halt.Tick })
 	}
-	if len(e.Schema) > 0 {
-		s.Schema = e.Schema
-	}
+	s.migrateInEpoch(e)
 	s.Unbalanced = s.Epoch > 0 && (s.Unbalanced || s.hasNewcomer(e.Layout))
 	s.setPlacement(e.Layout)
-	s.Start = &throngv1.LogEpoch{Layout: e.Layout, Base: e.Base, Sealed: s.Sealed}
+	s.Start = &throngv1.LogEpoch{Layout: e.Layout, Base: e.Base, Sealed: s.Sealed, LoadsMigration: e.LoadsMigration}
 	if e.Published != nil {
 		s.Start.Published = proto.Uint64(min(*e.Published, s.Head()))
 	}
-	if s.Epoch > 0 && (e.Rewrites || e.GetPublished() > s.Head() || s.replaysUnderOtherCode(e.Base)) {
+	if s.Epoch > 0 && (e.Rewrites || e.GetPublished() > s.Head() || s.replaysUnderOtherCode(e.Base) || e.Base.GetTick() < s.MigratedAt) {
 		s.History++
 	}
 	s.Epoch++
@@ -124,7 +127,7 @@ func (s *State) hasNewcomer(l *throngv1.ClusterLayout) bool {
 // setPlacement also notes which builds hold shards from here on, for replaysUnderOtherCode.
 func (s *State) setPlacement(l *throngv1.ClusterLayout) {
 	s.Layout = l
-	maps.DeleteFunc(s.Pins, func(_ uint32, node string) bool { return s.Peer(node) == nil })
+	maps.DeleteFunc(s.Pins, func(_ uint32, node string) bool { return s.Peer(node) == nil || s.Peer(node).Idle })
 
 	for _, b := range s.Builds {
 		if b.Until == nil {
@@ -191,12 +194,12 @@ func (s *State) finishCheckpoint(e *throngv1.LogCheckpointResult) {
 }
 
 // end takes back the ticks that were sealed beyond the last. Operations that were put after
-// one of those can never happen, so a new epoch drops them.
+// one of those can never happen, so a new epoch drops them. So it does the next tick of an idle peer, which cannot tell the end.
 func (s *State) end(tick uint64) {
 	s.Ended, s.Sealed = true, tick
 	s.Runs = s.Runs[:len(s.Runs)-len(s.RunsAfter(tick))]
 	s.inputBytes = s.InputBytesAfter(0)
-	if n := len(s.Operations); n > 0 && s.Operations[n-1].Tick > tick {
+	if n := len(s.Operations); n > 0 && s.Operations[n-1].Tick > tick || HasIdle(s.Layout) {
 		s.beginEpoch(&throngv1.LogEpoch{Layout: s.Layout, Base: s.Checkpoint(), Published: &tick})
 	}
 }

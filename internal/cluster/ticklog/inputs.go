@@ -65,6 +65,10 @@ func (s *State) accept(batch *throngv1.SubmissionBatch, watched bool, fates []Fa
 		origin.Inputs = number
 		fate, repeat := s.findRepeat(sub)
 		if !repeat {
+			if packing := s.stale(sub.Packing); packing != run.Packing {
+				s.addRun(run)
+				run = &throngv1.InputRun{Tick: run.Tick, Origin: run.Origin, First: run.First + uint32(len(run.Inputs)), Packing: packing}
+			}
 			fate = Fate{Tick: run.Tick, Index: run.First + uint32(len(run.Inputs))}
 			run.Inputs = append(run.Inputs, sub.Input)
 			run.Numbers = append(run.Numbers, number)
@@ -76,11 +80,15 @@ func (s *State) accept(batch *throngv1.SubmissionBatch, watched bool, fates []Fa
 			fates = append(fates, fate)
 		}
 	}
+	s.addRun(run)
+	return fates
+}
+
+func (s *State) addRun(run *throngv1.InputRun) {
 	if len(run.Inputs) > 0 {
 		s.Runs = append(s.Runs, run)
 		s.inputBytes += run.Bytes
 	}
-	return fates
 }
 
 // Size is what an input counts toward the limits in bytes: its encoding, and the memory around it.
@@ -179,7 +187,7 @@ func (s *State) Inputs(tick uint64) (inputs []*throngv1.Input) {
 		if run.Tick != tick {
 			break
 		}
-		inputs = append(inputs, run.Inputs...)
+		inputs = s.appendInputs(inputs, run)
 	}
 	return inputs
 }

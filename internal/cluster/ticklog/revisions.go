@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -100,6 +101,9 @@ func (s *State) CheckBase(base uint64) error {
 		return fmt.Errorf("the change was made on revision %d, and the world has revision %d; look at what has changed, and apply it again", base, latest)
 	case s.PendingRevision != nil:
 		return fmt.Errorf("another change of revision %d is taking hold; look at what it changes, and apply this one again", base)
+	case HasIdle(s.Layout):
+		idle := slices.DeleteFunc(slices.Clone(s.Layout.Peers), func(p *throngv1.ClusterPeer) bool { return !p.Idle })
+		return fmt.Errorf("the build on %s has another schema than the world; finish or undo that rollout first", strings.Join(Names(idle), ", "))
 	case s.Ended:
 		return errors.New("the simulation has ended the run")
 	case s.RevisionAfter(s.Head()) != latest:
@@ -152,7 +156,8 @@ func (s *State) judgeRevision(e *throngv1.RevisionVerdict) {
 	}
 	verdict.Number = s.LatestRevision() + 1
 	s.Lineage = &throngv1.RevisionLineage{Number: verdict.Number, Digests: WithDigest(s.Lineage.GetDigests(), pending.Text.BaseDigest)}
-	s.Scenario, s.Schema, s.CheckpointDue = pending.Text.Scenario, pending.Text.Schema, true
+	s.Scenario, s.CheckpointDue = pending.Text.Scenario, true
+	s.setSchema(pending.Text.Schema)
 }
 
 // WithDigest returns a new list of digests that ends in one.
@@ -185,7 +190,7 @@ func aboutRevisions(c *throngv1.LogCommand) bool {
 
 // VersionOf returns the lowest version that has all that an entry uses.
 func VersionOf(e *throngv1.LogEntry) uint32 {
-	if aboutRevisions(e.GetCommand()) || e.GetVerdict() != nil || e.GetFound().GetBackup().GetLineage() != nil {
+	if aboutRevisions(e.GetCommand()) || e.GetVerdict() != nil || e.GetFound().GetBackup().GetLineage() != nil || usesMigration(e) {
 		return 2
 	}
 	return 1

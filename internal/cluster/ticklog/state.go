@@ -42,6 +42,7 @@ type State struct {
 
 	repeats    map[repeatKey]*throngv1.LogRepeat
 	inputBytes uint64
+	known      *schemaFacts
 }
 
 // New returns the state before the first entry.
@@ -121,7 +122,7 @@ func (s *State) Head() uint64 {
 // Sealable returns how far toward a tick the log may be sealed now.
 func (s *State) Sealable(tick uint64) uint64 {
 	switch {
-	case s.Epoch == 0 || s.Halt != nil || s.Ended:
+	case s.Epoch == 0 || s.Halt != nil || s.Ended || s.Migration != nil:
 		return s.Sealed
 	case s.Paused:
 		tick = min(tick, s.StepTo)

@@ -227,6 +227,8 @@ type ClusterMessage struct {
 	//	*ClusterMessage_Command
 	//	*ClusterMessage_Committed
 	//	*ClusterMessage_Offer
+	//	*ClusterMessage_WantSchema
+	//	*ClusterMessage_Schema
 	Kind          isClusterMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -332,6 +334,24 @@ func (x *ClusterMessage) GetOffer() *ClusterOffer {
 	return nil
 }
 
+func (x *ClusterMessage) GetWantSchema() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*ClusterMessage_WantSchema); ok {
+			return x.WantSchema
+		}
+	}
+	return false
+}
+
+func (x *ClusterMessage) GetSchema() *RevisionText {
+	if x != nil {
+		if x, ok := x.Kind.(*ClusterMessage_Schema); ok {
+			return x.Schema
+		}
+	}
+	return nil
+}
+
 type isClusterMessage_Kind interface {
 	isClusterMessage_Kind()
 }
@@ -366,6 +386,15 @@ type ClusterMessage_Offer struct {
 	Offer *ClusterOffer `protobuf:"bytes,7,opt,name=offer,proto3,oneof"`
 }
 
+type ClusterMessage_WantSchema struct {
+	// The leader asks for the schema of a node's build, and gets it. The scenario is set only by a node that would revise it.
+	WantSchema bool `protobuf:"varint,60,opt,name=want_schema,json=wantSchema,proto3,oneof"`
+}
+
+type ClusterMessage_Schema struct {
+	Schema *RevisionText `protobuf:"bytes,61,opt,name=schema,proto3,oneof"`
+}
+
 func (*ClusterMessage_Heartbeat) isClusterMessage_Kind() {}
 
 func (*ClusterMessage_Part) isClusterMessage_Kind() {}
@@ -379,6 +408,10 @@ func (*ClusterMessage_Command) isClusterMessage_Kind() {}
 func (*ClusterMessage_Committed) isClusterMessage_Kind() {}
 
 func (*ClusterMessage_Offer) isClusterMessage_Kind() {}
+
+func (*ClusterMessage_WantSchema) isClusterMessage_Kind() {}
+
+func (*ClusterMessage_Schema) isClusterMessage_Kind() {}
 
 // ParcelKey numbers a parcel: a batch of the exchange, an answer, or a checkpoint file.
 type ParcelKey struct {
@@ -786,8 +819,10 @@ type NodeHeartbeat struct {
 	// The highest version of entries that it reads. Zero stands for 1.
 	LogVersion uint32 `protobuf:"varint,50,opt,name=log_version,json=logVersion,proto3" json:"log_version,omitempty"`
 	// Its part in the pending revision, and the operations whose trials it has yet to answer or has just answered.
-	Migration     *MigrationResult `protobuf:"bytes,51,opt,name=migration,proto3" json:"migration,omitempty"`
-	Trials        []uint64         `protobuf:"varint,52,rep,packed,name=trials,proto3" json:"trials,omitempty"`
+	Migration *MigrationResult `protobuf:"bytes,51,opt,name=migration,proto3" json:"migration,omitempty"`
+	Trials    []uint64         `protobuf:"varint,52,rep,packed,name=trials,proto3" json:"trials,omitempty"`
+	// Set while its build's schema differs from the log's.
+	Staging       *NodeStaging `protobuf:"bytes,60,opt,name=staging,proto3" json:"staging,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1102,6 +1137,110 @@ func (x *NodeHeartbeat) GetTrials() []uint64 {
 	return nil
 }
 
+func (x *NodeHeartbeat) GetStaging() *NodeStaging {
+	if x != nil {
+		return x.Staging
+	}
+	return nil
+}
+
+// NodeStaging describes a node whose build has another schema than the world.
+type NodeStaging struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The hash of the log's schema that it has compared with, and the fingerprint of its own.
+	Against     uint64 `protobuf:"fixed64,1,opt,name=against,proto3" json:"against,omitempty"`
+	Fingerprint uint64 `protobuf:"fixed64,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// Whether it stays while others run the world, and whether it wants to take the world over.
+	Stays   bool `protobuf:"varint,3,opt,name=stays,proto3" json:"stays,omitempty"`
+	Migrate bool `protobuf:"varint,4,opt,name=migrate,proto3" json:"migrate,omitempty"`
+	// Whether it has migrated a checkpoint for a trial, or else why it could not.
+	Tried bool   `protobuf:"varint,5,opt,name=tried,proto3" json:"tried,omitempty"`
+	Error string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	// Set if it cannot build the world's scenario, and would put its own in the place of that.
+	Revises       bool `protobuf:"varint,7,opt,name=revises,proto3" json:"revises,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeStaging) Reset() {
+	*x = NodeStaging{}
+	mi := &file_throng_v1_cluster_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeStaging) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeStaging) ProtoMessage() {}
+
+func (x *NodeStaging) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_cluster_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeStaging.ProtoReflect.Descriptor instead.
+func (*NodeStaging) Descriptor() ([]byte, []int) {
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *NodeStaging) GetAgainst() uint64 {
+	if x != nil {
+		return x.Against
+	}
+	return 0
+}
+
+func (x *NodeStaging) GetFingerprint() uint64 {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return 0
+}
+
+func (x *NodeStaging) GetStays() bool {
+	if x != nil {
+		return x.Stays
+	}
+	return false
+}
+
+func (x *NodeStaging) GetMigrate() bool {
+	if x != nil {
+		return x.Migrate
+	}
+	return false
+}
+
+func (x *NodeStaging) GetTried() bool {
+	if x != nil {
+		return x.Tried
+	}
+	return false
+}
+
+func (x *NodeStaging) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *NodeStaging) GetRevises() bool {
+	if x != nil {
+		return x.Revises
+	}
+	return false
+}
+
 // CheckpointProgress is one peer's part in the pending checkpoint.
 type CheckpointProgress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1117,7 +1256,7 @@ type CheckpointProgress struct {
 
 func (x *CheckpointProgress) Reset() {
 	*x = CheckpointProgress{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[9]
+	mi := &file_throng_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1268,7 @@ func (x *CheckpointProgress) String() string {
 func (*CheckpointProgress) ProtoMessage() {}
 
 func (x *CheckpointProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[9]
+	mi := &file_throng_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1281,7 @@ func (x *CheckpointProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointProgress.ProtoReflect.Descriptor instead.
 func (*CheckpointProgress) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CheckpointProgress) GetId() uint64 {
@@ -1191,7 +1330,7 @@ type ShardStates struct {
 
 func (x *ShardStates) Reset() {
 	*x = ShardStates{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[10]
+	mi := &file_throng_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1342,7 @@ func (x *ShardStates) String() string {
 func (*ShardStates) ProtoMessage() {}
 
 func (x *ShardStates) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[10]
+	mi := &file_throng_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1355,7 @@ func (x *ShardStates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardStates.ProtoReflect.Descriptor instead.
 func (*ShardStates) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ShardStates) GetShards() []uint32 {
@@ -1245,7 +1384,7 @@ type ShardSummaries struct {
 
 func (x *ShardSummaries) Reset() {
 	*x = ShardSummaries{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[11]
+	mi := &file_throng_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1257,7 +1396,7 @@ func (x *ShardSummaries) String() string {
 func (*ShardSummaries) ProtoMessage() {}
 
 func (x *ShardSummaries) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[11]
+	mi := &file_throng_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1270,7 +1409,7 @@ func (x *ShardSummaries) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardSummaries.ProtoReflect.Descriptor instead.
 func (*ShardSummaries) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ShardSummaries) GetSummaries() []*ShardSummary {
@@ -1302,7 +1441,7 @@ type GossipMeta struct {
 
 func (x *GossipMeta) Reset() {
 	*x = GossipMeta{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[12]
+	mi := &file_throng_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1453,7 @@ func (x *GossipMeta) String() string {
 func (*GossipMeta) ProtoMessage() {}
 
 func (x *GossipMeta) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[12]
+	mi := &file_throng_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1466,7 @@ func (x *GossipMeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GossipMeta.ProtoReflect.Descriptor instead.
 func (*GossipMeta) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GossipMeta) GetVersion() uint32 {
@@ -1382,7 +1521,7 @@ type TickResults struct {
 
 func (x *TickResults) Reset() {
 	*x = TickResults{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[13]
+	mi := &file_throng_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1394,7 +1533,7 @@ func (x *TickResults) String() string {
 func (*TickResults) ProtoMessage() {}
 
 func (x *TickResults) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[13]
+	mi := &file_throng_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1407,7 +1546,7 @@ func (x *TickResults) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TickResults.ProtoReflect.Descriptor instead.
 func (*TickResults) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TickResults) GetResults() []*InputResult {
@@ -1435,7 +1574,7 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x04R\x04size\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\x81\x03\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xd7\x03\n" +
 	"\x0eClusterMessage\x128\n" +
 	"\theartbeat\x18\x01 \x01(\v2\x18.throng.v1.NodeHeartbeatH\x00R\theartbeat\x12+\n" +
 	"\x04part\x18\x02 \x01(\v2\x15.throng.v1.ParcelPartH\x00R\x04part\x12+\n" +
@@ -1443,7 +1582,10 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x06inputs\x18\x04 \x01(\v2\x1a.throng.v1.SubmissionBatchH\x00R\x06inputs\x121\n" +
 	"\acommand\x18\x05 \x01(\v2\x15.throng.v1.LogCommandH\x00R\acommand\x129\n" +
 	"\tcommitted\x18\x06 \x01(\v2\x19.throng.v1.CommittedEntryH\x00R\tcommitted\x12/\n" +
-	"\x05offer\x18\a \x01(\v2\x17.throng.v1.ClusterOfferH\x00R\x05offerB\x06\n" +
+	"\x05offer\x18\a \x01(\v2\x17.throng.v1.ClusterOfferH\x00R\x05offer\x12!\n" +
+	"\vwant_schema\x18< \x01(\bH\x00R\n" +
+	"wantSchema\x121\n" +
+	"\x06schema\x18= \x01(\v2\x17.throng.v1.RevisionTextH\x00R\x06schemaB\x06\n" +
 	"\x04kind\"]\n" +
 	"\tParcelKey\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x14\n" +
@@ -1472,7 +1614,8 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x06schema\x18\x04 \x01(\fR\x06schema\x12\x18\n" +
 	"\arefusal\x18\x05 \x01(\tR\arefusal\x12\x1c\n" +
 	"\tdismissed\x18\x06 \x01(\bR\tdismissed\x124\n" +
-	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\"\xfe\t\n" +
+	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\"\xb0\n" +
+	"\n" +
 	"\rNodeHeartbeat\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12*\n" +
 	"\x04peer\x18\x02 \x01(\v2\x16.throng.v1.ClusterPeerR\x04peer\x12\x1f\n" +
@@ -1521,10 +1664,19 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\vlog_version\x182 \x01(\rR\n" +
 	"logVersion\x128\n" +
 	"\tmigration\x183 \x01(\v2\x1a.throng.v1.MigrationResultR\tmigration\x12\x16\n" +
-	"\x06trials\x184 \x03(\x04R\x06trialsB\r\n" +
+	"\x06trials\x184 \x03(\x04R\x06trials\x120\n" +
+	"\astaging\x18< \x01(\v2\x16.throng.v1.NodeStagingR\astagingB\r\n" +
 	"\v_stop_afterB\f\n" +
 	"\n" +
-	"_published\"\x82\x01\n" +
+	"_published\"\xbf\x01\n" +
+	"\vNodeStaging\x12\x18\n" +
+	"\aagainst\x18\x01 \x01(\x06R\aagainst\x12 \n" +
+	"\vfingerprint\x18\x02 \x01(\x06R\vfingerprint\x12\x14\n" +
+	"\x05stays\x18\x03 \x01(\bR\x05stays\x12\x18\n" +
+	"\amigrate\x18\x04 \x01(\bR\amigrate\x12\x14\n" +
+	"\x05tried\x18\x05 \x01(\bR\x05tried\x12\x14\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\x12\x18\n" +
+	"\arevises\x18\a \x01(\bR\arevises\"\x82\x01\n" +
 	"\x12CheckpointProgress\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
 	"\awritten\x18\x02 \x01(\bR\awritten\x12\x16\n" +
@@ -1561,7 +1713,7 @@ func file_throng_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_throng_v1_cluster_proto_rawDescData
 }
 
-var file_throng_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_throng_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_throng_v1_cluster_proto_goTypes = []any{
 	(*NodeEnvelope)(nil),       // 0: throng.v1.NodeEnvelope
 	(*GatewayPart)(nil),        // 1: throng.v1.GatewayPart
@@ -1572,22 +1724,24 @@ var file_throng_v1_cluster_proto_goTypes = []any{
 	(*CommittedEntry)(nil),     // 6: throng.v1.CommittedEntry
 	(*ClusterOffer)(nil),       // 7: throng.v1.ClusterOffer
 	(*NodeHeartbeat)(nil),      // 8: throng.v1.NodeHeartbeat
-	(*CheckpointProgress)(nil), // 9: throng.v1.CheckpointProgress
-	(*ShardStates)(nil),        // 10: throng.v1.ShardStates
-	(*ShardSummaries)(nil),     // 11: throng.v1.ShardSummaries
-	(*GossipMeta)(nil),         // 12: throng.v1.GossipMeta
-	(*TickResults)(nil),        // 13: throng.v1.TickResults
-	(*SubmissionBatch)(nil),    // 14: throng.v1.SubmissionBatch
-	(*LogCommand)(nil),         // 15: throng.v1.LogCommand
-	(*LogEntry)(nil),           // 16: throng.v1.LogEntry
-	(*RevisionLineage)(nil),    // 17: throng.v1.RevisionLineage
-	(*ClusterPeer)(nil),        // 18: throng.v1.ClusterPeer
-	(*LogDeath)(nil),           // 19: throng.v1.LogDeath
-	(*Halt)(nil),               // 20: throng.v1.Halt
-	(*SlowPart)(nil),           // 21: throng.v1.SlowPart
-	(*MigrationResult)(nil),    // 22: throng.v1.MigrationResult
-	(*ShardSummary)(nil),       // 23: throng.v1.ShardSummary
-	(*InputResult)(nil),        // 24: throng.v1.InputResult
+	(*NodeStaging)(nil),        // 9: throng.v1.NodeStaging
+	(*CheckpointProgress)(nil), // 10: throng.v1.CheckpointProgress
+	(*ShardStates)(nil),        // 11: throng.v1.ShardStates
+	(*ShardSummaries)(nil),     // 12: throng.v1.ShardSummaries
+	(*GossipMeta)(nil),         // 13: throng.v1.GossipMeta
+	(*TickResults)(nil),        // 14: throng.v1.TickResults
+	(*SubmissionBatch)(nil),    // 15: throng.v1.SubmissionBatch
+	(*LogCommand)(nil),         // 16: throng.v1.LogCommand
+	(*RevisionText)(nil),       // 17: throng.v1.RevisionText
+	(*LogEntry)(nil),           // 18: throng.v1.LogEntry
+	(*RevisionLineage)(nil),    // 19: throng.v1.RevisionLineage
+	(*ClusterPeer)(nil),        // 20: throng.v1.ClusterPeer
+	(*LogDeath)(nil),           // 21: throng.v1.LogDeath
+	(*Halt)(nil),               // 22: throng.v1.Halt
+	(*SlowPart)(nil),           // 23: throng.v1.SlowPart
+	(*MigrationResult)(nil),    // 24: throng.v1.MigrationResult
+	(*ShardSummary)(nil),       // 25: throng.v1.ShardSummary
+	(*InputResult)(nil),        // 26: throng.v1.InputResult
 }
 var file_throng_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: throng.v1.NodeEnvelope.cluster:type_name -> throng.v1.ClusterMessage
@@ -1595,28 +1749,30 @@ var file_throng_v1_cluster_proto_depIdxs = []int32{
 	8,  // 2: throng.v1.ClusterMessage.heartbeat:type_name -> throng.v1.NodeHeartbeat
 	4,  // 3: throng.v1.ClusterMessage.part:type_name -> throng.v1.ParcelPart
 	5,  // 4: throng.v1.ClusterMessage.want:type_name -> throng.v1.ParcelWant
-	14, // 5: throng.v1.ClusterMessage.inputs:type_name -> throng.v1.SubmissionBatch
-	15, // 6: throng.v1.ClusterMessage.command:type_name -> throng.v1.LogCommand
+	15, // 5: throng.v1.ClusterMessage.inputs:type_name -> throng.v1.SubmissionBatch
+	16, // 6: throng.v1.ClusterMessage.command:type_name -> throng.v1.LogCommand
 	6,  // 7: throng.v1.ClusterMessage.committed:type_name -> throng.v1.CommittedEntry
 	7,  // 8: throng.v1.ClusterMessage.offer:type_name -> throng.v1.ClusterOffer
-	3,  // 9: throng.v1.ParcelPart.key:type_name -> throng.v1.ParcelKey
-	3,  // 10: throng.v1.ParcelWant.key:type_name -> throng.v1.ParcelKey
-	16, // 11: throng.v1.CommittedEntry.entry:type_name -> throng.v1.LogEntry
-	17, // 12: throng.v1.ClusterOffer.lineage:type_name -> throng.v1.RevisionLineage
-	18, // 13: throng.v1.NodeHeartbeat.peer:type_name -> throng.v1.ClusterPeer
-	19, // 14: throng.v1.NodeHeartbeat.death:type_name -> throng.v1.LogDeath
-	3,  // 15: throng.v1.NodeHeartbeat.position:type_name -> throng.v1.ParcelKey
-	20, // 16: throng.v1.NodeHeartbeat.halt:type_name -> throng.v1.Halt
-	9,  // 17: throng.v1.NodeHeartbeat.checkpoint:type_name -> throng.v1.CheckpointProgress
-	21, // 18: throng.v1.NodeHeartbeat.slow:type_name -> throng.v1.SlowPart
-	22, // 19: throng.v1.NodeHeartbeat.migration:type_name -> throng.v1.MigrationResult
-	23, // 20: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
-	24, // 21: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	17, // 9: throng.v1.ClusterMessage.schema:type_name -> throng.v1.RevisionText
+	3,  // 10: throng.v1.ParcelPart.key:type_name -> throng.v1.ParcelKey
+	3,  // 11: throng.v1.ParcelWant.key:type_name -> throng.v1.ParcelKey
+	18, // 12: throng.v1.CommittedEntry.entry:type_name -> throng.v1.LogEntry
+	19, // 13: throng.v1.ClusterOffer.lineage:type_name -> throng.v1.RevisionLineage
+	20, // 14: throng.v1.NodeHeartbeat.peer:type_name -> throng.v1.ClusterPeer
+	21, // 15: throng.v1.NodeHeartbeat.death:type_name -> throng.v1.LogDeath
+	3,  // 16: throng.v1.NodeHeartbeat.position:type_name -> throng.v1.ParcelKey
+	22, // 17: throng.v1.NodeHeartbeat.halt:type_name -> throng.v1.Halt
+	10, // 18: throng.v1.NodeHeartbeat.checkpoint:type_name -> throng.v1.CheckpointProgress
+	23, // 19: throng.v1.NodeHeartbeat.slow:type_name -> throng.v1.SlowPart
+	24, // 20: throng.v1.NodeHeartbeat.migration:type_name -> throng.v1.MigrationResult
+	9,  // 21: throng.v1.NodeHeartbeat.staging:type_name -> throng.v1.NodeStaging
+	25, // 22: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
+	26, // 23: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_cluster_proto_init() }
@@ -1641,6 +1797,8 @@ func file_throng_v1_cluster_proto_init() {
 		(*ClusterMessage_Command)(nil),
 		(*ClusterMessage_Committed)(nil),
 		(*ClusterMessage_Offer)(nil),
+		(*ClusterMessage_WantSchema)(nil),
+		(*ClusterMessage_Schema)(nil),
 	}
 	file_throng_v1_cluster_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
@@ -1649,7 +1807,7 @@ func file_throng_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_cluster_proto_rawDesc), len(file_throng_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -41,7 +41,11 @@ type Input struct {
 	//	*Input_Player
 	//	*Input_OutboxAck
 	//	*Input_Set
-	Kind          isInput_Kind `protobuf_oneof:"kind"`
+	Kind isInput_Kind `protobuf_oneof:"kind"`
+	// Set if the input was packed under another schema: as JSON, the type of each payload in order, or nothing if it is unknown.
+	Layouts [][]byte `protobuf:"bytes,60,rep,name=layouts,proto3" json:"layouts,omitempty"`
+	// Why those payloads could not be converted. It is never in the log.
+	Unreadable    string `protobuf:"bytes,61,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,6 +184,20 @@ func (x *Input) GetSet() *SetInput {
 		}
 	}
 	return nil
+}
+
+func (x *Input) GetLayouts() [][]byte {
+	if x != nil {
+		return x.Layouts
+	}
+	return nil
+}
+
+func (x *Input) GetUnreadable() string {
+	if x != nil {
+		return x.Unreadable
+	}
+	return ""
 }
 
 type isInput_Kind interface {
@@ -1118,7 +1136,7 @@ var File_throng_v1_input_proto protoreflect.FileDescriptor
 
 const file_throng_v1_input_proto_rawDesc = "" +
 	"\n" +
-	"\x15throng/v1/input.proto\x12\tthrong.v1\"\xb0\x04\n" +
+	"\x15throng/v1/input.proto\x12\tthrong.v1\"\xea\x04\n" +
 	"\x05Input\x12-\n" +
 	"\x05world\x18\x01 \x01(\v2\x15.throng.v1.WorldInputH\x00R\x05world\x120\n" +
 	"\x06signal\x18\x02 \x01(\v2\x16.throng.v1.SignalInputH\x00R\x06signal\x12-\n" +
@@ -1132,7 +1150,11 @@ const file_throng_v1_input_proto_rawDesc = "" +
 	"\n" +
 	"outbox_ack\x18\n" +
 	" \x01(\v2\x19.throng.v1.OutboxAckInputH\x00R\toutboxAck\x12'\n" +
-	"\x03set\x18\v \x01(\v2\x13.throng.v1.SetInputH\x00R\x03setB\x06\n" +
+	"\x03set\x18\v \x01(\v2\x13.throng.v1.SetInputH\x00R\x03set\x12\x18\n" +
+	"\alayouts\x18< \x03(\fR\alayouts\x12\x1e\n" +
+	"\n" +
+	"unreadable\x18= \x01(\tR\n" +
+	"unreadableB\x06\n" +
 	"\x04kind\":\n" +
 	"\n" +
 	"WorldInput\x12\x12\n" +

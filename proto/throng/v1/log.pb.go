@@ -44,6 +44,8 @@ type LogEntry struct {
 	//	*LogEntry_End
 	//	*LogEntry_Closing
 	//	*LogEntry_Verdict
+	//	*LogEntry_BeginMigration
+	//	*LogEntry_FinishMigration
 	Kind          isLogEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -226,6 +228,24 @@ func (x *LogEntry) GetVerdict() *RevisionVerdict {
 	return nil
 }
 
+func (x *LogEntry) GetBeginMigration() *LogMigration {
+	if x != nil {
+		if x, ok := x.Kind.(*LogEntry_BeginMigration); ok {
+			return x.BeginMigration
+		}
+	}
+	return nil
+}
+
+func (x *LogEntry) GetFinishMigration() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*LogEntry_FinishMigration); ok {
+			return x.FinishMigration
+		}
+	}
+	return false
+}
+
 type isLogEntry_Kind interface {
 	isLogEntry_Kind()
 }
@@ -287,6 +307,15 @@ type LogEntry_Verdict struct {
 	Verdict *RevisionVerdict `protobuf:"bytes,50,opt,name=verdict,proto3,oneof"`
 }
 
+type LogEntry_BeginMigration struct {
+	BeginMigration *LogMigration `protobuf:"bytes,60,opt,name=begin_migration,json=beginMigration,proto3,oneof"`
+}
+
+type LogEntry_FinishMigration struct {
+	// True if the new schema takes hold, and false if the migration is called off before its epoch.
+	FinishMigration bool `protobuf:"varint,61,opt,name=finish_migration,json=finishMigration,proto3,oneof"`
+}
+
 func (*LogEntry_Found) isLogEntry_Kind() {}
 
 func (*LogEntry_Seal) isLogEntry_Kind() {}
@@ -314,6 +343,10 @@ func (*LogEntry_End) isLogEntry_Kind() {}
 func (*LogEntry_Closing) isLogEntry_Kind() {}
 
 func (*LogEntry_Verdict) isLogEntry_Kind() {}
+
+func (*LogEntry_BeginMigration) isLogEntry_Kind() {}
+
+func (*LogEntry_FinishMigration) isLogEntry_Kind() {}
 
 // LogFound is the first entry.
 type LogFound struct {
@@ -508,11 +541,13 @@ func (x *SubmissionBatch) GetSubmissions() []*LogSubmission {
 
 // LogSubmission is an input with whatever tells its repeats.
 type LogSubmission struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Input         *Input                 `protobuf:"bytes,1,opt,name=input,proto3" json:"input,omitempty"`
-	Client        string                 `protobuf:"bytes,2,opt,name=client,proto3" json:"client,omitempty"`
-	Sequence      uint64                 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	Key           string                 `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Input    *Input                 `protobuf:"bytes,1,opt,name=input,proto3" json:"input,omitempty"`
+	Client   string                 `protobuf:"bytes,2,opt,name=client,proto3" json:"client,omitempty"`
+	Sequence uint64                 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Key      string                 `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	// The ID of the InputPacking that its payloads have. Zero stands for the one in force.
+	Packing       uint64 `protobuf:"fixed64,60,opt,name=packing,proto3" json:"packing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -573,6 +608,13 @@ func (x *LogSubmission) GetKey() string {
 		return x.Key
 	}
 	return ""
+}
+
+func (x *LogSubmission) GetPacking() uint64 {
+	if x != nil {
+		return x.Packing
+	}
+	return 0
 }
 
 // LogCommand is an operator's command. It counts only if its number is above its origin's last.
@@ -1211,8 +1253,14 @@ type LogEpoch struct {
 	Rewrites bool `protobuf:"varint,6,opt,name=rewrites,proto3" json:"rewrites,omitempty"`
 	// Filled in by the state machine: the last sealed tick.
 	Sealed uint64 `protobuf:"varint,7,opt,name=sealed,proto3" json:"sealed,omitempty"`
-	// Filled in by the state machine: set if the epoch follows a clean stop, and so is no recovery.
-	Orderly       bool `protobuf:"varint,30,opt,name=orderly,proto3" json:"orderly,omitempty"`
+	// Set if the epoch is no recovery. The state machine sets it after a clean stop.
+	Orderly bool `protobuf:"varint,30,opt,name=orderly,proto3" json:"orderly,omitempty"`
+	// Set if schema takes the place of another, because no node that has the other is left.
+	Migrates bool `protobuf:"varint,60,opt,name=migrates,proto3" json:"migrates,omitempty"`
+	// Set if the layout gives the shards to the nodes of the migration that is under way.
+	LoadsMigration bool `protobuf:"varint,61,opt,name=loads_migration,json=loadsMigration,proto3" json:"loads_migration,omitempty"`
+	// Set with migrates if the scenario is revised too. The base then names the new revision.
+	Revision      *RevisionText `protobuf:"bytes,62,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1303,6 +1351,152 @@ func (x *LogEpoch) GetOrderly() bool {
 	return false
 }
 
+func (x *LogEpoch) GetMigrates() bool {
+	if x != nil {
+		return x.Migrates
+	}
+	return false
+}
+
+func (x *LogEpoch) GetLoadsMigration() bool {
+	if x != nil {
+		return x.LoadsMigration
+	}
+	return false
+}
+
+func (x *LogEpoch) GetRevision() *RevisionText {
+	if x != nil {
+		return x.Revision
+	}
+	return nil
+}
+
+// LogMigration hands a running world to the nodes of another schema.
+type LogMigration struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That schema as JSON, and the peers that have it.
+	Schema []byte   `protobuf:"bytes,1,opt,name=schema,proto3" json:"schema,omitempty"`
+	Boots  []uint64 `protobuf:"fixed64,2,rep,packed,name=boots,proto3" json:"boots,omitempty"`
+	// Filled in by the state machine: whether those peers have been given the shards, and who was idle before.
+	Loading       bool     `protobuf:"varint,3,opt,name=loading,proto3" json:"loading,omitempty"`
+	Idle          []uint64 `protobuf:"fixed64,4,rep,packed,name=idle,proto3" json:"idle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogMigration) Reset() {
+	*x = LogMigration{}
+	mi := &file_throng_v1_log_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogMigration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogMigration) ProtoMessage() {}
+
+func (x *LogMigration) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_log_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogMigration.ProtoReflect.Descriptor instead.
+func (*LogMigration) Descriptor() ([]byte, []int) {
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *LogMigration) GetSchema() []byte {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
+func (x *LogMigration) GetBoots() []uint64 {
+	if x != nil {
+		return x.Boots
+	}
+	return nil
+}
+
+func (x *LogMigration) GetLoading() bool {
+	if x != nil {
+		return x.Loading
+	}
+	return false
+}
+
+func (x *LogMigration) GetIdle() []uint64 {
+	if x != nil {
+		return x.Idle
+	}
+	return nil
+}
+
+// InputPacking is how one schema packs the payloads of inputs.
+type InputPacking struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Each type as JSON, under its sort and name, such as "signal hop".
+	Layouts       map[string][]byte `protobuf:"bytes,2,rep,name=layouts,proto3" json:"layouts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InputPacking) Reset() {
+	*x = InputPacking{}
+	mi := &file_throng_v1_log_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InputPacking) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InputPacking) ProtoMessage() {}
+
+func (x *InputPacking) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_log_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InputPacking.ProtoReflect.Descriptor instead.
+func (*InputPacking) Descriptor() ([]byte, []int) {
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *InputPacking) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *InputPacking) GetLayouts() map[string][]byte {
+	if x != nil {
+		return x.Layouts
+	}
+	return nil
+}
+
 // LogPlace changes the layout at the next boundary, with no rollback.
 type LogPlace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1316,7 +1510,7 @@ type LogPlace struct {
 
 func (x *LogPlace) Reset() {
 	*x = LogPlace{}
-	mi := &file_throng_v1_log_proto_msgTypes[13]
+	mi := &file_throng_v1_log_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1522,7 @@ func (x *LogPlace) String() string {
 func (*LogPlace) ProtoMessage() {}
 
 func (x *LogPlace) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[13]
+	mi := &file_throng_v1_log_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1535,7 @@ func (x *LogPlace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogPlace.ProtoReflect.Descriptor instead.
 func (*LogPlace) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{13}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LogPlace) GetLayout() *ClusterLayout {
@@ -1370,7 +1564,7 @@ type ClusterLayout struct {
 
 func (x *ClusterLayout) Reset() {
 	*x = ClusterLayout{}
-	mi := &file_throng_v1_log_proto_msgTypes[14]
+	mi := &file_throng_v1_log_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1576,7 @@ func (x *ClusterLayout) String() string {
 func (*ClusterLayout) ProtoMessage() {}
 
 func (x *ClusterLayout) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[14]
+	mi := &file_throng_v1_log_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1589,7 @@ func (x *ClusterLayout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterLayout.ProtoReflect.Descriptor instead.
 func (*ClusterLayout) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{14}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ClusterLayout) GetPeers() []*ClusterPeer {
@@ -1420,14 +1614,16 @@ type ClusterPeer struct {
 	Boot  uint64                 `protobuf:"fixed64,3,opt,name=boot,proto3" json:"boot,omitempty"`
 	Build string                 `protobuf:"bytes,4,opt,name=build,proto3" json:"build,omitempty"`
 	// It wants the summaries of every tick that this divides.
-	SeriesEvery   uint64 `protobuf:"varint,5,opt,name=series_every,json=seriesEvery,proto3" json:"series_every,omitempty"`
+	SeriesEvery uint64 `protobuf:"varint,5,opt,name=series_every,json=seriesEvery,proto3" json:"series_every,omitempty"`
+	// Set in a layout for a peer that cannot hold shards, since its build has another schema.
+	Idle          bool `protobuf:"varint,60,opt,name=idle,proto3" json:"idle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClusterPeer) Reset() {
 	*x = ClusterPeer{}
-	mi := &file_throng_v1_log_proto_msgTypes[15]
+	mi := &file_throng_v1_log_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1439,7 +1635,7 @@ func (x *ClusterPeer) String() string {
 func (*ClusterPeer) ProtoMessage() {}
 
 func (x *ClusterPeer) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[15]
+	mi := &file_throng_v1_log_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1452,7 +1648,7 @@ func (x *ClusterPeer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterPeer.ProtoReflect.Descriptor instead.
 func (*ClusterPeer) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{15}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ClusterPeer) GetName() string {
@@ -1490,6 +1686,13 @@ func (x *ClusterPeer) GetSeriesEvery() uint64 {
 	return 0
 }
 
+func (x *ClusterPeer) GetIdle() bool {
+	if x != nil {
+		return x.Idle
+	}
+	return false
+}
+
 // CheckpointManifest says where the files of a checkpoint are.
 type CheckpointManifest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1512,7 +1715,7 @@ type CheckpointManifest struct {
 
 func (x *CheckpointManifest) Reset() {
 	*x = CheckpointManifest{}
-	mi := &file_throng_v1_log_proto_msgTypes[16]
+	mi := &file_throng_v1_log_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1524,7 +1727,7 @@ func (x *CheckpointManifest) String() string {
 func (*CheckpointManifest) ProtoMessage() {}
 
 func (x *CheckpointManifest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[16]
+	mi := &file_throng_v1_log_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1537,7 +1740,7 @@ func (x *CheckpointManifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointManifest.ProtoReflect.Descriptor instead.
 func (*CheckpointManifest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{16}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CheckpointManifest) GetId() uint64 {
@@ -1608,7 +1811,7 @@ type LogCheckpointResult struct {
 
 func (x *LogCheckpointResult) Reset() {
 	*x = LogCheckpointResult{}
-	mi := &file_throng_v1_log_proto_msgTypes[17]
+	mi := &file_throng_v1_log_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1620,7 +1823,7 @@ func (x *LogCheckpointResult) String() string {
 func (*LogCheckpointResult) ProtoMessage() {}
 
 func (x *LogCheckpointResult) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[17]
+	mi := &file_throng_v1_log_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1633,7 +1836,7 @@ func (x *LogCheckpointResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogCheckpointResult.ProtoReflect.Descriptor instead.
 func (*LogCheckpointResult) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{17}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *LogCheckpointResult) GetId() uint64 {
@@ -1669,7 +1872,7 @@ type LogDeath struct {
 
 func (x *LogDeath) Reset() {
 	*x = LogDeath{}
-	mi := &file_throng_v1_log_proto_msgTypes[18]
+	mi := &file_throng_v1_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1681,7 +1884,7 @@ func (x *LogDeath) String() string {
 func (*LogDeath) ProtoMessage() {}
 
 func (x *LogDeath) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[18]
+	mi := &file_throng_v1_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1694,7 +1897,7 @@ func (x *LogDeath) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogDeath.ProtoReflect.Descriptor instead.
 func (*LogDeath) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{18}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LogDeath) GetEpoch() uint64 {
@@ -1731,7 +1934,7 @@ type LogClosing struct {
 
 func (x *LogClosing) Reset() {
 	*x = LogClosing{}
-	mi := &file_throng_v1_log_proto_msgTypes[19]
+	mi := &file_throng_v1_log_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1743,7 +1946,7 @@ func (x *LogClosing) String() string {
 func (*LogClosing) ProtoMessage() {}
 
 func (x *LogClosing) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[19]
+	mi := &file_throng_v1_log_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1756,7 +1959,7 @@ func (x *LogClosing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogClosing.ProtoReflect.Descriptor instead.
 func (*LogClosing) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{19}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *LogClosing) GetBoots() []uint64 {
@@ -1799,7 +2002,7 @@ type LogOperation struct {
 
 func (x *LogOperation) Reset() {
 	*x = LogOperation{}
-	mi := &file_throng_v1_log_proto_msgTypes[20]
+	mi := &file_throng_v1_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1811,7 +2014,7 @@ func (x *LogOperation) String() string {
 func (*LogOperation) ProtoMessage() {}
 
 func (x *LogOperation) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[20]
+	mi := &file_throng_v1_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1824,7 +2027,7 @@ func (x *LogOperation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogOperation.ProtoReflect.Descriptor instead.
 func (*LogOperation) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{20}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LogOperation) GetId() uint64 {
@@ -1926,7 +2129,7 @@ type LogLayoutChange struct {
 
 func (x *LogLayoutChange) Reset() {
 	*x = LogLayoutChange{}
-	mi := &file_throng_v1_log_proto_msgTypes[21]
+	mi := &file_throng_v1_log_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2141,7 @@ func (x *LogLayoutChange) String() string {
 func (*LogLayoutChange) ProtoMessage() {}
 
 func (x *LogLayoutChange) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[21]
+	mi := &file_throng_v1_log_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2154,7 @@ func (x *LogLayoutChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogLayoutChange.ProtoReflect.Descriptor instead.
 func (*LogLayoutChange) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{21}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LogLayoutChange) GetBefore() *ClusterLayout {
@@ -1984,15 +2187,17 @@ type InputRun struct {
 	Inputs []*Input `protobuf:"bytes,3,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	Origin uint64   `protobuf:"fixed64,4,opt,name=origin,proto3" json:"origin,omitempty"`
 	// The origin's number for each input.
-	Numbers       []uint64 `protobuf:"varint,5,rep,packed,name=numbers,proto3" json:"numbers,omitempty"`
-	Bytes         uint64   `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Numbers []uint64 `protobuf:"varint,5,rep,packed,name=numbers,proto3" json:"numbers,omitempty"`
+	Bytes   uint64   `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// As in LogSubmission.
+	Packing       uint64 `protobuf:"fixed64,60,opt,name=packing,proto3" json:"packing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InputRun) Reset() {
 	*x = InputRun{}
-	mi := &file_throng_v1_log_proto_msgTypes[22]
+	mi := &file_throng_v1_log_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2004,7 +2209,7 @@ func (x *InputRun) String() string {
 func (*InputRun) ProtoMessage() {}
 
 func (x *InputRun) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[22]
+	mi := &file_throng_v1_log_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2017,7 +2222,7 @@ func (x *InputRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputRun.ProtoReflect.Descriptor instead.
 func (*InputRun) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{22}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *InputRun) GetTick() uint64 {
@@ -2062,6 +2267,13 @@ func (x *InputRun) GetBytes() uint64 {
 	return 0
 }
 
+func (x *InputRun) GetPacking() uint64 {
+	if x != nil {
+		return x.Packing
+	}
+	return 0
+}
+
 // ProcessorSwitch names the processors that are off from a tick on.
 type ProcessorSwitch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2073,7 +2285,7 @@ type ProcessorSwitch struct {
 
 func (x *ProcessorSwitch) Reset() {
 	*x = ProcessorSwitch{}
-	mi := &file_throng_v1_log_proto_msgTypes[23]
+	mi := &file_throng_v1_log_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2085,7 +2297,7 @@ func (x *ProcessorSwitch) String() string {
 func (*ProcessorSwitch) ProtoMessage() {}
 
 func (x *ProcessorSwitch) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[23]
+	mi := &file_throng_v1_log_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2098,7 +2310,7 @@ func (x *ProcessorSwitch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessorSwitch.ProtoReflect.Descriptor instead.
 func (*ProcessorSwitch) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{23}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ProcessorSwitch) GetTick() uint64 {
@@ -2133,7 +2345,7 @@ type LogOrigin struct {
 
 func (x *LogOrigin) Reset() {
 	*x = LogOrigin{}
-	mi := &file_throng_v1_log_proto_msgTypes[24]
+	mi := &file_throng_v1_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2145,7 +2357,7 @@ func (x *LogOrigin) String() string {
 func (*LogOrigin) ProtoMessage() {}
 
 func (x *LogOrigin) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[24]
+	mi := &file_throng_v1_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2158,7 +2370,7 @@ func (x *LogOrigin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogOrigin.ProtoReflect.Descriptor instead.
 func (*LogOrigin) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{24}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *LogOrigin) GetBoot() uint64 {
@@ -2231,7 +2443,7 @@ type LogRepeat struct {
 
 func (x *LogRepeat) Reset() {
 	*x = LogRepeat{}
-	mi := &file_throng_v1_log_proto_msgTypes[25]
+	mi := &file_throng_v1_log_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2243,7 +2455,7 @@ func (x *LogRepeat) String() string {
 func (*LogRepeat) ProtoMessage() {}
 
 func (x *LogRepeat) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[25]
+	mi := &file_throng_v1_log_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2256,7 +2468,7 @@ func (x *LogRepeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRepeat.ProtoReflect.Descriptor instead.
 func (*LogRepeat) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{25}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *LogRepeat) GetClient() string {
@@ -2306,7 +2518,7 @@ type LogBuild struct {
 
 func (x *LogBuild) Reset() {
 	*x = LogBuild{}
-	mi := &file_throng_v1_log_proto_msgTypes[26]
+	mi := &file_throng_v1_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2318,7 +2530,7 @@ func (x *LogBuild) String() string {
 func (*LogBuild) ProtoMessage() {}
 
 func (x *LogBuild) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[26]
+	mi := &file_throng_v1_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2331,7 +2543,7 @@ func (x *LogBuild) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogBuild.ProtoReflect.Descriptor instead.
 func (*LogBuild) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{26}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LogBuild) GetBuild() string {
@@ -2404,14 +2616,21 @@ type LogState struct {
 	Drafts          []*RevisionDraft   `protobuf:"bytes,52,rep,name=drafts,proto3" json:"drafts,omitempty"`
 	PendingRevision *PendingRevision   `protobuf:"bytes,53,opt,name=pending_revision,json=pendingRevision,proto3" json:"pending_revision,omitempty"`
 	// The latest few, for the nodes that asked.
-	Verdicts      []*RevisionVerdict `protobuf:"bytes,54,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Verdicts []*RevisionVerdict `protobuf:"bytes,54,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
+	// While it is set, no tick is sealed.
+	Migration *LogMigration `protobuf:"bytes,60,opt,name=migration,proto3" json:"migration,omitempty"`
+	// The last tick that ran under an earlier schema.
+	MigratedAt uint64 `protobuf:"varint,61,opt,name=migrated_at,json=migratedAt,proto3" json:"migrated_at,omitempty"`
+	// The latest few schemas that the world has had, as their fingerprints and their packings.
+	FormerSchemas  []uint64        `protobuf:"fixed64,62,rep,packed,name=former_schemas,json=formerSchemas,proto3" json:"former_schemas,omitempty"`
+	FormerPackings []*InputPacking `protobuf:"bytes,63,rep,name=former_packings,json=formerPackings,proto3" json:"former_packings,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *LogState) Reset() {
 	*x = LogState{}
-	mi := &file_throng_v1_log_proto_msgTypes[27]
+	mi := &file_throng_v1_log_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2423,7 +2642,7 @@ func (x *LogState) String() string {
 func (*LogState) ProtoMessage() {}
 
 func (x *LogState) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[27]
+	mi := &file_throng_v1_log_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2436,7 +2655,7 @@ func (x *LogState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogState.ProtoReflect.Descriptor instead.
 func (*LogState) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{27}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *LogState) GetVersion() uint32 {
@@ -2747,6 +2966,34 @@ func (x *LogState) GetVerdicts() []*RevisionVerdict {
 	return nil
 }
 
+func (x *LogState) GetMigration() *LogMigration {
+	if x != nil {
+		return x.Migration
+	}
+	return nil
+}
+
+func (x *LogState) GetMigratedAt() uint64 {
+	if x != nil {
+		return x.MigratedAt
+	}
+	return 0
+}
+
+func (x *LogState) GetFormerSchemas() []uint64 {
+	if x != nil {
+		return x.FormerSchemas
+	}
+	return nil
+}
+
+func (x *LogState) GetFormerPackings() []*InputPacking {
+	if x != nil {
+		return x.FormerPackings
+	}
+	return nil
+}
+
 // CheckpointHeader leads the file of one shard.
 type CheckpointHeader struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -2762,7 +3009,7 @@ type CheckpointHeader struct {
 
 func (x *CheckpointHeader) Reset() {
 	*x = CheckpointHeader{}
-	mi := &file_throng_v1_log_proto_msgTypes[28]
+	mi := &file_throng_v1_log_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2774,7 +3021,7 @@ func (x *CheckpointHeader) String() string {
 func (*CheckpointHeader) ProtoMessage() {}
 
 func (x *CheckpointHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[28]
+	mi := &file_throng_v1_log_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2787,7 +3034,7 @@ func (x *CheckpointHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointHeader.ProtoReflect.Descriptor instead.
 func (*CheckpointHeader) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{28}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CheckpointHeader) GetStamp() uint64 {
@@ -2843,15 +3090,17 @@ type BackupHeader struct {
 	Halt        *Halt                  `protobuf:"bytes,13,opt,name=halt,proto3" json:"halt,omitempty"`
 	Ended       bool                   `protobuf:"varint,14,opt,name=ended,proto3" json:"ended,omitempty"`
 	// Which revision the scenario is, and those before it since the checkpoint.
-	Lineage       *RevisionLineage   `protobuf:"bytes,50,opt,name=lineage,proto3" json:"lineage,omitempty"`
-	Earlier       []*EarlierRevision `protobuf:"bytes,51,rep,name=earlier,proto3" json:"earlier,omitempty"`
+	Lineage *RevisionLineage   `protobuf:"bytes,50,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	Earlier []*EarlierRevision `protobuf:"bytes,51,rep,name=earlier,proto3" json:"earlier,omitempty"`
+	// The packings of the runs. The last is that of the runs which name none.
+	Packings      []*InputPacking `protobuf:"bytes,60,rep,name=packings,proto3" json:"packings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BackupHeader) Reset() {
 	*x = BackupHeader{}
-	mi := &file_throng_v1_log_proto_msgTypes[29]
+	mi := &file_throng_v1_log_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2863,7 +3112,7 @@ func (x *BackupHeader) String() string {
 func (*BackupHeader) ProtoMessage() {}
 
 func (x *BackupHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[29]
+	mi := &file_throng_v1_log_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2876,7 +3125,7 @@ func (x *BackupHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupHeader.ProtoReflect.Descriptor instead.
 func (*BackupHeader) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{29}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *BackupHeader) GetId() string {
@@ -2991,6 +3240,13 @@ func (x *BackupHeader) GetEarlier() []*EarlierRevision {
 	return nil
 }
 
+func (x *BackupHeader) GetPackings() []*InputPacking {
+	if x != nil {
+		return x.Packings
+	}
+	return nil
+}
+
 // NodeIdentity is the file that says whose a data folder is.
 type NodeIdentity struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3008,7 +3264,7 @@ type NodeIdentity struct {
 
 func (x *NodeIdentity) Reset() {
 	*x = NodeIdentity{}
-	mi := &file_throng_v1_log_proto_msgTypes[30]
+	mi := &file_throng_v1_log_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3020,7 +3276,7 @@ func (x *NodeIdentity) String() string {
 func (*NodeIdentity) ProtoMessage() {}
 
 func (x *NodeIdentity) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[30]
+	mi := &file_throng_v1_log_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3033,7 +3289,7 @@ func (x *NodeIdentity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeIdentity.ProtoReflect.Descriptor instead.
 func (*NodeIdentity) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{30}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *NodeIdentity) GetId() string {
@@ -3082,7 +3338,7 @@ var File_throng_v1_log_proto protoreflect.FileDescriptor
 
 const file_throng_v1_log_proto_rawDesc = "" +
 	"\n" +
-	"\x13throng/v1/log.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\x1a\x18throng/v1/revision.proto\x1a\x16throng/v1/status.proto\x1a\x17throng/v1/summary.proto\"\xfe\x05\n" +
+	"\x13throng/v1/log.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\x1a\x18throng/v1/revision.proto\x1a\x16throng/v1/status.proto\x1a\x17throng/v1/summary.proto\"\xef\x06\n" +
 	"\bLogEntry\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12+\n" +
@@ -3100,7 +3356,9 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x05death\x18\r \x01(\v2\x13.throng.v1.LogDeathH\x00R\x05death\x12\x12\n" +
 	"\x03end\x18\x0e \x01(\x04H\x00R\x03end\x121\n" +
 	"\aclosing\x18\x0f \x01(\v2\x15.throng.v1.LogClosingH\x00R\aclosing\x126\n" +
-	"\averdict\x182 \x01(\v2\x1a.throng.v1.RevisionVerdictH\x00R\averdictB\x06\n" +
+	"\averdict\x182 \x01(\v2\x1a.throng.v1.RevisionVerdictH\x00R\averdict\x12B\n" +
+	"\x0fbegin_migration\x18< \x01(\v2\x17.throng.v1.LogMigrationH\x00R\x0ebeginMigration\x12+\n" +
+	"\x10finish_migration\x18= \x01(\bH\x00R\x0ffinishMigrationB\x06\n" +
 	"\x04kind\"\xa6\x01\n" +
 	"\bLogFound\x12\x1d\n" +
 	"\n" +
@@ -3115,12 +3373,13 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x0fSubmissionBatch\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x12:\n" +
-	"\vsubmissions\x18\x03 \x03(\v2\x18.throng.v1.LogSubmissionR\vsubmissions\"}\n" +
+	"\vsubmissions\x18\x03 \x03(\v2\x18.throng.v1.LogSubmissionR\vsubmissions\"\x97\x01\n" +
 	"\rLogSubmission\x12&\n" +
 	"\x05input\x18\x01 \x01(\v2\x10.throng.v1.InputR\x05input\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\tR\x06client\x12\x1a\n" +
 	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x10\n" +
-	"\x03key\x18\x04 \x01(\tR\x03key\"\x94\x04\n" +
+	"\x03key\x18\x04 \x01(\tR\x03key\x12\x18\n" +
+	"\apacking\x18< \x01(\x06R\apacking\"\x94\x04\n" +
 	"\n" +
 	"LogCommand\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x16\n" +
@@ -3165,7 +3424,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\n" +
 	"LogDismiss\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04boot\x18\x02 \x01(\x06R\x04boot\"\xab\x02\n" +
+	"\x04boot\x18\x02 \x01(\x06R\x04boot\"\xa5\x03\n" +
 	"\bLogEpoch\x120\n" +
 	"\x06layout\x18\x01 \x01(\v2\x18.throng.v1.ClusterLayoutR\x06layout\x121\n" +
 	"\x04base\x18\x02 \x01(\v2\x1d.throng.v1.CheckpointManifestR\x04base\x12!\n" +
@@ -3174,9 +3433,23 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x04halt\x18\x05 \x01(\v2\x0f.throng.v1.HaltR\x04halt\x12\x1a\n" +
 	"\brewrites\x18\x06 \x01(\bR\brewrites\x12\x16\n" +
 	"\x06sealed\x18\a \x01(\x04R\x06sealed\x12\x18\n" +
-	"\aorderly\x18\x1e \x01(\bR\aorderlyB\f\n" +
+	"\aorderly\x18\x1e \x01(\bR\aorderly\x12\x1a\n" +
+	"\bmigrates\x18< \x01(\bR\bmigrates\x12'\n" +
+	"\x0floads_migration\x18= \x01(\bR\x0eloadsMigration\x123\n" +
+	"\brevision\x18> \x01(\v2\x17.throng.v1.RevisionTextR\brevisionB\f\n" +
 	"\n" +
-	"_published\"\\\n" +
+	"_published\"j\n" +
+	"\fLogMigration\x12\x16\n" +
+	"\x06schema\x18\x01 \x01(\fR\x06schema\x12\x14\n" +
+	"\x05boots\x18\x02 \x03(\x06R\x05boots\x12\x18\n" +
+	"\aloading\x18\x03 \x01(\bR\aloading\x12\x12\n" +
+	"\x04idle\x18\x04 \x03(\x06R\x04idle\"\x9a\x01\n" +
+	"\fInputPacking\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12>\n" +
+	"\alayouts\x18\x02 \x03(\v2$.throng.v1.InputPacking.LayoutsEntryR\alayouts\x1a:\n" +
+	"\fLayoutsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\\\n" +
 	"\bLogPlace\x120\n" +
 	"\x06layout\x18\x01 \x01(\v2\x18.throng.v1.ClusterLayoutR\x06layout\x12\x1e\n" +
 	"\n" +
@@ -3184,13 +3457,14 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"unbalanced\"U\n" +
 	"\rClusterLayout\x12,\n" +
 	"\x05peers\x18\x01 \x03(\v2\x16.throng.v1.ClusterPeerR\x05peers\x12\x16\n" +
-	"\x06owners\x18\x02 \x03(\rR\x06owners\"~\n" +
+	"\x06owners\x18\x02 \x03(\rR\x06owners\"\x92\x01\n" +
 	"\vClusterPeer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
 	"\x04boot\x18\x03 \x01(\x06R\x04boot\x12\x14\n" +
 	"\x05build\x18\x04 \x01(\tR\x05build\x12!\n" +
-	"\fseries_every\x18\x05 \x01(\x04R\vseriesEvery\"\xf3\x01\n" +
+	"\fseries_every\x18\x05 \x01(\x04R\vseriesEvery\x12\x12\n" +
+	"\x04idle\x18< \x01(\bR\x04idle\"\xf3\x01\n" +
 	"\x12CheckpointManifest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
@@ -3226,14 +3500,15 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x0fLogLayoutChange\x120\n" +
 	"\x06before\x18\x01 \x01(\v2\x18.throng.v1.ClusterLayoutR\x06before\x12.\n" +
 	"\x05after\x18\x02 \x01(\v2\x18.throng.v1.ClusterLayoutR\x05after\x12+\n" +
-	"\x11scenario_revision\x182 \x01(\x04R\x10scenarioRevision\"\xa6\x01\n" +
+	"\x11scenario_revision\x182 \x01(\x04R\x10scenarioRevision\"\xc0\x01\n" +
 	"\bInputRun\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\rR\x05first\x12(\n" +
 	"\x06inputs\x18\x03 \x03(\v2\x10.throng.v1.InputR\x06inputs\x12\x16\n" +
 	"\x06origin\x18\x04 \x01(\x06R\x06origin\x12\x18\n" +
 	"\anumbers\x18\x05 \x03(\x04R\anumbers\x12\x14\n" +
-	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\"A\n" +
+	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\x12\x18\n" +
+	"\apacking\x18< \x01(\x06R\apacking\"A\n" +
 	"\x0fProcessorSwitch\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x1a\n" +
 	"\bdisabled\x18\x02 \x03(\tR\bdisabled\"\xc5\x01\n" +
@@ -3255,7 +3530,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\bLogBuild\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\tR\x05build\x12\x19\n" +
 	"\x05until\x18\x02 \x01(\x04H\x00R\x05until\x88\x01\x01B\b\n" +
-	"\x06_until\"\xa4\x0f\n" +
+	"\x06_until\"\xe5\x10\n" +
 	"\bLogState\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1a\n" +
@@ -3309,7 +3584,12 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\aearlier\x183 \x03(\v2\x1a.throng.v1.EarlierRevisionR\aearlier\x120\n" +
 	"\x06drafts\x184 \x03(\v2\x18.throng.v1.RevisionDraftR\x06drafts\x12E\n" +
 	"\x10pending_revision\x185 \x01(\v2\x1a.throng.v1.PendingRevisionR\x0fpendingRevision\x126\n" +
-	"\bverdicts\x186 \x03(\v2\x1a.throng.v1.RevisionVerdictR\bverdicts\x1a7\n" +
+	"\bverdicts\x186 \x03(\v2\x1a.throng.v1.RevisionVerdictR\bverdicts\x125\n" +
+	"\tmigration\x18< \x01(\v2\x17.throng.v1.LogMigrationR\tmigration\x12\x1f\n" +
+	"\vmigrated_at\x18= \x01(\x04R\n" +
+	"migratedAt\x12%\n" +
+	"\x0eformer_schemas\x18> \x03(\x06R\rformerSchemas\x12@\n" +
+	"\x0fformer_packings\x18? \x03(\v2\x17.throng.v1.InputPackingR\x0eformerPackings\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
@@ -3321,7 +3601,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05shard\x18\x03 \x01(\rR\x05shard\x12\x1a\n" +
 	"\bentities\x18\x04 \x01(\x04R\bentities\x12\x12\n" +
-	"\x04size\x18\x05 \x01(\x04R\x04size\"\xc3\x04\n" +
+	"\x04size\x18\x05 \x01(\x04R\x04size\"\xf8\x04\n" +
 	"\fBackupHeader\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -3344,7 +3624,8 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x04halt\x18\r \x01(\v2\x0f.throng.v1.HaltR\x04halt\x12\x14\n" +
 	"\x05ended\x18\x0e \x01(\bR\x05ended\x124\n" +
 	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\x124\n" +
-	"\aearlier\x183 \x03(\v2\x1a.throng.v1.EarlierRevisionR\aearlier\"\xc0\x01\n" +
+	"\aearlier\x183 \x03(\v2\x1a.throng.v1.EarlierRevisionR\aearlier\x123\n" +
+	"\bpackings\x18< \x03(\v2\x17.throng.v1.InputPackingR\bpackings\"\xc0\x01\n" +
 	"\fNodeIdentity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
@@ -3366,7 +3647,7 @@ func file_throng_v1_log_proto_rawDescGZIP() []byte {
 	return file_throng_v1_log_proto_rawDescData
 }
 
-var file_throng_v1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_throng_v1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_throng_v1_log_proto_goTypes = []any{
 	(*LogEntry)(nil),            // 0: throng.v1.LogEntry
 	(*LogFound)(nil),            // 1: throng.v1.LogFound
@@ -3381,36 +3662,40 @@ var file_throng_v1_log_proto_goTypes = []any{
 	(*LogMember)(nil),           // 10: throng.v1.LogMember
 	(*LogDismiss)(nil),          // 11: throng.v1.LogDismiss
 	(*LogEpoch)(nil),            // 12: throng.v1.LogEpoch
-	(*LogPlace)(nil),            // 13: throng.v1.LogPlace
-	(*ClusterLayout)(nil),       // 14: throng.v1.ClusterLayout
-	(*ClusterPeer)(nil),         // 15: throng.v1.ClusterPeer
-	(*CheckpointManifest)(nil),  // 16: throng.v1.CheckpointManifest
-	(*LogCheckpointResult)(nil), // 17: throng.v1.LogCheckpointResult
-	(*LogDeath)(nil),            // 18: throng.v1.LogDeath
-	(*LogClosing)(nil),          // 19: throng.v1.LogClosing
-	(*LogOperation)(nil),        // 20: throng.v1.LogOperation
-	(*LogLayoutChange)(nil),     // 21: throng.v1.LogLayoutChange
-	(*InputRun)(nil),            // 22: throng.v1.InputRun
-	(*ProcessorSwitch)(nil),     // 23: throng.v1.ProcessorSwitch
-	(*LogOrigin)(nil),           // 24: throng.v1.LogOrigin
-	(*LogRepeat)(nil),           // 25: throng.v1.LogRepeat
-	(*LogBuild)(nil),            // 26: throng.v1.LogBuild
-	(*LogState)(nil),            // 27: throng.v1.LogState
-	(*CheckpointHeader)(nil),    // 28: throng.v1.CheckpointHeader
-	(*BackupHeader)(nil),        // 29: throng.v1.BackupHeader
-	(*NodeIdentity)(nil),        // 30: throng.v1.NodeIdentity
-	nil,                         // 31: throng.v1.LogState.PinsEntry
-	nil,                         // 32: throng.v1.LogState.ForgottenEntry
-	(*RevisionVerdict)(nil),     // 33: throng.v1.RevisionVerdict
-	(*Input)(nil),               // 34: throng.v1.Input
-	(*DraftPart)(nil),           // 35: throng.v1.DraftPart
-	(*LogRevise)(nil),           // 36: throng.v1.LogRevise
-	(*Halt)(nil),                // 37: throng.v1.Halt
-	(*ShardSummary)(nil),        // 38: throng.v1.ShardSummary
-	(*RevisionLineage)(nil),     // 39: throng.v1.RevisionLineage
-	(*EarlierRevision)(nil),     // 40: throng.v1.EarlierRevision
-	(*RevisionDraft)(nil),       // 41: throng.v1.RevisionDraft
-	(*PendingRevision)(nil),     // 42: throng.v1.PendingRevision
+	(*LogMigration)(nil),        // 13: throng.v1.LogMigration
+	(*InputPacking)(nil),        // 14: throng.v1.InputPacking
+	(*LogPlace)(nil),            // 15: throng.v1.LogPlace
+	(*ClusterLayout)(nil),       // 16: throng.v1.ClusterLayout
+	(*ClusterPeer)(nil),         // 17: throng.v1.ClusterPeer
+	(*CheckpointManifest)(nil),  // 18: throng.v1.CheckpointManifest
+	(*LogCheckpointResult)(nil), // 19: throng.v1.LogCheckpointResult
+	(*LogDeath)(nil),            // 20: throng.v1.LogDeath
+	(*LogClosing)(nil),          // 21: throng.v1.LogClosing
+	(*LogOperation)(nil),        // 22: throng.v1.LogOperation
+	(*LogLayoutChange)(nil),     // 23: throng.v1.LogLayoutChange
+	(*InputRun)(nil),            // 24: throng.v1.InputRun
+	(*ProcessorSwitch)(nil),     // 25: throng.v1.ProcessorSwitch
+	(*LogOrigin)(nil),           // 26: throng.v1.LogOrigin
+	(*LogRepeat)(nil),           // 27: throng.v1.LogRepeat
+	(*LogBuild)(nil),            // 28: throng.v1.LogBuild
+	(*LogState)(nil),            // 29: throng.v1.LogState
+	(*CheckpointHeader)(nil),    // 30: throng.v1.CheckpointHeader
+	(*BackupHeader)(nil),        // 31: throng.v1.BackupHeader
+	(*NodeIdentity)(nil),        // 32: throng.v1.NodeIdentity
+	nil,                         // 33: throng.v1.InputPacking.LayoutsEntry
+	nil,                         // 34: throng.v1.LogState.PinsEntry
+	nil,                         // 35: throng.v1.LogState.ForgottenEntry
+	(*RevisionVerdict)(nil),     // 36: throng.v1.RevisionVerdict
+	(*Input)(nil),               // 37: throng.v1.Input
+	(*DraftPart)(nil),           // 38: throng.v1.DraftPart
+	(*LogRevise)(nil),           // 39: throng.v1.LogRevise
+	(*Halt)(nil),                // 40: throng.v1.Halt
+	(*RevisionText)(nil),        // 41: throng.v1.RevisionText
+	(*ShardSummary)(nil),        // 42: throng.v1.ShardSummary
+	(*RevisionLineage)(nil),     // 43: throng.v1.RevisionLineage
+	(*EarlierRevision)(nil),     // 44: throng.v1.EarlierRevision
+	(*RevisionDraft)(nil),       // 45: throng.v1.RevisionDraft
+	(*PendingRevision)(nil),     // 46: throng.v1.PendingRevision
 }
 var file_throng_v1_log_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.LogEntry.found:type_name -> throng.v1.LogFound
@@ -3420,68 +3705,74 @@ var file_throng_v1_log_proto_depIdxs = []int32{
 	10, // 4: throng.v1.LogEntry.admit:type_name -> throng.v1.LogMember
 	11, // 5: throng.v1.LogEntry.dismiss:type_name -> throng.v1.LogDismiss
 	12, // 6: throng.v1.LogEntry.epoch:type_name -> throng.v1.LogEpoch
-	13, // 7: throng.v1.LogEntry.place:type_name -> throng.v1.LogPlace
-	16, // 8: throng.v1.LogEntry.begin_checkpoint:type_name -> throng.v1.CheckpointManifest
-	17, // 9: throng.v1.LogEntry.finish_checkpoint:type_name -> throng.v1.LogCheckpointResult
-	18, // 10: throng.v1.LogEntry.death:type_name -> throng.v1.LogDeath
-	19, // 11: throng.v1.LogEntry.closing:type_name -> throng.v1.LogClosing
-	33, // 12: throng.v1.LogEntry.verdict:type_name -> throng.v1.RevisionVerdict
-	29, // 13: throng.v1.LogFound.backup:type_name -> throng.v1.BackupHeader
-	3,  // 14: throng.v1.LogSeal.batches:type_name -> throng.v1.SubmissionBatch
-	4,  // 15: throng.v1.SubmissionBatch.submissions:type_name -> throng.v1.LogSubmission
-	34, // 16: throng.v1.LogSubmission.input:type_name -> throng.v1.Input
-	6,  // 17: throng.v1.LogCommand.resume:type_name -> throng.v1.LogResume
-	7,  // 18: throng.v1.LogCommand.ask:type_name -> throng.v1.LogQuestion
-	8,  // 19: throng.v1.LogCommand.move:type_name -> throng.v1.LogMove
-	35, // 20: throng.v1.LogCommand.draft_part:type_name -> throng.v1.DraftPart
-	36, // 21: throng.v1.LogCommand.revise:type_name -> throng.v1.LogRevise
-	14, // 22: throng.v1.LogEpoch.layout:type_name -> throng.v1.ClusterLayout
-	16, // 23: throng.v1.LogEpoch.base:type_name -> throng.v1.CheckpointManifest
-	37, // 24: throng.v1.LogEpoch.halt:type_name -> throng.v1.Halt
-	14, // 25: throng.v1.LogPlace.layout:type_name -> throng.v1.ClusterLayout
-	15, // 26: throng.v1.ClusterLayout.peers:type_name -> throng.v1.ClusterPeer
-	14, // 27: throng.v1.CheckpointManifest.layout:type_name -> throng.v1.ClusterLayout
-	38, // 28: throng.v1.LogClosing.summaries:type_name -> throng.v1.ShardSummary
-	21, // 29: throng.v1.LogOperation.place:type_name -> throng.v1.LogLayoutChange
-	16, // 30: throng.v1.LogOperation.checkpoint:type_name -> throng.v1.CheckpointManifest
-	7,  // 31: throng.v1.LogOperation.ask:type_name -> throng.v1.LogQuestion
-	14, // 32: throng.v1.LogLayoutChange.before:type_name -> throng.v1.ClusterLayout
-	14, // 33: throng.v1.LogLayoutChange.after:type_name -> throng.v1.ClusterLayout
-	34, // 34: throng.v1.InputRun.inputs:type_name -> throng.v1.Input
-	10, // 35: throng.v1.LogState.members:type_name -> throng.v1.LogMember
-	12, // 36: throng.v1.LogState.start:type_name -> throng.v1.LogEpoch
-	14, // 37: throng.v1.LogState.layout:type_name -> throng.v1.ClusterLayout
-	20, // 38: throng.v1.LogState.operations:type_name -> throng.v1.LogOperation
-	31, // 39: throng.v1.LogState.pins:type_name -> throng.v1.LogState.PinsEntry
-	26, // 40: throng.v1.LogState.builds:type_name -> throng.v1.LogBuild
-	37, // 41: throng.v1.LogState.halt:type_name -> throng.v1.Halt
-	18, // 42: throng.v1.LogState.deaths:type_name -> throng.v1.LogDeath
-	23, // 43: throng.v1.LogState.switches:type_name -> throng.v1.ProcessorSwitch
-	19, // 44: throng.v1.LogState.closing:type_name -> throng.v1.LogClosing
-	16, // 45: throng.v1.LogState.checkpoints:type_name -> throng.v1.CheckpointManifest
-	16, // 46: throng.v1.LogState.pending_checkpoint:type_name -> throng.v1.CheckpointManifest
-	17, // 47: throng.v1.LogState.failed_checkpoint:type_name -> throng.v1.LogCheckpointResult
-	22, // 48: throng.v1.LogState.runs:type_name -> throng.v1.InputRun
-	24, // 49: throng.v1.LogState.origins:type_name -> throng.v1.LogOrigin
-	25, // 50: throng.v1.LogState.repeats:type_name -> throng.v1.LogRepeat
-	32, // 51: throng.v1.LogState.forgotten:type_name -> throng.v1.LogState.ForgottenEntry
-	39, // 52: throng.v1.LogState.lineage:type_name -> throng.v1.RevisionLineage
-	40, // 53: throng.v1.LogState.earlier:type_name -> throng.v1.EarlierRevision
-	41, // 54: throng.v1.LogState.drafts:type_name -> throng.v1.RevisionDraft
-	42, // 55: throng.v1.LogState.pending_revision:type_name -> throng.v1.PendingRevision
-	33, // 56: throng.v1.LogState.verdicts:type_name -> throng.v1.RevisionVerdict
-	16, // 57: throng.v1.BackupHeader.checkpoint:type_name -> throng.v1.CheckpointManifest
-	22, // 58: throng.v1.BackupHeader.runs:type_name -> throng.v1.InputRun
-	23, // 59: throng.v1.BackupHeader.switches:type_name -> throng.v1.ProcessorSwitch
-	37, // 60: throng.v1.BackupHeader.halt:type_name -> throng.v1.Halt
-	39, // 61: throng.v1.BackupHeader.lineage:type_name -> throng.v1.RevisionLineage
-	40, // 62: throng.v1.BackupHeader.earlier:type_name -> throng.v1.EarlierRevision
-	39, // 63: throng.v1.NodeIdentity.lineage:type_name -> throng.v1.RevisionLineage
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	15, // 7: throng.v1.LogEntry.place:type_name -> throng.v1.LogPlace
+	18, // 8: throng.v1.LogEntry.begin_checkpoint:type_name -> throng.v1.CheckpointManifest
+	19, // 9: throng.v1.LogEntry.finish_checkpoint:type_name -> throng.v1.LogCheckpointResult
+	20, // 10: throng.v1.LogEntry.death:type_name -> throng.v1.LogDeath
+	21, // 11: throng.v1.LogEntry.closing:type_name -> throng.v1.LogClosing
+	36, // 12: throng.v1.LogEntry.verdict:type_name -> throng.v1.RevisionVerdict
+	13, // 13: throng.v1.LogEntry.begin_migration:type_name -> throng.v1.LogMigration
+	31, // 14: throng.v1.LogFound.backup:type_name -> throng.v1.BackupHeader
+	3,  // 15: throng.v1.LogSeal.batches:type_name -> throng.v1.SubmissionBatch
+	4,  // 16: throng.v1.SubmissionBatch.submissions:type_name -> throng.v1.LogSubmission
+	37, // 17: throng.v1.LogSubmission.input:type_name -> throng.v1.Input
+	6,  // 18: throng.v1.LogCommand.resume:type_name -> throng.v1.LogResume
+	7,  // 19: throng.v1.LogCommand.ask:type_name -> throng.v1.LogQuestion
+	8,  // 20: throng.v1.LogCommand.move:type_name -> throng.v1.LogMove
+	38, // 21: throng.v1.LogCommand.draft_part:type_name -> throng.v1.DraftPart
+	39, // 22: throng.v1.LogCommand.revise:type_name -> throng.v1.LogRevise
+	16, // 23: throng.v1.LogEpoch.layout:type_name -> throng.v1.ClusterLayout
+	18, // 24: throng.v1.LogEpoch.base:type_name -> throng.v1.CheckpointManifest
+	40, // 25: throng.v1.LogEpoch.halt:type_name -> throng.v1.Halt
+	41, // 26: throng.v1.LogEpoch.revision:type_name -> throng.v1.RevisionText
+	33, // 27: throng.v1.InputPacking.layouts:type_name -> throng.v1.InputPacking.LayoutsEntry
+	16, // 28: throng.v1.LogPlace.layout:type_name -> throng.v1.ClusterLayout
+	17, // 29: throng.v1.ClusterLayout.peers:type_name -> throng.v1.ClusterPeer
+	16, // 30: throng.v1.CheckpointManifest.layout:type_name -> throng.v1.ClusterLayout
+	42, // 31: throng.v1.LogClosing.summaries:type_name -> throng.v1.ShardSummary
+	23, // 32: throng.v1.LogOperation.place:type_name -> throng.v1.LogLayoutChange
+	18, // 33: throng.v1.LogOperation.checkpoint:type_name -> throng.v1.CheckpointManifest
+	7,  // 34: throng.v1.LogOperation.ask:type_name -> throng.v1.LogQuestion
+	16, // 35: throng.v1.LogLayoutChange.before:type_name -> throng.v1.ClusterLayout
+	16, // 36: throng.v1.LogLayoutChange.after:type_name -> throng.v1.ClusterLayout
+	37, // 37: throng.v1.InputRun.inputs:type_name -> throng.v1.Input
+	10, // 38: throng.v1.LogState.members:type_name -> throng.v1.LogMember
+	12, // 39: throng.v1.LogState.start:type_name -> throng.v1.LogEpoch
+	16, // 40: throng.v1.LogState.layout:type_name -> throng.v1.ClusterLayout
+	22, // 41: throng.v1.LogState.operations:type_name -> throng.v1.LogOperation
+	34, // 42: throng.v1.LogState.pins:type_name -> throng.v1.LogState.PinsEntry
+	28, // 43: throng.v1.LogState.builds:type_name -> throng.v1.LogBuild
+	40, // 44: throng.v1.LogState.halt:type_name -> throng.v1.Halt
+	20, // 45: throng.v1.LogState.deaths:type_name -> throng.v1.LogDeath
+	25, // 46: throng.v1.LogState.switches:type_name -> throng.v1.ProcessorSwitch
+	21, // 47: throng.v1.LogState.closing:type_name -> throng.v1.LogClosing
+	18, // 48: throng.v1.LogState.checkpoints:type_name -> throng.v1.CheckpointManifest
+	18, // 49: throng.v1.LogState.pending_checkpoint:type_name -> throng.v1.CheckpointManifest
+	19, // 50: throng.v1.LogState.failed_checkpoint:type_name -> throng.v1.LogCheckpointResult
+	24, // 51: throng.v1.LogState.runs:type_name -> throng.v1.InputRun
+	26, // 52: throng.v1.LogState.origins:type_name -> throng.v1.LogOrigin
+	27, // 53: throng.v1.LogState.repeats:type_name -> throng.v1.LogRepeat
+	35, // 54: throng.v1.LogState.forgotten:type_name -> throng.v1.LogState.ForgottenEntry
+	43, // 55: throng.v1.LogState.lineage:type_name -> throng.v1.RevisionLineage
+	44, // 56: throng.v1.LogState.earlier:type_name -> throng.v1.EarlierRevision
+	45, // 57: throng.v1.LogState.drafts:type_name -> throng.v1.RevisionDraft
+	46, // 58: throng.v1.LogState.pending_revision:type_name -> throng.v1.PendingRevision
+	36, // 59: throng.v1.LogState.verdicts:type_name -> throng.v1.RevisionVerdict
+	13, // 60: throng.v1.LogState.migration:type_name -> throng.v1.LogMigration
+	14, // 61: throng.v1.LogState.former_packings:type_name -> throng.v1.InputPacking
+	18, // 62: throng.v1.BackupHeader.checkpoint:type_name -> throng.v1.CheckpointManifest
+	24, // 63: throng.v1.BackupHeader.runs:type_name -> throng.v1.InputRun
+	25, // 64: throng.v1.BackupHeader.switches:type_name -> throng.v1.ProcessorSwitch
+	40, // 65: throng.v1.BackupHeader.halt:type_name -> throng.v1.Halt
+	43, // 66: throng.v1.BackupHeader.lineage:type_name -> throng.v1.RevisionLineage
+	44, // 67: throng.v1.BackupHeader.earlier:type_name -> throng.v1.EarlierRevision
+	14, // 68: throng.v1.BackupHeader.packings:type_name -> throng.v1.InputPacking
+	43, // 69: throng.v1.NodeIdentity.lineage:type_name -> throng.v1.RevisionLineage
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_log_proto_init() }
@@ -3508,6 +3799,8 @@ func file_throng_v1_log_proto_init() {
 		(*LogEntry_End)(nil),
 		(*LogEntry_Closing)(nil),
 		(*LogEntry_Verdict)(nil),
+		(*LogEntry_BeginMigration)(nil),
+		(*LogEntry_FinishMigration)(nil),
 	}
 	file_throng_v1_log_proto_msgTypes[5].OneofWrappers = []any{
 		(*LogCommand_Pause)(nil),
@@ -3524,20 +3817,20 @@ func file_throng_v1_log_proto_init() {
 		(*LogCommand_Revise)(nil),
 	}
 	file_throng_v1_log_proto_msgTypes[12].OneofWrappers = []any{}
-	file_throng_v1_log_proto_msgTypes[20].OneofWrappers = []any{
+	file_throng_v1_log_proto_msgTypes[22].OneofWrappers = []any{
 		(*LogOperation_Place)(nil),
 		(*LogOperation_Checkpoint)(nil),
 		(*LogOperation_Ask)(nil),
 		(*LogOperation_Revise)(nil),
 	}
-	file_throng_v1_log_proto_msgTypes[26].OneofWrappers = []any{}
+	file_throng_v1_log_proto_msgTypes[28].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_log_proto_rawDesc), len(file_throng_v1_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

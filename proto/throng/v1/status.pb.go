@@ -487,10 +487,16 @@ type NodeStatus struct {
 	Entities   uint64 `protobuf:"varint,8,opt,name=entities,proto3" json:"entities,omitempty"`
 	Tick       uint64 `protobuf:"varint,9,opt,name=tick,proto3" json:"tick,omitempty"`
 	// The working time of its shards in one tick.
-	CostMs        float64 `protobuf:"fixed64,10,opt,name=cost_ms,json=costMs,proto3" json:"cost_ms,omitempty"`
-	Workers       uint32  `protobuf:"varint,11,opt,name=workers,proto3" json:"workers,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CostMs  float64 `protobuf:"fixed64,10,opt,name=cost_ms,json=costMs,proto3" json:"cost_ms,omitempty"`
+	Workers uint32  `protobuf:"varint,11,opt,name=workers,proto3" json:"workers,omitempty"`
+	// True if its build has another schema, and it waits to take the world over.
+	Staged bool `protobuf:"varint,60,opt,name=staged,proto3" json:"staged,omitempty"`
+	// True if its build has another schema, and it only waits to be replaced.
+	Outdated bool `protobuf:"varint,61,opt,name=outdated,proto3" json:"outdated,omitempty"`
+	// Why a staged node cannot migrate the world.
+	MigrationError string `protobuf:"bytes,62,opt,name=migration_error,json=migrationError,proto3" json:"migration_error,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *NodeStatus) Reset() {
@@ -598,6 +604,27 @@ func (x *NodeStatus) GetWorkers() uint32 {
 		return x.Workers
 	}
 	return 0
+}
+
+func (x *NodeStatus) GetStaged() bool {
+	if x != nil {
+		return x.Staged
+	}
+	return false
+}
+
+func (x *NodeStatus) GetOutdated() bool {
+	if x != nil {
+		return x.Outdated
+	}
+	return false
+}
+
+func (x *NodeStatus) GetMigrationError() string {
+	if x != nil {
+		return x.MigrationError
+	}
+	return ""
 }
 
 // ShardStatus is where a shard is and what it costs.
@@ -897,7 +924,7 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"overloaded\x18\b \x01(\bR\n" +
 	"overloaded\x12\x12\n" +
-	"\x04fast\x18\t \x01(\bR\x04fast\"\x9a\x02\n" +
+	"\x04fast\x18\t \x01(\bR\x04fast\"\xf7\x02\n" +
 	"\n" +
 	"NodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -912,7 +939,10 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\x04tick\x18\t \x01(\x04R\x04tick\x12\x17\n" +
 	"\acost_ms\x18\n" +
 	" \x01(\x01R\x06costMs\x12\x18\n" +
-	"\aworkers\x18\v \x01(\rR\aworkers\"~\n" +
+	"\aworkers\x18\v \x01(\rR\aworkers\x12\x16\n" +
+	"\x06staged\x18< \x01(\bR\x06staged\x12\x1a\n" +
+	"\boutdated\x18= \x01(\bR\boutdated\x12'\n" +
+	"\x0fmigration_error\x18> \x01(\tR\x0emigrationError\"~\n" +
 	"\vShardStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1a\n" +

@@ -98,7 +98,9 @@ type MetricPart struct {
 	// The sum or extreme so far: an integer, or the bits of a double.
 	Value uint64 `protobuf:"fixed64,1,opt,name=value,proto3" json:"value,omitempty"`
 	// How many samples it holds.
-	Count         uint64 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Count uint64 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// How parts are joined, for a node whose build lacks the metric.
+	Rule          uint32 `protobuf:"varint,60,opt,name=rule,proto3" json:"rule,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *MetricPart) GetCount() uint64 {
 	return 0
 }
 
+func (x *MetricPart) GetRule() uint32 {
+	if x != nil {
+		return x.Rule
+	}
+	return 0
+}
+
 var File_throng_v1_summary_proto protoreflect.FileDescriptor
 
 const file_throng_v1_summary_proto_rawDesc = "" +
@@ -156,11 +165,12 @@ const file_throng_v1_summary_proto_rawDesc = "" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x1a\n" +
 	"\bentities\x18\x02 \x01(\x04R\bentities\x12\x12\n" +
 	"\x04hash\x18\x03 \x01(\fR\x04hash\x12/\n" +
-	"\ametrics\x18\x04 \x03(\v2\x15.throng.v1.MetricPartR\ametrics\"8\n" +
+	"\ametrics\x18\x04 \x03(\v2\x15.throng.v1.MetricPartR\ametrics\"L\n" +
 	"\n" +
 	"MetricPart\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\x06R\x05value\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x04R\x05countB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
+	"\x05count\x18\x02 \x01(\x04R\x05count\x12\x12\n" +
+	"\x04rule\x18< \x01(\rR\x04ruleB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
 
 var (
 	file_throng_v1_summary_proto_rawDescOnce sync.Once

@@ -113,5 +113,5 @@ func (s *Subscription) submit(input *throngv1.Input) {
 			s.cancel(fmt.Errorf("cannot log an input: %w", err))
 		}
 	}
-	fail(contract.Receipt{}, s.hub.link.Submit(contract.Submission{Input: input}, fail))
+	fail(contract.Receipt{}, s.hub.link.Submit(contract.Submission{Input: input, Schema: s.hub.Catalog.World}, fail))
 }

@@ -1,0 +1,37 @@
+package node
+
+import (
+	"fmt"
+
+	"github.com/throng-sim/throng/internal/cluster/membership"
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/scenario"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// rebuildOrStandIn is rebuild for a world that this node already belongs to. If the stored scenario cannot be
+// built any more, --migrate lets the user's stand in for it. Otherwise the error says what can be done.
+func (p *program) rebuildOrStandIn(stored []byte, lineage *throngv1.RevisionLineage, whose string) (contract.Program, error) {
+	world, err := p.rebuild(stored, lineage, whose)
+	if err == nil || p.identity.ClusterId == "" {
+		return world, err
+	}
+	s, unread := scenario.Unmarshal(stored)
+	if unread != nil {
+		return nil, err
+	}
+	if p.own != nil && scenario.Revisable(s, p.own.Scenario()) != nil {
+		return nil, err
+	}
+	digest := s.Digest()
+	_, cause := p.node.Build(s)
+	if cause == nil {
+		return nil, fmt.Errorf("%w; start with the world's scenario, and change it with coordinator scenario apply", err)
+	}
+	cause = fmt.Errorf("the scenario of %s cannot be built any more: %w", whose, cause)
+	if p.own == nil || !p.node.cfg.Migrate || p.ownIsEarlier(lineage) {
+		return nil, fmt.Errorf("%w; go back to the old build and assets, or stop all nodes and start them with --migrate and a --scenario that can be built", cause)
+	}
+	p.built, p.source, p.lineage = nil, stored, lineage
+	return &membership.StandIn{Program: p.own, Digest: digest, Cause: cause}, nil
+}
