@@ -27,6 +27,10 @@ const (
 var self string
 
 func TestMain(m *testing.M) {
+	if sole := soleSimulations[os.Getenv(variant)]; sole != nil {
+		throng.Main(sole())
+		return
+	}
 	if os.Getenv(asNode) != "" {
 		throng.Main(holdable(phold.New()), drift.New(), flock.New(), life.New(), fragile(os.Getenv(variant)))
 		return
@@ -42,7 +46,7 @@ func TestMain(m *testing.M) {
 }
 
 // upgrade gives nodes another build: a binary that differs, and a variant of "fragile".
-func upgrade(t *testing.T, to string, nodes ...*harness.Node) {
+func upgrade(t testing.TB, to string, nodes ...*harness.Node) {
 	binary, err := os.ReadFile(self)
 	path := filepath.Join(t.TempDir(), "node.exe")
 	if err == nil {

@@ -148,8 +148,8 @@ func (w *world) goesOn() {
 	harness.Await(w.t, "more inputs", func() bool { return w.acknowledged() >= from+4 })
 }
 
-// verify checks the stats against the oracle's, and the hash against that of an undisturbed run with the same inputs.
-func (w *world) verify() *throngv1.Status {
+// verifyStats stops the inputs, and checks the stats against the oracle's.
+func (w *world) verifyStats() (*throngv1.Status, report) {
 	w.t.Helper()
 	status := w.AwaitHealth()
 	w.stop()
@@ -162,6 +162,13 @@ func (w *world) verify() *throngv1.Status {
 	if got.Stats["received"].String() != fmt.Sprint(received) || got.Stats["checksum"].String() != fmt.Sprint(checksum) {
 		w.t.Errorf("after %d ticks and %d inputs the stats are %v; the oracle has %d and %d", got.Tick, len(w.injected), got.Stats, received, checksum)
 	}
+	return status, got
+}
+
+// verify also checks the hash against that of an undisturbed run with the same inputs.
+func (w *world) verify() *throngv1.Status {
+	w.t.Helper()
+	status, got := w.verifyStats()
 	if want := undisturbed(w.t, got.Tick, w.injected); got.Hash != want {
 		w.t.Errorf("the hash of tick %d is %s, not %s", got.Tick, got.Hash, want)
 	}

@@ -130,13 +130,14 @@ func (c *cluster) until(what string, check func() error) {
 }
 
 type status struct {
-	State, Leader    string
-	Tick, Recoveries uint64
-	Degraded         bool
-	Nodes            []struct {
-		Name   string
-		Alive  bool
-		Shards int
+	State, Leader     string
+	Tick, Recoveries  uint64
+	History, Revision uint64
+	Degraded          bool
+	Nodes             []struct {
+		Name                    string
+		Alive, Staged, Outdated bool
+		Shards                  int
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/throng-sim/throng/internal/testing/oracle"
 )
 
+const pholdScenario = "simulation: phold\nseed: 5\nparams: {entities: 2000}\n"
+
 // feeder sends inputs until it is stopped, each one again and again until it is acknowledged.
 type feeder struct {
 	stop    context.CancelFunc
@@ -51,10 +53,8 @@ func (f *feeder) count() int {
 
 func TestWorldSurvivesOperations(t *testing.T) {
 	c := newCluster(t)
-	image, changedImage := c.loadImage("./cmd/node"), c.loadImage("./k8s/testdata/changed")
-	world := oracle.DefaultPhold
-	world.Entities, world.Seed = 2000, 5
-	c.deploy(image, "simulation: phold\nseed: 5\nparams: {entities: 2000}\n")
+	image, gameImage := c.loadImage("./cmd/node"), c.loadImage("./k8s/testdata/game")
+	c.deploy(image, pholdScenario)
 	last := c.settled(3)
 	if _, err := c.try("exec", "client", "--", "coordinator", "--addr", "throng:7470", "--secret-file=", "status"); err == nil || !strings.Contains(err.Error(), "needs a token") {
 		t.Fatalf("without a token: got %v", err)
@@ -72,7 +72,7 @@ func TestWorldSurvivesOperations(t *testing.T) {
 		return last.Recoveries - before.Recoveries
 	}
 	step("delete the leader's pod", 3, func() { c.kubectl("delete", "pod", last.Leader) })
-	if step("kill a container", 3, func() { c.killContainer(last.Leader, changedImage) }) == 0 {
+	if step("kill a container", 3, func() { c.killContainer(last.Leader, gameImage) }) == 0 {
 		t.Error("the kill caused no recovery, so it was not a crash")
 	}
 	if recoveries := step("rollout restart", 3, func() {
@@ -99,24 +99,29 @@ func TestWorldSurvivesOperations(t *testing.T) {
 		c.kubectl("wait", "--for=delete", "pod", "--selector=app.kubernetes.io/name=throng", "--timeout=90s")
 		c.kubectl("scale", "statefulset/throng", "--replicas=3")
 	})
-	step("roll out a changed schema, and undo it", 3, func() {
-		c.rollOutChangedSchema(changedImage, inputs)
-		c.kubectl("rollout", "undo", "statefulset/throng")
-		c.kubectl("delete", "pod", "throng-2", "--ignore-not-found")
-	})
+	c.verify(inputs)
+}
 
+// stats are those of phold, and of the game that is built on it.
+type stats struct{ Received, Checksum, Coins, Novelty uint64 }
+
+// verify stops the inputs and the world, and checks the stats against the oracle's.
+func (c *cluster) verify(inputs *feeder) stats {
+	world := oracle.DefaultPhold
+	world.Entities, world.Seed = 2000, 5
 	inputs.stop()
 	inputs.done.Wait()
 	var report struct {
 		Tick  uint64
-		Stats struct{ Received, Checksum uint64 }
+		Stats stats
 	}
 	// The step lets the last input arrive, so that its loss would show.
 	c.must("", c.coordinator(nil, "step", fmt.Sprint(world.MaxDelay+1)))
 	c.must("", c.coordinator(&report, "report"))
 	if received, checksum := world.Run(report.Tick, inputs.applied...); report.Stats.Received != received || report.Stats.Checksum != checksum {
-		t.Errorf("at tick %d after %d inputs: got %+v, want received %d, checksum %d", report.Tick, len(inputs.applied), report.Stats, received, checksum)
+		c.Errorf("at tick %d after %d inputs: got %+v, want received %d, checksum %d", report.Tick, len(inputs.applied), report.Stats, received, checksum)
 	}
+	return report.Stats
 }
 
 func expect(ok bool, format string, args ...any) error {
@@ -141,21 +146,4 @@ func (c *cluster) killContainer(pod, image string) {
 	before := c.restarts(pod)
 	c.kubectl("debug", pod, "--image", image, "--target=node", "--profile=restricted", "--attach=false", "--", "throng-node", "crash-process-1")
 	c.until("the container has restarted", func() error { return expect(c.restarts(pod) != before, "it has not") })
-}
-
-func (c *cluster) rollOutChangedSchema(image string, inputs *feeder) {
-	others := func() string {
-		return c.kubectl("get", "pod", "throng-0", "throng-1", "-o", "jsonpath={.items[*].metadata.uid} {.items[*].metadata.deletionTimestamp}")
-	}
-	before := others()
-	c.kubectl("set", "image", "statefulset/throng", "node="+image)
-	c.until("the first new pod has been refused, restarted and told why", func() error {
-		message, err := c.try("get", "pod", "throng-2", "-o", "jsonpath={.status.containerStatuses[0].lastState.terminated.message}")
-		return cmp.Or(err, expect(strings.Contains(message, "novelty"), "its last words are %q", message))
-	})
-	sent := inputs.count()
-	c.until("the world runs on", func() error { return expect(inputs.count() >= sent+10, "inputs have stopped") })
-	if others() != before {
-		c.Error("the rollout went past its first pod")
-	}
 }

@@ -59,6 +59,8 @@ spec:
             - {name: THRONG_DATA_DIR, value: /data/world}
             - {name: THRONG_SCENARIO, value: /etc/throng/scenario/scenario.yaml}
             - {name: THRONG_SECRET_FILE, value: /etc/throng/secret/secret}
+            # A build with another schema takes the world over once it runs on half of the pods.
+            - {name: THRONG_MIGRATE, value: "true"}
             - {name: THRONG_DRAIN_TIMEOUT, value: 50s}
             # Four fifths of the memory limit. Change both together.
             - {name: GOMEMLIMIT, value: 820MiB}

@@ -103,7 +103,11 @@ func (c *Client) resume(conn *connection, welcome *throngv1.Welcome, asked *thro
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.welcome != nil && (c.welcome.GetWorld() != welcome.GetWorld() || c.welcome.GetSchema() != welcome.GetSchema()) {
-		conn.schema, c.pending = welcome.GetSchema(), nil
+		conn.schema = welcome.GetSchema()
+		if c.welcome.GetWorld() != welcome.GetWorld() {
+			c.pending = nil
+		}
+		c.repackPending(schema.Inputs)
 	}
 	c.enterSession()
 	c.conn, c.welcome, c.inputs, c.sequence = conn, welcome, schema.Inputs, max(c.sequence, welcome.GetReceived())

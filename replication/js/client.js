@@ -393,7 +393,8 @@ export class Client {
   #resume(socket, { node = "", world = "", schema = "", entity = "", received = "0" }) {
     if (this.#mirror && (world !== this.#welcome.world || schema !== this.#welcome.schema)) {
       this.#mirror.restart(schema);
-      this.#inputs.pending = [];
+      // Inputs are sent as JSON, by name, so under a new schema the node takes or refuses each.
+      if (world !== this.#welcome.world) this.#inputs.pending = [];
     }
     this.#mirror ??= new Mirror(schema);
     this.clock.tickRate = this.#mirror.schema.tick_rate;

@@ -71,6 +71,9 @@ func (s *sim) program(c change) revised {
 		s.fail("%v", err)
 	}
 	s.changes[string(c.scenario.Marshal())] = &c
+	if s.migrate && s.isChanged() {
+		return revised{Program: s.model.world(changedBuild), change: &c}
+	}
 	return revised{Program: s.model.world(referenceBuild), change: &c}
 }
 
@@ -108,7 +111,7 @@ func (p *process) Parallel(run, then func()) {
 
 func (p *process) Scratch(w contract.Program) contract.Host {
 	host := p.hostOf(w)
-	if r, ok := w.(revised); ok && r.has(failsInTheTrial, p) {
+	if r, ok := w.(revised); ok && r.has(failsInTheTrial, p) || p.machine.flaw == failsInTheTrial {
 		return unloadable{host}
 	}
 	return host
@@ -214,7 +217,8 @@ func (p *process) truthAt(b contract.Boundary) []*throngv1.ShardSummary {
 	if b.Revision < first || b.Revision-first >= uint64(len(all)) {
 		p.fail("%s has revision %d after tick %d", p.name, b.Revision, b.Tick)
 	}
-	if r, _ := b.Program.(revised); b.Revision == 1 && r.change != nil || b.Revision > 1 && r.change != p.revisions[b.Revision-2] {
+	foreign := len(b.Program.Schema().Elements) > 0 != (p.build == changedBuild) && p.migrate
+	if r, _ := b.Program.(revised); b.Revision == 1 && r.change != nil || b.Revision > 1 && r.change != p.revisions[b.Revision-2] && !foreign {
 		p.fail("%s has another program than that of revision %d", p.name, b.Revision)
 	}
 	if last := p.boundary; last != nil && (b.History == last.History && b.Revision < last.Revision || b.Revision != last.Revision && !b.Reloaded) {

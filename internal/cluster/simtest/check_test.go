@@ -29,6 +29,7 @@ type checker struct {
 	// changes are by their stored scenarios, and revisions lists those that have taken hold.
 	changes   map[string]*change
 	revisions []*change
+	ran       map[uint64]tickRun
 
 	// slowest is the longest that a job of the simulation takes, and slowestBuild one for a revision.
 	slowest, slowestBuild time.Duration
@@ -52,7 +53,7 @@ type witness struct {
 func newChecker(s *sim) checker {
 	return checker{
 		s: s, inputs: map[uint64][]*throngv1.Input{}, applied: map[uint64]uint64{}, latest: map[uint64]uint64{},
-		changes: map[string]*change{}, slowest: 2 * time.Millisecond, slowestBuild: 200 * time.Millisecond,
+		changes: map[string]*change{}, ran: map[uint64]tickRun{}, slowest: 2 * time.Millisecond, slowestBuild: 200 * time.Millisecond,
 	}
 }
 

@@ -25,6 +25,8 @@ type machine struct {
 	// write is how much longer than usual its disk takes for a write. A starved machine gets 6% of a core.
 	write   time.Duration
 	starved bool
+	// flaw is how its build fails to migrate the world.
+	flaw flaw
 	// report and err are how its last process ended.
 	report *contract.Report
 	err    error
@@ -144,7 +146,7 @@ func (s *sim) start(m *machine) {
 	cfg := cluster.Config{
 		Self:      &throngv1.ClusterPeer{Name: m.name, Id: m.folder.id, Boot: p.boot, Build: m.build},
 		ClusterID: m.folder.clusterID, Scenario: m.folder.scenario, Lineage: m.folder.lineage, Death: m.folder.mark,
-		Expect: s.expect, Durable: true, CheckpointEvery: 2 * time.Second, Env: p, Log: p, Store: m.folder, Program: p,
+		Migrate: s.migrate, Expect: s.expect, Durable: true, CheckpointEvery: 2 * time.Second, Env: p, Log: p, Store: m.folder, Program: p,
 	}
 	if s.verbose {
 		cfg.Logger = zerolog.New(p)

@@ -77,6 +77,7 @@ func toyChaos(t *testing.T, seed uint64) *sim {
 	s := newSim(t, seed, []int{3, 3, 3, 3, 5, 4, 2, 1, 3, 6, 3}[seed%11], model)
 	// After a restart of all nodes nobody knows how far subscribers got, so a halt in the replay counts as going back.
 	s.mayRewrite = model.panicAt > 0
+	s.migrate = seed%3 == 1
 	s.chaos(8)
 	s.conclude()
 	return s
@@ -110,7 +111,9 @@ func (s *sim) chaos(faults int) {
 		if s.chance(0.3) {
 			s.within(3*time.Second, pick(s, []func() bool{c.checkpointing, c.moving, c.recovering}))
 		}
-		if all := s.processes(); len(all) > 0 {
+		if s.migrate && s.chance(0.3) {
+			c.rollOut()
+		} else if all := s.processes(); len(all) > 0 {
 			c.injectFault(pick(s, all).machine)
 		}
 	}

@@ -53,6 +53,8 @@ type sim struct {
 	configure func(*machine, *cluster.Config)
 	expect    int
 	verbose   bool
+	// migrate gives --migrate to the processes that start.
+	migrate bool
 }
 
 // epoch has a reading of the monotonic clock, like a real node's times, which also makes sums and differences cheap.

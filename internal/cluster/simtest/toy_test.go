@@ -1,9 +1,7 @@
 package simtest
 
 import (
-	"cmp"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -69,7 +67,7 @@ func (toyWorld) Scenario() *scenario.Scenario { return toyScenario() }
 func (w toyWorld) Shards() int                { return w.shards }
 
 func (w toyWorld) Schema() *contract.Schema {
-	schema := &contract.Schema{Simulation: "toy", Pipeline: []contract.Processor{{Name: "risky"}}}
+	schema := &contract.Schema{Simulation: "toy", Metrics: []string{"sum"}, Pipeline: []contract.Processor{{Name: "risky"}}}
 	if w.build == changedBuild {
 		schema.Elements = []contract.Element{{Name: "armour", Kind: "tag"}}
 	}
@@ -77,18 +75,10 @@ func (w toyWorld) Schema() *contract.Schema {
 }
 
 func (w toyWorld) Report(tick uint64, parts []*throngv1.ShardSummary) (contract.Report, error) {
-	if len(parts) != w.shards {
-		return contract.Report{}, fmt.Errorf("the report has %d shards", len(parts))
-	}
-	parts = slices.SortedFunc(slices.Values(parts), func(a, b *throngv1.ShardSummary) int { return cmp.Compare(a.Shard, b.Shard) })
-	report, sum := contract.Report{Tick: tick}, uint64(0)
-	for _, part := range parts {
-		report.Hash += hex.EncodeToString(part.Hash)
-		sum = mix(sum + part.Metrics[0].Value)
-	}
-	report.Stats = map[string]any{"sum": sum}
-	return report, nil
+	return contract.JoinReport(tick, w.shards, []string{"sum"}, parts, func(int) contract.MetricRule { return toyRule })
 }
+
+var toyRule = contract.RuleOf[uint64](contract.Sum)
 
 type toyShard struct{ next, value, ticks uint64 }
 
@@ -233,6 +223,7 @@ func (h *toyHost) Summarize(hash bool) ([]*throngv1.ShardSummary, error) {
 		}
 		part := &parts[len(summaries)]
 		part.metric.Value, part.metrics[0] = s.value, &part.metric
+		part.metric.Count, part.metric.Rule = 1, uint32(toyRule)
 		part.summary.Shard, part.summary.Metrics = uint32(shard), part.metrics[:]
 		if hash {
 			part.summary.Hash = s.save(part.hash[:0])

@@ -33,15 +33,16 @@ func (w *world) checkKey(key string) error {
 	return nil
 }
 
-// apply logs an input, and turns a rejection into an error. The scope keeps the idempotency keys of different calls apart.
-func (s *Service) apply(ctx context.Context, input *throngv1.Input, scope, key string) (contract.Receipt, error) {
+// apply logs an input, and turns a rejection into an error. The schema is the one by which its payload
+// was packed, if it has one. The scope keeps the idempotency keys of different calls apart.
+func (s *Service) apply(ctx context.Context, input *throngv1.Input, schema *contract.Schema, scope, key string) (contract.Receipt, error) {
 	if len(key) > maxIdempotencyKey {
 		return contract.Receipt{}, invalid("an idempotency key has at most %d bytes, not %d", maxIdempotencyKey, len(key))
 	}
 	if key != "" {
 		key = scope + "/" + key
 	}
-	receipt, err := s.submit(ctx, input, key)
+	receipt, err := s.submit(ctx, input, schema, key)
 	if rejection := receipt.Result.GetError(); err == nil && rejection != "" {
 		err = connect.NewError(connect.CodeFailedPrecondition, fmt.Errorf("rejected in tick %d: %s", receipt.Tick, rejection))
 	}
@@ -91,7 +92,7 @@ func (s *Service) join(ctx context.Context, req *throngv1.AdmitRequest) (tick ui
 			return 0, nil, err
 		}
 	}
-	receipt, err := s.apply(ctx, &throngv1.Input{Kind: &throngv1.Input_Join{Join: join}}, "admit", req.GetIdempotencyKey())
+	receipt, err := s.apply(ctx, &throngv1.Input{Kind: &throngv1.Input_Join{Join: join}}, nil, "admit", req.GetIdempotencyKey())
 	switch {
 	case receipt.Result.GetError() == contract.ErrPlayerGone.Error():
 		return 0, nil, outdated("the player has just left")
@@ -157,7 +158,7 @@ func (s *Service) Kick(ctx context.Context, req *connect.Request[throngv1.KickRe
 		return nil, err
 	}
 	leave := &throngv1.LeaveInput{Key: req.Msg.GetKey(), Session: req.Msg.GetSession(), Kick: true}
-	receipt, err := s.apply(ctx, &throngv1.Input{Kind: &throngv1.Input_Leave{Leave: leave}}, "", "")
+	receipt, err := s.apply(ctx, &throngv1.Input{Kind: &throngv1.Input_Leave{Leave: leave}}, nil, "", "")
 	if err != nil {
 		return nil, err
 	}
@@ -175,7 +176,7 @@ func (s *Service) Submit(ctx context.Context, req *connect.Request[throngv1.Subm
 		return nil, err
 	}
 	input := &throngv1.Input{Kind: &throngv1.Input_World{World: &throngv1.WorldInput{Name: req.Msg.GetName(), Payload: packed}}}
-	receipt, err := s.apply(ctx, input, "submit", req.Msg.GetIdempotencyKey())
+	receipt, err := s.apply(ctx, input, w.Catalog.World, "submit", req.Msg.GetIdempotencyKey())
 	if err != nil {
 		return nil, err
 	}

@@ -150,7 +150,7 @@ func (s *Service) AckOutbox(ctx context.Context, req *connect.Request[throngv1.A
 	}
 	s.noteAcknowledged(c)
 	ack := &throngv1.OutboxAckInput{Tick: c.GetTick(), Shard: c.GetShard(), Sequence: c.GetSequence()}
-	if _, err := s.apply(ctx, &throngv1.Input{Kind: &throngv1.Input_OutboxAck{OutboxAck: ack}}, "", ""); err != nil {
+	if _, err := s.apply(ctx, &throngv1.Input{Kind: &throngv1.Input_OutboxAck{OutboxAck: ack}}, nil, "", ""); err != nil {
 		return nil, err
 	}
 	return connect.NewResponse(new(throngv1.AckOutboxResponse)), nil

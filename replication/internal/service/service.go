@@ -90,13 +90,13 @@ func (s *Service) Describe(ctx context.Context, _ *connect.Request[throngv1.Desc
 }
 
 // submit logs an input and waits for its receipt. A rejection is left in the receipt.
-func (s *Service) submit(ctx context.Context, input *throngv1.Input, key string) (contract.Receipt, error) {
+func (s *Service) submit(ctx context.Context, input *throngv1.Input, schema *contract.Schema, key string) (contract.Receipt, error) {
 	type outcome struct {
 		receipt contract.Receipt
 		err     error
 	}
 	done := make(chan outcome, 1)
-	err := s.node.Submit(contract.Submission{Input: input, Key: key}, func(r contract.Receipt, err error) { done <- outcome{r, err} })
+	err := s.node.Submit(contract.Submission{Input: input, Key: key, Schema: schema}, func(r contract.Receipt, err error) { done <- outcome{r, err} })
 	if err != nil {
 		return contract.Receipt{}, classify(err)
 	}

@@ -130,7 +130,7 @@ func (s *Service) attach(ctx context.Context, player *throngv1.PlayerConnection)
 	if !allowed {
 		return 0, connect.NewError(connect.CodeResourceExhausted, errors.New("this player connects too often"))
 	}
-	receipt, err := s.submit(ctx, &throngv1.Input{Kind: &throngv1.Input_Attach{Attach: &throngv1.AttachInput{Player: player}}}, "")
+	receipt, err := s.submit(ctx, &throngv1.Input{Kind: &throngv1.Input_Attach{Attach: &throngv1.AttachInput{Player: player}}}, nil, "")
 	if err == nil && receipt.Result.GetError() != "" {
 		err = classify(hub.Ended(gateway.Over))
 	}

@@ -1,0 +1,100 @@
+package k8s
+
+import (
+	"cmp"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+)
+
+// play starts players in the client pod. The function that it returns stops them, and says what they have earned.
+func (c *cluster) play() (stop func() string) {
+	token := strings.TrimSpace(c.kubectl("exec", "throng-0", "--", "coordinator", "token", "--role", "backend"))
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(c.Context(), "kubectl", "--kubeconfig", c.kubeconfig, "--namespace", c.namespace,
+		"exec", "-i", "client", "--", "throng-node", "play", "throng:7470", token)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	stdin, err := cmd.StdinPipe()
+	c.must("", err)
+	c.must("", cmd.Start())
+	c.until("the players earn", func() error {
+		var report struct{ Stats stats }
+		return cmp.Or(c.coordinator(&report, "report"), expect(report.Stats.Coins > 0, "they have no coins"))
+	})
+	return func() string {
+		defer time.AfterFunc(timeLimit, func() { _ = cmd.Cancel() }).Stop()
+		if err := cmp.Or(stdin.Close(), cmd.Wait()); err != nil {
+			c.Fatalf("the players: %v: %s", err, &stderr)
+		}
+		return strings.TrimSpace(stdout.String())
+	}
+}
+
+// replace lets an update replace a pod, and waits until all pods are ready and the status passes a test.
+func (c *cluster) replace(pod int, what string, holds func(status) bool) {
+	c.release(pod)
+	c.awaitStatus(what, holds)
+}
+
+func (c *cluster) awaitStatus(what string, holds func(status) bool) {
+	c.until(what, func() error {
+		var s status
+		if err := c.coordinator(&s, "status"); err != nil {
+			return err
+		}
+		sound := s.State == "running" && len(s.Nodes) == 3 && s.Nodes[0].Alive && s.Nodes[1].Alive && s.Nodes[2].Alive
+		return expect(sound && holds(s), "the status is %+v", s)
+	})
+	c.kubectl("wait", "--for=condition=Ready", "pod", "--selector=app.kubernetes.io/name=throng", "--timeout=90s")
+}
+
+func TestASchemaRollsOutUnderPlayers(t *testing.T) {
+	c := newCluster(t)
+	image, next := c.loadImage("./k8s/testdata/game"), c.loadImage("./k8s/testdata/changed")
+	c.deploy(image, pholdScenario)
+	c.settled(3)
+	inputs, stopPlayers := c.feed(), c.play()
+	lastIsStaged := func(s status) bool { return s.Nodes[2].Staged && s.Nodes[2].Shards == 0 }
+
+	t.Log("a rollout that is undone before the switch")
+	c.release(3)
+	c.kubectl("set", "image", "statefulset/throng", "node="+next)
+	c.replace(2, "the first new pod is staged", lastIsStaged)
+	c.kubectl("rollout", "undo", "statefulset/throng")
+	c.settled(3)
+
+	t.Log("a rollout with a crash in the middle")
+	c.release(3)
+	c.kubectl("set", "image", "statefulset/throng", "node="+next)
+	c.replace(2, "the first new pod is staged", lastIsStaged)
+	c.killContainer("throng-0", image)
+	var crashed status
+	c.awaitStatus("the old pod is back", func(s status) bool {
+		crashed = s
+		return s.Recoveries > 0 && s.Nodes[0].Shards > 0 && lastIsStaged(s)
+	})
+	c.replace(1, "the new pods have the world", func(s status) bool { return s.Nodes[0].Outdated && s.Nodes[0].Shards == 0 })
+	c.must("", c.coordinator(nil, "input", "gift", `{"level": 7}`))
+	c.release(0)
+	c.kubectl("rollout", "status", "statefulset/throng")
+	last := c.settled(3)
+	t.Logf("%d recoveries until the crash was over, and %d in all", crashed.Recoveries, last.Recoveries)
+
+	t.Log("a pod with a stale ConfigMap")
+	// Only set-up reads this parameter, so the oracle still holds.
+	c.must("", c.coordinator(nil, "scenario", "apply", "--set", "params.events=3"))
+	c.kubectl("delete", "pod", "throng-1")
+	if last = c.settled(3); last.Revision != 2 || last.History != 1 {
+		t.Errorf("the status is %+v", last)
+	}
+	if log := c.kubectl("logs", "throng-1"); !strings.Contains(log, "earlier revision") {
+		t.Errorf("the pod does not say that its scenario is stale:\n%s", log)
+	}
+
+	coins := stopPlayers()
+	if got := c.verify(inputs); fmt.Sprint(got.Coins) != coins || got.Novelty != 7 {
+		t.Errorf("the players have earned %s coins, and the stats are %+v", coins, got)
+	}
+}
