@@ -104,3 +104,22 @@ func Was(name string) Option { return shard.Was(name) }
 
 // Migrate converts stored values whose fields have changed. See [shard.Migrate].
 func Migrate[T any](convert func(old []byte) (T, error)) Option { return shard.Migrate(convert) }
+
+// LongNumbering declares a numbering of which each shard stores only what it uses. See [shard.LongNumbering].
+func LongNumbering[T any](c *Config, name string, names []string, uses func(value *T, use func(number int))) {
+	shard.LongNumbering(c, name, names, uses)
+}
+
+// EditEntities lets a migration change each entity's T. See [shard.EditEntities].
+func EditEntities[T any](m *Migration, edit func(e ecs.Entity, value, was, now *T)) {
+	shard.EditEntities(m, edit)
+}
+
+// EditSignals lets a migration change or drop the waiting signals of type T. See [shard.EditSignals].
+func EditSignals[T any](m *Migration, keep func(payload *T) bool) { shard.EditSignals(m, keep) }
+
+// EditGlobal lets a migration change the global of type T. See [shard.EditGlobal].
+func EditGlobal[T any](m *Migration, edit func(total *T)) { shard.EditGlobal(m, edit) }
+
+// Note returns what a migration has left on a shard with [Migration.SetNote], or nil.
+func Note(scope signals.Scope, name string) []byte { return shard.Note(scope, name) }

@@ -17,6 +17,9 @@ import "github.com/throng-sim/throng/shard"
 //	// Defaults sets the default scenario, as YAML.
 //	func (s *Simulation) Defaults(yaml string)
 //
+//	// OnMigrate adds a hook that runs on each shard that is loaded by a program with other types, templates, numberings or remembered values than the one that saved it.
+//	func (s *Simulation) OnMigrate(hook func(*Migration) error)
+//
 //	// Policy registers a view policy.
 //	func (s *Simulation) Policy(name string, policy Policy)
 //
@@ -57,11 +60,17 @@ type Simulation = shard.Simulation
 //
 // Its methods, which [shard.Config] describes in full:
 //
+//	// Numbering declares a list of names that the state refers to by their places in it, such as kinds of item.
+//	func (c *Config) Numbering(name string, names []string)
+//
 //	// ReadAsset returns a large file that every node has, such as a navigation map.
 //	func (c *Config) ReadAsset(path string) ([]byte, error)
 //
 //	// ReadFile returns a text file that the scenario names, as UTF-8 with plain newlines.
 //	func (c *Config) ReadFile(path string) ([]byte, error)
+//
+//	// Remember stores a value with every saved shard, as JSON, for [Migration.Recall].
+//	func (c *Config) Remember(name string, value any)
 //
 //	// Scenery adds a layer of fixed lines, such as streets, for maps to draw beneath the entities.
 //	func (c *Config) Scenery(name string, lines [][]space.Position)
@@ -180,7 +189,9 @@ type Outbox[T any] = shard.Outbox[T]
 // Audience says which players may see something. Backends and operators see all that is replicated.
 type Audience = shard.Audience
 
-// Notice says whom an event is for. The zero Notice is for every subscriber.
+// Notice says whom an event is for. The zero Notice is for every subscriber, and a field that is
+// zero limits nothing. For a value that may be zero, such as the group of a player who has none,
+// use [Notice.ToGroup], [Notice.ToPlayer] or [Notice.About].
 //
 // Its fields:
 //
@@ -193,7 +204,21 @@ type Audience = shard.Audience
 //		Player ecs.Entity
 //		// Group hides it from the players of other groups.
 //		Group uint32
+//		// Room, in a keyed world, hides it from the players of other rooms. An event with an Entity needs none.
+//		// With At and without a Room, it reaches that place in every room of this shard.
+//		Room signals.Key
 //	}
+//
+// Its methods, which [shard.Notice] describes in full:
+//
+//	// About limits the event to those who see an entity.
+//	func (n Notice) About(e ecs.Entity) Notice
+//
+//	// ToGroup hides the event from the players of other groups.
+//	func (n Notice) ToGroup(group uint32) Notice
+//
+//	// ToPlayer hides the event from all players but the one who controls an entity.
+//	func (n Notice) ToPlayer(player ecs.Entity) Notice
 type Notice = shard.Notice
 
 // KeyTaken is the built-in signal that tells a spawner that its key was in use, so nothing was born.
@@ -310,3 +335,44 @@ type Access = shard.Access
 //		Rate float64
 //	}
 type Representation = shard.Representation
+
+// Migration is what a hook works with when a shard that one program has saved is loaded by another: after a
+// revision of the scenario, or under a new build. Values have their new types already, and their old numbers.
+//
+// The hook has the powers of a set-up hook. Its Context.Tick is the tick that comes next, in which its signals count as sent.
+//
+// Its fields:
+//
+//	type Migration struct {
+//		Setup
+//		// contains filtered or unexported fields
+//	}
+//
+// Its methods, which [shard.Migration] describes in full:
+//
+//	// Count tells the operator of something that happens to entities.
+//	func (m *Migration) Count(what string, entities int)
+//
+//	// Recall stores in old what the earlier program gave to [Config.Remember], if anything, and reports whether this program's value differs.
+//	func (m *Migration) Recall(name string, old any) (changed bool)
+//
+//	// Renumbering returns the map for a list that either program has declared with [Config.Numbering] or [LongNumbering].
+//	func (m *Migration) Renumbering(name string) Renumbering
+//
+//	// SetNote leaves bytes in the shard's state, for [Note].
+//	func (m *Migration) SetNote(name string, data []byte)
+type Migration = shard.Migration
+
+// Renumbering maps the numbers of a saved shard to those of this program, by name.
+//
+// Its methods, which [shard.Renumbering] describes in full:
+//
+//	// Changed reports whether the two lists differ.
+//	func (r Renumbering) Changed() bool
+//
+//	// Name returns what an old number stood for, or "" if nothing.
+//	func (r Renumbering) Name(old int) string
+//
+//	// New returns the number that an old one has become, or 0 and false if its name is gone.
+//	func (r Renumbering) New(old int) (int, bool)
+type Renumbering = shard.Renumbering

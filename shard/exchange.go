@@ -9,6 +9,23 @@ import (
 
 // This file has the order in which a shard's parts send and receive, in the two rounds after a tick.
 
+func (s *state) StaleGhosts() bool { return s.ghosts.stale }
+
+func (s *state) OfferGhosts() []*throngv1.ShardMail {
+	s.second.empty()
+	s.visibility.sendGhosts(&s.second)
+	return s.second.filled
+}
+
+func (s *state) TakeGhosts(mail []*throngv1.ShardMail, from []uint32) {
+	s.ghosts.forget(from)
+	for _, m := range mail {
+		if int(m.From) != s.id { // A migration may have moved an entity over the border, and it is still here.
+			s.ghosts.add(m.Ghosts)
+		}
+	}
+}
+
 // send ends a tick with round one.
 func (s *state) send() (*contract.Output, error) {
 	s.first.empty()

@@ -1,6 +1,8 @@
 package shard
 
 import (
+	"slices"
+
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/base/flatmap"
 	"github.com/throng-sim/throng/internal/step/neighbours"
@@ -15,6 +17,8 @@ type ghosts struct {
 	// owners gives the shard of each ghost. It is filled when it is first needed.
 	owners flatmap.Map[int32]
 	need   func(bytes int)
+	// stale is set from a migration until the next tick.
+	stale bool
 }
 
 func (g *ghosts) add(data []byte) {
@@ -45,6 +49,20 @@ func (g *ghosts) owner(e ecs.Entity) (int, bool) {
 	return 0, false
 }
 
+// forget drops the ghosts of some shards, which are sorted.
+func (g *ghosts) forget(owners []uint32) {
+	kept := g.data[:0]
+	for run := g.data; len(run) > 0; {
+		ghost := neighbours.FirstGhost(run)
+		run = run[len(ghost):]
+		if _, found := slices.BinarySearch(owners, uint32(ghost.Owner())); !found {
+			kept = append(kept, ghost...)
+		}
+	}
+	g.data = kept
+	g.owners.Clear()
+}
+
 func (g *ghosts) count() (n int) {
 	for run := g.data; len(run) > 0; run = run[len(neighbours.FirstGhost(run)):] {
 		n++
@@ -52,7 +70,8 @@ func (g *ghosts) count() (n int) {
 	return n
 }
 
-func (g *ghosts) load(saved *throngv1.ShardState, m *migration, format *neighbours.Format) (err error) {
+func (g *ghosts) load(saved *throngv1.ShardState, m *conversion, format *neighbours.Format) (err error) {
+	g.stale = saved.StaleGhosts
 	var sizes []int
 	for _, t := range m.visible.types {
 		sizes = append(sizes, t.Type.PackedSize)

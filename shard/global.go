@@ -192,7 +192,7 @@ func (g *globals) save(saved *throngv1.ShardState) {
 	}
 }
 
-func (g *globals) load(saved *throngv1.ShardState, m *migration) error {
+func (g *globals) load(saved *throngv1.ShardState, m *conversion) error {
 	for i, part := range slices.Concat(saved.Globals, saved.PendingGlobals) {
 		index, raw, err := m.globals.convert(int(part.Global), part.Value)
 		if err != nil {

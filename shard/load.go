@@ -29,23 +29,31 @@ func (s *state) load(data []byte) error {
 	case int(saved.Shard) != s.id:
 		return fmt.Errorf("it is that of shard %d", saved.Shard)
 	}
-	m, err := s.program.migrationFrom(saved.Catalog)
+	m, err := s.program.conversionFrom(saved.Catalog)
 	if err != nil {
 		return err
 	}
-	s.clock.tick = saved.Tick
+	s.clock.tick, s.notes, s.outputs.merged.spawns = saved.Tick, saved.Notes, saved.PendingSpawns
 	// Each part loads only its own data, so one may follow another that has failed.
 	if err := cmp.Or(
 		s.router.load(saved, m), s.ghosts.load(saved, m, s.program.ghosts), s.globals.load(saved, m),
-		s.outbox.load(saved, m), s.outputs.load(saved, m), s.keys.Load(saved.Keys),
+		s.outbox.load(saved, m), s.keys.Load(saved.Keys),
 	); err != nil {
 		return err
 	}
-	return s.loadWorld(world, m)
+	if err := s.program.loadWorld(s.store, world); err != nil {
+		return err
+	}
+	if m.changed {
+		if err := s.sessions.convertBuffers(&m.inputs); err != nil {
+			return err
+		}
+	}
+	return s.migrate(saved.Legend, m)
 }
 
-func (s *state) loadWorld(data []byte, m *migration) error {
-	p := s.program
+// loadWorld loads an ECS world, and converts its values to this program's types.
+func (p *program) loadWorld(store ecsaccess.Store, data []byte) error {
 	var failed error // A converter has no way to return one.
 	migration := &ecsaccess.Migration{Renamed: map[string]string{}}
 	for id, o := range p.elements {
@@ -67,21 +75,6 @@ func (s *state) loadWorld(data []byte, m *migration) error {
 			}
 		}, nil
 	}
-	if err := s.store.Load(data, migration); err != nil || failed != nil || !m.changed {
-		return errors.Join(failed, err)
-	}
-	s.renumberTemplates(m.templates)
-	return s.sessions.convertBuffers(&m.inputs)
-}
-
-func (s *state) renumberTemplates(now []uint16) {
-	for _, c := range s.store.AppendChunks(nil) {
-		templates := columnOf[uint16](c, templateID)
-		for row, old := range templates {
-			templates[row] = 0
-			if int(old) < len(now) {
-				templates[row] = now[old]
-			}
-		}
-	}
+	err := store.Load(data, migration)
+	return errors.Join(failed, err)
 }

@@ -49,7 +49,22 @@ type outbox struct {
 	dropped  uint64
 }
 
-func (o *outbox) beginTick() { o.sequence = 0 }
+// beginTick goes on after the records of a migration, which count as the first of the tick that follows it.
+func (o *outbox) beginTick() {
+	o.sequence = 0
+	if n := len(o.records); n > 0 && o.records[n-1].Tick == o.clock.tick {
+		o.sequence = o.records[n-1].Sequence + 1
+	}
+}
+
+// shown leaves out a migration's records until their tick has run, or a backend's cursor would pass that tick's others.
+func (o *outbox) shown() []contract.Record {
+	n := len(o.records)
+	for n > 0 && o.records[n-1].Tick > o.clock.tick {
+		n--
+	}
+	return o.records[:n]
+}
 
 func (o *outbox) put(record contract.Record) {
 	record.Tick, record.Sequence = o.clock.tick, o.sequence
@@ -83,7 +98,7 @@ func (o *outbox) acknowledge(ack *throngv1.OutboxAckInput) {
 	o.forget(after)
 }
 
-func (o *outbox) load(saved *throngv1.ShardState, m *migration) error {
+func (o *outbox) load(saved *throngv1.ShardState, m *conversion) error {
 	o.dropped = saved.DroppedRecords
 	for _, entry := range saved.Outbox {
 		kind, raw, err := m.records.convert(int(entry.Type), entry.Payload)

@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -74,14 +73,6 @@ func (o *outputs) sendSpawns(out *outgoing, shards int) {
 		mail.Spawns = append(mail.Spawns, spawn)
 	}
 	o.merged.spawns = nil
-}
-
-func (o *outputs) load(saved *throngv1.ShardState, m *migration) error {
-	if m.changed && len(saved.PendingSpawns) > 0 {
-		return errors.New("an observer's keyed spawn is under way, and cannot be converted: run the earlier build for one more tick")
-	}
-	o.merged.spawns = saved.PendingSpawns
-	return nil
 }
 
 // merge takes over what one task has produced.

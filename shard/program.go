@@ -65,6 +65,8 @@ type program struct {
 
 	// catalog names what the numbers in a saved shard stand for.
 	catalog    []byte
+	legend     legend
+	migrations []func(*Migration) error
 	extensions map[reflect.Type]any
 	mistakes   []error
 	started    bool
@@ -141,7 +143,10 @@ func (p *program) seal() error {
 		}
 		p.schema.Pipeline = append(p.schema.Pipeline, described)
 	}
-	return errors.Join(err, p.cut(trial.visibility.sight.Reach()))
+	if err := errors.Join(err, p.cut(trial.visibility.sight.Reach())); err != nil {
+		return err
+	}
+	return p.writeLegend()
 }
 
 // cut makes the grid. Unless the scenario sets a margin, that is the reach of the processors' queries.

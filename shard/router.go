@@ -101,7 +101,7 @@ func (r *router) save(saved *throngv1.ShardState) {
 	}
 }
 
-func (r *router) load(saved *throngv1.ShardState, m *migration) error {
+func (r *router) load(saved *throngv1.ShardState, m *conversion) error {
 	q := r.queue
 	q.Now, q.Sequence, q.Dead, q.Cancels = saved.Tick+1, saved.Sequence, saved.DeadLetters, saved.PendingCancels
 	if len(q.Cancels)%signalqueue.CancelSize != 0 {

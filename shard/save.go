@@ -17,18 +17,23 @@ func (s *state) Save() ([]byte, error) {
 	if err := memlimit.Check(s.store.SavedSize()+2*(signals+len(s.ghosts.data)+s.outbox.bytes), memlimit.Copy); err != nil {
 		return nil, err
 	}
-	head, err := s.saveHead()
+	legend, err := s.saveLegend()
+	if err != nil {
+		return nil, err
+	}
+	head, err := s.saveHead(legend)
 	if err != nil {
 		return nil, err
 	}
 	return s.store.Save(head), nil
 }
 
-// saveHead returns all but the ECS world, after its length.
-func (s *state) saveHead() ([]byte, error) {
+// saveHead returns all but the ECS world, after its length. For a hash, the legend is nil.
+func (s *state) saveHead(legend *throngv1.Legend) ([]byte, error) {
 	saved := &throngv1.ShardState{
 		Version: stateVersion, Shard: uint32(s.id), Tick: s.clock.tick, Catalog: s.program.catalog,
 		Ghosts: s.ghosts.data, Keys: s.keys.Save(), PendingSpawns: s.outputs.merged.spawns,
+		StaleGhosts: s.ghosts.stale, Notes: s.notes, Legend: legend,
 	}
 	s.router.save(saved)
 	s.globals.save(saved)
@@ -55,7 +60,7 @@ func (s *state) Summarize(hash bool) (*throngv1.ShardSummary, error) {
 	if !hash {
 		return summary, nil
 	}
-	head, err := s.saveHead()
+	head, err := s.saveHead(nil)
 	if err != nil {
 		return nil, err
 	}

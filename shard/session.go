@@ -265,7 +265,7 @@ func (s *sessions) noteDestroyedPlayers() {
 }
 
 // convertBuffers converts the inputs that wait in players' buffers. One whose name is gone will be rejected.
-func (s *sessions) convertBuffers(inputs *renumbering) (err error) {
+func (s *sessions) convertBuffers(inputs *typeMap) (err error) {
 	for _, p := range s.appendPlayers(nil) {
 		for _, in := range p.Buffer {
 			old := slices.IndexFunc(inputs.types, func(t storedType) bool { return t.Name == in.Name })

@@ -142,6 +142,7 @@ func (d *definition) Bind(s *scenario.Scenario) (_ *program, err error) {
 	if err != nil {
 		return nil, err
 	}
+	p.legend.bind = d.Bind
 	config := newConfig(d.name, p)
 	steps := d.steps
 	for _, step := range steps {

@@ -32,6 +32,7 @@ type state struct {
 	ghosts  ghosts
 	globals globals
 	outbox  outbox
+	notes   map[string][]byte
 
 	// What works during a tick.
 	visibility visibility
@@ -49,8 +50,9 @@ type state struct {
 	sent          contract.Output
 
 	viewer    chunkViewer
-	disabled  []string          // processors
-	delivered uint64            // signals, as a figure for operators
+	disabled  []string // processors
+	delivered uint64   // signals, as a figure for operators
+	migrated  []contract.Migrated
 	chunks    []ecsaccess.Chunk // scratch
 }
 
@@ -173,7 +175,7 @@ func (s *state) begin(plan *contract.Plan) {
 	s.store.Silence(plan.Replay)
 	s.store.SetTime(s.clock.tick, s.clock.delta)
 	s.store.Mark() // From here on, every change is newer than what a subscriber has seen.
-	s.calls.results = nil
+	s.calls.results, s.ghosts.stale = nil, false
 	s.sessions.beginTick()
 	s.outputs.beginTick()
 	s.outbox.beginTick()

@@ -26,7 +26,7 @@ func (s *state) Version() uint64                  { return s.store.Version() }
 func (s *state) Holds(entity uint64) bool         { return s.world.Alive(ecs.Entity(entity)) }
 func (s *state) Events() []contract.Event         { return s.outputs.merged.events }
 func (s *state) Departures() []contract.Departure { return s.sessions.departures }
-func (s *state) Outbox() []contract.Record        { return s.outbox.records }
+func (s *state) Outbox() []contract.Record        { return s.outbox.shown() }
 func (s *state) DroppedRecords() uint64           { return s.outbox.dropped }
 func (s *state) Players() []contract.Player       { return s.sessions.list() }
 func (s *state) HandedOff() []uint64              { return rawEntities(s.directory.left) }
@@ -122,6 +122,7 @@ func (s *state) Running() string { return s.store.Running() }
 
 func (s *state) Measure(load *contract.ShardLoad) {
 	load.Entities, load.Handoffs, load.Signals, load.DeadLetters = s.world.Len(), s.directory.handoffs, s.delivered, s.queue.Dead
+	load.Migrated = s.migrated
 	load.Timers, _ = s.queue.Waiting()
 	load.Players, load.Records, load.DroppedRecords = len(s.sessions.players), len(s.outbox.records), s.outbox.dropped
 	// The rest costs more, so each shard takes its turn.

@@ -38,6 +38,9 @@ type Options struct {
 type World struct {
 	t       testing.TB
 	options Options
+	sim     *shard.Simulation
+	// revised is set once the scenario differs from that of the options.
+	revised bool
 	program *watched
 	hosting host.Options
 	local   *host.Local
@@ -88,30 +91,31 @@ func New(t testing.TB, sim *shard.Simulation, o Options) *World {
 func Try(t testing.TB, sim *shard.Simulation, o Options) (*World, error) {
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
 	w := &World{t: t, options: o, hosting: host.Options{Workers: 2, Log: log, Checked: !o.Unchecked}}
-	if err := w.start(sim, 0, nil); err != nil {
+	s, err := o.load(sim)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.start(sim, s, 0, nil); err != nil {
 		return nil, err
 	}
 	t.Cleanup(func() { w.local.Close() })
 	return w, nil
 }
 
-func (o *Options) build(sim *shard.Simulation) (*watched, error) {
+func (o *Options) load(sim *shard.Simulation) (*scenario.Scenario, error) {
 	definition := sealed.Open(sim)
 	loading := scenario.Options{Defaults: map[string]string{definition.Name(): definition.Defaults()}, Set: o.Set}
-	var s *scenario.Scenario
-	var err error
 	switch {
 	case o.File == "":
-		s, err = scenario.Parse("scenario.yaml", []byte(o.Scenario), loading)
+		return scenario.Parse("scenario.yaml", []byte(o.Scenario), loading)
 	case o.Scenario == "":
-		s, err = scenario.Load(o.File, loading)
-	default:
-		s, err = scenario.Parse(o.File, []byte(o.Scenario), loading)
+		return scenario.Load(o.File, loading)
 	}
-	if err != nil {
-		return nil, err
-	}
-	program, err := definition.Bind(s)
+	return scenario.Parse(o.File, []byte(o.Scenario), loading)
+}
+
+func build(sim *shard.Simulation, s *scenario.Scenario) (*watched, error) {
+	program, err := sealed.Open(sim).Bind(s)
 	if err != nil {
 		return nil, err
 	}
@@ -120,8 +124,8 @@ func (o *Options) build(sim *shard.Simulation) (*watched, error) {
 	}, make([]openShard, program.Shards())}, nil
 }
 
-func (w *World) start(sim *shard.Simulation, tick uint64, states [][]byte) error {
-	program, err := w.options.build(sim)
+func (w *World) start(sim *shard.Simulation, s *scenario.Scenario, tick uint64, states [][]byte) error {
+	program, err := build(sim, s)
 	if err != nil {
 		return err
 	}
@@ -129,9 +133,14 @@ func (w *World) start(sim *shard.Simulation, tick uint64, states [][]byte) error
 	if err != nil {
 		return err
 	}
+	if err := checkLimits(local); err != nil {
+		local.Close()
+		return err
+	}
 	if w.local != nil {
 		w.local.Close()
 	}
+	w.sim = sim
 	w.program, w.local, w.origin, w.began, w.log = program, local, states, tick, map[uint64][]*throngv1.Input{}
 	w.shards = make([]*ecs.World, program.Shards())
 	for i, s := range program.shards {
@@ -141,17 +150,6 @@ func (w *World) start(sim *shard.Simulation, tick uint64, states [][]byte) error
 		p.viewer = nil
 	}
 	return w.observe()
-}
-
-// Restart saves every shard and goes on from that under a simulation, as a restart of all nodes
-// would. That may be the same one, or a later version of it whose schema has changed.
-// After an error, the world is as it was.
-func (w *World) Restart(sim *shard.Simulation) error {
-	states, err := w.local.Save()
-	if err != nil {
-		return err
-	}
-	return w.start(sim, w.Tick(), states)
 }
 
 // Tick returns the last tick that has run.

@@ -15,13 +15,24 @@ func (s *Schema) Diff(old *Schema) []string {
 	for i, now := range s.sections() {
 		lines = append(lines, diffSection(old.sections()[i], now)...)
 	}
-	return lines
+	if old.Numberings == nil || s.Numberings == nil {
+		return lines
+	}
+	return append(lines, diffSection(old.numberings(), s.numberings())...)
 }
 
-// Fingerprint is equal for schemas between which Diff finds nothing.
+func (s *Schema) numberings() section {
+	all := section{noun: "numbering"}
+	for _, n := range s.Numberings {
+		all.entries = append(all.entries, entry{n.Name, n.Digest})
+	}
+	return all
+}
+
+// Fingerprint is equal for schemas between which Diff finds nothing, unless only one is from the first release.
 func (s *Schema) Fingerprint() uint64 {
 	digest := xxhash.New()
-	for _, section := range s.sections() {
+	for _, section := range append(s.sections(), s.numberings()) {
 		for _, e := range section.entries {
 			fmt.Fprintln(digest, section.noun, e.name, e.layout)
 		}

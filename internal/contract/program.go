@@ -75,6 +75,12 @@ type Environment struct {
 // Mail that a shard returns stays valid until its next Step.
 type Shard interface {
 	View
+	// StaleGhosts reports whether the shard has migrated since its last tick. Such shards trade ghosts before
+	// the next, since the margin and what is visible may have changed: OfferGhosts, then TakeGhosts.
+	StaleGhosts() bool
+	OfferGhosts() []*throngv1.ShardMail
+	// TakeGhosts replaces the ghosts of some shards, which are sorted, with those in their mail.
+	TakeGhosts(mail []*throngv1.ShardMail, from []uint32)
 	// Step runs a tick and returns round one of the exchange.
 	Step(*Plan) (*Output, error)
 	// ReceiveFirst takes round one, ordered by sender, and returns round two.

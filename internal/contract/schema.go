@@ -24,6 +24,15 @@ type Schema struct {
 	Pipeline  []Processor `json:"pipeline"`
 	// Scenery is what a map should draw beneath the entities, such as lanes.
 	Scenery []Scenery `json:"scenery"`
+	// Numberings is nil in a schema from the first release.
+	Numberings []Numbering `json:"numberings"`
+}
+
+// Numbering is a list of names that the state refers to by their places, such as the states of a tree.
+type Numbering struct {
+	Name string `json:"name"`
+	// Digest stands for the names and their order.
+	Digest string `json:"digest"`
 }
 
 // Element is a registered fragment, tag or resource.

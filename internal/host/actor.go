@@ -41,6 +41,7 @@ type (
 	// worked answers load, step and mail. An actor sends the same one each time, so that a tick
 	// allocates nothing here. It is the host's until the next of those requests.
 	worked struct {
+		staleGhosts bool
 		// output follows a step, and forwarded the first round.
 		output    *contract.Output
 		forwarded []*throngv1.ShardMail
@@ -106,6 +107,12 @@ func (a *shardActor) handle(request any) (result any) {
 			panic(returned{err})
 		}
 		return a.report(time.Since(started) - start)
+	case *offerGhosts:
+		a.worked.forwarded = a.shard.OfferGhosts()
+		return &a.worked
+	case *takeGhosts:
+		a.shard.TakeGhosts(m.batches, m.from)
+		return a.report(0)
 	case *load:
 		a.shard = orFail(m.program.NewShard(a.id, m.state, a.env))
 		a.worked.load.Shard = a.id
@@ -137,6 +144,7 @@ func (a *shardActor) report(spent time.Duration) *worked {
 	a.worked.load.Last += spent
 	a.worked.load.Total += spent
 	a.shard.Measure(&a.worked.load)
+	a.worked.staleGhosts = a.shard.StaleGhosts()
 	return &a.worked
 }
 

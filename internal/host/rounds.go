@@ -17,6 +17,8 @@ type exchange struct {
 	tick contract.Tick
 	// round is the one whose payloads are awaited: 1, 2, or 0 between ticks.
 	round int
+	// migrated lists the shards here that trade ghosts before the tick runs. It is nil once it has.
+	migrated []uint32
 	// heard is what the shards have said to everyone: those here after Begin, all after round one.
 	heard   *throngv1.PeerMail
 	outcome *contract.Outcome
@@ -30,10 +32,23 @@ func (h *host) Begin(tick contract.Tick) ([][]byte, error) {
 	if err := h.checkPlacement(tick); err != nil {
 		return nil, err
 	}
-	h.tick, h.round, h.heard = tick, 1, &throngv1.PeerMail{}
+	h.tick, h.round, h.migrated = tick, 1, nil
+	for _, s := range h.shards {
+		if s.worked.staleGhosts {
+			h.migrated = append(h.migrated, uint32(s.id))
+		}
+	}
+	if h.migrated != nil {
+		return h.offerGhosts()
+	}
+	return h.step()
+}
+
+// step runs the tick on every shard here, and returns round one.
+func (h *host) step() ([][]byte, error) {
 	request := &step{}
-	if !tick.Idle {
-		request.plan = h.program.Plan(tick)
+	if !h.tick.Idle {
+		request.plan = h.program.Plan(h.tick)
 	}
 	for _, s := range h.byCost {
 		h.actors.send(s.pid, request)
@@ -41,6 +56,11 @@ func (h *host) Begin(tick contract.Tick) ([][]byte, error) {
 	if err := h.awaitWork(); err != nil {
 		return nil, err
 	}
+	return h.roundOne()
+}
+
+func (h *host) roundOne() ([][]byte, error) {
+	h.heard = &throngv1.PeerMail{}
 	h.clearMail()
 	for _, s := range h.shards {
 		out := s.worked.output
@@ -72,9 +92,15 @@ func (h *host) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
 	if h.round == 0 {
 		return nil, nil, errors.New("no tick is under way")
 	}
-	if err := h.collect(in); err != nil {
+	peers, err := h.decode(in)
+	if err != nil {
 		return nil, nil, err
 	}
+	if h.migrated != nil || slices.ContainsFunc(peers, hasMigrated) {
+		out, err := h.takeGhosts(peers)
+		return out, nil, err
+	}
+	h.collect(peers)
 	if h.round == 2 {
 		if err := h.deliver(nil); err != nil {
 			return nil, nil, err
@@ -163,27 +189,38 @@ func (h *host) payloads(common *throngv1.PeerMail) ([][]byte, error) {
 	return out, nil
 }
 
-// collect adds the peers' payloads to the mail and to what has been heard.
-func (h *host) collect(in [][]byte) error {
+// decode returns what the other peers have sent.
+func (h *host) decode(in [][]byte) (peers []*throngv1.PeerMail, err error) {
 	if h.tick.Peers == 1 {
-		return nil
+		return nil, nil
 	}
 	if len(in) != h.tick.Peers {
-		return fmt.Errorf("got payloads of %d peers, not %d", len(in), h.tick.Peers)
+		return nil, fmt.Errorf("got payloads of %d peers, not %d", len(in), h.tick.Peers)
 	}
 	for peer, payload := range in {
 		if peer == h.tick.Self {
 			continue
 		}
-		var got throngv1.PeerMail
-		if err := proto.Unmarshal(payload, &got); err != nil {
-			return fmt.Errorf("the mail of tick %d from peer %d: %w", h.tick.Number, peer, err)
+		got := &throngv1.PeerMail{}
+		if err := proto.Unmarshal(payload, got); err != nil {
+			return nil, fmt.Errorf("the mail of tick %d from peer %d: %w", h.tick.Number, peer, err)
 		}
 		for _, m := range got.Mail {
 			if !h.holds(int(m.To)) {
-				return fmt.Errorf("peer %d sent mail for shard %d, which is not on this node", peer, m.To)
+				return nil, fmt.Errorf("peer %d sent mail for shard %d, which is not on this node", peer, m.To)
 			}
 		}
+		peers = append(peers, got)
+	}
+	return peers, nil
+}
+
+// collect adds the peers' payloads to the mail and to what has been heard.
+func (h *host) collect(peers []*throngv1.PeerMail) {
+	if len(peers) == 0 {
+		return
+	}
+	for _, got := range peers {
 		h.post(got.Mail)
 		h.heard.Routed = h.heard.Routed || got.Routed
 		h.heard.Results = append(h.heard.Results, got.Results...)
@@ -195,7 +232,6 @@ func (h *host) collect(in [][]byte) error {
 	for _, s := range h.addressed {
 		slices.SortFunc(s.mail.batches, func(x, y *throngv1.ShardMail) int { return cmp.Compare(x.From, y.From) })
 	}
-	return nil
 }
 
 // deliver sends the round's message to each shard that has mail. A tally is for all of them.

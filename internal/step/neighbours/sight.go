@@ -100,6 +100,14 @@ func (s *Sight) SameAs(other *Sight) bool {
 	})
 }
 
+// String describes the selections, which decide what ghosts a shard needs.
+func (s *Sight) String() (text string) {
+	for _, selection := range s.selections {
+		text += fmt.Sprintln(selection.Radius, selection.with, selection.without)
+	}
+	return text
+}
+
 // Capture has every selection copy what it needs of the shard's own entities and its ghosts.
 func (s *Sight) Capture(chunks []Chunk, ghosts []byte) {
 	for _, selection := range s.selections {

@@ -184,6 +184,27 @@ func (q *Queue) Waiting() (letters, bytes int) { return q.timers.count, q.timers
 // Buckets returns the timers, soonest first.
 func (q *Queue) Buckets() []*Bucket { return q.timers.sorted() }
 
+// Edit shows the payload of each waiting letter of a kind, which it may change, and drops the letter unless
+// keep returns true. It leaves alone what this queue has sent for the next tick from a sequence number on.
+func (q *Queue) Edit(kind int, until uint32, keep func(payload []byte) bool) {
+	filter := func(run []byte) []byte {
+		kept := run[:0]
+		for l := range Letters(run) {
+			recent := l.Sent() == q.Now && l.origin() == q.Origin && l.sequence() >= until
+			if l.Kind() != kind || recent || keep(l.Payload()) {
+				kept = append(kept, l...)
+			}
+		}
+		return kept
+	}
+	q.Run = filter(q.Run)
+	buckets := q.timers.sorted()
+	q.timers = timers{}
+	for _, b := range buckets {
+		q.Restore(b.Due, filter(b.Letters), b.Cancelled)
+	}
+}
+
 // Restore puts back a bucket whose letters have been checked.
 func (q *Queue) Restore(due uint64, letters []byte, cancelled []uint64) {
 	for l := range Letters(letters) {

@@ -30,8 +30,11 @@ type PeerMail struct {
 	Results    []*InputResult `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
 	Broadcasts []*Broadcast   `protobuf:"bytes,4,rep,name=broadcasts,proto3" json:"broadcasts,omitempty"`
 	// What the sender's shards hold, for the world's limits.
-	Entities      uint64 `protobuf:"varint,5,opt,name=entities,proto3" json:"entities,omitempty"`
-	SignalBytes   uint64 `protobuf:"varint,6,opt,name=signal_bytes,json=signalBytes,proto3" json:"signal_bytes,omitempty"`
+	Entities    uint64 `protobuf:"varint,5,opt,name=entities,proto3" json:"entities,omitempty"`
+	SignalBytes uint64 `protobuf:"varint,6,opt,name=signal_bytes,json=signalBytes,proto3" json:"signal_bytes,omitempty"`
+	// The sender's shards that have migrated since the last tick. If there are any, the mail holds only their
+	// ghosts, the sender has not run the tick yet, and all peers send round one again.
+	Migrated      []uint32 `protobuf:"varint,7,rep,packed,name=migrated,proto3" json:"migrated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -106,6 +109,13 @@ func (x *PeerMail) GetSignalBytes() uint64 {
 		return x.SignalBytes
 	}
 	return 0
+}
+
+func (x *PeerMail) GetMigrated() []uint32 {
+	if x != nil {
+		return x.Migrated
+	}
+	return nil
 }
 
 // ShardMail is what one shard sends another in one round. Each field is a run of
@@ -425,8 +435,14 @@ type ShardState struct {
 	PendingSpawns  []*KeyedSpawn `protobuf:"bytes,14,rep,name=pending_spawns,json=pendingSpawns,proto3" json:"pending_spawns,omitempty"`
 	PendingGlobals []*GlobalPart `protobuf:"bytes,15,rep,name=pending_globals,json=pendingGlobals,proto3" json:"pending_globals,omitempty"`
 	PendingCancels []byte        `protobuf:"bytes,16,opt,name=pending_cancels,json=pendingCancels,proto3" json:"pending_cancels,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set from a migration until the next tick, before which the shard trades ghosts with its neighbours.
+	StaleGhosts bool `protobuf:"varint,17,opt,name=stale_ghosts,json=staleGhosts,proto3" json:"stale_ghosts,omitempty"`
+	// What migrations have left for processors to read.
+	Notes map[string][]byte `protobuf:"bytes,18,rep,name=notes,proto3" json:"notes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// No part of the hash. The first release wrote none.
+	Legend        *Legend `protobuf:"bytes,19,opt,name=legend,proto3" json:"legend,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShardState) Reset() {
@@ -571,6 +587,188 @@ func (x *ShardState) GetPendingCancels() []byte {
 	return nil
 }
 
+func (x *ShardState) GetStaleGhosts() bool {
+	if x != nil {
+		return x.StaleGhosts
+	}
+	return false
+}
+
+func (x *ShardState) GetNotes() map[string][]byte {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *ShardState) GetLegend() *Legend {
+	if x != nil {
+		return x.Legend
+	}
+	return nil
+}
+
+// Legend says what the numbers in a saved shard stand for, so that another program can load it.
+type Legend struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Equal digests mean that there is nothing to migrate.
+	Digest uint64 `protobuf:"fixed64,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// What is the same for every shard: a Legend with only entries and templates, compressed with DEFLATE.
+	Common []byte `protobuf:"bytes,2,opt,name=common,proto3" json:"common,omitempty"`
+	// Outside of common, the names of long numberings that this shard uses.
+	Entries []*LegendEntry `protobuf:"bytes,3,rep,name=entries,proto3" json:"entries,omitempty"`
+	// An ECS world with one entity for each template, which has its plain values.
+	Templates []byte `protobuf:"bytes,4,opt,name=templates,proto3" json:"templates,omitempty"`
+	// An ECS world with one entity for each pending spawn.
+	PendingSpawns []byte `protobuf:"bytes,5,opt,name=pending_spawns,json=pendingSpawns,proto3" json:"pending_spawns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Legend) Reset() {
+	*x = Legend{}
+	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Legend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Legend) ProtoMessage() {}
+
+func (x *Legend) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Legend.ProtoReflect.Descriptor instead.
+func (*Legend) Descriptor() ([]byte, []int) {
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Legend) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
+func (x *Legend) GetCommon() []byte {
+	if x != nil {
+		return x.Common
+	}
+	return nil
+}
+
+func (x *Legend) GetEntries() []*LegendEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *Legend) GetTemplates() []byte {
+	if x != nil {
+		return x.Templates
+	}
+	return nil
+}
+
+func (x *Legend) GetPendingSpawns() []byte {
+	if x != nil {
+		return x.PendingSpawns
+	}
+	return nil
+}
+
+// LegendEntry is a numbering, or a value that a program remembers.
+type LegendEntry struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Digest uint64                 `protobuf:"fixed64,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Names  [][]byte               `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
+	// The number of each name, if only some are listed.
+	Numbers []uint32 `protobuf:"varint,4,rep,packed,name=numbers,proto3" json:"numbers,omitempty"`
+	// JSON.
+	Value         []byte `protobuf:"bytes,5,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LegendEntry) Reset() {
+	*x = LegendEntry{}
+	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LegendEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LegendEntry) ProtoMessage() {}
+
+func (x *LegendEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LegendEntry.ProtoReflect.Descriptor instead.
+func (*LegendEntry) Descriptor() ([]byte, []int) {
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *LegendEntry) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *LegendEntry) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
+func (x *LegendEntry) GetNames() [][]byte {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *LegendEntry) GetNumbers() []uint32 {
+	if x != nil {
+		return x.Numbers
+	}
+	return nil
+}
+
+func (x *LegendEntry) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 // TimerBucket holds the delayed signals that are due in one tick.
 type TimerBucket struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -583,7 +781,7 @@ type TimerBucket struct {
 
 func (x *TimerBucket) Reset() {
 	*x = TimerBucket{}
-	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	mi := &file_throng_v1_shard_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -595,7 +793,7 @@ func (x *TimerBucket) String() string {
 func (*TimerBucket) ProtoMessage() {}
 
 func (x *TimerBucket) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	mi := &file_throng_v1_shard_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -608,7 +806,7 @@ func (x *TimerBucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimerBucket.ProtoReflect.Descriptor instead.
 func (*TimerBucket) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{6}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TimerBucket) GetDue() uint64 {
@@ -645,7 +843,7 @@ type OutboxEntry struct {
 
 func (x *OutboxEntry) Reset() {
 	*x = OutboxEntry{}
-	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	mi := &file_throng_v1_shard_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +855,7 @@ func (x *OutboxEntry) String() string {
 func (*OutboxEntry) ProtoMessage() {}
 
 func (x *OutboxEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	mi := &file_throng_v1_shard_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +868,7 @@ func (x *OutboxEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxEntry.ProtoReflect.Descriptor instead.
 func (*OutboxEntry) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{7}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OutboxEntry) GetTick() uint64 {
@@ -720,7 +918,7 @@ type SessionState struct {
 
 func (x *SessionState) Reset() {
 	*x = SessionState{}
-	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	mi := &file_throng_v1_shard_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +930,7 @@ func (x *SessionState) String() string {
 func (*SessionState) ProtoMessage() {}
 
 func (x *SessionState) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	mi := &file_throng_v1_shard_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +943,7 @@ func (x *SessionState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionState.ProtoReflect.Descriptor instead.
 func (*SessionState) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{8}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SessionState) GetKey() string {
@@ -801,7 +999,7 @@ var File_throng_v1_shard_proto protoreflect.FileDescriptor
 
 const file_throng_v1_shard_proto_rawDesc = "" +
 	"\n" +
-	"\x15throng/v1/shard.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\"\xf3\x01\n" +
+	"\x15throng/v1/shard.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\"\x8f\x02\n" +
 	"\bPeerMail\x12(\n" +
 	"\x04mail\x18\x01 \x03(\v2\x14.throng.v1.ShardMailR\x04mail\x12\x16\n" +
 	"\x06routed\x18\x02 \x01(\bR\x06routed\x120\n" +
@@ -810,7 +1008,8 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"broadcasts\x18\x04 \x03(\v2\x14.throng.v1.BroadcastR\n" +
 	"broadcasts\x12\x1a\n" +
 	"\bentities\x18\x05 \x01(\x04R\bentities\x12!\n" +
-	"\fsignal_bytes\x18\x06 \x01(\x04R\vsignalBytes\"\xda\x01\n" +
+	"\fsignal_bytes\x18\x06 \x01(\x04R\vsignalBytes\x12\x1a\n" +
+	"\bmigrated\x18\a \x03(\rR\bmigrated\"\xda\x01\n" +
 	"\tShardMail\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\rR\x02to\x12\x1a\n" +
@@ -833,7 +1032,7 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\bkey_high\x18\x01 \x01(\x06R\akeyHigh\x12\x17\n" +
 	"\akey_low\x18\x02 \x01(\x06R\x06keyLow\x12\x18\n" +
 	"\aspawner\x18\x03 \x01(\x06R\aspawner\x12\x16\n" +
-	"\x06bundle\x18\x04 \x01(\fR\x06bundle\"\xcc\x04\n" +
+	"\x06bundle\x18\x04 \x01(\fR\x06bundle\"\x8c\x06\n" +
 	"\n" +
 	"ShardState\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
@@ -852,7 +1051,26 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\x0fdropped_records\x18\r \x01(\x04R\x0edroppedRecords\x12<\n" +
 	"\x0epending_spawns\x18\x0e \x03(\v2\x15.throng.v1.KeyedSpawnR\rpendingSpawns\x12>\n" +
 	"\x0fpending_globals\x18\x0f \x03(\v2\x15.throng.v1.GlobalPartR\x0ependingGlobals\x12'\n" +
-	"\x0fpending_cancels\x18\x10 \x01(\fR\x0ependingCancels\"W\n" +
+	"\x0fpending_cancels\x18\x10 \x01(\fR\x0ependingCancels\x12!\n" +
+	"\fstale_ghosts\x18\x11 \x01(\bR\vstaleGhosts\x126\n" +
+	"\x05notes\x18\x12 \x03(\v2 .throng.v1.ShardState.NotesEntryR\x05notes\x12)\n" +
+	"\x06legend\x18\x13 \x01(\v2\x11.throng.v1.LegendR\x06legend\x1a8\n" +
+	"\n" +
+	"NotesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xaf\x01\n" +
+	"\x06Legend\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\x06R\x06digest\x12\x16\n" +
+	"\x06common\x18\x02 \x01(\fR\x06common\x120\n" +
+	"\aentries\x18\x03 \x03(\v2\x16.throng.v1.LegendEntryR\aentries\x12\x1c\n" +
+	"\ttemplates\x18\x04 \x01(\fR\ttemplates\x12%\n" +
+	"\x0epending_spawns\x18\x05 \x01(\fR\rpendingSpawns\"\x7f\n" +
+	"\vLegendEntry\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\x06R\x06digest\x12\x14\n" +
+	"\x05names\x18\x03 \x03(\fR\x05names\x12\x18\n" +
+	"\anumbers\x18\x04 \x03(\rR\anumbers\x12\x14\n" +
+	"\x05value\x18\x05 \x01(\fR\x05value\"W\n" +
 	"\vTimerBucket\x12\x10\n" +
 	"\x03due\x18\x01 \x01(\x04R\x03due\x12\x18\n" +
 	"\asignals\x18\x02 \x01(\fR\asignals\x12\x1c\n" +
@@ -885,7 +1103,7 @@ func file_throng_v1_shard_proto_rawDescGZIP() []byte {
 	return file_throng_v1_shard_proto_rawDescData
 }
 
-var file_throng_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_throng_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_throng_v1_shard_proto_goTypes = []any{
 	(*PeerMail)(nil),     // 0: throng.v1.PeerMail
 	(*ShardMail)(nil),    // 1: throng.v1.ShardMail
@@ -893,29 +1111,35 @@ var file_throng_v1_shard_proto_goTypes = []any{
 	(*GlobalPart)(nil),   // 3: throng.v1.GlobalPart
 	(*KeyedSpawn)(nil),   // 4: throng.v1.KeyedSpawn
 	(*ShardState)(nil),   // 5: throng.v1.ShardState
-	(*TimerBucket)(nil),  // 6: throng.v1.TimerBucket
-	(*OutboxEntry)(nil),  // 7: throng.v1.OutboxEntry
-	(*SessionState)(nil), // 8: throng.v1.SessionState
-	(*InputResult)(nil),  // 9: throng.v1.InputResult
-	(*PlayerInput)(nil),  // 10: throng.v1.PlayerInput
+	(*Legend)(nil),       // 6: throng.v1.Legend
+	(*LegendEntry)(nil),  // 7: throng.v1.LegendEntry
+	(*TimerBucket)(nil),  // 8: throng.v1.TimerBucket
+	(*OutboxEntry)(nil),  // 9: throng.v1.OutboxEntry
+	(*SessionState)(nil), // 10: throng.v1.SessionState
+	nil,                  // 11: throng.v1.ShardState.NotesEntry
+	(*InputResult)(nil),  // 12: throng.v1.InputResult
+	(*PlayerInput)(nil),  // 13: throng.v1.PlayerInput
 }
 var file_throng_v1_shard_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.PeerMail.mail:type_name -> throng.v1.ShardMail
-	9,  // 1: throng.v1.PeerMail.results:type_name -> throng.v1.InputResult
+	12, // 1: throng.v1.PeerMail.results:type_name -> throng.v1.InputResult
 	2,  // 2: throng.v1.PeerMail.broadcasts:type_name -> throng.v1.Broadcast
 	4,  // 3: throng.v1.ShardMail.spawns:type_name -> throng.v1.KeyedSpawn
 	3,  // 4: throng.v1.Broadcast.globals:type_name -> throng.v1.GlobalPart
-	6,  // 5: throng.v1.ShardState.timers:type_name -> throng.v1.TimerBucket
+	8,  // 5: throng.v1.ShardState.timers:type_name -> throng.v1.TimerBucket
 	3,  // 6: throng.v1.ShardState.globals:type_name -> throng.v1.GlobalPart
-	7,  // 7: throng.v1.ShardState.outbox:type_name -> throng.v1.OutboxEntry
+	9,  // 7: throng.v1.ShardState.outbox:type_name -> throng.v1.OutboxEntry
 	4,  // 8: throng.v1.ShardState.pending_spawns:type_name -> throng.v1.KeyedSpawn
 	3,  // 9: throng.v1.ShardState.pending_globals:type_name -> throng.v1.GlobalPart
-	10, // 10: throng.v1.SessionState.buffer:type_name -> throng.v1.PlayerInput
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 10: throng.v1.ShardState.notes:type_name -> throng.v1.ShardState.NotesEntry
+	6,  // 11: throng.v1.ShardState.legend:type_name -> throng.v1.Legend
+	7,  // 12: throng.v1.Legend.entries:type_name -> throng.v1.LegendEntry
+	13, // 13: throng.v1.SessionState.buffer:type_name -> throng.v1.PlayerInput
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_shard_proto_init() }
@@ -930,7 +1154,7 @@ func file_throng_v1_shard_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_shard_proto_rawDesc), len(file_throng_v1_shard_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -51,24 +51,26 @@ func (p *program) visible() (types []contract.Message, opts []options) {
 	return types, opts
 }
 
-// migration takes a saved shard's values to this build's types. It changes nothing if the two agree.
-type migration struct {
-	signals, records, globals, visible, inputs renumbering
+// conversion takes a saved shard's values to this build's types. It changes nothing if the two agree.
+type conversion struct {
+	signals, records, globals, visible, inputs typeMap
 	// changed is set unless they agree.
 	changed bool
 	// templates gives the new number of each old one.
 	templates []uint16
+	// templateNames are the old ones, the first for number 1.
+	templateNames []string
 }
 
-func (p *program) migrationFrom(stored []byte) (*migration, error) {
+func (p *program) conversionFrom(stored []byte) (*conversion, error) {
 	var old catalog
 	if err := json.Unmarshal(stored, &old); err != nil {
 		return nil, fmt.Errorf("its list of types is damaged: %w", err)
 	}
-	m := &migration{changed: !bytes.Equal(stored, p.catalog), templates: []uint16{0}}
+	m := &conversion{changed: !bytes.Equal(stored, p.catalog), templates: []uint16{0}, templateNames: old.Templates}
 	visible, visibleOptions := p.visible()
 	for _, part := range []struct {
-		into     *renumbering
+		into     *typeMap
 		noun     string
 		old, now []contract.Message
 		options  []options
@@ -94,8 +96,8 @@ func (p *program) migrationFrom(stored []byte) (*migration, error) {
 	return m, nil
 }
 
-// renumbering maps one stored list of types to the current one.
-type renumbering struct {
+// typeMap maps one stored list of types to the current one.
+type typeMap struct {
 	noun  string
 	types []storedType
 }
@@ -141,7 +143,7 @@ func (h *migrationRule) converter(from, to *packed.Type) func([]byte) ([]byte, e
 
 // convert checks a stored value, and returns its number and bytes in this build.
 // The number is negative if the type is gone.
-func (r *renumbering) convert(stored int, data []byte) (int, []byte, error) {
+func (r *typeMap) convert(stored int, data []byte) (int, []byte, error) {
 	if stored >= len(r.types) || len(data) != r.types[stored].Type.PackedSize {
 		return 0, nil, fmt.Errorf("a stored %s is damaged", r.noun)
 	}

@@ -1,0 +1,58 @@
+package host
+
+import (
+	"slices"
+
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+)
+
+// Shards that have migrated trade ghosts in a round before their next tick. A peer without such a shard cannot
+// know of that round: it has run the tick and sent round one, which it sends again. Only migrated shards give
+// and take, so the result does not depend on which others share their node.
+
+type (
+	offerGhosts struct{}
+	takeGhosts  struct {
+		batches []*throngv1.ShardMail
+		from    []uint32
+	}
+)
+
+func hasMigrated(peer *throngv1.PeerMail) bool { return len(peer.Migrated) > 0 }
+
+func (h *host) offerGhosts() ([][]byte, error) {
+	for _, id := range h.migrated {
+		h.actors.send(h.byID[id].pid, &offerGhosts{})
+	}
+	if err := h.awaitWork(); err != nil {
+		return nil, err
+	}
+	h.heard = &throngv1.PeerMail{}
+	h.clearMail()
+	for _, id := range h.migrated {
+		h.post(h.byID[id].worked.forwarded)
+	}
+	return h.payloads(&throngv1.PeerMail{Migrated: h.migrated})
+}
+
+// takeGhosts ends that round, and returns round one.
+func (h *host) takeGhosts(peers []*throngv1.PeerMail) ([][]byte, error) {
+	if h.migrated == nil {
+		return h.roundOne()
+	}
+	peers = slices.DeleteFunc(peers, func(peer *throngv1.PeerMail) bool { return !hasMigrated(peer) })
+	h.collect(peers)
+	from := slices.Clone(h.migrated)
+	for _, peer := range peers {
+		from = append(from, peer.Migrated...)
+	}
+	slices.Sort(from)
+	for _, id := range h.migrated {
+		h.actors.send(h.byID[id].pid, &takeGhosts{h.byID[id].mail.batches, from})
+	}
+	h.migrated = nil
+	if err := h.awaitWork(); err != nil {
+		return nil, err
+	}
+	return h.step()
+}
