@@ -172,6 +172,7 @@ func Install(c *shard.Config) error {
 		c.Processor("attributes.apply", m.apply)
 		c.Processor("attributes.regenerate", m.regenerate)
 		m.addMetrics(c.Simulation)
+		m.declare(c)
 		traits.Register(c, "attributes", Trait{})
 		return traits.Install(c)
 	})

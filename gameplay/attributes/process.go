@@ -37,7 +37,7 @@ type report struct {
 	Changed
 }
 
-func newReporter(p *ecs.Processor) *reporter {
+func newReporter(p signals.Scope) *reporter {
 	return &reporter{signal: signals.Of[Changed](p), event: shard.EmitterOf[Changed](p)}
 }
 

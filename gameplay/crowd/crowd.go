@@ -144,6 +144,7 @@ func Install(c *shard.Config) error {
 		traits.Register(c, "walker", Trait{Speed: 1.34, Spread: 0.3})
 		spawn.Register(c, "lanes", n.readDistribution)
 		traits.Prepare(c, n.compile)
+		c.OnMigrate(n.migrate)
 		return n.read(c)
 	})
 }

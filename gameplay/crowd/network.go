@@ -181,6 +181,7 @@ func (n *network) connect(from, to int32, id LaneID, width float64, oneWay bool)
 
 func (n *network) compile(c *shard.Config) error {
 	n.compiled = true
+	defer n.declare(c) // also without lanes, since the next program may have some
 	if err := n.readGates(c.Section("lanes").Get("gates")); err != nil || len(n.arcs) == 0 {
 		return err
 	}

@@ -44,6 +44,21 @@ type tally struct {
 	Counts [32]uint32
 }
 
+// tallied is the First of a tally that a migration has added up already.
+const tallied LaneID = -1
+
+func (t *tally) addTo(lanes []condition) {
+	for i := 0; t.First != tallied && i < min(len(t.Counts), len(lanes)-int(t.First)); i++ {
+		lanes[int(t.First)+i].walkers += t.Counts[i]
+	}
+}
+
+func clearWalkers(lanes []condition) {
+	for i := range lanes {
+		lanes[i].walkers = 0
+	}
+}
+
 // conditions is the resource of which every shard has an equal copy. It is empty until first written.
 type conditions struct{ lanes []condition }
 
@@ -116,13 +131,14 @@ func (n *network) updateTraffic(p *ecs.Processor) {
 		if ctx.Tick%censusPeriod != 2 {
 			return
 		}
-		for i := range c.lanes {
-			c.lanes[i].walkers = 0
-		}
 		for _, t := range tallies.Broadcasts(ctx) {
-			for i, count := range t.Counts[:min(len(t.Counts), len(c.lanes)-int(t.First))] {
-				c.lanes[int(t.First)+i].walkers += count
+			if t.First == tallied {
+				return
 			}
+		}
+		clearWalkers(c.lanes)
+		for _, t := range tallies.Broadcasts(ctx) {
+			t.addTo(c.lanes)
 		}
 	})
 }

@@ -36,6 +36,10 @@ func Install(c *shard.Config) error {
 		statetree.RegisterTask(c, "modify", v.modify)
 		statetree.RegisterTask(c, "move", v.move)
 		statetree.RegisterTask(c, "walk", v.walk)
+		statetree.OnAbandon(c, "move", stopMoving)
+		statetree.OnAbandon(c, "walk", stopWalking)
+		traits.Prepare(c, func(c *shard.Config) error { c.Numbering(conf.TaskSources, v.sources); return nil })
+		c.OnMigrate(migratePace)
 		shard.Fragment[paceSource](c.Simulation, "kit.pace", shard.Stored(ecs.KindConstShared))
 		traits.Register(c, "pace", Pace{})
 		c.Processor("kit.pace", setPace)
@@ -57,6 +61,25 @@ func (p Pace) Apply(b *traits.Builder) error {
 	b.Add(paceSource(id))
 	attributes.Require(b, id)
 	traits.Require[crowd.Walker](b)
+	return nil
+}
+
+func migratePace(m *shard.Migration) error {
+	shard.EditEntities(m, func(e ecs.Entity, source, was, now *paceSource) {
+		id, stillThere := attributes.Renumber(m, attributes.ID(*source))
+		switch {
+		case stillThere && (was == nil || *was != *source):
+			*source = paceSource(id)
+		case now != nil:
+			*source = *now
+		default:
+			m.Count("lose the attribute that sets their pace", 1)
+			ecs.Remove[paceSource](m.Context.Defer(), e)
+			if view := m.Context.View(e); ecs.Has[crowd.Walker](view) {
+				ecs.Edit[crowd.Walker](view).Pace = 1
+			}
+		}
+	})
 	return nil
 }
 

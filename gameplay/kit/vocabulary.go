@@ -18,13 +18,11 @@ import (
 	"github.com/throng-sim/throng/signals"
 )
 
-// firstSource starts the sources of the task "modify", which leaves the lower half to other code.
-const firstSource = 1 << 31
-
 // vocabulary builds the tasks and conditions of one world.
 type vocabulary struct {
 	*shard.Config
-	sources uint32
+	// sources has the place of each use of the task "modify".
+	sources []string
 }
 
 // signalAgent sends an agent a signal.
@@ -67,7 +65,7 @@ func (v *vocabulary) compare(n shard.Node) (statetree.Condition, error) {
 	}
 	id, needs, err := v.attribute(p.Name)
 	return statetree.Condition{Needs: needs, Holds: func(a *statetree.Agent) bool {
-		values := ecs.Get[attributes.Values](a.View())
+		values, _ := ecs.TryGet[attributes.Values](a.View()) // An entity may have outlived its template, and lack what that needs.
 		return values.Get(id) >= p.AtLeast && values.Get(id) <= p.AtMost
 	}}, err
 }
@@ -108,8 +106,8 @@ func (v *vocabulary) modify(n shard.Node) (statetree.Task, error) {
 	}
 	ops := map[string]attributes.Op{"add": attributes.Add, "multiply": attributes.Multiply, "override": attributes.Override}
 	change, task, err := v.readChange(n, ops, "add", "multiply", "override")
-	change.Ticks, change.Source = uint32(ticks), firstSource+v.sources
-	v.sources++
+	change.Ticks, change.Source = uint32(ticks), conf.FirstTaskSource+uint32(len(v.sources))
+	v.sources = append(v.sources, shard.Extension[conf.TaskPlace](v.Config).Name)
 	task.Start = func(a *statetree.Agent) statetree.Status { signalAgent(a, change); return statetree.Running }
 	if ticks == 0 {
 		task.Stop = func(a *statetree.Agent) {
@@ -135,6 +133,9 @@ func (v *vocabulary) move(n shard.Node) (statetree.Task, error) {
 		SucceedOn: "motion.arrived",
 		Needs:     traits.Require[motion.Target],
 		Start: func(a *statetree.Agent) statetree.Status {
+			if !ecs.Has[motion.Target](a.View()) {
+				return statetree.Failed
+			}
 			at, to := ecs.Get[space.Position](a.View()), space.Position{X: p.To.X, Y: p.To.Y}
 			if key == "within" {
 				to = spawn.Circle(at, p.Within)(0, ecs.NewRand(a.Rand.Uint64()))
@@ -147,9 +148,17 @@ func (v *vocabulary) move(n shard.Node) (statetree.Task, error) {
 			*ecs.Edit[motion.Target](a.View()) = motion.Target{Mode: motion.Seek, X: to.X, Y: to.Y, Speed: p.Speed}
 			return statetree.Running
 		},
-		Stop: func(a *statetree.Agent) { *ecs.Edit[motion.Target](a.View()) = motion.Target{Mode: motion.Head} },
+		Stop: stopMoving,
 	}, err
 }
+
+func stopMoving(a *statetree.Agent) {
+	if ecs.Has[motion.Target](a.View()) {
+		*ecs.Edit[motion.Target](a.View()) = motion.Target{Mode: motion.Head}
+	}
+}
+
+func stopWalking(a *statetree.Agent) { signalAgent(a, crowd.Order{}) }
 
 // fitToWorld returns the place in the world that stands for any place.
 func (v *vocabulary) fitToWorld(p space.Position) space.Position {
@@ -189,7 +198,13 @@ func (v *vocabulary) walk(n shard.Node) (statetree.Task, error) {
 	return statetree.Task{
 		SucceedOn: "crowd.arrived", FailOn: "crowd.no_route",
 		Needs: traits.Require[crowd.Walker],
-		Start: func(a *statetree.Agent) statetree.Status { signalAgent(a, order); return statetree.Running },
-		Stop:  func(a *statetree.Agent) { signalAgent(a, crowd.Order{}) },
+		Start: func(a *statetree.Agent) statetree.Status {
+			if !ecs.Has[crowd.Walker](a.View()) {
+				return statetree.Failed
+			}
+			signalAgent(a, order)
+			return statetree.Running
+		},
+		Stop: stopWalking,
 	}, err
 }

@@ -113,6 +113,7 @@ func Install(c *shard.Config) error {
 		}
 		c.Processor("lod.announce", broadcastViewers)
 		c.Processor(assessName, r.assess)
+		c.OnMigrate(migrate)
 		traits.Register(c, "lod", Trait{})
 		traits.Register(c, "viewer", ViewerTrait{})
 		if err := r.read(c.Section("lod")); err != nil {
@@ -120,6 +121,17 @@ func Install(c *shard.Config) error {
 		}
 		return traits.Install(c)
 	})
+}
+
+// migrate wakes the entities whose template has lost the trait. Others get their new levels and periods when they are next due.
+func migrate(m *shard.Migration) error {
+	shard.EditEntities(m, func(e ecs.Entity, _, was, now *clock) {
+		if was != nil && now == nil {
+			ecs.Remove[clock](m.Context.Defer(), e)
+			ecs.Remove[Dormant](m.Context.Defer(), e)
+		}
+	})
+	return nil
 }
 
 func (r *rules) read(section shard.Node) error {

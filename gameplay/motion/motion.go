@@ -99,9 +99,21 @@ func Install(c *shard.Config) error {
 		shard.Signal[Arrived](c.Simulation, "motion.arrived")
 		shard.Metric(c.Simulation, "motion.speed", shard.Mean, func(v *Velocity) float64 { return vec.V(*v).Len() })
 		c.Processor(Processor, m.move)
+		c.OnMigrate(migrate)
 		traits.Register(c, "motion", Trait{Radius: 0.2, MaxSpeed: 2, MaxAcceleration: 6})
 		return traits.Install(c)
 	})
+}
+
+// migrate has entities follow the radius of their template, unless they were given another.
+func migrate(m *shard.Migration) error {
+	shard.EditEntities(m, func(_ ecs.Entity, radius, was, now *Radius) {
+		if was != nil && now != nil && *radius == *was && *now != *was {
+			*radius = *now
+			m.Count("take the new radius of their template", 1)
+		}
+	})
+	return nil
 }
 
 func (m *mover) move(p *ecs.Processor) {

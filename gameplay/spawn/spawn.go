@@ -1,8 +1,8 @@
 // Package spawn creates entities from templates: so many, in given proportions, at a time or a
 // rate, and spread over an area.
 //
-// A spawner has no state. What its nth entity is, and where, depends only on the seed and on n,
-// so every shard grid gets the same population.
+// What a spawner's nth entity is, and where, depends only on the seed and on n, so every shard grid
+// gets the same population.
 package spawn
 
 import (
@@ -50,15 +50,14 @@ type catalog struct {
 	distributions map[string]func(shard.Node) (Distribution, error)
 	added         []Spawner
 	spawners      []spawner
-	shards        int
+	outlines      []outline // in step with spawners
+	world         space.World
+	tickRate      float64
 }
 
 // spawner is a compiled Spawner.
 type spawner struct {
 	Spawner
-	firstSerial uint64
-	start       uint64
-	tickRate    float64
 	// Each round of entities is dealt out by stride, and bundle i gets the places below limits[i].
 	round, stride uint64
 	bundles       []*ecs.Bundle
@@ -87,7 +86,7 @@ func Add(c *shard.Config, s Spawner) error {
 
 func (p *catalog) compile(c *shard.Config) error {
 	for _, s := range p.added {
-		if err := p.add(c, s); err != nil {
+		if err := p.add(c, s, ""); err != nil {
 			return fmt.Errorf("spawner: %w", err)
 		}
 	}
@@ -100,13 +99,15 @@ func (p *catalog) compile(c *shard.Config) error {
 		if err != nil {
 			return err
 		}
-		if err := p.add(c, s); err != nil {
+		if err := p.add(c, s, conf.Digest(item.Get("in"))); err != nil {
 			return item.Errorf("%w", err)
 		}
 	}
-	p.shards = c.World.Shards
-	c.SetupShards(func(s *shard.Setup) error { p.spawnDue(s.Context, 0, s.Shard); return nil })
-	if slices.ContainsFunc(p.spawners, func(s spawner) bool { return s.start > 0 || s.Rate > 0 }) {
+	p.world, p.tickRate = c.World, c.TickRate
+	c.SetupShards(func(s *shard.Setup) error { (&worker{catalog: p, shard: s.Shard}).spawnDue(s.Context); return nil })
+	c.Remember(spawnersName, p.outlines)
+	c.OnMigrate(p.migrate)
+	if slices.ContainsFunc(p.outlines, func(o outline) bool { return o.At > 0 || o.Rate > 0 }) {
 		c.Processor("spawn", p.processor)
 	}
 	return nil
@@ -140,7 +141,7 @@ func (p *catalog) read(item shard.Node) (Spawner, error) {
 	return written.Spawner, err
 }
 
-func (p *catalog) add(c *shard.Config, given Spawner) error {
+func (p *catalog) add(c *shard.Config, given Spawner, place string) error {
 	start, err := conf.Ticks(given.At, c.TickRate)
 	switch {
 	case err != nil:
@@ -150,10 +151,7 @@ func (p *catalog) add(c *shard.Config, given Spawner) error {
 	case given.Rate < 0 || given.Rate > maxRate || math.IsNaN(given.Rate):
 		return fmt.Errorf("rate must be from 0 to %.0f", maxRate)
 	}
-	s := spawner{
-		Spawner: given, start: uint64(start), tickRate: c.TickRate,
-		firstSerial: uint64(len(p.spawners)+1) << numberBits, round: uint64(given.Count),
-	}
+	s := spawner{Spawner: given, round: uint64(given.Count)}
 	if s.In == nil {
 		s.In = Box(space.Box{MaxX: c.World.Width, MaxY: c.World.Height})
 	}
@@ -167,6 +165,7 @@ func (p *catalog) add(c *shard.Config, given Spawner) error {
 	}
 	err = s.apportion(c)
 	p.spawners = append(p.spawners, s)
+	p.outlines = append(p.outlines, outline{given.Templates, given.Count, given.Rate, uint64(start), place})
 	return err
 }
 
@@ -204,21 +203,6 @@ func gcd(a, b uint64) uint64 {
 	return a
 }
 
-// before returns how many entities come before a tick.
-func (s *spawner) before(tick uint64) uint64 {
-	if tick <= s.start {
-		return 0
-	}
-	if s.Rate == 0 {
-		return uint64(s.Count)
-	}
-	n := uint64(float64(tick-1-s.start) * s.Rate / s.tickRate)
-	if s.Count > 0 {
-		return min(n, uint64(s.Count))
-	}
-	return n
-}
-
 func (s *spawner) bundle(n uint64) *ecs.Bundle {
 	place, i := n%s.round*s.stride%s.round, 0
 	for place >= s.limits[i] {
@@ -230,21 +214,35 @@ func (s *spawner) bundle(n uint64) *ecs.Bundle {
 // processor runs last, so that each new entity is on its own shard before another processor sees it.
 func (p *catalog) processor(proc *ecs.Processor) {
 	proc.Phase(ecs.FrameEnd)
-	id := shard.ID(proc)
-	proc.Run(func(ctx *ecs.Context) { p.spawnDue(ctx, ctx.Tick, id) })
+	proc.Run((&worker{catalog: p, shard: shard.ID(proc)}).spawnDue)
 }
 
-// spawnDue creates one shard's share of a tick's entities.
-func (p *catalog) spawnDue(ctx *ecs.Context, tick uint64, shardID int) {
-	shards := uint64(p.shards)
-	for i := range p.spawners {
-		s := &p.spawners[i]
-		from, to := s.before(tick), s.before(tick+1)
-		for n := from + (uint64(shardID)+shards-from%shards)%shards; n < to; n += shards {
-			serial := s.firstSerial + n
-			e := ctx.Defer().Create(s.bundle(n))
-			ecs.Set(ctx.Defer(), e, traits.Serial{Number: serial})
-			ecs.Set(ctx.Defer(), e, s.In(n, ctx.RandFor(serial)))
+// worker spawns on one shard.
+type worker struct {
+	*catalog
+	shard int
+	// timetable is read in the first run. Only a migration changes it, and that makes a new worker.
+	timetable *timetable
+}
+
+// spawnDue creates the shard's share of a tick's entities.
+func (w *worker) spawnDue(ctx *ecs.Context) {
+	if w.timetable == nil {
+		w.timetable = timetableOf(ctx, w.outlines)
+	}
+	shards := uint64(w.world.Shards)
+	for i := range w.spawners {
+		s, o, when := &w.spawners[i], &w.outlines[i], &w.timetable.Schedules[i]
+		from, to := o.before(when, ctx.Tick, w.tickRate), o.before(when, ctx.Tick+1, w.tickRate)
+		for n := from + (uint64(w.shard)+shards-from%shards)%shards; n < to; n += shards {
+			serial := when.Number<<numberBits + n
+			s.create(ctx, n, serial, s.In(n, ctx.RandFor(serial)))
 		}
 	}
+}
+
+func (s *spawner) create(ctx *ecs.Context, n, serial uint64, at space.Position) {
+	e := ctx.Defer().Create(s.bundle(n))
+	ecs.Set(ctx.Defer(), e, traits.Serial{Number: serial})
+	ecs.Set(ctx.Defer(), e, at)
 }

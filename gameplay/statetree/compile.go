@@ -1,6 +1,7 @@
 package statetree
 
 import (
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -40,6 +41,7 @@ func (t trigger) covers(event trigger) bool {
 // needs holds what the tasks and conditions require of a template that uses the tree.
 type tree struct {
 	id     uint16
+	name   string
 	states []*state // the root first
 	named  map[string]*state
 	needs  []func(*traits.Builder)
@@ -56,6 +58,7 @@ type state struct {
 	when        []Condition
 	tasks       []task
 	transitions []transition
+	outline     outline
 }
 
 func (s *state) depth() int { return len(s.path) - 1 }
@@ -84,7 +87,7 @@ func (f *catalog) compile(c *shard.Config) error {
 		if len(f.trees) == math.MaxUint16 {
 			return e.Value.Errorf("is one tree more than %d", math.MaxUint16)
 		}
-		t := &tree{id: uint16(len(f.trees)), named: map[string]*state{}}
+		t := &tree{id: uint16(len(f.trees)), name: e.Key, named: map[string]*state{}}
 		if _, err := f.readState(t, nil, "root", e.Value); err != nil {
 			return err
 		}
@@ -95,6 +98,7 @@ func (f *catalog) compile(c *shard.Config) error {
 		conf.Set(&f.named, "state tree", e.Key, t)
 		t.addMetrics(c.Simulation, e.Key)
 	}
+	f.declare(c)
 	return err
 }
 
@@ -126,7 +130,8 @@ func (f *catalog) readState(t *tree, above []*state, name string, n shard.Node) 
 	if len(above) == 0 && len(s.when) > 0 {
 		return nil, n.Get("when").Errorf("the root is always active, so it cannot have conditions")
 	}
-	if s.tasks, err = f.readTasks(t, written.Tasks); err != nil {
+	s.outline.Tasks = conf.Digest(n.Get("tasks"))
+	if s.tasks, err = f.readTasks(t, s, written.Tasks); err != nil {
 		return nil, err
 	}
 	if s.transitions, err = f.readTransitions(t, written.Transitions); err != nil {
@@ -169,12 +174,14 @@ func (f *catalog) readConditions(t *tree, items []shard.Node) (all []Condition, 
 	return all, nil
 }
 
-func (f *catalog) readTasks(t *tree, items []shard.Node) (all []task, err error) {
-	for _, item := range items {
+func (f *catalog) readTasks(t *tree, s *state, items []shard.Node) (all []task, err error) {
+	for i, item := range items {
 		build, parameters, err := conf.Choice(item, "task", f.tasks)
 		if err != nil {
 			return nil, err
 		}
+		s.outline.Kinds = append(s.outline.Kinds, conf.Chosen(item))
+		f.place.Name = fmt.Sprintf("%s/%s/%s/%d", t.name, s.label.Name, s.outline.Tasks, i)
 		built, err := build(parameters)
 		if err != nil {
 			return nil, err

@@ -101,6 +101,8 @@ type catalog struct {
 	install     conf.Once
 	tasks       map[string]func(shard.Node) (Task, error)
 	conditions  map[string]func(shard.Node) (Condition, error)
+	abandon     map[string]func(*Agent)
+	place       *conf.TaskPlace
 	triggers    map[string]trigger
 	listeners   []func(*ecs.Processor, *signals.Inbox)
 	signalNames []string // in step with listeners
@@ -114,6 +116,7 @@ type catalog struct {
 func Install(c *shard.Config) error {
 	f := shard.Extension[catalog](c)
 	return f.install.Do(func() error {
+		f.place = shard.Extension[conf.TaskPlace](c)
 		f.retry, _ = conf.Ticks(time.Second, c.TickRate)
 		shard.Fragment[mind](c.Simulation, "statetree.mind")
 		shard.Fragment[State](c.Simulation, "state", shard.Replicated())
@@ -135,6 +138,12 @@ func Install(c *shard.Config) error {
 // RegisterTask lets trees use a task by a name. Build runs once for each use, with what is written under the name.
 func RegisterTask(c *shard.Config, name string, build func(shard.Node) (Task, error)) {
 	conf.Set(&shard.Extension[catalog](c).tasks, "task", name, build)
+}
+
+// OnAbandon says how to stop a task of a name when a migration has removed its state, or changed that state's tasks.
+// The Task that was running, with its parameters and its Stop, belongs to the earlier program.
+func OnAbandon(c *shard.Config, name string, stop func(*Agent)) {
+	conf.Set(&shard.Extension[catalog](c).abandon, "way to abandon the task", name, stop)
 }
 
 // RegisterCondition is like [RegisterTask], for a condition.

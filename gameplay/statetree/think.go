@@ -9,7 +9,8 @@ import (
 // mind is the fragment that holds an entity's place in its tree.
 type mind struct {
 	Tree, Leaf uint16
-	Started    bool
+	// Started is false for a new entity, and for one that a migration has taken out of its state.
+	Started bool
 	// Path has an entry for each active state, the root first.
 	Path [maxDepth]level
 	// Alarm comes at the first of the path's Due ticks.
@@ -76,9 +77,7 @@ func (t *evaluator) leaf() *state { return t.tree.states[t.mind.Leaf] }
 // handleAlarm starts a new entity's tree, or ends the outermost state that is due.
 func (t *evaluator) handleAlarm() {
 	if !t.mind.Started {
-		t.mind.Started = true
-		t.enter(t.tree.states[0])
-		t.restart()
+		t.start()
 		return
 	}
 	for depth, s := range t.leaf().path {
@@ -88,6 +87,30 @@ func (t *evaluator) handleAlarm() {
 			return
 		}
 	}
+}
+
+// start enters the states down to the one where the entity stands, and selects below it. That is
+// the root, unless a migration has left the entity deeper in the tree.
+func (t *evaluator) start() {
+	t.mind.Started = true
+	at := t.leaf()
+	for depth, s := range at.path {
+		if t.mind.Path[depth].Entered == 0 {
+			t.enter(s)
+		}
+	}
+	if at.depth() > 0 {
+		if len(at.children) == 0 {
+			return
+		}
+		for _, child := range at.children {
+			if leaf := t.choose(child); leaf != nil {
+				t.move(child, leaf)
+				return
+			}
+		}
+	}
+	t.restart()
 }
 
 // handleSignal offers a signal to the transitions, and then to the tasks, from the leaf upwards.
@@ -204,7 +227,7 @@ func (t *evaluator) all(conditions []Condition) bool {
 func (t *evaluator) move(target, leaf *state) {
 	kept, active := t.activeAncestors(target), t.leaf().path
 	for depth := len(active) - 1; depth >= kept; depth-- {
-		t.leave(active[depth])
+		t.leave(active[depth], depth)
 	}
 	t.mind.Leaf = leaf.id
 	for _, s := range leaf.path[kept:] {
@@ -212,8 +235,8 @@ func (t *evaluator) move(target, leaf *state) {
 	}
 }
 
-func (t *evaluator) leave(s *state) {
-	t.depth = s.depth()
+func (t *evaluator) leave(s *state, depth int) {
+	t.depth = depth
 	for i := len(s.tasks) - 1; i >= 0; i-- {
 		if stop := s.tasks[i].Stop; stop != nil {
 			//hotloop:allow a task is the game's own code, and stops only when a state changes

@@ -6,6 +6,7 @@ package city
 
 import (
 	_ "embed" // for the default scenario
+	"slices"
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/gameplay/crowd"
@@ -28,7 +29,11 @@ func New() *throng.Simulation {
 }
 
 func populate(c *throng.Config) error {
-	var params struct{ Entities int32 }
+	var params struct {
+		Entities int32
+		// Without names the streets to leave out, such as pavement-x-5-5.
+		Without []string
+	}
 	if err := c.Section("params").Decode(&params); err != nil {
 		return err
 	}
@@ -38,7 +43,15 @@ func populate(c *throng.Config) error {
 	if min(c.World.Width, c.World.Height) < 2*block || max(c.World.Width, c.World.Height) > largest {
 		return c.Section("world").Get("size").Errorf("must be from %d to %d each way", 2*block, largest)
 	}
-	if err := crowd.Add(c, streets(c.World)...); err != nil {
+	lanes := streets(c.World)
+	for i, name := range params.Without {
+		all := len(lanes)
+		lanes = slices.DeleteFunc(lanes, func(l crowd.Lane) bool { return l.Name == name })
+		if len(lanes) == all {
+			return c.Section("params").Get("without").Items()[i].Errorf("there is no street %q left; names are like pavement-x-0-1 and crossing-y-1-0", name)
+		}
+	}
+	if err := crowd.Add(c, lanes...); err != nil {
 		return err
 	}
 	return spawn.Add(c, spawn.Spawner{

@@ -43,12 +43,18 @@ func Entries(n shard.Node) (entries []Entry, err error) {
 	return entries, nil
 }
 
+// Chosen returns the name in "name" or "{name: parameters}", or "".
+func Chosen(n shard.Node) string {
+	if fields := n.Fields(); len(fields) == 1 {
+		return fields[0].Key
+	}
+	return n.Scalar()
+}
+
 // Choice reads "name" or "{name: parameters}", where the name is one of the known ones.
 func Choice[V any](n shard.Node, noun string, known map[string]V) (chosen V, parameters shard.Node, err error) {
-	name := n.Scalar()
-	if fields := n.Fields(); len(fields) == 1 {
-		name = fields[0].Key
-	} else if name == "" {
+	name := Chosen(n)
+	if name == "" {
 		return chosen, n, n.Errorf("must name one %s, as in {name: {parameters}}", noun)
 	}
 	chosen, ok := known[name]
