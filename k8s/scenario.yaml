@@ -1,3 +1,3 @@
-# A world keeps the scenario that it was made with: a node with another one refuses to start.
+# Change a running world with coordinator scenario apply first: a node refuses a scenario that the world has never had.
 simulation: city
 seed: 1

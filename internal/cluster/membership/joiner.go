@@ -84,6 +84,9 @@ type Joiner struct {
 	wasPeer bool
 	// standIn is set while the world is not that of the revision.
 	standIn *StandIn
+	// The state has been at restIndex since restAt.
+	restIndex uint64
+	restAt    time.Time
 }
 
 // World returns the node's world or, before it has joined, the one on offer, if any.

@@ -79,13 +79,26 @@ func (j *Joiner) misfit() error {
 	case !j.Differs() || j.wasPeer || !j.CaughtUp():
 	case j.standIn != nil && j.Roster.WorldRuns():
 		return fmt.Errorf("%w; other nodes run the world, so change its scenario with coordinator scenario apply, or stop them all first", j.standIn.Cause)
-	case j.standIn != nil && !s.Saved(s.Checkpoint()):
+	case j.standIn != nil && !s.Saved(s.Checkpoint()) && j.atRest():
 		return fmt.Errorf("%w; --migrate cannot revise it, because the world was not stopped cleanly and ticks %d to %d are left to replay under it; "+
 			"start the world once with the old build and assets, and stop it with SIGTERM", j.standIn.Cause, min(s.Checkpoint().GetTick()+1, s.Head()), s.Head())
 	case j.Roster.WorldRuns():
 		return j.refusal(j.schemaDiff)
 	}
 	return nil
+}
+
+// atRest reports whether the state has been the same for a while. When all nodes start together, a follower can
+// be level with a leader that is itself still reading its log. The leader waits longer, so that the others hear it out.
+func (j *Joiner) atRest() bool {
+	now, wait := j.Env.Now(), LiveFor
+	if j.restAt.IsZero() || j.restIndex != j.State.Index {
+		j.restAt, j.restIndex = now, j.State.Index
+	}
+	if j.Leading() && len(j.State.Members) > 1 {
+		wait = Grace
+	}
+	return now.Sub(j.restAt) > wait
 }
 
 // differences lists how this build's schema differs from a stored one.
