@@ -29,8 +29,9 @@ func (p *program) rebuildOrStandIn(stored []byte, lineage *throngv1.RevisionLine
 		return nil, fmt.Errorf("%w; start with the world's scenario, and change it with coordinator scenario apply", err)
 	}
 	cause = fmt.Errorf("the scenario of %s cannot be built any more: %w", whose, cause)
-	if p.own == nil || !p.node.cfg.Migrate || p.ownIsEarlier(lineage) {
-		return nil, fmt.Errorf("%w; go back to the old build and assets, or stop all nodes and start them with --migrate and a --scenario that can be built", cause)
+	// A scenario that the world has left behind is more likely stale than meant.
+	if p.own == nil || !p.node.cfg.Migrate || p.ownIsEarlier(lineage) && p.own.Scenario().Digest() != digest {
+		return nil, fmt.Errorf("%w; go back to the old build and assets, or stop all nodes and start them with --migrate and a --scenario that can be built and is no earlier revision", cause)
 	}
 	p.built, p.source, p.lineage = nil, stored, lineage
 	return &membership.StandIn{Program: p.own, Digest: digest, Cause: cause}, nil
