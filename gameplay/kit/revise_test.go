@@ -73,7 +73,7 @@ func (c *content) editTree() {
 	for range 2 {
 		name := c.pick("a", "b", "c", "d", "e")
 		c.states[name] = "earn, " + c.pick("", "{modify: {attribute: load, add: 1}}, ") +
-			c.pick("{wait: [0s, 1s]}", "{wait: 2s}", "{walk: {within: 20}}", "{walk: {to: [60, 60]}}", "{walk: {lane: spine}}")
+			c.pick("{wait: [0s, 1s]}", "{wait: 2s}", "{walk: {within: 20}}", "{walk: {to: [40, 45]}}", "{walk: {lane: spine}}")
 	}
 	names := c.shuffled(slices.Sorted(maps.Keys(c.states))...)
 	if len(names) > 2 {
