@@ -93,20 +93,31 @@ func (p *program) Build(stored []byte, lineage *throngv1.RevisionLineage) (contr
 	return cfg.Build(cfg.DefaultScenario, false)
 }
 
+// read returns a stored scenario. This node may keep the assets elsewhere, which the user's own scenario then tells.
+func (p *program) read(stored []byte) (*scenario.Scenario, error) {
+	s, err := scenario.Unmarshal(stored)
+	if err == nil && p.own != nil {
+		s.BorrowAssets(p.own.Scenario())
+	}
+	return s, err
+}
+
 // rebuild makes the world of a stored scenario, which must be the user's if they gave one, or a revision of that.
 func (p *program) rebuild(stored []byte, lineage *throngv1.RevisionLineage, whose string) (contract.Program, error) {
 	if p.built != nil && bytes.Equal(stored, p.source) {
 		p.lineage = lineage
 		return p.built, nil
 	}
-	s, err := scenario.Unmarshal(stored)
+	s, err := p.read(stored)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the scenario of %s: %w", whose, err)
 	}
 	world := p.own
 	if world != nil {
 		switch diff := scenario.Diff(s, world.Scenario()); {
-		case len(diff) == 0:
+		case len(scenario.Changes(s, world.Scenario())) == 0:
+		case len(diff) == 0: // Only the builds' defaults differ, and the world's stay in force.
+			world = nil
 		case p.ownIsEarlier(lineage):
 			p.node.cfg.Log.Warn().Uint64("revision", lineage.Number).Strs("differences", diff).
 				Msgf("--scenario is that of an earlier revision; this node takes the revision of %s", whose)

@@ -53,17 +53,12 @@ func (n *Node) Revise(ctx context.Context, base uint64, p contract.Program) (num
 	return r.Revision, r.Tick, r.Migrated, err
 }
 
-// BuildRevision falls back on the user's own scenario if that is the same, since this node may keep its assets elsewhere.
 func (p *program) BuildRevision(stored []byte) (contract.Program, error) {
-	s, err := scenario.Unmarshal(stored)
+	s, err := p.read(stored)
 	if err != nil {
 		return nil, err
 	}
-	program, err := p.node.Build(s)
-	if err != nil && p.own != nil && len(scenario.Diff(s, p.own.Scenario())) == 0 {
-		return p.own, nil
-	}
-	return program, err
+	return p.node.Build(s)
 }
 
 func (*program) Scratch(program contract.Program) contract.Host {

@@ -16,7 +16,7 @@ func (p *program) rebuildOrStandIn(stored []byte, lineage *throngv1.RevisionLine
 	if err == nil || p.identity.ClusterId == "" {
 		return world, err
 	}
-	s, unread := scenario.Unmarshal(stored)
+	s, unread := p.read(stored)
 	if unread != nil {
 		return nil, err
 	}

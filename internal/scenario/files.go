@@ -113,17 +113,38 @@ func (s *Scenario) ReadAsset(path string) ([]byte, error) {
 	return data, nil
 }
 
-// Files lists where the text files and assets that have been read so far are, or would be, on this machine.
-func (s *Scenario) Files() []string {
+// BorrowAssets makes a stored scenario look for its assets where another has found the same.
+func (s *Scenario) BorrowAssets(from *Scenario) {
+	from.mu.Lock()
+	defer from.mu.Unlock()
+	for path, wanted := range s.assets {
+		for _, found := range from.assets {
+			if found.SHA256 == wanted.SHA256 {
+				s.assets[path] = found
+			}
+		}
+	}
+}
+
+// Assets lists where the assets that have been read so far are.
+func (s *Scenario) Assets() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var places []string
-	for path := range s.files {
-		places = append(places, s.locate(path))
-	}
 	for path, a := range s.assets {
 		places = append(places, a.find(path))
 	}
 	slices.Sort(places)
 	return places
+}
+
+// Place returns where a path of a scenario is, for a scenario file in dir with some overrides.
+func Place(dir, path string, overrides []string) string {
+	s := &Scenario{dir: dir, overridden: map[string]bool{}}
+	for _, text := range overrides {
+		if o, err := parseOverride(text); err == nil {
+			s.overridden[o.value.Text] = true
+		}
+	}
+	return s.locate(path)
 }

@@ -20,7 +20,7 @@ func (s *Scenario) Rebase(defaults string) ([]*Scenario, error) {
 	var choices []*Scenario
 	for _, keepWhole := range []bool{true, false} {
 		out := s.withRoot(rebase(s.root, before, now, keepWhole))
-		out.defaults, out.stored = defaults, s
+		out.defaults, out.stored, out.open, out.locateAsset = defaults, s, s.open, s.locateAsset
 		s.mu.Lock()
 		out.files, out.assets = maps.Clone(s.files), maps.Clone(s.assets)
 		s.mu.Unlock()
@@ -82,4 +82,13 @@ func rebase(v, before, now *value, keepWhole bool) *value {
 		}
 	}
 	return out
+}
+
+// Untaken lists the defaults that have changed since the world stored this scenario, and that it does not follow.
+func (s *Scenario) Untaken() []Change {
+	taken, err := s.Edit(Edit{Defaults: true})
+	if err != nil {
+		return nil // The same defaults were read when s was made.
+	}
+	return Changes(s, taken)
 }
