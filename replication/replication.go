@@ -31,6 +31,11 @@ type Server struct {
 	service *service.Service
 	hub     atomic.Pointer[hub.Hub]
 
+	node runner
+	log  zerolog.Logger
+	// program is the last one that follow has seen.
+	program contract.Program
+
 	mu     sync.Mutex
 	closed bool
 }
@@ -63,21 +68,43 @@ type runner interface {
 func Attach(n runner, authority *auth.Authority, log zerolog.Logger) *Server {
 	authority.Bind(func() string { return n.Status().GetClusterId() })
 	s := &Server{service: service.New(n, authority, authority.World)}
-	n.OnWorld(func(w contract.Program) error {
-		h := hub.Start(n, feed.NewCatalog(w.Schema(), w.Scenario(), w.Shards()), log)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.hub.Store(h)
-		if s.closed {
-			h.Close()
+	s.node, s.log = n, log
+	n.OnWorld(s.follow)
+	n.Observe(func(b contract.Boundary) {
+		if err := s.follow(b.Program); err != nil {
+			log.Error().Err(err).Msg("cannot serve subscribers")
 		}
-		return s.service.Serve(h)
+		s.hub.Load().Observe(b)
 	})
-	n.Observe(func(b contract.Boundary) { s.hub.Load().Observe(b) })
 	for topic, answer := range s.service.Topics() {
 		n.Handle(topic, answer)
 	}
 	return s
+}
+
+// follow keeps the hub true to the program in force. Most revisions change nothing that subscribers
+// know of. One that does ends their subscriptions, and they connect again to a new hub.
+func (s *Server) follow(program contract.Program) error {
+	if program == s.program {
+		return nil
+	}
+	s.program = program
+	catalog, old := feed.NewCatalog(program.Schema(), program.Scenario(), program.Shards()), s.hub.Load()
+	if old != nil && old.Catalog.Same(catalog) {
+		return nil
+	}
+	h := hub.Start(s.node, catalog, s.log, old)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hub.Store(h)
+	if s.closed {
+		h.Close()
+	}
+	err := s.service.Serve(h)
+	if old != nil {
+		old.Retire()
+	}
+	return err
 }
 
 // Service returns the path and handler of throng.v1.WorldService. It must be mounted behind

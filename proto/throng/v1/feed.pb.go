@@ -163,7 +163,9 @@ type FeedInterest struct {
 	// Events are wanted wherever they happen.
 	AllEvents bool `protobuf:"varint,16,opt,name=all_events,json=allEvents,proto3" json:"all_events,omitempty"`
 	// The gateway sends FeedAck, and understands FeedBatch.refused and FeedUpdate.same_keys.
-	Acknowledges  bool `protobuf:"varint,17,opt,name=acknowledges,proto3" json:"acknowledges,omitempty"`
+	Acknowledges bool `protobuf:"varint,17,opt,name=acknowledges,proto3" json:"acknowledges,omitempty"`
+	// A digest of what the numbers of elements and templates stand for. A publisher with another ignores the interest.
+	Catalog       uint64 `protobuf:"fixed64,18,opt,name=catalog,proto3" json:"catalog,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +317,13 @@ func (x *FeedInterest) GetAcknowledges() bool {
 		return x.Acknowledges
 	}
 	return false
+}
+
+func (x *FeedInterest) GetCatalog() uint64 {
+	if x != nil {
+		return x.Catalog
+	}
+	return 0
 }
 
 // FeedAck says that a gateway has applied all updates up to a tick. Publishers skip ticks for one that lags.
@@ -1120,7 +1129,7 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\binterest\x18\x02 \x01(\v2\x17.throng.v1.FeedInterestH\x00R\binterest\x12,\n" +
 	"\x05batch\x18\x03 \x01(\v2\x14.throng.v1.FeedBatchH\x00R\x05batch\x12&\n" +
 	"\x03ack\x18\x04 \x01(\v2\x12.throng.v1.FeedAckH\x00R\x03ackB\x06\n" +
-	"\x04kind\"\xcb\x03\n" +
+	"\x04kind\"\xe5\x03\n" +
 	"\fFeedInterest\x12\x18\n" +
 	"\agateway\x18\x01 \x01(\tR\agateway\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x06R\x04boot\x12\x18\n" +
@@ -1142,7 +1151,8 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\x06sample\x18\x0f \x01(\x01R\x06sample\x12\x1d\n" +
 	"\n" +
 	"all_events\x18\x10 \x01(\bR\tallEvents\x12\"\n" +
-	"\facknowledges\x18\x11 \x01(\bR\facknowledges\"K\n" +
+	"\facknowledges\x18\x11 \x01(\bR\facknowledges\x12\x18\n" +
+	"\acatalog\x18\x12 \x01(\x06R\acatalog\"K\n" +
 	"\aFeedAck\x12\x18\n" +
 	"\agateway\x18\x01 \x01(\tR\agateway\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x06R\x04boot\x12\x12\n" +

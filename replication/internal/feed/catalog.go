@@ -3,6 +3,12 @@
 package feed
 
 import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/packed"
 	"github.com/throng-sim/throng/internal/scenario"
@@ -20,6 +26,8 @@ type Catalog struct {
 	World  *contract.Schema
 	Client *codec.Schema
 	Shards int
+	// Digest is the same for two catalogs by which a feed reads the same.
+	Digest uint64
 	// Room is the element that names an entity's room, or -1 if the world is not keyed. Gateways get it like the position.
 	Room int
 	// Sizes gives each element's packed size, or -1 if it is never in a feed.
@@ -56,7 +64,25 @@ func NewCatalog(world *contract.Schema, s *scenario.Scenario, shards int) *Catal
 		}
 		c.Client.Templates = append(c.Client.Templates, template)
 	}
+	digest := xxhash.New()
+	for _, e := range world.Elements {
+		fmt.Fprintln(digest, e.Name, TypeOf(e.Type))
+	}
+	for _, t := range world.Templates {
+		fmt.Fprintln(digest, t.Name)
+	}
+	c.Digest = digest.Sum64()
 	return c
+}
+
+// Same reports whether the gateway, the API and the clients would make no difference between two catalogs.
+func (c *Catalog) Same(other *Catalog) bool {
+	known := func(s *contract.Schema) []any {
+		return []any{s.Elements, s.Inputs, s.PlayerInputs, s.Events, s.Records, s.Globals, s.Templates, s.Policies, s.Sessions}
+	}
+	a, _ := json.Marshal(known(c.World)) // A schema has been marshalled before.
+	b, _ := json.Marshal(known(other.World))
+	return bytes.Equal(a, b)
 }
 
 func (c *Catalog) addElement(index int, e contract.Element) {

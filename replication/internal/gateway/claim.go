@@ -110,6 +110,7 @@ func (g *Gateway) Interest() *throngv1.FeedInterest {
 	}
 	g.version++
 	in := &throngv1.FeedInterest{Gateway: g.name, Boot: g.boot, Version: g.version, Idle: len(g.subscribers) == 0, Urgent: g.urgent, Acknowledges: true}
+	in.Catalog = g.catalog.Digest
 	for i := range g.shards {
 		in.Restarts = append(in.Restarts, g.shards[i].restart)
 	}

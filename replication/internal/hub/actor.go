@@ -98,6 +98,7 @@ func (a *gatewayActor) Receive(ctx actor.Context) {
 	case drained:
 	case *actor.Stopping:
 		a.gateway.Close()
+		a.hub.backlog.close()
 		return
 	case serve:
 		a.serve()

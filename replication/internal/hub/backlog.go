@@ -1,7 +1,7 @@
 package hub
 
 import (
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/throng-sim/throng/internal/base/memlimit"
@@ -18,22 +18,35 @@ const (
 
 // backlog counts the bytes that wait for the gateway actor.
 type backlog struct {
-	bytes  atomic.Int64
 	memory *memlimit.Account
+
+	mu     sync.Mutex
+	bytes  int
+	closed bool
 }
 
 func (b *backlog) admit(size int) bool {
-	if b.bytes.Load() >= min(maxBacklog, b.memory.Max()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed || int64(b.bytes) >= min(maxBacklog, b.memory.Max()) {
 		return false
 	}
-	b.bytes.Add(int64(size))
-	b.memory.Add(size)
+	b.memory.Set(&b.bytes, b.bytes+size)
 	return true
 }
 
 func (b *backlog) release(size int) {
-	b.bytes.Add(-int64(size))
-	b.memory.Add(-size)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.memory.Set(&b.bytes, max(b.bytes-size, 0))
+}
+
+// close gives back the memory of all that will never be taken.
+func (b *backlog) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+	b.memory.Set(&b.bytes, 0)
 }
 
 // lag notices a gateway that cannot keep up. A round is the batches between two turns of making

@@ -43,9 +43,10 @@ const (
 
 // Why a subscription cannot start or go on.
 var (
-	ErrClosed = errors.New("the node is stopping")
-	ErrCutOff = errors.New("this node gets no ticks")
-	ErrFull   = errors.New("this node has as many subscribers as it takes")
+	ErrClosed  = errors.New("the node is stopping")
+	ErrRevised = errors.New("the world's schema has changed; connect again")
+	ErrCutOff  = errors.New("this node gets no ticks")
+	ErrFull    = errors.New("this node has as many subscribers as it takes")
 )
 
 // Link is what a hub needs of its node.
@@ -66,7 +67,7 @@ type Hub struct {
 	log, cutLog zerolog.Logger
 	// open ends when the hub closes.
 	open  context.Context
-	close context.CancelFunc
+	close context.CancelCauseFunc
 
 	root           *actor.RootContext
 	inlet, gateway *actor.PID
@@ -84,6 +85,7 @@ type Hub struct {
 	// What the gateway actor last said. It can be read while that is busy.
 	summary atomic.Pointer[summary]
 
+	earlier                               Stats
 	subscribers, publishTime              atomic.Int64
 	feedBytes, frames, frameBytes, inputs atomic.Uint64
 }
@@ -95,13 +97,17 @@ type Stats struct {
 	PublishTime                           time.Duration
 }
 
-// Start returns a running hub.
-func Start(link Link, c *feed.Catalog, log zerolog.Logger) *Hub {
+// Start returns a running hub. Its figures go on from those of the one before, if that is not nil.
+func Start(link Link, c *feed.Catalog, log zerolog.Logger, before *Hub) *Hub {
 	h := &Hub{Catalog: c, link: link, log: log, root: link.System().Root, memory: memlimit.Readers}
 	h.publisher = publisher.New(c, publisher.Options{Node: link.Name(), Memory: h.memory, Now: time.Now})
 	h.cutLog = log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute})
 	h.backlog.memory = h.memory
-	h.open, h.close = context.WithCancel(context.Background())
+	h.open, h.close = context.WithCancelCause(context.Background())
+	if before != nil {
+		h.earlier = before.Stats()
+		h.history.Store(before.History())
+	}
 	h.tickTime.Store(new(time.Time))
 	h.summary.Store(new(summary))
 	g := newGatewayActor(h, gateway.New(c, link.Name(), rand.Uint64(), h.memory))
@@ -114,8 +120,16 @@ func Start(link Link, c *feed.Catalog, log zerolog.Logger) *Hub {
 
 // Close ends every subscription. The publisher goes on serving other nodes' gateways.
 func (h *Hub) Close() {
-	h.close()
+	h.close(ErrClosed)
 	h.root.Poison(h.gateway)
+}
+
+// Retire ends every subscription and feed, once another hub has taken over. It must not overlap with Observe.
+func (h *Hub) Retire() {
+	h.close(ErrRevised)
+	h.root.Poison(h.gateway)
+	h.root.Poison(h.inlet)
+	h.publisher.Close()
 }
 
 // tell sends the gateway actor a message, unless the hub has closed.
@@ -127,7 +141,12 @@ func (h *Hub) tell(message any) {
 
 // Stats returns the current figures.
 func (h *Hub) Stats() Stats {
-	return Stats{h.summary.Load().stats, h.feedBytes.Load(), h.frames.Load(), h.frameBytes.Load(), h.inputs.Load(), time.Duration(h.publishTime.Load())}
+	s, e := h.summary.Load().stats, &h.earlier
+	s.Restarts, s.Stalls, s.Cuts, s.SkippedTicks = s.Restarts+e.Restarts, s.Stalls+e.Stalls, s.Cuts+e.Cuts, s.SkippedTicks+e.SkippedTicks
+	return Stats{
+		s, e.FeedBytes + h.feedBytes.Load(), e.Frames + h.frames.Load(), e.FrameBytes + h.frameBytes.Load(), e.Inputs + h.inputs.Load(),
+		e.PublishTime + time.Duration(h.publishTime.Load()),
+	}
 }
 
 // History returns the world's history number, as of this node's last boundary.
@@ -208,7 +227,7 @@ func (h *Hub) route(m *throngv1.FeedMessage, size int) {
 		}
 	} else if ack := m.GetAck(); ack != nil {
 		h.publisher.Acknowledge(ack)
-	} else if h.open.Err() == nil && h.backlog.admit(size) {
-		h.root.Send(h.gateway, &fed{m.GetBatch(), size, time.Now()})
+	} else if h.backlog.admit(size) {
+		h.tell(&fed{m.GetBatch(), size, time.Now()})
 	}
 }

@@ -64,7 +64,7 @@ func (h *Hub) Subscribe(ctx context.Context, o gateway.Options) (*Subscription, 
 	s := &Subscription{hub: h, player: o.Player, frames: make(chan Delivery, maxQueuedFrames)}
 	o.Sink = (*sink)(s)
 	if h.open.Err() != nil {
-		return nil, ErrClosed
+		return nil, context.Cause(h.open)
 	}
 	if h.subscribers.Add(1) > MaxSubscribers {
 		h.subscribers.Add(-1)
@@ -72,7 +72,7 @@ func (h *Hub) Subscribe(ctx context.Context, o gateway.Options) (*Subscription, 
 	}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	h.tell(subscribed{s, o})
-	unwatch := context.AfterFunc(h.open, func() { s.Close(ErrClosed) })
+	unwatch := context.AfterFunc(h.open, func() { s.Close(context.Cause(h.open)) })
 	context.AfterFunc(s.ctx, func() {
 		unwatch()
 		s.release()

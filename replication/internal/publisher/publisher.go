@@ -110,7 +110,7 @@ func (p *Publisher) SetInterest(in *throngv1.FeedInterest) (wake bool) {
 		old.silence = 0
 		return false
 	}
-	if in.GetIdle() || len(in.GetRestarts()) != p.catalog.Shards {
+	if in.GetIdle() || len(in.GetRestarts()) != p.catalog.Shards || in.GetCatalog() != 0 && in.GetCatalog() != p.catalog.Digest {
 		delete(p.heard, in.GetGateway())
 		return false
 	}
@@ -177,6 +177,9 @@ func (p *Publisher) charge() {
 	}
 	p.Memory.Set(&p.charged, bytes)
 }
+
+// Close gives the publisher's memory back to its account. It is the last call.
+func (p *Publisher) Close() { p.Memory.Set(&p.charged, 0) }
 
 func (p *Publisher) serve(g *gateway, b *contract.Boundary, repeat bool, send func(string, *throngv1.FeedBatch)) {
 	var start time.Time
