@@ -65,8 +65,8 @@ func (c processorCost) plus(other processorCost) processorCost {
 }
 
 // answerCosts goes by name, since another build may have other processors.
-func (o *operator) answerCosts(contract.Boundary, struct{}) map[string]processorCost {
-	pipeline, costs := (*o.known.Load()).Schema().Pipeline, map[string]processorCost{}
+func (o *operator) answerCosts(b contract.Boundary, _ struct{}) map[string]processorCost {
+	pipeline, costs := b.Program.Schema().Pipeline, map[string]processorCost{}
 	for _, load := range o.node.Loads() {
 		for i, mean := range load.Processors[:min(len(load.Processors), len(pipeline))] {
 			costs[pipeline[i].Name] = costs[pipeline[i].Name].plus(processorCost{mean, mean, load.Shard})

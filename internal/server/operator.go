@@ -23,13 +23,14 @@ import (
 type operator struct {
 	node  *node.Node
 	log   zerolog.Logger
-	known atomic.Pointer[contract.Program]
+	known atomic.Bool
 }
 
 func newOperator(n *node.Node, log zerolog.Logger) *operator {
 	o := &operator{node: n, log: log}
 	n.OnWorld(func(w contract.Program) error {
-		o.known.Store(&w)
+		o.known.Store(true)
+		o.noteUntaken(w.Scenario())
 		return nil
 	})
 	handle(n, topicQuery, o.answerQuery)
@@ -39,8 +40,9 @@ func newOperator(n *node.Node, log zerolog.Logger) *operator {
 }
 
 func (o *operator) world() (contract.Program, error) {
-	if w := o.known.Load(); w != nil {
-		return *w, nil
+	if o.known.Load() {
+		_, program := o.node.Revision()
+		return program, nil
 	}
 	return nil, connect.NewError(connect.CodeUnavailable, errors.New("the world has not started yet: the cluster is still forming"))
 }

@@ -146,7 +146,7 @@ func (o *operator) query(ctx context.Context, q query) (*pb.QueryEntitiesRespons
 // answerQuery first picks the entities and then reads only those, since the world waits meanwhile.
 func (o *operator) answerQuery(b contract.Boundary, q query) queryAnswer {
 	var answer queryAnswer
-	m, err := newMatcher((*o.known.Load()).Schema(), q)
+	m, err := newMatcher(b.Program.Schema(), q)
 	if err != nil {
 		return answer
 	}

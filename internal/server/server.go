@@ -91,9 +91,11 @@ func New(o Options) *Server {
 
 func (s *Server) routes(o Options) http.Handler {
 	mux := http.NewServeMux()
-	path, operator := throngv1connect.NewOperatorServiceHandler(newOperator(o.Node, o.Log),
-		append([]connect.HandlerOption{connect.WithInterceptors(errorCodes())}, s.common...)...)
-	mux.Handle(path, o.Auth.Restrict(auth.Operator, operator))
+	service, options := newOperator(o.Node, o.Log), append([]connect.HandlerOption{connect.WithInterceptors(errorCodes())}, s.common...)
+	path, operator := throngv1connect.NewOperatorServiceHandler(service, options...)
+	mux.Handle(path, o.Auth.Restrict(auth.Operator, limitStalls(operator)))
+	_, revise := throngv1connect.NewOperatorServiceHandler(service, append(options, connect.WithReadMaxBytes(maxRevisionBytes))...)
+	mux.Handle(throngv1connect.OperatorServiceReviseScenarioProcedure, o.Auth.Restrict(auth.Operator, revise))
 	path, world := o.Replication.Service(s.common...)
 	mux.Handle(path, o.Auth.Authenticate(world))
 	// A browser cannot set a header on a WebSocket, so its token comes in the first message.

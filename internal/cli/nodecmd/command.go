@@ -60,6 +60,7 @@ type flags struct {
 	hasTicks            bool
 	series              string
 	fast, paused, json  bool
+	watch               bool
 	workers, expect     cli.Count
 	listen, name, dir   string
 	cluster, advertise  string
@@ -114,6 +115,7 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 	set.SortFlags = false
 	set.StringVar(&f.scenario, "scenario", "", "a YAML or JSON `FILE`, or the name of a simulation for its default scenario")
 	set.StringArrayVar(&f.set, "set", nil, "override one scenario value, as `PATH=VALUE`; repeatable")
+	set.BoolVar(&f.watch, "watch", false, "apply the --scenario file to the running world whenever it is saved; for a lone node")
 	set.StringVar(&f.restore, "restore", "", "start from the backup in `FILE`; with --ticks, replay its log to that tick")
 	set.StringVar(&f.backupTo, "backup-to", "", "write a backup of a stopped node's --data-dir to `FILE`, and exit")
 	set.StringArrayVar(&f.shardsFrom, "shards-from", nil, "with --backup-to, another stopped node's `DIR` for the shards that --data-dir lacks; repeatable")

@@ -40,6 +40,8 @@ func (f *flags) check() error {
 		return errors.New("--tls-cert and --tls-key go together")
 	case f.cluster == "" && (len(f.join) > 0 || f.expect > 1 || f.advertise != ""):
 		return errors.New("--join, --expect and --advertise need --cluster-listen HOST:PORT")
+	case f.watch && (f.cluster != "" || !isFile(f.scenario)):
+		return errors.New(`--watch needs --scenario FILE, and is for a lone node; change a cluster with "coordinator scenario apply"`)
 	case f.cluster != "" && f.dir == "":
 		return errors.New("a node in a cluster needs --data-dir DIR")
 	}
@@ -104,6 +106,9 @@ func (f *flags) configure(known *catalog, log zerolog.Logger) (config node.Confi
 	}
 	if err := known.choose(&config, f.scenario, f.set); err != nil {
 		return config, options, err
+	}
+	if f.watch { // A stored world starts as it is, and then takes the file like any other change.
+		config.DefaultScenario, config.Scenario = config.Scenario, nil
 	}
 	var secret *auth.Secret
 	if f.secretFile != "" {

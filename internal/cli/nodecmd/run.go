@@ -57,6 +57,11 @@ func run(ctx context.Context, f *flags, known *catalog, stdout io.Writer, consol
 	} else if !f.json {
 		fmt.Fprintf(stdout, "The inspector is at %s\n", p.url)
 	}
+	if f.watch {
+		watching, stop := context.WithCancel(ctx)
+		defer stop()
+		go p.watchScenario(watching)
+	}
 	report, err := p.wait(ctx)
 	stopProgress()
 	switch {
@@ -105,7 +110,6 @@ func (p *process) start(known *catalog) error {
 		if p.series != nil {
 			p.series.metrics = w.Schema().Metrics
 		}
-		exporter.SetWorld(w)
 		return nil
 	})
 	return p.node.Start()

@@ -92,7 +92,7 @@ Each flag can also be set in the environment: --addr is THRONG_ADDR.`,
 		}
 	}
 	group("Look", a.statusCommand(), a.reportCommand(), a.watchCommand(), a.entityCommand(), a.queryCommand(), a.schemaCommand(), a.pipelineCommand())
-	group("Steer", a.pauseCommand(), a.resumeCommand(), a.stepCommand(), a.inputCommand(), a.signalCommand(), a.spawnCommand(), a.destroyCommand())
+	group("Steer", a.scenarioCommand(), a.pauseCommand(), a.resumeCommand(), a.stepCommand(), a.inputCommand(), a.signalCommand(), a.spawnCommand(), a.destroyCommand())
 	group("Operate", a.moveCommand(), a.drainCommand(), a.rebalanceCommand(), a.removeCommand(), a.checkpointCommand(), a.snapshotCommand(), a.tokenCommand(), a.botsCommand())
 	return root
 }

@@ -94,6 +94,9 @@ func summaryRows(t *table, s *pb.Status) {
 		t.row("Halt", place+": "+halt.Message)
 	}
 	optional("Switched off", strings.Join(s.GetDisabledProcessors(), ", "))
+	if s.GetRevision() > 1 {
+		t.row("Revision", fmt.Sprint(s.GetRevision()))
+	}
 	t.row("Tick", fmt.Sprintf("%d (epoch %d, history %d, %s)", s.GetTick(), s.GetEpoch(), s.GetHistory(), counted(s.GetRecoveries(), "recovery", "recoveries")))
 	if times.GetFast() {
 		t.row("Rate", fmt.Sprintf("%.1f ticks/s, unpaced", times.GetRate()))

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -33,16 +32,12 @@ type Exporter struct {
 	node    *node.Node
 	gateway *replication.Server
 	build   string
-	world   atomic.Pointer[contract.Program]
 }
 
 // New returns the exporter of a node, which runs the named build.
 func New(n *node.Node, gateway *replication.Server, build string) *Exporter {
 	return &Exporter{node: n, gateway: gateway, build: build}
 }
-
-// SetWorld adds the metrics that need the world to be known.
-func (e *Exporter) SetWorld(w contract.Program) { e.world.Store(&w) }
 
 // Handler serves the metrics, with those of the Go runtime and the process.
 func (e *Exporter) Handler() http.Handler {
@@ -63,8 +58,9 @@ func (e *Exporter) Collect(metrics chan<- prometheus.Metric) {
 	collectTicks(out, status, e.node.Counters())
 	collectLinks(out, e.node)
 	collectGateway(out, e.gateway.Stats())
-	if w := e.world.Load(); w != nil {
-		collectShards(out, (*w).Schema(), e.node.Loads())
+	if revision, program := e.node.Revision(); program != nil {
+		out.gauge("revision", "The number of the scenario in force.", float64(revision))
+		collectShards(out, program.Schema(), e.node.Loads())
 	}
 }
 

@@ -121,6 +121,9 @@ func (n *Node) Await(state string, args ...string) *Node {
 	return n
 }
 
+// Log returns the node's standard error so far.
+func (n *Node) Log() string { return n.stderr.String() }
+
 // Stop does what SIGTERM does, and waits.
 func (n *Node) Stop() Result {
 	n.cancel()

@@ -1604,6 +1604,430 @@ func (x *ApplyResponse) GetEntity() uint64 {
 	return 0
 }
 
+type GetScenarioRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetScenarioRequest) Reset() {
+	*x = GetScenarioRequest{}
+	mi := &file_throng_v1_operator_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetScenarioRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetScenarioRequest) ProtoMessage() {}
+
+func (x *GetScenarioRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetScenarioRequest.ProtoReflect.Descriptor instead.
+func (*GetScenarioRequest) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{27}
+}
+
+type GetScenarioResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The same scenario in two forms. Each is a whole file, which needs no defaults.
+	Yaml string `protobuf:"bytes,2,opt,name=yaml,proto3" json:"yaml,omitempty"`
+	Json string `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
+	// What taking this build's defaults would change.
+	Defaults      []*ScenarioChange `protobuf:"bytes,4,rep,name=defaults,proto3" json:"defaults,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetScenarioResponse) Reset() {
+	*x = GetScenarioResponse{}
+	mi := &file_throng_v1_operator_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetScenarioResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetScenarioResponse) ProtoMessage() {}
+
+func (x *GetScenarioResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetScenarioResponse.ProtoReflect.Descriptor instead.
+func (*GetScenarioResponse) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *GetScenarioResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *GetScenarioResponse) GetYaml() string {
+	if x != nil {
+		return x.Yaml
+	}
+	return ""
+}
+
+func (x *GetScenarioResponse) GetJson() string {
+	if x != nil {
+		return x.Json
+	}
+	return ""
+}
+
+func (x *GetScenarioResponse) GetDefaults() []*ScenarioChange {
+	if x != nil {
+		return x.Defaults
+	}
+	return nil
+}
+
+type ReviseScenarioRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only says what would change.
+	DryRun bool `protobuf:"varint,1,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// If not zero, the change is refused unless this is the revision in force.
+	BaseRevision uint64 `protobuf:"varint,2,opt,name=base_revision,json=baseRevision,proto3" json:"base_revision,omitempty"`
+	// With a name, which errors use, the file replaces the scenario.
+	FileName string `protobuf:"bytes,3,opt,name=file_name,json=fileName,proto3" json:"file_name,omitempty"`
+	File     []byte `protobuf:"bytes,4,opt,name=file,proto3" json:"file,omitempty"`
+	// A folder in which nodes look for assets, before where the world has them.
+	AssetDir string `protobuf:"bytes,5,opt,name=asset_dir,json=assetDir,proto3" json:"asset_dir,omitempty"`
+	// Without a file: takes the build's defaults for all that the user has not written.
+	Defaults bool `protobuf:"varint,6,opt,name=defaults,proto3" json:"defaults,omitempty"`
+	// PATH=VALUE overrides, and then the paths to remove.
+	Set   []string `protobuf:"bytes,7,rep,name=set,proto3" json:"set,omitempty"`
+	Unset []string `protobuf:"bytes,8,rep,name=unset,proto3" json:"unset,omitempty"`
+	// The text files that the scenario names, by their paths there. The node never reads them from its own disk.
+	Texts map[string][]byte `protobuf:"bytes,9,rep,name=texts,proto3" json:"texts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The paths that the caller does not have. They keep the text that the world has.
+	Lacking       []string `protobuf:"bytes,10,rep,name=lacking,proto3" json:"lacking,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviseScenarioRequest) Reset() {
+	*x = ReviseScenarioRequest{}
+	mi := &file_throng_v1_operator_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviseScenarioRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviseScenarioRequest) ProtoMessage() {}
+
+func (x *ReviseScenarioRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviseScenarioRequest.ProtoReflect.Descriptor instead.
+func (*ReviseScenarioRequest) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ReviseScenarioRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *ReviseScenarioRequest) GetBaseRevision() uint64 {
+	if x != nil {
+		return x.BaseRevision
+	}
+	return 0
+}
+
+func (x *ReviseScenarioRequest) GetFileName() string {
+	if x != nil {
+		return x.FileName
+	}
+	return ""
+}
+
+func (x *ReviseScenarioRequest) GetFile() []byte {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *ReviseScenarioRequest) GetAssetDir() string {
+	if x != nil {
+		return x.AssetDir
+	}
+	return ""
+}
+
+func (x *ReviseScenarioRequest) GetDefaults() bool {
+	if x != nil {
+		return x.Defaults
+	}
+	return false
+}
+
+func (x *ReviseScenarioRequest) GetSet() []string {
+	if x != nil {
+		return x.Set
+	}
+	return nil
+}
+
+func (x *ReviseScenarioRequest) GetUnset() []string {
+	if x != nil {
+		return x.Unset
+	}
+	return nil
+}
+
+func (x *ReviseScenarioRequest) GetTexts() map[string][]byte {
+	if x != nil {
+		return x.Texts
+	}
+	return nil
+}
+
+func (x *ReviseScenarioRequest) GetLacking() []string {
+	if x != nil {
+		return x.Lacking
+	}
+	return nil
+}
+
+type ReviseScenarioResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If set, nothing was done: ask again with this path in texts or in lacking.
+	NeedsText string            `protobuf:"bytes,1,opt,name=needs_text,json=needsText,proto3" json:"needs_text,omitempty"`
+	Changes   []*ScenarioChange `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	// What the change does to the entities that exist.
+	Effects []*ScenarioEffect `protobuf:"bytes,3,rep,name=effects,proto3" json:"effects,omitempty"`
+	// The revision in force after the call. If it is new, it holds for all ticks after tick.
+	Revision      uint64 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	Tick          uint64 `protobuf:"varint,5,opt,name=tick,proto3" json:"tick,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviseScenarioResponse) Reset() {
+	*x = ReviseScenarioResponse{}
+	mi := &file_throng_v1_operator_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviseScenarioResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviseScenarioResponse) ProtoMessage() {}
+
+func (x *ReviseScenarioResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviseScenarioResponse.ProtoReflect.Descriptor instead.
+func (*ReviseScenarioResponse) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ReviseScenarioResponse) GetNeedsText() string {
+	if x != nil {
+		return x.NeedsText
+	}
+	return ""
+}
+
+func (x *ReviseScenarioResponse) GetChanges() []*ScenarioChange {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *ReviseScenarioResponse) GetEffects() []*ScenarioEffect {
+	if x != nil {
+		return x.Effects
+	}
+	return nil
+}
+
+func (x *ReviseScenarioResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ReviseScenarioResponse) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+// ScenarioChange is one difference between two scenarios.
+type ScenarioChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A key, or the path of a file.
+	Path          string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	From          string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	To            string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScenarioChange) Reset() {
+	*x = ScenarioChange{}
+	mi := &file_throng_v1_operator_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScenarioChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScenarioChange) ProtoMessage() {}
+
+func (x *ScenarioChange) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScenarioChange.ProtoReflect.Descriptor instead.
+func (*ScenarioChange) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *ScenarioChange) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ScenarioChange) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *ScenarioChange) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+// ScenarioEffect counts the entities to which a change does something.
+type ScenarioEffect struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entities      uint64                 `protobuf:"varint,1,opt,name=entities,proto3" json:"entities,omitempty"`
+	What          string                 `protobuf:"bytes,2,opt,name=what,proto3" json:"what,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScenarioEffect) Reset() {
+	*x = ScenarioEffect{}
+	mi := &file_throng_v1_operator_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScenarioEffect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScenarioEffect) ProtoMessage() {}
+
+func (x *ScenarioEffect) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScenarioEffect.ProtoReflect.Descriptor instead.
+func (*ScenarioEffect) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ScenarioEffect) GetEntities() uint64 {
+	if x != nil {
+		return x.Entities
+	}
+	return 0
+}
+
+func (x *ScenarioEffect) GetWhat() string {
+	if x != nil {
+		return x.What
+	}
+	return ""
+}
+
 type MoveShardRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Shard         uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
@@ -1614,7 +2038,7 @@ type MoveShardRequest struct {
 
 func (x *MoveShardRequest) Reset() {
 	*x = MoveShardRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[27]
+	mi := &file_throng_v1_operator_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1626,7 +2050,7 @@ func (x *MoveShardRequest) String() string {
 func (*MoveShardRequest) ProtoMessage() {}
 
 func (x *MoveShardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[27]
+	mi := &file_throng_v1_operator_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1639,7 +2063,7 @@ func (x *MoveShardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveShardRequest.ProtoReflect.Descriptor instead.
 func (*MoveShardRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{27}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *MoveShardRequest) GetShard() uint32 {
@@ -1664,7 +2088,7 @@ type MoveShardResponse struct {
 
 func (x *MoveShardResponse) Reset() {
 	*x = MoveShardResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[28]
+	mi := &file_throng_v1_operator_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +2100,7 @@ func (x *MoveShardResponse) String() string {
 func (*MoveShardResponse) ProtoMessage() {}
 
 func (x *MoveShardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[28]
+	mi := &file_throng_v1_operator_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +2113,7 @@ func (x *MoveShardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveShardResponse.ProtoReflect.Descriptor instead.
 func (*MoveShardResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{28}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{34}
 }
 
 type DrainNodeRequest struct {
@@ -1701,7 +2125,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[29]
+	mi := &file_throng_v1_operator_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1713,7 +2137,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[29]
+	mi := &file_throng_v1_operator_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1726,7 +2150,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{29}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -1744,7 +2168,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[30]
+	mi := &file_throng_v1_operator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1756,7 +2180,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[30]
+	mi := &file_throng_v1_operator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1769,7 +2193,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{30}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{36}
 }
 
 type RemoveNodeRequest struct {
@@ -1781,7 +2205,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[31]
+	mi := &file_throng_v1_operator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +2217,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[31]
+	mi := &file_throng_v1_operator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +2230,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{31}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *RemoveNodeRequest) GetNode() string {
@@ -1824,7 +2248,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[32]
+	mi := &file_throng_v1_operator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1836,7 +2260,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[32]
+	mi := &file_throng_v1_operator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1849,7 +2273,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{32}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{38}
 }
 
 type RebalanceRequest struct {
@@ -1860,7 +2284,7 @@ type RebalanceRequest struct {
 
 func (x *RebalanceRequest) Reset() {
 	*x = RebalanceRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[33]
+	mi := &file_throng_v1_operator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1872,7 +2296,7 @@ func (x *RebalanceRequest) String() string {
 func (*RebalanceRequest) ProtoMessage() {}
 
 func (x *RebalanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[33]
+	mi := &file_throng_v1_operator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1885,7 +2309,7 @@ func (x *RebalanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebalanceRequest.ProtoReflect.Descriptor instead.
 func (*RebalanceRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{33}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{39}
 }
 
 type RebalanceResponse struct {
@@ -1897,7 +2321,7 @@ type RebalanceResponse struct {
 
 func (x *RebalanceResponse) Reset() {
 	*x = RebalanceResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[34]
+	mi := &file_throng_v1_operator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1909,7 +2333,7 @@ func (x *RebalanceResponse) String() string {
 func (*RebalanceResponse) ProtoMessage() {}
 
 func (x *RebalanceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[34]
+	mi := &file_throng_v1_operator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1922,7 +2346,7 @@ func (x *RebalanceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebalanceResponse.ProtoReflect.Descriptor instead.
 func (*RebalanceResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{34}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *RebalanceResponse) GetMoved() uint32 {
@@ -1940,7 +2364,7 @@ type TakeCheckpointRequest struct {
 
 func (x *TakeCheckpointRequest) Reset() {
 	*x = TakeCheckpointRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[35]
+	mi := &file_throng_v1_operator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1952,7 +2376,7 @@ func (x *TakeCheckpointRequest) String() string {
 func (*TakeCheckpointRequest) ProtoMessage() {}
 
 func (x *TakeCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[35]
+	mi := &file_throng_v1_operator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1965,7 +2389,7 @@ func (x *TakeCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*TakeCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{35}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{41}
 }
 
 type TakeCheckpointResponse struct {
@@ -1977,7 +2401,7 @@ type TakeCheckpointResponse struct {
 
 func (x *TakeCheckpointResponse) Reset() {
 	*x = TakeCheckpointResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[36]
+	mi := &file_throng_v1_operator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1989,7 +2413,7 @@ func (x *TakeCheckpointResponse) String() string {
 func (*TakeCheckpointResponse) ProtoMessage() {}
 
 func (x *TakeCheckpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[36]
+	mi := &file_throng_v1_operator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2002,7 +2426,7 @@ func (x *TakeCheckpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeCheckpointResponse.ProtoReflect.Descriptor instead.
 func (*TakeCheckpointResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{36}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *TakeCheckpointResponse) GetTick() uint64 {
@@ -2020,7 +2444,7 @@ type SaveBackupRequest struct {
 
 func (x *SaveBackupRequest) Reset() {
 	*x = SaveBackupRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[37]
+	mi := &file_throng_v1_operator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2032,7 +2456,7 @@ func (x *SaveBackupRequest) String() string {
 func (*SaveBackupRequest) ProtoMessage() {}
 
 func (x *SaveBackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[37]
+	mi := &file_throng_v1_operator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2045,7 +2469,7 @@ func (x *SaveBackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveBackupRequest.ProtoReflect.Descriptor instead.
 func (*SaveBackupRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{37}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{43}
 }
 
 type SaveBackupResponse struct {
@@ -2057,7 +2481,7 @@ type SaveBackupResponse struct {
 
 func (x *SaveBackupResponse) Reset() {
 	*x = SaveBackupResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[38]
+	mi := &file_throng_v1_operator_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2069,7 +2493,7 @@ func (x *SaveBackupResponse) String() string {
 func (*SaveBackupResponse) ProtoMessage() {}
 
 func (x *SaveBackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[38]
+	mi := &file_throng_v1_operator_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2082,7 +2506,7 @@ func (x *SaveBackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveBackupResponse.ProtoReflect.Descriptor instead.
 func (*SaveBackupResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{38}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *SaveBackupResponse) GetData() []byte {
@@ -2194,7 +2618,43 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\rApplyResponse\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x18\n" +
 	"\apending\x18\x02 \x01(\bR\apending\x12\x16\n" +
-	"\x06entity\x18\x03 \x01(\x06R\x06entity\"<\n" +
+	"\x06entity\x18\x03 \x01(\x06R\x06entity\"\x14\n" +
+	"\x12GetScenarioRequest\"\x90\x01\n" +
+	"\x13GetScenarioResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x12\n" +
+	"\x04yaml\x18\x02 \x01(\tR\x04yaml\x12\x12\n" +
+	"\x04json\x18\x03 \x01(\tR\x04json\x125\n" +
+	"\bdefaults\x18\x04 \x03(\v2\x19.throng.v1.ScenarioChangeR\bdefaults\"\xfe\x02\n" +
+	"\x15ReviseScenarioRequest\x12\x17\n" +
+	"\adry_run\x18\x01 \x01(\bR\x06dryRun\x12#\n" +
+	"\rbase_revision\x18\x02 \x01(\x04R\fbaseRevision\x12\x1b\n" +
+	"\tfile_name\x18\x03 \x01(\tR\bfileName\x12\x12\n" +
+	"\x04file\x18\x04 \x01(\fR\x04file\x12\x1b\n" +
+	"\tasset_dir\x18\x05 \x01(\tR\bassetDir\x12\x1a\n" +
+	"\bdefaults\x18\x06 \x01(\bR\bdefaults\x12\x10\n" +
+	"\x03set\x18\a \x03(\tR\x03set\x12\x14\n" +
+	"\x05unset\x18\b \x03(\tR\x05unset\x12A\n" +
+	"\x05texts\x18\t \x03(\v2+.throng.v1.ReviseScenarioRequest.TextsEntryR\x05texts\x12\x18\n" +
+	"\alacking\x18\n" +
+	" \x03(\tR\alacking\x1a8\n" +
+	"\n" +
+	"TextsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xd1\x01\n" +
+	"\x16ReviseScenarioResponse\x12\x1d\n" +
+	"\n" +
+	"needs_text\x18\x01 \x01(\tR\tneedsText\x123\n" +
+	"\achanges\x18\x02 \x03(\v2\x19.throng.v1.ScenarioChangeR\achanges\x123\n" +
+	"\aeffects\x18\x03 \x03(\v2\x19.throng.v1.ScenarioEffectR\aeffects\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\x12\x12\n" +
+	"\x04tick\x18\x05 \x01(\x04R\x04tick\"H\n" +
+	"\x0eScenarioChange\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
+	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x03 \x01(\tR\x02to\"@\n" +
+	"\x0eScenarioEffect\x12\x1a\n" +
+	"\bentities\x18\x01 \x01(\x04R\bentities\x12\x12\n" +
+	"\x04what\x18\x02 \x01(\tR\x04what\"<\n" +
 	"\x10MoveShardRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\"\x13\n" +
@@ -2213,7 +2673,8 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\"\x13\n" +
 	"\x11SaveBackupRequest\"(\n" +
 	"\x12SaveBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\x94\t\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xbe\n" +
+	"\n" +
 	"\x0fOperatorService\x12K\n" +
 	"\tGetStatus\x12\x1b.throng.v1.GetStatusRequest\x1a\x1c.throng.v1.GetStatusResponse\"\x03\x90\x02\x01\x12K\n" +
 	"\tGetSchema\x12\x1b.throng.v1.GetSchemaRequest\x1a\x1c.throng.v1.GetSchemaResponse\"\x03\x90\x02\x01\x12L\n" +
@@ -2224,7 +2685,9 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\x05Pause\x12\x17.throng.v1.PauseRequest\x1a\x18.throng.v1.PauseResponse\x12=\n" +
 	"\x06Resume\x12\x18.throng.v1.ResumeRequest\x1a\x19.throng.v1.ResumeResponse\x127\n" +
 	"\x04Step\x12\x16.throng.v1.StepRequest\x1a\x17.throng.v1.StepResponse\x12:\n" +
-	"\x05Apply\x12\x17.throng.v1.ApplyRequest\x1a\x18.throng.v1.ApplyResponse\x12F\n" +
+	"\x05Apply\x12\x17.throng.v1.ApplyRequest\x1a\x18.throng.v1.ApplyResponse\x12Q\n" +
+	"\vGetScenario\x12\x1d.throng.v1.GetScenarioRequest\x1a\x1e.throng.v1.GetScenarioResponse\"\x03\x90\x02\x01\x12U\n" +
+	"\x0eReviseScenario\x12 .throng.v1.ReviseScenarioRequest\x1a!.throng.v1.ReviseScenarioResponse\x12F\n" +
 	"\tMoveShard\x12\x1b.throng.v1.MoveShardRequest\x1a\x1c.throng.v1.MoveShardResponse\x12F\n" +
 	"\tDrainNode\x12\x1b.throng.v1.DrainNodeRequest\x1a\x1c.throng.v1.DrainNodeResponse\x12I\n" +
 	"\n" +
@@ -2246,7 +2709,7 @@ func file_throng_v1_operator_proto_rawDescGZIP() []byte {
 	return file_throng_v1_operator_proto_rawDescData
 }
 
-var file_throng_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_throng_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_throng_v1_operator_proto_goTypes = []any{
 	(*GetStatusRequest)(nil),       // 0: throng.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),      // 1: throng.v1.GetStatusResponse
@@ -2275,22 +2738,29 @@ var file_throng_v1_operator_proto_goTypes = []any{
 	(*ApplySignal)(nil),            // 24: throng.v1.ApplySignal
 	(*ApplySpawn)(nil),             // 25: throng.v1.ApplySpawn
 	(*ApplyResponse)(nil),          // 26: throng.v1.ApplyResponse
-	(*MoveShardRequest)(nil),       // 27: throng.v1.MoveShardRequest
-	(*MoveShardResponse)(nil),      // 28: throng.v1.MoveShardResponse
-	(*DrainNodeRequest)(nil),       // 29: throng.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),      // 30: throng.v1.DrainNodeResponse
-	(*RemoveNodeRequest)(nil),      // 31: throng.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),     // 32: throng.v1.RemoveNodeResponse
-	(*RebalanceRequest)(nil),       // 33: throng.v1.RebalanceRequest
-	(*RebalanceResponse)(nil),      // 34: throng.v1.RebalanceResponse
-	(*TakeCheckpointRequest)(nil),  // 35: throng.v1.TakeCheckpointRequest
-	(*TakeCheckpointResponse)(nil), // 36: throng.v1.TakeCheckpointResponse
-	(*SaveBackupRequest)(nil),      // 37: throng.v1.SaveBackupRequest
-	(*SaveBackupResponse)(nil),     // 38: throng.v1.SaveBackupResponse
-	(*Status)(nil),                 // 39: throng.v1.Status
+	(*GetScenarioRequest)(nil),     // 27: throng.v1.GetScenarioRequest
+	(*GetScenarioResponse)(nil),    // 28: throng.v1.GetScenarioResponse
+	(*ReviseScenarioRequest)(nil),  // 29: throng.v1.ReviseScenarioRequest
+	(*ReviseScenarioResponse)(nil), // 30: throng.v1.ReviseScenarioResponse
+	(*ScenarioChange)(nil),         // 31: throng.v1.ScenarioChange
+	(*ScenarioEffect)(nil),         // 32: throng.v1.ScenarioEffect
+	(*MoveShardRequest)(nil),       // 33: throng.v1.MoveShardRequest
+	(*MoveShardResponse)(nil),      // 34: throng.v1.MoveShardResponse
+	(*DrainNodeRequest)(nil),       // 35: throng.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),      // 36: throng.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),      // 37: throng.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),     // 38: throng.v1.RemoveNodeResponse
+	(*RebalanceRequest)(nil),       // 39: throng.v1.RebalanceRequest
+	(*RebalanceResponse)(nil),      // 40: throng.v1.RebalanceResponse
+	(*TakeCheckpointRequest)(nil),  // 41: throng.v1.TakeCheckpointRequest
+	(*TakeCheckpointResponse)(nil), // 42: throng.v1.TakeCheckpointResponse
+	(*SaveBackupRequest)(nil),      // 43: throng.v1.SaveBackupRequest
+	(*SaveBackupResponse)(nil),     // 44: throng.v1.SaveBackupResponse
+	nil,                            // 45: throng.v1.ReviseScenarioRequest.TextsEntry
+	(*Status)(nil),                 // 46: throng.v1.Status
 }
 var file_throng_v1_operator_proto_depIdxs = []int32{
-	39, // 0: throng.v1.GetStatusResponse.status:type_name -> throng.v1.Status
+	46, // 0: throng.v1.GetStatusResponse.status:type_name -> throng.v1.Status
 	4,  // 1: throng.v1.GetSchemaResponse.world:type_name -> throng.v1.WorldShape
 	7,  // 2: throng.v1.GetPipelineResponse.processors:type_name -> throng.v1.ProcessorCost
 	10, // 3: throng.v1.GetEntityRequest.target:type_name -> throng.v1.EntityTarget
@@ -2300,43 +2770,51 @@ var file_throng_v1_operator_proto_depIdxs = []int32{
 	24, // 7: throng.v1.ApplyRequest.signal:type_name -> throng.v1.ApplySignal
 	25, // 8: throng.v1.ApplyRequest.spawn:type_name -> throng.v1.ApplySpawn
 	10, // 9: throng.v1.ApplySignal.target:type_name -> throng.v1.EntityTarget
-	0,  // 10: throng.v1.OperatorService.GetStatus:input_type -> throng.v1.GetStatusRequest
-	2,  // 11: throng.v1.OperatorService.GetSchema:input_type -> throng.v1.GetSchemaRequest
-	5,  // 12: throng.v1.OperatorService.GetPipeline:input_type -> throng.v1.GetPipelineRequest
-	8,  // 13: throng.v1.OperatorService.GetReport:input_type -> throng.v1.GetReportRequest
-	12, // 14: throng.v1.OperatorService.GetEntity:input_type -> throng.v1.GetEntityRequest
-	14, // 15: throng.v1.OperatorService.QueryEntities:input_type -> throng.v1.QueryEntitiesRequest
-	16, // 16: throng.v1.OperatorService.Pause:input_type -> throng.v1.PauseRequest
-	18, // 17: throng.v1.OperatorService.Resume:input_type -> throng.v1.ResumeRequest
-	20, // 18: throng.v1.OperatorService.Step:input_type -> throng.v1.StepRequest
-	22, // 19: throng.v1.OperatorService.Apply:input_type -> throng.v1.ApplyRequest
-	27, // 20: throng.v1.OperatorService.MoveShard:input_type -> throng.v1.MoveShardRequest
-	29, // 21: throng.v1.OperatorService.DrainNode:input_type -> throng.v1.DrainNodeRequest
-	31, // 22: throng.v1.OperatorService.RemoveNode:input_type -> throng.v1.RemoveNodeRequest
-	33, // 23: throng.v1.OperatorService.Rebalance:input_type -> throng.v1.RebalanceRequest
-	35, // 24: throng.v1.OperatorService.TakeCheckpoint:input_type -> throng.v1.TakeCheckpointRequest
-	37, // 25: throng.v1.OperatorService.SaveBackup:input_type -> throng.v1.SaveBackupRequest
-	1,  // 26: throng.v1.OperatorService.GetStatus:output_type -> throng.v1.GetStatusResponse
-	3,  // 27: throng.v1.OperatorService.GetSchema:output_type -> throng.v1.GetSchemaResponse
-	6,  // 28: throng.v1.OperatorService.GetPipeline:output_type -> throng.v1.GetPipelineResponse
-	9,  // 29: throng.v1.OperatorService.GetReport:output_type -> throng.v1.GetReportResponse
-	13, // 30: throng.v1.OperatorService.GetEntity:output_type -> throng.v1.GetEntityResponse
-	15, // 31: throng.v1.OperatorService.QueryEntities:output_type -> throng.v1.QueryEntitiesResponse
-	17, // 32: throng.v1.OperatorService.Pause:output_type -> throng.v1.PauseResponse
-	19, // 33: throng.v1.OperatorService.Resume:output_type -> throng.v1.ResumeResponse
-	21, // 34: throng.v1.OperatorService.Step:output_type -> throng.v1.StepResponse
-	26, // 35: throng.v1.OperatorService.Apply:output_type -> throng.v1.ApplyResponse
-	28, // 36: throng.v1.OperatorService.MoveShard:output_type -> throng.v1.MoveShardResponse
-	30, // 37: throng.v1.OperatorService.DrainNode:output_type -> throng.v1.DrainNodeResponse
-	32, // 38: throng.v1.OperatorService.RemoveNode:output_type -> throng.v1.RemoveNodeResponse
-	34, // 39: throng.v1.OperatorService.Rebalance:output_type -> throng.v1.RebalanceResponse
-	36, // 40: throng.v1.OperatorService.TakeCheckpoint:output_type -> throng.v1.TakeCheckpointResponse
-	38, // 41: throng.v1.OperatorService.SaveBackup:output_type -> throng.v1.SaveBackupResponse
-	26, // [26:42] is the sub-list for method output_type
-	10, // [10:26] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	31, // 10: throng.v1.GetScenarioResponse.defaults:type_name -> throng.v1.ScenarioChange
+	45, // 11: throng.v1.ReviseScenarioRequest.texts:type_name -> throng.v1.ReviseScenarioRequest.TextsEntry
+	31, // 12: throng.v1.ReviseScenarioResponse.changes:type_name -> throng.v1.ScenarioChange
+	32, // 13: throng.v1.ReviseScenarioResponse.effects:type_name -> throng.v1.ScenarioEffect
+	0,  // 14: throng.v1.OperatorService.GetStatus:input_type -> throng.v1.GetStatusRequest
+	2,  // 15: throng.v1.OperatorService.GetSchema:input_type -> throng.v1.GetSchemaRequest
+	5,  // 16: throng.v1.OperatorService.GetPipeline:input_type -> throng.v1.GetPipelineRequest
+	8,  // 17: throng.v1.OperatorService.GetReport:input_type -> throng.v1.GetReportRequest
+	12, // 18: throng.v1.OperatorService.GetEntity:input_type -> throng.v1.GetEntityRequest
+	14, // 19: throng.v1.OperatorService.QueryEntities:input_type -> throng.v1.QueryEntitiesRequest
+	16, // 20: throng.v1.OperatorService.Pause:input_type -> throng.v1.PauseRequest
+	18, // 21: throng.v1.OperatorService.Resume:input_type -> throng.v1.ResumeRequest
+	20, // 22: throng.v1.OperatorService.Step:input_type -> throng.v1.StepRequest
+	22, // 23: throng.v1.OperatorService.Apply:input_type -> throng.v1.ApplyRequest
+	27, // 24: throng.v1.OperatorService.GetScenario:input_type -> throng.v1.GetScenarioRequest
+	29, // 25: throng.v1.OperatorService.ReviseScenario:input_type -> throng.v1.ReviseScenarioRequest
+	33, // 26: throng.v1.OperatorService.MoveShard:input_type -> throng.v1.MoveShardRequest
+	35, // 27: throng.v1.OperatorService.DrainNode:input_type -> throng.v1.DrainNodeRequest
+	37, // 28: throng.v1.OperatorService.RemoveNode:input_type -> throng.v1.RemoveNodeRequest
+	39, // 29: throng.v1.OperatorService.Rebalance:input_type -> throng.v1.RebalanceRequest
+	41, // 30: throng.v1.OperatorService.TakeCheckpoint:input_type -> throng.v1.TakeCheckpointRequest
+	43, // 31: throng.v1.OperatorService.SaveBackup:input_type -> throng.v1.SaveBackupRequest
+	1,  // 32: throng.v1.OperatorService.GetStatus:output_type -> throng.v1.GetStatusResponse
+	3,  // 33: throng.v1.OperatorService.GetSchema:output_type -> throng.v1.GetSchemaResponse
+	6,  // 34: throng.v1.OperatorService.GetPipeline:output_type -> throng.v1.GetPipelineResponse
+	9,  // 35: throng.v1.OperatorService.GetReport:output_type -> throng.v1.GetReportResponse
+	13, // 36: throng.v1.OperatorService.GetEntity:output_type -> throng.v1.GetEntityResponse
+	15, // 37: throng.v1.OperatorService.QueryEntities:output_type -> throng.v1.QueryEntitiesResponse
+	17, // 38: throng.v1.OperatorService.Pause:output_type -> throng.v1.PauseResponse
+	19, // 39: throng.v1.OperatorService.Resume:output_type -> throng.v1.ResumeResponse
+	21, // 40: throng.v1.OperatorService.Step:output_type -> throng.v1.StepResponse
+	26, // 41: throng.v1.OperatorService.Apply:output_type -> throng.v1.ApplyResponse
+	28, // 42: throng.v1.OperatorService.GetScenario:output_type -> throng.v1.GetScenarioResponse
+	30, // 43: throng.v1.OperatorService.ReviseScenario:output_type -> throng.v1.ReviseScenarioResponse
+	34, // 44: throng.v1.OperatorService.MoveShard:output_type -> throng.v1.MoveShardResponse
+	36, // 45: throng.v1.OperatorService.DrainNode:output_type -> throng.v1.DrainNodeResponse
+	38, // 46: throng.v1.OperatorService.RemoveNode:output_type -> throng.v1.RemoveNodeResponse
+	40, // 47: throng.v1.OperatorService.Rebalance:output_type -> throng.v1.RebalanceResponse
+	42, // 48: throng.v1.OperatorService.TakeCheckpoint:output_type -> throng.v1.TakeCheckpointResponse
+	44, // 49: throng.v1.OperatorService.SaveBackup:output_type -> throng.v1.SaveBackupResponse
+	32, // [32:50] is the sub-list for method output_type
+	14, // [14:32] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_operator_proto_init() }
@@ -2361,7 +2839,7 @@ func file_throng_v1_operator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_operator_proto_rawDesc), len(file_throng_v1_operator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   39,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ import { byId, control, setText } from "./dom.js";
  * @property {string} detail
  * @property {boolean} degraded
  * @property {number} tick
+ * @property {string} [revision]
  * @property {number} entities
  * @property {{rate: number, p50Ms: number, p99Ms: number}} tickTimes
  * @property {NodeStatus[]} nodes

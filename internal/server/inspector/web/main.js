@@ -42,8 +42,8 @@ let drawn = new Map();
 
 async function refreshStatus() {
   const latest = await getStatus();
-  // After a gap the node may run another build, or another world.
-  if (latest.shards.length > 0 && (!connected || !world || latest.clusterId !== status?.clusterId)) {
+  // After a gap the node may run another build, or another world. A revision may change the scenery.
+  if (latest.shards.length > 0 && (!connected || !world || latest.clusterId !== status?.clusterId || latest.revision !== status.revision)) {
     const found = await getWorld();
     if (found.width !== world?.width || found.height !== world.height) camera.fit(found);
     if (latest.clusterId !== status?.clusterId) selection.select("");

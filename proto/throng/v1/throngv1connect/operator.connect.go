@@ -59,6 +59,12 @@ const (
 	OperatorServiceStepProcedure = "/throng.v1.OperatorService/Step"
 	// OperatorServiceApplyProcedure is the fully-qualified name of the OperatorService's Apply RPC.
 	OperatorServiceApplyProcedure = "/throng.v1.OperatorService/Apply"
+	// OperatorServiceGetScenarioProcedure is the fully-qualified name of the OperatorService's
+	// GetScenario RPC.
+	OperatorServiceGetScenarioProcedure = "/throng.v1.OperatorService/GetScenario"
+	// OperatorServiceReviseScenarioProcedure is the fully-qualified name of the OperatorService's
+	// ReviseScenario RPC.
+	OperatorServiceReviseScenarioProcedure = "/throng.v1.OperatorService/ReviseScenario"
 	// OperatorServiceMoveShardProcedure is the fully-qualified name of the OperatorService's MoveShard
 	// RPC.
 	OperatorServiceMoveShardProcedure = "/throng.v1.OperatorService/MoveShard"
@@ -101,6 +107,10 @@ type OperatorServiceClient interface {
 	Step(context.Context, *connect.Request[v1.StepRequest]) (*connect.Response[v1.StepResponse], error)
 	// Apply puts an input in the log and waits until it is applied.
 	Apply(context.Context, *connect.Request[v1.ApplyRequest]) (*connect.Response[v1.ApplyResponse], error)
+	// GetScenario returns the scenario in force.
+	GetScenario(context.Context, *connect.Request[v1.GetScenarioRequest]) (*connect.Response[v1.GetScenarioResponse], error)
+	// ReviseScenario changes the scenario of the running world, and returns once the change holds.
+	ReviseScenario(context.Context, *connect.Request[v1.ReviseScenarioRequest]) (*connect.Response[v1.ReviseScenarioResponse], error)
 	// MoveShard returns once the shard runs on the node.
 	MoveShard(context.Context, *connect.Request[v1.MoveShardRequest]) (*connect.Response[v1.MoveShardResponse], error)
 	// DrainNode returns once the node holds nothing that the others lack.
@@ -188,6 +198,19 @@ func NewOperatorServiceClient(httpClient connect.HTTPClient, baseURL string, opt
 			connect.WithSchema(operatorServiceMethods.ByName("Apply")),
 			connect.WithClientOptions(opts...),
 		),
+		getScenario: connect.NewClient[v1.GetScenarioRequest, v1.GetScenarioResponse](
+			httpClient,
+			baseURL+OperatorServiceGetScenarioProcedure,
+			connect.WithSchema(operatorServiceMethods.ByName("GetScenario")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		reviseScenario: connect.NewClient[v1.ReviseScenarioRequest, v1.ReviseScenarioResponse](
+			httpClient,
+			baseURL+OperatorServiceReviseScenarioProcedure,
+			connect.WithSchema(operatorServiceMethods.ByName("ReviseScenario")),
+			connect.WithClientOptions(opts...),
+		),
 		moveShard: connect.NewClient[v1.MoveShardRequest, v1.MoveShardResponse](
 			httpClient,
 			baseURL+OperatorServiceMoveShardProcedure,
@@ -239,6 +262,8 @@ type operatorServiceClient struct {
 	resume         *connect.Client[v1.ResumeRequest, v1.ResumeResponse]
 	step           *connect.Client[v1.StepRequest, v1.StepResponse]
 	apply          *connect.Client[v1.ApplyRequest, v1.ApplyResponse]
+	getScenario    *connect.Client[v1.GetScenarioRequest, v1.GetScenarioResponse]
+	reviseScenario *connect.Client[v1.ReviseScenarioRequest, v1.ReviseScenarioResponse]
 	moveShard      *connect.Client[v1.MoveShardRequest, v1.MoveShardResponse]
 	drainNode      *connect.Client[v1.DrainNodeRequest, v1.DrainNodeResponse]
 	removeNode     *connect.Client[v1.RemoveNodeRequest, v1.RemoveNodeResponse]
@@ -297,6 +322,16 @@ func (c *operatorServiceClient) Apply(ctx context.Context, req *connect.Request[
 	return c.apply.CallUnary(ctx, req)
 }
 
+// GetScenario calls throng.v1.OperatorService.GetScenario.
+func (c *operatorServiceClient) GetScenario(ctx context.Context, req *connect.Request[v1.GetScenarioRequest]) (*connect.Response[v1.GetScenarioResponse], error) {
+	return c.getScenario.CallUnary(ctx, req)
+}
+
+// ReviseScenario calls throng.v1.OperatorService.ReviseScenario.
+func (c *operatorServiceClient) ReviseScenario(ctx context.Context, req *connect.Request[v1.ReviseScenarioRequest]) (*connect.Response[v1.ReviseScenarioResponse], error) {
+	return c.reviseScenario.CallUnary(ctx, req)
+}
+
 // MoveShard calls throng.v1.OperatorService.MoveShard.
 func (c *operatorServiceClient) MoveShard(ctx context.Context, req *connect.Request[v1.MoveShardRequest]) (*connect.Response[v1.MoveShardResponse], error) {
 	return c.moveShard.CallUnary(ctx, req)
@@ -349,6 +384,10 @@ type OperatorServiceHandler interface {
 	Step(context.Context, *connect.Request[v1.StepRequest]) (*connect.Response[v1.StepResponse], error)
 	// Apply puts an input in the log and waits until it is applied.
 	Apply(context.Context, *connect.Request[v1.ApplyRequest]) (*connect.Response[v1.ApplyResponse], error)
+	// GetScenario returns the scenario in force.
+	GetScenario(context.Context, *connect.Request[v1.GetScenarioRequest]) (*connect.Response[v1.GetScenarioResponse], error)
+	// ReviseScenario changes the scenario of the running world, and returns once the change holds.
+	ReviseScenario(context.Context, *connect.Request[v1.ReviseScenarioRequest]) (*connect.Response[v1.ReviseScenarioResponse], error)
 	// MoveShard returns once the shard runs on the node.
 	MoveShard(context.Context, *connect.Request[v1.MoveShardRequest]) (*connect.Response[v1.MoveShardResponse], error)
 	// DrainNode returns once the node holds nothing that the others lack.
@@ -432,6 +471,19 @@ func NewOperatorServiceHandler(svc OperatorServiceHandler, opts ...connect.Handl
 		connect.WithSchema(operatorServiceMethods.ByName("Apply")),
 		connect.WithHandlerOptions(opts...),
 	)
+	operatorServiceGetScenarioHandler := connect.NewUnaryHandler(
+		OperatorServiceGetScenarioProcedure,
+		svc.GetScenario,
+		connect.WithSchema(operatorServiceMethods.ByName("GetScenario")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	operatorServiceReviseScenarioHandler := connect.NewUnaryHandler(
+		OperatorServiceReviseScenarioProcedure,
+		svc.ReviseScenario,
+		connect.WithSchema(operatorServiceMethods.ByName("ReviseScenario")),
+		connect.WithHandlerOptions(opts...),
+	)
 	operatorServiceMoveShardHandler := connect.NewUnaryHandler(
 		OperatorServiceMoveShardProcedure,
 		svc.MoveShard,
@@ -490,6 +542,10 @@ func NewOperatorServiceHandler(svc OperatorServiceHandler, opts ...connect.Handl
 			operatorServiceStepHandler.ServeHTTP(w, r)
 		case OperatorServiceApplyProcedure:
 			operatorServiceApplyHandler.ServeHTTP(w, r)
+		case OperatorServiceGetScenarioProcedure:
+			operatorServiceGetScenarioHandler.ServeHTTP(w, r)
+		case OperatorServiceReviseScenarioProcedure:
+			operatorServiceReviseScenarioHandler.ServeHTTP(w, r)
 		case OperatorServiceMoveShardProcedure:
 			operatorServiceMoveShardHandler.ServeHTTP(w, r)
 		case OperatorServiceDrainNodeProcedure:
@@ -549,6 +605,14 @@ func (UnimplementedOperatorServiceHandler) Step(context.Context, *connect.Reques
 
 func (UnimplementedOperatorServiceHandler) Apply(context.Context, *connect.Request[v1.ApplyRequest]) (*connect.Response[v1.ApplyResponse], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.Apply is not implemented"))
+}
+
+func (UnimplementedOperatorServiceHandler) GetScenario(context.Context, *connect.Request[v1.GetScenarioRequest]) (*connect.Response[v1.GetScenarioResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.GetScenario is not implemented"))
+}
+
+func (UnimplementedOperatorServiceHandler) ReviseScenario(context.Context, *connect.Request[v1.ReviseScenarioRequest]) (*connect.Response[v1.ReviseScenarioResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.ReviseScenario is not implemented"))
 }
 
 func (UnimplementedOperatorServiceHandler) MoveShard(context.Context, *connect.Request[v1.MoveShardRequest]) (*connect.Response[v1.MoveShardResponse], error) {
