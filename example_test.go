@@ -97,6 +97,42 @@ func curse(call *throng.Call[Curse]) error {
 	return nil
 }
 
+// Holding is an item, by its place in a list of names.
+type Holding struct{ Item int }
+
+func TestAnItemGoesByItsName(t *testing.T) {
+	build := func(names ...string) *throng.Simulation {
+		sim := throng.NewSimulation("items")
+		throng.Fragment[Holding](sim, "holding")
+		sim.Configure(func(c *throng.Config) error {
+			c.Template("holder", ecs.NewBundle(c.Registry, Holding{}))
+			c.Numbering("items", names) // Holding.Item is a place in names
+			c.OnMigrate(func(m *throng.Migration) error {
+				items := m.Renumbering("items")
+				throng.EditEntities(m, func(e ecs.Entity, h, _, _ *Holding) {
+					item, ok := items.New(h.Item)
+					if !ok {
+						m.Count(fmt.Sprintf("lose the item %q", items.Name(h.Item)), 1)
+						ecs.Remove[Holding](m.Context.Defer(), e)
+					}
+					h.Item = item
+				})
+				return nil
+			})
+			return nil
+		})
+		return sim
+	}
+	w := throngtest.New(t, build("sword", "axe"), throngtest.Options{})
+	sword, axe := w.Spawn("holder"), w.Spawn("holder", Holding{Item: 1})
+	if err := w.Restart(build("bow", "sword")); err != nil {
+		t.Fatal(err)
+	}
+	if _, kept := throngtest.TryGet[Holding](w, axe); kept || throngtest.Get[Holding](w, sword).Item != 1 {
+		t.Error("the axe should be gone, and the sword be number 1")
+	}
+}
+
 // orcs returns a simulation made of the snippets of the guides.
 func orcs() *throng.Simulation {
 	sim := throng.NewSimulation("orcs")

@@ -53,6 +53,8 @@ func (p *program) visible() (types []contract.Message, opts []options) {
 
 // conversion takes a saved shard's values to this build's types. It changes nothing if the two agree.
 type conversion struct {
+	// from is the stored catalog.
+	from                                       []byte
 	signals, records, globals, visible, inputs typeMap
 	// changed is set unless they agree.
 	changed bool
@@ -62,12 +64,16 @@ type conversion struct {
 	templateNames []string
 }
 
+// conversionFrom keeps its last result, since all the shards of a world come with the same catalog.
 func (p *program) conversionFrom(stored []byte) (*conversion, error) {
+	if last := p.lastConversion.Load(); last != nil && bytes.Equal(last.from, stored) {
+		return last, nil
+	}
 	var old catalog
 	if err := json.Unmarshal(stored, &old); err != nil {
 		return nil, fmt.Errorf("its list of types is damaged: %w", err)
 	}
-	m := &conversion{changed: !bytes.Equal(stored, p.catalog), templates: []uint16{0}, templateNames: old.Templates}
+	m := &conversion{from: stored, changed: !bytes.Equal(stored, p.catalog), templates: []uint16{0}, templateNames: old.Templates}
 	visible, visibleOptions := p.visible()
 	for _, part := range []struct {
 		into     *typeMap
@@ -93,6 +99,7 @@ func (p *program) conversionFrom(stored []byte) (*conversion, error) {
 		now := slices.IndexFunc(p.schema.Templates, func(t contract.Template) bool { return t.Name == name })
 		m.templates = append(m.templates, uint16(now+1))
 	}
+	p.lastConversion.Store(m)
 	return m, nil
 }
 

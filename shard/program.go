@@ -3,6 +3,7 @@ package shard
 import (
 	"errors"
 	"reflect"
+	"sync/atomic"
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/contract"
@@ -32,7 +33,7 @@ const (
 	builtinSignals
 )
 
-// program is a simulation bound to a scenario. Once sealed it never changes, and all shards share it.
+// program is a simulation bound to a scenario. Once sealed only its caches change, and all shards share it.
 type program struct {
 	scenario *scenario.Scenario
 	space    space.World
@@ -64,12 +65,13 @@ type program struct {
 	setups    []func(*Setup) error
 
 	// catalog names what the numbers in a saved shard stand for.
-	catalog    []byte
-	legend     legend
-	migrations []func(*Migration) error
-	extensions map[reflect.Type]any
-	mistakes   []error
-	started    bool
+	catalog        []byte
+	legend         legend
+	migrations     []func(*Migration) error
+	lastConversion atomic.Pointer[conversion]
+	extensions     map[reflect.Type]any
+	mistakes       []error
+	started        bool
 }
 
 func newProgram(s *scenario.Scenario) (*program, error) {

@@ -102,6 +102,13 @@ func match(old, now []outline) []int {
 	return matches
 }
 
+func (p *catalog) declare(c *shard.Config) {
+	// All shards must change their timetables at the same tick, so builds with other spawners cannot run side by side.
+	c.Numbering("spawn.terms", []string{fmt.Sprint(p.outlines)})
+	c.Remember(spawnersName, p.outlines)
+	c.OnMigrate(p.migrate)
+}
+
 func (p *catalog) migrate(m *shard.Migration) error {
 	var old []outline
 	if !m.Recall(spawnersName, &old) {

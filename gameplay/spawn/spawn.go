@@ -105,8 +105,7 @@ func (p *catalog) compile(c *shard.Config) error {
 	}
 	p.world, p.tickRate = c.World, c.TickRate
 	c.SetupShards(func(s *shard.Setup) error { (&worker{catalog: p, shard: s.Shard}).spawnDue(s.Context); return nil })
-	c.Remember(spawnersName, p.outlines)
-	c.OnMigrate(p.migrate)
+	p.declare(c)
 	if slices.ContainsFunc(p.outlines, func(o outline) bool { return o.At > 0 || o.Rate > 0 }) {
 		c.Processor("spawn", p.processor)
 	}
