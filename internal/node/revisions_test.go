@@ -211,6 +211,36 @@ func TestAFolderStartsWithAnyScenarioThatItsWorldHasHad(t *testing.T) {
 	}
 }
 
+func TestAReplayFindsAnOverwrittenAssetWhereItsErrorSays(t *testing.T) {
+	dir, copied, asset := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "asset")
+	must(0, os.WriteFile(asset, []byte("a"), 0o600))
+	n := start(t, tunedConfig(dir, "params.asset="+asset))
+	must(n.Checkpoint(t.Context()))
+	must(n.Step(t.Context(), 1))
+	must(0, os.WriteFile(asset, []byte("abc"), 0o600))
+	mustRevise(t, n, "params.asset="+asset)
+	awaitCheckpoint(t, n, 1)
+	must(n.Step(t.Context(), 1))
+	copyWithoutLatestCheckpoint(copied, dir)
+
+	cfg := tunedConfig(copied)
+	cfg.Scenario = nil
+	_, err := start(t, cfg).Wait()
+	_, spare, found := strings.Cut(err.Error(), "put the world's at ")
+	if !found {
+		t.Fatal(err)
+	}
+	must(0, os.WriteFile(spare, []byte("a"), 0o600))
+	expectTotal(t, start(t, cfg), 2*(2+4))
+}
+
+// copyWithoutLatestCheckpoint copies the folder of an idle node.
+func copyWithoutLatestCheckpoint(to, from string) {
+	must(0, os.CopyFS(to, os.DirFS(from)))
+	packs := must(filepath.Glob(filepath.Join(to, "checkpoints", "*")))
+	must(0, os.Remove(packs[len(packs)-1]))
+}
+
 func TestABackupCrossesARevision(t *testing.T) {
 	dir, copied, path := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "backup")
 	n := start(t, tunedConfig(dir, "params.step=1"))
@@ -228,10 +258,7 @@ func TestABackupCrossesARevision(t *testing.T) {
 	hashes[3] = must(n.Report(t.Context())).Hash
 	awaitCheckpoint(t, n, 3)
 	run(2)
-	// A copy of the idle folder, without the checkpoint that follows the revision.
-	must(0, os.CopyFS(copied, os.DirFS(dir)))
-	packs := must(filepath.Glob(filepath.Join(copied, "checkpoints", "*")))
-	must(0, os.Remove(packs[len(packs)-1]))
+	copyWithoutLatestCheckpoint(copied, dir)
 	must(node.BackUpFolder(path, []string{copied}))
 	if info := must(checkpoint.InspectBackup(bytes.NewReader(must(os.ReadFile(path))))); info.Tick != 1 || info.Revision != 2 || info.Format != 2 {
 		t.Fatalf("the backup is %+v", info)

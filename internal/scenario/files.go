@@ -27,6 +27,9 @@ func (a asset) find(path string) string {
 	return a.Location
 }
 
+// spare is where the asset may be kept once another has taken its place. A replay across that revision needs both.
+func (a asset) spare() string { return fmt.Sprintf("%s.%.8s", a.Location, a.SHA256) }
+
 // locate turns a path of the scenario into one that can be opened.
 func (s *Scenario) locate(path string) string {
 	if filepath.IsAbs(path) {
@@ -91,6 +94,9 @@ func (s *Scenario) ReadAsset(path string) ([]byte, error) {
 	location := s.locate(path)
 	if seen {
 		location = known.find(path)
+		if exists(known.spare()) {
+			location = known.spare()
+		}
 	} else if s.locateAsset != nil {
 		location = s.locateAsset(path)
 	}
@@ -102,7 +108,8 @@ func (s *Scenario) ReadAsset(path string) ([]byte, error) {
 	hash := hex.EncodeToString(sum[:])
 	if seen {
 		if hash != known.SHA256 {
-			return nil, fmt.Errorf("the asset %s has changed: the world has it with SHA-256 %s, and the file has %s", location, known.SHA256, hash)
+			return nil, fmt.Errorf("the asset %s has changed: the world has it with SHA-256 %s, and the file has %s; to keep both, put the world's at %s",
+				location, known.SHA256, hash, known.spare())
 		}
 		return data, nil
 	}
