@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/throng-sim/throng/internal/scenario"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -27,7 +28,10 @@ func WriteBackup(w io.Writer, header *throngv1.BackupHeader, read func(shard int
 }
 
 func versionOf(h *throngv1.BackupHeader) uint32 {
-	if h.Lineage == nil && len(h.Packings) < 2 {
+	described := slices.ContainsFunc(h.Runs, func(run *throngv1.InputRun) bool {
+		return slices.ContainsFunc(run.Inputs, func(in *throngv1.Input) bool { return len(in.GetLayouts()) > 0 })
+	})
+	if h.Lineage == nil && len(h.Packings) < 2 && !described {
 		return 1
 	}
 	return BackupVersion

@@ -36,6 +36,7 @@ type inputQueue struct {
 	runner      progress
 	request     func(done func(*Request, error)) *Request
 	leading     func() bool
+	own         func() contract.Program
 	unavailable func() error
 	toLeader    func(*throngv1.ClusterMessage) bool
 
@@ -126,6 +127,7 @@ func (q *inputQueue) flush() {
 			q.env.WakeAt(now.Add(flushEvery))
 			break
 		}
+		q.describe(p)
 		batch.Submissions = append(batch.Submissions, p.submission)
 	}
 	if q.sent == 0 {
@@ -134,6 +136,17 @@ func (q *inputQueue) flush() {
 	q.flushed = now
 	if q.toLeader(&throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Inputs{Inputs: batch}}) {
 		q.sent += len(batch.Submissions)
+	}
+}
+
+// describe gives an input its layouts if the log lacks them. A staged node packs by its own schema until it has read the world's.
+func (q *inputQueue) describe(p *pendingInput) {
+	s := p.submission
+	if q.state.KnowsPacking(s.Packing) {
+		return
+	}
+	if own := q.own().Schema().Packing(); own.Id == s.Packing {
+		p.submission = &throngv1.LogSubmission{Input: ticklog.WithLayouts(s.Input, own), Client: s.Client, Sequence: s.Sequence, Key: s.Key}
 	}
 }
 

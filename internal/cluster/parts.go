@@ -56,7 +56,7 @@ func New(cfg Config) *Core {
 	}
 	c.inputs = &inputQueue{
 		env: c.env, state: c.state, roster: c.roster, runner: c.runner,
-		request: c.Request, leading: c.leading, unavailable: c.unavailable, toLeader: c.toLeader,
+		request: c.Request, leading: c.leading, own: c.own, unavailable: c.unavailable, toLeader: c.toLeader,
 	}
 	c.exit = &membership.Exit{ExitConfig: membership.ExitConfig{
 		Env: c.env, State: c.state, Roster: c.roster, World: c.World,

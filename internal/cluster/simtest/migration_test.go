@@ -283,6 +283,22 @@ func TestTheLastOldNodeLeavesNothingToReplay(t *testing.T) {
 	s.expectRecoveries(0)
 }
 
+func TestAnInputThatAStagedNodeTookBeforeItKnewTheWorldBringsItsLayouts(t *testing.T) {
+	s := migrating(t, 3, &toy{shards: 6})
+	s.do(s.machines[0], (*cluster.Request).Pause)
+	m := s.machines[2]
+	s.restartAs(changedBuild, m)
+	spawn := &throngv1.Input{Kind: &throngv1.Input_Spawn{Spawn: &throngv1.SpawnInput{Fragments: []*throngv1.FragmentValue{{Name: "armour"}}}}}
+	if err := m.process.core.Submit(&throngv1.LogSubmission{Input: spawn, Packing: s.model.world(changedBuild).Schema().Packing().Id}, nil); err != nil {
+		s.fail("%v", err)
+	}
+	next := s.log.state.Sealed + 1
+	s.until("the input", func() bool { return len(s.log.state.Inputs(next)) > 0 })
+	if layouts := s.log.state.Inputs(next)[0].Layouts; len(layouts) != 1 || len(layouts[0]) == 0 {
+		s.fail("it has the layouts %q", layouts)
+	}
+}
+
 func TestARunEndsWithItsReportOnAStagedNode(t *testing.T) {
 	s := migrating(t, 3, &toy{shards: 6, endAt: 200})
 	s.replace(changedBuild, s.machines[2])

@@ -55,7 +55,7 @@ func (t *toy) host(build string) contract.Host {
 func (*toy) input(token uint64) *throngv1.Input {
 	return &throngv1.Input{Kind: &throngv1.Input_Destroy{Destroy: &throngv1.DestroyInput{Entity: token}}}
 }
-func (*toy) token(in *throngv1.Input) uint64 { return in.GetDestroy().Entity }
+func (*toy) token(in *throngv1.Input) uint64 { return in.GetDestroy().GetEntity() }
 
 type toyWorld struct {
 	contract.Program // Only a real host makes shards through it.

@@ -83,15 +83,30 @@ func (s *State) appendInputs(inputs []*throngv1.Input, run *throngv1.InputRun) [
 	if s.stale(run.Packing) == 0 {
 		return append(inputs, run.Inputs...)
 	}
-	layouts := find(s.FormerPackings, func(p *throngv1.InputPacking) bool { return p.Id == run.Packing }).GetLayouts()
+	packing := s.formerPacking(run.Packing)
 	for _, in := range run.Inputs {
-		described := &throngv1.Input{Kind: in.Kind}
-		for _, value := range contract.PackedValues(in) {
-			described.Layouts = append(described.Layouts, layouts[value.Key()])
-		}
-		inputs = append(inputs, described)
+		inputs = append(inputs, WithLayouts(in, packing))
 	}
 	return inputs
+}
+
+func (s *State) formerPacking(id uint64) *throngv1.InputPacking {
+	return find(s.FormerPackings, func(p *throngv1.InputPacking) bool { return p.Id == id })
+}
+
+// KnowsPacking reports whether the state has the layouts of a packing.
+func (s *State) KnowsPacking(id uint64) bool { return s.stale(id) == 0 || s.formerPacking(id) != nil }
+
+// WithLayouts returns an input with the layouts that a packing, which may be nil, has for its payloads. One that has layouts keeps them.
+func WithLayouts(in *throngv1.Input, packing *throngv1.InputPacking) *throngv1.Input {
+	if len(in.Layouts) > 0 {
+		return in
+	}
+	described := &throngv1.Input{Kind: in.Kind}
+	for _, value := range contract.PackedValues(in) {
+		described.Layouts = append(described.Layouts, packing.GetLayouts()[value.Key()])
+	}
+	return described
 }
 
 // addPackings lets a backup say how its inputs are packed, so that another build can restore it.

@@ -76,9 +76,10 @@ func NewCatalog(world *contract.Schema, s *scenario.Scenario, shards int) *Catal
 }
 
 // Same reports whether the gateway, the API and the clients would make no difference between two catalogs.
+// Signals count because they are part of the packing that each input names.
 func (c *Catalog) Same(other *Catalog) bool {
 	known := func(s *contract.Schema) []any {
-		return []any{s.Elements, s.Inputs, s.PlayerInputs, s.Events, s.Records, s.Globals, s.Templates, s.Policies, s.Sessions}
+		return []any{s.Elements, s.Signals, s.Inputs, s.PlayerInputs, s.Events, s.Records, s.Globals, s.Templates, s.Policies, s.Sessions}
 	}
 	a, _ := json.Marshal(known(c.World)) // A schema has been marshalled before.
 	b, _ := json.Marshal(known(other.World))
