@@ -126,13 +126,14 @@ func (ms *members) dismiss() *throngv1.LogEntry {
 		if !m.Removing || ms.state.Peer(m.Name) != nil || m.Id == ms.roster.Self().Id || !ms.roster.Settled() || !ms.roster.Safe() {
 			continue
 		}
+		// A voter that has just died is still live, so only those count that have heard of the latest decision.
+		// The member may seem dead and yet vote, if it has just started.
+		informed := func(n *membership.Contact) bool { return ms.roster.Live(n) && n.Revision >= ms.state.Revision }
+		if ms.roster.CheckQuorumWithout(m, informed) != nil {
+			continue
+		}
 		e := &throngv1.LogDismiss{Id: m.Id}
 		if node := ms.roster.LiveByID(m.Id); node != nil {
-			// A voter that has just died is still live, so only those count that have heard of the latest decision.
-			informed := func(n *membership.Contact) bool { return ms.roster.Live(n) && n.Revision >= ms.state.Revision }
-			if ms.roster.CheckQuorumWithout(m, informed) != nil {
-				continue
-			}
 			e.Boot = node.Boot()
 		}
 		ms.logger.Info().Str("member", m.Name).Msg("removing a node")

@@ -78,6 +78,31 @@ func TestARemovalThatWouldLoseTheQuorumIsRefusedHoweverSoonItComes(t *testing.T)
 	}
 }
 
+// A node that has just started can vote before the leader has heard its heartbeat.
+func TestANodeThatSeemsDeadIsNotRemovedIfTheQuorumNeedsIt(t *testing.T) {
+	for offset := range time.Duration(20) {
+		s := running(t, 3, &toy{shards: 6})
+		leader, wrong, lost := s.log.leader.machine, s.followers()[0], s.followers()[1]
+		s.wipe(lost)
+		s.begin(leader, func(r *cluster.Request) { r.Remove(wrong.name) })
+		s.run(500 * time.Millisecond)
+		s.start(lost) // It has the old process evicted at once.
+		s.until("a recovery", func() bool { return s.log.state.Peer(lost.name) == nil })
+		s.kill(lost)
+		s.until("the node has no shards", func() bool { return s.log.state.Peer(wrong.name) == nil })
+		s.kill(wrong)
+		s.run(3*time.Second + offset*13*time.Millisecond)
+		s.start(wrong)
+		s.until("the removal is called off", func() bool {
+			m := s.log.state.Member(wrong.name)
+			if m == nil {
+				s.fail("%s was removed, and the quorum with it", wrong.name)
+			}
+			return !m.Removing
+		})
+	}
+}
+
 func TestOfTwoRemovalsThatRaceOnlyTheSafeOnePasses(t *testing.T) {
 	s := running(t, 4, &toy{shards: 6})
 	f := s.followers()

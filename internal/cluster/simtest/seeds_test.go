@@ -355,11 +355,13 @@ func (c *chaos) end() {
 		})
 		return c.within(5*time.Second, func() bool { return call.done }) && call.err == nil
 	})
-	// A node that was drained takes shards again after a restart.
-	for _, member := range slices.Clone(c.log.state.Members) {
-		if p := c.byBoot[member.Drained]; p != nil {
-			c.kill(p.machine)
+	// A node that was drained takes shards again after a restart. A drain may still be on its way.
+	c.until("all nodes, and none drained", func() bool {
+		for _, member := range slices.Clone(c.log.state.Members) {
+			if p := c.byBoot[member.Drained]; p != nil && !p.dead {
+				c.kill(p.machine)
+			}
 		}
-	}
-	c.until("all nodes", revive)
+		return revive() && c.healthy()
+	})
 }
