@@ -173,6 +173,8 @@ func TestABadRevisionLeavesTheWorldAsItWas(t *testing.T) {
 
 func TestOperatorsDoNotOverwriteEachOther(t *testing.T) {
 	n := nodetest.Start(t, testgame.New()).Await("running")
+	nodetest.Until(t, "a tick", func() bool { return strings.Contains(n.Do("--json", "status").Stdout, `"entities":200`) })
+	n.Do("scenario", "apply", "--set=limits.entities=150").Fails(t, "150")
 	var operators sync.WaitGroup
 	results := make([]nodetest.Result, 3)
 	for i := range results {
@@ -213,7 +215,7 @@ func TestAWatchedFileIsAppliedWhenItIsSaved(t *testing.T) {
 	file := write(t, dir, "world.yaml", "tale: tale.txt")
 	n := startDen(t, denDefaults, "--scenario", file, "--watch")
 	await := func(revision int) {
-nodetest.Until(t, "the revision", func() bool {
+		nodetest.Until(t, "the revision", func() bool {
 			return strings.HasPrefix(n.Do("scenario", "show").Stdout, fmt.Sprintf("# Revision %d.", revision))
 		})
 	}
