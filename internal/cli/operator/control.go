@@ -156,7 +156,11 @@ func (a *app) drainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(map[string]string{"node": args[0]}, "%s is drained and can be stopped.", args[0])
+			verdict := "is drained and can be stopped."
+			if status, err := a.status(cmd.Context()); err != nil || neededForQuorum(status, args[0]) {
+				verdict = "is drained. Keep it running until a majority of the voters is there without it."
+			}
+			return a.print(map[string]string{"node": args[0]}, "%s %s", args[0], verdict)
 		},
 	}
 }
@@ -226,4 +230,18 @@ func target(id, key, usage string) (*pb.EntityTarget, error) {
 	}
 	entity, err := parseEntity(id)
 	return &pb.EntityTarget{By: &pb.EntityTarget_Id{Id: entity}}, err
+}
+
+// neededForQuorum reports whether the other voters that live are no majority.
+func neededForQuorum(status *pb.Status, name string) bool {
+	voters, others := 0, 0
+	for _, n := range status.GetNodes() {
+		if n.Voter {
+			voters++
+		}
+		if n.Voter && n.Alive && n.Name != name {
+			others++
+		}
+	}
+	return 2*others <= voters
 }

@@ -14,3 +14,10 @@ func TestTheSummaryListsEachSlowPartOnce(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestADrainedNodeMayBeNeededForItsVote(t *testing.T) {
+	status := &pb.Status{Nodes: []*pb.NodeStatus{{Name: "n1", Voter: true, Alive: true}, {Name: "n2", Voter: true, Alive: true}, {Name: "n3", Voter: true}}}
+	if !neededForQuorum(status, "n2") || neededForQuorum(status, "n3") {
+		t.Error("with n3 dead, only n3 can be spared")
+	}
+}
