@@ -243,7 +243,7 @@ type KeyTaken = shard.KeyTaken
 //		// Grace is how long a player may be without a connection before the session ends. The default is 30 s.
 //		Grace time.Duration
 //		// InputsPerTick are applied for each player (default 2), and InputBuffer more may wait
-//		// (default 16). Past that, new inputs are dropped.
+//		// (default 16). Past that, new inputs are dropped. Nodes hold inputs back so that this is only a reserve.
 //		InputsPerTick, InputBuffer int
 //	}
 type Sessions = shard.Sessions

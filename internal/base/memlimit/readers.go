@@ -50,7 +50,7 @@ func (a *Account) Check(bytes int) error {
 type Exceeded struct{ Used, Wanted, Limit int64 }
 
 func (e *Exceeded) Error() string {
-	return fmt.Sprintf("this node's memory for subscribers, queries and backups is spent, with %d MiB in use, %d more wanted and a limit of %d",
+	return fmt.Sprintf("this node's memory for subscribers, queries and backups does not suffice, with %d MiB in use, %d more wanted and a limit of %d",
 		e.Used>>20, (e.Wanted+1<<20-1)>>20, e.Limit>>20)
 }
 

@@ -30,7 +30,7 @@ const (
 type Overload struct{ Cause error }
 
 func (o *Overload) Error() string {
-	return o.Cause.Error() + "; select a smaller area, fewer fragments or max_entities, use the compact encoding, or try another node"
+	return o.Cause.Error() + "; select a smaller area, fewer fragments or max_entities, use the compact encoding or parts, or try another node"
 }
 
 // entityBytes estimates what one entity in view costs the subscriber alone, in the gateway and in its transport.
