@@ -43,8 +43,7 @@ func TestInputsCountOnceWhileTheTokenIsRenewed(t *testing.T) {
 				return admitted.GetToken(), err
 			}})
 			ann.walk(200, testgame.Move{DX: 1}, func(*client.Frame) {})
-			ann.Leave()
-			ann.end()
+			ann.leave()
 			if tokens < 2 {
 				t.Errorf("it took %d tokens", tokens)
 			}
@@ -92,8 +91,7 @@ func TestAdmitRefusesDataThatLacksThePlayersLastRecord(t *testing.T) {
 	g := startGame(t)
 	ann := g.join("ann", testgame.JoinData{X: 350, Y: 350})
 	ann.untilApplied(must(ann.Send("score", testgame.Score{Points: 5})))
-	ann.Leave()
-	ann.end()
+	ann.leave()
 	g.award(1, "")
 	records := g.readOutbox(nil, 0)
 	try := func(key string, stored *throngv1.OutboxCursor, want string) {

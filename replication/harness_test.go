@@ -183,6 +183,15 @@ func (v viewer) end() *client.Error {
 	}
 }
 
+// leave ends the session, and waits for the node to say so.
+func (v viewer) leave() {
+	v.game.t.Helper()
+	v.Leave()
+	if ended := v.end(); ended.Reason != "left" {
+		v.game.t.Errorf("it ends with %v", ended)
+	}
+}
+
 func refusal(t *testing.T, err error) *client.Error {
 	t.Helper()
 	refused, ok := errors.AsType[*client.Error](err)

@@ -34,8 +34,8 @@ func TestOnlyAGatewayThatKeepsFallingBehindSkipsAhead(t *testing.T) {
 
 func TestTheBacklogIsBounded(t *testing.T) {
 	b := backlog{memory: memlimit.Unlimited()}
-	if !b.admit(maxBacklog/2) || !b.admit(maxBacklog/2) || b.admit(1) {
-		t.Error("it does not hold two halves of its limit, and no more")
+	if !b.admit(maxBacklog-1) || !b.admit(1) || b.admit(1) {
+		t.Error("it does not hold its limit, and no more")
 	}
 	b.release(maxBacklog / 2)
 	if !b.admit(1) {
