@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/staging"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -51,6 +52,14 @@ func (c *Core) announceMigration() {
 func (c *Core) stranded() bool {
 	idle := func(p *throngv1.ClusterPeer) bool { return p.Idle && c.roster.Live(c.roster.ByBoot(p.Boot)) }
 	return !c.roster.WorldRuns() && (c.joiner.Differs() || slices.ContainsFunc(c.state.Layout.GetPeers(), idle))
+}
+
+// mixed reports whether a live node of this cluster has reported another schema than this one.
+func (c *Core) mixed() bool {
+	own := c.joiner.SchemaHash()
+	return own != 0 && slices.ContainsFunc(c.roster.All(), func(n *membership.Contact) bool {
+		return c.roster.Ours(n) && c.roster.Live(n) && n.Schema != 0 && n.Schema != own
+	})
 }
 
 // stagingDetail says how far a rollout of another schema has got, if there is one.

@@ -260,6 +260,8 @@ func (c *Core) detail(status *throngv1.Status) string {
 		return fmt.Sprintf("waiting for %d nodes; here so far: %s", expect, strings.Join(alive, ", "))
 	case status.Epoch == 0 && expect == 0:
 		return "waiting for a cluster to join"
+	case status.Epoch == 0 && c.mixed():
+		return "the nodes' builds have different schemas, and a new world needs all of them on one"
 	case len(status.MissingShards) > 0:
 		return fmt.Sprintf("no living node has a sound checkpoint of shards %v; start a node that has one, or restore a backup", status.MissingShards)
 	case c.stranded():

@@ -299,6 +299,15 @@ func TestAnInputThatAStagedNodeTookBeforeItKnewTheWorldBringsItsLayouts(t *testi
 	}
 }
 
+func TestANewWorldWaitsForOneSchemaAndSaysSo(t *testing.T) {
+	s := newSim(t, 1, 3, &toy{shards: 6})
+	s.migrate, s.machines[2].build = true, changedBuild
+	s.startAll()
+	s.until("the reason", func() bool { return strings.Contains(s.machines[0].status().Detail, "different schemas") })
+	s.replace("first", s.machines[2])
+	s.conclude()
+}
+
 func TestARunEndsWithItsReportOnAStagedNode(t *testing.T) {
 	s := migrating(t, 3, &toy{shards: 6, endAt: 200})
 	s.replace(changedBuild, s.machines[2])

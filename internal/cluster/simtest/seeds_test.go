@@ -111,7 +111,7 @@ func (s *sim) chaos(faults int) {
 		if s.chance(0.3) {
 			s.within(3*time.Second, pick(s, []func() bool{c.checkpointing, c.moving, c.recovering}))
 		}
-		if s.migrate && s.chance(0.3) {
+		if s.migrate && s.log.state.Epoch > 0 && s.chance(0.3) {
 			c.rollOut()
 		} else if all := s.processes(); len(all) > 0 {
 			c.injectFault(pick(s, all).machine)
