@@ -116,7 +116,7 @@ func (d *differ) values(path string, want, got *value) {
 	case !w.Present() && !g.Present():
 	case !d.defaults && (!w.Present() || want.Default) && (!g.Present() || got.Default):
 	case d.defaults && w.Present() != g.Present() && max(w.Kind(), g.Kind()) == Mapping && strings.Contains(path, "."):
-		d.add(path, w.describe(), g.describe(), "")
+		d.add(path, show(w), show(g), "")
 	case !w.Present() && g.Kind() == Mapping:
 		d.mappings(path, &value{}, got)
 	case !g.Present() && w.Kind() == Mapping:
@@ -130,10 +130,10 @@ func (d *differ) values(path string, want, got *value) {
 	case w.Kind() == Scalar && g.Kind() == Scalar:
 		sameFile := d.want[want.Text] != "" && d.want[want.Text] == d.got[got.Text]
 		if !sameFile && canonical(want.Text) != canonical(got.Text) {
-			d.add(path, clip(want.Text), clip(got.Text), "")
+			d.add(path, show(w), show(g), "")
 		}
 	default:
-		d.add(path, w.describe(), g.describe(), "")
+		d.add(path, show(w), show(g), "")
 	}
 }
 
@@ -158,6 +158,14 @@ func (d *differ) mappings(path string, want, got *value) {
 			d.add(path, "one order", "another", path+" is in another order")
 		}
 	}
+}
+
+// show gives one side of a change.
+func show(n Node) string {
+	if n.Kind() == Scalar {
+		return clip(n.Scalar())
+	}
+	return n.describe()
 }
 
 func sharedKeys(v *value, other map[string]*value) []string {

@@ -58,6 +58,14 @@ func (v *value) get(key string) *value {
 	return nil
 }
 
+// at returns the value at the end of some keys, or nil.
+func (v *value) at(path []string) *value {
+	for _, key := range path {
+		v = v.get(key)
+	}
+	return v
+}
+
 func (v *value) put(key string, child *value) {
 	if i := v.index(key); i >= 0 {
 		v.Fields[i] = field{key, child.Line, child}

@@ -34,19 +34,22 @@ func (s *Scenario) With(overrides []string) (*Scenario, error) { return s.Edit(E
 
 // Edit returns the next scenario. Build a world of it before comparing or storing it, so that its files are read.
 func (s *Scenario) Edit(e Edit) (*Scenario, error) {
+	defaults, err := s.parseDefaults(s.defaults)
+	if err != nil {
+		return nil, err
+	}
 	out := s.withRoot(s.root)
 	if e.Name != "" {
-		var err error
-		if out, err = Parse(e.Name, e.File, Options{Defaults: map[string]string{s.Simulation: s.defaults}}); err != nil {
+		if out, err = s.parseNext(e.Name, e.File); err != nil {
 			return nil, err
 		}
-		out.dir = s.dir
 	} else if e.Defaults {
-		defaults, err := s.parseDefaults(s.defaults)
-		if err != nil {
-			return nil, err
-		}
 		out.root = merge(defaults, written(s.root))
+		for _, path := range s.removed {
+			if out.root.at(path) != nil {
+				out.root, _ = without(out.root, path, 0) // It is there.
+			}
+		}
 		s.keepCore(out.root, coreKeys...)
 	}
 	for _, text := range e.Set {
@@ -59,13 +62,47 @@ func (s *Scenario) Edit(e Edit) (*Scenario, error) {
 		}
 	}
 	for _, path := range e.Unset {
-		var err error
 		if out.root, err = without(out.root, splitPath(path), 0); err != nil {
 			return nil, fmt.Errorf("--unset %s: %w", clip(path), err)
 		}
 	}
+	stillGone := slices.DeleteFunc(slices.Clone(s.removed), func(path []string) bool { return out.root.at(path) != nil })
+	out.removed = append(stillGone, removals(nil, defaults, s.root, out.root)...)
 	s.lendFiles(out, e)
 	return out, out.decodeCore()
+}
+
+// parseNext reads a file that is to replace this scenario. One without keys is what a failed save leaves.
+func (s *Scenario) parseNext(name string, text []byte) (*Scenario, error) {
+	root, err := parseDocument(name, text, false)
+	if err != nil {
+		return nil, err
+	}
+	if len(root.Fields) == 0 {
+		return nil, fmt.Errorf("%s is empty; to go back to the defaults, write \"simulation: %s\" in it", name, s.Simulation)
+	}
+	next, err := assemble(root, filepath.Dir(name), Options{Defaults: map[string]string{s.Simulation: s.defaults}})
+	if err == nil {
+		next.dir = s.dir
+	}
+	return next, err
+}
+
+// removals lists the keys below a path that the defaults and an earlier tree have, and that a later one lacks.
+func removals(path []string, defaults, before, after *value) (paths [][]string) {
+	if before == nil || after.Kind != Mapping {
+		return nil
+	}
+	had, has := before.byKey(), after.byKey()
+	for _, f := range defaults.Fields {
+		below := append(slices.Clip(path), f.Key)
+		if has[f.Key] != nil {
+			paths = append(paths, removals(below, f.Value, had[f.Key], has[f.Key])...)
+		} else if had[f.Key] != nil {
+			paths = append(paths, below)
+		}
+	}
+	return paths
 }
 
 // lendFiles tells the next scenario where its files are. Assets are read again, so one that has changed is a change.

@@ -69,7 +69,7 @@ templates:
   wolf: {health: 90, states: {hunt: {to: flee}, flee: {to: rest}, rest: {to: hunt}}}`
 	old := kept(t, wolves, "params: {entities: 5}")
 	now := rebased(t, old, next)
-	wantChanges(t, old, now, `params.speed: nothing > "2"`, "templates.bear: nothing > an entry")
+	wantChanges(t, old, now, `params.speed: nothing > 2`, "templates.bear: nothing > an entry")
 	if own := kept(t, next, "params: {entities: 5}"); len(Diff(now, own)) > 0 || own.Digest() != old.Digest() {
 		t.Errorf("a node of the new build with the same file differs: %v", Diff(now, own))
 	}
@@ -139,5 +139,22 @@ func TestARevisionKeepsTextFilesAndReadsAssetsAgain(t *testing.T) {
 	next = edited(t, s, Edit{Open: func(_ string, known []byte) ([]byte, error) { return append(known, " more"...), nil }})
 	if changes := Changes(s, next); len(changes) != 1 || changes[0].Path != "pattern" {
 		t.Errorf("with another text, the changes are %v", changes)
+	}
+}
+
+func TestTakingTheDefaultsDoesNotBringBackWhatWasRemoved(t *testing.T) {
+	const shown = "use_defaults: false\nparams: {entities: 10}\ntemplates: {wolf: {health: 60, states: {hunt: {to: rest}}}}"
+	for _, s := range []*Scenario{
+		kept(t, wolves, shown),
+		edited(t, kept(t, wolves, "{}"), Edit{Name: "s.yaml", File: []byte(shown)}),
+		edited(t, kept(t, wolves, "{}"), Edit{Unset: []string{"templates.wolf.states.rest"}}),
+	} {
+		s = rebased(t, restored(t, s), strings.Replace(wolves, "health: 60,", "health: 90, speed: 2,", 1))
+		s = edited(t, s, Edit{Set: []string{"params.entities=3"}})
+		taken := edited(t, s, Edit{Defaults: true})
+		wantChanges(t, s, taken, "templates.wolf.health: 60 > 90", "templates.wolf.speed: nothing > 2")
+		if again := restored(t, taken).Untaken(); len(again) > 0 {
+			t.Errorf("%v are still to take", again)
+		}
 	}
 }

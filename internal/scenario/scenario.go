@@ -48,6 +48,8 @@ type Scenario struct {
 	overridden map[string]bool
 	// defaults is the simulation's default scenario that this one was made with. It is empty for one that the first release stored.
 	defaults string
+	// removed holds the paths of the keys of those defaults that the user has removed.
+	removed [][]string
 	// stored is the scenario before it was rebased.
 	stored *Scenario
 	// open, if set, supplies text files in place of the disk.
@@ -147,6 +149,7 @@ func assemble(root *value, dir string, o Options) (*Scenario, error) {
 		}
 	}
 	s.root.put("simulation", &value{Kind: Scalar, Text: name, Quoted: true, Source: root.Source})
+	s.removed = removals(nil, defaults, defaults, s.root)
 	return s, s.decodeCore()
 }
 

@@ -18,6 +18,7 @@ type stored struct {
 	Files    map[string]string `json:"files,omitempty"`
 	Assets   map[string]asset  `json:"assets,omitempty"`
 	Defaults string            `json:"defaults,omitempty"`
+	Removed  [][]string        `json:"removed,omitempty"`
 }
 
 // storedValue has short keys because a scenario with lanes holds very many values.
@@ -39,7 +40,7 @@ type storedValue struct {
 func (s *Scenario) Marshal() []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	out := stored{Version: formatVersion, Dir: s.dir, Files: s.files, Assets: s.assets, Defaults: s.defaults}
+	out := stored{Version: formatVersion, Dir: s.dir, Files: s.files, Assets: s.assets, Defaults: s.defaults, Removed: s.removed}
 	out.Root = out.pack(s.root)
 	data, err := json.Marshal(out)
 	if err != nil {
@@ -78,7 +79,7 @@ func Unmarshal(data []byte) (*Scenario, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the stored scenario is damaged: %w", err)
 	}
-	s := &Scenario{root: in.unpack(in.Root), dir: in.Dir, files: in.Files, assets: in.Assets, defaults: in.Defaults}
+	s := &Scenario{root: in.unpack(in.Root), dir: in.Dir, files: in.Files, assets: in.Assets, defaults: in.Defaults, removed: in.Removed}
 	return s, s.decodeCore()
 }
 
