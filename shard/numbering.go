@@ -26,7 +26,7 @@ type numbering struct {
 
 // Numbering declares a list of names that the state refers to by their places in it, such as kinds of item.
 // Every saved shard carries the list, so that a [Migration] can map old numbers to new ones.
-// An empty name is a number that is not in use. Do not change the slice afterwards.
+// An empty name is a number that is not in use, and a repeated one maps to its first place. Do not change the slice afterwards.
 //
 // Builds whose lists differ have different schemas, and do not run one world side by side.
 func (c *Config) Numbering(name string, names []string) {

@@ -169,7 +169,7 @@ func (a *app) printRevision(reply *pb.ReviseScenarioResponse, dryRun bool) error
 	}
 	t.gap()
 	if len(reply.Effects) == 0 {
-		t.row("No entity's values change.")
+		t.row("The migration reports no effect on entities.")
 	} else {
 		t.row("ENTITIES", "")
 	}

@@ -160,6 +160,7 @@ func TestABadRevisionLeavesTheWorldAsItWas(t *testing.T) {
 		"absent.txt":            {"--set=tale=absent.txt"},
 		"params.nothing":        {"--unset=params.nothing"},
 		"made for revision 7":   {"--set=params.step=2", "--if-revision=7"},
+		"blank.yaml is empty":   {nodetest.File(t, "blank.yaml", "\ufeff\r\n")},
 		"name a change":         {},
 		"give one or the other": {nodetest.File(t, "empty.yaml", "{}"), "--defaults"},
 	} {
