@@ -342,7 +342,7 @@ func (c *chaos) end() {
 		}
 		return !leaving
 	}
-	c.until("all nodes", revive)
+	// A node may not become ready while the world is halted, so the command comes first.
 	c.until("a command to pass", func() bool {
 		revive()
 		m := pick(c.sim, c.processes()).machine
