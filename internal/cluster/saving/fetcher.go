@@ -178,9 +178,10 @@ func (ft *Fetcher) check(f *fetch, t *transfer, file []byte) {
 	}
 	shard, source := f.shards[t.index], t.sources[0]
 	var err, unwritten error
+	own := source == ft.Roster.Boot()
 	t.checking = true
 	ft.Env.Background(func() {
-		if source == ft.Roster.Boot() {
+		if own {
 			file, err = ft.Store.Read(f.manifest.Id, shard)
 		} else if len(file) == 0 {
 			err = fs.ErrNotExist
