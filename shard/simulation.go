@@ -60,9 +60,12 @@ func (s *Simulation) Defaults(yaml string) {
 	}
 }
 
-// Configure adds a hook that reads the scenario. It runs once on every node, before any shard
-// exists, so it must give the same result each time. It may register anything, and what it
-// registers may capture what it has read. It must register with the Config's Simulation, not with s.
+// Configure adds a hook that reads the scenario. It runs on every node, so it must give the same
+// result each time. It may register anything, and what it registers may capture what it has read.
+// It must register with the Config's Simulation, not with s.
+//
+// It runs again for each revision of the scenario that is tried, while the world runs. So it must
+// keep what it reads in variables of its own, and not in any that outlive the call.
 //
 // Hooks run in order, after all other registrations. One that a hook adds runs after all earlier ones.
 func (s *Simulation) Configure(hook func(*Config) error) {

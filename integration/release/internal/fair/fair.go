@@ -26,8 +26,8 @@ import (
 func Main() {
 	fair, rooms := throng.NewSimulation("fair"), throng.NewSimulation("rooms")
 	fair.Configure(kit.Install)
-	fair.Configure(new(game).configure)
-	rooms.Configure((&game{keyed: true}).configure)
+	fair.Configure(game{}.configure)
+	rooms.Configure(game{keyed: true}.configure)
 	throng.Main(fair, rooms, city.New(), drift.New(), flock.New(), life.New(), phold.New(), sandbox.New())
 }
 
@@ -87,7 +87,8 @@ type game struct {
 	}
 }
 
-func (g *game) configure(c *throng.Config) error {
+// configure works on a copy, since each revision has its own.
+func (g game) configure(c *throng.Config) error {
 	g.world = c.World
 	if err := c.Section("params").Decode(&g.params); err != nil {
 		return err
