@@ -123,8 +123,11 @@ async function game() {
   await page.keyboard.press("Space");
   await until("the player acts", async () => inputs.slice(sent).some((input) => !input.includes('"x"')));
 
-  await page.locator("[data-fragment=position]").selectText();
-  const copied = await page.evaluate(() => String(getSelection()));
+  // In one step, since the page replaces the element until something in it is selected.
+  const copied = await page.evaluate(() => {
+    getSelection().selectAllChildren(document.querySelector("[data-fragment=position]"));
+    return String(getSelection());
+  });
   await page.keyboard.down("ArrowLeft");
   await pass(40);
   await page.keyboard.up("ArrowLeft");
