@@ -34,7 +34,7 @@ func (n *Node) Propose(ctx context.Context, edit scenario.Edit) (p Proposal, err
 	if err == nil { // No shard can tell whether the whole world is within new limits.
 		status, entities := n.Status(), uint64(0)
 		for _, shard := range status.GetShards() {
-			entities += uint64(shard.GetEntities())
+			entities += shard.GetEntities()
 		}
 		_, err = p.Program.Tally(status.GetTick(), nil, entities, 0)
 	}

@@ -98,7 +98,7 @@ func TestANodeThatSeemsDeadIsNotRemovedIfTheQuorumNeedsIt(t *testing.T) {
 			if m == nil {
 				s.fail("%s was removed, and the quorum with it", wrong.name)
 			}
-			return !m.Removing
+			return !m.GetRemoving()
 		})
 	}
 }

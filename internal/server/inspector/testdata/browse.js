@@ -125,7 +125,8 @@ async function game() {
 
   // In one step, since the page replaces the element until something in it is selected.
   const copied = await page.evaluate(() => {
-    getSelection().selectAllChildren(document.querySelector("[data-fragment=position]"));
+    const fragment = document.querySelector("[data-fragment=position]");
+    if (fragment) getSelection()?.selectAllChildren(fragment);
     return String(getSelection());
   });
   await page.keyboard.down("ArrowLeft");
