@@ -120,7 +120,7 @@ func TestSubscribersABackupAndAKillLeaveACappedWorldRunning(t *testing.T) {
 }
 
 // BenchmarkSiege is that test with a million entities, under a cap of three times the memory that
-// a node uses without subscribers. As in the manifests, GOMEMLIMIT is four fifths of the cap.
+// a node uses without subscribers. The cap is GOMEMLIMIT, which is soft, so the peak may pass it.
 func BenchmarkSiege(b *testing.B) {
 	const entities = 1_000_000
 	resident := func(c *harness.Cluster) (most float64) {
@@ -137,7 +137,7 @@ func BenchmarkSiege(b *testing.B) {
 		for _, n := range free.Nodes {
 			n.Kill()
 		}
-		c := startCapped(b, entities, 30, fmt.Sprint(int64(0.8*3*alone)))
+		c := startCapped(b, entities, 30, fmt.Sprint(int64(3*alone)))
 		siege(b, c, entities)
 		peak := 0.0
 		for _, n := range c.Running() {
