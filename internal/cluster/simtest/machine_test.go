@@ -187,7 +187,10 @@ func (s *sim) terminate(machines ...*machine) {
 
 func (s *sim) freeze(m *machine, d time.Duration) {
 	s.note("freeze %s for %v", m.name, d)
-	m.process.frozenUntil = s.now.Add(d)
+	// A freeze is never cut short, since the events that it has put off wait for its end.
+	if until := s.now.Add(d); until.After(m.process.frozenUntil) {
+		m.process.frozenUntil = until
+	}
 }
 
 func (p *process) frozen() bool     { return p.now.Before(p.frozenUntil) }
