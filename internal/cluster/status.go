@@ -336,7 +336,7 @@ func (c *Core) Ready() error {
 		return c.trial.Waiting()
 	case c.state.Unbalanced:
 		return errors.New("shards are moving")
-	case len(c.state.Members) > 1 && c.state.FailedCheckpoint == nil && (!c.roster.Safe() || c.state.CheckpointDue || c.state.PendingCheckpoint != nil):
+	case len(c.state.Members) > 1 && c.state.FailedCheckpoint == nil && (!c.roster.Safe() || c.state.AwaitsCheckpoint()):
 		return errors.New("the checkpoint lacks a copy")
 	}
 	c.seen.ready = true

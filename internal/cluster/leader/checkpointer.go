@@ -26,8 +26,8 @@ type checkpointer struct {
 	stats   *runner.Stats
 	saver   Saver
 
-	// retryAt is when to try again after a failure.
-	retryAt time.Time
+	// began is when this leader last began a checkpoint, and retryAt when to try again after a failure.
+	began, retryAt time.Time
 }
 
 // failedLately reports whether a failure is too recent to try again.
@@ -60,6 +60,7 @@ func (c *checkpointer) begin(stopping, sealing bool) *throngv1.LogEntry {
 		}
 		m.Seconds[shard] = uint32(targets[i%len(targets)])
 	}
+	c.began = c.env.Now()
 	return &throngv1.LogEntry{Kind: &throngv1.LogEntry_BeginCheckpoint{BeginCheckpoint: m}}
 }
 
@@ -82,8 +83,15 @@ func (c *checkpointer) due(stopping, sealing bool) bool {
 		}
 	}
 	return s.Head() > last.Tick && (c.env.Now().Sub(c.saver.CommittedAt()) >= c.every ||
-		c.stats.Unsaved >= max(replayTime, checkpointShare*c.saver.Cost()) ||
+		c.stats.Unsaved >= max(replayTime, checkpointShare*c.saver.Cost()) && c.rested() ||
 		s.InputBytes() >= checkpointInputs && s.InputBytesAfter(last.Tick) >= checkpointInputs)
+}
+
+// rested reports whether the latest checkpoint has been over for as long as it took. On a slow link its copies
+// slow the ticks, and that time must not pass for work that calls for the next checkpoint at once.
+func (c *checkpointer) rested() bool {
+	ended := c.saver.CommittedAt()
+	return c.began.IsZero() || c.env.Now().Sub(ended) >= ended.Sub(c.began)
 }
 
 // isFinal reports whether a restart would have nothing to replay.

@@ -121,6 +121,38 @@ func TestSlowLinksCarryACheckpointOnceAndEvictNobody(t *testing.T) {
 	}
 }
 
+// crawling starts a cluster whose checkpoints take seconds, and slow its ticks meanwhile.
+func crawling(t *testing.T, every time.Duration) *sim {
+	s := newSim(t, 1, 3, &toy{shards: 12, ballast: ballast(300 << 10)})
+	for _, m := range s.machines {
+		s.limit(m, 4e6)
+	}
+	s.configure = func(_ *machine, cfg *cluster.Config) { cfg.CheckpointEvery = every }
+	s.startAll()
+	s.until("a checkpoint", func() bool { return s.log != nil && s.log.state.Checkpoint() != nil })
+	return s
+}
+
+func TestCheckpointsThatSlowTheTicksLeaveTheLinksFreeHalfOfTheTime(t *testing.T) {
+	s, busy := crawling(t, time.Hour), 0
+	for range 300 {
+		s.run(100 * time.Millisecond)
+		if s.log.state.PendingCheckpoint != nil {
+			busy++
+		}
+	}
+	if busy == 0 || busy > 160 {
+		s.fail("a checkpoint was under way at %d of 300 looks", busy)
+	}
+}
+
+func TestANodeBecomesReadyWhileCheckpointsFollowEachOther(t *testing.T) {
+	s := crawling(t, time.Millisecond)
+	s.until("readiness", func() bool {
+		return s.log.state.PendingCheckpoint != nil && s.machines[0].process.core.Ready() == nil
+	})
+}
+
 func TestACopyThatDoesNotArriveBlamesTheLink(t *testing.T) {
 	s := running(t, 3, &toy{shards: 6})
 	s.drop = func(_, _ *machine, m *throngv1.ClusterMessage) bool {

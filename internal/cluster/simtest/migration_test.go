@@ -254,6 +254,20 @@ func TestTicksAreReplayedUnderAnotherSchemaOnlyAsALastResort(t *testing.T) {
 	s.conclude()
 }
 
+func TestStagedNodesGetShardsWhenTheLastOldNodeComesBackAsOneOfThem(t *testing.T) {
+	s := migrating(t, 3, &toy{shards: 6})
+	old := s.machines[0]
+	s.replace(changedBuild, s.machines[2])
+	s.terminate(s.machines[1])
+	s.machines[1].build = changedBuild
+	s.start(s.machines[1])
+	s.until("two staged nodes", func() bool { return s.log.state.Peer(s.machines[1].name) != nil })
+	s.kill(old)
+	old.build, s.mayRewrite = changedBuild, true
+	s.start(old)
+	s.expectWorld(true, s.machines...)
+}
+
 func TestAFallbackAcrossAMigrationRaisesTheHistory(t *testing.T) {
 	s := migrating(t, 3, &toy{shards: 6})
 	s.replace(changedBuild, s.machines[2])

@@ -120,8 +120,12 @@ func (s *State) replaysUnderOtherCode(base *throngv1.CheckpointManifest) bool {
 	return builds > 1
 }
 
+// hasNewcomer reports whether a layout has a peer that could hold no shards before.
 func (s *State) hasNewcomer(l *throngv1.ClusterLayout) bool {
-	return slices.ContainsFunc(l.Peers, func(p *throngv1.ClusterPeer) bool { return s.Peer(p.Name) == nil })
+	return slices.ContainsFunc(l.Peers, func(p *throngv1.ClusterPeer) bool {
+		before := s.Peer(p.Name)
+		return before == nil || before.Idle && !p.Idle
+	})
 }
 
 // setPlacement also notes which builds hold shards from here on, for replaysUnderOtherCode.
@@ -161,6 +165,13 @@ func (s *State) place(e *throngv1.LogPlace) {
 	s.setPlacement(after)
 	s.schedule(&throngv1.LogOperation{Kind: &throngv1.LogOperation_Place{Place: &throngv1.LogLayoutChange{Before: before, After: after, ScenarioRevision: s.revisionAtHead()}}})
 	s.LayoutOperation = s.LastOperation
+}
+
+// AwaitsCheckpoint reports whether a checkpoint is due, or the first of the present placement is under way.
+// A routine one does not count, since a world may always have one under way.
+func (s *State) AwaitsCheckpoint() bool {
+	last := s.Checkpoint()
+	return s.CheckpointDue || s.PendingCheckpoint != nil && (last.GetEpoch() < s.Epoch || last.GetId() < s.LayoutOperation)
 }
 
 func (s *State) beginCheckpoint(e *throngv1.CheckpointManifest) {
