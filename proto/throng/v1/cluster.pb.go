@@ -229,6 +229,7 @@ type ClusterMessage struct {
 	//	*ClusterMessage_Offer
 	//	*ClusterMessage_WantSchema
 	//	*ClusterMessage_Schema
+	//	*ClusterMessage_Digests
 	Kind          isClusterMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -352,6 +353,15 @@ func (x *ClusterMessage) GetSchema() *RevisionText {
 	return nil
 }
 
+func (x *ClusterMessage) GetDigests() *DigestBatch {
+	if x != nil {
+		if x, ok := x.Kind.(*ClusterMessage_Digests); ok {
+			return x.Digests
+		}
+	}
+	return nil
+}
+
 type isClusterMessage_Kind interface {
 	isClusterMessage_Kind()
 }
@@ -395,6 +405,11 @@ type ClusterMessage_Schema struct {
 	Schema *RevisionText `protobuf:"bytes,61,opt,name=schema,proto3,oneof"`
 }
 
+type ClusterMessage_Digests struct {
+	// To the leader, until the log has them.
+	Digests *DigestBatch `protobuf:"bytes,80,opt,name=digests,proto3,oneof"`
+}
+
 func (*ClusterMessage_Heartbeat) isClusterMessage_Kind() {}
 
 func (*ClusterMessage_Part) isClusterMessage_Kind() {}
@@ -412,6 +427,8 @@ func (*ClusterMessage_Offer) isClusterMessage_Kind() {}
 func (*ClusterMessage_WantSchema) isClusterMessage_Kind() {}
 
 func (*ClusterMessage_Schema) isClusterMessage_Kind() {}
+
+func (*ClusterMessage_Digests) isClusterMessage_Kind() {}
 
 // ParcelKey numbers a parcel: a batch of the exchange, an answer, or a checkpoint file.
 type ParcelKey struct {
@@ -822,7 +839,11 @@ type NodeHeartbeat struct {
 	Migration *MigrationResult `protobuf:"bytes,51,opt,name=migration,proto3" json:"migration,omitempty"`
 	Trials    []uint64         `protobuf:"varint,52,rep,packed,name=trials,proto3" json:"trials,omitempty"`
 	// Set while its build's schema differs from the log's.
-	Staging       *NodeStaging `protobuf:"bytes,60,opt,name=staging,proto3" json:"staging,omitempty"`
+	Staging *NodeStaging `protobuf:"bytes,60,opt,name=staging,proto3" json:"staging,omitempty"`
+	// Set if its replay in this epoch has differed.
+	Diverged *Divergence `protobuf:"bytes,80,opt,name=diverged,proto3" json:"diverged,omitempty"`
+	// Set if it has an archive to write to.
+	Archive       *ArchiveProgress `protobuf:"bytes,81,opt,name=archive,proto3" json:"archive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1140,6 +1161,20 @@ func (x *NodeHeartbeat) GetTrials() []uint64 {
 func (x *NodeHeartbeat) GetStaging() *NodeStaging {
 	if x != nil {
 		return x.Staging
+	}
+	return nil
+}
+
+func (x *NodeHeartbeat) GetDiverged() *Divergence {
+	if x != nil {
+		return x.Diverged
+	}
+	return nil
+}
+
+func (x *NodeHeartbeat) GetArchive() *ArchiveProgress {
+	if x != nil {
+		return x.Archive
 	}
 	return nil
 }
@@ -1560,7 +1595,7 @@ var File_throng_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x17throng/v1/cluster.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\x1a\x13throng/v1/log.proto\x1a\x18throng/v1/revision.proto\x1a\x16throng/v1/status.proto\x1a\x17throng/v1/summary.proto\"\xef\x01\n" +
+	"\x17throng/v1/cluster.proto\x12\tthrong.v1\x1a\x17throng/v1/history.proto\x1a\x15throng/v1/input.proto\x1a\x13throng/v1/log.proto\x1a\x18throng/v1/revision.proto\x1a\x16throng/v1/status.proto\x1a\x17throng/v1/summary.proto\"\xef\x01\n" +
 	"\fNodeEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x06R\x04from\x12\x0e\n" +
@@ -1574,7 +1609,7 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x04R\x04size\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xd7\x03\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\x8b\x04\n" +
 	"\x0eClusterMessage\x128\n" +
 	"\theartbeat\x18\x01 \x01(\v2\x18.throng.v1.NodeHeartbeatH\x00R\theartbeat\x12+\n" +
 	"\x04part\x18\x02 \x01(\v2\x15.throng.v1.ParcelPartH\x00R\x04part\x12+\n" +
@@ -1585,7 +1620,8 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x05offer\x18\a \x01(\v2\x17.throng.v1.ClusterOfferH\x00R\x05offer\x12!\n" +
 	"\vwant_schema\x18< \x01(\bH\x00R\n" +
 	"wantSchema\x121\n" +
-	"\x06schema\x18= \x01(\v2\x17.throng.v1.RevisionTextH\x00R\x06schemaB\x06\n" +
+	"\x06schema\x18= \x01(\v2\x17.throng.v1.RevisionTextH\x00R\x06schema\x122\n" +
+	"\adigests\x18P \x01(\v2\x16.throng.v1.DigestBatchH\x00R\adigestsB\x06\n" +
 	"\x04kind\"]\n" +
 	"\tParcelKey\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x14\n" +
@@ -1614,8 +1650,7 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x06schema\x18\x04 \x01(\fR\x06schema\x12\x18\n" +
 	"\arefusal\x18\x05 \x01(\tR\arefusal\x12\x1c\n" +
 	"\tdismissed\x18\x06 \x01(\bR\tdismissed\x124\n" +
-	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\"\xb0\n" +
-	"\n" +
+	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\"\x99\v\n" +
 	"\rNodeHeartbeat\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12*\n" +
 	"\x04peer\x18\x02 \x01(\v2\x16.throng.v1.ClusterPeerR\x04peer\x12\x1f\n" +
@@ -1665,7 +1700,9 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"logVersion\x128\n" +
 	"\tmigration\x183 \x01(\v2\x1a.throng.v1.MigrationResultR\tmigration\x12\x16\n" +
 	"\x06trials\x184 \x03(\x04R\x06trials\x120\n" +
-	"\astaging\x18< \x01(\v2\x16.throng.v1.NodeStagingR\astagingB\r\n" +
+	"\astaging\x18< \x01(\v2\x16.throng.v1.NodeStagingR\astaging\x121\n" +
+	"\bdiverged\x18P \x01(\v2\x15.throng.v1.DivergenceR\bdiverged\x124\n" +
+	"\aarchive\x18Q \x01(\v2\x1a.throng.v1.ArchiveProgressR\aarchiveB\r\n" +
 	"\v_stop_afterB\f\n" +
 	"\n" +
 	"_published\"\xbf\x01\n" +
@@ -1733,15 +1770,18 @@ var file_throng_v1_cluster_proto_goTypes = []any{
 	(*SubmissionBatch)(nil),    // 15: throng.v1.SubmissionBatch
 	(*LogCommand)(nil),         // 16: throng.v1.LogCommand
 	(*RevisionText)(nil),       // 17: throng.v1.RevisionText
-	(*LogEntry)(nil),           // 18: throng.v1.LogEntry
-	(*RevisionLineage)(nil),    // 19: throng.v1.RevisionLineage
-	(*ClusterPeer)(nil),        // 20: throng.v1.ClusterPeer
-	(*LogDeath)(nil),           // 21: throng.v1.LogDeath
-	(*Halt)(nil),               // 22: throng.v1.Halt
-	(*SlowPart)(nil),           // 23: throng.v1.SlowPart
-	(*MigrationResult)(nil),    // 24: throng.v1.MigrationResult
-	(*ShardSummary)(nil),       // 25: throng.v1.ShardSummary
-	(*InputResult)(nil),        // 26: throng.v1.InputResult
+	(*DigestBatch)(nil),        // 18: throng.v1.DigestBatch
+	(*LogEntry)(nil),           // 19: throng.v1.LogEntry
+	(*RevisionLineage)(nil),    // 20: throng.v1.RevisionLineage
+	(*ClusterPeer)(nil),        // 21: throng.v1.ClusterPeer
+	(*LogDeath)(nil),           // 22: throng.v1.LogDeath
+	(*Halt)(nil),               // 23: throng.v1.Halt
+	(*SlowPart)(nil),           // 24: throng.v1.SlowPart
+	(*MigrationResult)(nil),    // 25: throng.v1.MigrationResult
+	(*Divergence)(nil),         // 26: throng.v1.Divergence
+	(*ArchiveProgress)(nil),    // 27: throng.v1.ArchiveProgress
+	(*ShardSummary)(nil),       // 28: throng.v1.ShardSummary
+	(*InputResult)(nil),        // 29: throng.v1.InputResult
 }
 var file_throng_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: throng.v1.NodeEnvelope.cluster:type_name -> throng.v1.ClusterMessage
@@ -1754,25 +1794,28 @@ var file_throng_v1_cluster_proto_depIdxs = []int32{
 	6,  // 7: throng.v1.ClusterMessage.committed:type_name -> throng.v1.CommittedEntry
 	7,  // 8: throng.v1.ClusterMessage.offer:type_name -> throng.v1.ClusterOffer
 	17, // 9: throng.v1.ClusterMessage.schema:type_name -> throng.v1.RevisionText
-	3,  // 10: throng.v1.ParcelPart.key:type_name -> throng.v1.ParcelKey
-	3,  // 11: throng.v1.ParcelWant.key:type_name -> throng.v1.ParcelKey
-	18, // 12: throng.v1.CommittedEntry.entry:type_name -> throng.v1.LogEntry
-	19, // 13: throng.v1.ClusterOffer.lineage:type_name -> throng.v1.RevisionLineage
-	20, // 14: throng.v1.NodeHeartbeat.peer:type_name -> throng.v1.ClusterPeer
-	21, // 15: throng.v1.NodeHeartbeat.death:type_name -> throng.v1.LogDeath
-	3,  // 16: throng.v1.NodeHeartbeat.position:type_name -> throng.v1.ParcelKey
-	22, // 17: throng.v1.NodeHeartbeat.halt:type_name -> throng.v1.Halt
-	10, // 18: throng.v1.NodeHeartbeat.checkpoint:type_name -> throng.v1.CheckpointProgress
-	23, // 19: throng.v1.NodeHeartbeat.slow:type_name -> throng.v1.SlowPart
-	24, // 20: throng.v1.NodeHeartbeat.migration:type_name -> throng.v1.MigrationResult
-	9,  // 21: throng.v1.NodeHeartbeat.staging:type_name -> throng.v1.NodeStaging
-	25, // 22: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
-	26, // 23: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	18, // 10: throng.v1.ClusterMessage.digests:type_name -> throng.v1.DigestBatch
+	3,  // 11: throng.v1.ParcelPart.key:type_name -> throng.v1.ParcelKey
+	3,  // 12: throng.v1.ParcelWant.key:type_name -> throng.v1.ParcelKey
+	19, // 13: throng.v1.CommittedEntry.entry:type_name -> throng.v1.LogEntry
+	20, // 14: throng.v1.ClusterOffer.lineage:type_name -> throng.v1.RevisionLineage
+	21, // 15: throng.v1.NodeHeartbeat.peer:type_name -> throng.v1.ClusterPeer
+	22, // 16: throng.v1.NodeHeartbeat.death:type_name -> throng.v1.LogDeath
+	3,  // 17: throng.v1.NodeHeartbeat.position:type_name -> throng.v1.ParcelKey
+	23, // 18: throng.v1.NodeHeartbeat.halt:type_name -> throng.v1.Halt
+	10, // 19: throng.v1.NodeHeartbeat.checkpoint:type_name -> throng.v1.CheckpointProgress
+	24, // 20: throng.v1.NodeHeartbeat.slow:type_name -> throng.v1.SlowPart
+	25, // 21: throng.v1.NodeHeartbeat.migration:type_name -> throng.v1.MigrationResult
+	9,  // 22: throng.v1.NodeHeartbeat.staging:type_name -> throng.v1.NodeStaging
+	26, // 23: throng.v1.NodeHeartbeat.diverged:type_name -> throng.v1.Divergence
+	27, // 24: throng.v1.NodeHeartbeat.archive:type_name -> throng.v1.ArchiveProgress
+	28, // 25: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
+	29, // 26: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_cluster_proto_init() }
@@ -1780,6 +1823,7 @@ func file_throng_v1_cluster_proto_init() {
 	if File_throng_v1_cluster_proto != nil {
 		return
 	}
+	file_throng_v1_history_proto_init()
 	file_throng_v1_input_proto_init()
 	file_throng_v1_log_proto_init()
 	file_throng_v1_revision_proto_init()
@@ -1799,6 +1843,7 @@ func file_throng_v1_cluster_proto_init() {
 		(*ClusterMessage_Offer)(nil),
 		(*ClusterMessage_WantSchema)(nil),
 		(*ClusterMessage_Schema)(nil),
+		(*ClusterMessage_Digests)(nil),
 	}
 	file_throng_v1_cluster_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}

@@ -430,6 +430,7 @@ type LogSeal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Batches       []*SubmissionBatch     `protobuf:"bytes,1,rep,name=batches,proto3" json:"batches,omitempty"`
 	Through       uint64                 `protobuf:"varint,2,opt,name=through,proto3" json:"through,omitempty"`
+	Digests       *DigestBatch           `protobuf:"bytes,80,opt,name=digests,proto3" json:"digests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -476,6 +477,13 @@ func (x *LogSeal) GetThrough() uint64 {
 		return x.Through
 	}
 	return 0
+}
+
+func (x *LogSeal) GetDigests() *DigestBatch {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
 }
 
 // SubmissionBatch is a run of the inputs that one boot has accepted, numbered from 1.
@@ -1058,7 +1066,10 @@ type LogTrim struct {
 	Epoch     uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	Operation uint64                 `protobuf:"varint,2,opt,name=operation,proto3" json:"operation,omitempty"`
 	// Only a world without checkpoints drops inputs this way.
-	Tick          uint64 `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
+	Tick uint64 `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
+	// Whether the world has an archive from here on, and what it holds. Both count in any epoch.
+	Archiving     *bool            `protobuf:"varint,80,opt,name=archiving,proto3,oneof" json:"archiving,omitempty"`
+	Archived      *ArchiveProgress `protobuf:"bytes,81,opt,name=archived,proto3" json:"archived,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1114,6 +1125,91 @@ func (x *LogTrim) GetTick() uint64 {
 	return 0
 }
 
+func (x *LogTrim) GetArchiving() bool {
+	if x != nil && x.Archiving != nil {
+		return *x.Archiving
+	}
+	return false
+}
+
+func (x *LogTrim) GetArchived() *ArchiveProgress {
+	if x != nil {
+		return x.Archived
+	}
+	return nil
+}
+
+// LogArchive is what the log keeps for an archive.
+type LogArchive struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Written *ArchiveProgress       `protobuf:"bytes,1,opt,name=written,proto3" json:"written,omitempty"`
+	// The segments that it lacks, oldest first. One without a scenario has that of the one before.
+	Waiting []*BackupHeader `protobuf:"bytes,2,rep,name=waiting,proto3" json:"waiting,omitempty"`
+	// The latest ranges that did not fit there, and the ticks in all of them.
+	Gaps          []*TickRange `protobuf:"bytes,3,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	LostTicks     uint64       `protobuf:"varint,4,opt,name=lost_ticks,json=lostTicks,proto3" json:"lost_ticks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogArchive) Reset() {
+	*x = LogArchive{}
+	mi := &file_throng_v1_log_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogArchive) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogArchive) ProtoMessage() {}
+
+func (x *LogArchive) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_log_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogArchive.ProtoReflect.Descriptor instead.
+func (*LogArchive) Descriptor() ([]byte, []int) {
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *LogArchive) GetWritten() *ArchiveProgress {
+	if x != nil {
+		return x.Written
+	}
+	return nil
+}
+
+func (x *LogArchive) GetWaiting() []*BackupHeader {
+	if x != nil {
+		return x.Waiting
+	}
+	return nil
+}
+
+func (x *LogArchive) GetGaps() []*TickRange {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
+func (x *LogArchive) GetLostTicks() uint64 {
+	if x != nil {
+		return x.LostTicks
+	}
+	return 0
+}
+
 // LogMember is a node that belongs to the cluster, running or not.
 type LogMember struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1128,7 +1224,7 @@ type LogMember struct {
 
 func (x *LogMember) Reset() {
 	*x = LogMember{}
-	mi := &file_throng_v1_log_proto_msgTypes[10]
+	mi := &file_throng_v1_log_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1236,7 @@ func (x *LogMember) String() string {
 func (*LogMember) ProtoMessage() {}
 
 func (x *LogMember) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[10]
+	mi := &file_throng_v1_log_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1249,7 @@ func (x *LogMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogMember.ProtoReflect.Descriptor instead.
 func (*LogMember) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{10}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LogMember) GetName() string {
@@ -1196,7 +1292,7 @@ type LogDismiss struct {
 
 func (x *LogDismiss) Reset() {
 	*x = LogDismiss{}
-	mi := &file_throng_v1_log_proto_msgTypes[11]
+	mi := &file_throng_v1_log_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1304,7 @@ func (x *LogDismiss) String() string {
 func (*LogDismiss) ProtoMessage() {}
 
 func (x *LogDismiss) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[11]
+	mi := &file_throng_v1_log_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1317,7 @@ func (x *LogDismiss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogDismiss.ProtoReflect.Descriptor instead.
 func (*LogDismiss) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{11}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LogDismiss) GetId() string {
@@ -1260,14 +1356,16 @@ type LogEpoch struct {
 	// Set if the layout gives the shards to the nodes of the migration that is under way.
 	LoadsMigration bool `protobuf:"varint,61,opt,name=loads_migration,json=loadsMigration,proto3" json:"loads_migration,omitempty"`
 	// Set with migrates if the scenario is revised too. The base then names the new revision.
-	Revision      *RevisionText `protobuf:"bytes,62,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision *RevisionText `protobuf:"bytes,62,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Set, with rewrites, if the replay in the epoch before did not give what the world had.
+	Diverged      *Divergence `protobuf:"bytes,80,opt,name=diverged,proto3" json:"diverged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LogEpoch) Reset() {
 	*x = LogEpoch{}
-	mi := &file_throng_v1_log_proto_msgTypes[12]
+	mi := &file_throng_v1_log_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1279,7 +1377,7 @@ func (x *LogEpoch) String() string {
 func (*LogEpoch) ProtoMessage() {}
 
 func (x *LogEpoch) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[12]
+	mi := &file_throng_v1_log_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1292,7 +1390,7 @@ func (x *LogEpoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEpoch.ProtoReflect.Descriptor instead.
 func (*LogEpoch) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{12}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LogEpoch) GetLayout() *ClusterLayout {
@@ -1372,6 +1470,13 @@ func (x *LogEpoch) GetRevision() *RevisionText {
 	return nil
 }
 
+func (x *LogEpoch) GetDiverged() *Divergence {
+	if x != nil {
+		return x.Diverged
+	}
+	return nil
+}
+
 // LogMigration hands a running world to the nodes of another schema.
 type LogMigration struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1387,7 +1492,7 @@ type LogMigration struct {
 
 func (x *LogMigration) Reset() {
 	*x = LogMigration{}
-	mi := &file_throng_v1_log_proto_msgTypes[13]
+	mi := &file_throng_v1_log_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1504,7 @@ func (x *LogMigration) String() string {
 func (*LogMigration) ProtoMessage() {}
 
 func (x *LogMigration) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[13]
+	mi := &file_throng_v1_log_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1517,7 @@ func (x *LogMigration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogMigration.ProtoReflect.Descriptor instead.
 func (*LogMigration) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{13}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LogMigration) GetSchema() []byte {
@@ -1455,7 +1560,7 @@ type InputPacking struct {
 
 func (x *InputPacking) Reset() {
 	*x = InputPacking{}
-	mi := &file_throng_v1_log_proto_msgTypes[14]
+	mi := &file_throng_v1_log_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +1572,7 @@ func (x *InputPacking) String() string {
 func (*InputPacking) ProtoMessage() {}
 
 func (x *InputPacking) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[14]
+	mi := &file_throng_v1_log_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +1585,7 @@ func (x *InputPacking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputPacking.ProtoReflect.Descriptor instead.
 func (*InputPacking) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{14}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InputPacking) GetId() uint64 {
@@ -1510,7 +1615,7 @@ type LogPlace struct {
 
 func (x *LogPlace) Reset() {
 	*x = LogPlace{}
-	mi := &file_throng_v1_log_proto_msgTypes[15]
+	mi := &file_throng_v1_log_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1627,7 @@ func (x *LogPlace) String() string {
 func (*LogPlace) ProtoMessage() {}
 
 func (x *LogPlace) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[15]
+	mi := &file_throng_v1_log_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1640,7 @@ func (x *LogPlace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogPlace.ProtoReflect.Descriptor instead.
 func (*LogPlace) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{15}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LogPlace) GetLayout() *ClusterLayout {
@@ -1564,7 +1669,7 @@ type ClusterLayout struct {
 
 func (x *ClusterLayout) Reset() {
 	*x = ClusterLayout{}
-	mi := &file_throng_v1_log_proto_msgTypes[16]
+	mi := &file_throng_v1_log_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1681,7 @@ func (x *ClusterLayout) String() string {
 func (*ClusterLayout) ProtoMessage() {}
 
 func (x *ClusterLayout) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[16]
+	mi := &file_throng_v1_log_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1694,7 @@ func (x *ClusterLayout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterLayout.ProtoReflect.Descriptor instead.
 func (*ClusterLayout) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{16}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ClusterLayout) GetPeers() []*ClusterPeer {
@@ -1623,7 +1728,7 @@ type ClusterPeer struct {
 
 func (x *ClusterPeer) Reset() {
 	*x = ClusterPeer{}
-	mi := &file_throng_v1_log_proto_msgTypes[17]
+	mi := &file_throng_v1_log_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1635,7 +1740,7 @@ func (x *ClusterPeer) String() string {
 func (*ClusterPeer) ProtoMessage() {}
 
 func (x *ClusterPeer) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[17]
+	mi := &file_throng_v1_log_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1648,7 +1753,7 @@ func (x *ClusterPeer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterPeer.ProtoReflect.Descriptor instead.
 func (*ClusterPeer) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{17}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ClusterPeer) GetName() string {
@@ -1715,7 +1820,7 @@ type CheckpointManifest struct {
 
 func (x *CheckpointManifest) Reset() {
 	*x = CheckpointManifest{}
-	mi := &file_throng_v1_log_proto_msgTypes[18]
+	mi := &file_throng_v1_log_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +1832,7 @@ func (x *CheckpointManifest) String() string {
 func (*CheckpointManifest) ProtoMessage() {}
 
 func (x *CheckpointManifest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[18]
+	mi := &file_throng_v1_log_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +1845,7 @@ func (x *CheckpointManifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointManifest.ProtoReflect.Descriptor instead.
 func (*CheckpointManifest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{18}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CheckpointManifest) GetId() uint64 {
@@ -1811,7 +1916,7 @@ type LogCheckpointResult struct {
 
 func (x *LogCheckpointResult) Reset() {
 	*x = LogCheckpointResult{}
-	mi := &file_throng_v1_log_proto_msgTypes[19]
+	mi := &file_throng_v1_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1823,7 +1928,7 @@ func (x *LogCheckpointResult) String() string {
 func (*LogCheckpointResult) ProtoMessage() {}
 
 func (x *LogCheckpointResult) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[19]
+	mi := &file_throng_v1_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1836,7 +1941,7 @@ func (x *LogCheckpointResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogCheckpointResult.ProtoReflect.Descriptor instead.
 func (*LogCheckpointResult) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{19}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LogCheckpointResult) GetId() uint64 {
@@ -1872,7 +1977,7 @@ type LogDeath struct {
 
 func (x *LogDeath) Reset() {
 	*x = LogDeath{}
-	mi := &file_throng_v1_log_proto_msgTypes[20]
+	mi := &file_throng_v1_log_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1884,7 +1989,7 @@ func (x *LogDeath) String() string {
 func (*LogDeath) ProtoMessage() {}
 
 func (x *LogDeath) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[20]
+	mi := &file_throng_v1_log_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1897,7 +2002,7 @@ func (x *LogDeath) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogDeath.ProtoReflect.Descriptor instead.
 func (*LogDeath) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{20}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *LogDeath) GetEpoch() uint64 {
@@ -1934,7 +2039,7 @@ type LogClosing struct {
 
 func (x *LogClosing) Reset() {
 	*x = LogClosing{}
-	mi := &file_throng_v1_log_proto_msgTypes[21]
+	mi := &file_throng_v1_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1946,7 +2051,7 @@ func (x *LogClosing) String() string {
 func (*LogClosing) ProtoMessage() {}
 
 func (x *LogClosing) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[21]
+	mi := &file_throng_v1_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1959,7 +2064,7 @@ func (x *LogClosing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogClosing.ProtoReflect.Descriptor instead.
 func (*LogClosing) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{21}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LogClosing) GetBoots() []uint64 {
@@ -2002,7 +2107,7 @@ type LogOperation struct {
 
 func (x *LogOperation) Reset() {
 	*x = LogOperation{}
-	mi := &file_throng_v1_log_proto_msgTypes[22]
+	mi := &file_throng_v1_log_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2014,7 +2119,7 @@ func (x *LogOperation) String() string {
 func (*LogOperation) ProtoMessage() {}
 
 func (x *LogOperation) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[22]
+	mi := &file_throng_v1_log_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2027,7 +2132,7 @@ func (x *LogOperation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogOperation.ProtoReflect.Descriptor instead.
 func (*LogOperation) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{22}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LogOperation) GetId() uint64 {
@@ -2129,7 +2234,7 @@ type LogLayoutChange struct {
 
 func (x *LogLayoutChange) Reset() {
 	*x = LogLayoutChange{}
-	mi := &file_throng_v1_log_proto_msgTypes[23]
+	mi := &file_throng_v1_log_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2141,7 +2246,7 @@ func (x *LogLayoutChange) String() string {
 func (*LogLayoutChange) ProtoMessage() {}
 
 func (x *LogLayoutChange) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[23]
+	mi := &file_throng_v1_log_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2154,7 +2259,7 @@ func (x *LogLayoutChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogLayoutChange.ProtoReflect.Descriptor instead.
 func (*LogLayoutChange) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{23}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LogLayoutChange) GetBefore() *ClusterLayout {
@@ -2197,7 +2302,7 @@ type InputRun struct {
 
 func (x *InputRun) Reset() {
 	*x = InputRun{}
-	mi := &file_throng_v1_log_proto_msgTypes[24]
+	mi := &file_throng_v1_log_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2209,7 +2314,7 @@ func (x *InputRun) String() string {
 func (*InputRun) ProtoMessage() {}
 
 func (x *InputRun) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[24]
+	mi := &file_throng_v1_log_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2222,7 +2327,7 @@ func (x *InputRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputRun.ProtoReflect.Descriptor instead.
 func (*InputRun) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{24}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *InputRun) GetTick() uint64 {
@@ -2285,7 +2390,7 @@ type ProcessorSwitch struct {
 
 func (x *ProcessorSwitch) Reset() {
 	*x = ProcessorSwitch{}
-	mi := &file_throng_v1_log_proto_msgTypes[25]
+	mi := &file_throng_v1_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2297,7 +2402,7 @@ func (x *ProcessorSwitch) String() string {
 func (*ProcessorSwitch) ProtoMessage() {}
 
 func (x *ProcessorSwitch) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[25]
+	mi := &file_throng_v1_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2310,7 +2415,7 @@ func (x *ProcessorSwitch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessorSwitch.ProtoReflect.Descriptor instead.
 func (*ProcessorSwitch) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{25}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ProcessorSwitch) GetTick() uint64 {
@@ -2345,7 +2450,7 @@ type LogOrigin struct {
 
 func (x *LogOrigin) Reset() {
 	*x = LogOrigin{}
-	mi := &file_throng_v1_log_proto_msgTypes[26]
+	mi := &file_throng_v1_log_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2357,7 +2462,7 @@ func (x *LogOrigin) String() string {
 func (*LogOrigin) ProtoMessage() {}
 
 func (x *LogOrigin) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[26]
+	mi := &file_throng_v1_log_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2370,7 +2475,7 @@ func (x *LogOrigin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogOrigin.ProtoReflect.Descriptor instead.
 func (*LogOrigin) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{26}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *LogOrigin) GetBoot() uint64 {
@@ -2443,7 +2548,7 @@ type LogRepeat struct {
 
 func (x *LogRepeat) Reset() {
 	*x = LogRepeat{}
-	mi := &file_throng_v1_log_proto_msgTypes[27]
+	mi := &file_throng_v1_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +2560,7 @@ func (x *LogRepeat) String() string {
 func (*LogRepeat) ProtoMessage() {}
 
 func (x *LogRepeat) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[27]
+	mi := &file_throng_v1_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +2573,7 @@ func (x *LogRepeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRepeat.ProtoReflect.Descriptor instead.
 func (*LogRepeat) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{27}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LogRepeat) GetClient() string {
@@ -2518,7 +2623,7 @@ type LogBuild struct {
 
 func (x *LogBuild) Reset() {
 	*x = LogBuild{}
-	mi := &file_throng_v1_log_proto_msgTypes[28]
+	mi := &file_throng_v1_log_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2530,7 +2635,7 @@ func (x *LogBuild) String() string {
 func (*LogBuild) ProtoMessage() {}
 
 func (x *LogBuild) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[28]
+	mi := &file_throng_v1_log_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2543,7 +2648,7 @@ func (x *LogBuild) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogBuild.ProtoReflect.Descriptor instead.
 func (*LogBuild) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{28}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *LogBuild) GetBuild() string {
@@ -2624,13 +2729,20 @@ type LogState struct {
 	// The latest few schemas that the world has had, as their fingerprints and their packings.
 	FormerSchemas  []uint64        `protobuf:"fixed64,62,rep,packed,name=former_schemas,json=formerSchemas,proto3" json:"former_schemas,omitempty"`
 	FormerPackings []*InputPacking `protobuf:"bytes,63,rep,name=former_packings,json=formerPackings,proto3" json:"former_packings,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Those after trimmed_tick, by tick and shard.
+	Digests []*ShardDigest `protobuf:"bytes,80,rep,name=digests,proto3" json:"digests,omitempty"`
+	// The latest divergence, and how many there have been.
+	Diverged    *Divergence `protobuf:"bytes,81,opt,name=diverged,proto3" json:"diverged,omitempty"`
+	Divergences uint64      `protobuf:"varint,82,opt,name=divergences,proto3" json:"divergences,omitempty"`
+	// Unset if the world has no archive.
+	Archive       *LogArchive `protobuf:"bytes,83,opt,name=archive,proto3" json:"archive,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LogState) Reset() {
 	*x = LogState{}
-	mi := &file_throng_v1_log_proto_msgTypes[29]
+	mi := &file_throng_v1_log_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2642,7 +2754,7 @@ func (x *LogState) String() string {
 func (*LogState) ProtoMessage() {}
 
 func (x *LogState) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[29]
+	mi := &file_throng_v1_log_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2655,7 +2767,7 @@ func (x *LogState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogState.ProtoReflect.Descriptor instead.
 func (*LogState) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{29}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *LogState) GetVersion() uint32 {
@@ -2994,6 +3106,34 @@ func (x *LogState) GetFormerPackings() []*InputPacking {
 	return nil
 }
 
+func (x *LogState) GetDigests() []*ShardDigest {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
+func (x *LogState) GetDiverged() *Divergence {
+	if x != nil {
+		return x.Diverged
+	}
+	return nil
+}
+
+func (x *LogState) GetDivergences() uint64 {
+	if x != nil {
+		return x.Divergences
+	}
+	return 0
+}
+
+func (x *LogState) GetArchive() *LogArchive {
+	if x != nil {
+		return x.Archive
+	}
+	return nil
+}
+
 // CheckpointHeader leads the file of one shard.
 type CheckpointHeader struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -3009,7 +3149,7 @@ type CheckpointHeader struct {
 
 func (x *CheckpointHeader) Reset() {
 	*x = CheckpointHeader{}
-	mi := &file_throng_v1_log_proto_msgTypes[30]
+	mi := &file_throng_v1_log_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3021,7 +3161,7 @@ func (x *CheckpointHeader) String() string {
 func (*CheckpointHeader) ProtoMessage() {}
 
 func (x *CheckpointHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[30]
+	mi := &file_throng_v1_log_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3034,7 +3174,7 @@ func (x *CheckpointHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointHeader.ProtoReflect.Descriptor instead.
 func (*CheckpointHeader) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{30}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CheckpointHeader) GetStamp() uint64 {
@@ -3072,7 +3212,7 @@ func (x *CheckpointHeader) GetSize() uint64 {
 	return 0
 }
 
-// BackupHeader leads a backup. The files of its checkpoint follow.
+// BackupHeader leads a backup, and the files of its checkpoint follow. Alone, it is a segment of an archive's log.
 type BackupHeader struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Id          string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -3093,14 +3233,19 @@ type BackupHeader struct {
 	Lineage *RevisionLineage   `protobuf:"bytes,50,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	Earlier []*EarlierRevision `protobuf:"bytes,51,rep,name=earlier,proto3" json:"earlier,omitempty"`
 	// The packings of the runs. The last is that of the runs which name none.
-	Packings      []*InputPacking `protobuf:"bytes,60,rep,name=packings,proto3" json:"packings,omitempty"`
+	Packings []*InputPacking `protobuf:"bytes,60,rep,name=packings,proto3" json:"packings,omitempty"`
+	// Those after the checkpoint, by tick and shard.
+	Digests []*ShardDigest `protobuf:"bytes,80,rep,name=digests,proto3" json:"digests,omitempty"`
+	// The builds that ran the ticks after the checkpoint, and the fingerprint of the schema that they ended with. The first release wrote neither.
+	Builds        []string `protobuf:"bytes,81,rep,name=builds,proto3" json:"builds,omitempty"`
+	Schema        uint64   `protobuf:"fixed64,82,opt,name=schema,proto3" json:"schema,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BackupHeader) Reset() {
 	*x = BackupHeader{}
-	mi := &file_throng_v1_log_proto_msgTypes[31]
+	mi := &file_throng_v1_log_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3112,7 +3257,7 @@ func (x *BackupHeader) String() string {
 func (*BackupHeader) ProtoMessage() {}
 
 func (x *BackupHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[31]
+	mi := &file_throng_v1_log_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3125,7 +3270,7 @@ func (x *BackupHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupHeader.ProtoReflect.Descriptor instead.
 func (*BackupHeader) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{31}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *BackupHeader) GetId() string {
@@ -3247,6 +3392,27 @@ func (x *BackupHeader) GetPackings() []*InputPacking {
 	return nil
 }
 
+func (x *BackupHeader) GetDigests() []*ShardDigest {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
+func (x *BackupHeader) GetBuilds() []string {
+	if x != nil {
+		return x.Builds
+	}
+	return nil
+}
+
+func (x *BackupHeader) GetSchema() uint64 {
+	if x != nil {
+		return x.Schema
+	}
+	return 0
+}
+
 // NodeIdentity is the file that says whose a data folder is.
 type NodeIdentity struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3264,7 +3430,7 @@ type NodeIdentity struct {
 
 func (x *NodeIdentity) Reset() {
 	*x = NodeIdentity{}
-	mi := &file_throng_v1_log_proto_msgTypes[32]
+	mi := &file_throng_v1_log_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3276,7 +3442,7 @@ func (x *NodeIdentity) String() string {
 func (*NodeIdentity) ProtoMessage() {}
 
 func (x *NodeIdentity) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_log_proto_msgTypes[32]
+	mi := &file_throng_v1_log_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3289,7 +3455,7 @@ func (x *NodeIdentity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeIdentity.ProtoReflect.Descriptor instead.
 func (*NodeIdentity) Descriptor() ([]byte, []int) {
-	return file_throng_v1_log_proto_rawDescGZIP(), []int{32}
+	return file_throng_v1_log_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *NodeIdentity) GetId() string {
@@ -3338,7 +3504,7 @@ var File_throng_v1_log_proto protoreflect.FileDescriptor
 
 const file_throng_v1_log_proto_rawDesc = "" +
 	"\n" +
-	"\x13throng/v1/log.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\x1a\x18throng/v1/revision.proto\x1a\x16throng/v1/status.proto\x1a\x17throng/v1/summary.proto\"\xef\x06\n" +
+	"\x13throng/v1/log.proto\x12\tthrong.v1\x1a\x17throng/v1/history.proto\x1a\x15throng/v1/input.proto\x1a\x18throng/v1/revision.proto\x1a\x16throng/v1/status.proto\x1a\x17throng/v1/summary.proto\"\xef\x06\n" +
 	"\bLogEntry\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12+\n" +
@@ -3366,10 +3532,11 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\bscenario\x18\x02 \x01(\fR\bscenario\x12\x16\n" +
 	"\x06expect\x18\x03 \x01(\rR\x06expect\x12\x16\n" +
 	"\x06paused\x18\x04 \x01(\bR\x06paused\x12/\n" +
-	"\x06backup\x18\x05 \x01(\v2\x17.throng.v1.BackupHeaderR\x06backup\"Y\n" +
+	"\x06backup\x18\x05 \x01(\v2\x17.throng.v1.BackupHeaderR\x06backup\"\x8b\x01\n" +
 	"\aLogSeal\x124\n" +
 	"\abatches\x18\x01 \x03(\v2\x1a.throng.v1.SubmissionBatchR\abatches\x12\x18\n" +
-	"\athrough\x18\x02 \x01(\x04R\athrough\"{\n" +
+	"\athrough\x18\x02 \x01(\x04R\athrough\x120\n" +
+	"\adigests\x18P \x01(\v2\x16.throng.v1.DigestBatchR\adigests\"{\n" +
 	"\x0fSubmissionBatch\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x12:\n" +
@@ -3411,11 +3578,22 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\bquestion\x18\x03 \x01(\fR\bquestion\"3\n" +
 	"\aLogMove\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\tR\x04node\"Q\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\xba\x01\n" +
 	"\aLogTrim\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x1c\n" +
 	"\toperation\x18\x02 \x01(\x04R\toperation\x12\x12\n" +
-	"\x04tick\x18\x03 \x01(\x04R\x04tick\"e\n" +
+	"\x04tick\x18\x03 \x01(\x04R\x04tick\x12!\n" +
+	"\tarchiving\x18P \x01(\bH\x00R\tarchiving\x88\x01\x01\x126\n" +
+	"\barchived\x18Q \x01(\v2\x1a.throng.v1.ArchiveProgressR\barchivedB\f\n" +
+	"\n" +
+	"_archiving\"\xbe\x01\n" +
+	"\n" +
+	"LogArchive\x124\n" +
+	"\awritten\x18\x01 \x01(\v2\x1a.throng.v1.ArchiveProgressR\awritten\x121\n" +
+	"\awaiting\x18\x02 \x03(\v2\x17.throng.v1.BackupHeaderR\awaiting\x12(\n" +
+	"\x04gaps\x18\x03 \x03(\v2\x14.throng.v1.TickRangeR\x04gaps\x12\x1d\n" +
+	"\n" +
+	"lost_ticks\x18\x04 \x01(\x04R\tlostTicks\"e\n" +
 	"\tLogMember\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
@@ -3424,7 +3602,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\n" +
 	"LogDismiss\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04boot\x18\x02 \x01(\x06R\x04boot\"\xa5\x03\n" +
+	"\x04boot\x18\x02 \x01(\x06R\x04boot\"\xd8\x03\n" +
 	"\bLogEpoch\x120\n" +
 	"\x06layout\x18\x01 \x01(\v2\x18.throng.v1.ClusterLayoutR\x06layout\x121\n" +
 	"\x04base\x18\x02 \x01(\v2\x1d.throng.v1.CheckpointManifestR\x04base\x12!\n" +
@@ -3436,7 +3614,8 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\aorderly\x18\x1e \x01(\bR\aorderly\x12\x1a\n" +
 	"\bmigrates\x18< \x01(\bR\bmigrates\x12'\n" +
 	"\x0floads_migration\x18= \x01(\bR\x0eloadsMigration\x123\n" +
-	"\brevision\x18> \x01(\v2\x17.throng.v1.RevisionTextR\brevisionB\f\n" +
+	"\brevision\x18> \x01(\v2\x17.throng.v1.RevisionTextR\brevision\x121\n" +
+	"\bdiverged\x18P \x01(\v2\x15.throng.v1.DivergenceR\bdivergedB\f\n" +
 	"\n" +
 	"_published\"j\n" +
 	"\fLogMigration\x12\x16\n" +
@@ -3530,7 +3709,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\bLogBuild\x12\x14\n" +
 	"\x05build\x18\x01 \x01(\tR\x05build\x12\x19\n" +
 	"\x05until\x18\x02 \x01(\x04H\x00R\x05until\x88\x01\x01B\b\n" +
-	"\x06_until\"\xe5\x10\n" +
+	"\x06_until\"\x9d\x12\n" +
 	"\bLogState\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1a\n" +
@@ -3589,7 +3768,11 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\vmigrated_at\x18= \x01(\x04R\n" +
 	"migratedAt\x12%\n" +
 	"\x0eformer_schemas\x18> \x03(\x06R\rformerSchemas\x12@\n" +
-	"\x0fformer_packings\x18? \x03(\v2\x17.throng.v1.InputPackingR\x0eformerPackings\x1a7\n" +
+	"\x0fformer_packings\x18? \x03(\v2\x17.throng.v1.InputPackingR\x0eformerPackings\x120\n" +
+	"\adigests\x18P \x03(\v2\x16.throng.v1.ShardDigestR\adigests\x121\n" +
+	"\bdiverged\x18Q \x01(\v2\x15.throng.v1.DivergenceR\bdiverged\x12 \n" +
+	"\vdivergences\x18R \x01(\x04R\vdivergences\x12/\n" +
+	"\aarchive\x18S \x01(\v2\x15.throng.v1.LogArchiveR\aarchive\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
@@ -3601,7 +3784,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05shard\x18\x03 \x01(\rR\x05shard\x12\x1a\n" +
 	"\bentities\x18\x04 \x01(\x04R\bentities\x12\x12\n" +
-	"\x04size\x18\x05 \x01(\x04R\x04size\"\xf8\x04\n" +
+	"\x04size\x18\x05 \x01(\x04R\x04size\"\xda\x05\n" +
 	"\fBackupHeader\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -3625,7 +3808,10 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x05ended\x18\x0e \x01(\bR\x05ended\x124\n" +
 	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\x124\n" +
 	"\aearlier\x183 \x03(\v2\x1a.throng.v1.EarlierRevisionR\aearlier\x123\n" +
-	"\bpackings\x18< \x03(\v2\x17.throng.v1.InputPackingR\bpackings\"\xc0\x01\n" +
+	"\bpackings\x18< \x03(\v2\x17.throng.v1.InputPackingR\bpackings\x120\n" +
+	"\adigests\x18P \x03(\v2\x16.throng.v1.ShardDigestR\adigests\x12\x16\n" +
+	"\x06builds\x18Q \x03(\tR\x06builds\x12\x16\n" +
+	"\x06schema\x18R \x01(\x06R\x06schema\"\xc0\x01\n" +
 	"\fNodeIdentity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
@@ -3647,7 +3833,7 @@ func file_throng_v1_log_proto_rawDescGZIP() []byte {
 	return file_throng_v1_log_proto_rawDescData
 }
 
-var file_throng_v1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_throng_v1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_throng_v1_log_proto_goTypes = []any{
 	(*LogEntry)(nil),            // 0: throng.v1.LogEntry
 	(*LogFound)(nil),            // 1: throng.v1.LogFound
@@ -3659,120 +3845,136 @@ var file_throng_v1_log_proto_goTypes = []any{
 	(*LogQuestion)(nil),         // 7: throng.v1.LogQuestion
 	(*LogMove)(nil),             // 8: throng.v1.LogMove
 	(*LogTrim)(nil),             // 9: throng.v1.LogTrim
-	(*LogMember)(nil),           // 10: throng.v1.LogMember
-	(*LogDismiss)(nil),          // 11: throng.v1.LogDismiss
-	(*LogEpoch)(nil),            // 12: throng.v1.LogEpoch
-	(*LogMigration)(nil),        // 13: throng.v1.LogMigration
-	(*InputPacking)(nil),        // 14: throng.v1.InputPacking
-	(*LogPlace)(nil),            // 15: throng.v1.LogPlace
-	(*ClusterLayout)(nil),       // 16: throng.v1.ClusterLayout
-	(*ClusterPeer)(nil),         // 17: throng.v1.ClusterPeer
-	(*CheckpointManifest)(nil),  // 18: throng.v1.CheckpointManifest
-	(*LogCheckpointResult)(nil), // 19: throng.v1.LogCheckpointResult
-	(*LogDeath)(nil),            // 20: throng.v1.LogDeath
-	(*LogClosing)(nil),          // 21: throng.v1.LogClosing
-	(*LogOperation)(nil),        // 22: throng.v1.LogOperation
-	(*LogLayoutChange)(nil),     // 23: throng.v1.LogLayoutChange
-	(*InputRun)(nil),            // 24: throng.v1.InputRun
-	(*ProcessorSwitch)(nil),     // 25: throng.v1.ProcessorSwitch
-	(*LogOrigin)(nil),           // 26: throng.v1.LogOrigin
-	(*LogRepeat)(nil),           // 27: throng.v1.LogRepeat
-	(*LogBuild)(nil),            // 28: throng.v1.LogBuild
-	(*LogState)(nil),            // 29: throng.v1.LogState
-	(*CheckpointHeader)(nil),    // 30: throng.v1.CheckpointHeader
-	(*BackupHeader)(nil),        // 31: throng.v1.BackupHeader
-	(*NodeIdentity)(nil),        // 32: throng.v1.NodeIdentity
-	nil,                         // 33: throng.v1.InputPacking.LayoutsEntry
-	nil,                         // 34: throng.v1.LogState.PinsEntry
-	nil,                         // 35: throng.v1.LogState.ForgottenEntry
-	(*RevisionVerdict)(nil),     // 36: throng.v1.RevisionVerdict
-	(*Input)(nil),               // 37: throng.v1.Input
-	(*DraftPart)(nil),           // 38: throng.v1.DraftPart
-	(*LogRevise)(nil),           // 39: throng.v1.LogRevise
-	(*Halt)(nil),                // 40: throng.v1.Halt
-	(*RevisionText)(nil),        // 41: throng.v1.RevisionText
-	(*ShardSummary)(nil),        // 42: throng.v1.ShardSummary
-	(*RevisionLineage)(nil),     // 43: throng.v1.RevisionLineage
-	(*EarlierRevision)(nil),     // 44: throng.v1.EarlierRevision
-	(*RevisionDraft)(nil),       // 45: throng.v1.RevisionDraft
-	(*PendingRevision)(nil),     // 46: throng.v1.PendingRevision
+	(*LogArchive)(nil),          // 10: throng.v1.LogArchive
+	(*LogMember)(nil),           // 11: throng.v1.LogMember
+	(*LogDismiss)(nil),          // 12: throng.v1.LogDismiss
+	(*LogEpoch)(nil),            // 13: throng.v1.LogEpoch
+	(*LogMigration)(nil),        // 14: throng.v1.LogMigration
+	(*InputPacking)(nil),        // 15: throng.v1.InputPacking
+	(*LogPlace)(nil),            // 16: throng.v1.LogPlace
+	(*ClusterLayout)(nil),       // 17: throng.v1.ClusterLayout
+	(*ClusterPeer)(nil),         // 18: throng.v1.ClusterPeer
+	(*CheckpointManifest)(nil),  // 19: throng.v1.CheckpointManifest
+	(*LogCheckpointResult)(nil), // 20: throng.v1.LogCheckpointResult
+	(*LogDeath)(nil),            // 21: throng.v1.LogDeath
+	(*LogClosing)(nil),          // 22: throng.v1.LogClosing
+	(*LogOperation)(nil),        // 23: throng.v1.LogOperation
+	(*LogLayoutChange)(nil),     // 24: throng.v1.LogLayoutChange
+	(*InputRun)(nil),            // 25: throng.v1.InputRun
+	(*ProcessorSwitch)(nil),     // 26: throng.v1.ProcessorSwitch
+	(*LogOrigin)(nil),           // 27: throng.v1.LogOrigin
+	(*LogRepeat)(nil),           // 28: throng.v1.LogRepeat
+	(*LogBuild)(nil),            // 29: throng.v1.LogBuild
+	(*LogState)(nil),            // 30: throng.v1.LogState
+	(*CheckpointHeader)(nil),    // 31: throng.v1.CheckpointHeader
+	(*BackupHeader)(nil),        // 32: throng.v1.BackupHeader
+	(*NodeIdentity)(nil),        // 33: throng.v1.NodeIdentity
+	nil,                         // 34: throng.v1.InputPacking.LayoutsEntry
+	nil,                         // 35: throng.v1.LogState.PinsEntry
+	nil,                         // 36: throng.v1.LogState.ForgottenEntry
+	(*RevisionVerdict)(nil),     // 37: throng.v1.RevisionVerdict
+	(*DigestBatch)(nil),         // 38: throng.v1.DigestBatch
+	(*Input)(nil),               // 39: throng.v1.Input
+	(*DraftPart)(nil),           // 40: throng.v1.DraftPart
+	(*LogRevise)(nil),           // 41: throng.v1.LogRevise
+	(*ArchiveProgress)(nil),     // 42: throng.v1.ArchiveProgress
+	(*TickRange)(nil),           // 43: throng.v1.TickRange
+	(*Halt)(nil),                // 44: throng.v1.Halt
+	(*RevisionText)(nil),        // 45: throng.v1.RevisionText
+	(*Divergence)(nil),          // 46: throng.v1.Divergence
+	(*ShardSummary)(nil),        // 47: throng.v1.ShardSummary
+	(*RevisionLineage)(nil),     // 48: throng.v1.RevisionLineage
+	(*EarlierRevision)(nil),     // 49: throng.v1.EarlierRevision
+	(*RevisionDraft)(nil),       // 50: throng.v1.RevisionDraft
+	(*PendingRevision)(nil),     // 51: throng.v1.PendingRevision
+	(*ShardDigest)(nil),         // 52: throng.v1.ShardDigest
 }
 var file_throng_v1_log_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.LogEntry.found:type_name -> throng.v1.LogFound
 	2,  // 1: throng.v1.LogEntry.seal:type_name -> throng.v1.LogSeal
 	5,  // 2: throng.v1.LogEntry.command:type_name -> throng.v1.LogCommand
 	9,  // 3: throng.v1.LogEntry.trim:type_name -> throng.v1.LogTrim
-	10, // 4: throng.v1.LogEntry.admit:type_name -> throng.v1.LogMember
-	11, // 5: throng.v1.LogEntry.dismiss:type_name -> throng.v1.LogDismiss
-	12, // 6: throng.v1.LogEntry.epoch:type_name -> throng.v1.LogEpoch
-	15, // 7: throng.v1.LogEntry.place:type_name -> throng.v1.LogPlace
-	18, // 8: throng.v1.LogEntry.begin_checkpoint:type_name -> throng.v1.CheckpointManifest
-	19, // 9: throng.v1.LogEntry.finish_checkpoint:type_name -> throng.v1.LogCheckpointResult
-	20, // 10: throng.v1.LogEntry.death:type_name -> throng.v1.LogDeath
-	21, // 11: throng.v1.LogEntry.closing:type_name -> throng.v1.LogClosing
-	36, // 12: throng.v1.LogEntry.verdict:type_name -> throng.v1.RevisionVerdict
-	13, // 13: throng.v1.LogEntry.begin_migration:type_name -> throng.v1.LogMigration
-	31, // 14: throng.v1.LogFound.backup:type_name -> throng.v1.BackupHeader
+	11, // 4: throng.v1.LogEntry.admit:type_name -> throng.v1.LogMember
+	12, // 5: throng.v1.LogEntry.dismiss:type_name -> throng.v1.LogDismiss
+	13, // 6: throng.v1.LogEntry.epoch:type_name -> throng.v1.LogEpoch
+	16, // 7: throng.v1.LogEntry.place:type_name -> throng.v1.LogPlace
+	19, // 8: throng.v1.LogEntry.begin_checkpoint:type_name -> throng.v1.CheckpointManifest
+	20, // 9: throng.v1.LogEntry.finish_checkpoint:type_name -> throng.v1.LogCheckpointResult
+	21, // 10: throng.v1.LogEntry.death:type_name -> throng.v1.LogDeath
+	22, // 11: throng.v1.LogEntry.closing:type_name -> throng.v1.LogClosing
+	37, // 12: throng.v1.LogEntry.verdict:type_name -> throng.v1.RevisionVerdict
+	14, // 13: throng.v1.LogEntry.begin_migration:type_name -> throng.v1.LogMigration
+	32, // 14: throng.v1.LogFound.backup:type_name -> throng.v1.BackupHeader
 	3,  // 15: throng.v1.LogSeal.batches:type_name -> throng.v1.SubmissionBatch
-	4,  // 16: throng.v1.SubmissionBatch.submissions:type_name -> throng.v1.LogSubmission
-	37, // 17: throng.v1.LogSubmission.input:type_name -> throng.v1.Input
-	6,  // 18: throng.v1.LogCommand.resume:type_name -> throng.v1.LogResume
-	7,  // 19: throng.v1.LogCommand.ask:type_name -> throng.v1.LogQuestion
-	8,  // 20: throng.v1.LogCommand.move:type_name -> throng.v1.LogMove
-	38, // 21: throng.v1.LogCommand.draft_part:type_name -> throng.v1.DraftPart
-	39, // 22: throng.v1.LogCommand.revise:type_name -> throng.v1.LogRevise
-	16, // 23: throng.v1.LogEpoch.layout:type_name -> throng.v1.ClusterLayout
-	18, // 24: throng.v1.LogEpoch.base:type_name -> throng.v1.CheckpointManifest
-	40, // 25: throng.v1.LogEpoch.halt:type_name -> throng.v1.Halt
-	41, // 26: throng.v1.LogEpoch.revision:type_name -> throng.v1.RevisionText
-	33, // 27: throng.v1.InputPacking.layouts:type_name -> throng.v1.InputPacking.LayoutsEntry
-	16, // 28: throng.v1.LogPlace.layout:type_name -> throng.v1.ClusterLayout
-	17, // 29: throng.v1.ClusterLayout.peers:type_name -> throng.v1.ClusterPeer
-	16, // 30: throng.v1.CheckpointManifest.layout:type_name -> throng.v1.ClusterLayout
-	42, // 31: throng.v1.LogClosing.summaries:type_name -> throng.v1.ShardSummary
-	23, // 32: throng.v1.LogOperation.place:type_name -> throng.v1.LogLayoutChange
-	18, // 33: throng.v1.LogOperation.checkpoint:type_name -> throng.v1.CheckpointManifest
-	7,  // 34: throng.v1.LogOperation.ask:type_name -> throng.v1.LogQuestion
-	16, // 35: throng.v1.LogLayoutChange.before:type_name -> throng.v1.ClusterLayout
-	16, // 36: throng.v1.LogLayoutChange.after:type_name -> throng.v1.ClusterLayout
-	37, // 37: throng.v1.InputRun.inputs:type_name -> throng.v1.Input
-	10, // 38: throng.v1.LogState.members:type_name -> throng.v1.LogMember
-	12, // 39: throng.v1.LogState.start:type_name -> throng.v1.LogEpoch
-	16, // 40: throng.v1.LogState.layout:type_name -> throng.v1.ClusterLayout
-	22, // 41: throng.v1.LogState.operations:type_name -> throng.v1.LogOperation
-	34, // 42: throng.v1.LogState.pins:type_name -> throng.v1.LogState.PinsEntry
-	28, // 43: throng.v1.LogState.builds:type_name -> throng.v1.LogBuild
-	40, // 44: throng.v1.LogState.halt:type_name -> throng.v1.Halt
-	20, // 45: throng.v1.LogState.deaths:type_name -> throng.v1.LogDeath
-	25, // 46: throng.v1.LogState.switches:type_name -> throng.v1.ProcessorSwitch
-	21, // 47: throng.v1.LogState.closing:type_name -> throng.v1.LogClosing
-	18, // 48: throng.v1.LogState.checkpoints:type_name -> throng.v1.CheckpointManifest
-	18, // 49: throng.v1.LogState.pending_checkpoint:type_name -> throng.v1.CheckpointManifest
-	19, // 50: throng.v1.LogState.failed_checkpoint:type_name -> throng.v1.LogCheckpointResult
-	24, // 51: throng.v1.LogState.runs:type_name -> throng.v1.InputRun
-	26, // 52: throng.v1.LogState.origins:type_name -> throng.v1.LogOrigin
-	27, // 53: throng.v1.LogState.repeats:type_name -> throng.v1.LogRepeat
-	35, // 54: throng.v1.LogState.forgotten:type_name -> throng.v1.LogState.ForgottenEntry
-	43, // 55: throng.v1.LogState.lineage:type_name -> throng.v1.RevisionLineage
-	44, // 56: throng.v1.LogState.earlier:type_name -> throng.v1.EarlierRevision
-	45, // 57: throng.v1.LogState.drafts:type_name -> throng.v1.RevisionDraft
-	46, // 58: throng.v1.LogState.pending_revision:type_name -> throng.v1.PendingRevision
-	36, // 59: throng.v1.LogState.verdicts:type_name -> throng.v1.RevisionVerdict
-	13, // 60: throng.v1.LogState.migration:type_name -> throng.v1.LogMigration
-	14, // 61: throng.v1.LogState.former_packings:type_name -> throng.v1.InputPacking
-	18, // 62: throng.v1.BackupHeader.checkpoint:type_name -> throng.v1.CheckpointManifest
-	24, // 63: throng.v1.BackupHeader.runs:type_name -> throng.v1.InputRun
-	25, // 64: throng.v1.BackupHeader.switches:type_name -> throng.v1.ProcessorSwitch
-	40, // 65: throng.v1.BackupHeader.halt:type_name -> throng.v1.Halt
-	43, // 66: throng.v1.BackupHeader.lineage:type_name -> throng.v1.RevisionLineage
-	44, // 67: throng.v1.BackupHeader.earlier:type_name -> throng.v1.EarlierRevision
-	14, // 68: throng.v1.BackupHeader.packings:type_name -> throng.v1.InputPacking
-	43, // 69: throng.v1.NodeIdentity.lineage:type_name -> throng.v1.RevisionLineage
-	70, // [70:70] is the sub-list for method output_type
-	70, // [70:70] is the sub-list for method input_type
-	70, // [70:70] is the sub-list for extension type_name
-	70, // [70:70] is the sub-list for extension extendee
-	0,  // [0:70] is the sub-list for field type_name
+	38, // 16: throng.v1.LogSeal.digests:type_name -> throng.v1.DigestBatch
+	4,  // 17: throng.v1.SubmissionBatch.submissions:type_name -> throng.v1.LogSubmission
+	39, // 18: throng.v1.LogSubmission.input:type_name -> throng.v1.Input
+	6,  // 19: throng.v1.LogCommand.resume:type_name -> throng.v1.LogResume
+	7,  // 20: throng.v1.LogCommand.ask:type_name -> throng.v1.LogQuestion
+	8,  // 21: throng.v1.LogCommand.move:type_name -> throng.v1.LogMove
+	40, // 22: throng.v1.LogCommand.draft_part:type_name -> throng.v1.DraftPart
+	41, // 23: throng.v1.LogCommand.revise:type_name -> throng.v1.LogRevise
+	42, // 24: throng.v1.LogTrim.archived:type_name -> throng.v1.ArchiveProgress
+	42, // 25: throng.v1.LogArchive.written:type_name -> throng.v1.ArchiveProgress
+	32, // 26: throng.v1.LogArchive.waiting:type_name -> throng.v1.BackupHeader
+	43, // 27: throng.v1.LogArchive.gaps:type_name -> throng.v1.TickRange
+	17, // 28: throng.v1.LogEpoch.layout:type_name -> throng.v1.ClusterLayout
+	19, // 29: throng.v1.LogEpoch.base:type_name -> throng.v1.CheckpointManifest
+	44, // 30: throng.v1.LogEpoch.halt:type_name -> throng.v1.Halt
+	45, // 31: throng.v1.LogEpoch.revision:type_name -> throng.v1.RevisionText
+	46, // 32: throng.v1.LogEpoch.diverged:type_name -> throng.v1.Divergence
+	34, // 33: throng.v1.InputPacking.layouts:type_name -> throng.v1.InputPacking.LayoutsEntry
+	17, // 34: throng.v1.LogPlace.layout:type_name -> throng.v1.ClusterLayout
+	18, // 35: throng.v1.ClusterLayout.peers:type_name -> throng.v1.ClusterPeer
+	17, // 36: throng.v1.CheckpointManifest.layout:type_name -> throng.v1.ClusterLayout
+	47, // 37: throng.v1.LogClosing.summaries:type_name -> throng.v1.ShardSummary
+	24, // 38: throng.v1.LogOperation.place:type_name -> throng.v1.LogLayoutChange
+	19, // 39: throng.v1.LogOperation.checkpoint:type_name -> throng.v1.CheckpointManifest
+	7,  // 40: throng.v1.LogOperation.ask:type_name -> throng.v1.LogQuestion
+	17, // 41: throng.v1.LogLayoutChange.before:type_name -> throng.v1.ClusterLayout
+	17, // 42: throng.v1.LogLayoutChange.after:type_name -> throng.v1.ClusterLayout
+	39, // 43: throng.v1.InputRun.inputs:type_name -> throng.v1.Input
+	11, // 44: throng.v1.LogState.members:type_name -> throng.v1.LogMember
+	13, // 45: throng.v1.LogState.start:type_name -> throng.v1.LogEpoch
+	17, // 46: throng.v1.LogState.layout:type_name -> throng.v1.ClusterLayout
+	23, // 47: throng.v1.LogState.operations:type_name -> throng.v1.LogOperation
+	35, // 48: throng.v1.LogState.pins:type_name -> throng.v1.LogState.PinsEntry
+	29, // 49: throng.v1.LogState.builds:type_name -> throng.v1.LogBuild
+	44, // 50: throng.v1.LogState.halt:type_name -> throng.v1.Halt
+	21, // 51: throng.v1.LogState.deaths:type_name -> throng.v1.LogDeath
+	26, // 52: throng.v1.LogState.switches:type_name -> throng.v1.ProcessorSwitch
+	22, // 53: throng.v1.LogState.closing:type_name -> throng.v1.LogClosing
+	19, // 54: throng.v1.LogState.checkpoints:type_name -> throng.v1.CheckpointManifest
+	19, // 55: throng.v1.LogState.pending_checkpoint:type_name -> throng.v1.CheckpointManifest
+	20, // 56: throng.v1.LogState.failed_checkpoint:type_name -> throng.v1.LogCheckpointResult
+	25, // 57: throng.v1.LogState.runs:type_name -> throng.v1.InputRun
+	27, // 58: throng.v1.LogState.origins:type_name -> throng.v1.LogOrigin
+	28, // 59: throng.v1.LogState.repeats:type_name -> throng.v1.LogRepeat
+	36, // 60: throng.v1.LogState.forgotten:type_name -> throng.v1.LogState.ForgottenEntry
+	48, // 61: throng.v1.LogState.lineage:type_name -> throng.v1.RevisionLineage
+	49, // 62: throng.v1.LogState.earlier:type_name -> throng.v1.EarlierRevision
+	50, // 63: throng.v1.LogState.drafts:type_name -> throng.v1.RevisionDraft
+	51, // 64: throng.v1.LogState.pending_revision:type_name -> throng.v1.PendingRevision
+	37, // 65: throng.v1.LogState.verdicts:type_name -> throng.v1.RevisionVerdict
+	14, // 66: throng.v1.LogState.migration:type_name -> throng.v1.LogMigration
+	15, // 67: throng.v1.LogState.former_packings:type_name -> throng.v1.InputPacking
+	52, // 68: throng.v1.LogState.digests:type_name -> throng.v1.ShardDigest
+	46, // 69: throng.v1.LogState.diverged:type_name -> throng.v1.Divergence
+	10, // 70: throng.v1.LogState.archive:type_name -> throng.v1.LogArchive
+	19, // 71: throng.v1.BackupHeader.checkpoint:type_name -> throng.v1.CheckpointManifest
+	25, // 72: throng.v1.BackupHeader.runs:type_name -> throng.v1.InputRun
+	26, // 73: throng.v1.BackupHeader.switches:type_name -> throng.v1.ProcessorSwitch
+	44, // 74: throng.v1.BackupHeader.halt:type_name -> throng.v1.Halt
+	48, // 75: throng.v1.BackupHeader.lineage:type_name -> throng.v1.RevisionLineage
+	49, // 76: throng.v1.BackupHeader.earlier:type_name -> throng.v1.EarlierRevision
+	15, // 77: throng.v1.BackupHeader.packings:type_name -> throng.v1.InputPacking
+	52, // 78: throng.v1.BackupHeader.digests:type_name -> throng.v1.ShardDigest
+	48, // 79: throng.v1.NodeIdentity.lineage:type_name -> throng.v1.RevisionLineage
+	80, // [80:80] is the sub-list for method output_type
+	80, // [80:80] is the sub-list for method input_type
+	80, // [80:80] is the sub-list for extension type_name
+	80, // [80:80] is the sub-list for extension extendee
+	0,  // [0:80] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_log_proto_init() }
@@ -3780,6 +3982,7 @@ func file_throng_v1_log_proto_init() {
 	if File_throng_v1_log_proto != nil {
 		return
 	}
+	file_throng_v1_history_proto_init()
 	file_throng_v1_input_proto_init()
 	file_throng_v1_revision_proto_init()
 	file_throng_v1_status_proto_init()
@@ -3816,21 +4019,22 @@ func file_throng_v1_log_proto_init() {
 		(*LogCommand_DiscardDraft)(nil),
 		(*LogCommand_Revise)(nil),
 	}
-	file_throng_v1_log_proto_msgTypes[12].OneofWrappers = []any{}
-	file_throng_v1_log_proto_msgTypes[22].OneofWrappers = []any{
+	file_throng_v1_log_proto_msgTypes[9].OneofWrappers = []any{}
+	file_throng_v1_log_proto_msgTypes[13].OneofWrappers = []any{}
+	file_throng_v1_log_proto_msgTypes[23].OneofWrappers = []any{
 		(*LogOperation_Place)(nil),
 		(*LogOperation_Checkpoint)(nil),
 		(*LogOperation_Ask)(nil),
 		(*LogOperation_Revise)(nil),
 	}
-	file_throng_v1_log_proto_msgTypes[28].OneofWrappers = []any{}
+	file_throng_v1_log_proto_msgTypes[29].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_log_proto_rawDesc), len(file_throng_v1_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

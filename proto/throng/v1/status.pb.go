@@ -70,7 +70,13 @@ type Status struct {
 	// True if the node that answers has a data folder, and so takes checkpoints.
 	Durable bool `protobuf:"varint,31,opt,name=durable,proto3" json:"durable,omitempty"`
 	// The number of the scenario's latest revision. A new world has revision 1.
-	Revision      uint64 `protobuf:"varint,50,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,50,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The latest replay that did not give what the world had. Unset if there has been none.
+	Diverged *Divergence `protobuf:"bytes,80,opt,name=diverged,proto3" json:"diverged,omitempty"`
+	// How many there have been, in the world's whole life.
+	Divergences uint64 `protobuf:"varint,81,opt,name=divergences,proto3" json:"divergences,omitempty"`
+	// Unset if the world has no archive.
+	Archive       *ArchiveStatus `protobuf:"bytes,82,opt,name=archive,proto3" json:"archive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -285,6 +291,27 @@ func (x *Status) GetRevision() uint64 {
 		return x.Revision
 	}
 	return 0
+}
+
+func (x *Status) GetDiverged() *Divergence {
+	if x != nil {
+		return x.Diverged
+	}
+	return nil
+}
+
+func (x *Status) GetDivergences() uint64 {
+	if x != nil {
+		return x.Divergences
+	}
+	return 0
+}
+
+func (x *Status) GetArchive() *ArchiveStatus {
+	if x != nil {
+		return x.Archive
+	}
+	return nil
 }
 
 // SlowPart is something that works, but so slowly that an operator should know.
@@ -868,7 +895,7 @@ var File_throng_v1_status_proto protoreflect.FileDescriptor
 
 const file_throng_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16throng/v1/status.proto\x12\tthrong.v1\"\xe7\x06\n" +
+	"\x16throng/v1/status.proto\x12\tthrong.v1\x1a\x17throng/v1/history.proto\"\xf0\a\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
@@ -906,7 +933,10 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\x06moving\x18\x17 \x01(\bR\x06moving\x12'\n" +
 	"\x04slow\x18\x1e \x03(\v2\x13.throng.v1.SlowPartR\x04slow\x12\x18\n" +
 	"\adurable\x18\x1f \x01(\bR\adurable\x12\x1a\n" +
-	"\brevision\x182 \x01(\x04R\brevision\"`\n" +
+	"\brevision\x182 \x01(\x04R\brevision\x121\n" +
+	"\bdiverged\x18P \x01(\v2\x15.throng.v1.DivergenceR\bdiverged\x12 \n" +
+	"\vdivergences\x18Q \x01(\x04R\vdivergences\x122\n" +
+	"\aarchive\x18R \x01(\v2\x18.throng.v1.ArchiveStatusR\aarchive\"`\n" +
 	"\bSlowPart\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
@@ -984,6 +1014,8 @@ var file_throng_v1_status_proto_goTypes = []any{
 	(*ShardStatus)(nil),      // 4: throng.v1.ShardStatus
 	(*Halt)(nil),             // 5: throng.v1.Halt
 	(*CheckpointStatus)(nil), // 6: throng.v1.CheckpointStatus
+	(*Divergence)(nil),       // 7: throng.v1.Divergence
+	(*ArchiveStatus)(nil),    // 8: throng.v1.ArchiveStatus
 }
 var file_throng_v1_status_proto_depIdxs = []int32{
 	3, // 0: throng.v1.Status.nodes:type_name -> throng.v1.NodeStatus
@@ -992,11 +1024,13 @@ var file_throng_v1_status_proto_depIdxs = []int32{
 	5, // 3: throng.v1.Status.halt:type_name -> throng.v1.Halt
 	6, // 4: throng.v1.Status.checkpoint:type_name -> throng.v1.CheckpointStatus
 	1, // 5: throng.v1.Status.slow:type_name -> throng.v1.SlowPart
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 6: throng.v1.Status.diverged:type_name -> throng.v1.Divergence
+	8, // 7: throng.v1.Status.archive:type_name -> throng.v1.ArchiveStatus
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_status_proto_init() }
@@ -1004,6 +1038,7 @@ func file_throng_v1_status_proto_init() {
 	if File_throng_v1_status_proto != nil {
 		return
 	}
+	file_throng_v1_history_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
