@@ -88,6 +88,9 @@ func (w *World) react() {
 		w.apply(w.pending.beginRound(), &author)
 		w.pending.endRound()
 	}
+	if a := w.host.authors; a != nil {
+		a.endFlush()
+	}
 }
 
 // apply runs one round of buffers. It keeps author at the processor whose work is being done.
@@ -96,6 +99,7 @@ func (w *World) apply(buffers []*buffer, author **Processor) {
 		*author = b.proc
 		for _, c := range b.collected {
 			if c.live != nil {
+				w.credit(b.proc, "outputs")
 				c.owner.mergeValue(c.live)
 			}
 		}
@@ -106,7 +110,10 @@ func (w *World) apply(buffers []*buffer, author **Processor) {
 		}
 		for _, b := range buffers {
 			*author = b.proc
-			w.applyCommands(b, b.commands[at])
+			if len(b.commands[at]) > 0 {
+				w.credit(b.proc, stageNames[at])
+				w.applyCommands(b, b.commands[at])
+			}
 		}
 	}
 	targets := w.scratch.targets[:0]
@@ -121,11 +128,15 @@ func (w *World) apply(buffers []*buffer, author **Processor) {
 		}
 	}
 	if len(targets) > 0 {
+		if w.host.authors != nil {
+			w.creditDestroys(buffers)
+		}
 		w.destroy(targets)
 	}
 	for _, b := range buffers {
 		*author = b.proc
 		for _, fn := range b.custom {
+			w.credit(b.proc, "do")
 			fn(w)
 		}
 	}

@@ -185,7 +185,7 @@ func (pl *Pipeline) runLocked() {
 	w := pl.world
 	w.shut()
 	defer w.open()
-	if len(pl.wave) < 2 || w.store.count < w.config.SideBySideFrom || w.config.Checked {
+	if len(pl.wave) < 2 || w.store.count < w.config.SideBySideFrom || w.config.Checked || w.host.authors != nil {
 		pl.runInTurn()
 		return
 	}
@@ -222,6 +222,7 @@ func (pl *Pipeline) pump() {
 			}
 		}
 		w.flush()
+		w.credit(nil, "")
 		if !ran && !w.eraseDying() {
 			pl.unsettled = nil
 			return

@@ -230,6 +230,9 @@ func (p *Processor) end(queue *[]*buffer) {
 // execute runs the processor, and leaves a panic in its context.
 func (p *Processor) execute() {
 	w := p.world
+	if a := w.host.authors; a != nil {
+		defer a.enter(p)()
+	}
 	defer p.ctx.finishTask()
 	p.executing.Store(true)
 	defer p.executing.Store(false)

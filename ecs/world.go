@@ -73,6 +73,7 @@ type hostState struct {
 	elsewhere func(Entity) bool
 	watcher   func(hostChunk) uint64
 	watched   *typeState
+	authors   *authors
 	attached  []any
 	silent    bool
 	noHooks   bool // while a failed load is undone

@@ -14,6 +14,7 @@ import (
 type calls struct {
 	store   ecsaccess.Store
 	clock   *clock
+	watch   *watch
 	results []*throngv1.InputResult
 }
 

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/contract/stages"
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -57,6 +58,8 @@ func (s *state) send() (*contract.Output, error) {
 }
 
 func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *contract.Tally) ([]*throngv1.ShardMail, error) {
+	s.watch.engine(stages.Exchange)
+	defer s.watch.engine("")
 	if tally != nil {
 		s.queue.Accept(tally.Signals)
 		s.globals.receive(tally.Globals)
@@ -80,6 +83,8 @@ func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *contract.Tally) 
 }
 
 func (s *state) ReceiveSecond(mail []*throngv1.ShardMail) error {
+	s.watch.engine(stages.Exchange)
+	defer s.watch.engine("")
 	for _, m := range mail {
 		s.queue.Accept(m.Signals)
 	}

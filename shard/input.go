@@ -93,6 +93,7 @@ func (b *backendInputs) apply(plan *contract.Plan) error {
 			b.calls.answer(i, 0, errors.New(reason))
 			continue
 		}
+		b.calls.watch.input(plan.Inputs[i])
 		var e ecs.Entity
 		var rejected, err error
 		switch input := plan.Inputs[i]; kind := input.GetKind().(type) {
@@ -116,12 +117,14 @@ func (b *backendInputs) apply(plan *contract.Plan) error {
 		b.calls.answer(i, e, rejected)
 	}
 	for _, i := range plan.Sets {
+		b.calls.watch.input(plan.Inputs[i])
 		if err := b.set(i, plan.Inputs[i].GetSet()); err != nil {
 			return err
 		}
 	}
 	for _, i := range plan.Destroys {
 		if e := ecs.Entity(plan.Inputs[i].GetDestroy().GetEntity()); b.world.Alive(e) {
+			b.calls.watch.input(plan.Inputs[i])
 			b.calls.answer(i, e, nil)
 			if err := b.store.Destroy(e); err != nil {
 				return err
@@ -129,6 +132,7 @@ func (b *backendInputs) apply(plan *contract.Plan) error {
 		}
 	}
 	for _, i := range plan.Acks {
+		b.calls.watch.input(plan.Inputs[i])
 		b.outbox.acknowledge(plan.Inputs[i].GetOutboxAck())
 	}
 	return nil

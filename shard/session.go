@@ -61,11 +61,16 @@ func (s *sessions) appendPlayers(dst []player) []player {
 // is on exactly one shard and in its home shard's keys, so exactly one shard acts on each input.
 func (s *sessions) servePlayers(plan *contract.Plan) error {
 	s.players = s.appendPlayers(s.players[:0])
+	s.calls.watch.engine("(sessions)")
 	for _, p := range s.players {
 		for _, i := range plan.ByPlayer[p.Key] {
+			if plan.Inputs[i].GetPlayer() == nil { // That kind only joins the buffer here.
+				s.calls.watch.input(plan.Inputs[i])
+			}
 			if err := s.serve(p, i, plan.Inputs[i]); err != nil {
 				return err
 			}
+			s.calls.watch.engine("(sessions)")
 		}
 		for _, sign := range plan.Presence[p.Key] {
 			if p.Session != 0 && sign.GetSession() == p.Session && sign.GetConnection() == p.Connection {
@@ -199,12 +204,14 @@ func (s *sessions) applyBuffer(p player) error {
 		if rejected != nil || !s.world.Alive(p.entity) {
 			continue
 		}
+		s.calls.watch.playerInput(in)
 		rejected, err := s.calls.try(in.GetName(), signalqueue.Mix(uint64(p.entity))+in.GetSequence(), func(ctx *ecs.Context) error {
 			return s.program.playerHandlers[kind](ctx, data, p.entity, min(in.GetSeenTick(), s.clock.tick))
 		})
 		if err != nil {
 			return err
 		}
+		s.calls.watch.engine("(sessions)")
 		if rejected != nil {
 			s.reject(p, in.GetName(), rejected)
 		}

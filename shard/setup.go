@@ -34,6 +34,7 @@ func (s *Setup) Share(n int) (first, count int) {
 
 func (s *state) setUp(*contract.Plan) error {
 	p := s.program
+	s.watch.engine("(setup)")
 	for i, hook := range p.setups {
 		err := s.store.Exclusive(s.clock.task("(setup)", uint64(i)), func(ctx *ecs.Context) error {
 			return hook(&Setup{Context: ctx, World: s.world, Shard: s.id, Bounds: space.Box(p.grid.Bounds(s.border.cell)), shards: p.Shards()})

@@ -9,6 +9,7 @@ import (
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/contract/stages"
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/internal/step/neighbours"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
@@ -50,11 +51,15 @@ type state struct {
 	sent          contract.Output
 
 	viewer    chunkViewer
+	watch     watch
+	lister    *lister
 	disabled  []string // processors
 	delivered uint64   // signals, as a figure for operators
 	migrated  []contract.Migrated
 	chunks    []ecsaccess.Chunk // scratch
 }
+
+var _ stages.Shard = (*state)(nil)
 
 var states = ecsaccess.NewKey[state]()
 
@@ -96,7 +101,7 @@ func (s *state) connect() {
 	s.outbox = outbox{shard: id, clock: &s.clock, limit: p.limits.OutboxRecords}
 
 	s.visibility = visibility{store: store, elements: p.elements, sight: neighbours.Sight{Format: p.ghosts, Keyed: p.space.Keyed, Need: need}}
-	s.calls = calls{store: store, clock: &s.clock}
+	s.calls = calls{store: store, clock: &s.clock, watch: &s.watch}
 	s.sessions = sessions{program: p, world: world, store: store, keys: &s.keys, calls: &s.calls, clock: &s.clock}
 	s.backend = backendInputs{
 		shard: id, program: p, world: world, store: store, queue: s.queue, keys: &s.keys,
@@ -166,7 +171,9 @@ func (s *state) Step(plan *contract.Plan) (*contract.Output, error) {
 	if err := run(plan); err != nil {
 		return nil, s.halt(err)
 	}
+	s.watch.engine(stages.Handoff)
 	out, err := s.send()
+	s.watch.engine("")
 	return out, s.halt(err)
 }
 
@@ -189,6 +196,7 @@ func (s *state) begin(plan *contract.Plan) {
 }
 
 func (s *state) process(plan *contract.Plan) error {
+	s.watch.engine("(engine)")
 	s.visibility.capture(s.ghosts.data)
 	s.queue.Open()
 	s.delivered += uint64(len(s.queue.Order))
@@ -199,6 +207,7 @@ func (s *state) process(plan *contract.Plan) error {
 	if err := s.sessions.servePlayers(plan); err != nil {
 		return err
 	}
+	s.watch.engine("(engine)")
 	if err := s.world.Pipeline().Run(s.clock.tick, s.clock.delta); err != nil {
 		return err
 	}
@@ -206,6 +215,7 @@ func (s *state) process(plan *contract.Plan) error {
 	if err := s.backend.apply(plan); err != nil {
 		return err
 	}
+	s.watch.engine("(sessions)")
 	s.sessions.noteDestroyedPlayers()
 	return nil
 }

@@ -2,6 +2,7 @@ package host
 
 import (
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/contract/stages"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -17,6 +18,8 @@ type Local struct {
 	Tick uint64
 	// Ended is set once the simulation has ended the run.
 	Ended bool
+	// Watcher, if set, hears of each stage of each tick. Its calls for different shards may run side by side.
+	Watcher stages.Watcher
 }
 
 // NewLocal spreads a world over some hosts and runs its set-up.
@@ -60,6 +63,10 @@ func (l *Local) Step(inputs ...*throngv1.Input) (*contract.Outcome, error) {
 }
 
 func (l *Local) run(number uint64, inputs []*throngv1.Input) (outcome *contract.Outcome, err error) {
+	if l.Watcher != nil {
+		l.Visit(func(v contract.View) { v.(stages.Shard).Watch(l.Watcher) })
+		defer l.Visit(func(v contract.View) { v.(stages.Shard).Watch(nil) })
+	}
 	n := len(l.Hosts)
 	sent := make([][][]byte, n)
 	for i, h := range l.Hosts {

@@ -27,6 +27,8 @@ type (
 	Migration = hook.Migration
 	// Task describes a call outside the pipeline.
 	Task = hook.Task
+	// Author says whose changes come next.
+	Author = hook.Author
 )
 
 // Store is the engine's side of an ecs.World.
@@ -58,6 +60,9 @@ type Store interface {
 	// took write access to a fragment. Calls for different chunks may be concurrent.
 	// It is left out where the processor may write again unseen. Chunk.Watched gives back the result.
 	Watch(id ecs.TypeID, watcher func(Chunk) uint64)
+	// WatchAuthors sets a function, or nil, that is called before the changes of each run and of each processor's
+	// commands of one kind. It may use the Reader. While it is set, processors run one at a time.
+	WatchAuthors(tell func(Author))
 	// SetLogger replaces the logger behind Context.Log.
 	SetLogger(logger *slog.Logger)
 	// Silence turns that logger off or on.
@@ -77,6 +82,9 @@ type Reader interface {
 	Value(e ecs.Entity, id ecs.TypeID) unsafe.Pointer
 	// Resource returns a resource and the version of its last change. Not for processors.
 	Resource(id ecs.TypeID) (unsafe.Pointer, uint64)
+	// AppendValue appends one row's value as Save would, and AppendResource a resource. They report false for an absent or local one.
+	AppendValue(dst []byte, c Chunk, id ecs.TypeID, row int) ([]byte, bool)
+	AppendResource(dst []byte, id ecs.TypeID) ([]byte, bool)
 	// AppendChildren appends what e directly owns on this shard.
 	AppendChildren(dst []ecs.Entity, e ecs.Entity) []ecs.Entity
 	// HasLinks reports whether any entity here has an owner or a child.

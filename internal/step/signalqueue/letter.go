@@ -65,7 +65,14 @@ func (l Letter) Sent() uint64 { return le.Uint64(l) }
 func (l Letter) sequence() uint32 { return le.Uint32(l[8:]) }
 func (l Letter) origin() uint16   { return le.Uint16(l[12:]) }
 func (l Letter) timer() uint64    { return le.Uint64(l[40:]) }
-func (l Letter) delay() uint32    { return le.Uint32(l[48:]) }
+
+// Delay returns the number of ticks from the send to the delivery.
+func (l Letter) Delay() uint32 { return le.Uint32(l[48:]) }
+
+// Stamp returns what no other letter has: the tick, and the shard and sequence, of its sending.
+func (l Letter) Stamp() [2]uint64 {
+	return [2]uint64{l.Sent(), uint64(l.origin())<<32 | uint64(l.sequence())}
+}
 
 // Kind returns the signal's index in the catalog.
 func (l Letter) Kind() int { return int(le.Uint16(l[14:])) }

@@ -147,7 +147,7 @@ func (q *Queue) enqueue(l Letter) {
 	}
 	l.stamp(q.Now, q.Sequence, q.Origin)
 	q.Sequence++
-	b := q.timers.bucket(q.Now + uint64(l.delay()))
+	b := q.timers.bucket(q.Now + uint64(l.Delay()))
 	q.reserve(b.Letters, len(l))
 	q.timers.add(b, l)
 }

@@ -24,6 +24,16 @@ type Bucket struct {
 	count     int
 }
 
+// Live yields the letters that have not been cancelled.
+func (b *Bucket) Live(yield func(Letter) bool) {
+	cancelled := slices.Sorted(slices.Values(b.Cancelled))
+	for l := range Letters(b.Letters) {
+		if _, found := slices.BinarySearch(cancelled, l.timer()); !found && !yield(l) {
+			return
+		}
+	}
+}
+
 const maxSpareBuckets = 8
 
 func (t *timers) bucket(due uint64) *Bucket {

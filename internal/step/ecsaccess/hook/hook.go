@@ -68,3 +68,14 @@ type Task struct {
 type Type struct {
 	Layout *packed.Type // nil if the type has a codec or is local
 }
+
+// Author says whose changes come next.
+type Author struct {
+	// Name is that of a processor or observer. It is empty for the engine, and for a Task.
+	Name string
+	Pass int
+	// Deferred is the kind of its commands that a flush applies, or empty for its run.
+	Deferred string
+	// Destroyers names who has asked for each entity of a batch that is destroyed.
+	Destroyers map[uint64]string
+}
