@@ -61,10 +61,12 @@ func OpenBackup(r io.Reader) (*BackupReader, error) {
 		return nil, err
 	}
 	if !consistent(b.Header) {
-		return nil, fmt.Errorf("%w: its header contradicts itself", ErrDamaged)
+		return nil, errContradiction
 	}
 	return b, nil
 }
+
+var errContradiction = fmt.Errorf("%w: its header contradicts itself", ErrDamaged)
 
 // consistent checks what the log's state machine takes for granted.
 func consistent(h *throngv1.BackupHeader) bool {
@@ -77,6 +79,11 @@ func consistent(h *throngv1.BackupHeader) bool {
 			return false
 		}
 		tick = run.Tick
+	}
+	for i, d := range h.Digests {
+		if d.Shard >= h.Shards || i > 0 && d.Tick < h.Digests[i-1].Tick {
+			return false
+		}
 	}
 	// The revisions lead from the checkpoint's to the latest, without a gap.
 	tick, revision := h.Checkpoint.Tick, max(h.Checkpoint.ScenarioRevision, 1)

@@ -53,13 +53,17 @@ func Decode(m *throngv1.CheckpointManifest, shard int, file []byte) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	// Memory is set aside for no more than the bytes could hold, whatever they claim.
-	if header.Size > min(MaxStateBytes, maxRatio*uint64(len(packed))) {
+	return unpack(packed, header.Size)
+}
+
+// unpack sets memory aside for no more than the bytes could hold, whatever size they claim.
+func unpack(packed []byte, size uint64) ([]byte, error) {
+	if size > min(MaxStateBytes, maxRatio*uint64(len(packed))) {
 		return nil, fmt.Errorf("%w: its state is not what its header says", ErrDamaged)
 	}
-	memlimit.Clear(int(header.Size))
-	state, err := decoder().DecodeAll(packed, make([]byte, 0, header.Size))
-	if err != nil || uint64(len(state)) != header.Size {
+	memlimit.Clear(int(size))
+	state, err := decoder().DecodeAll(packed, make([]byte, 0, size))
+	if err != nil || uint64(len(state)) != size {
 		return nil, fmt.Errorf("%w: its state does not unpack", ErrDamaged)
 	}
 	return state, nil

@@ -1,5 +1,5 @@
 // Package checkpoint reads and writes what a node keeps besides its log: the file of each
-// shard in a checkpoint, backups, and the identity of a data folder.
+// shard in a checkpoint, backups, the segments of an archive, and the identity of a data folder.
 //
 // Every file starts with eight letters that tell its kind, a format version and a checksum
 // of both. Frames follow, each a length, that many bytes and a checksum of the two.
@@ -19,7 +19,7 @@ import (
 
 // The formats that this build writes, and the highest that it reads.
 const (
-	// Version is that of checkpoint files and packs.
+	// Version is that of checkpoint files, packs, and an archive's segments and scenarios.
 	Version = 1
 	// BackupVersion is that of the backup of a world whose scenario has been revised, or with inputs of several schemas. Any other has version 1.
 	BackupVersion = 2

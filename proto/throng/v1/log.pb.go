@@ -3237,8 +3237,10 @@ type BackupHeader struct {
 	// Those after the checkpoint, by tick and shard.
 	Digests []*ShardDigest `protobuf:"bytes,80,rep,name=digests,proto3" json:"digests,omitempty"`
 	// The builds that ran the ticks after the checkpoint, and the fingerprint of the schema that they ended with. The first release wrote neither.
-	Builds        []string `protobuf:"bytes,81,rep,name=builds,proto3" json:"builds,omitempty"`
-	Schema        uint64   `protobuf:"fixed64,82,opt,name=schema,proto3" json:"schema,omitempty"`
+	Builds []string `protobuf:"bytes,81,rep,name=builds,proto3" json:"builds,omitempty"`
+	Schema uint64   `protobuf:"fixed64,82,opt,name=schema,proto3" json:"schema,omitempty"`
+	// In a segment of an archive's log, the checkpoint at which it ends.
+	Until         *CheckpointManifest `protobuf:"bytes,83,opt,name=until,proto3" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3411,6 +3413,13 @@ func (x *BackupHeader) GetSchema() uint64 {
 		return x.Schema
 	}
 	return 0
+}
+
+func (x *BackupHeader) GetUntil() *CheckpointManifest {
+	if x != nil {
+		return x.Until
+	}
+	return nil
 }
 
 // NodeIdentity is the file that says whose a data folder is.
@@ -3784,7 +3793,7 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05shard\x18\x03 \x01(\rR\x05shard\x12\x1a\n" +
 	"\bentities\x18\x04 \x01(\x04R\bentities\x12\x12\n" +
-	"\x04size\x18\x05 \x01(\x04R\x04size\"\xda\x05\n" +
+	"\x04size\x18\x05 \x01(\x04R\x04size\"\x8f\x06\n" +
 	"\fBackupHeader\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -3811,7 +3820,8 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\bpackings\x18< \x03(\v2\x17.throng.v1.InputPackingR\bpackings\x120\n" +
 	"\adigests\x18P \x03(\v2\x16.throng.v1.ShardDigestR\adigests\x12\x16\n" +
 	"\x06builds\x18Q \x03(\tR\x06builds\x12\x16\n" +
-	"\x06schema\x18R \x01(\x06R\x06schema\"\xc0\x01\n" +
+	"\x06schema\x18R \x01(\x06R\x06schema\x123\n" +
+	"\x05until\x18S \x01(\v2\x1d.throng.v1.CheckpointManifestR\x05until\"\xc0\x01\n" +
 	"\fNodeIdentity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
@@ -3969,12 +3979,13 @@ var file_throng_v1_log_proto_depIdxs = []int32{
 	49, // 76: throng.v1.BackupHeader.earlier:type_name -> throng.v1.EarlierRevision
 	15, // 77: throng.v1.BackupHeader.packings:type_name -> throng.v1.InputPacking
 	52, // 78: throng.v1.BackupHeader.digests:type_name -> throng.v1.ShardDigest
-	48, // 79: throng.v1.NodeIdentity.lineage:type_name -> throng.v1.RevisionLineage
-	80, // [80:80] is the sub-list for method output_type
-	80, // [80:80] is the sub-list for method input_type
-	80, // [80:80] is the sub-list for extension type_name
-	80, // [80:80] is the sub-list for extension extendee
-	0,  // [0:80] is the sub-list for field type_name
+	19, // 79: throng.v1.BackupHeader.until:type_name -> throng.v1.CheckpointManifest
+	48, // 80: throng.v1.NodeIdentity.lineage:type_name -> throng.v1.RevisionLineage
+	81, // [81:81] is the sub-list for method output_type
+	81, // [81:81] is the sub-list for method input_type
+	81, // [81:81] is the sub-list for extension type_name
+	81, // [81:81] is the sub-list for extension extendee
+	0,  // [0:81] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_log_proto_init() }

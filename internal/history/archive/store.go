@@ -1,0 +1,90 @@
+// Package archive keeps a world's history in a folder or in S3, and reads it back.
+//
+// An archive has a folder for its world, with three kinds of file. A checkpoint is an ordinary backup.
+// A segment is the log from one checkpoint to the next: a backup's header alone. A scenario is stored
+// once for all segments that have it. No file ever changes, and its name says all that is needed to
+// find a tick or to thin the archive out, so there is no index to keep true.
+//
+// A [Writer] adds to an archive. A [Source] reads one, or a lone backup, as a list of segments.
+package archive
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/throng-sim/throng/internal/base/durable"
+)
+
+// store is where the files are. Names are relative, with slashes.
+type store interface {
+	// list names the files at the top and one folder down. A place that does not exist has none.
+	list(ctx context.Context) ([]string, error)
+	open(ctx context.Context, name string) (io.ReadCloser, error)
+	// put stores all that write gives or nothing. It may call write more than once.
+	put(ctx context.Context, name string, write func(io.Writer) error) error
+	remove(ctx context.Context, name string) error
+}
+
+func openStore(place string) (store, error) {
+	if !strings.Contains(place, "://") {
+		return folder(place), nil
+	}
+	return openBucket(place)
+}
+
+// folder is a store on a file system.
+type folder string
+
+func (f folder) path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
+
+func (f folder) list(context.Context) (names []string, err error) {
+	entries, err := os.ReadDir(string(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if !worldName.MatchString(entry.Name()) {
+			names = append(names, entry.Name())
+			continue
+		}
+		files, err := os.ReadDir(f.path(entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			names = append(names, path.Join(entry.Name(), file.Name()))
+		}
+	}
+	return names, err
+}
+
+func (f folder) open(_ context.Context, name string) (io.ReadCloser, error) {
+	return os.Open(f.path(name))
+}
+
+func (f folder) put(_ context.Context, name string, write func(io.Writer) error) error {
+	if err := durable.MakeDir(filepath.Dir(f.path(name))); err != nil {
+		return err
+	}
+	return durable.Replace(f.path(name), func(file *os.File) error {
+		w := bufio.NewWriter(file)
+		if err := write(w); err != nil {
+			return err
+		}
+		return w.Flush()
+	})
+}
+
+func (f folder) remove(_ context.Context, name string) error {
+	if err := os.Remove(f.path(name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
