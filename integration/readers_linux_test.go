@@ -81,7 +81,7 @@ func readAll(t testing.TB, n *harness.Node, entities int) (stop func()) {
 }
 
 // siege has a subscriber to everything, 20 that never read, a backup and a kill, all at once.
-func siege(t testing.TB, c *harness.Cluster, entities int) {
+func siege(t testing.TB, c *harness.Cluster, entities int, beforeKill func(*harness.Node)) {
 	served, killed := c.Nodes[0], c.Nodes[2]
 	history := served.Status().GetHistory()
 	readAll(t, served, entities)
@@ -91,6 +91,7 @@ func siege(t testing.TB, c *harness.Cluster, entities int) {
 	var backup sync.WaitGroup
 	backup.Go(func() { _, _ = c.Nodes[1].Try("snapshot", "save", filepath.Join(t.TempDir(), "backup")) }) // The kill may fail it.
 	harness.Await(t, "a cut", func() bool { return gauge(t, served, "throng_subscriber_cuts_total") > 0 })
+	beforeKill(killed)
 	killed.Kill()
 	backup.Wait()
 	c.AwaitHealth()
@@ -116,11 +117,11 @@ func startCapped(t testing.TB, entities, rate int, limit string) *harness.Cluste
 }
 
 func TestSubscribersABackupAndAKillLeaveACappedWorldRunning(t *testing.T) {
-	siege(t, startCapped(t, 40_000, 5, "96MiB"), 40_000)
+	siege(t, startCapped(t, 40_000, 5, "96MiB"), 40_000, func(*harness.Node) {})
 }
 
-// BenchmarkSiege is that test with a million entities, under a cap of three times the memory that
-// a node uses without subscribers. The cap is GOMEMLIMIT, which is soft, so the peak may pass it.
+// BenchmarkSiege is that test with a million entities, under a cap of three times the memory that a node uses without
+// subscribers. The nodes get the budget that they would take in a container of that size, and none may pass the cap.
 func BenchmarkSiege(b *testing.B) {
 	const entities = 1_000_000
 	resident := func(c *harness.Cluster) (most float64) {
@@ -137,11 +138,15 @@ func BenchmarkSiege(b *testing.B) {
 		for _, n := range free.Nodes {
 			n.Kill()
 		}
-		c := startCapped(b, entities, 30, fmt.Sprint(int64(3*alone)))
-		siege(b, c, entities)
+		c := startCapped(b, entities, 30, fmt.Sprint(int64(3*alone)/5*4))
 		peak := 0.0
+		measure := func(n *harness.Node) { peak = max(peak, peakResident(b, n)) }
+		siege(b, c, entities, measure)
 		for _, n := range c.Running() {
-			peak = max(peak, peakResident(b, n))
+			measure(n)
+		}
+		if peak > 3*alone {
+			b.Errorf("a node took %.0f MiB, and the cap is %.0f", peak/(1<<20), 3*alone/(1<<20))
 		}
 		b.ReportMetric(alone/(1<<20), "MiB-alone")
 		b.ReportMetric(peak/alone, "x-peak")

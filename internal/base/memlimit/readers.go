@@ -10,7 +10,7 @@ import (
 )
 
 // Readers counts the memory that this process spends on subscribers, queries and backups.
-// They may have half of the budget, and less when the world needs more than a third.
+// They may have two thirds of the budget, and less when the world needs more than a sixth.
 var Readers = &Account{Limit: new(leftover).limit}
 
 // Account counts bytes against a limit. Its methods are safe for concurrent use.
@@ -79,6 +79,6 @@ func (l *leftover) limit(used int64) int64 {
 	}
 	all := budget()
 	// The sixteenth keeps players on a node whose world is near its own limit.
-	l.at, l.last = time.Now(), max(min(all/2, all/6*5-l.world), all/16)
+	l.at, l.last = time.Now(), max(min(all/3*2, all/6*5-l.world), all/16)
 	return l.last
 }

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -229,7 +230,7 @@ func (l *link) assemble(part *throngv1.GatewayPart) (data []byte, complete bool)
 	case part.Offset == 0:
 		l.partial, l.partialNumber = part.Data, part.Number
 	case part.Number == l.partialNumber && part.Offset == uint64(len(l.partial)) && part.Size <= MaxGatewayBytes:
-		l.partial = append(l.partial, part.Data...)
+		l.partial = append(slices.Grow(l.partial, max(int(part.Size)-len(l.partial), 0)), part.Data...)
 	default:
 		l.partial = nil
 	}

@@ -64,6 +64,21 @@ func (e *Encoder) Leave(destroyed bool) {
 	}
 }
 
+// EnterBytes is about what Enter writes besides the values.
+const EnterBytes = 10
+
+// RoundedSize is about what Enter writes for a fragment that is not exact. A lane of a million steps takes five bytes.
+func RoundedSize(f *Fragment) (size int) {
+	for _, l := range f.Lanes {
+		if l.Kind == Stepped {
+			size += 5
+		} else {
+			size += l.Size
+		}
+	}
+	return size
+}
+
 // Enter adds an entity, and starts its track.
 func (e *Encoder) Enter(t *Track, entity uint64, template uint16, s *Shape, v Values) {
 	e.skipped = 0

@@ -36,10 +36,13 @@ func (o *Overload) Error() string {
 // entityBytes estimates what one entity in view costs the subscriber alone, in the gateway and in its transport.
 func (s *Subscriber) entityBytes() (gateway, transport int) {
 	size := &s.Selection.size
-	gateway, transport = knownBytes+codec.StoredBytes(size.lanes, s.Exact), 16+size.packed
+	gateway, transport = knownBytes+codec.StoredBytes(size.lanes, s.Exact), codec.EnterBytes+size.rounded
+	if s.Exact {
+		transport = codec.EnterBytes + size.packed
+	}
 	if s.Plain {
 		// Its transport decodes the frames, and makes a tree of messages of each.
-		transport += 352 + size.packed + 16*size.lanes
+		transport += 358 + size.packed + 16*size.lanes
 		if !s.Parts {
 			transport += 16 * size.plain
 		}

@@ -40,7 +40,7 @@ type Selection struct {
 	budget      int    // in bits a tick
 	maxEntities int
 	// size is that of an entity with all the selected fragments.
-	size struct{ packed, plain, lanes int }
+	size struct{ packed, rounded, plain, lanes int }
 }
 
 type band struct {
@@ -72,6 +72,7 @@ func NewSelection(c *feed.Catalog, in *throngv1.Selection, player bool) (*Select
 	for i, selected := range s.fragments {
 		if f := &c.Client.Fragments[i]; selected {
 			s.size.packed += f.Type.PackedSize
+			s.size.rounded += codec.RoundedSize(f)
 			s.size.plain += codec.PlainSize(f)
 			s.size.lanes += len(f.Lanes)
 		}
