@@ -20,6 +20,9 @@ type Local struct {
 	Ended bool
 	// Watcher, if set, hears of each stage of each tick. Its calls for different shards may run side by side.
 	Watcher stages.Watcher
+	// Disabled names the processors that are switched off, and Replay silences the simulation's log.
+	Disabled []string
+	Replay   bool
 }
 
 // NewLocal spreads a world over some hosts and runs its set-up.
@@ -70,7 +73,8 @@ func (l *Local) run(number uint64, inputs []*throngv1.Input) (outcome *contract.
 	n := len(l.Hosts)
 	sent := make([][][]byte, n)
 	for i, h := range l.Hosts {
-		if sent[i], err = h.Begin(contract.Tick{Number: number, Inputs: inputs, Peers: n, Self: i, Owners: l.Owners}); err != nil {
+		tick := contract.Tick{Number: number, Inputs: inputs, Peers: n, Self: i, Owners: l.Owners, Disabled: l.Disabled, Replay: l.Replay}
+		if sent[i], err = h.Begin(tick); err != nil {
 			return nil, err
 		}
 	}

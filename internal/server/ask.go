@@ -10,7 +10,6 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/throng-sim/throng/internal/contract"
-	"github.com/throng-sim/throng/internal/node"
 	pb "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -21,7 +20,7 @@ const (
 	topicCosts   = "operator/v1/costs"
 )
 
-func handle[Q, A any](n *node.Node, topic string, answer func(contract.Boundary, Q) A) {
+func handle[Q, A any](n Node, topic string, answer func(contract.Boundary, Q) A) {
 	n.Handle(topic, func(b contract.Boundary, data []byte) []byte {
 		var question Q
 		if json.Unmarshal(data, &question) != nil {
@@ -32,7 +31,7 @@ func handle[Q, A any](n *node.Node, topic string, answer func(contract.Boundary,
 	})
 }
 
-func ask[A any](ctx context.Context, n *node.Node, topic string, question any) (uint64, []A, error) {
+func ask[A any](ctx context.Context, n Node, topic string, question any) (uint64, []A, error) {
 	data, err := json.Marshal(question)
 	if err != nil {
 		return 0, nil, err

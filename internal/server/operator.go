@@ -21,12 +21,12 @@ import (
 
 // operator implements the operator service.
 type operator struct {
-	node  *node.Node
+	node  Node
 	log   zerolog.Logger
 	known atomic.Bool
 }
 
-func newOperator(n *node.Node, log zerolog.Logger) *operator {
+func newOperator(n Node, log zerolog.Logger) *operator {
 	o := &operator{node: n, log: log}
 	n.OnWorld(func(w contract.Program) error {
 		o.known.Store(true)

@@ -21,7 +21,6 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/throng-sim/throng/internal/auth"
-	"github.com/throng-sim/throng/internal/node"
 	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
 	"github.com/throng-sim/throng/replication"
 )
@@ -38,7 +37,7 @@ const (
 // Options say what a server serves.
 type Options struct {
 	// Node must not have been started.
-	Node        *node.Node
+	Node        Node
 	Replication *replication.Server
 	Auth        *auth.Authority
 	// Loopback is set if only this machine can reach the server.
@@ -156,7 +155,7 @@ func probe(check func() error) http.Handler {
 }
 
 // health answers gRPC health checks with what /readyz says.
-type health struct{ node *node.Node }
+type health struct{ node Node }
 
 func (h health) Check(_ context.Context, request *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
 	switch request.Service {

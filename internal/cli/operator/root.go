@@ -82,7 +82,7 @@ Each flag can also be set in the environment: --addr is THRONG_ADDR.`,
 	flags.StringVar(&a.tlsName, "tls-name", "", "use TLS, and expect a certificate for `NAME` instead of the address, as through a port-forward")
 	flags.StringVar(&a.certFile, "tls-cert", "", "the certificate `FILE` of the node on this machine: at a loopback address, use TLS and trust just that")
 	flags.BoolVar(&a.json, "json", false, "print only JSON on standard output")
-	flags.DurationVar(&a.timeout, "timeout", 0, "give up after this long (default 30s; 10m for placement and checkpoints; none for step and backups)")
+	flags.DurationVar(&a.timeout, "timeout", 0, "give up after this long (default 30s; 10m for placement and checkpoints; none for step, backups, seek and history)")
 
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -93,6 +93,7 @@ Each flag can also be set in the environment: --addr is THRONG_ADDR.`,
 	}
 	group("Look", a.statusCommand(), a.reportCommand(), a.watchCommand(), a.entityCommand(), a.queryCommand(), a.schemaCommand(), a.pipelineCommand())
 	group("Steer", a.scenarioCommand(), a.pauseCommand(), a.resumeCommand(), a.stepCommand(), a.inputCommand(), a.signalCommand(), a.spawnCommand(), a.destroyCommand())
+	group("Replay", a.seekCommand(), a.historyCommand())
 	group("Operate", a.moveCommand(), a.drainCommand(), a.rebalanceCommand(), a.removeCommand(), a.checkpointCommand(), a.snapshotCommand(), a.tokenCommand(), a.botsCommand())
 	return root
 }

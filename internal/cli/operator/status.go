@@ -72,6 +72,12 @@ func summaryRows(t *table, s *pb.Status) {
 	times := s.GetTickTimes()
 	optional("Simulation", s.GetSimulation())
 	optional("World", s.GetClusterId())
+	if r := s.GetReplay(); r != nil {
+		t.row("Replay", fmt.Sprintf("ticks %d to %d of %s", r.FirstTick, r.LastTick, r.Source))
+	}
+	for _, caveat := range s.GetReplay().GetCaveats() {
+		t.row("Note", caveat.Detail)
+	}
 	t.row("State", s.GetState()+notes(" (%s)", map[string]bool{
 		"degraded": s.GetDegraded(), "overloaded": times.GetOverloaded(), "moving shards": s.GetMoving(), "ended": s.GetEnded(),
 		"slow": len(s.GetSlow()) > 0,

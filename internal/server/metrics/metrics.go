@@ -17,6 +17,7 @@ import (
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/node"
+	"github.com/throng-sim/throng/internal/node/transport"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication"
 )
@@ -27,15 +28,25 @@ const hotShare = 0.5
 
 var states = []string{"forming", "running", "paused", "recovering", "halted", "no-quorum"}
 
+// Node is what an exporter reads: a [node.Node], whose methods these are, or a replay.
+type Node interface {
+	Name() string
+	Status() *throngv1.Status
+	Revision() (uint64, contract.Program)
+	Counters() node.Counters
+	Loads() []contract.ShardLoad
+	LinkLoads() []transport.LinkLoad
+}
+
 // Exporter collects the metrics of one node.
 type Exporter struct {
-	node    *node.Node
+	node    Node
 	gateway *replication.Server
 	build   string
 }
 
 // New returns the exporter of a node, which runs the named build.
-func New(n *node.Node, gateway *replication.Server, build string) *Exporter {
+func New(n Node, gateway *replication.Server, build string) *Exporter {
 	return &Exporter{node: n, gateway: gateway, build: build}
 }
 
@@ -126,7 +137,7 @@ func collectTicks(out sink, status *throngv1.Status, c node.Counters) {
 	out.counter("gateway_dropped", "Messages to gateways that were dropped.", c.GatewayDropped)
 }
 
-func collectLinks(out sink, n *node.Node) {
+func collectLinks(out sink, n Node) {
 	busy := out.gauges("link_busy_seconds", "How long bulk has waited for the link to a node, in the last 30 to 60 s.", "peer")
 	rate := out.gauges("link_bytes_per_second", "What the link to a node carried while it was busy, or 0 if it was not.", "peer")
 	for _, load := range n.LinkLoads() {

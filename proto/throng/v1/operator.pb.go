@@ -2520,7 +2520,7 @@ var File_throng_v1_operator_proto protoreflect.FileDescriptor
 
 const file_throng_v1_operator_proto_rawDesc = "" +
 	"\n" +
-	"\x18throng/v1/operator.proto\x12\tthrong.v1\x1a\x16throng/v1/status.proto\"\x12\n" +
+	"\x18throng/v1/operator.proto\x12\tthrong.v1\x1a\x16throng/v1/replay.proto\x1a\x16throng/v1/status.proto\"\x12\n" +
 	"\x10GetStatusRequest\">\n" +
 	"\x11GetStatusResponse\x12)\n" +
 	"\x06status\x18\x01 \x01(\v2\x11.throng.v1.StatusR\x06status\"\x12\n" +
@@ -2673,8 +2673,7 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\"\x13\n" +
 	"\x11SaveBackupRequest\"(\n" +
 	"\x12SaveBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xbe\n" +
-	"\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\x9d\r\n" +
 	"\x0fOperatorService\x12K\n" +
 	"\tGetStatus\x12\x1b.throng.v1.GetStatusRequest\x1a\x1c.throng.v1.GetStatusResponse\"\x03\x90\x02\x01\x12K\n" +
 	"\tGetSchema\x12\x1b.throng.v1.GetSchemaRequest\x1a\x1c.throng.v1.GetSchemaResponse\"\x03\x90\x02\x01\x12L\n" +
@@ -2695,7 +2694,13 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\tRebalance\x12\x1b.throng.v1.RebalanceRequest\x1a\x1c.throng.v1.RebalanceResponse\x12U\n" +
 	"\x0eTakeCheckpoint\x12 .throng.v1.TakeCheckpointRequest\x1a!.throng.v1.TakeCheckpointResponse\x12K\n" +
 	"\n" +
-	"SaveBackup\x12\x1c.throng.v1.SaveBackupRequest\x1a\x1d.throng.v1.SaveBackupResponse0\x01B7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
+	"SaveBackup\x12\x1c.throng.v1.SaveBackupRequest\x1a\x1d.throng.v1.SaveBackupResponse0\x01\x127\n" +
+	"\x04Seek\x12\x16.throng.v1.SeekRequest\x1a\x17.throng.v1.SeekResponse\x12I\n" +
+	"\n" +
+	"ListInputs\x12\x1c.throng.v1.ListInputsRequest\x1a\x1d.throng.v1.ListInputsResponse\x12L\n" +
+	"\vTraceEntity\x12\x1d.throng.v1.TraceEntityRequest\x1a\x1e.throng.v1.TraceEntityResponse\x12F\n" +
+	"\tDiffTicks\x12\x1b.throng.v1.DiffTicksRequest\x1a\x1c.throng.v1.DiffTicksResponse\x12C\n" +
+	"\bFindTick\x12\x1a.throng.v1.FindTickRequest\x1a\x1b.throng.v1.FindTickResponseB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
 
 var (
 	file_throng_v1_operator_proto_rawDescOnce sync.Once
@@ -2758,6 +2763,16 @@ var file_throng_v1_operator_proto_goTypes = []any{
 	(*SaveBackupResponse)(nil),     // 44: throng.v1.SaveBackupResponse
 	nil,                            // 45: throng.v1.ReviseScenarioRequest.TextsEntry
 	(*Status)(nil),                 // 46: throng.v1.Status
+	(*SeekRequest)(nil),            // 47: throng.v1.SeekRequest
+	(*ListInputsRequest)(nil),      // 48: throng.v1.ListInputsRequest
+	(*TraceEntityRequest)(nil),     // 49: throng.v1.TraceEntityRequest
+	(*DiffTicksRequest)(nil),       // 50: throng.v1.DiffTicksRequest
+	(*FindTickRequest)(nil),        // 51: throng.v1.FindTickRequest
+	(*SeekResponse)(nil),           // 52: throng.v1.SeekResponse
+	(*ListInputsResponse)(nil),     // 53: throng.v1.ListInputsResponse
+	(*TraceEntityResponse)(nil),    // 54: throng.v1.TraceEntityResponse
+	(*DiffTicksResponse)(nil),      // 55: throng.v1.DiffTicksResponse
+	(*FindTickResponse)(nil),       // 56: throng.v1.FindTickResponse
 }
 var file_throng_v1_operator_proto_depIdxs = []int32{
 	46, // 0: throng.v1.GetStatusResponse.status:type_name -> throng.v1.Status
@@ -2792,26 +2807,36 @@ var file_throng_v1_operator_proto_depIdxs = []int32{
 	39, // 29: throng.v1.OperatorService.Rebalance:input_type -> throng.v1.RebalanceRequest
 	41, // 30: throng.v1.OperatorService.TakeCheckpoint:input_type -> throng.v1.TakeCheckpointRequest
 	43, // 31: throng.v1.OperatorService.SaveBackup:input_type -> throng.v1.SaveBackupRequest
-	1,  // 32: throng.v1.OperatorService.GetStatus:output_type -> throng.v1.GetStatusResponse
-	3,  // 33: throng.v1.OperatorService.GetSchema:output_type -> throng.v1.GetSchemaResponse
-	6,  // 34: throng.v1.OperatorService.GetPipeline:output_type -> throng.v1.GetPipelineResponse
-	9,  // 35: throng.v1.OperatorService.GetReport:output_type -> throng.v1.GetReportResponse
-	13, // 36: throng.v1.OperatorService.GetEntity:output_type -> throng.v1.GetEntityResponse
-	15, // 37: throng.v1.OperatorService.QueryEntities:output_type -> throng.v1.QueryEntitiesResponse
-	17, // 38: throng.v1.OperatorService.Pause:output_type -> throng.v1.PauseResponse
-	19, // 39: throng.v1.OperatorService.Resume:output_type -> throng.v1.ResumeResponse
-	21, // 40: throng.v1.OperatorService.Step:output_type -> throng.v1.StepResponse
-	26, // 41: throng.v1.OperatorService.Apply:output_type -> throng.v1.ApplyResponse
-	28, // 42: throng.v1.OperatorService.GetScenario:output_type -> throng.v1.GetScenarioResponse
-	30, // 43: throng.v1.OperatorService.ReviseScenario:output_type -> throng.v1.ReviseScenarioResponse
-	34, // 44: throng.v1.OperatorService.MoveShard:output_type -> throng.v1.MoveShardResponse
-	36, // 45: throng.v1.OperatorService.DrainNode:output_type -> throng.v1.DrainNodeResponse
-	38, // 46: throng.v1.OperatorService.RemoveNode:output_type -> throng.v1.RemoveNodeResponse
-	40, // 47: throng.v1.OperatorService.Rebalance:output_type -> throng.v1.RebalanceResponse
-	42, // 48: throng.v1.OperatorService.TakeCheckpoint:output_type -> throng.v1.TakeCheckpointResponse
-	44, // 49: throng.v1.OperatorService.SaveBackup:output_type -> throng.v1.SaveBackupResponse
-	32, // [32:50] is the sub-list for method output_type
-	14, // [14:32] is the sub-list for method input_type
+	47, // 32: throng.v1.OperatorService.Seek:input_type -> throng.v1.SeekRequest
+	48, // 33: throng.v1.OperatorService.ListInputs:input_type -> throng.v1.ListInputsRequest
+	49, // 34: throng.v1.OperatorService.TraceEntity:input_type -> throng.v1.TraceEntityRequest
+	50, // 35: throng.v1.OperatorService.DiffTicks:input_type -> throng.v1.DiffTicksRequest
+	51, // 36: throng.v1.OperatorService.FindTick:input_type -> throng.v1.FindTickRequest
+	1,  // 37: throng.v1.OperatorService.GetStatus:output_type -> throng.v1.GetStatusResponse
+	3,  // 38: throng.v1.OperatorService.GetSchema:output_type -> throng.v1.GetSchemaResponse
+	6,  // 39: throng.v1.OperatorService.GetPipeline:output_type -> throng.v1.GetPipelineResponse
+	9,  // 40: throng.v1.OperatorService.GetReport:output_type -> throng.v1.GetReportResponse
+	13, // 41: throng.v1.OperatorService.GetEntity:output_type -> throng.v1.GetEntityResponse
+	15, // 42: throng.v1.OperatorService.QueryEntities:output_type -> throng.v1.QueryEntitiesResponse
+	17, // 43: throng.v1.OperatorService.Pause:output_type -> throng.v1.PauseResponse
+	19, // 44: throng.v1.OperatorService.Resume:output_type -> throng.v1.ResumeResponse
+	21, // 45: throng.v1.OperatorService.Step:output_type -> throng.v1.StepResponse
+	26, // 46: throng.v1.OperatorService.Apply:output_type -> throng.v1.ApplyResponse
+	28, // 47: throng.v1.OperatorService.GetScenario:output_type -> throng.v1.GetScenarioResponse
+	30, // 48: throng.v1.OperatorService.ReviseScenario:output_type -> throng.v1.ReviseScenarioResponse
+	34, // 49: throng.v1.OperatorService.MoveShard:output_type -> throng.v1.MoveShardResponse
+	36, // 50: throng.v1.OperatorService.DrainNode:output_type -> throng.v1.DrainNodeResponse
+	38, // 51: throng.v1.OperatorService.RemoveNode:output_type -> throng.v1.RemoveNodeResponse
+	40, // 52: throng.v1.OperatorService.Rebalance:output_type -> throng.v1.RebalanceResponse
+	42, // 53: throng.v1.OperatorService.TakeCheckpoint:output_type -> throng.v1.TakeCheckpointResponse
+	44, // 54: throng.v1.OperatorService.SaveBackup:output_type -> throng.v1.SaveBackupResponse
+	52, // 55: throng.v1.OperatorService.Seek:output_type -> throng.v1.SeekResponse
+	53, // 56: throng.v1.OperatorService.ListInputs:output_type -> throng.v1.ListInputsResponse
+	54, // 57: throng.v1.OperatorService.TraceEntity:output_type -> throng.v1.TraceEntityResponse
+	55, // 58: throng.v1.OperatorService.DiffTicks:output_type -> throng.v1.DiffTicksResponse
+	56, // 59: throng.v1.OperatorService.FindTick:output_type -> throng.v1.FindTickResponse
+	37, // [37:60] is the sub-list for method output_type
+	14, // [14:37] is the sub-list for method input_type
 	14, // [14:14] is the sub-list for extension type_name
 	14, // [14:14] is the sub-list for extension extendee
 	0,  // [0:14] is the sub-list for field type_name
@@ -2822,6 +2847,7 @@ func file_throng_v1_operator_proto_init() {
 	if File_throng_v1_operator_proto != nil {
 		return
 	}
+	file_throng_v1_replay_proto_init()
 	file_throng_v1_status_proto_init()
 	file_throng_v1_operator_proto_msgTypes[10].OneofWrappers = []any{
 		(*EntityTarget_Id)(nil),

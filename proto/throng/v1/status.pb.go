@@ -76,7 +76,9 @@ type Status struct {
 	// How many there have been, in the world's whole life.
 	Divergences uint64 `protobuf:"varint,81,opt,name=divergences,proto3" json:"divergences,omitempty"`
 	// Unset if the world has no archive.
-	Archive       *ArchiveStatus `protobuf:"bytes,82,opt,name=archive,proto3" json:"archive,omitempty"`
+	Archive *ArchiveStatus `protobuf:"bytes,82,opt,name=archive,proto3" json:"archive,omitempty"`
+	// Set if the node replays a stored history.
+	Replay        *ReplayStatus `protobuf:"bytes,90,opt,name=replay,proto3" json:"replay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +312,13 @@ func (x *Status) GetDivergences() uint64 {
 func (x *Status) GetArchive() *ArchiveStatus {
 	if x != nil {
 		return x.Archive
+	}
+	return nil
+}
+
+func (x *Status) GetReplay() *ReplayStatus {
+	if x != nil {
+		return x.Replay
 	}
 	return nil
 }
@@ -895,7 +904,7 @@ var File_throng_v1_status_proto protoreflect.FileDescriptor
 
 const file_throng_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16throng/v1/status.proto\x12\tthrong.v1\x1a\x17throng/v1/history.proto\"\xf0\a\n" +
+	"\x16throng/v1/status.proto\x12\tthrong.v1\x1a\x17throng/v1/history.proto\x1a\x16throng/v1/replay.proto\"\xa1\b\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
@@ -936,7 +945,8 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\brevision\x182 \x01(\x04R\brevision\x121\n" +
 	"\bdiverged\x18P \x01(\v2\x15.throng.v1.DivergenceR\bdiverged\x12 \n" +
 	"\vdivergences\x18Q \x01(\x04R\vdivergences\x122\n" +
-	"\aarchive\x18R \x01(\v2\x18.throng.v1.ArchiveStatusR\aarchive\"`\n" +
+	"\aarchive\x18R \x01(\v2\x18.throng.v1.ArchiveStatusR\aarchive\x12/\n" +
+	"\x06replay\x18Z \x01(\v2\x17.throng.v1.ReplayStatusR\x06replay\"`\n" +
 	"\bSlowPart\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
@@ -1016,6 +1026,7 @@ var file_throng_v1_status_proto_goTypes = []any{
 	(*CheckpointStatus)(nil), // 6: throng.v1.CheckpointStatus
 	(*Divergence)(nil),       // 7: throng.v1.Divergence
 	(*ArchiveStatus)(nil),    // 8: throng.v1.ArchiveStatus
+	(*ReplayStatus)(nil),     // 9: throng.v1.ReplayStatus
 }
 var file_throng_v1_status_proto_depIdxs = []int32{
 	3, // 0: throng.v1.Status.nodes:type_name -> throng.v1.NodeStatus
@@ -1026,11 +1037,12 @@ var file_throng_v1_status_proto_depIdxs = []int32{
 	1, // 5: throng.v1.Status.slow:type_name -> throng.v1.SlowPart
 	7, // 6: throng.v1.Status.diverged:type_name -> throng.v1.Divergence
 	8, // 7: throng.v1.Status.archive:type_name -> throng.v1.ArchiveStatus
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	9, // 8: throng.v1.Status.replay:type_name -> throng.v1.ReplayStatus
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_status_proto_init() }
@@ -1039,6 +1051,7 @@ func file_throng_v1_status_proto_init() {
 		return
 	}
 	file_throng_v1_history_proto_init()
+	file_throng_v1_replay_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -83,6 +83,20 @@ const (
 	// OperatorServiceSaveBackupProcedure is the fully-qualified name of the OperatorService's
 	// SaveBackup RPC.
 	OperatorServiceSaveBackupProcedure = "/throng.v1.OperatorService/SaveBackup"
+	// OperatorServiceSeekProcedure is the fully-qualified name of the OperatorService's Seek RPC.
+	OperatorServiceSeekProcedure = "/throng.v1.OperatorService/Seek"
+	// OperatorServiceListInputsProcedure is the fully-qualified name of the OperatorService's
+	// ListInputs RPC.
+	OperatorServiceListInputsProcedure = "/throng.v1.OperatorService/ListInputs"
+	// OperatorServiceTraceEntityProcedure is the fully-qualified name of the OperatorService's
+	// TraceEntity RPC.
+	OperatorServiceTraceEntityProcedure = "/throng.v1.OperatorService/TraceEntity"
+	// OperatorServiceDiffTicksProcedure is the fully-qualified name of the OperatorService's DiffTicks
+	// RPC.
+	OperatorServiceDiffTicksProcedure = "/throng.v1.OperatorService/DiffTicks"
+	// OperatorServiceFindTickProcedure is the fully-qualified name of the OperatorService's FindTick
+	// RPC.
+	OperatorServiceFindTickProcedure = "/throng.v1.OperatorService/FindTick"
 )
 
 // OperatorServiceClient is a client for the throng.v1.OperatorService service.
@@ -123,6 +137,16 @@ type OperatorServiceClient interface {
 	TakeCheckpoint(context.Context, *connect.Request[v1.TakeCheckpointRequest]) (*connect.Response[v1.TakeCheckpointResponse], error)
 	// SaveBackup streams the last checkpoint and the log since, as one file.
 	SaveBackup(context.Context, *connect.Request[v1.SaveBackupRequest]) (*connect.ServerStreamForClient[v1.SaveBackupResponse], error)
+	// Seek takes a replay to a tick, and pauses it. Only a replay has this method and those below.
+	Seek(context.Context, *connect.Request[v1.SeekRequest]) (*connect.Response[v1.SeekResponse], error)
+	// ListInputs lists the inputs of a range of ticks.
+	ListInputs(context.Context, *connect.Request[v1.ListInputsRequest]) (*connect.Response[v1.ListInputsResponse], error)
+	// TraceEntity lists each change of one entity, with what made it.
+	TraceEntity(context.Context, *connect.Request[v1.TraceEntityRequest]) (*connect.Response[v1.TraceEntityResponse], error)
+	// DiffTicks compares two ticks, entity by entity.
+	DiffTicks(context.Context, *connect.Request[v1.DiffTicksRequest]) (*connect.Response[v1.DiffTicksResponse], error)
+	// FindTick finds the first tick in which a metric is past a bound.
+	FindTick(context.Context, *connect.Request[v1.FindTickRequest]) (*connect.Response[v1.FindTickResponse], error)
 }
 
 // NewOperatorServiceClient constructs a client for the throng.v1.OperatorService service. By
@@ -247,6 +271,36 @@ func NewOperatorServiceClient(httpClient connect.HTTPClient, baseURL string, opt
 			connect.WithSchema(operatorServiceMethods.ByName("SaveBackup")),
 			connect.WithClientOptions(opts...),
 		),
+		seek: connect.NewClient[v1.SeekRequest, v1.SeekResponse](
+			httpClient,
+			baseURL+OperatorServiceSeekProcedure,
+			connect.WithSchema(operatorServiceMethods.ByName("Seek")),
+			connect.WithClientOptions(opts...),
+		),
+		listInputs: connect.NewClient[v1.ListInputsRequest, v1.ListInputsResponse](
+			httpClient,
+			baseURL+OperatorServiceListInputsProcedure,
+			connect.WithSchema(operatorServiceMethods.ByName("ListInputs")),
+			connect.WithClientOptions(opts...),
+		),
+		traceEntity: connect.NewClient[v1.TraceEntityRequest, v1.TraceEntityResponse](
+			httpClient,
+			baseURL+OperatorServiceTraceEntityProcedure,
+			connect.WithSchema(operatorServiceMethods.ByName("TraceEntity")),
+			connect.WithClientOptions(opts...),
+		),
+		diffTicks: connect.NewClient[v1.DiffTicksRequest, v1.DiffTicksResponse](
+			httpClient,
+			baseURL+OperatorServiceDiffTicksProcedure,
+			connect.WithSchema(operatorServiceMethods.ByName("DiffTicks")),
+			connect.WithClientOptions(opts...),
+		),
+		findTick: connect.NewClient[v1.FindTickRequest, v1.FindTickResponse](
+			httpClient,
+			baseURL+OperatorServiceFindTickProcedure,
+			connect.WithSchema(operatorServiceMethods.ByName("FindTick")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -270,6 +324,11 @@ type operatorServiceClient struct {
 	rebalance      *connect.Client[v1.RebalanceRequest, v1.RebalanceResponse]
 	takeCheckpoint *connect.Client[v1.TakeCheckpointRequest, v1.TakeCheckpointResponse]
 	saveBackup     *connect.Client[v1.SaveBackupRequest, v1.SaveBackupResponse]
+	seek           *connect.Client[v1.SeekRequest, v1.SeekResponse]
+	listInputs     *connect.Client[v1.ListInputsRequest, v1.ListInputsResponse]
+	traceEntity    *connect.Client[v1.TraceEntityRequest, v1.TraceEntityResponse]
+	diffTicks      *connect.Client[v1.DiffTicksRequest, v1.DiffTicksResponse]
+	findTick       *connect.Client[v1.FindTickRequest, v1.FindTickResponse]
 }
 
 // GetStatus calls throng.v1.OperatorService.GetStatus.
@@ -362,6 +421,31 @@ func (c *operatorServiceClient) SaveBackup(ctx context.Context, req *connect.Req
 	return c.saveBackup.CallServerStream(ctx, req)
 }
 
+// Seek calls throng.v1.OperatorService.Seek.
+func (c *operatorServiceClient) Seek(ctx context.Context, req *connect.Request[v1.SeekRequest]) (*connect.Response[v1.SeekResponse], error) {
+	return c.seek.CallUnary(ctx, req)
+}
+
+// ListInputs calls throng.v1.OperatorService.ListInputs.
+func (c *operatorServiceClient) ListInputs(ctx context.Context, req *connect.Request[v1.ListInputsRequest]) (*connect.Response[v1.ListInputsResponse], error) {
+	return c.listInputs.CallUnary(ctx, req)
+}
+
+// TraceEntity calls throng.v1.OperatorService.TraceEntity.
+func (c *operatorServiceClient) TraceEntity(ctx context.Context, req *connect.Request[v1.TraceEntityRequest]) (*connect.Response[v1.TraceEntityResponse], error) {
+	return c.traceEntity.CallUnary(ctx, req)
+}
+
+// DiffTicks calls throng.v1.OperatorService.DiffTicks.
+func (c *operatorServiceClient) DiffTicks(ctx context.Context, req *connect.Request[v1.DiffTicksRequest]) (*connect.Response[v1.DiffTicksResponse], error) {
+	return c.diffTicks.CallUnary(ctx, req)
+}
+
+// FindTick calls throng.v1.OperatorService.FindTick.
+func (c *operatorServiceClient) FindTick(ctx context.Context, req *connect.Request[v1.FindTickRequest]) (*connect.Response[v1.FindTickResponse], error) {
+	return c.findTick.CallUnary(ctx, req)
+}
+
 // OperatorServiceHandler is an implementation of the throng.v1.OperatorService service.
 type OperatorServiceHandler interface {
 	// GetStatus works without a quorum.
@@ -400,6 +484,16 @@ type OperatorServiceHandler interface {
 	TakeCheckpoint(context.Context, *connect.Request[v1.TakeCheckpointRequest]) (*connect.Response[v1.TakeCheckpointResponse], error)
 	// SaveBackup streams the last checkpoint and the log since, as one file.
 	SaveBackup(context.Context, *connect.Request[v1.SaveBackupRequest], *connect.ServerStream[v1.SaveBackupResponse]) error
+	// Seek takes a replay to a tick, and pauses it. Only a replay has this method and those below.
+	Seek(context.Context, *connect.Request[v1.SeekRequest]) (*connect.Response[v1.SeekResponse], error)
+	// ListInputs lists the inputs of a range of ticks.
+	ListInputs(context.Context, *connect.Request[v1.ListInputsRequest]) (*connect.Response[v1.ListInputsResponse], error)
+	// TraceEntity lists each change of one entity, with what made it.
+	TraceEntity(context.Context, *connect.Request[v1.TraceEntityRequest]) (*connect.Response[v1.TraceEntityResponse], error)
+	// DiffTicks compares two ticks, entity by entity.
+	DiffTicks(context.Context, *connect.Request[v1.DiffTicksRequest]) (*connect.Response[v1.DiffTicksResponse], error)
+	// FindTick finds the first tick in which a metric is past a bound.
+	FindTick(context.Context, *connect.Request[v1.FindTickRequest]) (*connect.Response[v1.FindTickResponse], error)
 }
 
 // NewOperatorServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -520,6 +614,36 @@ func NewOperatorServiceHandler(svc OperatorServiceHandler, opts ...connect.Handl
 		connect.WithSchema(operatorServiceMethods.ByName("SaveBackup")),
 		connect.WithHandlerOptions(opts...),
 	)
+	operatorServiceSeekHandler := connect.NewUnaryHandler(
+		OperatorServiceSeekProcedure,
+		svc.Seek,
+		connect.WithSchema(operatorServiceMethods.ByName("Seek")),
+		connect.WithHandlerOptions(opts...),
+	)
+	operatorServiceListInputsHandler := connect.NewUnaryHandler(
+		OperatorServiceListInputsProcedure,
+		svc.ListInputs,
+		connect.WithSchema(operatorServiceMethods.ByName("ListInputs")),
+		connect.WithHandlerOptions(opts...),
+	)
+	operatorServiceTraceEntityHandler := connect.NewUnaryHandler(
+		OperatorServiceTraceEntityProcedure,
+		svc.TraceEntity,
+		connect.WithSchema(operatorServiceMethods.ByName("TraceEntity")),
+		connect.WithHandlerOptions(opts...),
+	)
+	operatorServiceDiffTicksHandler := connect.NewUnaryHandler(
+		OperatorServiceDiffTicksProcedure,
+		svc.DiffTicks,
+		connect.WithSchema(operatorServiceMethods.ByName("DiffTicks")),
+		connect.WithHandlerOptions(opts...),
+	)
+	operatorServiceFindTickHandler := connect.NewUnaryHandler(
+		OperatorServiceFindTickProcedure,
+		svc.FindTick,
+		connect.WithSchema(operatorServiceMethods.ByName("FindTick")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/throng.v1.OperatorService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case OperatorServiceGetStatusProcedure:
@@ -558,6 +682,16 @@ func NewOperatorServiceHandler(svc OperatorServiceHandler, opts ...connect.Handl
 			operatorServiceTakeCheckpointHandler.ServeHTTP(w, r)
 		case OperatorServiceSaveBackupProcedure:
 			operatorServiceSaveBackupHandler.ServeHTTP(w, r)
+		case OperatorServiceSeekProcedure:
+			operatorServiceSeekHandler.ServeHTTP(w, r)
+		case OperatorServiceListInputsProcedure:
+			operatorServiceListInputsHandler.ServeHTTP(w, r)
+		case OperatorServiceTraceEntityProcedure:
+			operatorServiceTraceEntityHandler.ServeHTTP(w, r)
+		case OperatorServiceDiffTicksProcedure:
+			operatorServiceDiffTicksHandler.ServeHTTP(w, r)
+		case OperatorServiceFindTickProcedure:
+			operatorServiceFindTickHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -637,4 +771,24 @@ func (UnimplementedOperatorServiceHandler) TakeCheckpoint(context.Context, *conn
 
 func (UnimplementedOperatorServiceHandler) SaveBackup(context.Context, *connect.Request[v1.SaveBackupRequest], *connect.ServerStream[v1.SaveBackupResponse]) error {
 	return connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.SaveBackup is not implemented"))
+}
+
+func (UnimplementedOperatorServiceHandler) Seek(context.Context, *connect.Request[v1.SeekRequest]) (*connect.Response[v1.SeekResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.Seek is not implemented"))
+}
+
+func (UnimplementedOperatorServiceHandler) ListInputs(context.Context, *connect.Request[v1.ListInputsRequest]) (*connect.Response[v1.ListInputsResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.ListInputs is not implemented"))
+}
+
+func (UnimplementedOperatorServiceHandler) TraceEntity(context.Context, *connect.Request[v1.TraceEntityRequest]) (*connect.Response[v1.TraceEntityResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.TraceEntity is not implemented"))
+}
+
+func (UnimplementedOperatorServiceHandler) DiffTicks(context.Context, *connect.Request[v1.DiffTicksRequest]) (*connect.Response[v1.DiffTicksResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.DiffTicks is not implemented"))
+}
+
+func (UnimplementedOperatorServiceHandler) FindTick(context.Context, *connect.Request[v1.FindTickRequest]) (*connect.Response[v1.FindTickResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.FindTick is not implemented"))
 }
