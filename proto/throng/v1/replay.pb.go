@@ -94,7 +94,7 @@ func (x *ReplayStatus) GetCaveats() []*HistoryCaveat {
 // HistoryCaveat is a range in which a replay cannot show, or may not show, what the cluster had.
 type HistoryCaveat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "gap", "build", "schema" or "diverged".
+	// "gap", "build", "schema", "damaged" or "diverged".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	From uint64 `protobuf:"varint,2,opt,name=from,proto3" json:"from,omitempty"`
 	To   uint64 `protobuf:"varint,3,opt,name=to,proto3" json:"to,omitempty"`
