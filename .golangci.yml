@@ -11,7 +11,7 @@ linters:
     depguard:
       rules:
         base:
-          files: ["${base-path}/internal/base/**", "${base-path}/internal/packed/**", "!$test"]
+          files: ["${base-path}/internal/base/**", "${base-path}/internal/packed/**", "${base-path}/portable/**", "!$test"]
           list-mode: lax
           deny: &project [&itself {pkg: github.com/throng-sim/throng, desc: it is not below this layer}]
           allow: [github.com/throng-sim/throng/internal/base]
@@ -94,6 +94,7 @@ linters:
             - github.com/throng-sim/throng/signals
             - github.com/throng-sim/throng/shard
             - github.com/throng-sim/throng/gameplay
+            - github.com/throng-sim/throng/portable
         simulations:
           files: ["${base-path}/sims/**", "${base-path}/examples/**", "!$test"]
           deny: [{pkg: github.com/throng-sim/throng/internal, desc: simulations use the public API only}]
