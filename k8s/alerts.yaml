@@ -78,6 +78,15 @@ groups:
           summary: A node has a slow disk, link or processor, or gets too little of a core.
           description: '"coordinator status" says what was measured.'
 
+      # Remove this rule if the cluster mixes machines on purpose, and its simulation is portable.
+      - alert: ThrongMixedArithmetic
+        expr: max by (job, namespace) (throng_mixed_arithmetic) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The nodes round differently, so a simulation that is not portable gets other results after a move or a recovery.
+          description: '"coordinator status" says which nodes differ. Run hotloop on the simulation, or keep it on one kind of machine.'
+
       - alert: ThrongOverloaded
         expr: max by (job, namespace) (avg_over_time(throng_overloaded[5m])) > 0.5
         for: 5m

@@ -28,7 +28,7 @@ func constant(value string) func(int) string { return func(int) string { return 
 
 func healthy(changes world) world {
 	w := world{
-		`throng_build_info{`: constant("1"), `throng_durable{`: constant("1"), `throng_degraded{`: constant("0"),
+		`throng_build_info{`: constant("1"), `throng_durable{`: constant("1"), `throng_degraded{`: constant("0"), `throng_mixed_arithmetic{`: constant("0"),
 		`throng_state{state="running",`: constant("1"), `throng_state{state="halted",`: constant("0"),
 		`throng_nodes{`: constant("3"), `throng_nodes_alive{`: constant("3"), `throng_slow{kind="disk",`: constant("0"),
 		`throng_checkpoint_age_seconds{`: constant("4"), `throng_checkpoint_age_ticks{`: constant("80"),
@@ -94,6 +94,7 @@ func TestAlerts(t *testing.T) {
 		"stalled":               {healthy(world{`throng_tick{`: constant("7")}), "ThrongStalled", 1},
 		"never checkpointed":    {healthy(world{`throng_checkpoint_age_seconds{`: none, `throng_checkpoint_age_ticks{`: none}), "ThrongCheckpointsFailing", 1},
 		"old checkpoint":        {healthy(world{`throng_checkpoint_age_seconds{`: constant("900")}), "ThrongCheckpointsFailing", 1},
+		"mixed arithmetic":      {healthy(world{`throng_mixed_arithmetic{`: constant("1")}), "ThrongMixedArithmetic", 1},
 		"slow disks":            {healthy(world{`throng_slow{kind="disk",`: constant("1")}), "ThrongSlow", 3},
 	} {
 		end := fmt.Sprint(minutes-1, "m")

@@ -161,6 +161,7 @@ func (c *Core) receiveHeartbeat(from uint64, h *throngv1.NodeHeartbeat) {
 		c.leader.DecideSoon() // The world waits for the verdict.
 	}
 	if stranger {
+		c.reportArithmetic()
 		c.heartbeat()
 	}
 	c.joiner.Advance()
@@ -211,6 +212,7 @@ func (c *Core) Poll() {
 		c.seen.recoveries = slices.DeleteFunc(c.seen.recoveries, func(t time.Time) bool { return now.Sub(t) > time.Minute })
 		c.figures.sample(now, c.runner.Stats())
 		c.reportWaiting()
+		c.reportArithmetic()
 	}
 	c.joiner.Advance()
 	c.trial.Advance()

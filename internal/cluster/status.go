@@ -41,6 +41,8 @@ type figures struct {
 	// waitingFor is the last reason that was logged, and overloadLogged when an overload was.
 	waitingFor     string
 	overloadLogged time.Time
+	// arithmetic is the last mix that was logged.
+	arithmetic string
 }
 
 func (f *figures) sample(now time.Time, stats *runner.Stats) {
@@ -70,7 +72,7 @@ func (c *Core) Status() *throngv1.Status {
 		CheckpointError: s.FailedCheckpoint.GetError(), DisabledProcessors: s.Disabled(s.Sealed + 1),
 		WaitingFor: c.waitingFor(), MissingShards: c.missingShards(), Degraded: c.degraded(),
 		Moving: s.Unbalanced || s.Migration != nil || s.LayoutOperation > 0 && !c.roster.Settled(), Slow: c.roster.Slow(), Durable: c.cfg.Durable,
-		Revision: s.LatestRevision(),
+		Revision: s.LatestRevision(), MixedArithmetic: c.roster.MixedArithmetic(),
 	}
 	if c.joiner.World() != nil {
 		status.Simulation = c.joiner.World().Schema().Simulation
@@ -201,10 +203,11 @@ func (c *Core) describeNodes(status *throngv1.Status) {
 	s := c.state
 	byName := map[string]*throngv1.NodeStatus{}
 	add := func(name string, node *membership.Contact) *throngv1.NodeStatus {
-		n := &throngv1.NodeStatus{Name: name, Alive: node != nil, Build: s.Peer(name).GetBuild()}
+		n := &throngv1.NodeStatus{Name: name, Alive: node != nil, Build: s.Peer(name).GetBuild(), Arithmetic: s.Peer(name).GetArithmetic()}
 		if node != nil {
 			n.Build, n.ApiAddress, n.Workers, n.Tick = node.Peer.Build, node.ApiAddress, node.Workers, node.Tick
 			n.Draining = node.Leaving || s.MemberByID(node.Peer.Id).GetDrained() == node.Boot()
+			n.Arithmetic = node.Peer.Arithmetic
 			n.Outdated = c.roster.Outdated(node)
 			if staging := c.roster.Staging(node); staging != nil && !n.Outdated {
 				n.Staged, n.MigrationError = true, staging.Error
@@ -299,6 +302,15 @@ func (c *Core) reportWaiting() {
 		c.cfg.Logger.Warn().Msg(c.overload())
 	}
 	f.waitingFor = reason
+}
+
+// reportArithmetic logs each new mix of arithmetic once. It refuses nobody, since a portable simulation runs on any mix.
+func (c *Core) reportArithmetic() {
+	mix := c.roster.MixedArithmetic()
+	if mix != "" && mix != c.figures.arithmetic {
+		c.figures.arithmetic = mix
+		c.cfg.Logger.Warn().Msg(mix)
+	}
 }
 
 func (c *Core) overloaded() bool {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/throng-sim/throng/internal/base/arithmetic"
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster"
 	"github.com/throng-sim/throng/internal/contract"
@@ -96,7 +97,7 @@ func New(cfg Config) (_ *Node, err error) {
 	if err := n.openStorage(&core); err != nil {
 		return nil, err
 	}
-	n.self = &throngv1.ClusterPeer{Name: n.program.identity.Name, Id: n.program.identity.Id, Boot: random(), Build: cfg.BuildID}
+	n.self = &throngv1.ClusterPeer{Name: n.program.identity.Name, Id: n.program.identity.Id, Boot: random(), Build: cfg.BuildID, Arithmetic: arithmetic.Fingerprint()}
 	if cfg.Series != nil {
 		n.self.SeriesEvery = max(cfg.SeriesEvery, 1)
 	}

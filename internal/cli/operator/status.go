@@ -88,6 +88,7 @@ func summaryRows(t *table, s *pb.Status) {
 	for _, part := range s.GetSlow() {
 		t.row("Slow "+part.Kind, part.Detail)
 	}
+	optional("Arithmetic", s.GetMixedArithmetic())
 	optional("Waiting for", strings.Join(s.GetWaitingFor(), ", "))
 	if len(s.GetMissingShards()) > 0 {
 		t.row("Missing shards", s.GetMissingShards())

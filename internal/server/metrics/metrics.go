@@ -97,6 +97,7 @@ func collectCluster(out sink, status *throngv1.Status) {
 	out.gauge("nodes_alive", "Members of the cluster that are alive.", alive)
 	out.gauge("leader", "1 on the leader.", truth(status.GetLeader() != "" && status.GetLeader() == status.GetNode()))
 	out.gauge("degraded", "1 while some shard lacks two checkpoint copies.", truth(status.GetDegraded()))
+	out.gauge("mixed_arithmetic", "1 while living nodes differ in their floating-point arithmetic.", truth(status.GetMixedArithmetic() != ""))
 	out.gauge("durable", "1 if this node has a data folder, and so takes checkpoints.", truth(status.GetDurable()))
 	slow := out.gauges("slow", "1 while this node has a slow part of a kind.", "kind")
 	for _, kind := range []string{membership.SlowDisk, membership.SlowLink, membership.SlowNode, membership.SlowProcessor} {

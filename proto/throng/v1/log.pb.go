@@ -1721,7 +1721,9 @@ type ClusterPeer struct {
 	// It wants the summaries of every tick that this divides.
 	SeriesEvery uint64 `protobuf:"varint,5,opt,name=series_every,json=seriesEvery,proto3" json:"series_every,omitempty"`
 	// Set in a layout for a peer that cannot hold shards, since its build has another schema.
-	Idle          bool `protobuf:"varint,60,opt,name=idle,proto3" json:"idle,omitempty"`
+	Idle bool `protobuf:"varint,60,opt,name=idle,proto3" json:"idle,omitempty"`
+	// The fingerprint of its floating-point arithmetic. Empty if its release has none.
+	Arithmetic    string `protobuf:"bytes,110,opt,name=arithmetic,proto3" json:"arithmetic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1796,6 +1798,13 @@ func (x *ClusterPeer) GetIdle() bool {
 		return x.Idle
 	}
 	return false
+}
+
+func (x *ClusterPeer) GetArithmetic() string {
+	if x != nil {
+		return x.Arithmetic
+	}
+	return ""
 }
 
 // CheckpointManifest says where the files of a checkpoint are.
@@ -3645,14 +3654,17 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"unbalanced\"U\n" +
 	"\rClusterLayout\x12,\n" +
 	"\x05peers\x18\x01 \x03(\v2\x16.throng.v1.ClusterPeerR\x05peers\x12\x16\n" +
-	"\x06owners\x18\x02 \x03(\rR\x06owners\"\x92\x01\n" +
+	"\x06owners\x18\x02 \x03(\rR\x06owners\"\xb2\x01\n" +
 	"\vClusterPeer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
 	"\x04boot\x18\x03 \x01(\x06R\x04boot\x12\x14\n" +
 	"\x05build\x18\x04 \x01(\tR\x05build\x12!\n" +
 	"\fseries_every\x18\x05 \x01(\x04R\vseriesEvery\x12\x12\n" +
-	"\x04idle\x18< \x01(\bR\x04idle\"\xf3\x01\n" +
+	"\x04idle\x18< \x01(\bR\x04idle\x12\x1e\n" +
+	"\n" +
+	"arithmetic\x18n \x01(\tR\n" +
+	"arithmetic\"\xf3\x01\n" +
 	"\x12CheckpointManifest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +

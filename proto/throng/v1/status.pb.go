@@ -78,9 +78,11 @@ type Status struct {
 	// Unset if the world has no archive.
 	Archive *ArchiveStatus `protobuf:"bytes,82,opt,name=archive,proto3" json:"archive,omitempty"`
 	// Set if the node replays a stored history.
-	Replay        *ReplayStatus `protobuf:"bytes,90,opt,name=replay,proto3" json:"replay,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Replay *ReplayStatus `protobuf:"bytes,90,opt,name=replay,proto3" json:"replay,omitempty"`
+	// Says in a sentence which living nodes have which arithmetic. Empty if all have the same.
+	MixedArithmetic string `protobuf:"bytes,110,opt,name=mixed_arithmetic,json=mixedArithmetic,proto3" json:"mixed_arithmetic,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
@@ -323,6 +325,13 @@ func (x *Status) GetReplay() *ReplayStatus {
 	return nil
 }
 
+func (x *Status) GetMixedArithmetic() string {
+	if x != nil {
+		return x.MixedArithmetic
+	}
+	return ""
+}
+
 // SlowPart is something that works, but so slowly that an operator should know.
 type SlowPart struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -531,8 +540,10 @@ type NodeStatus struct {
 	Outdated bool `protobuf:"varint,61,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	// Why a staged node cannot migrate the world.
 	MigrationError string `protobuf:"bytes,62,opt,name=migration_error,json=migrationError,proto3" json:"migration_error,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The fingerprint of its floating-point arithmetic. Empty if its release has none.
+	Arithmetic    string `protobuf:"bytes,110,opt,name=arithmetic,proto3" json:"arithmetic,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeStatus) Reset() {
@@ -659,6 +670,13 @@ func (x *NodeStatus) GetOutdated() bool {
 func (x *NodeStatus) GetMigrationError() string {
 	if x != nil {
 		return x.MigrationError
+	}
+	return ""
+}
+
+func (x *NodeStatus) GetArithmetic() string {
+	if x != nil {
+		return x.Arithmetic
 	}
 	return ""
 }
@@ -904,7 +922,7 @@ var File_throng_v1_status_proto protoreflect.FileDescriptor
 
 const file_throng_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x16throng/v1/status.proto\x12\tthrong.v1\x1a\x17throng/v1/history.proto\x1a\x16throng/v1/replay.proto\"\xa1\b\n" +
+	"\x16throng/v1/status.proto\x12\tthrong.v1\x1a\x17throng/v1/history.proto\x1a\x16throng/v1/replay.proto\"\xcc\b\n" +
 	"\x06Status\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
@@ -946,7 +964,8 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\bdiverged\x18P \x01(\v2\x15.throng.v1.DivergenceR\bdiverged\x12 \n" +
 	"\vdivergences\x18Q \x01(\x04R\vdivergences\x122\n" +
 	"\aarchive\x18R \x01(\v2\x18.throng.v1.ArchiveStatusR\aarchive\x12/\n" +
-	"\x06replay\x18Z \x01(\v2\x17.throng.v1.ReplayStatusR\x06replay\"`\n" +
+	"\x06replay\x18Z \x01(\v2\x17.throng.v1.ReplayStatusR\x06replay\x12)\n" +
+	"\x10mixed_arithmetic\x18n \x01(\tR\x0fmixedArithmetic\"`\n" +
 	"\bSlowPart\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
@@ -964,7 +983,7 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"overloaded\x18\b \x01(\bR\n" +
 	"overloaded\x12\x12\n" +
-	"\x04fast\x18\t \x01(\bR\x04fast\"\xf7\x02\n" +
+	"\x04fast\x18\t \x01(\bR\x04fast\"\x97\x03\n" +
 	"\n" +
 	"NodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -982,7 +1001,10 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\aworkers\x18\v \x01(\rR\aworkers\x12\x16\n" +
 	"\x06staged\x18< \x01(\bR\x06staged\x12\x1a\n" +
 	"\boutdated\x18= \x01(\bR\boutdated\x12'\n" +
-	"\x0fmigration_error\x18> \x01(\tR\x0emigrationError\"~\n" +
+	"\x0fmigration_error\x18> \x01(\tR\x0emigrationError\x12\x1e\n" +
+	"\n" +
+	"arithmetic\x18n \x01(\tR\n" +
+	"arithmetic\"~\n" +
 	"\vShardStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1a\n" +
