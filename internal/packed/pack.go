@@ -64,14 +64,54 @@ func (t *Type) PackColumn(dst []byte, src unsafe.Pointer, n int) []byte {
 	}
 	start := len(dst)
 	dst = slices.Grow(dst, n*t.PackedSize)[:start+n*t.PackedSize]
+	roomy := t.roomy(n)
 	for i := range n {
 		from, to := memory[i*t.Size:], dst[start+i*t.PackedSize:]
-		for _, r := range t.runs {
-			copy(to[r.packed:r.packed+r.size], from[r.memory:])
+		if i < roomy {
+			t.packInBlocks(unsafe.Pointer(&to[0]), unsafe.Pointer(&from[0]))
+		} else {
+			for _, r := range t.runs {
+				copy(to[r.packed:r.packed+r.size], from[r.memory:])
+			}
 		}
-		t.zeroUnused(to)
+		if t.bounded {
+			t.zeroUnused(to)
+		}
 	}
 	return dst
+}
+
+// block is what one instruction copies. Most runs are so short that a call of copy costs more than their bytes.
+type block [16]byte
+
+// roomy returns how many of n consecutive values are followed by at least a block, in both forms.
+func (t *Type) roomy(n int) int {
+	if n == 1 {
+		return 0
+	}
+	return n - (len(block{})+t.PackedSize-1)/t.PackedSize
+}
+
+// copyBlocks copies size bytes, and up to a block more. SAFETY: both sides must have that room.
+func copyBlocks(to, from unsafe.Pointer, size int) {
+	for i := 0; i < size; i += len(block{}) {
+		*(*block)(unsafe.Add(to, i)) = *(*block)(unsafe.Add(from, i))
+	}
+}
+
+// packInBlocks packs a roomy value. The next run overwrites what one has written too much.
+func (t *Type) packInBlocks(to, from unsafe.Pointer) {
+	for _, r := range t.runs {
+		copyBlocks(unsafe.Add(to, r.packed), unsafe.Add(from, r.memory), r.size)
+	}
+}
+
+// unpackInBlocks unpacks a roomy value. What a run has written too much is zeroed, since some of it is padding.
+func (t *Type) unpackInBlocks(to, from unsafe.Pointer) {
+	for _, r := range t.runs {
+		copyBlocks(unsafe.Add(to, r.memory), unsafe.Add(from, r.packed), r.size)
+		*(*block)(unsafe.Add(to, r.memory+r.size)) = block{}
+	}
 }
 
 // Unpack sets the value at dst from the first PackedSize bytes of packed. Bytes from outside the
@@ -90,8 +130,13 @@ func (t *Type) UnpackColumn(dst unsafe.Pointer, packed []byte, n int) {
 		copy(memory, packed)
 		return
 	}
+	roomy := t.roomy(n)
 	for i := range n {
 		from, to := packed[i*t.PackedSize:], memory[i*t.Size:]
+		if i < roomy {
+			t.unpackInBlocks(unsafe.Pointer(&to[0]), unsafe.Pointer(&from[0]))
+			continue
+		}
 		for _, r := range t.runs {
 			copy(to[r.memory:r.memory+r.size], from[r.packed:])
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"math"
+	"math/rand/v2"
 	"reflect"
 	"strings"
 	"testing"
@@ -83,6 +84,63 @@ func TestRoundTrip(t *testing.T) {
 	if !reflect.DeepEqual(back, heroes) {
 		t.Errorf("unpacked %v", back)
 	}
+}
+
+func testColumns[T any](t *testing.T) {
+	typ, random := of[T](t), rand.NewChaCha8([32]byte{})
+	for n := range 24 {
+		// The value after the column shows a write past its end.
+		values, back := make([]T, n+1), make([]T, n+1)
+		memory := func(values []T) []byte {
+			return unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), len(values)*typ.Size)
+		}
+		_, _ = random.Read(memory(values))
+		for i := range memory(values) {
+			memory(values)[i] &= 1
+		}
+		var want []byte
+		for i := range n {
+			want = typ.Pack(want, unsafe.Pointer(&values[i]))
+		}
+		if got := typ.PackColumn(nil, unsafe.Pointer(&values[0]), n); !bytes.Equal(got, want) {
+			t.Fatalf("%d values of %s are packed as %x, and one by one as %x", n, typ, got, want)
+		}
+		clear(memory(values)[:n*typ.Size])
+		copy(memory(back), memory(values))
+		for i := range n {
+			typ.Unpack(unsafe.Pointer(&values[i]), want[i*typ.PackedSize:])
+		}
+		typ.UnpackColumn(unsafe.Pointer(&back[0]), want, n)
+		if !bytes.Equal(memory(back), memory(values)) {
+			t.Fatalf("%d values of %s are unpacked as %x, and one by one as %x", n, typ, memory(back), memory(values))
+		}
+	}
+	for _, n := range []int{2, 9} {
+		column := make([]byte, n*typ.PackedSize)
+		for i := range column {
+			column[i] = 9
+			start := i - i%typ.PackedSize
+			if got, want := typ.CheckBounds(column), typ.validate(column[start:], false).orNil(); (got == nil) != (want == nil) {
+				t.Errorf("byte %d of a column of %s gives %v, and of its value %v", i, typ, got, want)
+			}
+			column[i] = 0
+		}
+	}
+}
+
+func TestAColumnIsLikeItsValuesOneByOne(t *testing.T) {
+	type step struct {
+		Due   uint64
+		Fails bool
+	}
+	testColumns[hero](t)
+	testColumns[item](t)
+	testColumns[struct {
+		_    [20]byte
+		Path [6]step
+		Long [5]uint64
+		Last bool
+	}](t)
 }
 
 func TestFromJSON(t *testing.T) {

@@ -1,9 +1,9 @@
 package packed
 
 import (
+	"bytes"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -60,12 +60,47 @@ func (t *Type) CheckBounds(packed []byte) error {
 	if len(packed)%t.PackedSize != 0 {
 		return fault("%d bytes is not a multiple of %d", len(packed), t.PackedSize)
 	}
+	if len(packed) == 0 || t.inBounds(packed, len(packed)/t.PackedSize, t.PackedSize) {
+		return nil
+	}
 	for ; len(packed) > 0; packed = packed[t.PackedSize:] {
 		if err := t.validate(packed, false); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// inBounds is CheckBounds without the reason, for n values that lie stride bytes apart.
+// It takes one field of all values at a time, so it walks the type only once.
+func (t *Type) inBounds(packed []byte, n, stride int) bool {
+	ok := true
+	switch {
+	case !t.checked:
+	case t.Kind == Bool:
+		var all byte
+		for i := range n {
+			all |= packed[i*stride]
+		}
+		ok = all <= 1
+	case t.Kind == Struct:
+		for i := 0; i < len(t.Fields) && ok; i++ {
+			ok = t.Fields[i].Type.inBounds(packed[t.Fields[i].PackedOffset:], n, stride)
+		}
+	case t.Kind == Array && t.Len < n:
+		for i := 0; i < t.Len && ok; i++ {
+			ok = t.Elem.inBounds(packed[i*t.Elem.PackedSize:], n, stride)
+		}
+	case t.Kind == Array:
+		for i := 0; i < n && ok; i++ {
+			ok = t.Elem.inBounds(packed[i*stride:], t.Len, t.Elem.PackedSize)
+		}
+	default:
+		for i := 0; i < n && ok; i++ {
+			ok = t.validateSequence(packed[i*stride:], false) == nil
+		}
+	}
+	return ok
 }
 
 func (t *Type) validate(packed []byte, strict bool) *fieldError {
@@ -100,7 +135,7 @@ func (t *Type) validateSequence(packed []byte, strict bool) *fieldError {
 		if n := int(bits(packed, LenSize)); n > t.Len {
 			return fault("length %d is over the capacity of %d", n, t.Len)
 		}
-		if slices.ContainsFunc(t.unused(packed), func(b byte) bool { return b != 0 }) {
+		if unused := t.unused(packed); bytes.Count(unused, []byte{0}) != len(unused) {
 			return fault("the unused capacity is not zero")
 		}
 	}
@@ -108,6 +143,9 @@ func (t *Type) validateSequence(packed []byte, strict bool) *fieldError {
 		if strict && !utf8.Valid(t.text(packed)) {
 			return fault("the text is not UTF-8")
 		}
+		return nil
+	}
+	if !strict && !t.Elem.checked {
 		return nil
 	}
 	for i := range t.Used(packed) {
