@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/throng-sim/throng/internal/packed"
+	"github.com/throng-sim/throng/internal/step/ecsaccess/hook"
 )
 
 // storedType is a type as a snapshot has it.
@@ -82,6 +84,39 @@ func (l *loader) match(t *storedType, schema []byte) (err error) {
 		t.convert, err = packed.Convert(t.layout, now.layout)
 	}
 	return err
+}
+
+func (h host) ConvertBundle(data, snapshot []byte, migration *hook.Migration) (*Bundle, error) {
+	l := loader{reader: reader{data: snapshot}, w: h.w, migration: migration}
+	l.bytes(len(snapshotMagic))
+	for range headNumbers {
+		l.number()
+	}
+	l.loadTypes()
+	if l.err != nil {
+		return nil, l.err
+	}
+	l.data = data
+	l.version(bundleFormat)
+	var values []value
+	for n := l.count(4); n > 0 && l.err == nil; n-- {
+		code := l.uint32()
+		switch i := slices.IndexFunc(l.stored, func(t *storedType) bool { return codeOf(t.name) == code }); {
+		case i < 0:
+			l.fail("it has a type that no entity of the shard has, so the earlier layout is unknown")
+		case l.stored[i].present == nil:
+			l.skip(l.stored[i], 1)
+		default:
+			t := l.stored[i]
+			p := t.present.allocate(1)
+			l.values(t, p, 1)
+			values = append(values, newValue(t.present, p))
+		}
+	}
+	if l.err != nil {
+		return nil, l.err
+	}
+	return h.w.registry.empty.with(values...), nil
 }
 
 // leastSize returns the fewest bytes that one stored value takes.

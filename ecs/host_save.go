@@ -27,6 +27,8 @@ import (
 const (
 	snapshotMagic  = "Tecs"
 	snapshotFormat = 1
+	// headNumbers counts those between the magic and the types.
+	headNumbers = 7
 )
 
 // encoding is how a type's values are saved.

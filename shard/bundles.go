@@ -2,7 +2,7 @@ package shard
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -54,6 +54,24 @@ func (p *program) bundleFrom(store ecsaccess.Store, e ecs.Entity) *ecs.Bundle {
 	return p.empty.With(values...)
 }
 
+// convertReleasedSpawns gives the pending spawns of the first release this program's types. It saved them as
+// bare bundles, so their layouts are known only from the shard's world.
+func (s *state) convertReleasedSpawns(world []byte) error {
+	for _, spawn := range s.outputs.merged.spawns {
+		err := s.program.convertElements(func(m *ecsaccess.Migration) error {
+			bundle, err := s.store.ConvertBundle(spawn.Bundle, world, m)
+			if err == nil {
+				spawn.Bundle = ecsaccess.EncodeBundle(nil, bundle)
+			}
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("an observer's keyed spawn is under way, and cannot be converted: %w; first run the world on this Throng with its old schema", err)
+		}
+	}
+	return nil
+}
+
 // migrateSpawns takes the pending spawns through the migration, as the only entities of a shard that is then thrown away.
 func (s *state) migrateSpawns(snapshot []byte, old *storedLegend, types *conversion) error {
 	p, spawns := s.program, s.outputs.merged.spawns
@@ -61,9 +79,6 @@ func (s *state) migrateSpawns(snapshot []byte, old *storedLegend, types *convers
 		return nil
 	}
 	if snapshot == nil { // The first release has saved this shard.
-		if types.changed {
-			return errors.New("an observer's keyed spawn is under way, and cannot be converted: run the earlier build for one more tick")
-		}
 		unborn, err := p.worldOfSpawns(s.id, spawns)
 		if err != nil {
 			return err

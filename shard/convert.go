@@ -29,16 +29,20 @@ func (p *program) writeCatalog() (err error) {
 	c := catalog{Signals: p.signals.describe(0), Records: p.records.describe(0), Globals: p.globals.describe(0)}
 	c.Inputs = p.playerInputs.describe(0)
 	c.Visible, _ = p.visible()
-	elements := xxhash.New()
-	for _, e := range p.schema.Elements {
-		fmt.Fprintln(elements, e.Name, e.Kind, e.Type)
-	}
-	c.Elements = elements.Sum64()
+	c.Elements = p.hashElements()
 	for _, t := range p.schema.Templates {
 		c.Templates = append(c.Templates, t.Name)
 	}
 	p.catalog, err = json.Marshal(c)
 	return err
+}
+
+func (p *program) hashElements() uint64 {
+	elements := xxhash.New()
+	for _, e := range p.schema.Elements {
+		fmt.Fprintln(elements, e.Name, e.Kind, e.Type)
+	}
+	return elements.Sum64()
 }
 
 // visible lists the elements that ghosts carry.
@@ -56,8 +60,8 @@ type conversion struct {
 	// from is the stored catalog.
 	from                                       []byte
 	signals, records, globals, visible, inputs typeMap
-	// changed is set unless they agree.
-	changed bool
+	// changed is set unless they agree, and elementsChanged unless the types of elements do.
+	changed, elementsChanged bool
 	// templates gives the new number of each old one.
 	templates []uint16
 	// templateNames are the old ones, the first for number 1.
@@ -74,6 +78,7 @@ func (p *program) conversionFrom(stored []byte) (*conversion, error) {
 		return nil, fmt.Errorf("its list of types is damaged: %w", err)
 	}
 	m := &conversion{from: stored, changed: !bytes.Equal(stored, p.catalog), templates: []uint16{0}, templateNames: old.Templates}
+	m.elementsChanged = m.changed && old.Elements != p.hashElements()
 	visible, visibleOptions := p.visible()
 	for _, part := range []struct {
 		into     *typeMap

@@ -44,6 +44,11 @@ func (s *state) load(data []byte) error {
 	if err := s.program.loadWorld(s.store, world); err != nil {
 		return err
 	}
+	if saved.Legend == nil && m.elementsChanged {
+		if err := s.convertReleasedSpawns(world); err != nil {
+			return err
+		}
+	}
 	if m.changed {
 		if err := s.sessions.convertBuffers(&m.inputs); err != nil {
 			return err
@@ -54,6 +59,11 @@ func (s *state) load(data []byte) error {
 
 // loadWorld loads an ECS world, and converts its values to this program's types.
 func (p *program) loadWorld(store ecsaccess.Store, data []byte) error {
+	return p.convertElements(func(m *ecsaccess.Migration) error { return store.Load(data, m) })
+}
+
+// convertElements gives read the way from stored elements to this program's.
+func (p *program) convertElements(read func(*ecsaccess.Migration) error) error {
 	var failed error // A converter has no way to return one.
 	migration := &ecsaccess.Migration{Renamed: map[string]string{}}
 	for id, o := range p.elements {
@@ -75,6 +85,6 @@ func (p *program) loadWorld(store ecsaccess.Store, data []byte) error {
 			}
 		}, nil
 	}
-	err := store.Load(data, migration)
+	err := read(migration)
 	return errors.Join(failed, err)
 }

@@ -287,8 +287,8 @@ func TestPlacementDoesNotShowWhenSomeShardsHaveMigrated(t *testing.T) {
 	}
 }
 
-func TestAShardWithoutALegendIsFromTheStoredScenario(t *testing.T) {
-	old := built(t, shop(swordFirst), "")
+// savedByTheRelease returns the shards after set-up, without their legends.
+func savedByTheRelease(t *testing.T, old contract.Program) [][]byte {
 	states := savedAfterSetUp(t, old)
 	for i, state := range states {
 		head, size := &throngv1.ShardState{}, 4+binary.LittleEndian.Uint32(state)
@@ -299,6 +299,53 @@ func TestAShardWithoutALegendIsFromTheStoredScenario(t *testing.T) {
 		bare, _ := proto.Marshal(head)
 		states[i] = slices.Concat(binary.LittleEndian.AppendUint32(nil, uint32(len(bare))), bare, state[size:])
 	}
+	return states
+}
+
+func TestAPendingSpawnOfTheReleaseSurvivesAChangeOfSchema(t *testing.T) {
+	type narrow struct{ Item int16 }
+	type wide struct{ Note, Item int64 }
+	for _, alike := range []bool{true, false} {
+		old := built(t, dispatching(narrow{7}, alike), "")
+		states, next := savedByTheRelease(t, old), built(t, dispatching(wide{}, alike), "")
+		if !alike {
+			_, err := next.NewShard(0, states[0], contract.Environment{})
+			wantError(t, err, "the earlier layout is unknown")
+			sim := dispatching(narrow{}, alike)
+			shard.Signal[gait](sim, "new")
+			next = built(t, sim, "")
+		}
+		if got, want := hashAfterATick(t, next, states, 1), hashAfterATick(t, next, savedAfterSetUp(t, old), 1); got != want {
+			t.Errorf("the hash is %s without legends, and %s with", got, want)
+		}
+	}
+}
+
+// dispatching has a keyed spawn of a parcel pending after set-up, and perhaps an entity that is like it.
+func dispatching[T any](parcel T, alike bool) *shard.Simulation {
+	sim := shard.NewSimulation("dispatch")
+	sim.Defaults("world: {size: [64, 64], shards: [1, 1]}")
+	shard.Fragment[T](sim, "parcel")
+	shard.Tag[courier](sim, "courier")
+	sim.Setup(func(s *shard.Setup) error {
+		if alike {
+			s.World.Create(ecs.NewBundle(s.World.Registry(), parcel))
+		}
+		shard.SpawnUnder(s.Context, signals.NameKey("courier"), ecs.NewBundle(s.World.Registry(), courier{}), 0)
+		return nil
+	})
+	sim.Processor("dispatch", func(p *ecs.Processor) {
+		ecs.OnAdd[courier](p)
+		p.Run(func(ctx *ecs.Context) {
+			shard.SpawnUnder(ctx, signals.NameKey("late"), ecs.NewBundle(ctx.World().Registry(), parcel), 0)
+		})
+	})
+	return sim
+}
+
+func TestAShardWithoutALegendIsFromTheStoredScenario(t *testing.T) {
+	old := built(t, shop(swordFirst), "")
+	states := savedByTheRelease(t, old)
 	if got, want := hashAfterATick(t, old, states, 1), hashAfterATick(t, old, savedAfterSetUp(t, old), 1); got != want {
 		t.Errorf("the hash is %s without legends, and %s with", got, want)
 	}

@@ -52,6 +52,8 @@ type Store interface {
 	// Load replaces the world's state, before or after its processors are added. With a nil migration
 	// any difference in the stored types is an error. After an error the world is empty.
 	Load(data []byte, migration *Migration) error
+	// ConvertBundle decodes a bundle of another schema, as Load would its values. A snapshot of that schema must use all its types.
+	ConvertBundle(data, snapshot []byte, migration *Migration) (*ecs.Bundle, error)
 
 	// Mark returns the present version and starts a new one, so that all later changes are greater.
 	// It changes the state: call it at fixed points, never for a subscriber's sake.
