@@ -231,7 +231,11 @@ func (l *loader) loadChunk(stored []*storedType, destination func() *table) {
 		return
 	}
 	var parts []span
-	for t, left := destination(), rows; left > 0; {
+	t := destination()
+	if len(t.chunks) == 0 { // Growth rounds up to a power of two, which here would be a third more memory to clear.
+		w.store.resize(w.store.openChunk(t), min(chunkRows, rows+rows/8+minChunkRows))
+	}
+	for left := rows; left > 0; {
 		s := w.store.push(t, left)
 		s.chunk.moved = moved
 		l.loadEntities(s)

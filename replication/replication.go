@@ -89,10 +89,11 @@ func (s *Server) follow(program contract.Program) error {
 		return nil
 	}
 	s.program = program
-	catalog, old := feed.NewCatalog(program.Schema(), program.Scenario(), program.Shards()), s.hub.Load()
-	if old != nil && old.Catalog.Same(catalog) {
+	old := s.hub.Load()
+	if old != nil && old.Catalog.Fits(program.Schema()) {
 		return nil
 	}
+	catalog := feed.NewCatalog(program.Schema(), program.Scenario(), program.Shards())
 	h := hub.Start(s.node, catalog, s.log, old)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/signals"
@@ -102,32 +103,60 @@ func EditEntities[T any](m *Migration, edit func(e ecs.Entity, value, was, now *
 			was[number], now[number] = valueIn[T](old.plain), valueIn[T](bundle)
 		}
 	}
-	var value T
-	var entities []ecs.Entity
-	var regrouped []T
+	editor := entityEditor[T]{m: m, info: info, edit: edit, was: was, now: now}
 	for _, c := range m.state.store.AppendChunks(nil) {
-		if !c.Has(info.ID) {
-			continue
-		}
-		for row, e := range c.Entities() {
-			stored := (*T)(c.Value(info.ID, row)) // SAFETY: the element is a T.
-			if stored == nil {
-				continue
-			}
-			number := p.templateOf(c, row)
-			value = *stored
-			edit(e, &value, was[number], now[number])
-			switch {
-			case p.schema.Elements[info.ID].Type != nil && bytes.Equal(bytesOf(&value), bytesOf(stored)):
-			case info.Kind == ecs.KindFragment:
-				*ecs.Edit[T](m.World.View(e)) = value
-			default: // Other rows may share the value, and setting it may move this one.
-				entities, regrouped = append(entities, e), append(regrouped, value)
-			}
+		if c.Has(info.ID) {
+			editor.editChunk(c)
 		}
 	}
-	for i, e := range entities {
-		ecs.Set(m.World, e, regrouped[i])
+	for i, e := range editor.entities {
+		ecs.Set(m.World, e, editor.regrouped[i])
+	}
+}
+
+// entityEditor is one call of EditEntities.
+type entityEditor[T any] struct {
+	m    *Migration
+	info ecs.TypeInfo
+	edit func(e ecs.Entity, value, was, now *T)
+	// was and now are by the template's number.
+	was, now []*T
+
+	value T
+	// entities are to get the regrouped values at the end.
+	entities  []ecs.Entity
+	regrouped []T
+}
+
+func (ed *entityEditor[T]) editChunk(c ecsaccess.Chunk) {
+	id, templates := ed.info.ID, columnOf[uint16](c, templateID)
+	plain, marked := ed.m.state.program.schema.Elements[id].Type != nil, false
+	var column []T
+	if ed.info.Kind == ecs.KindFragment {
+		column = columnOf[T](c, id)
+	}
+	for row, e := range c.Entities() {
+		var stored *T
+		if column != nil {
+			stored = &column[row]
+		} else {
+			stored = (*T)(c.Value(id, row)) // SAFETY: the element is a T.
+		}
+		if stored == nil {
+			continue
+		}
+		number := templateIn(templates, row, len(ed.was))
+		ed.value = *stored
+		ed.edit(e, &ed.value, ed.was[number], ed.now[number])
+		switch {
+		case marked: // A change is noted for the whole column, so the rest need no comparing.
+			*stored = ed.value
+		case plain && bytes.Equal(bytesOf(&ed.value), bytesOf(stored)):
+		case column != nil:
+			*ecs.Edit[T](ed.m.World.View(e)), marked = ed.value, true
+		default: // Other rows may share the value, and setting it may move this one.
+			ed.entities, ed.regrouped = append(ed.entities, e), append(ed.regrouped, ed.value)
+		}
 	}
 }
 

@@ -12,7 +12,9 @@ import (
 // stateVersion is the format of a saved shard.
 const stateVersion = 1
 
-func (s *state) Save() ([]byte, error) {
+func (s *state) Save() ([]byte, error) { return s.SaveOver(nil) }
+
+func (s *state) SaveOver(buffer []byte) ([]byte, error) {
 	_, signals := s.queue.Waiting()
 	if err := memlimit.Check(s.store.SavedSize()+2*(signals+len(s.ghosts.data)+s.outbox.bytes), memlimit.Copy); err != nil {
 		return nil, err
@@ -24,6 +26,9 @@ func (s *state) Save() ([]byte, error) {
 	head, err := s.saveHead(legend)
 	if err != nil {
 		return nil, err
+	}
+	if cap(buffer) > len(head) {
+		head = append(buffer[:0], head...)
 	}
 	return s.store.Save(head), nil
 }

@@ -66,9 +66,9 @@ func (p *program) readTemplates(snapshot, outlines []byte) (map[string]storedTem
 	return named, nil
 }
 
-// templateOf returns the number of a row's template, or 0.
-func (p *program) templateOf(c ecsaccess.Chunk, row int) int {
-	if numbers := columnOf[uint16](c, templateID); numbers != nil && int(numbers[row]) <= len(p.templates) {
+// templateIn returns the number in a row of a chunk's template column, which may be nil, or 0 unless it is below the limit.
+func templateIn(numbers []uint16, row, limit int) int {
+	if numbers != nil && int(numbers[row]) < limit {
 		return int(numbers[row])
 	}
 	return 0
@@ -111,8 +111,9 @@ func (m *Migration) followTemplates() error {
 		if c.Dying() || !c.Has(templateID) {
 			continue
 		}
+		numbers := columnOf[uint16](c, templateID)
 		for row, e := range c.Entities() {
-			number := p.templateOf(c, row)
+			number := templateIn(numbers, row, len(members))
 			members[number] = append(members[number], e)
 		}
 	}

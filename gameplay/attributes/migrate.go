@@ -56,6 +56,7 @@ type migration struct {
 	// changed is set unless only templates can differ.
 	changed bool
 	plans   map[uint8]*slotPlan // by old domain
+	equal   [2]*Values
 	out     *reporter
 }
 
@@ -105,9 +106,21 @@ func (g *migration) source(old uint32, expires bool) (source uint32, wanted bool
 	return 0, expires
 }
 
+// sameTemplate remembers the last pair that was equal, since entities come in runs of one template.
+func (g *migration) sameTemplate(was, now *Values) bool {
+	same := was == now || g.equal == [2]*Values{was, now} || was != nil && now != nil && *was == *now
+	if same {
+		g.equal = [2]*Values{was, now}
+	}
+	return same
+}
+
 func (g *migration) migrateEntity(e ecs.Entity, v, was, now *Values) {
+	if v.Domain == 0 || !g.changed && g.sameTemplate(was, now) {
+		return
+	}
 	view := g.Context.View(e)
-	if same := was == now || was != nil && now != nil && *was == *now; same && !g.changed || v.Domain == 0 || !ecs.Has[ledger](view) {
+	if !ecs.Has[ledger](view) {
 		return
 	}
 	l, name := ecs.Edit[ledger](view), g.domains.Name(int(v.Domain))

@@ -65,8 +65,13 @@ func (p Pace) Apply(b *traits.Builder) error {
 }
 
 func migratePace(m *shard.Migration) error {
+	var last paceSource // A whole chunk has the same.
+	id, stillThere := attributes.Renumber(m, attributes.ID(last))
 	shard.EditEntities(m, func(e ecs.Entity, source, was, now *paceSource) {
-		id, stillThere := attributes.Renumber(m, attributes.ID(*source))
+		if *source != last {
+			last = *source
+			id, stillThere = attributes.Renumber(m, attributes.ID(last))
+		}
 		switch {
 		case stillThere && (was == nil || *was != *source):
 			*source = paceSource(id)

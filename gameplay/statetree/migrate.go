@@ -12,6 +12,10 @@ import (
 
 const treesName, statesPrefix, outlinesName = "statetree.trees", "statetree.states.", "statetree.outlines"
 
+// Of the entities that lose their states on a shard, so many select again in one tick, over so many ticks at most.
+// Their new tasks may be expensive to begin, as a walk is.
+const wokenAtOnce, wakingTicks = 128, 16
+
 // outline is what a later program must know of a state, to take entities out of it.
 type outline struct {
 	Parent int `json:"parent"`
@@ -64,7 +68,7 @@ func (f *catalog) migrate(m *shard.Migration) error {
 		tree, leaf uint16
 		next       *tree
 	}
-	passages := map[key]*passage{}
+	passages, woken, t := map[key]*passage{}, 0, &evaluator{catalog: f}
 	shard.EditEntities(m, func(e ecs.Entity, own, was, now *mind) {
 		k := key{own.Tree, own.Leaf, f.nextTree(trees, own, was, now)}
 		p := passages[k]
@@ -75,8 +79,9 @@ func (f *catalog) migrate(m *shard.Migration) error {
 		}
 		begun := own.Path[0].Entered != 0 || own.Leaf != 0
 		if p.what != "" && begun && m.Context.Alive(e) {
-			f.leaveOld(m.Context, e, own, p)
-			ring.Send(m.Context, signals.Envelope{To: e}, alarm{})
+			t.leaveOld(m.Context, e, own, p)
+			ring.Send(m.Context, signals.Envelope{To: e, Delay: 1 + woken/wokenAtOnce%wakingTicks}, alarm{})
+			woken++
 			m.Count(p.what, 1)
 		}
 		if p.tree == nil {
@@ -146,9 +151,9 @@ func (f *catalog) findPassage(from string, path []oldState, to *tree) *passage {
 }
 
 // leaveOld stops the tasks of the states that an entity does not stay in, and has [evaluator.start] take it from there.
-func (f *catalog) leaveOld(ctx *ecs.Context, e ecs.Entity, own *mind, p *passage) {
+func (t *evaluator) leaveOld(ctx *ecs.Context, e ecs.Entity, own *mind, p *passage) {
 	serial, _ := ecs.TryGet[traits.Serial](ctx.View(e))
-	t := &evaluator{catalog: f, Agent: Agent{Context: ctx, Entity: e, Rand: ctx.RandFor(serial.Or(e)), mind: own}}
+	*t = evaluator{catalog: t.catalog, Agent: Agent{Context: ctx, Entity: e, Rand: ctx.RandFor(serial.Or(e)), mind: own}}
 	for depth := len(p.path) - 1; depth >= p.kept; depth-- {
 		switch old := p.path[depth]; {
 		case own.Path[depth].Entered == 0:
@@ -157,7 +162,7 @@ func (f *catalog) leaveOld(ctx *ecs.Context, e ecs.Entity, own *mind, p *passage
 		default:
 			t.depth = depth
 			for _, kind := range slices.Backward(old.Kinds) {
-				if abandon := f.abandon[kind]; abandon != nil {
+				if abandon := t.abandon[kind]; abandon != nil {
 					abandon(&t.Agent)
 				}
 			}

@@ -90,6 +90,8 @@ type Shard interface {
 	ReceiveSecond(mail []*throngv1.ShardMail) error
 
 	Save() ([]byte, error)
+	// SaveOver is Save into the memory of an earlier result, if that has room. A loaded shard keeps no part of its saved state.
+	SaveOver(buffer []byte) ([]byte, error)
 	Summarize(hash bool) (*throngv1.ShardSummary, error)
 	// Measure fills in all of a load but its times of whole ticks.
 	Measure(*ShardLoad)

@@ -2,6 +2,7 @@ package host
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/throng-sim/throng/internal/contract"
 )
@@ -47,9 +48,15 @@ func (h *host) Abort() {
 	}
 }
 
+// saveBuffers spares a revision the fresh memory for each shard's bytes, which costs as much as writing them.
+var saveBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // prepare loads a copy of the shard under another program, as the spare.
 func (a *shardActor) prepare(program contract.Program) *prepared {
-	spare, err := program.NewShard(a.id, orFail(a.shard.Save()), a.env)
+	buffer := saveBuffers.Get().(*[]byte)
+	defer saveBuffers.Put(buffer)
+	*buffer = orFail(a.shard.SaveOver(*buffer))
+	spare, err := program.NewShard(a.id, *buffer, a.env)
 	if err != nil {
 		panic(returned{fmt.Errorf("shard %d: %w", a.id, err)})
 	}

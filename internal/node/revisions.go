@@ -3,7 +3,9 @@ package node
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
+	"time"
 
 	"github.com/throng-sim/throng/internal/cluster"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
@@ -62,7 +64,26 @@ func (p *program) BuildRevision(stored []byte) (contract.Program, error) {
 }
 
 func (*program) Scratch(program contract.Program) contract.Host {
-	return host.New(program, host.Options{})
+	return restingHost{host.New(program, host.Options{})}
+}
+
+// A trial rests after each shard for restFactor times as long as that took, up to maxRest.
+const restFactor, maxRest = 4, 100 * time.Millisecond
+
+// restingHost leaves most of a core to the ticks that run beside a trial.
+type restingHost struct{ contract.Host }
+
+func (h restingHost) Load(shard int, state []byte) error {
+	began := time.Now()
+	err := h.Host.Load(shard, state)
+	time.Sleep(min(restFactor*time.Since(began), maxRest))
+	return err
+}
+
+// Close collects the trial's garbage. The switch then finds that memory free, and neither faults in pages nor meets a collection.
+func (h restingHost) Close() {
+	h.Host.Close()
+	runtime.GC()
 }
 
 // Revised lets the next start build the latest revision at once. The assets of an earlier one may be gone by then.

@@ -16,6 +16,8 @@ const (
 	checkpointShare  = 20
 	checkpointInputs = 32 << 20
 	checkpointRetry  = 5 * time.Second
+	// revisionRest leaves the cores to the ticks after a revision, which have time to make up and entities to set going.
+	revisionRest = 600 * time.Millisecond
 )
 
 // checkpointer begins a checkpoint when one is due, and commits it when every peer has stored its part.
@@ -28,6 +30,8 @@ type checkpointer struct {
 
 	// began is when this leader last began a checkpoint, and retryAt when to try again after a failure.
 	began, retryAt time.Time
+	// restUntil is when to go on after a revision.
+	restUntil time.Time
 }
 
 // failedLately reports whether a failure is too recent to try again.
@@ -72,6 +76,8 @@ func (c *checkpointer) due(stopping, sealing bool) bool {
 		return !s.Migration.Loading && !c.isFinal()
 	case stopping || c.roster.RunOver():
 		return !sealing && !c.isFinal()
+	case c.env.Now().Before(c.restUntil):
+		return false
 	case s.CheckpointDue || last == nil:
 		return true
 	case !c.roster.Safe():

@@ -36,6 +36,7 @@ func (l *Leader) verdict() *throngv1.LogEntry {
 	} else if !complete {
 		return nil
 	}
+	l.checkpointer.restUntil = l.env.Now().Add(revisionRest)
 	verdict := &throngv1.RevisionVerdict{Result: revising.Result(pending.Operation, migrated, err), Forget: !l.cfg.Durable && s.Crowded()}
 	return &throngv1.LogEntry{Kind: &throngv1.LogEntry_Verdict{Verdict: verdict}}
 }

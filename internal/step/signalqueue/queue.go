@@ -198,19 +198,14 @@ func (q *Queue) Edit(kind int, until uint32, keep func(payload []byte) bool) {
 		return kept
 	}
 	q.Run = filter(q.Run)
-	buckets := q.timers.sorted()
-	q.timers = timers{}
-	for _, b := range buckets {
-		q.Restore(b.Due, filter(b.Letters), b.Cancelled)
+	for _, b := range q.timers.sorted() {
+		q.timers.replace(b, filter(b.Letters))
 	}
 }
 
 // Restore puts back a bucket whose letters have been checked.
 func (q *Queue) Restore(due uint64, letters []byte, cancelled []uint64) {
-	for l := range Letters(letters) {
-		q.timers.add(q.timers.bucket(due), l)
-	}
-	if b := q.timers.buckets[due]; b != nil {
-		b.Cancelled = append(b.Cancelled, cancelled...)
-	}
+	b := q.timers.bucket(due)
+	b.Cancelled = append(b.Cancelled, cancelled...)
+	q.timers.replace(b, append(b.Letters, letters...))
 }

@@ -51,6 +51,21 @@ func (t *timers) add(b *Bucket, l Letter) {
 	t.bytes += len(l)
 }
 
+// replace gives a bucket other letters. Without any, it is released.
+func (t *timers) replace(b *Bucket, letters []byte) {
+	count := 0
+	for range Letters(letters) {
+		count++
+	}
+	t.count += count - b.count
+	t.bytes += len(letters) - len(b.Letters)
+	b.Letters, b.count = letters, count
+	if count == 0 {
+		b.Cancelled = nil
+		t.release(b)
+	}
+}
+
 func (t *timers) open(due uint64) *Bucket {
 	b := t.buckets[due]
 	if b == nil {

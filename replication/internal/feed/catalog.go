@@ -75,14 +75,14 @@ func NewCatalog(world *contract.Schema, s *scenario.Scenario, shards int) *Catal
 	return c
 }
 
-// Same reports whether the gateway, the API and the clients would make no difference between two catalogs.
+// Fits reports whether the gateway, the API and the clients would make no difference between the catalog and one of a revision's schema.
 // Signals count because they are part of the packing that each input names.
-func (c *Catalog) Same(other *Catalog) bool {
+func (c *Catalog) Fits(revised *contract.Schema) bool {
 	known := func(s *contract.Schema) []any {
 		return []any{s.Elements, s.Signals, s.Inputs, s.PlayerInputs, s.Events, s.Records, s.Globals, s.Templates, s.Policies, s.Sessions}
 	}
 	a, _ := json.Marshal(known(c.World)) // A schema has been marshalled before.
-	b, _ := json.Marshal(known(other.World))
+	b, _ := json.Marshal(known(revised))
 	return bytes.Equal(a, b)
 }
 
