@@ -209,8 +209,8 @@ func (c *Core) describeNodes(status *throngv1.Status) {
 			n.Draining = node.Leaving || s.MemberByID(node.Peer.Id).GetDrained() == node.Boot()
 			n.Arithmetic = node.Peer.Arithmetic
 			n.Outdated = c.roster.Outdated(node)
-			if staging := c.roster.Staging(node); staging != nil && !n.Outdated {
-				n.Staged, n.MigrationError = true, staging.Error
+			if staging := c.roster.Staging(node); staging != nil {
+				n.Staged, n.MigrationError = !n.Outdated, staging.Error
 			}
 		}
 		byName[name] = n

@@ -212,6 +212,22 @@ func TestAFailedMigrationLeavesTheWorldAsItWasAndSaysWhy(t *testing.T) {
 	}
 }
 
+func TestTheFirstNodeOnTheWayBackIsReadyOnlyOnceItHasTriedIt(t *testing.T) {
+	s := migrating(t, 3, &toy{shards: 6})
+	old := s.machines[2]
+	old.flaw = failsInTheTrial
+	s.replace(changedBuild, s.machines[:2]...)
+	s.expectWorld(true, s.machines[:2]...) // A node that the world has left behind tries nothing, and stays ready.
+	s.restartAs("first", old)
+	s.until("the failure", func() bool { return strings.Contains(s.machines[0].status().Detail, "a field cannot be converted") })
+	if old.process.core.Ready() == nil {
+		s.fail("%s is ready", old.name)
+	}
+	old.flaw = sound
+	s.expectWorld(true, s.machines[:2]...)
+	s.conclude()
+}
+
 func TestAKillAtEachStageOfAMigrationLosesNothing(t *testing.T) {
 	for stage := range 4 {
 		for _, victims := range [][]int{{0}, {1}, {2}, {0, 1, 2}} {

@@ -46,6 +46,8 @@ type TrialConfig struct {
 type Trial struct {
 	TrialConfig
 
+	// hasRun is set once this process has been a peer with the world's schema.
+	hasRun bool
 	// against is the hash of the world's schema that the rest holds for.
 	against      uint64
 	busy, passed bool
@@ -65,13 +67,16 @@ func (t *Trial) Describe(h *throngv1.NodeHeartbeat) {
 func (t *Trial) Advance() {
 	own, m := t.Roster.Own(), t.State.Checkpoint()
 	staging := t.Roster.Staging(own)
+	if staging == nil && !t.hasRun && t.Roster.IsPeer() {
+		t.hasRun = !t.State.Layout.Peers[ticklog.PeerIndex(t.State.Layout, t.Roster.Boot())].Idle
+	}
 	if staging == nil || t.busy {
 		return
 	}
 	if t.against != staging.Against {
-		*t = Trial{TrialConfig: t.TrialConfig, against: staging.Against}
+		*t = Trial{TrialConfig: t.TrialConfig, hasRun: t.hasRun, against: staging.Against}
 	}
-	if t.passed || m == nil || m.Id == t.failedOn || t.Env.Now().Before(t.retryAt) || !t.Roster.IsPeer() && !staging.Revises || t.Roster.Outdated(own) {
+	if t.passed || m == nil || m.Id == t.failedOn || t.Env.Now().Before(t.retryAt) || !t.Roster.IsPeer() && !staging.Revises || t.leftBehind() {
 		return
 	}
 	shards := make([]int, len(t.State.Layout.Owners))
@@ -89,6 +94,13 @@ func (t *Trial) Advance() {
 		world := t.World()
 		t.Env.Parallel(func() { err = load(t.Scratch(world), m, files) }, func() { t.conclude(m, err) })
 	})
+}
+
+// leftBehind reports whether this node only waits to be replaced. One that was started with an earlier
+// schema and --migrate may be the first on the way back, so it tries that while it is still outdated.
+func (t *Trial) leftBehind() bool {
+	own := t.Roster.Own()
+	return t.Roster.Outdated(own) && (t.hasRun || !own.Staging.Migrate)
 }
 
 func load(host contract.Host, m *throngv1.CheckpointManifest, files [][]byte) error {
@@ -138,7 +150,7 @@ func (t *Trial) Waiting() error {
 	switch {
 	case t.State.Migration != nil:
 		return errors.New("the world is being migrated")
-	case staging == nil || t.Roster.Outdated(own):
+	case staging == nil || t.leftBehind():
 		return nil
 	case staging.Error != "":
 		return fmt.Errorf("this build cannot migrate the world: %s", staging.Error)
