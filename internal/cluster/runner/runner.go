@@ -163,7 +163,7 @@ func (r *Runner) Advance() {
 	s := r.State
 	switch {
 	case r.computing || r.host == nil || r.Stopped():
-	case r.epoch != s.Epoch:
+	case r.mustReplay():
 		r.reset()
 		r.Advance()
 	case !r.active:
@@ -177,6 +177,11 @@ func (r *Runner) Advance() {
 		r.advanceSwitch()
 	case r.gathering != nil:
 		r.collect()
+	case r.epoch != s.Epoch:
+		r.epoch, r.operation, r.reloaded = s.Epoch, 0, true
+		r.Mailbox.Advance(parcel.Key{Epoch: s.Epoch})
+		r.Heartbeat()
+		r.Advance()
 	case r.loading != nil:
 		r.retryLoad()
 	case r.halt != nil || r.self < 0:
@@ -193,6 +198,10 @@ func (r *Runner) Advance() {
 		r.proceed()
 	}
 }
+
+// mustReplay reports whether a new epoch voids what the runner has. The end of a run can start one, only to drop operations.
+// A node without checkpoints then keeps its shards: they are at the last tick, and the inputs for a replay may be gone.
+func (r *Runner) mustReplay() bool { return r.epoch != r.State.Epoch && (r.Durable || !r.ended) }
 
 // proceed does the operations that follow a tick before it starts the next.
 func (r *Runner) proceed() {
@@ -219,7 +228,7 @@ func (r *Runner) compute(run func() error, then func()) {
 		switch {
 		case err != nil && !panicked:
 			r.Fail(err)
-		case r.epoch != r.State.Epoch:
+		case r.mustReplay():
 		case err != nil:
 			r.halted(halt)
 		case then != nil:

@@ -103,6 +103,29 @@ func TestEveryNodeEndsWithTheReportAndTheWholeSeries(t *testing.T) {
 	}
 }
 
+func TestANodeWithoutAFolderEndsWithAllItsInputsWhileQuestionsWait(t *testing.T) {
+	s := newSim(t, 1, 1, &toy{shards: 2, endAt: 900})
+	s.configure = func(_ *machine, cfg *cluster.Config) { cfg.Durable, cfg.Self.SeriesEvery = false, 1 }
+	s.startAll()
+	m := s.machines[0]
+	p := m.process
+	s.until("readiness", func() bool { return p.core.Ready() == nil })
+	stop := s.feed()
+	s.until("the last ticks", func() bool { return s.log.state.Sealed > 880 })
+	stop()
+	p.slowest = 50 * time.Millisecond // Ticks are then sealed beyond the last.
+	s.every(5*time.Millisecond, func() {
+		if !p.dead && s.log.state.Sealed > 900 && !s.log.state.Ended {
+			s.begin(m, (*cluster.Request).MakeReport)
+		}
+	})
+	s.until("the end", func() bool { return m.process == nil })
+	if state := s.log.state; state.Epoch != 2 || state.TrimmedTick == 0 || m.report == nil || m.report.Tick != 900 || len(p.serial) != 901 {
+		s.fail("it ended in epoch %d, trimmed to tick %d, with %v after %d reports", state.Epoch, state.TrimmedTick, m.report, len(p.serial))
+	}
+	s.checkReport(*m.report)
+}
+
 func TestAPanicHaltsAtTheTickBeforeUntilItsProcessorIsOff(t *testing.T) {
 	s := running(t, 3, &toy{shards: 6, panicAt: 40})
 	m := s.machines[2]
