@@ -29,9 +29,6 @@ type Edit struct {
 	Open func(path string, known []byte) ([]byte, error)
 }
 
-// With returns the scenario with some overrides.
-func (s *Scenario) With(overrides []string) (*Scenario, error) { return s.Edit(Edit{Set: overrides}) }
-
 // Edit returns the next scenario. Build a world of it before comparing or storing it, so that its files are read.
 func (s *Scenario) Edit(e Edit) (*Scenario, error) {
 	defaults, err := s.parseDefaults(s.defaults)
@@ -50,6 +47,7 @@ func (s *Scenario) Edit(e Edit) (*Scenario, error) {
 				out.root, _ = without(out.root, path, 0) // It is there.
 			}
 		}
+		keepOrder(out.root, s.root, false)
 		s.keepCore(out.root, coreKeys...)
 	}
 	for _, text := range e.Set {
@@ -70,6 +68,25 @@ func (s *Scenario) Edit(e Edit) (*Scenario, error) {
 	out.removed = append(stillGone, removals(nil, defaults, s.root, out.root)...)
 	s.lendFiles(out, e)
 	return out, out.decodeCore()
+}
+
+// keepOrder gives the keys that v shares with an earlier tree the order that they had there. That is the user's, or
+// else the order in which builds have added named things. Only inside a named thing can the defaults' own order change.
+func keepOrder(v, earlier *value, inNamed bool) {
+	if v.Kind != Mapping || earlier == nil || earlier.Kind != Mapping || inNamed && earlier.Default {
+		return
+	}
+	had, fields := earlier.byKey(), map[string]field{}
+	for _, f := range v.Fields {
+		fields[f.Key] = f
+		keepOrder(f.Value, had[f.Key], inNamed || earlier.ordered.Load())
+	}
+	keys := sharedKeys(earlier, v.byKey())
+	for i, f := range v.Fields {
+		if had[f.Key] != nil {
+			v.Fields[i], keys = fields[keys[0]], keys[1:]
+		}
+	}
 }
 
 // parseNext reads a file that is to replace this scenario. One without keys is what a failed save leaves.

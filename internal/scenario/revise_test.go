@@ -74,8 +74,20 @@ templates:
 		t.Errorf("a node of the new build with the same file differs: %v", Diff(now, own))
 	}
 	wantChanges(t, now, edited(t, now, Edit{Defaults: true}),
-		"templates.wolf.health: 60 > 90", "templates.wolf.states.flee: nothing > a mapping", "templates.wolf.states.hunt.to: rest > flee",
-		"templates: one order > another")
+		"templates.wolf.health: 60 > 90", "templates.wolf.states.flee: nothing > a mapping", "templates.wolf.states.hunt.to: rest > flee")
+}
+
+func TestTheDefaultsChangeOnlyAnOrderThatIsTheirOwn(t *testing.T) {
+	own := kept(t, wolves, "use_defaults: false\nparams: {entities: 10}\ntemplates: {fox: {}, wolf: {health: 60, states: {nap: {to: rest}, hunt: {to: rest}, rest: {to: hunt}}}}")
+	taken := func(s *Scenario) *Scenario {
+		s = edited(t, s, Edit{Defaults: true})
+		s.Section("templates").Get("wolf").Get("states").Fields()
+		return s
+	}
+	wantChanges(t, own, taken(own))
+	swapped := rebased(t, kept(t, wolves, "{}"), strings.Replace(wolves, "hunt: {to: rest}, rest: {to: hunt}", "rest: {to: hunt}, hunt: {to: rest}", 1))
+	swapped.Section("templates").Fields() // as a build does
+	wantChanges(t, swapped, taken(swapped), "templates.wolf.states: one order > another")
 }
 
 func TestWhatIsRemovedStaysRemoved(t *testing.T) {
