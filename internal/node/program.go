@@ -102,6 +102,16 @@ func (p *program) read(stored []byte) (*scenario.Scenario, error) {
 	return s, err
 }
 
+// rebuildError says why a stored scenario that could be read gives no world.
+type rebuildError struct {
+	error
+	stored *scenario.Scenario
+	// cause is the error of its build. It is nil if none was tried, because the user's scenario differs.
+	cause error
+}
+
+func (e *rebuildError) Unwrap() error { return e.error }
+
 // rebuild makes the world of a stored scenario, which must be the user's if they gave one, or a revision of that.
 func (p *program) rebuild(stored []byte, lineage *throngv1.RevisionLineage, whose string) (contract.Program, error) {
 	if p.built != nil && bytes.Equal(stored, p.source) {
@@ -123,12 +133,12 @@ func (p *program) rebuild(stored []byte, lineage *throngv1.RevisionLineage, whos
 				Msgf("--scenario is that of an earlier revision; this node takes the revision of %s", whose)
 			world = nil
 		default:
-			return nil, fmt.Errorf("the scenario differs from that of %s: %s", whose, strings.Join(diff, "; "))
+			return nil, &rebuildError{fmt.Errorf("the scenario differs from that of %s: %s", whose, strings.Join(diff, "; ")), s, nil}
 		}
 	}
 	if world == nil {
 		if world, err = p.node.cfg.Build(s, true); err != nil {
-			return nil, fmt.Errorf("cannot run the world of %s: %w", whose, err)
+			return nil, &rebuildError{fmt.Errorf("cannot run the world of %s: %w", whose, err), s, err}
 		}
 	}
 	p.built, p.source, p.lineage = world, stored, lineage

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/throng-sim/throng/internal/cluster/membership"
@@ -13,18 +14,18 @@ import (
 // built any more, --migrate lets the user's stand in for it. Otherwise the error says what can be done.
 func (p *program) rebuildOrStandIn(stored []byte, lineage *throngv1.RevisionLineage, whose string) (contract.Program, error) {
 	world, err := p.rebuild(stored, lineage, whose)
-	if err == nil || p.identity.ClusterId == "" {
+	failure, readable := errors.AsType[*rebuildError](err)
+	if !readable || p.identity.ClusterId == "" {
 		return world, err
 	}
-	s, unread := p.read(stored)
-	if unread != nil {
-		return nil, err
-	}
+	s, cause := failure.stored, failure.cause
 	if p.own != nil && scenario.Revisable(s, p.own.Scenario()) != nil {
 		return nil, err
 	}
 	digest := s.Digest()
-	_, cause := p.node.Build(s)
+	if cause == nil {
+		_, cause = p.node.Build(s)
+	}
 	if cause == nil {
 		return nil, fmt.Errorf("%w; start with the world's scenario, and change it with coordinator scenario apply", err)
 	}

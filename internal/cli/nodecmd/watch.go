@@ -3,8 +3,10 @@ package nodecmd
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/throng-sim/throng/internal/base/textfile"
@@ -21,34 +23,60 @@ func isFile(path string) bool {
 
 // watchScenario applies the scenario file at the start, and whenever it or a file that it names has been saved.
 func (p *process) watchScenario(ctx context.Context) {
-	var named []string
-	var seen, applied string
+	// Both have a stamp for each watched file: as of the last look, and of the last time that the scenario was read.
+	var seen map[string]string
+	applied := map[string]string{p.flags.scenario: unread}
 	for ticker := time.NewTicker(watchPeriod); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		now := stamps(append(named, p.flags.scenario))
-		if now == seen && now != applied {
-			var err error
-			if named, err = p.applyScenario(ctx); err != nil && ctx.Err() == nil {
+		began, now := time.Now(), map[string]string{}
+		for path := range applied {
+			now[path], _ = stamp(path)
+		}
+		if maps.Equal(now, seen) && !maps.Equal(now, applied) {
+			named, err := p.applyScenario(ctx)
+			if err != nil && ctx.Err() == nil {
 				p.log.Error().Err(err).Msg("the scenario was not applied, and the world runs on as it was")
 			}
-			applied = now
+			if err != nil { // It may not have got as far as naming them all.
+				named = slices.AppendSeq(named, maps.Keys(now))
+			}
+			applied = stampsAsRead(append(named, p.flags.scenario), now, began)
 		}
 		seen = now
 	}
 }
 
-// stamps changes when one of the files does.
-func stamps(paths []string) (text string) {
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil {
-			text += fmt.Sprintln(path, info.Size(), info.ModTime().UnixNano())
-		}
+// unread is a stamp that no file has.
+const unread = "unread"
+
+// stamp returns a text that changes when a file does, and the time of the last change. Both are zero without a file.
+func stamp(path string) (string, time.Time) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", time.Time{}
 	}
-	return text
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano()), info.ModTime()
+}
+
+// stampsAsRead returns the stamps that files had in a reading that began at some time, with some stamps taken before.
+func stampsAsRead(paths []string, before map[string]string, began time.Time) map[string]string {
+	stamps := map[string]string{}
+	for _, path := range paths {
+		text, known := before[path]
+		if !known {
+			var changed time.Time
+			text, changed = stamp(path)
+			if changed.After(began.Add(-watchPeriod / 2)) { // The clock of files is coarse.
+				text = unread
+			}
+		}
+		stamps[path] = text
+	}
+	return stamps
 }
 
 // applyScenario revises the world, and returns the files that the scenario was found to name.

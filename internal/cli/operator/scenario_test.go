@@ -233,4 +233,14 @@ func TestAWatchedFileIsAppliedWhenItIsSaved(t *testing.T) {
 	write(t, dir, "world.yaml", "params: {step: 2}")
 	await(4)
 	agesBy(t, n, 2)
+
+	// A file that names another for the first time is built once, and so is its error logged once.
+	write(t, dir, "other.txt", "ab")
+	write(t, dir, "world.yaml", "tale: other.txt\nparams: {step: 2}\nunknown_section: 1")
+	nodetest.Until(t, "the error", func() bool { return strings.Contains(n.Log(), "unknown_section") })
+	write(t, dir, "world.yaml", "tale: other.txt\nparams: {step: 2}")
+	await(5)
+	if count := strings.Count(n.Log(), "was not applied"); count != 2 {
+		t.Errorf("two mistakes were logged %d times:\n%s", count, n.Log())
+	}
 }
