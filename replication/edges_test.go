@@ -221,3 +221,8 @@ func TestJavaScriptAtTheEdges(t *testing.T) {
 		"THRONG_ADDR=" + g.address, "THRONG_TOKEN=" + g.token(auth.Backend), "DEAD_ADDR=" + g.deadAddress(), "LOSSY_ADDR=" + g.lossyProxy(),
 	}, "test/edges.test.js")
 }
+
+func TestJavaScriptResendsItsInputsUnderANewSchema(t *testing.T) {
+	g := startGame(t, "params.dash=true")
+	runNode(t, []string{"THRONG_ADDR=" + g.address, "THRONG_TOKEN=" + g.token(auth.Operator)}, "test/schema.test.js")
+}

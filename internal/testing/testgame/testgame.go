@@ -24,6 +24,8 @@ type params struct {
 	// Radius is that of the policy "player".
 	Radius float64
 	Grace  time.Duration
+	// Dash adds the player input "dash", which is like "move".
+	Dash bool
 	// PanicAt makes the processor "bomb" panic in that tick, on the last shard.
 	PanicAt uint64
 }
@@ -99,6 +101,9 @@ func configure(c *shard.Config) error {
 	wanderer := c.Template("wanderer", ecs.NewBundle(c.Registry, space.Position{}, Velocity{}),
 		shard.Representation{Distance: 20, Mode: "high"}, shard.Representation{Distance: 100, Mode: "instanced", Rate: 10})
 	avatar := c.Template("avatar", ecs.NewBundle(c.Registry, space.Position{}, Name{}, Walk{}, Wallet{}, Orders{}, shard.Access{}))
+	if p.Dash {
+		shard.PlayerInput(c.Simulation, "dash", move)
+	}
 	c.Policy("player", shard.Policy{Radius: p.Radius, Fragments: []string{"position", "name", "walk", "wallet", "orders"}})
 	c.Policy("spectator", shard.Policy{Everywhere: true, Fragments: []string{"position"}})
 	c.Sessions(shard.Sessions{Grace: p.Grace, Join: func(j *shard.Join) error { return join(j, avatar) }})
