@@ -120,6 +120,3 @@ func EditSignals[T any](m *Migration, keep func(payload *T) bool) { shard.EditSi
 
 // EditGlobal lets a migration change the global of type T. See [shard.EditGlobal].
 func EditGlobal[T any](m *Migration, edit func(total *T)) { shard.EditGlobal(m, edit) }
-
-// Note returns what a migration has left on a shard with [Migration.SetNote], or nil.
-func Note(scope signals.Scope, name string) []byte { return shard.Note(scope, name) }
