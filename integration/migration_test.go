@@ -62,6 +62,9 @@ func TestASchemaRollsOutUnderPlayers(t *testing.T) {
 	}()
 	harness.Await(t, "the players to earn", func() bool { return fetchReport(t, n1).Stats["coins"] != "0" })
 
+	// The nodes' own scenario is stale from here on. Only set-up reads this parameter, so the oracle still holds.
+	n1.Do("scenario", "apply", "--set", "params.events=3")
+
 	// A rollout is undone after its first node.
 	replace(t, n3, "next game")
 	if node := nodeIn(n1.Status(), n3); !node.GetStaged() || node.Shards > 0 || !node.Voter {
@@ -178,29 +181,22 @@ func TestAStoppedWorldTakesAnAssetThatWasChangedInPlace(t *testing.T) {
 // BenchmarkMigration reports how much longer than a tick the world stands still, at worst, from the start
 // of the second new node until it has 100,000 entities under the new schema.
 func BenchmarkMigration(b *testing.B) {
-	const period = time.Second / 30
 	var longest time.Duration
 	for b.Loop() {
 		c := harness.New(b, self, 3, "--scenario", "phold", "--set", "params.entities=100000", "--set", "params.events=0", "--set", "params.speed=2", "--migrate")
 		upgrade(b, "game", c.Nodes...)
 		c.Start()
 		c.AwaitHealth()
-		old, second, watcher := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+		second, watcher := c.Nodes[1], c.Nodes[2]
 		replace(b, watcher, "next game")
 		harness.Terminate(second)
 		upgrade(b, "next game", second)
 		second.Start()
-		tick, since := watcher.Status().GetTick(), time.Now()
-		for after := 0; after < 5; time.Sleep(5 * time.Millisecond) {
-			status := watcher.Status()
-			if status.GetTick() == tick && time.Since(since) < harness.Patience {
-				continue
-			}
-			tick, since, longest = status.GetTick(), time.Now(), max(longest, time.Since(since)-period)
-			if nodeIn(status, old).GetOutdated() {
-				after++
-			}
+		pause, err := pholdgame.TimeSwitch(harness.Context(b), func() (*throngv1.Status, error) { return watcher.Status(), nil })
+		if err != nil {
+			b.Fatal(err)
 		}
+		longest = max(longest, pause)
 		for _, n := range c.Nodes {
 			n.Kill()
 		}

@@ -10,9 +10,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/throng-sim/throng/internal/testing/oracle"
 	"github.com/throng-sim/throng/internal/testing/testenv"
 )
 
@@ -22,6 +24,7 @@ const timeLimit = 2 * time.Minute
 type cluster struct {
 	*testing.T
 	kubeconfig, namespace string
+	began                 time.Time
 }
 
 func newCluster(t *testing.T) *cluster {
@@ -29,7 +32,7 @@ func newCluster(t *testing.T) *cluster {
 	if kubeconfig == "" {
 		t.Skip("set THRONG_TEST_KUBECONFIG to the kubeconfig of a cluster to test on; see docs/kubernetes.md")
 	}
-	c := &cluster{t, kubeconfig, "throng-test-" + strings.ToLower(rand.Text()[:6])}
+	c := &cluster{t, kubeconfig, "throng-test-" + strings.ToLower(rand.Text()[:6]), time.Now()}
 	c.kubectl("create", "namespace", c.namespace)
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -71,18 +74,46 @@ func (c *cluster) kubectl(args ...string) string {
 	return c.must(c.try(args...))
 }
 
-// loadImage builds the image of a main package, loads it into the cluster, and returns its name.
-func (c *cluster) loadImage(pkg string) string {
-	name, file := "throng-node:test-"+strings.ToLower(rand.Text()[:8]), filepath.Join(c.TempDir(), "image.tar")
-	c.must(run(testenv.Root(c), 10*time.Minute, "go", "run", "./k8s/image", "-tag", name, "-o", file, pkg))
-	load := strings.Fields(cmp.Or(os.Getenv("THRONG_TEST_LOAD_IMAGE"), "kind load image-archive"))
-	c.must(run("", timeLimit, append(load, file)...))
-	return name
+// note logs a step, with the time since the test began.
+func (c *cluster) note(format string, args ...any) {
+	c.Helper()
+	c.Logf("%.0f s: %s", time.Since(c.began).Seconds(), fmt.Sprintf(format, args...))
+}
+
+// meanwhile starts some work. The function that it returns waits for that, and must be called by the test's goroutine.
+func (c *cluster) meanwhile(work func() (string, error)) (await func() string) {
+	result := sync.OnceValues(work)
+	go result() //nolint:errcheck // await checks it
+	c.Cleanup(func() { _, _ = result() })
+	return func() string { return c.must(result()) }
+}
+
+// images has the name of each image that an earlier test has loaded, by its package.
+var images sync.Map
+
+// loadImage starts to build the image of a main package and load it into the cluster. The result gives its name.
+func (c *cluster) loadImage(pkg string) (await func() string) {
+	name, file, root := "throng-node:test-"+strings.ToLower(rand.Text()[:8]), filepath.Join(c.TempDir(), "image.tar"), testenv.Root(c)
+	return c.meanwhile(func() (string, error) {
+		if loaded, ok := images.Load(pkg); ok {
+			return loaded.(string), nil
+		}
+		if _, err := run(root, 10*time.Minute, "go", "run", "./k8s/image", "-tag", name, "-o", file, pkg); err != nil {
+			return "", err
+		}
+		load := strings.Fields(cmp.Or(os.Getenv("THRONG_TEST_LOAD_IMAGE"), "kind load image-archive"))
+		if _, err := run("", timeLimit, append(load, file)...); err != nil {
+			return "", err
+		}
+		images.Store(pkg, name)
+		return name, nil
+	})
 }
 
 // deploy applies the manifests with another image and scenario, as a user's overlay would.
 // A client pod beside them runs the coordinator, so the test needs no route into the cluster.
-func (c *cluster) deploy(image, scenario string) {
+func (c *cluster) deploy(image string, w oracle.Phold) {
+	scenario := fmt.Sprintf("simulation: phold\nseed: %d\nparams: {entities: %d, events: %d, speed: %d, max_delay: %d}\n", w.Seed, w.Entities, w.Events, w.Speed, w.MaxDelay)
 	dir := c.TempDir()
 	if err := os.CopyFS(filepath.Join(dir, "base"), os.DirFS(".")); err != nil {
 		c.Fatal(err)

@@ -12,8 +12,6 @@ import (
 	"github.com/throng-sim/throng/internal/testing/oracle"
 )
 
-const pholdScenario = "simulation: phold\nseed: 5\nparams: {entities: 2000}\n"
-
 // feeder sends inputs until it is stopped, each one again and again until it is acknowledged.
 type feeder struct {
 	stop    context.CancelFunc
@@ -53,8 +51,10 @@ func (f *feeder) count() int {
 
 func TestWorldSurvivesOperations(t *testing.T) {
 	c := newCluster(t)
-	image, gameImage := c.loadImage("./cmd/node"), c.loadImage("./k8s/testdata/game")
-	c.deploy(image, pholdScenario)
+	world := oracle.DefaultPhold
+	world.Entities, world.Seed = 2000, 5
+	image, gameImage := c.loadImage("./cmd/node")(), c.loadImage("./k8s/testdata/game")
+	c.deploy(image, world)
 	last := c.settled(3)
 	if _, err := c.try("exec", "client", "--", "coordinator", "--addr", "throng:7470", "--secret-file=", "status"); err == nil || !strings.Contains(err.Error(), "needs a token") {
 		t.Fatalf("without a token: got %v", err)
@@ -72,7 +72,7 @@ func TestWorldSurvivesOperations(t *testing.T) {
 		return last.Recoveries - before.Recoveries
 	}
 	step("delete the leader's pod", 3, func() { c.kubectl("delete", "pod", last.Leader) })
-	if step("kill a container", 3, func() { c.killContainer(last.Leader, gameImage) }) == 0 {
+	if step("kill a container", 3, func() { c.killContainer(last.Leader, gameImage()) }) == 0 {
 		t.Error("the kill caused no recovery, so it was not a crash")
 	}
 	if recoveries := step("rollout restart", 3, func() {
@@ -99,16 +99,14 @@ func TestWorldSurvivesOperations(t *testing.T) {
 		c.kubectl("wait", "--for=delete", "pod", "--selector=app.kubernetes.io/name=throng", "--timeout=90s")
 		c.kubectl("scale", "statefulset/throng", "--replicas=3")
 	})
-	c.verify(inputs)
+	c.verify(world, inputs)
 }
 
 // stats are those of phold, and of the game that is built on it.
 type stats struct{ Received, Checksum, Coins, Novelty uint64 }
 
 // verify stops the inputs and the world, and checks the stats against the oracle's.
-func (c *cluster) verify(inputs *feeder) stats {
-	world := oracle.DefaultPhold
-	world.Entities, world.Seed = 2000, 5
+func (c *cluster) verify(world oracle.Phold, inputs *feeder) stats {
 	inputs.stop()
 	inputs.done.Wait()
 	var report struct {

@@ -3,11 +3,26 @@ package k8s
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"os/exec"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/throng-sim/throng/internal/testing/oracle"
 )
+
+// crowd has few and slow signals and entities, so that three nodes and Kubernetes fit on two cores.
+var crowd = oracle.Phold{Entities: 100_000, Events: 1, Seed: 5, Size: oracle.DefaultPhold.Size, Speed: 2, MaxDelay: 90}
+
+// timeSwitch watches a pod from the client's. The function that it returns waits for the next switch of schema, and says how long the world paused.
+func (c *cluster) timeSwitch(pod string) (await func() string) {
+	token := strings.TrimSpace(c.kubectl("exec", pod, "--", "coordinator", "token", "--role", "operator"))
+	address := net.JoinHostPort(c.kubectl("get", "pod", pod, "-o", "jsonpath={.status.podIP}"), "7470")
+	return c.meanwhile(func() (string, error) {
+		return c.try("exec", "client", "--", "throng-node", "time-switch", address, token)
+	})
+}
 
 // play starts players in the client pod. The function that it returns stops them, and says what they have earned.
 func (c *cluster) play() (stop func() string) {
@@ -52,20 +67,23 @@ func (c *cluster) awaitStatus(what string, holds func(status) bool) {
 
 func TestASchemaRollsOutUnderPlayers(t *testing.T) {
 	c := newCluster(t)
-	image, next := c.loadImage("./k8s/testdata/game"), c.loadImage("./k8s/testdata/changed")
-	c.deploy(image, pholdScenario)
+	image, loadingNext := c.loadImage("./k8s/testdata/game")(), c.loadImage("./k8s/testdata/changed")
+	c.deploy(image, crowd)
 	c.settled(3)
+	next := loadingNext()
+	// Every pod from here on starts with a stale ConfigMap. Only set-up reads this parameter, so the oracle still holds.
+	c.must("", c.coordinator(nil, "scenario", "apply", "--set", "params.events=3"))
 	inputs, stopPlayers := c.feed(), c.play()
 	lastIsStaged := func(s status) bool { return s.Nodes[2].Staged && s.Nodes[2].Shards == 0 }
 
-	t.Log("a rollout that is undone before the switch")
+	c.note("a rollout that is undone before the switch")
 	c.release(3)
 	c.kubectl("set", "image", "statefulset/throng", "node="+next)
 	c.replace(2, "the first new pod is staged", lastIsStaged)
 	c.kubectl("rollout", "undo", "statefulset/throng")
 	c.settled(3)
 
-	t.Log("a rollout with a crash in the middle")
+	c.note("a rollout with a crash in the middle")
 	c.release(3)
 	c.kubectl("set", "image", "statefulset/throng", "node="+next)
 	c.replace(2, "the first new pod is staged", lastIsStaged)
@@ -75,18 +93,15 @@ func TestASchemaRollsOutUnderPlayers(t *testing.T) {
 		crashed = s
 		return s.Recoveries > 0 && s.Nodes[0].Shards > 0 && lastIsStaged(s)
 	})
+	pause := c.timeSwitch("throng-2")
 	c.replace(1, "the new pods have the world", func(s status) bool { return s.Nodes[0].Outdated && s.Nodes[0].Shards == 0 })
+	c.note("the switch paused %d entities for %s", crowd.Entities, strings.TrimSpace(pause()))
 	c.must("", c.coordinator(nil, "input", "gift", `{"level": 7}`))
 	c.release(0)
 	c.kubectl("rollout", "status", "statefulset/throng")
 	last := c.settled(3)
-	t.Logf("%d recoveries until the crash was over, and %d in all", crashed.Recoveries, last.Recoveries)
-
-	t.Log("a pod with a stale ConfigMap")
-	// Only set-up reads this parameter, so the oracle still holds.
-	c.must("", c.coordinator(nil, "scenario", "apply", "--set", "params.events=3"))
-	c.kubectl("delete", "pod", "throng-1")
-	if last = c.settled(3); last.Revision != 2 || last.History != 1 {
+	c.note("%d recoveries until the crash was over, and %d in all", crashed.Recoveries, last.Recoveries)
+	if last.Revision != 2 || last.History != 1 {
 		t.Errorf("the status is %+v", last)
 	}
 	if log := c.kubectl("logs", "throng-1"); !strings.Contains(log, "earlier revision") {
@@ -94,7 +109,7 @@ func TestASchemaRollsOutUnderPlayers(t *testing.T) {
 	}
 
 	coins := stopPlayers()
-	if got := c.verify(inputs); fmt.Sprint(got.Coins) != coins || got.Novelty != 7 {
+	if got := c.verify(crowd, inputs); fmt.Sprint(got.Coins) != coins || got.Novelty != 7 {
 		t.Errorf("the players have earned %s coins, and the stats are %+v", coins, got)
 	}
 }

@@ -3,6 +3,7 @@
 package pholdgame
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -122,4 +123,36 @@ func play(ctx context.Context, key string, addresses []string, token string, sto
 			return coins, fmt.Errorf("%s: %w", key, frame.Refused[0])
 		}
 	}
+}
+
+// TimeSwitch polls a node's status through the switch of three nodes to a new schema. It returns the
+// longest that the world stood still beyond a tick's period, from when the second node was staged.
+func TimeSwitch(ctx context.Context, status func() (*throngv1.Status, error)) (longest time.Duration, _ error) {
+	const period = time.Second / 30
+	tick, since, begun := uint64(0), time.Now(), false
+	for after := 0; after < 5; time.Sleep(5 * time.Millisecond) {
+		now, err := status()
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return 0, err
+		}
+		staged, switched := 0, false
+		for _, n := range now.Nodes {
+			switched = switched || n.Outdated
+			if n.Staged {
+				staged++
+			}
+		}
+		begun = begun || staged > 1 || switched
+		if now.Tick <= tick {
+			continue
+		}
+		if begun {
+			longest = max(longest, time.Since(since)-period)
+		}
+		if switched {
+			after++
+		}
+		tick, since = now.Tick, time.Now()
+	}
+	return longest, nil
 }

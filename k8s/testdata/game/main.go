@@ -6,11 +6,16 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net/http"
 	"os"
 	"syscall"
 
+	"connectrpc.com/connect"
+
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/internal/testing/pholdgame"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
+	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
 	"github.com/throng-sim/throng/sims/drift"
 )
 
@@ -20,6 +25,8 @@ func main() {
 		crash()
 	case len(os.Args) == 4 && os.Args[1] == "play":
 		play(os.Args[2], os.Args[3])
+	case len(os.Args) == 4 && os.Args[1] == "time-switch":
+		timeSwitch(os.Args[2], os.Args[3])
 	default:
 		throng.Main(pholdgame.First(), drift.New())
 	}
@@ -47,4 +54,22 @@ func play(address, token string) {
 		log.Fatal(err)
 	}
 	fmt.Println(coins)
+}
+
+// timeSwitch prints for how long the next switch of schema pauses the world.
+func timeSwitch(address, token string) {
+	ctx, node := context.Background(), throngv1connect.NewOperatorServiceClient(http.DefaultClient, "http://"+address)
+	pause, err := pholdgame.TimeSwitch(ctx, func() (*throngv1.Status, error) {
+		request := connect.NewRequest(&throngv1.GetStatusRequest{})
+		request.Header().Set("Authorization", "Bearer "+token)
+		response, err := node.GetStatus(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		return response.Msg.GetStatus(), nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(pause)
 }
