@@ -103,15 +103,33 @@ func (b *border) findLeavers() error {
 				return err
 			}
 		}
-		if b.keyed && c.Has(roomID) && c.Changed(roomID) > b.scanned {
-			for row := range c.Entities() {
-				b.checkRoom(c, row)
-			}
-		}
+		b.scanRooms(c)
 	}
 	b.confirmed = b.scanned
 	b.scanned = b.store.Version() - 1 // What the exchange changes has the present version.
 	return nil
+}
+
+// findLateLeavers lists those among the chunks that have changed in this exchange.
+func (b *border) findLateLeavers() error {
+	b.chunks = b.store.AppendChunks(b.chunks[:0])
+	for _, c := range b.chunks {
+		if !c.Dying() && c.Has(positionID) && c.Changed(positionID) > b.scanned {
+			if err := b.scanFrom(c, columnOf[partition.Point](c, positionID), 0); err != nil {
+				return err
+			}
+		}
+		b.scanRooms(c)
+	}
+	return nil
+}
+
+func (b *border) scanRooms(c ecsaccess.Chunk) {
+	if b.keyed && !c.Dying() && c.Has(roomID) && c.Changed(roomID) > b.scanned {
+		for row := range c.Entities() {
+			b.checkRoom(c, row)
+		}
+	}
 }
 
 func (b *border) scanPositions(c ecsaccess.Chunk) error {
@@ -135,6 +153,10 @@ func (b *border) scanPositions(c ecsaccess.Chunk) error {
 		}
 		row++
 	}
+	return b.scanFrom(c, positions, row)
+}
+
+func (b *border) scanFrom(c ecsaccess.Chunk, positions []partition.Point, row int) error {
 	for ; ; row++ {
 		row += partition.FirstOutside(positions[row:], &b.territory)
 		if row == len(positions) {

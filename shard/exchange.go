@@ -31,6 +31,7 @@ func (s *state) TakeGhosts(mail []*throngv1.ShardMail, from []uint32) {
 func (s *state) send() (*contract.Output, error) {
 	s.first.empty()
 	s.second.empty()
+	s.unsettled = false
 	_, waiting := s.queue.Waiting()
 	s.sent = contract.Output{Results: s.calls.results, Entities: uint64(s.world.Len() + len(s.outputs.merged.spawns)), SignalBytes: uint64(waiting)}
 
@@ -69,12 +70,8 @@ func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *contract.Tally) 
 	if err := s.admit(mail); err != nil {
 		return nil, s.halt(err)
 	}
-	for _, m := range mail {
-		for _, spawn := range m.Spawns {
-			if err := s.spawnKeyed(spawn); err != nil {
-				return nil, s.halt(err)
-			}
-		}
+	if err := s.spawnAll(mail); err != nil {
+		return nil, s.halt(err)
 	}
 	for _, m := range mail {
 		s.router.receive(m.Signals, &s.second)

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/throng-sim/throng/ecs"
@@ -82,6 +83,19 @@ func (r *router) receive(letters []byte, second *outgoing) {
 			second.forward(l, to)
 		} else {
 			r.queue.Accept(l) // If its target is not here, it is a dead letter in the next tick.
+		}
+	}
+}
+
+// sendAfterLeavers forwards the accepted letters whose targets have left in round three.
+func (r *router) sendAfterLeavers(third *outgoing) {
+	accepted := bytes.Clone(r.queue.Run)
+	r.queue.Run = r.queue.Run[:0]
+	for l := range signalqueue.Letters(accepted) {
+		if to, gone := r.directory.whereTo(ecs.Entity(l.Target())); gone && !l.Has(signalqueue.Broadcast) {
+			third.forward(l, to)
+		} else {
+			r.queue.Accept(l)
 		}
 	}
 }

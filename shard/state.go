@@ -43,12 +43,13 @@ type state struct {
 	outputs    outputs
 
 	// What works in the exchange, and what that sends.
-	border        border
-	directory     directory
-	router        router
-	journal       ecsaccess.Journal
-	first, second outgoing
-	sent          contract.Output
+	border               border
+	directory            directory
+	router               router
+	journal              ecsaccess.Journal
+	first, second, third outgoing
+	unsettled            bool
+	sent                 contract.Output
 
 	viewer    chunkViewer
 	watch     watch
@@ -114,7 +115,7 @@ func (s *state) connect() {
 		s.directory.place = roomID
 	}
 	s.router = router{shards: p.Shards(), world: world, queue: s.queue, keys: &s.keys, directory: &s.directory, ghosts: &s.ghosts}
-	s.first, s.second = outgoing{from: id, need: need}, outgoing{from: id, need: need}
+	s.first, s.second, s.third = outgoing{from: id, need: need}, outgoing{from: id, need: need}, outgoing{from: id, need: need}
 	s.viewer = chunkViewer{store: store, replicated: p.replicated, keyed: p.scenario.World.Keyed}
 
 	states.Set(world, s)

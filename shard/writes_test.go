@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
@@ -18,200 +17,6 @@ import (
 	"github.com/throng-sim/throng/throngtest"
 )
 
-// This file writes positions and rooms through every path of the API, in random order.
-
-type (
-	// move is both a planned write and the fragment, sparse fragment or input that asks for one.
-	move[T any] struct {
-		Entity ecs.Entity
-		To     T
-	}
-	poke struct{}
-)
-
-// writer makes a processor's writes. What it does depends on the seed and the tick alone.
-type writer[T any] struct {
-	seed  uint64
-	value func(*rand.Rand) T
-	// entities are the targets, and wrote holds the last value that each was given.
-	entities []ecs.Entity
-	mu       sync.Mutex
-	wrote    map[ecs.Entity]T
-}
-
-func (wr *writer[T]) write(e ecs.Entity, at *T, v T) {
-	wr.mu.Lock()
-	defer wr.mu.Unlock()
-	*at, wr.wrote[e] = v, v
-}
-
-// build declares a processor that runs a random script of loops and writes.
-func (wr *writer[T]) build(p *ecs.Processor, stream uint64, exclusive bool) {
-	q := p.Query()
-	column, accessor := ecs.Write[T](q), ecs.Access[T](p.World())
-	if exclusive {
-		p.Exclusive()
-	}
-	p.Run(func(ctx *ecs.Context) {
-		r := rand.New(rand.NewPCG(wr.seed, ctx.Tick<<16|uint64(shard.ID(ctx))<<8|stream))
-		var late []func()
-		// borrow gets a pointer now, and writes through it at some later point.
-		borrow := func() {
-			e, v := wr.entities[r.IntN(len(wr.entities))], wr.value(r)
-			row, here := q.Find(ctx, e)
-			if !here {
-				return
-			}
-			var at *T
-			switch path := r.IntN(7); {
-			case path == 0:
-				at = column.Get(row)
-			case path == 1:
-				at = &column.Of(row.Chunk())[0]
-			case path == 2:
-				at = column.At(row.Chunk(), 0)
-			case path == 3:
-				at = ecs.Edit[T](ctx.View(e))
-			case path == 4:
-				handle, _ := ecs.As[T](ctx.View(e))
-				at = handle.Edit(ctx)
-			case path == 5 && exclusive:
-				at = accessor.Edit(e)
-			default:
-				at = column.Find(ctx, e)
-			}
-			late = append(late, func() { wr.write(e, at, v) })
-		}
-		settle := func() {
-			for _, write := range late {
-				write()
-			}
-			late = nil
-		}
-		idleLoop := func() {
-			for chunk := range q.Chunks(ctx) {
-				column.Of(chunk)
-			}
-		}
-		loop := func(inside func()) {
-			for chunk := range q.Chunks(ctx) {
-				values, i := column.Of(chunk), r.IntN(chunk.Len())
-				inside()
-				if r.IntN(2) == 0 {
-					wr.write(chunk.Entities()[i], &values[i], wr.value(r))
-				}
-			}
-		}
-		parallel := func() {
-			v := wr.value(r)
-			q.Parallel(ctx, func(_ *ecs.Context, chunk ecs.Chunk) { wr.write(chunk.Entities()[0], column.At(chunk, 0), v) })
-		}
-		deferred := func() {
-			e, v, path := wr.entities[r.IntN(len(wr.entities))], wr.value(r), r.IntN(3)
-			if !ctx.Alive(e) {
-				return
-			}
-			switch path {
-			case 0:
-				ctx.Defer().Do(func(w *ecs.World) { wr.write(e, ecs.Edit[T](w.View(e)), v) })
-			case 1:
-				ecs.Add(ctx.Defer(), e, move[T]{e, v})
-			default:
-				ctx.Defer().Do(func(w *ecs.World) { ecs.Set(w, e, v); wr.write(e, new(T), v) })
-			}
-		}
-		steps := []func(){
-			borrow, borrow, borrow, settle, idleLoop, parallel, deferred,
-			func() { loop(borrow) }, func() { loop(idleLoop) }, func() { loop(settle) },
-		}
-		for range r.IntN(6) {
-			steps[r.IntN(len(steps))]()
-		}
-		settle()
-	})
-}
-
-// observe carries out the moves that are added to entities.
-func (wr *writer[T]) observe(p *ecs.Processor) {
-	q := ecs.OnAdd[move[T]](p)
-	moves, column := ecs.Read[move[T]](q), ecs.Write[T](q)
-	p.Run(func(ctx *ecs.Context) {
-		for chunk := range q.Chunks(ctx) {
-			for i, e := range chunk.Entities() {
-				wr.write(e, &column.Of(chunk)[i], moves.At(chunk, i).To)
-				ecs.Remove[move[T]](ctx.Defer(), e)
-			}
-		}
-	})
-}
-
-func (wr *writer[T]) register(sim *shard.Simulation) {
-	wr.wrote = map[ecs.Entity]T{}
-	shard.Fragment[move[T]](sim, "move", shard.Stored(ecs.KindSparse))
-	shard.Fragment[label](sim, "label", shard.Visible())
-	shard.Tag[poke](sim, "poke")
-	sim.Processor("observe", wr.observe)
-	for i, phase := range []ecs.Phase{ecs.PrePhysics, ecs.PrePhysics, ecs.DuringPhysics, ecs.PostPhysics} {
-		sim.Processor(fmt.Sprint("write", i), func(p *ecs.Processor) {
-			p.Phase(phase)
-			wr.build(p, uint64(i), i == 2)
-		})
-	}
-	shard.Input(sim, "put", func(call *shard.Call[move[T]]) error {
-		if m := call.Value; call.Context.Alive(m.Entity) {
-			ecs.Set(call.Context.Defer(), m.Entity, m.To)
-			wr.write(m.Entity, new(T), m.To)
-		}
-		return nil
-	})
-	sim.Setup(func(s *shard.Setup) error {
-		r := rand.New(rand.NewPCG(wr.seed, 0))
-		wr.entities = nil
-		for i := range 32 {
-			v := wr.value(r)
-			e := s.World.Create(ecs.NewBundle(s.World.Registry(), v, label{i}))
-			if i%2 == 0 {
-				ecs.Add(s.World, e, poke{}) // for a second chunk
-			}
-			wr.entities, wr.wrote[e] = append(wr.entities, e), v
-		}
-		return nil
-	})
-}
-
-// run steps a world, beside a twin that is saved and loaded after every tick.
-func (wr *writer[T]) run(t *testing.T, w, twin *throngtest.World, sim *shard.Simulation, home func(T) int, check func()) {
-	r := rand.New(rand.NewPCG(wr.seed, 1))
-	for range 30 {
-		e, v, path := wr.entities[r.IntN(len(wr.entities))], wr.value(r), r.IntN(4)
-		before := maps.Clone(wr.wrote)
-		for _, world := range []*throngtest.World{twin, w} {
-			wr.wrote = maps.Clone(before)
-			switch path {
-			case 0:
-				world.Set(e, v)
-				wr.wrote[e] = v
-			case 1:
-				if err := world.Send("put", move[T]{e, v}); err != nil {
-					t.Fatal(err)
-				}
-			default:
-				world.Step(1)
-			}
-		}
-		for e, want := range wr.wrote {
-			if got := throngtest.Get[T](w, e); any(got) != any(want) || w.ShardOf(e) != home(want) {
-				t.Fatalf("tick %d: %s has %v on shard %d, want %v on shard %d", w.Tick(), e, got, w.ShardOf(e), want, home(want))
-			}
-		}
-		check()
-		restart(t, twin, sim)
-		if w.Hash() != twin.Hash() {
-			t.Fatalf("tick %d: a save and load has changed the state", w.Tick())
-		}
-	}
-}
-
 func TestEveryWriteOfAPositionIsNoticed(t *testing.T) {
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -220,16 +25,22 @@ func TestEveryWriteOfAPositionIsNoticed(t *testing.T) {
 			}}
 			sim := shard.NewSimulation("writes")
 			seen := map[ecs.Entity]int{} // how many neighbours each entity had before the last tick
+			var previous map[ecs.Entity]space.Position
 			sim.Processor("look", func(p *ecs.Processor) {
 				q := p.Query()
-				positions, near := ecs.Read[space.Position](q), space.NewNeighbourhood(p, 5.5)
+				ecs.Read[space.Position](q)
+				near := space.NewNeighbourhood(p, 5.5)
 				p.Run(func(ctx *ecs.Context) {
 					wr.mu.Lock()
 					defer wr.mu.Unlock()
 					for chunk := range q.Chunks(ctx) {
-						for i, e := range chunk.Entities() {
+						for _, e := range chunk.Entities() {
 							seen[e] = 0
-							for range near.Circle(positions.Of(chunk)[i], 5.5) {
+							at, known := previous[e] // A player's input may have moved it since.
+							if !known {
+								continue
+							}
+							for range near.Circle(at, 5.5) {
 								seen[e]++
 							}
 						}
@@ -237,16 +48,11 @@ func TestEveryWriteOfAPositionIsNoticed(t *testing.T) {
 				})
 			})
 			wr.register(sim)
-			sim.Policy("all", shard.Policy{Everywhere: true, Fragments: []string{"position"}})
-			sim.Sessions(shard.Sessions{Join: func(j *shard.Join) error {
-				j.Player.Policy.Set("all")
-				return nil
-			}})
 			options := throngtest.Options{Scenario: fourColumns, Unchecked: seed%2 == 0}
 			w, twin := throngtest.New(t, sim, options), throngtest.New(t, sim, options)
 			twin.Join("ann", nil)
 			ann := w.Join("ann", nil)
-			previous := maps.Clone(wr.wrote)
+			previous = maps.Clone(wr.wrote)
 			wr.run(t, w, twin, sim, func(at space.Position) int { return int(at.X) / 16 }, func() {
 				for e, at := range previous {
 					neighbours := slices.DeleteFunc(slices.Collect(maps.Values(previous)), func(other space.Position) bool {
@@ -297,6 +103,50 @@ func TestEveryWriteOfARoomIsNoticed(t *testing.T) {
 		w, twin := throngtest.New(t, sim, options), throngtest.New(t, sim, options)
 		wr.run(t, w, twin, sim, func(room space.Room) int { return homes[room] }, func() {})
 	}
+}
+
+func TestASignalFollowsAnEntityThatAKeyedSpawnsObserverMoves(t *testing.T) {
+	type Ping struct{}
+	var target ecs.Entity
+	sim := shard.NewSimulation("summons")
+	shard.Fragment[label](sim, "label")
+	shard.Tag[poke](sim, "poke")
+	shard.Signal[Ping](sim, "ping")
+	sim.Setup(func(s *shard.Setup) error {
+		target = s.World.Create(ecs.NewBundle(s.World.Registry(), space.Position{}, label{}))
+		return nil
+	})
+	sim.Processor("push", func(p *ecs.Processor) {
+		ecs.OnAdd[poke](p)
+		p.Run(func(ctx *ecs.Context) {
+			if ctx.Alive(target) {
+				ecs.Edit[space.Position](ctx.View(target)).X = float64(ctx.Tick%4*16 + 8)
+			}
+		})
+	})
+	sim.Processor("ping", func(p *ecs.Processor) {
+		q := p.Query()
+		labels, pings := ecs.Write[label](q), signals.Of[Ping](p)
+		got := signals.Receive(signals.NewInbox(p, q), pings)
+		p.Run(func(ctx *ecs.Context) {
+			for delivery := range got.All(ctx) {
+				labels.Get(delivery.Row).N++
+			}
+			pings.Send(ctx, signals.Envelope{To: target}, Ping{})
+			for i := range 8 { // Some key is at home on each shard.
+				key := signals.NameKey(fmt.Sprint(ctx.Tick, shard.ID(ctx), i))
+				shard.SpawnUnder(ctx, key, ecs.NewBundle(ctx.World().Registry(), poke{}), 0)
+			}
+		})
+	})
+	w := throngtest.New(t, sim, throngtest.Options{Scenario: fourColumns})
+	for i := range 8 {
+		w.Step(1)
+		if got, at := throngtest.Get[label](w, target).N, w.ShardOf(target); got != 4*i || at != int(w.Tick()%4) {
+			t.Fatalf("tick %d: it is on shard %d, and has had %d signals of %d", w.Tick(), at, got, 4*i)
+		}
+	}
+	w.AssertDeterministic()
 }
 
 // lateWrite has two entities on shard 0, and in tick 3 moves the first to shard 3 after a loop.

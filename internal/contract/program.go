@@ -88,6 +88,11 @@ type Shard interface {
 	ReceiveFirst(mail []*throngv1.ShardMail, tally *Tally) ([]*throngv1.ShardMail, error)
 	// ReceiveSecond takes round two, ordered by sender. It may be left out if there is no mail.
 	ReceiveSecond(mail []*throngv1.ShardMail) error
+	// Unsettled reports whether observers have changed, in ReceiveFirst, what round one should have carried.
+	// Only such a shard has a SendThird. If any has, all get ReceiveThird, with the sorted list of those shards.
+	Unsettled() bool
+	SendThird() ([]*throngv1.ShardMail, error)
+	ReceiveThird(mail []*throngv1.ShardMail, unsettled []uint32) error
 
 	Save() ([]byte, error)
 	// SaveOver is Save into the memory of an earlier result, if that has room. A loaded shard keeps no part of its saved state.

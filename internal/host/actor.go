@@ -24,6 +24,8 @@ type (
 		round   int
 		batches []*throngv1.ShardMail
 		tally   *contract.Tally
+		// unsettled is set in round three.
+		unsettled []uint32
 	}
 	save      struct{}
 	summarize struct{ hash bool }
@@ -41,7 +43,7 @@ type (
 	// worked answers load, step and mail. An actor sends the same one each time, so that a tick
 	// allocates nothing here. It is the host's until the next of those requests.
 	worked struct {
-		staleGhosts bool
+		staleGhosts, unsettled bool
 		// output follows a step, and forwarded the first round.
 		output    *contract.Output
 		forwarded []*throngv1.ShardMail
@@ -95,18 +97,19 @@ func (a *shardActor) handle(request any) (result any) {
 		start := time.Since(started) - a.visited
 		a.visited = 0
 		a.worked.output = orFail(a.shard.Step(m.plan))
-		a.worked.forwarded = nil
+		a.worked.forwarded, a.worked.unsettled = nil, false
 		a.worked.load.Last = 0
 		a.worked.load.Ticks++
 		return a.report(time.Since(started) - start)
 	case *mail:
 		start := time.Since(started)
-		if m.round == 1 {
-			a.worked.forwarded = orFail(a.shard.ReceiveFirst(m.batches, m.tally))
-		} else if err := a.shard.ReceiveSecond(m.batches); err != nil {
+		if err := a.receive(m); err != nil {
 			panic(returned{err})
 		}
 		return a.report(time.Since(started) - start)
+	case *sendThird:
+		a.worked.forwarded = orFail(a.shard.SendThird())
+		return a.report(0)
 	case *offerGhosts:
 		a.worked.forwarded = a.shard.OfferGhosts()
 		return &a.worked
@@ -138,6 +141,18 @@ func (a *shardActor) handle(request any) (result any) {
 		}
 	}
 	return nil
+}
+
+func (a *shardActor) receive(m *mail) (err error) {
+	switch m.round {
+	case 1:
+		a.worked.forwarded, err = a.shard.ReceiveFirst(m.batches, m.tally)
+		a.worked.unsettled = a.shard.Unsettled()
+		return err
+	case 2:
+		return a.shard.ReceiveSecond(m.batches)
+	}
+	return a.shard.ReceiveThird(m.batches, m.unsettled)
 }
 
 func (a *shardActor) report(spent time.Duration) *worked {

@@ -15,10 +15,12 @@ import (
 // exchange is the tick under way.
 type exchange struct {
 	tick contract.Tick
-	// round is the one whose payloads are awaited: 1, 2, or 0 between ticks.
+	// round is the one whose payloads are awaited: 1, 2, 3, or 0 between ticks.
 	round int
 	// migrated lists the shards here that trade ghosts before the tick runs. It is nil once it has.
 	migrated []uint32
+	// unsettled lists the shards that need round three: those here after round one, all after round two.
+	unsettled []uint32
 	// heard is what the shards have said to everyone: those here after Begin, all after round one.
 	heard   *throngv1.PeerMail
 	outcome *contract.Outcome
@@ -101,9 +103,13 @@ func (h *host) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
 		return out, nil, err
 	}
 	h.collect(peers)
-	if h.round == 2 {
+	if h.round > 1 {
 		if err := h.deliver(nil); err != nil {
 			return nil, nil, err
+		}
+		if h.round == 2 && h.needsThird(peers) {
+			out, err := h.roundThree()
+			return out, nil, err
 		}
 		return nil, h.finish(), nil
 	}
@@ -113,12 +119,7 @@ func (h *host) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
 	if !h.heard.Routed {
 		return nil, h.finish(), nil
 	}
-	h.round = 2
-	h.clearMail()
-	for _, s := range h.shards {
-		h.post(s.worked.forwarded)
-	}
-	out, err := h.payloads(&throngv1.PeerMail{})
+	out, err := h.roundTwo()
 	return out, nil, err
 }
 
@@ -234,14 +235,15 @@ func (h *host) collect(peers []*throngv1.PeerMail) {
 	}
 }
 
-// deliver sends the round's message to each shard that has mail. A tally is for all of them.
+// deliver sends the round's message to each shard that has mail. A tally is for all of them, and so is round three.
 func (h *host) deliver(tally *contract.Tally) error {
-	if tally == nil && len(h.addressed) == 0 {
+	all := tally != nil || h.round == 3
+	if !all && len(h.addressed) == 0 {
 		return nil
 	}
 	for _, s := range h.byCost {
-		if tally != nil || len(s.mail.batches) > 0 {
-			s.mail.round, s.mail.tally = h.round, tally
+		if all || len(s.mail.batches) > 0 {
+			s.mail.round, s.mail.tally, s.mail.unsettled = h.round, tally, h.unsettled
 			h.actors.send(s.pid, &s.mail)
 		}
 	}

@@ -24,7 +24,7 @@ const (
 // PeerMail is what one node sends another in one round of the exchange.
 type PeerMail struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Mail  []*ShardMail           `protobuf:"bytes,1,rep,name=mail,proto3" json:"mail,omitempty"` // The rest is set in round one only, and is the same for every peer.
+	Mail  []*ShardMail           `protobuf:"bytes,1,rep,name=mail,proto3" json:"mail,omitempty"` // The rest is the same for every peer, and is set in round one unless it says otherwise.
 	// Whether any shard routed a signal or a keyed spawn, so that round two is needed.
 	Routed     bool           `protobuf:"varint,2,opt,name=routed,proto3" json:"routed,omitempty"`
 	Results    []*InputResult `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
@@ -34,7 +34,10 @@ type PeerMail struct {
 	SignalBytes uint64 `protobuf:"varint,6,opt,name=signal_bytes,json=signalBytes,proto3" json:"signal_bytes,omitempty"`
 	// The sender's shards that have migrated since the last tick. If there are any, the mail holds only their
 	// ghosts, the sender has not run the tick yet, and all peers send round one again.
-	Migrated      []uint32 `protobuf:"varint,7,rep,packed,name=migrated,proto3" json:"migrated,omitempty"`
+	Migrated []uint32 `protobuf:"varint,7,rep,packed,name=migrated,proto3" json:"migrated,omitempty"`
+	// In round two: the sender's shards that need round three, and that its build has that round.
+	Unsettled     []uint32 `protobuf:"varint,120,rep,packed,name=unsettled,proto3" json:"unsettled,omitempty"`
+	KnowsThird    bool     `protobuf:"varint,121,opt,name=knows_third,json=knowsThird,proto3" json:"knows_third,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -116,6 +119,20 @@ func (x *PeerMail) GetMigrated() []uint32 {
 		return x.Migrated
 	}
 	return nil
+}
+
+func (x *PeerMail) GetUnsettled() []uint32 {
+	if x != nil {
+		return x.Unsettled
+	}
+	return nil
+}
+
+func (x *PeerMail) GetKnowsThird() bool {
+	if x != nil {
+		return x.KnowsThird
+	}
+	return false
 }
 
 // ShardMail is what one shard sends another in one round. Each field is a run of
@@ -999,7 +1016,7 @@ var File_throng_v1_shard_proto protoreflect.FileDescriptor
 
 const file_throng_v1_shard_proto_rawDesc = "" +
 	"\n" +
-	"\x15throng/v1/shard.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\"\x8f\x02\n" +
+	"\x15throng/v1/shard.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\"\xce\x02\n" +
 	"\bPeerMail\x12(\n" +
 	"\x04mail\x18\x01 \x03(\v2\x14.throng.v1.ShardMailR\x04mail\x12\x16\n" +
 	"\x06routed\x18\x02 \x01(\bR\x06routed\x120\n" +
@@ -1009,7 +1026,10 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"broadcasts\x12\x1a\n" +
 	"\bentities\x18\x05 \x01(\x04R\bentities\x12!\n" +
 	"\fsignal_bytes\x18\x06 \x01(\x04R\vsignalBytes\x12\x1a\n" +
-	"\bmigrated\x18\a \x03(\rR\bmigrated\"\xda\x01\n" +
+	"\bmigrated\x18\a \x03(\rR\bmigrated\x12\x1c\n" +
+	"\tunsettled\x18x \x03(\rR\tunsettled\x12\x1f\n" +
+	"\vknows_third\x18y \x01(\bR\n" +
+	"knowsThird\"\xda\x01\n" +
 	"\tShardMail\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\rR\x02to\x12\x1a\n" +
