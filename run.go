@@ -1,10 +1,12 @@
 package throng
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/history/export"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/scenario"
 )
@@ -22,6 +24,10 @@ type RunOptions struct {
 	// Series, if set, gets the report of tick 0 and of every Every ticks, without the hash.
 	Series func(Report)
 	Every  uint64
+	// Export, if set, names a .csv or .parquet file that gets a row for each entity in those same ticks.
+	// ExportFragments names its fragments and tags. The default is all that are replicated.
+	Export          string
+	ExportFragments []string
 }
 
 // Report is the state of a world in brief.
@@ -36,7 +42,7 @@ type Report struct {
 
 // Run runs a world in this process as fast as it can, and returns its last report, which is the
 // one that a node or a cluster would print. Any number of runs can go on at once.
-func Run(ctx context.Context, sim *Simulation, o RunOptions) (Report, error) {
+func Run(ctx context.Context, sim *Simulation, o RunOptions) (_ Report, err error) {
 	program := contract.Unwrap(sim)
 	if o.File == "" {
 		o.File = program.Name()
@@ -57,13 +63,16 @@ func Run(ctx context.Context, sim *Simulation, o RunOptions) (Report, error) {
 		return Report{}, err
 	}
 	defer local.Close()
+	var file *export.Writer
+	if o.Export != "" {
+		if file, err = export.Open(export.Options{Path: o.Export, Fragments: o.ExportFragments}); err != nil {
+			return Report{}, err
+		}
+		defer func() { err = cmp.Or(err, file.Close()) }()
+	}
 	for {
-		if o.Series != nil && local.Tick%max(o.Every, 1) == 0 {
-			report, err := local.Report(false)
-			if err != nil {
-				return Report{}, err
-			}
-			o.Series(Report(report))
+		if err := o.write(local, file); err != nil {
+			return Report{}, err
 		}
 		if local.Tick == o.Ticks || local.Ended {
 			report, err := local.Report(true)
@@ -76,4 +85,22 @@ func Run(ctx context.Context, sim *Simulation, o RunOptions) (Report, error) {
 			return Report{}, err
 		}
 	}
+}
+
+// write gives the series and the export their ticks.
+func (o *RunOptions) write(local *host.Local, file *export.Writer) error {
+	if local.Tick%max(o.Every, 1) != 0 {
+		return nil
+	}
+	if o.Series != nil {
+		report, err := local.Report(false)
+		if err != nil {
+			return err
+		}
+		o.Series(Report(report))
+	}
+	if file == nil {
+		return nil
+	}
+	return file.Write(local.Tick, local.World, local.Visit)
 }

@@ -61,9 +61,9 @@ type Config struct {
 	// CheckpointEvery is the longest time between checkpoints of a running world. Zero means 10 s.
 	CheckpointEvery time.Duration
 
-	// Series gets the report, without a hash, of tick 0 and every SeriesEvery-th tick after it,
+	// Series gets the boundary and the report, without a hash, of tick 0 and every SeriesEvery-th tick after it,
 	// once each and in order. The world waits for it, and an error stops the node.
-	Series      func(contract.Report) error
+	Series      func(contract.Boundary, contract.Report) error
 	SeriesEvery uint64
 
 	// Log gets the node's messages and those of its libraries. The zero value discards them.

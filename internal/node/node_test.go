@@ -201,7 +201,7 @@ func TestARunOfNoTicksReportsTheSetUp(t *testing.T) {
 
 func TestAFailureOfTheSeriesStopsTheNode(t *testing.T) {
 	cfg, full := small(), errors.New("full")
-	cfg.Series = func(contract.Report) error { return full }
+	cfg.Series = func(contract.Boundary, contract.Report) error { return full }
 	if _, err := start(t, cfg).Wait(); !errors.Is(err, full) {
 		t.Error(err)
 	}

@@ -206,7 +206,9 @@ func (p *program) Answer(b contract.Boundary, topic string, question []byte) (an
 	return fn(b, question), nil
 }
 
-func (p *program) Series(r contract.Report) error { return p.node.cfg.Series(r) }
+func (p *program) Series(b contract.Boundary, r contract.Report) error {
+	return p.node.cfg.Series(b, r)
+}
 
 func (p *program) Mark(epoch, tick uint64) {
 	if p.node.folder != nil {

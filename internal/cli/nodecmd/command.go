@@ -58,7 +58,8 @@ type flags struct {
 	shardsFrom          []string
 	ticks, every        cli.Count
 	hasTicks            bool
-	series              string
+	series, export      string
+	exportFragments     []string
 	fast, paused, json  bool
 	watch               bool
 	workers, expect     cli.Count
@@ -99,8 +100,8 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			f.hasTicks = cmd.Flags().Changed("ticks")
-			if cmd.Flags().Changed("every") && f.series == "" {
-				return errors.New("--every needs --series FILE")
+			if cmd.Flags().Changed("every") && f.series == "" && f.export == "" {
+				return errors.New("--every needs --series FILE or --export FILE")
 			}
 			if f.backupTo != "" || len(f.shardsFrom) > 0 {
 				return backUpFolder(f, cmd.OutOrStdout())
@@ -121,7 +122,9 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 	set.StringArrayVar(&f.shardsFrom, "shards-from", nil, "with --backup-to, another stopped node's `DIR` for the shards that --data-dir lacks; repeatable")
 	set.Var(&f.ticks, "ticks", "stop after tick N and print the report")
 	set.StringVar(&f.series, "series", "", "write the stats of every Nth tick to `FILE`, as CSV")
-	set.Var(&f.every, "every", "the ticks between two rows of --series")
+	set.StringVar(&f.export, "export", "", "write a row for each entity in every Nth tick to `FILE`, which ends in .csv or .parquet")
+	set.StringSliceVar(&f.exportFragments, "export-fragments", nil, "the fragments and tags of --export, as `A,B` (default: the replicated ones)")
+	set.Var(&f.every, "every", "the N of --series and --export")
 	set.BoolVar(&f.fast, "fast", false, "run unpaced; the delta time stays the same")
 	set.BoolVar(&f.paused, "paused", false, "make a new world wait at tick 0")
 	set.Var(&f.workers, "workers", "threads for simulation work (default: all cores)")

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -34,6 +35,12 @@ func (f *flags) check() error {
 		return fmt.Errorf("--expect is at most %d", maxExpect)
 	case f.every == 0:
 		return errors.New("--every must be at least 1")
+	case f.export == "" && len(f.exportFragments) > 0:
+		return errors.New("--export-fragments needs --export FILE")
+	case f.export != "" && f.cluster != "":
+		return errors.New("a node of a cluster holds only some of the entities; run the cluster with --archive DIR, and export with --replay DIR --export FILE")
+	case f.export != "" && filepath.Clean(f.export) == filepath.Clean(f.series):
+		return errors.New("--export and --series need a file each")
 	case f.checkpoint <= 0 || f.drain < 0:
 		return errors.New("--checkpoint-every must be above 0, and --drain-timeout not below")
 	case (f.tlsCert == "") != (f.tlsKey == ""):

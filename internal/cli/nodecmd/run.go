@@ -13,6 +13,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/history/export"
 	"github.com/throng-sim/throng/internal/node"
 	"github.com/throng-sim/throng/internal/server"
 	"github.com/throng-sim/throng/internal/server/inspector"
@@ -33,6 +34,7 @@ type process struct {
 	gateway  *replication.Server
 	server   *server.Server
 	series   *series
+	export   *export.Writer
 }
 
 func run(ctx context.Context, f *flags, known *catalog, stdout io.Writer, console *cli.Console) (err error) {
@@ -64,6 +66,9 @@ func run(ctx context.Context, f *flags, known *catalog, stdout io.Writer, consol
 	}
 	report, err := p.wait(ctx)
 	stopProgress()
+	if err == nil {
+		err = p.closeFiles() // Whoever sees the report may read them.
+	}
 	switch {
 	case err != nil:
 		return err
@@ -89,17 +94,14 @@ func (p *process) start(known *catalog) error {
 	if options.TLS != nil {
 		p.url = "https://" + config.APIAddress + "/"
 	}
-	if f.series != "" {
-		config.SeriesEvery = uint64(f.every)
-		config.Series = func(report contract.Report) error { return p.series.write(report) }
+	if f.series != "" || f.export != "" {
+		config.SeriesEvery, config.Series = uint64(f.every), p.writeTick
 	}
 	if p.node, err = node.New(config); err != nil {
 		return err
 	}
-	if f.series != "" {
-		if p.series, err = openSeries(f.series); err != nil {
-			return err
-		}
+	if err := p.openFiles(); err != nil {
+		return err
 	}
 	p.gateway = replication.Attach(p.node, options.Auth, p.log)
 	exporter := metrics.New(p.node, p.gateway, config.BuildID)
@@ -154,10 +156,7 @@ func (p *process) close() error {
 	if p.listener != nil {
 		_ = p.listener.Close() // the server has closed it, if it ever served
 	}
-	if p.series != nil {
-		return p.series.close()
-	}
-	return nil
+	return p.closeFiles()
 }
 
 func (p *process) progress() string {

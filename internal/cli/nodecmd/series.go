@@ -1,15 +1,13 @@
 package nodecmd
 
 import (
-	"encoding/csv"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/throng-sim/throng/internal/base/tickcsv"
 	"github.com/throng-sim/throng/internal/contract"
 )
 
@@ -18,7 +16,7 @@ type series struct {
 	file    *os.File
 	metrics []string
 	// out is nil until the first row. The file keeps its content until then, so a start that fails loses nothing.
-	out *csv.Writer
+	out *tickcsv.Writer
 }
 
 func openSeries(path string) (*series, error) {
@@ -43,58 +41,17 @@ func (s *series) write(report contract.Report) error {
 		}
 		row = append(row, cell)
 	}
-	if err := s.out.WriteAll([][]string{row}); err != nil {
+	if err := cmp.Or(s.out.Write(row), s.out.EndTick()); err != nil {
 		return fmt.Errorf("--series: %w", err)
 	}
 	return nil
 }
 
 // begin starts the file afresh or, for a world that resumes, after its rows before tick.
-func (s *series) begin(tick uint64) error {
-	header := []string{"tick", "entities"}
-	for _, name := range s.metrics {
-		if strings.IndexAny(name, "=+-@\t\r") == 0 {
-			name = "'" + name // or a spreadsheet would run it as a formula
-		}
-		header = append(header, name)
-	}
-	var keep int64
-	if info, err := s.file.Stat(); err == nil && info.Mode().IsRegular() {
-		keep = s.rowsBefore(header, tick)
-		if err := s.file.Truncate(keep); err != nil {
-			return err
-		}
-		if _, err := s.file.Seek(keep, io.SeekStart); err != nil {
-			return err
-		}
-	}
-	s.out = csv.NewWriter(s.file)
-	if keep > 0 {
-		return nil
-	}
-	return s.out.Write(header)
-}
-
-// rowsBefore returns the length of the header and the whole rows before a tick, or 0 if the file has another header.
-func (s *series) rowsBefore(header []string, tick uint64) (length int64) {
-	in := csv.NewReader(s.file)
-	if row, err := in.Read(); err != nil || !slices.Equal(row, header) {
-		return 0
-	}
-	for {
-		var last [1]byte
-		if _, err := s.file.ReadAt(last[:], in.InputOffset()-1); err != nil || last[0] != '\n' {
-			return length
-		}
-		length = in.InputOffset()
-		row, err := in.Read()
-		if err != nil {
-			return length
-		}
-		if written, err := strconv.ParseUint(row[0], 10, 64); err != nil || written >= tick {
-			return length
-		}
-	}
+func (s *series) begin(tick uint64) (err error) {
+	header := append([]string{"tick", "entities"}, s.metrics...)
+	s.out, err = tickcsv.Begin(s.file, header, tickcsv.RowsBefore(s.file, header, tick))
+	return err
 }
 
 func (s *series) close() error {

@@ -32,8 +32,8 @@ type Observer interface {
 	// Observe gets every boundary, and Answer the questions whose topics the runner does not know.
 	Observe(contract.Boundary)
 	Answer(b contract.Boundary, topic string, question []byte) ([]byte, error)
-	// Series gets the reports that this peer's SeriesEvery asks for.
-	Series(contract.Report) error
+	// Series gets the reports that this peer's SeriesEvery asks for, each with its boundary.
+	Series(contract.Boundary, contract.Report) error
 	// Mark notes, so that it outlives the process, which tick is being replayed. Zeros say that none is.
 	Mark(epoch, tick uint64)
 }

@@ -148,21 +148,21 @@ func (r *Runner) series(tick uint64) {
 		r.gather(key, ticklog.Boots(r.placement), func(parts [][]byte) {
 			if r.lastSeries == nil || tick > *r.lastSeries {
 				r.lastSeries = &tick
-				served := r.Served(r.world)
-				r.compute(func() error { return r.emit(served, tick, parts) }, nil)
+				boundary := r.boundary()
+				r.compute(func() error { return r.emit(boundary, parts) }, nil)
 			}
 		})
 	})
 }
 
-func (r *Runner) emit(served contract.Program, tick uint64, parts [][]byte) error {
+func (r *Runner) emit(b contract.Boundary, parts [][]byte) error {
 	var report contract.Report
 	summaries, err := JoinSummaries(parts)
 	if err == nil {
-		report, err = served.Report(tick, summaries.Summaries)
+		report, err = b.Program.Report(b.Tick, summaries.Summaries)
 	}
 	if err != nil {
 		return err
 	}
-	return r.Observer.Series(report)
+	return r.Observer.Series(b, report)
 }

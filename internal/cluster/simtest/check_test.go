@@ -169,7 +169,7 @@ func (p *process) Observe(b contract.Boundary) {
 	}
 }
 
-func (p *process) Series(r contract.Report) error {
+func (p *process) Series(_ contract.Boundary, r contract.Report) error {
 	if n := len(p.serial); n > 0 && r.Tick <= p.serial[n-1] {
 		return fmt.Errorf("the series has tick %d after %d", r.Tick, p.serial[n-1])
 	}
