@@ -231,13 +231,16 @@ func TestAnExportGoesOnThroughARevisionAndARestart(t *testing.T) {
 	if got := rowsByTick(t, path); got != "0:7 1:7 2:7 3:7 4:7 " || slices.ContainsFunc(rows[1:], func(row []string) bool { return row[2] != "thing" }) {
 		t.Errorf("got %q", rows)
 	}
+}
+
+func TestAWorldThatResumesKeepsAFileThatItCannotContinue(t *testing.T) {
+	args := []string{"--data-dir", t.TempDir(), "--fast"}
+	nodetest.Run(t, cabinet(), append(args, "--ticks=2")...).Prints(t, `"tick":2`)
 	for name, refusal := range map[string]string{"old.parquet": "cannot be continued", "old.csv": "other columns"} {
 		old := nodetest.File(t, name, "earlier rows")
-		n := nodetest.Start(t, cabinet(), "--data-dir", dir, "--export", old).Await("paused")
-		n.Do("step", "1")
-		nodetest.Until(t, "the node refuses", func() bool { return strings.Contains(n.Log(), refusal) })
-		if kept, _ := os.ReadFile(old); n.Stop().Code != 1 || string(kept) != "earlier rows" {
-			t.Errorf("%s holds %q", name, kept)
+		got := nodetest.Run(t, cabinet(), append(args, "--ticks=4", "--export", old)...)
+		if kept, _ := os.ReadFile(old); got.Code != 1 || !strings.Contains(got.Stderr, refusal) || string(kept) != "earlier rows" {
+			t.Errorf("%s holds %q after %+v", name, kept, got)
 		}
 	}
 }
