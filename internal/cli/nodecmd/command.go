@@ -53,6 +53,7 @@ func Run(ctx context.Context, sims []contract.Simulation, defaultName string, ar
 // flags holds the command line.
 type flags struct {
 	scenario, restore   string
+	replay              string
 	set                 []string
 	backupTo            string
 	shardsFrom          []string
@@ -103,6 +104,9 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 			if cmd.Flags().Changed("every") && f.series == "" && f.export == "" {
 				return errors.New("--every needs --series FILE or --export FILE")
 			}
+			if err := checkReplay(cmd.Flags().Changed); f.replay != "" && err != nil {
+				return err
+			}
 			if f.backupTo != "" || len(f.shardsFrom) > 0 {
 				return backUpFolder(f, cmd.OutOrStdout())
 			}
@@ -118,6 +122,7 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 	set.StringArrayVar(&f.set, "set", nil, "override one scenario value, as `PATH=VALUE`; repeatable")
 	set.BoolVar(&f.watch, "watch", false, "apply the --scenario file to the running world whenever it is saved; for a lone node")
 	set.StringVar(&f.restore, "restore", "", "start from the backup in `FILE`; with --ticks, replay its log to that tick")
+	set.StringVar(&f.replay, "replay", "", "serve the archive or backup at `SOURCE` read-only, paused at its first tick")
 	set.StringVar(&f.backupTo, "backup-to", "", "write a backup of a stopped node's --data-dir to `FILE`, and exit")
 	set.StringArrayVar(&f.shardsFrom, "shards-from", nil, "with --backup-to, another stopped node's `DIR` for the shards that --data-dir lacks; repeatable")
 	set.Var(&f.ticks, "ticks", "stop after tick N and print the report")

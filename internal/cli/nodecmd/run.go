@@ -14,7 +14,6 @@ import (
 	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/history/export"
-	"github.com/throng-sim/throng/internal/node"
 	"github.com/throng-sim/throng/internal/server"
 	"github.com/throng-sim/throng/internal/server/inspector"
 	"github.com/throng-sim/throng/internal/server/metrics"
@@ -30,7 +29,7 @@ type process struct {
 	log      zerolog.Logger
 	listener net.Listener
 	url      string
-	node     *node.Node
+	node     served
 	gateway  *replication.Server
 	server   *server.Server
 	series   *series
@@ -46,7 +45,7 @@ func run(ctx context.Context, f *flags, known *catalog, stdout io.Writer, consol
 		return err
 	}
 	defer func() { err = errors.Join(err, p.close()) }()
-	if err := p.start(known); err != nil {
+	if err := p.start(ctx, known); err != nil {
 		return err
 	}
 	p.log.Info().Str("name", p.node.Name()).Str("listen", p.listener.Addr().String()).Str("inspector", p.url).Msg("listening")
@@ -80,7 +79,7 @@ func run(ctx context.Context, f *flags, known *catalog, stdout io.Writer, consol
 	return nil
 }
 
-func (p *process) start(known *catalog) error {
+func (p *process) start(ctx context.Context, known *catalog) error {
 	f := p.flags
 	config, options, err := f.configure(known, p.log)
 	if err != nil {
@@ -97,7 +96,7 @@ func (p *process) start(known *catalog) error {
 	if f.series != "" || f.export != "" {
 		config.SeriesEvery, config.Series = uint64(f.every), p.writeTick
 	}
-	if p.node, err = node.New(config); err != nil {
+	if p.node, err = f.newNode(ctx, config); err != nil {
 		return err
 	}
 	if err := p.openFiles(); err != nil {

@@ -43,21 +43,33 @@ func Watch(world *host.Local, fn func(Stage, Shard)) {
 // Trace watches a world, and calls fn for each stage that changes one entity. [stages.Stage.Author] names
 // who did. A handoff is a change of the field "entity.shard". What a revision changes goes to the stage after it.
 func Trace(world *host.Local, entity uint64, fn func(Stage, []Difference)) {
-	last := CaptureWorld(world, entity)
+	tracer := Tracer{entity, CaptureWorld(world, entity)}
 	Watch(world, func(stage Stage, shard Shard) {
-		now := Capture(shard, entity)
-		heldHere := len(last) > 0 && last[0].Shard == stage.Shard
-		if len(now) == 0 && (!heldHere || stage.Name == stages.Handoff || stage.Name == stages.Exchange) {
-			if heldHere {
-				last[0].Shard = inTransit
-			}
-			return
-		}
-		if differences := Diff(last, now); len(differences) > 0 {
+		if differences := tracer.See(stage, shard); len(differences) > 0 {
 			fn(stage, differences)
 		}
-		last = now
 	})
+}
+
+// Tracer follows one entity from stage to stage, for a watcher.
+type Tracer struct {
+	Entity uint64
+	// Last is the entity as it was last seen. It is empty while there is none.
+	Last State
+}
+
+// See returns what a stage has changed in the entity.
+func (t *Tracer) See(stage Stage, shard Shard) []Difference {
+	last, now := t.Last, Capture(shard, t.Entity)
+	heldHere := len(last) > 0 && last[0].Shard == stage.Shard
+	if len(now) == 0 && (!heldHere || stage.Name == stages.Handoff || stage.Name == stages.Exchange) {
+		if heldHere {
+			last[0].Shard = inTransit
+		}
+		return nil
+	}
+	t.Last = now
+	return Diff(last, now)
 }
 
 // inTransit stands for the shard of an entity that one has sent, and the next has yet to take in.

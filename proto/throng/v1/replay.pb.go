@@ -27,7 +27,7 @@ type ReplayStatus struct {
 	Source    string                 `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
 	FirstTick uint64                 `protobuf:"varint,2,opt,name=first_tick,json=firstTick,proto3" json:"first_tick,omitempty"`
 	LastTick  uint64                 `protobuf:"varint,3,opt,name=last_tick,json=lastTick,proto3" json:"last_tick,omitempty"`
-	// Those that are known without reading the whole history, and at most 100.
+	// All gaps, and the others as far as the replay has come across them. At most 100.
 	Caveats       []*HistoryCaveat `protobuf:"bytes,4,rep,name=caveats,proto3" json:"caveats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -716,7 +716,7 @@ type HistoryChange struct {
 	Player string `protobuf:"bytes,4,opt,name=player,proto3" json:"player,omitempty"`
 	// "created", "changed", "handed off" or "destroyed".
 	What string `protobuf:"bytes,5,opt,name=what,proto3" json:"what,omitempty"`
-	// In a trace: "input", "processor", "exchange", "engine" or "revision", and which one.
+	// In a trace: "input" or "processor", and which one; a stage of the engine, such as "exchange"; "revision" or "checkpoint".
 	Stage         string         `protobuf:"bytes,6,opt,name=stage,proto3" json:"stage,omitempty"`
 	Processor     string         `protobuf:"bytes,7,opt,name=processor,proto3" json:"processor,omitempty"`
 	Input         *RecordedInput `protobuf:"bytes,8,opt,name=input,proto3" json:"input,omitempty"`

@@ -18,6 +18,7 @@ import { byId, control, setText } from "./dom.js";
  */
 /** @typedef {{name: string, apiAddress?: string, alive: boolean, draining: boolean, shards: number, entities: number, costMs: number, workers: number}} NodeStatus */
 /** @typedef {{node: string, entities: number, costMs: number, pinned?: boolean}} ShardStatus */
+/** @typedef {{kind: string, from: number, to: number, detail: string}} Caveat */
 /**
  * @typedef {object} Status
  * @property {string} state
@@ -33,6 +34,7 @@ import { byId, control, setText } from "./dom.js";
  * @property {{rate: number, p50Ms: number, p99Ms: number}} tickTimes
  * @property {NodeStatus[]} nodes
  * @property {ShardStatus[]} shards By ID.
+ * @property {{firstTick: number, lastTick: number, caveats: Caveat[]}} [replay]
  * @property {{ageSeconds?: number}} [checkpoint]
  * @property {{tick?: string, shard?: number, processor?: string, message?: string, stack?: string}} [halt]
  */
@@ -125,6 +127,11 @@ export async function getStatus() {
     tickTimes: { rate: 0, p50Ms: 0, p99Ms: 0, ...status.tickTimes },
     nodes: filled(status.nodes, { alive: false, draining: false, shards: 0, costMs: 0, workers: 1 }),
     shards,
+    replay: status.replay && {
+      firstTick: Number(status.replay.firstTick ?? 0),
+      lastTick: Number(status.replay.lastTick ?? 0),
+      caveats: (status.replay.caveats ?? []).map((/** @type {any} */ caveat) => ({ ...caveat, from: Number(caveat.from ?? 0), to: Number(caveat.to ?? 0) })),
+    },
   };
 }
 

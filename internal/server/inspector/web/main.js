@@ -9,6 +9,7 @@ import { drawMap, shardAt } from "./map.js";
 import { templateColor } from "./palette.js";
 import { DIRECTIONS, Player } from "./player.js";
 import { Selection } from "./selection.js";
+import { Timeline } from "./timeline.js";
 import { View } from "./view.js";
 
 /** @import { Status, World } from "./api.js" */
@@ -29,6 +30,7 @@ const view = new View(camera);
 const chart = new Chart(/** @type {HTMLCanvasElement} */ (byId("chart")));
 const selection = new Selection();
 const player = new Player();
+const timeline = new Timeline(() => Promise.all([refreshStatus(), selection.refresh()]));
 
 /** @type {World | undefined} */
 let world;
@@ -54,7 +56,9 @@ async function refreshStatus() {
   status = latest;
   connected = true;
   answeredAt = new Date();
+  selection.mayReturn = Boolean(status.replay);
   showStatus(status, world);
+  timeline.show(status);
   if (world) chart.draw(1000 / world.tickRate);
 }
 
@@ -172,4 +176,5 @@ repeat(POLL_TIME, poll);
 repeat(VIEW_TIME, refreshView);
 repeat(VIEW_TIME, async () => world && showLegend(world));
 repeat(POLL_TIME, async () => connected && selection.refresh());
+repeat(VIEW_TIME, async () => connected && timeline.refresh(selection.id));
 animate();

@@ -10,6 +10,8 @@ export class Selection {
   name = "";
   /** @type {Point | undefined} Where it was when last asked. */
   position;
+  /** Keeps an entity selected while it does not exist, as in a replay. */
+  mayReturn = false;
   #shown = "";
 
   /** Whether the camera should keep it in the centre. */
@@ -43,6 +45,13 @@ export class Selection {
     if (!reply || id !== this.id) return;
     if (reply.entity) {
       this.#show(reply.entity);
+      return;
+    }
+    if (this.mayReturn) {
+      this.#shown = "absent";
+      this.position = undefined;
+      byId("fragments").replaceChildren();
+      setText("entity-place", `ID ${id} does not exist at this tick.`);
       return;
     }
     this.id = "";
