@@ -65,6 +65,12 @@ func (s *state) Summarize(hash bool) (*throngv1.ShardSummary, error) {
 	if !hash {
 		return summary, nil
 	}
+	var err error
+	summary.Hash, err = s.Hash()
+	return summary, err
+}
+
+func (s *state) Hash() ([]byte, error) {
 	head, err := s.saveHead(nil)
 	if err != nil {
 		return nil, err
@@ -72,8 +78,7 @@ func (s *state) Summarize(hash bool) (*throngv1.ShardSummary, error) {
 	digest := xxhash.New()
 	_, _ = digest.Write(head) // A hash never fails.
 	err = s.store.SaveTo(digest)
-	summary.Hash = digest.Sum(nil)
-	return summary, err
+	return digest.Sum(nil), err
 }
 
 // sample returns this shard's part of a metric. It goes through s.chunks.

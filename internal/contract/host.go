@@ -41,6 +41,11 @@ type Host interface {
 
 	// Summarize returns each shard's part of a report, in shard order. Hashing costs as much as a save.
 	Summarize(hash bool) ([]*throngv1.ShardSummary, error)
+	// Hash returns the hashes that Summarize would give these shards. It may also be called between the calls of a tick.
+	Hash(shards []int) ([][]byte, error)
+	// Stage says how far the shards are, whatever their placement: 0 between ticks, and otherwise
+	// the round of their mail that comes next. It is negative if the tick has yet to run.
+	Stage() int
 	// Visit calls fn for each shard here, on the shard's actor, so calls run side by side.
 	Visit(fn func(View))
 	// Loads returns the figures of the shards here, in shard order. Unlike the other methods, it may be called at any time.

@@ -97,6 +97,8 @@ type Shard interface {
 	Save() ([]byte, error)
 	// SaveOver is Save into the memory of an earlier result, if that has room. A loaded shard keeps no part of its saved state.
 	SaveOver(buffer []byte) ([]byte, error)
+	// Hash is that of Summarize. It may also be called in the middle of a tick.
+	Hash() ([]byte, error)
 	Summarize(hash bool) (*throngv1.ShardSummary, error)
 	// Measure fills in all of a load but its times of whole ticks.
 	Measure(*ShardLoad)

@@ -28,6 +28,7 @@ type (
 		unsettled []uint32
 	}
 	save      struct{}
+	hash      struct{}
 	summarize struct{ hash bool }
 	visit     struct{ fn func(contract.View) }
 	// prepare makes a spare shard under another program. Swap exchanges the two, and discard closes the spare.
@@ -49,6 +50,7 @@ type (
 		forwarded []*throngv1.ShardMail
 		load      contract.ShardLoad
 	}
+	// saved answers save and hash.
 	saved struct {
 		shard int
 		state []byte
@@ -122,6 +124,8 @@ func (a *shardActor) handle(request any) (result any) {
 		return a.report(0)
 	case *save:
 		return &saved{a.id, orFail(a.shard.Save())}
+	case *hash:
+		return &saved{a.id, orFail(a.shard.Hash())}
 	case *summarize:
 		return &summarized{a.id, orFail(a.shard.Summarize(m.hash))}
 	case *visit:

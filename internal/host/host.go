@@ -179,7 +179,11 @@ func (h *host) await(asked []*shardRef) ([]any, error) {
 	return results, err
 }
 
-func (h *host) Save(shards []int) ([][]byte, error) {
+func (h *host) Save(shards []int) ([][]byte, error) { return h.bytesOf(shards, &save{}) }
+
+func (h *host) Hash(shards []int) ([][]byte, error) { return h.bytesOf(shards, &hash{}) }
+
+func (h *host) bytesOf(shards []int, request any) ([][]byte, error) {
 	asked := make([]*shardRef, len(shards))
 	for i, id := range shards {
 		if !h.holds(id) {
@@ -187,7 +191,7 @@ func (h *host) Save(shards []int) ([][]byte, error) {
 		}
 		asked[i] = h.byID[id]
 	}
-	results, err := h.ask(asked, &save{})
+	results, err := h.ask(asked, request)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,11 @@ import (
 
 func start(t *testing.T, hosts int, actors bool, set ...string) *host.Local {
 	t.Helper()
-	sim := contract.Unwrap(testgame.New())
+	return startOf(t, contract.Unwrap(testgame.New()), hosts, actors, set...)
+}
+
+func startOf(t *testing.T, sim contract.Simulation, hosts int, actors bool, set ...string) *host.Local {
+	t.Helper()
 	s, err := scenario.Load(sim.Name(), scenario.Options{Defaults: map[string]string{sim.Name(): sim.Defaults()}, Set: set})
 	if err != nil {
 		t.Fatal(err)

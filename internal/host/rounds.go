@@ -46,6 +46,13 @@ func (h *host) Begin(tick contract.Tick) ([][]byte, error) {
 	return h.step()
 }
 
+func (h *host) Stage() int {
+	if h.migrated != nil {
+		return -1
+	}
+	return h.round
+}
+
 // step runs the tick on every shard here, and returns round one.
 func (h *host) step() ([][]byte, error) {
 	request := &step{}
