@@ -59,6 +59,10 @@ linters:
             - github.com/throng-sim/throng/proto
             - github.com/throng-sim/throng/internal/checkpoint
             - github.com/throng-sim/throng/internal/cluster
+        history:
+          files: ["${base-path}/internal/history/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/throng-sim/throng/internal/node, desc: it is not below this layer}, {pkg: github.com/throng-sim/throng/internal/server, desc: it is not below this layer}, {pkg: github.com/throng-sim/throng/internal/cli, desc: it is not below this layer}]
         node:
           files: ["${base-path}/internal/node/**", "${base-path}/internal/server/**", "${base-path}/internal/cli/**", "!$test"]
           list-mode: lax

@@ -41,6 +41,11 @@ func (f file) name() string {
 	return path.Join(f.world, fmt.Sprintf(nameFormat, f.from, f.to, f.id, f.stamp, f.link, f.written)+f.kind)
 }
 
+// identity is the same for the files that two writers have made of one thing.
+func (f file) identity() string {
+	return fmt.Sprint(f.world, f.kind, f.id, f.stamp)
+}
+
 func parseName(name string) (f file, ok bool) {
 	dir, base := path.Split(name)
 	f.world, f.kind = strings.TrimSuffix(dir, "/"), path.Ext(base)
