@@ -80,7 +80,5 @@ func (r *Request) backupFromMemory(spool checkpoint.Store) {
 }
 
 func (q *requestQueue) backupHeader(m *throngv1.CheckpointManifest) *throngv1.BackupHeader {
-	h := q.state.BackupHeader(m, q.env.Random(), q.env.Now())
-	h.Simulation, h.Build = q.world().Schema().Simulation, q.roster.Self().Build
-	return h
+	return q.state.BackupHeader(m, q.env.Random(), q.env.Now())
 }

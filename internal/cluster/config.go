@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/checkpoint"
+	"github.com/throng-sim/throng/internal/cluster/archiving"
 	"github.com/throng-sim/throng/internal/cluster/env"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/revising"
@@ -115,6 +116,10 @@ type Config struct {
 	Fast, Paused    bool
 	StopAfter       *uint64
 	CheckpointEvery time.Duration
+
+	// Archive, if not nil, is where the history goes, by way of ArchiveSpool. It needs Durable.
+	Archive      archiving.Archive
+	ArchiveSpool checkpoint.Store
 
 	// SlowLinks is [membership.GaugesConfig.SlowLinks].
 	SlowLinks func() []string

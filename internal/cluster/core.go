@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/throng-sim/throng/internal/cluster/archiving"
 	"github.com/throng-sim/throng/internal/cluster/leader"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
@@ -34,6 +35,7 @@ type Core struct {
 	runner   *runner.Runner
 	saver    *saving.Saver
 	fetcher  *saving.Fetcher
+	archiver *archiving.Archiver
 	trial    *staging.Trial
 	leader   *leader.Leader // nil unless this node leads
 	inputs   *inputQueue
@@ -51,6 +53,7 @@ type Core struct {
 // seen is the state as this node last reacted to it.
 type seen struct {
 	revision, epoch uint64
+	divergences     uint64
 	halted, ready   bool
 	migrating       bool
 	// recoveries holds the times of those in the last minute.
@@ -139,6 +142,10 @@ func (c *Core) receiveFromMember(from uint64, m *throngv1.ClusterMessage) {
 		if c.leader != nil {
 			c.leader.TakeCommand(kind.Command)
 		}
+	case *throngv1.ClusterMessage_Digests:
+		if c.leader != nil {
+			c.leader.TakeDigests(kind.Digests)
+		}
 	case *throngv1.ClusterMessage_WantSchema:
 		c.env.Send(from, &throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Schema{Schema: c.joiner.Proposal()}})
 	case *throngv1.ClusterMessage_Schema:
@@ -187,6 +194,10 @@ func (c *Core) heartbeat() {
 	c.gauges.Describe(h)
 	c.runner.Describe(h)
 	c.saver.Describe(h)
+	c.archiver.Describe(h)
+	if digests := c.runner.Unlogged(); digests != nil {
+		c.toLeader(&throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Digests{Digests: digests}})
+	}
 	c.roster.Announce(h)
 	if c.leader != nil {
 		c.leader.DecideSoon()
@@ -217,6 +228,7 @@ func (c *Core) Poll() {
 	c.joiner.Advance()
 	c.trial.Advance()
 	c.saver.Prune()
+	c.archiver.Advance()
 	c.advance()
 	if !c.stopped {
 		c.exit.Advance()
@@ -282,6 +294,7 @@ func (c *Core) stateChanged() {
 		if s.Epoch != c.seen.epoch {
 			c.seen.epoch = s.Epoch
 			c.epochBegan()
+			c.seen.divergences = s.Divergences
 		}
 		c.announceHalt()
 		c.announceMigration()
@@ -308,6 +321,10 @@ func (c *Core) epochBegan() {
 		event.Msg("the world starts")
 	case s.Start.LoadsMigration:
 		event.Uint64("tick", s.Start.Base.GetTick()).Msg("the staged nodes load the world")
+	case s.Divergences > c.seen.divergences:
+		c.figures.recoveries++
+		event.Uint64("tick", s.Diverged.Tick).Uints32("shards", s.Diverged.Shards).Uint64("history", s.History).
+			Msg("the world has diverged, and goes on from the checkpoint as a new history")
 	case s.Start.Orderly:
 		event.Uint64("tick", s.Head()).Msg("the world goes on from where it was stopped")
 	default:

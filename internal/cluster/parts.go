@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"github.com/throng-sim/throng/internal/cluster/archiving"
 	"github.com/throng-sim/throng/internal/cluster/leader"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
@@ -27,6 +28,9 @@ func New(cfg Config) *Core {
 	}
 	c.fetcher = saving.NewFetcher(files)
 	c.saver = saving.NewSaver(files, c.fetcher)
+	c.archiver = &archiving.Archiver{Config: archiving.Config{
+		Archive: cfg.Archive, Spool: cfg.ArchiveSpool, Env: c.env, State: c.state, Roster: c.roster, Fetcher: c.fetcher, Logger: cfg.Logger, Heartbeat: c.heartbeat,
+	}}
 	c.programs = &revising.Programs{}
 	c.trial = &staging.Trial{TrialConfig: staging.TrialConfig{
 		Env: c.env, State: c.state, Roster: c.roster, Logger: cfg.Logger,

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/throng-sim/throng/internal/cluster/archiving"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
 	"github.com/throng-sim/throng/internal/cluster/runner"
@@ -22,9 +23,9 @@ type Counters struct {
 	// Moves counts the shards that left this node.
 	Inputs, Recoveries, Moves     uint64
 	Checkpoints, CheckpointErrors uint64
-	// CheckpointPause is how long checkpoints have held the world up.
-	CheckpointPause time.Duration
-	Exchange        parcel.Counters
+	// CheckpointPause is how long checkpoints have held the world up, and DigestTime how long digests have.
+	CheckpointPause, DigestTime time.Duration
+	Exchange                    parcel.Counters
 	// QueuedInputs await their receipts, and HeldParcels their arrival or use.
 	QueuedInputs, HeldParcels int
 }
@@ -58,7 +59,7 @@ func (c *Core) Counters() Counters {
 	stats := c.runner.Stats()
 	return Counters{
 		Ticks: stats.Ticks, ReplayedTicks: stats.ReplayedTicks, TickTime: stats.TickTime, Moves: stats.Moves, CheckpointPause: stats.CheckpointPause,
-		Inputs: c.inputs.last, QueuedInputs: c.inputs.len(), Recoveries: c.figures.recoveries,
+		DigestTime: stats.DigestTime, Inputs: c.inputs.last, QueuedInputs: c.inputs.len(), Recoveries: c.figures.recoveries,
 		Checkpoints: c.saver.Stored, CheckpointErrors: c.saver.Failed, Exchange: c.mailbox.Counters, HeldParcels: c.mailbox.Held(),
 	}
 }
@@ -73,6 +74,7 @@ func (c *Core) Status() *throngv1.Status {
 		WaitingFor: c.waitingFor(), MissingShards: c.missingShards(), Degraded: c.degraded(),
 		Moving: s.Unbalanced || s.Migration != nil || s.LayoutOperation > 0 && !c.roster.Settled(), Slow: c.roster.Slow(), Durable: c.cfg.Durable,
 		Revision: s.LatestRevision(), MixedArithmetic: c.roster.MixedArithmetic(),
+		Diverged: s.Diverged, Divergences: s.Divergences, Archive: archiving.Status(s, c.roster),
 	}
 	if c.joiner.World() != nil {
 		status.Simulation = c.joiner.World().Schema().Simulation
@@ -110,10 +112,10 @@ func (c *Core) phase() string {
 	return "running"
 }
 
-// failed reports whether a peer has gone silent or has met a panic.
+// failed reports whether a peer has gone silent, has met a panic or has diverged.
 func (c *Core) failed(p *throngv1.ClusterPeer) bool {
 	node := c.roster.Current(p)
-	return !c.roster.Live(c.roster.ByBoot(p.Boot)) || node != nil && node.Halt != nil
+	return !c.roster.Live(c.roster.ByBoot(p.Boot)) || node != nil && (node.Halt != nil || node.Diverged != nil)
 }
 
 // replayed reports whether the peers are past the start of the epoch.
@@ -277,6 +279,8 @@ func (c *Core) detail(status *throngv1.Status) string {
 		return haltError(c.state.Halt).Error()
 	case status.CheckpointError != "":
 		return status.CheckpointError
+	case status.Archive.GetError() != "":
+		return status.Archive.Error
 	case len(status.Slow) > 0:
 		return status.Slow[0].Detail
 	case status.TickTimes.GetOverloaded():

@@ -2,6 +2,7 @@ package leader
 
 import (
 	"slices"
+	"time"
 
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -11,6 +12,7 @@ import (
 type closer struct {
 	view
 	checkpoints *checkpointer
+	archivist   *archivist
 	report      func(done func(*throngv1.LogClosing, error))
 	decideSoon  func()
 	fail        func(error)
@@ -41,15 +43,19 @@ func (c *closer) tooFewStay() bool {
 	return leaving && (!staying || !c.roster.Majority(func(n *membership.Contact) bool { return !n.Leaving }))
 }
 
-// close lets nodes exit. It first waits for a checkpoint of the last tick, unless none can be made.
+// close lets nodes exit. It first waits for a checkpoint of the last tick, unless none can be made, and for the archive to have it.
 func (c *closer) close(stopping, sealing bool) *throngv1.LogEntry {
 	s := c.state
 	over := c.roster.RunOver()
-	if !over && !stopping || sealing || s.PendingCheckpoint != nil || s.Migration != nil {
+	if !over && !stopping {
+		c.archivist.waitingSince = time.Time{}
+		return nil
+	}
+	if sealing || s.PendingCheckpoint != nil || s.Migration != nil {
 		return nil
 	}
 	stuck := c.checkpoints.failedLately() || !over && !c.roster.EveryPeer(func(n *membership.Contact) bool { return len(n.MissingShards) == 0 })
-	if !c.checkpoints.isFinal() && !stuck {
+	if !c.checkpoints.isFinal() && !stuck || c.archivist.delaysClosing(over) {
 		return nil
 	}
 	e := &throngv1.LogClosing{Tick: s.Head()}

@@ -5,6 +5,7 @@
 //
 //	sealer        when each tick may run, and with which inputs
 //	trimmer       what the state can forget
+//	archivist     whether there is an archive, and what it holds
 //	members       who belongs to the cluster, and who could run ticks
 //	roles         who gets the log, and who votes
 //	handover      who leads next
@@ -117,6 +118,7 @@ type Leader struct {
 
 	sealer       sealer
 	trimmer      trimmer
+	archivist    archivist
 	members      members
 	roles        roles
 	handover     handover
@@ -136,6 +138,7 @@ func New(cfg Config) *Leader {
 		inputs: inputBuffer{state: cfg.State, taken: map[uint64]uint64{}}, span: 1,
 	}
 	l.trimmer = trimmer{view: v, durable: cfg.Durable, runner: cfg.Runner, propose: l.propose}
+	l.archivist = archivist{view: v, propose: l.propose}
 	l.members = members{view: v, schemaHash: cfg.Joiner.SchemaHash, offeredAt: map[uint64]time.Time{}}
 	l.roles = roles{view: v, raft: cfg.Log, eligible: l.members.eligible}
 	l.handover = handover{view: v, raft: cfg.Log}
@@ -146,7 +149,7 @@ func New(cfg Config) *Leader {
 	}
 	l.migrator = migrator{view: v, checkpoints: &l.checkpointer, epoch: l.recovery.epoch, own: cfg.Joiner.Proposal}
 	l.checkpointer = checkpointer{view: v, durable: cfg.Durable, every: cfg.CheckpointEvery, stats: cfg.Runner.Stats(), saver: cfg.Saver}
-	l.closer = closer{view: v, checkpoints: &l.checkpointer, report: cfg.Report, decideSoon: l.DecideSoon, fail: cfg.Fail}
+	l.closer = closer{view: v, checkpoints: &l.checkpointer, archivist: &l.archivist, report: cfg.Report, decideSoon: l.DecideSoon, fail: cfg.Fail}
 	return l
 }
 
@@ -165,10 +168,13 @@ func (l *Leader) HandOver() bool { return l.handover.beforeExit() }
 // TakeInputs keeps a node's inputs for the next seal.
 func (l *Leader) TakeInputs(batch *throngv1.SubmissionBatch) { l.sealer.inputs.take(batch) }
 
+// TakeDigests keeps a node's digests for the next seal.
+func (l *Leader) TakeDigests(batch *throngv1.DigestBatch) { l.sealer.takeDigests(batch) }
+
 // Seal proposes the ticks and inputs that are due.
 func (l *Leader) Seal() {
 	if l.cfg.Joiner.World() != nil {
-		l.sealer.seal(l.stopping || l.cfg.Closing() || l.migrator.stranded())
+		l.sealer.seal(l.stopping || l.cfg.Closing() || l.migrator.stranded() || l.archivist.awaitsFirstCheckpoint())
 	}
 }
 
@@ -201,6 +207,7 @@ func (l *Leader) decide() {
 	l.handover.advance()
 	l.roles.assign()
 	l.trimmer.trim()
+	l.archivist.advance()
 	l.stopping = l.closer.tooFewStay()
 	sealing := l.sealer.inFlight > 0
 	for _, next := range []func() *throngv1.LogEntry{

@@ -40,7 +40,9 @@ func (r *recovery) recover() *throngv1.LogEntry {
 	evicted, broken := r.detector.brokenLink()
 	survivors = slices.DeleteFunc(survivors, func(p *throngv1.ClusterPeer) bool { return p.Boot == evicted })
 	e.Halt, e.Rewrites = r.reportedHalt()
-	needed := len(survivors) < len(s.Layout.Peers) || broken || e.Halt != nil
+	e.Diverged = r.reportedDivergence()
+	e.Rewrites = e.Rewrites || e.Diverged != nil
+	needed := len(survivors) < len(s.Layout.Peers) || broken || e.Halt != nil || e.Diverged != nil
 	if !needed && r.migrator.failed() {
 		needed, e.Orderly = true, true
 	}
@@ -149,6 +151,22 @@ func (r *recovery) reportedHalt() (halt *throngv1.Halt, rewrites bool) {
 		}
 	}
 	return halt, rewrites
+}
+
+// reportedDivergence returns the earliest tick in which a peer's replay has differed, with all shards that did.
+func (r *recovery) reportedDivergence() (first *throngv1.Divergence) {
+	for _, p := range r.state.Layout.Peers {
+		node := r.roster.Current(p)
+		switch {
+		case node == nil || node.Diverged == nil:
+		case first == nil || node.Diverged.Tick < first.Tick:
+			first = proto.CloneOf(node.Diverged)
+		case node.Diverged.Tick == first.Tick:
+			first.Shards = append(first.Shards, node.Diverged.Shards...)
+		}
+	}
+	slices.Sort(first.GetShards())
+	return first
 }
 
 // newDeath returns a death that a restarted node reports and the state lacks. One epoch counts once, however many died in it.

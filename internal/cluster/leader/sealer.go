@@ -14,6 +14,8 @@ const (
 	// rangeTime is how much work one entry seals in an unpaced world.
 	rangeTime = 50 * time.Millisecond
 	maxSeals  = 4 // in flight
+	// maxDigests is how many wait for a seal. Their nodes send the rest again.
+	maxDigests = 4096
 )
 
 // sealer is the world's clock. It seals a little ahead of the shards, so that they do not wait for the
@@ -25,7 +27,8 @@ type sealer struct {
 	runner  Runner
 	propose proposer
 
-	inputs inputBuffer
+	inputs  inputBuffer
+	digests *throngv1.DigestBatch
 	// inFlight counts the seals that are not yet applied, and through is the last tick in them.
 	inFlight int
 	through  uint64
@@ -35,25 +38,44 @@ type sealer struct {
 	span uint64
 }
 
-// seal commits the next ticks when they are due, and the inputs with them. While
-// the world stands still, it commits the inputs alone.
+func (sr *sealer) takeDigests(batch *throngv1.DigestBatch) {
+	if batch.Epoch != sr.state.Epoch {
+		return
+	}
+	if sr.digests.GetEpoch() != batch.Epoch {
+		sr.digests = &throngv1.DigestBatch{Epoch: batch.Epoch}
+	}
+	for _, d := range batch.Digests {
+		if len(sr.digests.Digests) < maxDigests && sr.state.LacksDigest(d) {
+			sr.digests.Digests = append(sr.digests.Digests, d)
+		}
+	}
+	if len(sr.digests.Digests) == 0 {
+		sr.digests = nil
+	}
+}
+
+// seal commits the next ticks when they are due, and the inputs and digests with them. While
+// the world stands still, it commits those alone.
 func (sr *sealer) seal(hold bool) {
 	s := sr.state
-	if sr.inFlight >= maxSeals || s.Epoch == 0 || s.Ended {
+	if sr.inFlight >= maxSeals || s.Epoch == 0 || s.Ended && sr.digests == nil {
 		return
 	}
 	if sr.inFlight == 0 {
 		sr.through = s.Sealed
 	}
 	through := sr.nextSeal(hold)
-	if through <= sr.through && (len(sr.inputs.batches) == 0 || sr.inFlight > 0 || !sr.state.Stalled(s.Sealed+1)) {
+	seal := &throngv1.LogSeal{Through: through, Digests: sr.digests}
+	stalled := s.Stalled(s.Sealed + 1)
+	if through > sr.through || stalled && sr.inFlight == 0 && !s.Ended {
+		seal.Batches = sr.inputs.drain()
+	}
+	digestsAlone := seal.Digests != nil && sr.inFlight == 0 && (stalled || hold || s.Sealed >= sr.roster.StopAfter())
+	if through <= sr.through && len(seal.Batches) == 0 && !digestsAlone {
 		return
 	}
-	seal := &throngv1.LogSeal{Batches: sr.inputs.drain(), Through: through}
-	if through <= sr.through && len(seal.Batches) == 0 {
-		return
-	}
-	sr.through = through
+	sr.through, sr.digests = through, nil
 	sr.inFlight++
 	sr.propose(&throngv1.LogEntry{Kind: &throngv1.LogEntry_Seal{Seal: seal}}, func() { sr.inFlight-- })
 }

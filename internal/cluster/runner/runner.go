@@ -85,6 +85,8 @@ type Runner struct {
 	stats   Stats
 	results Results
 	watch   watch
+	// held is written by a job, and read only between jobs.
+	held *held
 }
 
 // epochRun is what a runner forgets at a new epoch.
@@ -112,6 +114,7 @@ type epochRun struct {
 	gathering *gathering
 	loading   *loading
 	revisionRun
+	digestRun
 	// halt is a panic that the leader has yet to act on. Rewrites is set if a peer may have finished its tick.
 	halt     *throngv1.Halt
 	rewrites bool
@@ -184,10 +187,12 @@ func (r *Runner) Advance() {
 		r.Advance()
 	case r.loading != nil:
 		r.retryLoad()
-	case r.halt != nil || r.self < 0:
+	case r.halt != nil || r.awaitsNewHistory() || r.self < 0:
 		// It waits for the leader's new epoch, or for the others to take its last shards.
 	case s.Migration.GetLoading():
 		// Nobody may see the migrated shards while the world can still go back.
+	case r.digestDue:
+		r.digest()
 	case r.revisionDue():
 		r.replayRevision()
 	case r.offerDue && r.loaded:
@@ -224,6 +229,9 @@ func (r *Runner) compute(run func() error, then func()) {
 	r.Env.Compute(func() { err = run() }, func() {
 		r.computing = false
 		r.watch.end(r.Env.Now())
+		if err != nil {
+			r.ran = nil
+		}
 		halt, panicked := errors.AsType[*contract.Halt](err)
 		switch {
 		case err != nil && !panicked:
@@ -239,18 +247,21 @@ func (r *Runner) compute(run func() error, then func()) {
 
 // reset drops every shard and all that was under way.
 func (r *Runner) reset() {
-	wasActive, operation := r.active, r.operation
+	wasActive, operation, ran := r.active, r.operation, r.toHold()
 	if r.epoch != r.State.Epoch {
 		operation = 0
 		r.Mailbox.Advance(parcel.Key{Epoch: r.State.Epoch})
 	}
 	r.epochRun = epochRun{epoch: r.State.Epoch, operation: operation}
 	if wasActive {
-		r.compute(func() error {
+		r.compute(func() (err error) {
+			if ran != nil {
+				err = r.hold(ran)
+			}
 			for shard := range r.world.Shards() {
 				r.host.Drop(shard)
 			}
-			return nil
+			return err
 		}, nil)
 	}
 }
@@ -320,7 +331,7 @@ func (r *Runner) shards() (shards []int) {
 // Describe fills in the runner's part of a heartbeat.
 func (r *Runner) Describe(h *throngv1.NodeHeartbeat) {
 	h.Epoch, h.Active, h.Loaded, h.Operation = r.epoch, r.active, r.loaded && r.next > 0, r.operation
-	h.Halt, h.HaltRewrites, h.Ended = r.halt, r.rewrites, r.ended
+	h.Halt, h.HaltRewrites, h.Ended, h.Diverged = r.halt, r.rewrites, r.ended, r.diverged
 	h.Published = r.Published()
 	r.describeRevisions(h)
 	h.Awaiting = r.overdue(membership.LiveFor / 2)

@@ -14,8 +14,8 @@ type Stats struct {
 	TickTime             time.Duration
 	// Moves counts the shards that left this node.
 	Moves uint64
-	// CheckpointPause is how long checkpoints have held the world up.
-	CheckpointPause time.Duration
+	// CheckpointPause is how long checkpoints have held the world up, and DigestTime how long digests have.
+	CheckpointPause, DigestTime time.Duration
 	// Recent is a moving mean of the ticks' durations, and Unsaved their sum since the last checkpoint.
 	Recent, Unsaved time.Duration
 

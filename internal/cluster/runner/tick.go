@@ -15,7 +15,7 @@ func (r *Runner) begin() {
 		Number: r.next, Inputs: r.State.Inputs(r.next), Peers: len(r.peerNames), Self: r.self, Owners: r.owners,
 		Replay: r.published != nil && r.next <= *r.published, Disabled: r.State.Disabled(r.next), Idle: r.placement.Peers[r.self].Idle,
 	}
-	r.began, r.rewrites = r.Env.Now(), false
+	r.began, r.rewrites, r.ran = r.Env.Now(), false, &attempt{r.next, r.revision, tick.Disabled}
 	var out [][]byte
 	r.compute(r.marked(func() (err error) {
 		out, err = r.host.Begin(tick)
@@ -40,6 +40,10 @@ func (r *Runner) marked(run func() error) func() error {
 
 // round trades one round of the exchange, and hands it to the host.
 func (r *Runner) round(step uint64, out [][]byte) {
+	if known := r.takeHeld(); known != nil {
+		r.compare(r.next, known, func() { r.round(step, out) })
+		return
+	}
 	key := parcel.Key{Epoch: r.epoch, Tick: r.next, Step: step}
 	from := ticklog.Boots(r.placement)
 	from[r.self] = 0
@@ -69,6 +73,7 @@ func (r *Runner) finish(outcome *contract.Outcome) {
 	tick := r.next
 	r.next, r.offerDue, r.ticked, r.ended = tick+1, true, true, outcome.Ended
 	r.stats.ticked(r.Env.Now().Sub(r.began), r.published != nil && tick <= *r.published)
+	r.earn(r.Env.Now().Sub(r.began))
 	if runs := r.State.RunsAfter(max(tick, 1) - 1); len(runs) > 0 && runs[0].Tick == tick {
 		r.results.Remember(tick, outcome.Results)
 	}

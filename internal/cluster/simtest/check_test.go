@@ -33,9 +33,9 @@ type checker struct {
 
 	// slowest is the longest that a job of the simulation takes, and slowestBuild one for a revision.
 	slowest, slowestBuild time.Duration
-	// mayFail allows a process to stop with an error, and mayRewrite the history to rise.
-	mayFail, mayRewrite bool
-	acknowledged        int
+	// mayFail allows a process to stop with an error, mayRewrite the history to rise, and mayDiverge the shards to differ from the truth.
+	mayFail, mayRewrite, mayDiverge bool
+	acknowledged                    int
 	// calmAt is when the faults of a seed ended, and calmTick the last tick that was sealed then.
 	calmAt   time.Duration
 	calmTick uint64
@@ -62,6 +62,9 @@ func (c *checker) committed(sealed uint64, e *throngv1.LogEntry) {
 	state := c.s.log.state
 	if state.History > 1 && !c.mayRewrite {
 		c.s.fail("the history rose")
+	}
+	if state.Diverged != nil && !c.mayDiverge {
+		c.s.fail("a sound world is said to have diverged: %v", state.Diverged)
 	}
 	if e.GetVerdict() != nil {
 		c.judged()
@@ -163,7 +166,7 @@ func (p *process) Observe(b contract.Boundary) {
 		p.fail("%s has %d shards and owns %d (%v)", p.name, len(summaries), owned, err)
 	}
 	for _, got := range summaries {
-		if b.Owners[got.Shard] != p.name || !bytes.Equal(got.Hash, truth[got.Shard].Hash) {
+		if b.Owners[got.Shard] != p.name || !bytes.Equal(got.Hash, truth[got.Shard].Hash) && !p.mayDiverge {
 			p.fail("shard %d on %s is wrong at tick %d", got.Shard, p.name, b.Tick)
 		}
 	}
@@ -252,6 +255,9 @@ func (s *sim) conclude() contract.Report {
 	s.checkReport(report)
 	s.do(m, (*cluster.Request).Checkpoint)
 	s.run(time.Second)
+	if s.vault != nil {
+		s.vault.conclude()
+	}
 	for _, p := range s.processes() {
 		if held := p.core.Counters().HeldParcels; len(p.folder.files) > 3 || held > 200 {
 			s.fail("%s keeps %d checkpoints and %d parcels", p.name, len(p.folder.files), held)

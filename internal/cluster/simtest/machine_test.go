@@ -11,6 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -147,6 +148,9 @@ func (s *sim) start(m *machine) {
 		Self:      &throngv1.ClusterPeer{Name: m.name, Id: m.folder.id, Boot: p.boot, Build: m.build},
 		ClusterID: m.folder.clusterID, Scenario: m.folder.scenario, Lineage: m.folder.lineage, Death: m.folder.mark,
 		Migrate: s.migrate, Expect: s.expect, Durable: true, CheckpointEvery: 2 * time.Second, Env: p, Log: p, Store: m.folder, Program: p,
+	}
+	if s.vault != nil {
+		cfg.Archive, cfg.ArchiveSpool = s.vault, &checkpoint.Memory{}
 	}
 	if s.verbose {
 		cfg.Logger = zerolog.New(p)

@@ -62,7 +62,7 @@ func (m *pholdModel) conclude(s *sim) {
 func TestPholdMatchesItsOracleUnderFaults(t *testing.T) {
 	eachSeed(t, 30, func(t *testing.T, seed uint64) {
 		m := newPhold(t, seed, 20)
-		s := newSim(t, seed, 3, m)
+		s := newSim(t, seed, 3, m).archived()
 		s.chaos(6)
 		m.conclude(s)
 	})

@@ -78,6 +78,9 @@ func toyChaos(t *testing.T, seed uint64) *sim {
 	// After a restart of all nodes nobody knows how far subscribers got, so a halt in the replay counts as going back.
 	s.mayRewrite = model.panicAt > 0
 	s.migrate = seed%3 == 1
+	if seed%4 < 2 {
+		s.archived()
+	}
 	s.chaos(8)
 	s.conclude()
 	return s
@@ -178,6 +181,11 @@ func (c *chaos) leave(m *machine) {
 func (c *chaos) injectFault(m *machine) {
 	if leader := c.log.leader; leader != nil && !leader.dead && c.chance(0.3) {
 		m = leader.machine
+	}
+	if c.vault != nil && c.chance(0.15) {
+		c.note("the archive is down")
+		c.vault.down = true
+		c.later(func() { c.later(func() { c.vault.down = false }) })
 	}
 	other := pick(c.sim, c.machines)
 	switch c.rand.IntN(25) {
@@ -324,6 +332,9 @@ func (c *chaos) end() {
 	c.note("the faults end")
 	c.over, c.loss, c.lateness = true, 0, 0
 	c.heal()
+	if c.vault != nil {
+		c.vault.down = false
+	}
 	for _, m := range c.machines {
 		m.folder.full, m.write, m.starved = false, 0, false
 	}

@@ -39,6 +39,8 @@ type sim struct {
 	machines []*machine
 	byBoot   map[uint64]*process
 	log      *sharedLog
+	// vault is nil unless the nodes have an archive.
+	vault *vault
 	checker
 
 	// The network loses, doubles and holds up these shares of its messages. Nothing passes a link that is cut.

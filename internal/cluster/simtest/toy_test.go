@@ -37,6 +37,8 @@ type toy struct {
 	ballast []byte
 	// cost is what a shard reports for a tick.
 	cost func(shard int) time.Duration
+	// noise is added to a shard in each tick, to make the toy unsound.
+	noise func(tick uint64, shard int) uint64
 }
 
 var toyScenario = sync.OnceValue(func() *scenario.Scenario {
@@ -88,6 +90,7 @@ type toyHost struct {
 	state []*toyShard
 	tick  contract.Tick
 	round uint64
+	stage int
 	local []byte
 	hung  bool
 	// salt is that of its revision, and prepared that of the next.
@@ -123,6 +126,15 @@ func (h *toyHost) Save(shards []int) (states [][]byte, _ error) {
 	return states, nil
 }
 
+func (h *toyHost) Hash(shards []int) (hashes [][]byte, _ error) {
+	for _, shard := range shards {
+		hashes = append(hashes, h.state[shard].save(nil))
+	}
+	return hashes, nil
+}
+
+func (h *toyHost) Stage() int { return h.stage }
+
 // bug does what the build has in store for this tick.
 func (h *toyHost) bug() error {
 	tick := h.tick.Number
@@ -140,7 +152,7 @@ func (h *toyHost) bug() error {
 }
 
 func (h *toyHost) Begin(tick contract.Tick) ([][]byte, error) {
-	h.tick, h.round = tick, 0
+	h.tick, h.round, h.stage = tick, 0, 1
 	for shard, s := range h.state {
 		if (s != nil) != (tick.Owners[shard] == tick.Self) || s != nil && s.next != tick.Number {
 			return nil, fmt.Errorf("shard %d is not ready for tick %d: %v", shard, tick.Number, s)
@@ -149,6 +161,9 @@ func (h *toyHost) Begin(tick contract.Tick) ([][]byte, error) {
 			continue
 		}
 		s.next, s.ticks, s.value = s.next+1, s.ticks+1, mix(s.value+h.salt+uint64(len(tick.Disabled)))
+		if h.noise != nil {
+			s.value += h.noise(tick.Number, shard)
+		}
 		for _, input := range tick.Inputs {
 			if token := h.token(input); int(token/2)%h.shards == shard {
 				s.value = mix(s.value ^ token)
@@ -199,8 +214,10 @@ func (h *toyHost) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
 	}
 	h.round++
 	if h.round == 1 && h.tick.Number%3 == 0 {
+		h.stage++
 		return h.send(), nil, nil
 	}
+	h.stage = 0
 	outcome := &contract.Outcome{Ended: h.endAt > 0 && h.tick.Number == h.endAt}
 	for i, input := range h.tick.Inputs {
 		outcome.Results = append(outcome.Results, &throngv1.InputResult{Index: uint32(i), Entity: h.token(input)})

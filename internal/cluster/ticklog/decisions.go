@@ -63,7 +63,7 @@ func (s *State) found(e *throngv1.LogFound) {
 	s.Checkpoints = []*throngv1.CheckpointManifest{withoutHolders(b.Checkpoint)}
 	s.Lineage, s.Earlier = b.Lineage, slices.Clone(b.Earlier)
 	s.LastOperation, s.TrimmedTick = b.Checkpoint.Id, b.Checkpoint.Tick
-	s.Runs, s.Switches = slices.Clone(b.Runs), slices.Clone(b.Switches)
+	s.Runs, s.Switches, s.Digests = slices.Clone(b.Runs), slices.Clone(b.Switches), slices.Clone(b.Digests)
 	s.inputBytes = s.InputBytesAfter(0)
 	s.restorePackings(b)
 }
@@ -87,7 +87,7 @@ func (s *State) followsCleanStop(e *throngv1.LogEpoch) bool {
 func (s *State) beginEpoch(e *throngv1.LogEpoch) {
 	if e.Halt != nil {
 		s.Halt, s.Deaths, s.DeathsFrom = e.Halt, nil, s.Epoch+1
-		s.StepTo = 0
+		s.StepTo, s.Digests = 0, digestsThrough(s.Digests, e.Halt.Tick-1)
 		s.Checkpoints = slices.DeleteFunc(s.Checkpoints, func(m *throngv1.CheckpointManifest) bool { return m.Tick >= e.Halt.Tick })
 	}
 	s.migrateInEpoch(e)
@@ -97,8 +97,15 @@ func (s *State) beginEpoch(e *throngv1.LogEpoch) {
 	if e.Published != nil {
 		s.Start.Published = proto.Uint64(min(*e.Published, s.Head()))
 	}
-	if s.Epoch > 0 && (e.Rewrites || e.GetPublished() > s.Head() || s.replaysUnderOtherCode(e.Base) || e.Base.GetTick() < s.MigratedAt) {
-		s.History++
+	if e.Rewrites || e.GetPublished() > s.Head() || s.replaysUnderOtherCode(e.Base) || e.Base.GetTick() < s.MigratedAt {
+		s.Digests = digestsThrough(s.Digests, e.Base.GetTick())
+		if s.Epoch > 0 {
+			s.History++
+		}
+	}
+	if e.Diverged != nil {
+		s.Diverged = e.Diverged
+		s.Divergences++
 	}
 	s.Epoch++
 	s.Operations, s.LayoutOperation = nil, 0
@@ -192,10 +199,12 @@ func (s *State) finishCheckpoint(e *throngv1.LogCheckpointResult) {
 		return
 	}
 	m.Bytes, s.FailedCheckpoint = e.Bytes, nil
+	latest := s.Checkpoint()
 	// A checkpoint that this epoch had to pass over is no fallback.
 	s.Checkpoints = slices.DeleteFunc(s.Checkpoints, func(old *throngv1.CheckpointManifest) bool {
 		return old.Epoch < s.Epoch && old.Id > s.Start.Base.GetId()
 	})
+	s.addSegment(cmp.Or(s.Checkpoint(), latest), m)
 	s.Checkpoints = pushBounded(s.Checkpoints, m, 2)
 	if len(s.Checkpoints) == 2 {
 		s.dropInputs(s.Checkpoints[0].Tick)

@@ -39,7 +39,11 @@ func keyOf(client string, sequence uint64, key string) repeatKey {
 }
 
 func (s *State) seal(e *throngv1.LogSeal, watch uint64) (fates []Fate) {
-	if s.Epoch == 0 || s.Ended {
+	if s.Epoch == 0 {
+		return nil
+	}
+	s.addDigests(e.Digests)
+	if s.Ended {
 		return nil
 	}
 	for _, batch := range e.Batches {
@@ -210,6 +214,7 @@ func (s *State) dropInputs(through uint64) {
 	}
 	s.TrimmedTick = through
 	s.Runs = slices.Clone(s.RunsAfter(through))
+	s.Digests = slices.Clone(digestsAfter(s.Digests, through))
 	s.inputBytes = s.InputBytesAfter(through)
 	for len(s.Switches) > 1 && s.Switches[1].Tick <= through {
 		s.Switches = s.Switches[1:]

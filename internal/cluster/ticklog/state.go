@@ -2,7 +2,7 @@
 // applied the same entries. It does no I/O and reads no clock.
 //
 // The state holds all that a replay needs, because Raft trims its own log as it pleases:
-// the scenario, the placement, the last two checkpoint manifests, every input and revision since
+// the scenario, the placement, the last two checkpoint manifests, every input, revision and digest since
 // the older one, and the table that tells repeats.
 //
 // Entries are of three kinds. A seal (inputs.go) adds inputs and lets ticks run, and a command
@@ -42,7 +42,9 @@ type State struct {
 
 	repeats    map[repeatKey]*throngv1.LogRepeat
 	inputBytes uint64
-	known      *schemaFacts
+	// waitingBytes is the size of the archive's segments.
+	waitingBytes uint64
+	known        *schemaFacts
 }
 
 // New returns the state before the first entry.
@@ -63,18 +65,20 @@ func Restore(snapshot *throngv1.LogState) (*State, error) {
 	for _, run := range s.Runs {
 		s.inputBytes += run.Bytes
 	}
+	s.countWaiting()
 	return s, nil
 }
 
 // Snapshot returns a copy that later entries leave alone. It shares the bulk, which never changes, so it is quick.
 func (s *State) Snapshot() *throngv1.LogState {
 	runs, repeats, forgotten, scenario := s.Runs, s.Repeats, s.Forgotten, s.Scenario
-	earlier, drafts, pending := s.Earlier, s.Drafts, s.PendingRevision
+	earlier, drafts, pending, digests, archive := s.Earlier, s.Drafts, s.PendingRevision, s.Digests, s.Archive
 	s.Runs, s.Repeats, s.Forgotten, s.Scenario = nil, nil, nil, nil
-	s.Earlier, s.Drafts, s.PendingRevision = nil, nil, nil
+	s.Earlier, s.Drafts, s.PendingRevision, s.Digests, s.Archive = nil, nil, nil, nil, nil
 	c := proto.CloneOf(s.LogState)
 	s.Runs, s.Repeats, s.Forgotten, s.Scenario = runs, repeats, forgotten, scenario
-	s.Earlier, s.Drafts, s.PendingRevision = earlier, drafts, pending
+	s.Earlier, s.Drafts, s.PendingRevision, s.Digests, s.Archive = earlier, drafts, pending, digests, archive
+	c.Digests, c.Archive = slices.Clone(digests), snapshotArchive(archive)
 	c.Earlier, c.Drafts, c.PendingRevision = slices.Clone(earlier), slices.Clone(drafts), pending
 	c.Runs, c.Repeats, c.Forgotten, c.Scenario = slices.Clone(runs), slices.Clone(repeats), maps.Clone(forgotten), scenario
 	return c
@@ -101,6 +105,7 @@ func (s *State) Apply(index uint64, e *throngv1.LogEntry, watch uint64) ([]Fate,
 		}
 		s.command(c)
 	case *throngv1.LogEntry_Trim:
+		s.noteArchive(kind.Trim)
 		s.trim(kind.Trim)
 	default:
 		if e.Revision == s.Revision {
