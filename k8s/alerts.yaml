@@ -48,6 +48,33 @@ groups:
           summary: The outbox is full, and its oldest records are being lost.
           description: The backend that reads the outbox is down or too slow, or does not acknowledge.
 
+      # These two fire for an hour. Their counts are the world's, so a pod that starts may already have one above zero.
+      - alert: ThrongDiverged
+        expr: >-
+          max by (job, namespace) (throng_divergences_total)
+          > (max by (job, namespace) (max_over_time(throng_divergences_total[1d] offset 1h)) or 0 * max by (job, namespace) (throng_divergences_total))
+        labels: {severity: critical}
+        annotations:
+          summary: A replay differed from what the world had, so ticks that players and backends saw were rewritten.
+          description: The simulation is not deterministic. "coordinator status" names the tick, and "node --verify" finds the cause.
+
+      - alert: ThrongArchiveGap
+        expr: >-
+          max by (job, namespace) (throng_archive_lost_ticks_total)
+          > (max by (job, namespace) (max_over_time(throng_archive_lost_ticks_total[1d] offset 1h)) or 0 * max by (job, namespace) (throng_archive_lost_ticks_total))
+        labels: {severity: critical}
+        annotations:
+          summary: The archive could not be written for so long that ticks are being lost to it.
+          description: '"coordinator status" shows the cause and the gaps.'
+
+      - alert: ThrongArchiveBehind
+        expr: max by (job, namespace) (throng_archive_failing == 1 or throng_archive_waiting_segments > 30)
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The archive is unreachable, full or too slow. The log keeps what it lacks, up to a limit.
+          description: '"coordinator status" shows the cause.'
+
       - alert: ThrongAtRisk
         expr: >-
           max by (job, namespace) (throng_degraded) == 1

@@ -26,12 +26,24 @@ type world map[string]func(minute int) string
 
 func constant(value string) func(int) string { return func(int) string { return value } }
 
+// from is zero until a minute.
+func from(start int, value string) func(int) string {
+	return func(minute int) string {
+		if minute < start {
+			return "0"
+		}
+		return value
+	}
+}
+
 func healthy(changes world) world {
 	w := world{
 		`throng_build_info{`: constant("1"), `throng_durable{`: constant("1"), `throng_degraded{`: constant("0"), `throng_mixed_arithmetic{`: constant("0"),
 		`throng_state{state="running",`: constant("1"), `throng_state{state="halted",`: constant("0"),
 		`throng_nodes{`: constant("3"), `throng_nodes_alive{`: constant("3"), `throng_slow{kind="disk",`: constant("0"),
 		`throng_checkpoint_age_seconds{`: constant("4"), `throng_checkpoint_age_ticks{`: constant("80"),
+		`throng_divergences_total{`: constant("0"), `throng_archive_lost_ticks_total{`: constant("0"),
+		`throng_archive_failing{`: constant("0"), `throng_archive_waiting_segments{`: constant("1"),
 		`throng_tick{`: func(minute int) string { return fmt.Sprint(1 + 1200*minute) },
 	}
 	maps.Copy(w, changes)
@@ -70,13 +82,7 @@ func (w world) scrape(namespace string) (series []object) {
 }
 
 func TestAlerts(t *testing.T) {
-	promtool, err := exec.LookPath("promtool")
-	if err != nil {
-		promtool, err = exec.LookPath(filepath.Join(testenv.Root(t), ".ci", "tools", "bin", "promtool"))
-	}
-	if err != nil {
-		testenv.Missing(t, "needs promtool: run .ci/install")
-	}
+	promtool := testenv.Tool(t, "promtool")
 	none := constant("")
 	var tests []object
 	// Each world runs beside a healthy one. No other alert may fire at any time.
@@ -95,6 +101,10 @@ func TestAlerts(t *testing.T) {
 		"never checkpointed":    {healthy(world{`throng_checkpoint_age_seconds{`: none, `throng_checkpoint_age_ticks{`: none}), "ThrongCheckpointsFailing", 1},
 		"old checkpoint":        {healthy(world{`throng_checkpoint_age_seconds{`: constant("900")}), "ThrongCheckpointsFailing", 1},
 		"mixed arithmetic":      {healthy(world{`throng_mixed_arithmetic{`: constant("1")}), "ThrongMixedArithmetic", 1},
+		"diverged":              {healthy(world{`throng_divergences_total{`: from(9, "1")}), "ThrongDiverged", 1},
+		"gap":                   {healthy(world{`throng_archive_lost_ticks_total{`: from(9, "300")}), "ThrongArchiveGap", 1},
+		"archive down":          {healthy(world{`throng_archive_failing{`: from(9, "1")}), "ThrongArchiveBehind", 1},
+		"archive slow":          {healthy(world{`throng_archive_waiting_segments{`: from(9, "99")}), "ThrongArchiveBehind", 1},
 		"slow disks":            {healthy(world{`throng_slow{kind="disk",`: constant("1")}), "ThrongSlow", 3},
 	} {
 		end := fmt.Sprint(minutes-1, "m")

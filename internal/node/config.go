@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"time"
 	"unicode/utf8"
@@ -49,8 +50,12 @@ type Config struct {
 	BuildID string
 	// Migrate lets a build whose schema differs join a running cluster as staged, and take the world over.
 	Migrate bool
-	// Restore names a backup to start from.
-	Restore string
+	// Restore names a backup or an archive to start from, and RestoreTo, if not nil, the last tick to take of it.
+	Restore   string
+	RestoreTo *uint64
+	// Archive is the folder or the place in S3 for the world's history. What is older than ArchiveKeep is deleted, unless that is zero.
+	Archive     string
+	ArchiveKeep time.Duration
 
 	// Workers counts the threads for simulation work. Zero means all cores.
 	Workers int
@@ -86,6 +91,14 @@ func (c *Config) check() error {
 		return errors.New("a node without --cluster-listen is alone, so it cannot join or expect others")
 	case !alone && c.DataDir == "":
 		return errors.New("a node of a cluster needs --data-dir, for its log and checkpoints")
+	case c.RestoreTo != nil && c.Restore == "":
+		return errors.New("--restore-to needs --restore SOURCE")
+	case c.RestoreTo != nil && c.StopAfter != nil && *c.StopAfter < *c.RestoreTo:
+		return errors.New("--ticks cannot come before --restore-to")
+	case c.ArchiveKeep < 0 || c.ArchiveKeep > 0 && c.Archive == "":
+		return errors.New("--archive-keep needs --archive, and cannot be negative")
+	case c.Archive != "" && filepath.Clean(c.Archive) == filepath.Clean(c.Restore):
+		return errors.New("a restored world is a new one, so --archive needs another folder or prefix than --restore")
 	case !utf8.ValidString(c.BuildID + c.APIAddress):
 		return errors.New("the build and the API address must be valid UTF-8")
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster"
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/history/archive"
 	"github.com/throng-sim/throng/internal/node/liblog"
 	"github.com/throng-sim/throng/internal/node/raftlog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -49,8 +50,9 @@ type Node struct {
 
 	questions questions
 
-	// folder and log are nil without a data folder, and network without a cluster.
+	// folder and log are nil without a data folder, network without a cluster, and archive without one.
 	folder  *checkpoint.Folder
+	archive *archive.Writer
 	log     *raftlog.Log
 	network *network
 
@@ -65,12 +67,15 @@ type Node struct {
 
 	starting sync.Once
 	done     chan struct{}
+	// unarchived is set before done is closed, if ticks are lost to the archive.
+	unarchived error
 }
 
 var _ contract.Node = (*Node)(nil)
 
 // New checks the configuration, builds the scenario if there is one, and opens the data folder.
-func New(cfg Config) (_ *Node, err error) {
+// A restore may take long, and ends with ctx.
+func New(ctx context.Context, cfg Config) (_ *Node, err error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
@@ -94,7 +99,7 @@ func New(cfg Config) (_ *Node, err error) {
 	if len(cfg.Join) == 0 {
 		core.Expect = max(core.Expect, 1)
 	}
-	if err := n.openStorage(&core); err != nil {
+	if err := n.openStorage(ctx, &core); err != nil {
 		return nil, err
 	}
 	n.self = &throngv1.ClusterPeer{Name: n.program.identity.Name, Id: n.program.identity.Id, Boot: random(), Build: cfg.BuildID, Arithmetic: arithmetic.Fingerprint()}
@@ -155,6 +160,10 @@ func (n *Node) connect() error {
 // run waits for the core to stop, and takes the node apart.
 func (n *Node) run() {
 	<-n.loop.stopped
+	if n.archive != nil {
+		n.archive.Close()
+		n.loop.Do(func() { n.unarchived = n.checkArchive() })
+	}
 	if n.network != nil {
 		n.network.flush()
 	}
@@ -191,6 +200,9 @@ func (n *Node) Done() <-chan struct{} { return n.done }
 func (n *Node) Wait() (report *contract.Report, err error) {
 	<-n.done
 	n.loop.Do(func() { report, err = n.loop.core.Outcome() })
+	if err == nil && n.unarchived != nil {
+		return nil, n.unarchived
+	}
 	return report, err
 }
 
@@ -218,6 +230,7 @@ func (n *Node) Name() string { return n.self.Name }
 // Status needs no other node.
 func (n *Node) Status() (status *throngv1.Status) {
 	n.loop.Do(func() { status = n.loop.core.Status() })
+	status.Durable = n.folder != nil
 	return status
 }
 
@@ -238,9 +251,9 @@ type Counters struct {
 	ExchangeBatches, ExchangeResends               uint64
 	GatewayBytesSent, GatewayDropped               uint64
 	Recoveries, Moves, Checkpoints, CheckpointErrs uint64
-	// TickTime is the sum over Ticks, and CheckpointPause how long checkpoints have held the world up.
-	TickTime, CheckpointPause time.Duration
-	QueuedInputs              int
+	// TickTime is the sum over Ticks, and CheckpointPause and DigestTime how long checkpoints and digests have held the world up.
+	TickTime, CheckpointPause, DigestTime time.Duration
+	QueuedInputs                          int
 }
 
 // Counters returns this node's figures.
@@ -253,7 +266,7 @@ func (n *Node) Counters() Counters {
 		ExchangeBatches: c.Exchange.Parcels, ExchangeResends: c.Exchange.Resends,
 		GatewayBytesSent: n.gatewayBytes.Load(), GatewayDropped: n.gatewayDropped.Load(),
 		Recoveries: c.Recoveries, Moves: c.Moves, Checkpoints: c.Checkpoints, CheckpointErrs: c.CheckpointErrors,
-		TickTime: c.TickTime, CheckpointPause: c.CheckpointPause, QueuedInputs: c.QueuedInputs,
+		TickTime: c.TickTime, CheckpointPause: c.CheckpointPause, DigestTime: c.DigestTime, QueuedInputs: c.QueuedInputs,
 	}
 }
 

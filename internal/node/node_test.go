@@ -44,7 +44,7 @@ func small() node.Config {
 }
 
 func start(t testing.TB, cfg node.Config, prepare ...func(*node.Node)) *node.Node {
-	n := must(node.New(cfg))
+	n := must(node.New(t.Context(), cfg))
 	for _, fn := range prepare {
 		fn(n)
 	}
@@ -186,7 +186,7 @@ func TestAFolderResumesAsItWas(t *testing.T) {
 	must(0, n.Shutdown(t.Context()))
 
 	must(0, os.RemoveAll(filepath.Join(cfg.DataDir, "log")))
-	if _, err := node.New(cfg); err == nil || !strings.Contains(err.Error(), "lost its log") {
+	if _, err := node.New(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), "lost its log") {
 		t.Errorf("without a log it gave %v", err)
 	}
 }
@@ -220,7 +220,7 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 	} {
 		cfg := small()
 		change(&cfg)
-		if _, err := node.New(cfg); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := node.New(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}

@@ -123,16 +123,3 @@ func (n *Node) findScenario(core *cluster.Config) error {
 	core.Scenario, core.Lineage = nil, nil
 	return nil
 }
-
-// cutRevisions drops a backup's revisions that take hold later than right after a tick.
-// The user's scenario may be one of those, and must still pass, also when the node starts again.
-func cutRevisions(h *throngv1.BackupHeader, tick uint64) {
-	i := slices.IndexFunc(h.Earlier, func(e *throngv1.EarlierRevision) bool { return e.Until > tick })
-	if i < 0 {
-		return
-	}
-	if s, err := scenario.Unmarshal(h.Scenario); err == nil {
-		h.Lineage.Digests = ticklog.WithDigest(h.Lineage.Digests, s.Digest())
-	}
-	h.Scenario, h.Lineage.Number, h.Earlier = h.Earlier[i].Scenario, h.Earlier[i].Number, h.Earlier[:i]
-}

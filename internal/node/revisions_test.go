@@ -206,7 +206,7 @@ func TestAFolderStartsWithAnyScenarioThatItsWorldHasHad(t *testing.T) {
 			t.Errorf("start %d logged %s", i, &log)
 		}
 	}
-	if _, err := node.New(tunedConfig(dir, "params.step=7")); err == nil || !strings.Contains(err.Error(), "scenario differs") {
+	if _, err := node.New(t.Context(), tunedConfig(dir, "params.step=7")); err == nil || !strings.Contains(err.Error(), "scenario differs") {
 		t.Errorf("a scenario that it never had gave %v", err)
 	}
 }

@@ -2,7 +2,6 @@ package node
 
 import (
 	"bufio"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"github.com/throng-sim/throng/internal/base/durable"
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
-	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/node/raftlog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -56,12 +54,7 @@ func BackUpFolder(path string, dirs []string) (FolderBackup, error) {
 	if err != nil {
 		return FolderBackup{}, err
 	}
-	var schema contract.Schema
-	if err := json.Unmarshal(state.Schema, &schema); err != nil {
-		return FolderBackup{}, fmt.Errorf("cannot read the schema in the log: %w", err)
-	}
 	h := state.BackupHeader(m, random(), time.Now())
-	h.Simulation, h.Build = schema.Simulation, state.Layout.Peers[0].Build
 	result := FolderBackup{Tick: m.Tick, LastTick: h.Sealed}
 	if len(state.Members) > 1 {
 		result.Caveat = fmt.Sprintf("The backup lacks whatever the cluster did after tick %d, acknowledged inputs included: another node's log may go further. "+

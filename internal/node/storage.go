@@ -1,12 +1,11 @@
 package node
 
 import (
-	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/throng-sim/throng/internal/checkpoint"
@@ -17,7 +16,7 @@ import (
 
 // openStorage finds out who the node is and which world it has. It changes nothing in a
 // data folder until it knows that the folder, the scenario and the backup agree.
-func (n *Node) openStorage(core *cluster.Config) (err error) {
+func (n *Node) openStorage(ctx context.Context, core *cluster.Config) (err error) {
 	cfg, p := &n.cfg, n.program
 	if cfg.Scenario != nil {
 		if p.own, err = cfg.Build(cfg.Scenario, false); err != nil {
@@ -43,10 +42,13 @@ func (n *Node) openStorage(core *cluster.Config) (err error) {
 			cfg.Log.Warn().Msg("--paused does not apply, since the data folder already has a world; it resumes as it was, and coordinator pause stops it")
 		}
 	}
+	if err := n.openArchive(core); err != nil {
+		return err
+	}
 	id := p.identity
 	before := id.String()
 	if cfg.Restore != "" {
-		if core.Backup, err = n.restore(core.Store); err != nil {
+		if core.Backup, err = n.restore(ctx, core.Store); err != nil {
 			return fmt.Errorf("cannot restore %s: %w", cfg.Restore, err)
 		}
 	} else if id.ClusterId == "" {
@@ -117,56 +119,4 @@ func defaultName(clustered bool, id string) string {
 		return name + "-" + id[:6]
 	}
 	return name
-}
-
-// restore unpacks the backup. A folder that came from this very backup just resumes, so that a restart with the same flags is harmless.
-func (n *Node) restore(store checkpoint.Store) (*throngv1.BackupHeader, error) {
-	f, err := os.Open(n.cfg.Restore)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	backup, err := checkpoint.OpenBackup(bufio.NewReader(f))
-	if err != nil {
-		return nil, fmt.Errorf("it is %w", err)
-	}
-	h, p := backup.Header, n.program
-	if p.identity.ClusterId != "" {
-		if p.identity.BackupId != h.Id {
-			return nil, fmt.Errorf("the data folder %s already has a world; restore into an empty one", n.cfg.DataDir)
-		}
-		return h, nil
-	}
-	if stop := n.cfg.StopAfter; stop != nil {
-		cutRevisions(h, *stop)
-	}
-	world, err := p.rebuild(h.Scenario, h.Lineage, "the backup")
-	if err != nil {
-		return nil, err
-	}
-	if world.Shards() != int(h.Shards) {
-		return nil, fmt.Errorf("it has %d shards, and its scenario %d", h.Shards, world.Shards())
-	}
-	if stop := n.cfg.StopAfter; stop != nil && *stop < h.Checkpoint.Tick {
-		return nil, fmt.Errorf("it starts at tick %d, which is after tick %d", h.Checkpoint.Tick, *stop)
-	} else if stop != nil && *stop < h.Sealed {
-		h.Sealed, h.Ended = *stop, false
-		h.Runs = slices.DeleteFunc(h.Runs, func(run *throngv1.InputRun) bool { return run.Tick > *stop })
-		h.Switches = slices.DeleteFunc(h.Switches, func(sw *throngv1.ProcessorSwitch) bool { return sw.Tick > *stop })
-	} else if stop != nil && *stop > h.Sealed {
-		n.cfg.Log.Warn().Msgf("the backup's log ends at tick %d, so the ticks from there to %d run without the inputs that the world had", h.Sealed, *stop)
-	}
-	var unwritten error
-	err = backup.Files(func(header *throngv1.CheckpointHeader, file []byte) error {
-		unwritten = store.Write(h.Checkpoint.Id, []int{int(header.Shard)}, [][]byte{file})
-		return unwritten
-	})
-	if err != nil && unwritten == nil {
-		return nil, fmt.Errorf("it is %w", err)
-	}
-	if err == nil {
-		err = store.Sync(h.Checkpoint.Id)
-	}
-	p.backup, p.identity.BackupId = h.Scenario, h.Id
-	return h, err
 }

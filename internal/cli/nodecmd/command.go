@@ -13,7 +13,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
+	_ "golang.org/x/crypto/x509roots/fallback" // An image without a base has no authorities, and an archive in S3 needs them.
 
 	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/cli"
@@ -55,6 +57,10 @@ type flags struct {
 	scenario, restore   string
 	replay              string
 	set                 []string
+	restoreTo           cli.Count
+	hasRestoreTo        bool
+	archive             string
+	archiveKeep         model.Duration
 	backupTo            string
 	shardsFrom          []string
 	ticks, every        cli.Count
@@ -100,7 +106,7 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			f.hasTicks = cmd.Flags().Changed("ticks")
+			f.hasTicks, f.hasRestoreTo = cmd.Flags().Changed("ticks"), cmd.Flags().Changed("restore-to")
 			if cmd.Flags().Changed("every") && f.series == "" && f.export == "" {
 				return errors.New("--every needs --series FILE or --export FILE")
 			}
@@ -121,7 +127,10 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 	set.StringVar(&f.scenario, "scenario", "", "a YAML or JSON `FILE`, or the name of a simulation for its default scenario")
 	set.StringArrayVar(&f.set, "set", nil, "override one scenario value, as `PATH=VALUE`; repeatable")
 	set.BoolVar(&f.watch, "watch", false, "apply the --scenario file to the running world whenever it is saved; for a lone node")
-	set.StringVar(&f.restore, "restore", "", "start from the backup in `FILE`; with --ticks, replay its log to that tick")
+	set.StringVar(&f.restore, "restore", "", "start from `SOURCE`, a backup or an archive; with --ticks, replay its log to that tick")
+	set.Var(&f.restoreTo, "restore-to", "restore to tick N, and go on from there")
+	set.StringVar(&f.archive, "archive", "", "keep the world's history in `PLACE`, a folder or s3://BUCKET/PREFIX; give every node the same")
+	set.Var(&f.archiveKeep, "archive-keep", "delete history that is older than `AGE`, such as 36h or 30d (default: keep all)")
 	set.StringVar(&f.replay, "replay", "", "serve the archive or backup at `SOURCE` read-only, paused at its first tick")
 	set.StringVar(&f.backupTo, "backup-to", "", "write a backup of a stopped node's --data-dir to `FILE`, and exit")
 	set.StringArrayVar(&f.shardsFrom, "shards-from", nil, "with --backup-to, another stopped node's `DIR` for the shards that --data-dir lacks; repeatable")

@@ -100,7 +100,7 @@ func (f *flags) configure(known *catalog, log zerolog.Logger) (config node.Confi
 		Name: f.name, DataDir: f.dir, BuildID: buildID(), Restore: f.restore, Migrate: f.migrate,
 		ClusterListen: f.cluster, Advertise: f.advertise, Expect: int(f.expect),
 		Workers: int(f.workers), Fast: f.fast, Paused: f.paused, CheckpointEvery: f.checkpoint,
-		Log: log,
+		Archive: f.archive, ArchiveKeep: time.Duration(f.archiveKeep), Log: log,
 	}
 	for _, address := range f.join {
 		address = strings.TrimSpace(address)
@@ -110,6 +110,9 @@ func (f *flags) configure(known *catalog, log zerolog.Logger) (config node.Confi
 	}
 	if f.hasTicks {
 		config.StopAfter = new(uint64(f.ticks))
+	}
+	if f.hasRestoreTo {
+		config.RestoreTo = new(uint64(f.restoreTo))
 	}
 	if err := known.choose(&config, f.scenario, f.set); err != nil {
 		return config, options, err

@@ -143,10 +143,7 @@ func sameValue(a, b string) bool {
 }
 
 func TestDuckDBReadsAnExportAndAgreesWithQuery(t *testing.T) {
-	duckdb, err := exec.LookPath("duckdb")
-	if err != nil {
-		testenv.Missing(t, "needs duckdb")
-	}
+	duckdb := testenv.Tool(t, "duckdb")
 	// CSV has no types, and DuckDB takes an integer past 63 bits for a float.
 	for name, reader := range map[string]string{"w.parquet": "read_parquet('%s')", "w.csv": "read_csv('%s', types={'numbers.big': 'UBIGINT'})"} {
 		path := filepath.Join(t.TempDir(), name)

@@ -35,7 +35,7 @@ func (f *flags) newNode(ctx context.Context, config node.Config) (n served, err 
 	if f.replay != "" {
 		n, err = replay.New(ctx, f.replay, config)
 	} else {
-		n, err = node.New(config)
+		n, err = node.New(ctx, config)
 	}
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func (f *flags) newNode(ctx context.Context, config node.Config) (n served, err 
 
 // checkReplay refuses the flags that would change a world or keep one, since a replay does neither.
 func checkReplay(given func(flag string) bool) error {
-	for _, flag := range []string{"set", "watch", "restore", "archive", "backup-to", "data-dir", "cluster-listen"} {
+	for _, flag := range []string{"set", "watch", "restore", "restore-to", "archive", "archive-keep", "backup-to", "data-dir", "cluster-listen"} {
 		if given(flag) {
 			return fmt.Errorf("--replay is read-only and runs alone, so it does not go with --%s", flag)
 		}

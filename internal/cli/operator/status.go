@@ -117,6 +117,29 @@ func summaryRows(t *table, s *pb.Status) {
 		t.row("Checkpoint", fmt.Sprintf("tick %d, %.0f s old, %s, %s", c.Tick, c.AgeSeconds, counted(uint64(c.Copies), "copy", "copies"), byteSize(c.Bytes)))
 	}
 	optional("Checkpoint error", s.GetCheckpointError())
+	historyRows(t, s)
+}
+
+func historyRows(t *table, s *pb.Status) {
+	if d := s.GetDiverged(); d != nil {
+		t.row("Diverged", fmt.Sprintf("a replay differed at tick %d, on shards %v (%s in all); node --verify finds the cause",
+			d.Tick, d.Shards, counted(s.GetDivergences(), "time", "times")))
+	}
+	a := s.GetArchive()
+	if a == nil {
+		return
+	}
+	text := fmt.Sprintf("up to tick %d, written by %s", a.Tick, cmp.Or(a.Writer, "nobody"))
+	if a.WaitingSegments > 1 {
+		text += fmt.Sprintf("; %d segments of %s wait", a.WaitingSegments, byteSize(a.WaitingBytes))
+	}
+	t.row("Archive", text)
+	if a.Error != "" && a.Error != s.GetDetail() {
+		t.row("Archive error", a.Error)
+	}
+	for _, gap := range a.Gaps {
+		t.row("Archive gap", fmt.Sprintf("ticks %d to %d", gap.First, gap.Last))
+	}
 }
 
 // notes puts the words that hold into a format, or returns nothing.

@@ -66,6 +66,7 @@ func (e *Exporter) Collect(metrics chan<- prometheus.Metric) {
 	out.gauges("build_info", "Always 1, with the node's name, simulation and build.", "name", "simulation", "version", "build")(
 		1, e.node.Name(), status.GetSimulation(), cli.Release(), e.build)
 	collectCluster(out, status)
+	collectHistory(out, status)
 	collectTicks(out, status, e.node.Counters())
 	collectLinks(out, e.node)
 	collectGateway(out, e.gateway.Stats())
@@ -113,6 +114,17 @@ func collectCluster(out sink, status *throngv1.Status) {
 	}
 }
 
+func collectHistory(out sink, status *throngv1.Status) {
+	out.counter("divergences", "Times that a replay has differed from what the world had, in the world's life.", status.GetDivergences())
+	if a := status.GetArchive(); a != nil {
+		out.gauge("archive_tick", "The last tick in the archive.", float64(a.Tick))
+		out.gauge("archive_failing", "1 while the archive cannot be written, or no living node has it.", truth(a.Error != "" || a.Writer == ""))
+		out.gauge("archive_waiting_segments", "Segments that the log holds because the archive lacks them.", float64(a.WaitingSegments))
+		out.gauge("archive_waiting_bytes", "The size of those segments.", float64(a.WaitingBytes))
+		out.counter("archive_lost_ticks", "Ticks that the archive will never have, in the world's life.", a.LostTicks)
+	}
+}
+
 func collectTicks(out sink, status *throngv1.Status, c node.Counters) {
 	times := status.GetTickTimes()
 	out.gauge("tick", "The last tick that was run.", float64(status.GetTick()))
@@ -131,6 +143,7 @@ func collectTicks(out sink, status *throngv1.Status, c node.Counters) {
 	out.counter("checkpoints", "Checkpoints that were written.", c.Checkpoints)
 	out.counter("checkpoint_errors", "Checkpoints that failed.", c.CheckpointErrs)
 	out.counters("checkpoint_pause_seconds", "Time that checkpoints have held the world up.")(c.CheckpointPause.Seconds())
+	out.counters("digest_seconds", "Time that digests have held the world up.")(c.DigestTime.Seconds())
 	out.counter("exchange_sent_bytes", "Exchange bytes sent to other nodes.", c.ExchangeBytesSent)
 	out.counter("exchange_received_bytes", "Exchange bytes received from other nodes.", c.ExchangeBytesReceived)
 	out.counter("exchange_batches", "Exchange batches sent.", c.ExchangeBatches)

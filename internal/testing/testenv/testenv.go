@@ -3,6 +3,7 @@ package testenv
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 )
@@ -14,6 +15,19 @@ func Missing(t testing.TB, reason string) {
 		t.Fatalf("this test cannot be skipped in CI: %s", reason)
 	}
 	t.Skip(reason)
+}
+
+// Tool returns the path of a program that .ci/install provides, unless PATH has it.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		path, err = exec.LookPath(filepath.Join(Root(t), ".ci", "tools", "bin", name))
+	}
+	if err != nil {
+		Missing(t, "needs "+name+": run .ci/install")
+	}
+	return path
 }
 
 // Oracle returns the path of a file with answers that the engine did not compute.
