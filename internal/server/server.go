@@ -92,7 +92,7 @@ func (s *Server) routes(o Options) http.Handler {
 	mux := http.NewServeMux()
 	service, options := newOperator(o.Node, o.Log), append([]connect.HandlerOption{connect.WithInterceptors(errorCodes())}, s.common...)
 	path, operator := throngv1connect.NewOperatorServiceHandler(service, options...)
-	mux.Handle(path, o.Auth.Restrict(auth.Operator, limitStalls(operator)))
+	mux.Handle(path, o.Auth.Restrict(auth.Operator, limitStalls(operator, stallTime)))
 	_, revise := throngv1connect.NewOperatorServiceHandler(service, append(options, connect.WithReadMaxBytes(maxRevisionBytes))...)
 	mux.Handle(throngv1connect.OperatorServiceReviseScenarioProcedure, o.Auth.Restrict(auth.Operator, revise))
 	path, world := o.Replication.Service(s.common...)

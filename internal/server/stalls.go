@@ -9,20 +9,21 @@ import (
 const stallTime = time.Minute
 
 // limitStalls ends a response whose reader has stopped. A backup would otherwise keep its place for good.
-func limitStalls(next http.Handler) http.Handler {
+func limitStalls(next http.Handler, patience time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		next.ServeHTTP(&deadlineWriter{w, http.NewResponseController(w)}, r)
+		next.ServeHTTP(&deadlineWriter{w, http.NewResponseController(w), patience}, r)
 	})
 }
 
 type deadlineWriter struct {
 	http.ResponseWriter
-	control *http.ResponseController
+	control  *http.ResponseController
+	patience time.Duration
 }
 
 // limit sets a deadline, and returns what lifts it. Both fail only on a connection that has ended, and so will the write.
 func (w *deadlineWriter) limit() (lift func()) {
-	_ = w.control.SetWriteDeadline(time.Now().Add(stallTime))
+	_ = w.control.SetWriteDeadline(time.Now().Add(w.patience))
 	return func() { _ = w.control.SetWriteDeadline(time.Time{}) }
 }
 

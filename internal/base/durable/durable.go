@@ -11,6 +11,9 @@ import (
 	"runtime"
 )
 
+// syncFile is a variable so that tests can see what is synced when.
+var syncFile = (*os.File).Sync
+
 // SyncDir makes the names in a folder safe.
 func SyncDir(path string) error {
 	if runtime.GOOS == "windows" {
@@ -20,7 +23,7 @@ func SyncDir(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close())
+	return errors.Join(syncFile(f), f.Close())
 }
 
 // MakeDir creates a folder and any missing parents, for the user alone.
@@ -51,7 +54,7 @@ func Replace(path string, write func(*os.File) error) error {
 	}
 	defer os.Remove(f.Name())
 	if err = write(f); err == nil {
-		err = f.Sync()
+		err = syncFile(f)
 	}
 	if closing := f.Close(); err == nil {
 		err = closing
