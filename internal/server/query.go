@@ -13,6 +13,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	pb "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -31,6 +32,7 @@ type query struct {
 	Fragments []string
 	Template  string
 	Box       []float64
+	Room      contract.Room
 	After     uint64
 	Limit     int
 }
@@ -67,8 +69,12 @@ func (o *operator) QueryEntities(ctx context.Context, r *connect.Request[pb.Quer
 	if r.Msg.Limit > maxQueryLimit {
 		return nil, invalid("a query lists at most %d entities at a time", maxQueryLimit)
 	}
-	limit := cmp.Or(int(r.Msg.Limit), defaultQueryLimit)
-	return respond(o.query(ctx, query{Fragments: r.Msg.Fragments, Template: r.Msg.Template, Box: box, After: r.Msg.After, Limit: limit}))
+	q := query{Fragments: r.Msg.Fragments, Template: r.Msg.Template, Box: box, After: r.Msg.After, Limit: cmp.Or(int(r.Msg.Limit), defaultQueryLimit)}
+	if r.Msg.Room != "" {
+		key := signalqueue.NameKey(r.Msg.Room)
+		q.Room = contract.Room{key.High, key.Low}
+	}
+	return respond(o.query(ctx, q))
 }
 
 func (o *operator) GetEntity(ctx context.Context, r *connect.Request[pb.GetEntityRequest]) (*connect.Response[pb.GetEntityResponse], error) {
@@ -122,6 +128,9 @@ func (o *operator) query(ctx context.Context, q query) (*pb.QueryEntitiesRespons
 	w, err := o.world()
 	if err != nil {
 		return nil, err
+	}
+	if q.Room != (contract.Room{}) && !w.Scenario().World.Keyed {
+		return nil, invalid("the world has no rooms, since its partition is not keyed")
 	}
 	m, err := newMatcher(w.Schema(), q)
 	if err != nil {
@@ -246,7 +255,7 @@ func (m *matcher) scan(v contract.View) (found []foundEntity, total uint64) {
 			if c.Templates != nil {
 				template = c.Templates[row]
 			}
-			if m.Entity != 0 && id != m.Entity || m.template != 0 && template != m.template || !m.inBox(c, row) || !hasAll(id, m.perEntity) {
+			if m.Entity != 0 && id != m.Entity || m.template != 0 && template != m.template || !m.inBox(c, row) || !m.inRoom(c, row) || !hasAll(id, m.perEntity) {
 				continue
 			}
 			total++
@@ -268,6 +277,10 @@ func (m *matcher) inBox(c *contract.Chunk, row int) bool {
 	}
 	p := &c.Positions[row]
 	return p[0] >= m.Box[0] && p[1] >= m.Box[1] && p[0] <= m.Box[2] && p[1] <= m.Box[3]
+}
+
+func (m *matcher) inRoom(c *contract.Chunk, row int) bool {
+	return m.Room == contract.Room{} || c.Rooms != nil && c.Rooms[row] == m.Room
 }
 
 func (m *matcher) describe(v contract.View, entity *foundEntity) {

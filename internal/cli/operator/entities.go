@@ -77,7 +77,7 @@ func (a *app) queryCommand() *cobra.Command {
 	limit := cli.Count(100)
 	cmd := &cobra.Command{
 		Use:     "query",
-		Short:   "List and count entities, by fragment, template and area",
+		Short:   "List and count entities, by fragment, template, area and room",
 		Example: "  coordinator query --fragments velocity --box 0,0,100,100\n  coordinator --json query --template pedestrian --limit 0 | jq .total",
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -112,6 +112,7 @@ func (a *app) queryCommand() *cobra.Command {
 	flags.StringSliceVar(&request.Fragments, "fragments", nil, "only entities with all of these fragments and tags, as `NAME,...`; they are shown")
 	flags.StringVar(&request.Template, "template", "", "only entities made from this `TEMPLATE`")
 	flags.StringVar(&box, "box", "", "only entities in the area `X0,Y0,X1,Y1`")
+	flags.StringVar(&request.Room, "room", "", "in a keyed world, only entities in the room of this `NAME`")
 	flags.Var(&limit, "limit", "list at most N, those with the lowest IDs")
 	flags.Uint64Var(&request.After, "after", 0, "list only IDs above this `ENTITY`, for the next page")
 	a.completeFlag(cmd, "fragments", a.fragmentNames)

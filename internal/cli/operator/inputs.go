@@ -13,6 +13,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/base/textfile"
 	"github.com/throng-sim/throng/internal/cli"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	pb "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/signals"
 )
@@ -116,7 +117,7 @@ func (a *app) signalCommand() *cobra.Command {
 }
 
 func (a *app) spawnCommand() *cobra.Command {
-	var at, key, values string
+	var at, room, key, values string
 	cmd := a.inputSender(&cobra.Command{
 		Use:               "spawn [TEMPLATE]",
 		Short:             "Create an entity from a template, from fragments, or from both",
@@ -124,7 +125,7 @@ func (a *app) spawnCommand() *cobra.Command {
 		Args:              arguments(0, 1),
 		ValidArgsFunction: a.completeArgs(a.templateNames),
 	}, func(args []string) (*pb.ApplyRequest, error) {
-		fragments, err := spawnValues(values, at)
+		fragments, err := spawnValues(values, at, room)
 		return &pb.ApplyRequest{Kind: &pb.ApplyRequest_Spawn{Spawn: &pb.ApplySpawn{Template: argument(args, 0), Fragments: fragments, Key: key}}}, err
 	}, func(reply *pb.ApplyResponse) error {
 		if reply.Entity == 0 {
@@ -133,29 +134,40 @@ func (a *app) spawnCommand() *cobra.Command {
 		return a.print(reply, "Spawned %d %s.", reply.Entity, describeTick(reply))
 	})
 	cmd.Flags().StringVar(&at, "at", "", "its position, as `X,Y[,Z]`")
+	cmd.Flags().StringVar(&room, "room", "", "in a keyed world, the `NAME` of its room")
 	cmd.Flags().StringVar(&key, "key", "", "a `KEY` to spawn it under, unique in the world")
 	cmd.Flags().StringVar(&values, "values", "", "fragments that add to or replace the template's, as `JSON` or @FILE")
 	return cmd
 }
 
-func spawnValues(values, at string) (string, error) {
+// spawnValues adds the fragments that have flags of their own to those of --values.
+func spawnValues(values, at, room string) (string, error) {
 	text, err := readPayload(values)
-	if err != nil || at == "" {
+	if err != nil || at == "" && room == "" {
 		return text, err
-	}
-	position, err := parseNumbers("--at", "X,Y or X,Y,Z", at, 2, 3)
-	if err != nil {
-		return "", err
 	}
 	var fragments map[string]json.RawMessage
 	if json.Unmarshal([]byte(cmp.Or(text, "{}")), &fragments) != nil || fragments == nil {
 		return "", errors.New("--values must be a JSON object of fragments by name")
 	}
-	if fragments["position"] != nil {
-		return "", errors.New("--at and --values both give a position")
+	if at != "" {
+		position, err := parseNumbers("--at", "X,Y or X,Y,Z", at, 2, 3)
+		if err != nil {
+			return "", err
+		}
+		if fragments["position"] != nil {
+			return "", errors.New("--at and --values both give a position")
+		}
+		position = append(position, 0)
+		fragments["position"] = fmt.Appendf(nil, `{"x":%v,"y":%v,"z":%v}`, position[0], position[1], position[2])
 	}
-	position = append(position, 0)
-	fragments["position"] = fmt.Appendf(nil, `{"x":%v,"y":%v,"z":%v}`, position[0], position[1], position[2])
+	if room != "" {
+		if fragments["throng.room"] != nil {
+			return "", errors.New("--room and --values both give a room")
+		}
+		key := signalqueue.NameKey(room)
+		fragments["throng.room"] = fmt.Appendf(nil, `{"key":{"raw":{"high":"%d","low":"%d"}}}`, key.High, key.Low)
+	}
 	joined, err := json.Marshal(fragments)
 	return string(joined), err
 }

@@ -835,7 +835,9 @@ type QueryEntitiesRequest struct {
 	// Zero means 100. The most is 10,000.
 	Limit uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Lists only higher IDs, for the next page.
-	After         uint64 `protobuf:"fixed64,5,opt,name=after,proto3" json:"after,omitempty"`
+	After uint64 `protobuf:"fixed64,5,opt,name=after,proto3" json:"after,omitempty"`
+	// In a keyed world, only the entities of the room with this name.
+	Room          string `protobuf:"bytes,120,opt,name=room,proto3" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -903,6 +905,13 @@ func (x *QueryEntitiesRequest) GetAfter() uint64 {
 		return x.After
 	}
 	return 0
+}
+
+func (x *QueryEntitiesRequest) GetRoom() string {
+	if x != nil {
+		return x.Room
+	}
+	return ""
 }
 
 type QueryEntitiesResponse struct {
@@ -2571,13 +2580,14 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\rallow_missing\x18\x02 \x01(\bR\fallowMissing\"W\n" +
 	"\x11GetEntityResponse\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12.\n" +
-	"\x06entity\x18\x02 \x01(\v2\x16.throng.v1.EntityStateR\x06entity\"\x8e\x01\n" +
+	"\x06entity\x18\x02 \x01(\v2\x16.throng.v1.EntityStateR\x06entity\"\xa2\x01\n" +
 	"\x14QueryEntitiesRequest\x12\x1c\n" +
 	"\tfragments\x18\x01 \x03(\tR\tfragments\x12\x1a\n" +
 	"\btemplate\x18\x02 \x01(\tR\btemplate\x12\x10\n" +
 	"\x03box\x18\x03 \x03(\x01R\x03box\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\rR\x05limit\x12\x14\n" +
-	"\x05after\x18\x05 \x01(\x06R\x05after\"u\n" +
+	"\x05after\x18\x05 \x01(\x06R\x05after\x12\x12\n" +
+	"\x04room\x18x \x01(\tR\x04room\"u\n" +
 	"\x15QueryEntitiesResponse\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x04R\x05total\x122\n" +
