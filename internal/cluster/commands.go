@@ -113,7 +113,7 @@ func (r *Request) Drain(node string) {
 	r.command(&throngv1.LogCommand{Kind: &throngv1.LogCommand_Drain{Drain: node}}, func(*throngv1.LogOrigin) {
 		undone := func() bool { return q.state.Peer(node) != nil && !q.state.Draining(q.state.Peer(node)) }
 		r.await(func() bool {
-			return undone() || q.roster.Settled() && q.roster.Safe() && !slices.Contains(q.state.OwnerNames(), node)
+			return undone() || q.roster.Drained(node)
 		}, func() {
 			if undone() {
 				r.finish(refuse("%s is no longer draining: it has restarted, or a shard was moved to it", node))

@@ -229,6 +229,9 @@ func (c *Core) describeNodes(status *throngv1.Status) {
 			add(node.Peer.Name, node)
 		}
 	}
+	for _, n := range status.Nodes {
+		n.Drained = n.Alive && n.Draining && c.roster.Drained(n.Name)
+	}
 	slices.SortFunc(status.Nodes, func(a, b *throngv1.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
 
 	for id, owner := range c.state.OwnerNames() {

@@ -159,6 +159,8 @@ func nodeRows(t *table, s *pb.Status) {
 		switch {
 		case !n.Alive:
 			state = "dead"
+		case n.Drained:
+			state = "drained"
 		case n.Draining:
 			state = "draining"
 		case n.Staged:

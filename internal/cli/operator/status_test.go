@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"strings"
 	"testing"
 
 	pb "github.com/throng-sim/throng/proto/throng/v1"
@@ -19,5 +20,13 @@ func TestADrainedNodeMayBeNeededForItsVote(t *testing.T) {
 	status := &pb.Status{Nodes: []*pb.NodeStatus{{Name: "n1", Voter: true, Alive: true}, {Name: "n2", Voter: true, Alive: true}, {Name: "n3", Voter: true}}}
 	if !neededForQuorum(status, "n2") || neededForQuorum(status, "n3") {
 		t.Error("with n3 dead, only n3 can be spared")
+	}
+}
+
+func TestAFinishedDrainIsShownAsSuch(t *testing.T) {
+	rows := &table{}
+	nodeRows(rows, &pb.Status{Nodes: []*pb.NodeStatus{{Name: "n1", Alive: true, Draining: true}, {Name: "n2", Alive: true, Draining: true, Drained: true}}})
+	if got := rows.buffer.String(); !strings.Contains(got, "n1\tdraining\t") || !strings.Contains(got, "n2\tdrained\t") {
+		t.Errorf("got %q", got)
 	}
 }

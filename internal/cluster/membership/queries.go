@@ -192,6 +192,11 @@ func (r *Roster) Safe() bool {
 	return !r.durable || nodes > 0 && fewest >= min(2, nodes)
 }
 
+// Drained reports whether a node that is to hold nothing has no shards, and the others have the checkpoint's copies.
+func (r *Roster) Drained(name string) bool {
+	return r.Settled() && r.Safe() && !slices.Contains(r.state.OwnerNames(), name)
+}
+
 // WorldRuns reports whether any peer lives that can hold shards.
 func (r *Roster) WorldRuns() bool {
 	return slices.ContainsFunc(r.state.Layout.GetPeers(), func(p *throngv1.ClusterPeer) bool {

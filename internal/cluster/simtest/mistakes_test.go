@@ -154,6 +154,20 @@ func TestWithTwoOfThreeDrainedTheWorldIsDegradedAndSurvivesTheThird(t *testing.T
 	s.until("more ticks", func() bool { return a.status().Tick > tick+20 })
 }
 
+func TestANodeIsDrainedOnlyOnceTheOthersHaveItsShardsAndCopies(t *testing.T) {
+	s := running(t, 3, &toy{shards: 6})
+	a := s.machines[0]
+	s.begin(a, func(r *cluster.Request) { r.Drain("n2") })
+	s.until("the drain to begin", func() bool { return a.status().Nodes[1].Draining })
+	if n := a.status().Nodes[1]; n.Drained {
+		s.fail("the drain has just begun, and the node is %v", n)
+	}
+	s.until("the drain to end", func() bool { return a.status().Nodes[1].Drained })
+	if status := a.status(); status.Nodes[1].Shards > 0 || status.Checkpoint.GetCopies() < 2 || status.Nodes[0].Drained || status.Nodes[2].Drained {
+		s.fail("the status is %v", status)
+	}
+}
+
 func TestACleanStopAndStartIsNoRecovery(t *testing.T) {
 	for _, nodes := range []int{1, 3} {
 		for _, together := range []bool{true, false} {

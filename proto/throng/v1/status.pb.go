@@ -520,12 +520,15 @@ func (x *TickTimes) GetFast() bool {
 
 // NodeStatus is one member of the cluster, or a node that waits to become one.
 type NodeStatus struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Alive    bool                   `protobuf:"varint,2,opt,name=alive,proto3" json:"alive,omitempty"`
-	Voter    bool                   `protobuf:"varint,3,opt,name=voter,proto3" json:"voter,omitempty"`
-	Build    string                 `protobuf:"bytes,4,opt,name=build,proto3" json:"build,omitempty"`
-	Draining bool                   `protobuf:"varint,5,opt,name=draining,proto3" json:"draining,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Alive bool                   `protobuf:"varint,2,opt,name=alive,proto3" json:"alive,omitempty"`
+	Voter bool                   `protobuf:"varint,3,opt,name=voter,proto3" json:"voter,omitempty"`
+	Build string                 `protobuf:"bytes,4,opt,name=build,proto3" json:"build,omitempty"`
+	// True while it is to hold no shards, also after it has given them all up.
+	Draining bool `protobuf:"varint,5,opt,name=draining,proto3" json:"draining,omitempty"`
+	// True once a draining node has no shards, and the checkpoint has its copies on the others.
+	Drained bool `protobuf:"varint,120,opt,name=drained,proto3" json:"drained,omitempty"`
 	// Where its API listens. Empty if it has not been heard from.
 	ApiAddress string `protobuf:"bytes,6,opt,name=api_address,json=apiAddress,proto3" json:"api_address,omitempty"`
 	Shards     uint32 `protobuf:"varint,7,opt,name=shards,proto3" json:"shards,omitempty"`
@@ -607,6 +610,13 @@ func (x *NodeStatus) GetBuild() string {
 func (x *NodeStatus) GetDraining() bool {
 	if x != nil {
 		return x.Draining
+	}
+	return false
+}
+
+func (x *NodeStatus) GetDrained() bool {
+	if x != nil {
+		return x.Drained
 	}
 	return false
 }
@@ -983,14 +993,15 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"overloaded\x18\b \x01(\bR\n" +
 	"overloaded\x12\x12\n" +
-	"\x04fast\x18\t \x01(\bR\x04fast\"\x97\x03\n" +
+	"\x04fast\x18\t \x01(\bR\x04fast\"\xb1\x03\n" +
 	"\n" +
 	"NodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05alive\x18\x02 \x01(\bR\x05alive\x12\x14\n" +
 	"\x05voter\x18\x03 \x01(\bR\x05voter\x12\x14\n" +
 	"\x05build\x18\x04 \x01(\tR\x05build\x12\x1a\n" +
-	"\bdraining\x18\x05 \x01(\bR\bdraining\x12\x1f\n" +
+	"\bdraining\x18\x05 \x01(\bR\bdraining\x12\x18\n" +
+	"\adrained\x18x \x01(\bR\adrained\x12\x1f\n" +
 	"\vapi_address\x18\x06 \x01(\tR\n" +
 	"apiAddress\x12\x16\n" +
 	"\x06shards\x18\a \x01(\rR\x06shards\x12\x1a\n" +

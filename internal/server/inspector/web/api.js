@@ -16,7 +16,7 @@ import { byId, control, setText } from "./dom.js";
  * @property {{name: string, lines: [number, number][][] | null}[]} scenery
  * @property {boolean} admitsPlayers
  */
-/** @typedef {{name: string, apiAddress?: string, alive: boolean, draining: boolean, shards: number, entities: number, costMs: number, workers: number}} NodeStatus */
+/** @typedef {{name: string, apiAddress?: string, alive: boolean, draining: boolean, drained: boolean, shards: number, entities: number, costMs: number, workers: number}} NodeStatus */
 /** @typedef {{node: string, entities: number, costMs: number, pinned?: boolean}} ShardStatus */
 /** @typedef {{kind: string, from: number, to: number, detail: string}} Caveat */
 /**
@@ -125,7 +125,7 @@ export async function getStatus() {
     tick: Number(status.tick ?? 0),
     entities: shards.reduce((sum, shard) => sum + shard.entities, 0),
     tickTimes: { rate: 0, p50Ms: 0, p99Ms: 0, ...status.tickTimes },
-    nodes: filled(status.nodes, { alive: false, draining: false, shards: 0, costMs: 0, workers: 1 }),
+    nodes: filled(status.nodes, { alive: false, draining: false, drained: false, shards: 0, costMs: 0, workers: 1 }),
     shards,
     replay: status.replay && {
       firstTick: Number(status.replay.firstTick ?? 0),

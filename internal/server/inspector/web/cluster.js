@@ -90,7 +90,7 @@ function showNodes(status, tickRate, stale) {
     const bar = make("div", "");
     Object.assign(bar.style, { width: `${100 * load}%`, background: color });
     const silent = stale && node.name === status.node;
-    const known = !node.alive ? "dead" : node.draining ? "draining" : node.name === status.leader ? "leader" : "";
+    const known = !node.alive ? "dead" : node.drained ? "drained" : node.draining ? "draining" : node.name === status.leader ? "leader" : "";
     const role = silent ? "no answer" : stale ? "unknown" : known;
     const line = make("div", "line", swatch(color), make("b", "", node.name), make("span", "hint", role),
       make("span", "hint", stale ? "" : `${counted(node.shards, "shard", "shards")} · ${Math.round(100 * load)}% load`));
