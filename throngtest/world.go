@@ -39,6 +39,7 @@ type World struct {
 	t       testing.TB
 	options Options
 	sim     *shard.Simulation
+	use     use
 	// revised is set once the scenario differs from that of the options.
 	revised bool
 	program *watched
@@ -125,6 +126,7 @@ func build(sim *shard.Simulation, s *scenario.Scenario) (*watched, error) {
 }
 
 func (w *World) start(sim *shard.Simulation, s *scenario.Scenario, tick uint64, states [][]byte) error {
+	use := useOf(w.t, sim)
 	program, err := build(sim, s)
 	if err != nil {
 		return err
@@ -140,7 +142,7 @@ func (w *World) start(sim *shard.Simulation, s *scenario.Scenario, tick uint64, 
 	if w.local != nil {
 		w.local.Close()
 	}
-	w.sim = sim
+	w.sim, w.use = sim, use
 	w.program, w.local, w.origin, w.began, w.log = program, local, states, tick, map[uint64][]*throngv1.Input{}
 	w.shards = make([]*ecs.World, program.Shards())
 	for i, s := range program.shards {
@@ -240,32 +242,6 @@ func (w *World) report(of *host.Local, hash bool) contract.Report {
 		w.t.Fatal(explain(err))
 	}
 	return report
-}
-
-// AssertDeterministic runs the world again with the same inputs, as a cluster might: on three
-// hosts of one worker, with a shard saved, moved and loaded after every tick. It fails the test
-// unless that ends with the same hash. The usual causes are state in a processor's captured
-// variables, the order of a map, the clock, and the global random source.
-func (w *World) AssertDeterministic() {
-	w.t.Helper()
-	const hosts = 3
-	again, err := host.LoadLocal(w.program.Program, w.began, w.origin, hosts, host.Options{Workers: 1})
-	if err != nil {
-		w.t.Fatal(explain(err))
-	}
-	defer again.Close()
-	for err == nil && again.Tick < w.Tick() {
-		shard := int(again.Tick % uint64(len(again.Owners)))
-		if err = again.Move(shard, (again.Owners[shard]+1)%hosts); err == nil {
-			_, err = again.Step(w.log[again.Tick+1]...)
-		}
-	}
-	if err != nil {
-		w.t.Fatalf("a second run has failed: %s", explain(err))
-	}
-	if first, second := w.Hash(), w.report(again, true).Hash; first != second {
-		w.t.Errorf("the simulation is not deterministic: at tick %d its hash is %s, and %s in a run with moves", w.Tick(), first, second)
-	}
 }
 
 // explain adds the stack to a halt.

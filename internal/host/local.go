@@ -120,15 +120,26 @@ func (l *Local) Save() ([][]byte, error) {
 	return states, nil
 }
 
-// Report describes the world as it is now.
-func (l *Local) Report(hash bool) (contract.Report, error) {
-	var parts []*throngv1.ShardSummary
+// Summarize returns each shard's part of a report, in shard order.
+func (l *Local) Summarize(hash bool) ([]*throngv1.ShardSummary, error) {
+	parts := make([]*throngv1.ShardSummary, len(l.Owners))
 	for _, h := range l.Hosts {
 		some, err := h.Summarize(hash)
 		if err != nil {
-			return contract.Report{}, err
+			return nil, err
 		}
-		parts = append(parts, some...)
+		for _, part := range some {
+			parts[part.Shard] = part
+		}
+	}
+	return parts, nil
+}
+
+// Report describes the world as it is now.
+func (l *Local) Report(hash bool) (contract.Report, error) {
+	parts, err := l.Summarize(hash)
+	if err != nil {
+		return contract.Report{}, err
 	}
 	return l.World.Report(l.Tick, parts)
 }
