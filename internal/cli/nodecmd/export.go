@@ -1,12 +1,29 @@
 package nodecmd
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"strings"
 
+	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/history/archive"
 	"github.com/throng-sim/throng/internal/history/export"
 )
+
+// findLastTick makes a replay that writes a file run to the end of its history, unless --ticks says where to stop.
+func (f *flags) findLastTick(ctx context.Context) error {
+	if f.replay == "" || f.hasTicks || f.series == "" && f.export == "" {
+		return nil
+	}
+	source, err := archive.Open(ctx, f.replay)
+	if err != nil {
+		return fmt.Errorf("cannot replay %s: %w", f.replay, err)
+	}
+	f.ticks, f.hasTicks = cli.Count(source.Last()), true
+	return nil
+}
 
 // openFiles opens those of --series and --export.
 func (p *process) openFiles() (err error) {

@@ -272,3 +272,29 @@ func TestAnExportThatCannotBeRightIsRefused(t *testing.T) {
 		t.Errorf("a refused export has left %q", text)
 	}
 }
+
+func TestAReplayExportsWhatTheRunDid(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	archive, live, again := filepath.Join(dir, "archive"), filepath.Join(dir, "live.csv"), filepath.Join(dir, "again.csv")
+	const fragments = "--export-fragments=position,label,throng.template"
+	args := []string{"--data-dir", t.TempDir(), "--archive", archive, "--paused", "--fast", "--export", live, fragments}
+	n := nodetest.Start(t, cabinet(), args...).Await("paused")
+	n.Do("step", "2").Prints(t, "2")
+	n.Do("scenario", "apply", "--set", "params.templates=[other, thing]").Prints(t, "2")
+	n.Do("spawn", "other", "--at", "1,1").Prints(t, "")
+	n.Do("step", "1").Prints(t, "3")
+	n.Stop()
+	n = nodetest.Start(t, cabinet(), args...).Await("paused")
+	n.Do("step", "2").Prints(t, "5")
+	n.Stop()
+
+	nodetest.Run(t, cabinet(), "--replay", archive, "--export", again, fragments).Prints(t, `^{"tick":5,`)
+	if !slices.EqualFunc(readCSV(t, live), readCSV(t, again), slices.Equal) || rowsByTick(t, again) != "0:7 1:7 2:7 3:8 4:8 5:8 " {
+		t.Errorf("the run has written %q, and the replay %q", readCSV(t, live), readCSV(t, again))
+	}
+	nodetest.Run(t, cabinet(), "--replay", archive, "--export", again, "--every=2", "--ticks=3").Prints(t, `^{"tick":3,`)
+	if got := rowsByTick(t, again); got != "0:7 2:7 " {
+		t.Errorf("got %q", got)
+	}
+}

@@ -40,6 +40,9 @@ func run(ctx context.Context, f *flags, known *catalog, stdout io.Writer, consol
 	if err := f.check(); err != nil {
 		return err
 	}
+	if err := f.findLastTick(ctx); err != nil {
+		return err
+	}
 	p := &process{flags: f}
 	if p.log, err = f.logger(console); err != nil {
 		return err

@@ -65,6 +65,9 @@ func (n *Node) Step(ctx context.Context, ticks uint64) (uint64, error) {
 
 // Seek goes to a tick and pauses. If ctx ends on the way, the replay stays at the tick that it has got to.
 func (n *Node) Seek(ctx context.Context, tick uint64) (*pb.SeekResponse, error) {
+	if n.cfg.Series != nil {
+		return nil, fmt.Errorf("%w: this replay writes its ticks to a file, and a seek would leave some out", node.ErrRefused)
+	}
 	response := &pb.SeekResponse{Tick: tick}
 	_, err := n.command(ctx, func(ctx context.Context) error {
 		n.seeking.Store(&tick)

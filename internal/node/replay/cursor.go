@@ -98,6 +98,11 @@ func (n *Node) finish() error {
 	if err != nil {
 		return err
 	}
+	for _, caveat := range n.player.Caveats(0, report.Tick) {
+		if caveat.Kind != playback.Gap { // Those were known at the start.
+			n.cfg.Log.Warn().Msg(caveat.Detail)
+		}
+	}
 	n.report = &report
 	return node.ErrStopped
 }
