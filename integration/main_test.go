@@ -9,6 +9,7 @@ import (
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/testing/flawed"
 	"github.com/throng-sim/throng/internal/testing/harness"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/sims/drift"
@@ -32,7 +33,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	if os.Getenv(asNode) != "" {
-		throng.Main(holdable(phold.New()), drift.New(), flock.New(), life.New(), fragile(os.Getenv(variant)))
+		throng.Main(holdable(phold.New()), drift.New(), flock.New(), life.New(), fragile(os.Getenv(variant)), flawed.New())
 		return
 	}
 	var err error

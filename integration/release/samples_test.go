@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/throng-sim/throng/internal/testing/harness"
@@ -124,6 +125,17 @@ func TestDataFoldersOpenWhole(t *testing.T) {
 		}
 		for i, got := range s.goOn(t, n, want.Stopped) {
 			got.expect(t, "later", want.Folder[i])
+		}
+	})
+}
+
+func TestBackupsVerify(t *testing.T) {
+	t.Parallel()
+	eachSample(t, func(t *testing.T, _ sample, dir string, _ expected) {
+		n := harness.Lone(t, self, "--verify", filepath.Join(dir, "backup"))
+		n.Start()
+		if code, stdout := n.Wait(); code != 0 || !strings.Contains(stdout, "can be replayed") || strings.Contains(stdout, "not checked") {
+			t.Errorf("exit code %d: %s", code, stdout)
 		}
 	})
 }

@@ -61,6 +61,8 @@ type flags struct {
 	hasRestoreTo        bool
 	archive             string
 	archiveKeep         model.Duration
+	verify, verifyRun   string
+	verifyFrom          cli.Count
 	backupTo            string
 	shardsFrom          []string
 	ticks, every        cli.Count
@@ -106,6 +108,12 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("verify") {
+				return verifyHistory(cmd, f, known)
+			}
+			if cmd.Flags().Changed("verify-from") {
+				return errors.New("--verify-from needs --verify SOURCE")
+			}
 			f.hasTicks, f.hasRestoreTo = cmd.Flags().Changed("ticks"), cmd.Flags().Changed("restore-to")
 			if cmd.Flags().Changed("every") && f.series == "" && f.export == "" {
 				return errors.New("--every needs --series FILE or --export FILE")
@@ -132,6 +140,10 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 	set.StringVar(&f.archive, "archive", "", "keep the world's history in `PLACE`, a folder or s3://BUCKET/PREFIX; give every node the same")
 	set.Var(&f.archiveKeep, "archive-keep", "delete history that is older than `AGE`, such as 36h or 30d (default: keep all)")
 	set.StringVar(&f.replay, "replay", "", "serve the archive or backup at `SOURCE` read-only, paused at its first tick")
+	set.StringVar(&f.verify, "verify", "", "replay the archive or backup at `SOURCE` against its digests, name what differs, and exit")
+	set.Var(&f.verifyFrom, "verify-from", "with --verify, start at the last checkpoint up to tick N; --ticks says where to stop")
+	set.StringVar(&f.verifyRun, verifyRunFlag, "", "")
+	set.Lookup(verifyRunFlag).Hidden = true
 	set.StringVar(&f.backupTo, "backup-to", "", "write a backup of a stopped node's --data-dir to `FILE`, and exit")
 	set.StringArrayVar(&f.shardsFrom, "shards-from", nil, "with --backup-to, another stopped node's `DIR` for the shards that --data-dir lacks; repeatable")
 	set.Var(&f.ticks, "ticks", "stop after tick N and print the report")

@@ -64,3 +64,6 @@ func (p *Player) differing(recorded []*throngv1.ShardDigest) (shards []uint32, _
 
 // Compared counts the digests that the player has compared.
 func (p *Player) Compared() uint64 { return p.compared }
+
+// Recorded returns the digests of the tick that has just run. It is for [Player.AfterTick].
+func (p *Player) Recorded() []*throngv1.ShardDigest { return p.segment.digests(p.tick) }

@@ -60,6 +60,12 @@ func (r *Reader) Checkpoints() (ticks []uint64) {
 	return slices.Compact(ticks)
 }
 
+// Check reads the log of a segment, so that Caveats knows of it.
+func (r *Reader) Check(ctx context.Context, segment int) error {
+	_, err := r.read(ctx, segment)
+	return err
+}
+
 func (r *Reader) read(ctx context.Context, index int) (*segment, error) {
 	if r.latest != nil && r.latest.index == index {
 		return r.latest, nil

@@ -68,7 +68,7 @@ type Node struct {
 // A scenario there only tells where assets are.
 func New(ctx context.Context, source string, cfg node.Config) (*Node, error) {
 	cfg.Name, cfg.Workers = cmp.Or(cfg.Name, "replay"), cmp.Or(cfg.Workers, runtime.GOMAXPROCS(0))
-	options, err := playbackOptions(cfg)
+	options, err := PlaybackOptions(cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,8 @@ func New(ctx context.Context, source string, cfg node.Config) (*Node, error) {
 	return n, nil
 }
 
-func playbackOptions(cfg node.Config) (playback.Options, error) {
+// PlaybackOptions says how a node of this configuration runs a history.
+func PlaybackOptions(cfg node.Config) (playback.Options, error) {
 	if cfg.Scenario != nil {
 		if _, err := cfg.Build(cfg.Scenario, false); err != nil { // Building finds the assets.
 			return playback.Options{}, err

@@ -1,0 +1,151 @@
+package verify
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/history/diverge"
+	"github.com/throng-sim/throng/internal/history/probe"
+	"github.com/throng-sim/throng/internal/host"
+)
+
+var (
+	errIncomparable  = errors.New("the segment has no checkpoint of this revision")
+	errLaterRevision = errors.New("the checkpoint follows a revision that the replay has yet to take")
+)
+
+// differingShards compares a segment's checkpoint with a world at the same tick. Each, if set, gets the stored shards that differ.
+func (v *verifier) differingShards(ctx context.Context, segment int, world *host.Local, each func(id int, stored probe.Shard)) (shards []int, _ error) {
+	if !v.source.Segments[segment].HasCheckpoint {
+		return nil, errIncomparable
+	}
+	header, err := v.source.Header(ctx, segment)
+	if err != nil {
+		return nil, err
+	}
+	switch revision := max(header.Checkpoint.ScenarioRevision, 1); {
+	case revision > v.player.Revision():
+		return nil, errLaterRevision
+	case revision < v.player.Revision():
+		return nil, errIncomparable
+	}
+	own, err := world.Summarize(true)
+	if err != nil {
+		return nil, err
+	}
+	err = v.source.States(ctx, segment, func(id int, state []byte) error {
+		if id >= len(own) {
+			return fmt.Errorf("the checkpoint of tick %d has more shards than its scenario", world.Tick)
+		}
+		stored, err := world.World.NewShard(id, state, contract.Environment{})
+		if err != nil {
+			return fmt.Errorf("shard %d of the checkpoint of tick %d: %w", id, world.Tick, err)
+		}
+		defer stored.Close()
+		summary, err := stored.Summarize(true)
+		if err != nil || bytes.Equal(summary.Hash, own[id].Hash) {
+			return err
+		}
+		shards = append(shards, id)
+		if each != nil {
+			each(id, stored.(probe.Shard))
+		}
+		return nil
+	})
+	return shards, err
+}
+
+// compareWithNext runs on to the first stored checkpoint from the mismatch on, and returns a field that differs there.
+// It prefers the shard of the mismatch, since the others may only have followed.
+func (v *verifier) compareWithNext(ctx context.Context, m mismatch) (found *probe.Difference, tick uint64, err error) {
+	segment := -1
+	for i, s := range slices.Backward(v.source.Segments) {
+		if s.HasCheckpoint && s.From >= m.tick {
+			segment, tick = i, s.From
+		}
+	}
+	if segment < 0 {
+		return nil, 0, nil
+	}
+	compare := func(world *host.Local) {
+		if world.Tick != tick || found != nil {
+			return
+		}
+		own := probe.CaptureShards(world, 0)
+		// What cannot be read is among the problems already.
+		_, _ = v.differingShards(ctx, segment, world, func(id int, stored probe.Shard) {
+			for d := range probe.Differences(probe.Capture(stored, 0), own[id]) {
+				if found == nil || id == m.shard {
+					found = &d
+				}
+				break
+			}
+		})
+	}
+	if err := v.player.Seek(ctx, m.after); err != nil {
+		return nil, 0, err
+	}
+	v.player.AfterTick = compare
+	defer func() { v.player.AfterTick = nil }()
+	if v.runTo(ctx, tick) {
+		compare(v.player.World())
+	}
+	return found, tick, nil
+}
+
+// runTo takes no checkpoint as a short cut. It reports whether the history leads to the tick.
+func (v *verifier) runTo(ctx context.Context, tick uint64) bool {
+	for v.player.Tick() < tick {
+		if _, err := v.player.Step(ctx); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// writers lists who changes an entity's field in the replay, in the ticks of a mismatch.
+func (v *verifier) writers(ctx context.Context, m mismatch, of *probe.Difference) (names []string, _ error) {
+	if of.Entity == 0 {
+		return nil, nil
+	}
+	if err := v.player.Seek(ctx, m.after); err != nil {
+		return nil, err
+	}
+	probe.Trace(v.player.World(), of.Entity, func(stage probe.Stage, differences []probe.Difference) {
+		name := stage.Author(of.Entity)
+		if slices.ContainsFunc(differences, func(d probe.Difference) bool { return d.Field == of.Field }) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	})
+	v.runTo(ctx, m.tick)
+	v.player.Close() // That ends the watch.
+	return names, nil
+}
+
+// blameTheRecord explains a mismatch that every run here has alike.
+func (v *verifier) blameTheRecord(ctx context.Context, m mismatch) error {
+	f := &diverge.Finding{Tick: m.tick, Shard: m.shard}
+	f.Detail = m.String() + " All runs here agree with each other. So the cluster had another build, CPU or file, or the cause is rare."
+	v.Finding, v.onlyTheRecord = f, true
+	d, tick, err := v.compareWithNext(ctx, m)
+	if d == nil {
+		f.Detail += " No later checkpoint shows the field."
+		return err
+	}
+	f.Parting = &probe.Parting{Difference: *d}
+	f.Detail += fmt.Sprintf(" The values are those of the checkpoint of tick %d and of the replay.", tick)
+	names, err := v.writers(ctx, m, d)
+	if len(names) == 1 {
+		f.Author = names[0]
+	}
+	if len(names) > 0 {
+		f.Detail += fmt.Sprintf(" In the ticks up to %d, the field is written by %q.", m.tick, names)
+	} else if d.Entity != 0 && err == nil {
+		f.Detail += fmt.Sprintf(" In the ticks up to %d, the replay does not change the field.", m.tick)
+	}
+	return err
+}
