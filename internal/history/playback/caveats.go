@@ -17,7 +17,7 @@ const (
 	// OtherBuild is a range that another build ran, and OtherSchema one whose build had another schema too.
 	OtherBuild  = "build"
 	OtherSchema = "schema"
-	// Damaged is a checkpoint that was passed over.
+	// Damaged is a checkpoint or a segment that cannot be read.
 	Damaged = "damaged"
 	// Diverged is a range in which the replay has not had the recorded digests.
 	Diverged = "diverged"

@@ -51,10 +51,16 @@ func (p *Player) startBefore(ctx context.Context, start int, tick uint64) error 
 		if first == nil {
 			first = err
 		}
-		if s == nil || !errors.Is(err, checkpoint.ErrDamaged) || !at.Continues {
+		if !errors.Is(err, checkpoint.ErrDamaged) {
 			return first
 		}
-		p.note(Damaged, at.From, at.From, err.Error()+"; the replay runs from the one before")
+		if s != nil {
+			p.note(Damaged, at.From, at.From, err.Error())
+		}
+		// Without its log, a segment still has its first tick, as the last of the one before.
+		if !at.Continues || s == nil && tick > at.From {
+			return first
+		}
 	}
 }
 

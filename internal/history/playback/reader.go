@@ -2,9 +2,11 @@ package playback
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/history/archive"
@@ -70,11 +72,15 @@ func (r *Reader) read(ctx context.Context, index int) (*segment, error) {
 	if r.latest != nil && r.latest.index == index {
 		return r.latest, nil
 	}
+	at := r.source.Segments[index]
 	log, err := r.source.Header(ctx, index)
+	if errors.Is(err, checkpoint.ErrDamaged) {
+		r.note(Damaged, min(at.From+1, at.To), at.To, err.Error())
+	}
 	if err != nil {
 		return nil, err
 	}
-	r.latest = &segment{r.source.Segments[index], index, log}
+	r.latest = &segment{at, index, log}
 	r.noteOtherCode(r.latest)
 	return r.latest, nil
 }

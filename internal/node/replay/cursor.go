@@ -7,9 +7,12 @@ import (
 	"time"
 
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/history/archive"
 	"github.com/throng-sim/throng/internal/history/playback"
 	"github.com/throng-sim/throng/internal/node"
 )
+
+var errAtGap = errors.New("the replay stands before it, and a step goes past it")
 
 // cursor is how the replay moves through its history. It belongs to whoever has the turn.
 type cursor struct {
@@ -108,17 +111,22 @@ func (n *Node) finish() error {
 }
 
 // advance runs the next tick and shows it. After a failure the replay is paused.
-func (n *Node) advance(ctx context.Context) error {
+// So it is before a gap, and the next call goes to the first tick after that.
+func (n *Node) advance(ctx context.Context) (err error) {
 	began := time.Now()
-	if _, err := n.player.Step(ctx); err != nil {
+	if errors.Is(n.stuck, errAtGap) {
+		_, err = n.player.Skip(ctx)
+	} else if _, err = n.player.Step(ctx); errors.As(err, new(archive.Hole)) {
+		err = fmt.Errorf("%w; %w", err, errAtGap)
+	}
+	if err != nil {
 		n.running = false
 		return n.settle(err)
 	}
 	n.times.add(began)
 	n.running = n.running && n.player.Tick() < n.player.Last()
 	_ = n.settle(nil) // It only hands a failure back.
-	err := n.series()
-	if err != nil {
+	if err = n.series(); err != nil {
 		n.stop(err)
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -19,6 +20,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/rs/zerolog"
 
+	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/history/archive"
 	"github.com/throng-sim/throng/internal/history/inquiry"
@@ -131,11 +133,7 @@ func (n *Node) Start() error {
 }
 
 func (n *Node) begin() error {
-	first := n.player.First()
-	if stop := n.cfg.StopAfter; stop != nil && (n.cfg.Series == nil || *stop < first || *stop > n.player.Last()) {
-		first = *stop // Nobody needs the ticks before it, or the seek says why there is no such tick.
-	}
-	if err := n.player.Seek(n.life, first); err != nil {
+	if err := n.load(); err != nil {
 		return err
 	}
 	for _, caveat := range n.player.Caveats(0, math.MaxUint64) {
@@ -150,6 +148,24 @@ func (n *Node) begin() error {
 	}
 	n.offer()
 	return n.series()
+}
+
+// load goes to the tick at which the replay starts. One that is only to be looked at passes over a damaged beginning.
+func (n *Node) load() error {
+	first, stop := n.player.First(), n.cfg.StopAfter
+	if stop != nil && (n.cfg.Series == nil || *stop < first || *stop > n.player.Last()) {
+		first = *stop // Nobody needs the ticks before it, or the seek says why there is no such tick.
+	}
+	err := n.player.Seek(n.life, first)
+	if stop != nil || !errors.Is(err, checkpoint.ErrDamaged) {
+		return err
+	}
+	for _, tick := range n.player.Checkpoints()[1:] {
+		if n.player.Seek(n.life, tick) == nil {
+			return nil
+		}
+	}
+	return err
 }
 
 // Done is closed when the node has stopped.

@@ -1,0 +1,101 @@
+package replay_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/throng-sim/throng/internal/testing/nodetest"
+)
+
+var harms = map[string]func([]byte) []byte{
+	"cut":     func(data []byte) []byte { return data[:len(data)-10] },
+	"emptied": func([]byte) []byte { return nil },
+	"flipped": func(data []byte) []byte { return slices.Replace(data, len(data)/2, len(data)/2+1, ^data[len(data)/2]) },
+}
+
+// harm changes a file of the archive, and returns its name.
+func (s *story) harm(tick uint64, kind string, change func([]byte) []byte) string {
+	path := nodetest.ArchiveFile(s.t, s.archive, tick, kind)
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = os.WriteFile(path, change(data), 0o600)
+	}
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return filepath.Base(path)
+}
+
+func TestWhatAnArchiveLacksIsNamed(t *testing.T) {
+	whole := record(t)
+	t.Run("a missing segment", func(t *testing.T) { testGap(whole.copy(t), false) })
+	t.Run("a recorded gap", func(t *testing.T) { testGap(whole.copy(t), true) })
+	for name, change := range harms {
+		t.Run("a segment that is "+name, func(t *testing.T) {
+			s := whole.copy(t)
+			file := s.harm(60, ".log", change)
+			n := replay(t, s.archive)
+			s.seek(n, 39, 40, 60, 70, 40)
+			n.Do("seek", "50").Fails(t, "the segment of ticks 41 to 60, ")
+			n.Do("step").Fails(t, file)
+			s.expectAt(n, 40)
+			n.Do("status").Prints(t, "Note .*"+regexp.QuoteMeta(file))
+			n.Do("history", "inputs").Fails(t, file)
+			n.Do("history", "trace", "--key", "scout").Fails(t, file)
+			do(n, "history trace --key scout --from 61").Prints(t, "destroyed")
+			s.seek(n, 61)
+		})
+		t.Run("a checkpoint that is "+name, func(t *testing.T) {
+			s := whole.copy(t)
+			file := s.harm(60, ".backup", change)
+			n := replay(t, s.archive)
+			n.Do("seek", "65").Prints(t, "Note: the checkpoint of tick 60, .*"+regexp.QuoteMeta(file))
+			s.expectAt(n, 65)
+		})
+	}
+	t.Run("a damaged beginning", func(t *testing.T) {
+		s := whole.copy(t)
+		file := s.harm(0, ".backup", harms["cut"])
+		n := replay(t, s.archive)
+		s.expectAt(n, 20)
+		n.Do("seek", "5").Fails(t, file)
+		if !strings.Contains(n.Log(), file) {
+			t.Errorf("the log does not name %s", file)
+		}
+		if got := nodetest.Run(t, game(), "--replay", s.archive, "--ticks=5"); got.Code == 0 || !strings.Contains(got.Stderr, file) {
+			t.Errorf("a run to a tick that is lost gives %+v", got)
+		}
+	})
+}
+
+func testGap(s *story, recorded bool) {
+	t, named := s.t, "lacks ticks 41 to 59"
+	if recorded {
+		named = "has a gap from tick 41 to 59"
+		world := filepath.Dir(nodetest.ArchiveFile(t, s.archive, 60, ".log"))
+		if err := os.WriteFile(filepath.Join(world, "000000000041-000000000060-0-0-0-1.gap"), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	nodetest.RemoveSegment(t, s.archive, 60)
+	n := replay(t, s.archive, "--fast")
+	n.Do("status").Prints(t, "Note .*"+named)
+	s.seek(n, 60, 40, 99, 35)
+	n.Do("seek", "50").Fails(t, named)
+	s.expectAt(n, 35)
+
+	n.Do("resume").Prints(t, "")
+	nodetest.Until(t, "the replay stands before the gap", func() bool { return strings.Contains(n.Do("status").Stdout, "a step goes past it") })
+	s.expectAt(n, 40)
+	n.Do("step").Prints(t, "60")
+	s.expectAt(n, 60)
+
+	for _, question := range []string{"inputs", "trace --key scout", "find entities --below 31 --from 6"} {
+		do(n, "history %s", question).Prints(t, `(?s)\b70\b.*Note: .*`+named)
+	}
+	do(n, "history diff 50").Fails(t, named)
+}
