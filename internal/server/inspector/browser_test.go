@@ -84,6 +84,21 @@ func TestPhoneAndHaltInChromium(t *testing.T) {
 	browse(t, "phone", "", nil, hopping.Addr, halted.Addr)
 }
 
+func TestTimelineInChromium(t *testing.T) {
+	needBrowser(t)
+	archive := t.TempDir()
+	n := nodetest.Start(t, testgame.New(), "--archive", archive, "--set=params.entities=60", "--paused", "--fast").Await("paused")
+	for _, name := range []string{"<b>ann</b>", "bob", "cy", "dee"} {
+		n.Do("step", "49").Prints(t, "")
+		n.Do("input", "award", `{"player": "`+name+`", "points": 7}`).Prints(t, "")
+		n.Do("step").Prints(t, "")
+		n.ArchiveCheckpoint(archive)
+	}
+	n.Stop()
+	nodetest.RemoveSegment(t, archive, 150)
+	browse(t, "timeline", "", nil, nodetest.Start(t, testgame.New(), "--replay", archive).Addr)
+}
+
 func TestDeathOfThePagesNodeInChromium(t *testing.T) {
 	needBrowser(t)
 	self, err := os.Executable()

@@ -217,6 +217,76 @@ async function phone() {
   assert.deepEqual(errors, []);
 }
 
+/** The replay has ticks 0 to 200, without 101 to 149. There is an input in every fiftieth. */
+async function timeline() {
+  /** @type {(at: number) => Promise<void>} */
+  const standsAt = (at) => shows("#inputs-tick", new RegExp(`^tick ${at}$`));
+  /** @type {(at: number) => Promise<void>} */
+  const goTo = async (at) => {
+    await page.fill("#go-to", String(at));
+    await page.press("#go-to", "Enter");
+    await standsAt(at);
+  };
+  const drawn = async () => JSON.stringify(await entityPixels());
+  await shows("#last-tick", /^of 200$/);
+  await shows("#in-view", /^60 entities in view/);
+  assert.deepEqual([await page.isDisabled("#back"), await page.isVisible("#play"), await page.isVisible("#move")], [true, false, false]);
+  const labelled = await drawn();
+  await page.click("#labels");
+  await until("the labels are gone", async () => (await drawn()) !== labelled);
+  await standsAt(0);
+  const atStart = await drawn();
+
+  await goTo(200);
+  await shows("#inputs", /^award .*dee/);
+  assert.equal(await page.isDisabled("#forward"), true);
+  await until("the map has moved on", async () => (await drawn()) !== atStart);
+
+  const track = await page.locator("#scrub").boundingBox();
+  assert(track);
+  await page.mouse.move(track.x + track.width - 8, track.y + track.height / 2);
+  await page.mouse.down();
+  await page.mouse.move(track.x + track.width * 0.4, track.y + track.height / 2, { steps: 8 });
+  await until("the replay follows the drag", async () => Math.abs((await tick()) - 80) < 5);
+  await page.mouse.move(track.x, track.y + track.height / 2, { steps: 4 });
+  await page.mouse.up();
+  await standsAt(0);
+  await until("the map is as it was", async () => (await drawn()) === atStart);
+
+  await goTo(50);
+  await shows("#inputs", /^award .*<b>ann<\/b>/);
+  assert.equal(await page.locator("#inputs i *").count(), 0, "a name became markup");
+  await selectAnEntity();
+  /** @type {(at: number) => Promise<number[]>} Returns the selected entity's x before and after a tick. */
+  const change = async (at) => {
+    await shows("#changes-tick", new RegExp(`^tick ${at}$`));
+    assert.match(await text("#changes"), /^processor wanderposition\.x [\d.]+ → [\d.]+position\.y/);
+    const [from, to] = (await page.getAttribute("#changes [title]", "title"))?.split(" → ") ?? [];
+    await until("the entity is where the change has put it", async () => Math.abs((await position())[0] - Number(to)) < 0.011);
+    return [Number(from), Number(to)];
+  };
+  const [before, after] = await change(50);
+  await picture("timeline");
+  await page.click("#back");
+  assert.equal((await change(49))[1], before);
+  await shows("#inputs", /^None\.$/);
+  await page.click("#forward");
+  assert.deepEqual(await change(50), [before, after]);
+
+  assert.match((await page.getAttribute("#marks [data-kind=gap]", "title")) ?? "", /lacks ticks 101 to 149/);
+  await goTo(100);
+  await page.click("#forward");
+  await standsAt(150);
+  await picture("gap");
+  await page.click("#back");
+  await standsAt(100);
+
+  await page.setViewportSize({ width: 360, height: 700 });
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, "the page scrolls sideways on a phone");
+  await picture("timeline-phone");
+  assert.deepEqual(errors, []);
+}
+
 /**
  * Runs in a page: walks while its node dies, and returns where it ended up.
  * @param {{addresses: string[], token: string}} options
@@ -267,7 +337,7 @@ async function death() {
 }
 
 /** @type {Record<string, () => Promise<void>>} */
-const scripts = { game, crowd, throttled, phone, death };
+const scripts = { game, crowd, throttled, phone, timeline, death };
 try {
   await page.goto(url);
   await scripts[script]();

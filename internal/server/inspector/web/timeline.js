@@ -60,10 +60,14 @@ export class Timeline {
     control("forward").disabled = this.#tick === replay?.lastTick;
   }
 
-  /** @param {number} tick One seek is under way at a time, and of those that are asked for meanwhile only the last is made. */
+  /**
+   * One seek is under way at a time, and of those that are asked for meanwhile only the last is made.
+   * @param {number} tick For one in a gap, the replay goes on past the gap.
+   */
   async #seek(tick) {
     const busy = this.#wanted !== undefined;
-    this.#wanted = tick;
+    const gap = this.#status?.replay?.caveats.find(({ kind, from, to }) => kind === "gap" && from <= tick && tick <= to);
+    this.#wanted = !gap ? tick : tick < this.#tick ? gap.from - 1 : gap.to + 1;
     this.#showTick();
     if (busy) return;
     byId("timeline").ariaBusy = "true";
@@ -136,14 +140,30 @@ function mark({ kind, from, to, detail }, { firstTick, lastTick }) {
   return element;
 }
 
+/** @param {string} [json] The node escapes characters such as "<", which text on a page has no need of. */
+const readable = (json) => (json ? JSON.stringify(JSON.parse(json)) : "none");
+
 /** @param {Input} input */
 function describeInput({ kind, name, key, entity, value }) {
-  return [make("b", "", name || kind), ` ${key ?? entity ?? ""} `, make("i", "", value === "{}" ? "" : value)];
+  return [make("b", "", name || kind), ` ${key ?? entity ?? ""} `, make("i", "", value === "{}" ? "" : readable(value))];
+}
+
+/** @param {string[]} values Before and after. Two fractions are cut to five digits, or as many as tell them apart. */
+function shortened(values) {
+  if (values.some((value) => Number.isNaN(Number(value)))) return values;
+  for (let digits = 5; digits < 17; digits++) {
+    const short = values.map((value) => (value.includes(".") ? String(Number(Number(value).toPrecision(digits))) : value));
+    if (short[0] !== short[1]) return short;
+  }
+  return values;
 }
 
 /** @param {Change} change */
 function describeChange({ what, stage, processor, input, fields = [] }) {
   const author = processor ? [make("b", "", processor)] : input ? describeInput(input) : [];
-  const lines = fields.map(({ field, from = "none", to = "none" }) => make("div", "", make("i", "", `${field} `), `${from} → ${to}`));
+  const lines = fields.map(({ field, from, to }) => {
+    const values = [readable(from), readable(to)];
+    return Object.assign(make("div", "", make("i", "", `${field} `), shortened(values).join(" → ")), { title: values.join(" → ") });
+  });
   return make("li", "", make("div", "author", `${stage} `, ...author, what === "changed" ? "" : ` · ${what}`), ...lines);
 }
