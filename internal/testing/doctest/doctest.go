@@ -1,4 +1,4 @@
-// Package doctest holds the Go snippets of the docs to code that is compiled.
+// Package doctest holds the Go snippets of the docs to code that is compiled, and their commands to what those print.
 package doctest
 
 import (
