@@ -91,7 +91,8 @@ func (s sample) checkContents(t *testing.T, dir string, want expected) {
 	}
 	for i := range s.nodes {
 		folder := filepath.Join(dir, fmt.Sprint("n", i+1))
-		contents["a checkpoint in "+folder] = len(must(filepath.Glob(filepath.Join(folder, "checkpoints", "*", "*.shard")))) > 0
+		contents["a checkpoint in "+folder] = len(must(filepath.Glob(filepath.Join(folder, "checkpoints", "*", "*.shard")))) > 0 ||
+			len(must(filepath.Glob(filepath.Join(folder, "checkpoints", "*.pack")))) > 0
 		contents["a snapshot of the log in "+folder] = !s.raftSnapshot || hasRaftSnapshot(folder)
 	}
 	for what, there := range contents {

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -48,6 +49,9 @@ func TestRecord(t *testing.T) {
 		must(file.Write(must(json.MarshalIndent(reports, "", "  "))))
 	})
 	for _, s := range samples {
+		if s.revised && *record == releases[0] {
+			continue // It has neither revisions nor archives.
+		}
 		add(s.name+".zip", func(t *testing.T, file *os.File) {
 			archive := zip.NewWriter(file)
 			check(archive.AddFS(os.DirFS(s.record(t, node))))
@@ -59,7 +63,11 @@ func TestRecord(t *testing.T) {
 // record lets a node live through the sample's story, and returns a folder with what it stored and what it makes of that.
 func (s sample) record(t *testing.T, node string) (dir string) {
 	dir = t.TempDir()
-	c := s.cluster(t, node, append(s.scenarioArgs(), "--paused", "--checkpoint-every", "1h")...)
+	args := append(s.scenarioArgs(), "--paused", "--checkpoint-every", "1h")
+	if s.revised {
+		args = append(args, "--archive", filepath.Join(dir, "archive"))
+	}
+	c := s.cluster(t, node, args...)
 	c.Start()
 	c.AwaitHealth()
 	n := c.Nodes[0]
@@ -94,6 +102,11 @@ func (s sample) record(t *testing.T, node string) (dir string) {
 	if s.nodes > 1 {
 		n.Do("move", "0", "n3")
 	}
+	var revisedAt uint64
+	if s.revised {
+		revisedAt = decode[report](n.Do("scenario", "apply", "--set", "attributes.animal.appetite=-5")).Tick
+		n.AwaitTicks(5)
+	}
 	n.Do("checkpoint")
 
 	// After it, an input of each kind.
@@ -111,6 +124,9 @@ func (s sample) record(t *testing.T, node string) (dir string) {
 		n.Do("pause")
 	}
 	n.Do("spawn", "mote", "--at", "51,51", "--key", "late") // It waits for the next tick.
+	if s.revised {
+		n.Await("the archive", func(s *throngv1.Status) bool { return s.Archive.GetTick() > revisedAt })
+	}
 	c.AwaitHealth()
 	want.Stopped = observe(t, n)
 	n.Do("snapshot", "save", filepath.Join(dir, "backup"))
@@ -127,6 +143,12 @@ func (s sample) record(t *testing.T, node string) (dir string) {
 
 	want.Folder = s.goOn(t, s.openFolders(t, node, dir, "--fast"), want.Stopped)
 	want.Backup = s.goOn(t, s.openBackup(t, node, dir), want.Stopped)
+	if s.revised {
+		for _, tick := range []uint64{0, revisedAt - 1, revisedAt + 2} {
+			want.Archive = append(want.Archive, openArchive(t, node, dir, "--restore-to", fmt.Sprint(tick)))
+		}
+		want.Archive = append(want.Archive, openArchive(t, node, dir))
+	}
 	check(os.WriteFile(filepath.Join(dir, "expected.json"), must(json.Marshal(want)), 0o600))
 	s.checkContents(t, dir, want)
 	return dir

@@ -21,6 +21,8 @@ type sample struct {
 	nodes          int
 	// Without cleanStop the nodes were killed. With halts, the world stands at its second halt.
 	cleanStop, halts, raftSnapshot bool
+	// revised has a revision, and an archive that leads across it.
+	revised bool
 }
 
 var samples = []sample{
@@ -29,6 +31,7 @@ var samples = []sample{
 	{name: "keyed", scenario: "rooms.yaml", nodes: 1},
 	{name: "halted", scenario: "fair.yaml", nodes: 1, halts: true},
 	{name: "cluster", scenario: "fair.yaml", nodes: 3, raftSnapshot: true},
+	{name: "revised", scenario: "fair.yaml", nodes: 1, raftSnapshot: true, revised: true},
 }
 
 // expected is what the release itself made of a sample.
@@ -37,6 +40,8 @@ type expected struct {
 	Stopped state
 	// Folder and Backup are the later states, after a start from each.
 	Folder, Backup []state
+	// Archive has some ticks of the archive.
+	Archive []state `json:",omitempty"`
 	// Token is the player ann's, and Receipt the tick of an input with an idempotency key.
 	Token   string
 	Receipt uint64
@@ -83,6 +88,14 @@ func (s sample) openBackup(t *testing.T, node, dir string) *harness.Node {
 	return n
 }
 
+// openArchive restores a tick of the archive, or its last.
+func openArchive(t *testing.T, node, dir string, args ...string) state {
+	n := harness.Lone(t, node, append(args, "--restore", filepath.Join(dir, "archive"), "--paused")...)
+	n.Start()
+	n.AwaitState("paused")
+	return observe(t, n)
+}
+
 // goOn checks that a node has the world as it stopped, runs it until the sessions' grace has ended, and returns states on the way.
 func (s sample) goOn(t *testing.T, n *harness.Node, stopped state) (later []state) {
 	observe(t, n).expect(t, "when opened", stopped)
@@ -100,8 +113,13 @@ func (s sample) goOn(t *testing.T, n *harness.Node, stopped state) (later []stat
 }
 
 func eachSample(t *testing.T, test func(t *testing.T, s sample, dir string, want expected)) {
-	for _, commit := range releases {
-		for _, s := range samples {
+	for _, s := range samples {
+		files := must(filepath.Glob(filepath.Join("testdata", "*", s.name+".zip")))
+		if len(files) == 0 {
+			t.Errorf("no commit has the sample %s", s.name)
+		}
+		for _, file := range files {
+			commit := filepath.Base(filepath.Dir(file))
 			t.Run(commit+"/"+s.name, func(t *testing.T) {
 				t.Parallel()
 				dir, want := s.unpack(t, commit)
@@ -146,6 +164,19 @@ func TestBackupsOpenWhole(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample, dir string, want expected) {
 		for i, got := range s.goOn(t, s.openBackup(t, self, dir), want.Stopped) {
 			got.expect(t, "later", want.Backup[i])
+		}
+	})
+}
+
+func TestArchivesOpenWhole(t *testing.T) {
+	needRecordedResults(t)
+	t.Parallel()
+	eachSample(t, func(t *testing.T, s sample, dir string, want expected) {
+		if s.revised != (len(want.Archive) > 0) {
+			t.Errorf("it has %d ticks of an archive", len(want.Archive))
+		}
+		for _, then := range want.Archive {
+			openArchive(t, self, dir, "--restore-to", fmt.Sprint(then.Report.Tick)).expect(t, "when restored", then)
 		}
 	})
 }
