@@ -141,8 +141,9 @@ func expectError(t *testing.T, err error, words ...string) {
 }
 
 func TestACutOrDamagedFileIsNamed(t *testing.T) {
-	sound := written(t)
-	if s, err := readWhole(sound); err != nil || s.First() != 0 || s.Last() != 50 || len(s.Holes) > 0 {
+	sound := memory{}
+	newCluster(sound, 0).run(t, 0, 20, time.Second)
+	if s, err := readWhole(sound); err != nil || s.First() != 0 || s.Last() != 20 || len(s.Holes) > 0 {
 		t.Fatal(s, err)
 	}
 	for name, data := range sound {
