@@ -11,7 +11,8 @@ const golden = 0x9e3779b97f4a7c15
 // Rand is a deterministic random stream (SplitMix64). It is a plain value: making one costs a few
 // multiplications and no allocation. It is not for secrets.
 //
-// A *Rand is a source for math/rand/v2, which has the other distributions.
+// A *Rand is a source for math/rand/v2, which has the other distributions. Its NormFloat64, ExpFloat64
+// and Zipf differ among CPUs; package portable has what stands in for the first two.
 type Rand struct{ state uint64 }
 
 // NewRand returns the stream for a seed. Processors use [Context.Rand] instead.
@@ -38,13 +39,15 @@ func (r *Rand) Uint64() uint64 {
 }
 
 // Float64 returns a number in [0, 1).
-func (r *Rand) Float64() float64 { return float64(r.Uint64()>>11) * 0x1p-53 }
+func (r *Rand) Float64() float64 { return float64(float64(r.Uint64()>>11) * 0x1p-53) }
 
 // Float32 returns a number in [0, 1).
-func (r *Rand) Float32() float32 { return float32(r.Uint64()>>40) * 0x1p-24 }
+func (r *Rand) Float32() float32 { return float32(float32(r.Uint64()>>40) * 0x1p-24) }
 
 // Range returns a number between lo and hi.
-func (r *Rand) Range(lo, hi float64) float64 { return lo + float64((hi-lo)*r.Float64()) }
+func (r *Rand) Range(lo, hi float64) float64 {
+	return float64(lo) + float64((float64(hi)-float64(lo))*r.Float64()) // The bounds may be products, which a CPU would fuse with these sums.
+}
 
 // IntN returns a number in [0, n), with a bias below n/2^64. It panics unless n is positive.
 func (r *Rand) IntN(n int) int {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/portable"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/signals"
 )
@@ -77,7 +78,7 @@ type weapon struct {
 
 func (w *weapon) shoot(call *throng.Call[Shoot]) error {
 	ctx, me := call.Context, call.Context.View(call.Entity)
-	length := math.Hypot(call.Value.X, call.Value.Y)
+	length := portable.Hypot(call.Value.X, call.Value.Y)
 	if length == 0 {
 		return errors.New("no direction")
 	}
@@ -106,7 +107,7 @@ func (w *weapon) fly(p *ecs.Processor) {
 			at, shots := positions.Of(chunk), bullets.Of(chunk)
 			for i, e := range chunk.Entities() {
 				b := &shots[i]
-				dx, dy := b.X*w.step, b.Y*w.step
+				dx, dy := float64(b.X*w.step), float64(b.Y*w.step)
 				victim, first := ecs.Entity(0), math.Inf(1)
 				for n, along := range near.Sweep(at[i], dx, dy, bodyRadius) {
 					if along < first && profiles.Get(n).Team != b.By.Team {

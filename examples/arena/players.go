@@ -2,10 +2,10 @@ package main
 
 import (
 	"errors"
-	"math"
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/portable"
 	"github.com/throng-sim/throng/shard/space"
 )
 
@@ -63,7 +63,7 @@ func (g *game) join(j *throng.Join) error {
 
 // walk takes only the direction from the client, so that none can choose its own speed.
 func (g *game) walk(call *throng.Call[Walk]) error {
-	scale := g.params.Speed / max(1, math.Hypot(call.Value.X, call.Value.Y))
+	scale := g.params.Speed / max(1, portable.Hypot(call.Value.X, call.Value.Y))
 	ecs.Set(call.Context.Defer(), call.Entity, Velocity{call.Value.X * scale, call.Value.Y * scale})
 	return nil
 }
@@ -78,8 +78,8 @@ func (g *game) move(p *ecs.Processor) {
 		for chunk := range q.Chunks(ctx) {
 			at := positions.Of(chunk)
 			for i, v := range velocities.Of(chunk) {
-				at[i].X = min(max(at[i].X+v.X*ctx.Delta, 0), g.world.Width)
-				at[i].Y = min(max(at[i].Y+v.Y*ctx.Delta, 0), g.world.Height)
+				at[i].X = min(max(at[i].X+float64(v.X*ctx.Delta), 0), g.world.Width)
+				at[i].Y = min(max(at[i].Y+float64(v.Y*ctx.Delta), 0), g.world.Height)
 			}
 		}
 	})

@@ -40,8 +40,8 @@ func move(p *ecs.Processor) {
 		for chunk := range q.Chunks(ctx) {
 			at := positions.Of(chunk)
 			for i, v := range velocities.Of(chunk) {
-				at[i].X += v.X * ctx.Delta
-				at[i].Y += v.Y * ctx.Delta
+				at[i].X += float64(v.X * ctx.Delta)
+				at[i].Y += float64(v.Y * ctx.Delta)
 			}
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/jsonc"
 
 	"github.com/throng-sim/throng/gameplay/internal/vec"
+	"github.com/throng-sim/throng/portable"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/shard/space"
 )
@@ -199,9 +200,9 @@ func eachPoint(lanes []mapLane, fn func(*space.Position)) {
 func project(lanes []mapLane) {
 	const equatorRadius, eccentricitySquared, radian = 6378137, 0.00669437999014, math.Pi / 180
 	low, high := bounds(lanes)
-	sin, cos := math.Sincos((low.Y + high.Y) / 2 * radian)
-	w := math.Sqrt(1 - eccentricitySquared*sin*sin)
-	// Whole metres a degree are within 0.001%, and hide that the last bit of a sine differs between processors.
+	sin, cos := portable.Sincos((low.Y + high.Y) / 2 * radian)
+	w := math.Sqrt(1 - float64(eccentricitySquared*sin*sin))
+	// Whole metres a degree are within 0.001%.
 	east := math.Round(equatorRadius * radian * cos / w)
 	north := math.Round(equatorRadius * radian * (1 - eccentricitySquared) / (w * w * w))
 	origin := lanes[0].Points[0]

@@ -33,7 +33,7 @@ func (n *network) declare(c *shard.Config) {
 		}
 	}
 	lanes := make([]string, len(n.lanes))
-	for name, id := range n.named {
+	for name, id := range n.named { //hotloop:allow each lane has one name
 		lanes[id] = name
 	}
 	for id := 1; id < len(lanes); id++ {

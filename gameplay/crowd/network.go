@@ -70,7 +70,7 @@ type arc struct {
 
 // point returns the place so far along an arc and so far to the right of it.
 func (a *arc) point(along, aside float64) vec.V {
-	return a.middle.Add(a.direction.Scale(along - a.length/2)).Add(a.direction.Right().Scale(aside))
+	return a.middle.Add(a.direction.Scale(along - float64(a.length/2))).Add(a.direction.Right().Scale(aside))
 }
 
 // locate is the inverse of point.
@@ -79,7 +79,7 @@ func (n *network) locate(a *arc, p vec.V) (along, aside float64) {
 	if n.world.Wrap {
 		offset.X, offset.Y = n.world.Offset(space.Position{X: a.middle.X, Y: a.middle.Y}, space.Position{X: p.X, Y: p.Y})
 	}
-	return offset.Dot(a.direction) + a.length/2, offset.Dot(a.direction.Right())
+	return offset.Dot(a.direction) + float64(a.length/2), offset.Dot(a.direction.Right())
 }
 
 // laneEnd is an end of a lane that somebody wrote, with the way to report a fault in it.

@@ -59,7 +59,7 @@ func registerShapes(c *shard.Config) {
 			Centre space.Position
 			Radius float64
 		}
-		p.Centre = space.Position{X: c.World.Width / 2, Y: c.World.Height / 2}
+		p.Centre = space.Position{X: float64(c.World.Width / 2), Y: float64(c.World.Height / 2)}
 		err := n.Decode(&p)
 		if err == nil && p.Radius < 0 {
 			err = n.Get("radius").Errorf("cannot be negative")

@@ -122,6 +122,7 @@ func Install(c *shard.Config) error {
 		shard.Fragment[State](c.Simulation, "state", shard.Replicated())
 		shard.Signal[Wake](c.Simulation, "statetree.wake")
 		shard.Signal[alarm](c.Simulation, alarmName)
+		//hotloop:allow they go into another map
 		for name, t := range map[string]trigger{"done": onDone, "succeeded": onSucceeded, "failed": onFailed, "signal": onSignal} {
 			conf.Set(&f.triggers, "trigger", name, t)
 		}

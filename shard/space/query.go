@@ -113,6 +113,8 @@ func (a Area) Sweep(start Position, dx, dy, radius float64) iter.Seq2[Neighbour,
 
 // window checks a query, and returns its centre as the index sees it and the places to look at.
 func (a Area) window(x, y, reachX, reachY float64) (float64, float64, strips.Window) {
+	// Rounding them here spares the caller that for the products that it passes.
+	x, y, reachX, reachY = float64(x), float64(y), float64(reachX), float64(reachY)
 	n := a.of
 	n.selection.Prepare()
 	radius, box := n.selection.Radius, &n.sight.Box

@@ -79,7 +79,7 @@ func (g *game) join(j *throng.Join) error {
 		return nil
 	}
 	r, later := j.Context.Rand(j.Entity), j.Context.Defer()
-	x, y := block*math.Floor(g.world.Width/2/block), block*(math.Floor(g.world.Height/2/block)-0.5)+kerb
+	x, y := float64(block*math.Floor(g.world.Width/2/block)), float64(block*(math.Floor(g.world.Height/2/block)-0.5))+kerb
 	later.Change(j.Entity, g.player.Bundle(), nil)
 	ecs.Set(later, j.Entity, space.Position{X: x + r.Range(-block/3, block/3), Y: y + r.Range(-1, 1)})
 	ecs.Set(later, j.Entity, motion.Target{Mode: motion.Head})

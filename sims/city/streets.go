@@ -24,7 +24,7 @@ func streets(world space.World) (lanes []crowd.Lane) {
 	columns, rows := int(world.Width/block), int(world.Height/block)
 	for row := range rows {
 		for column := range columns {
-			x, y := block*(float64(column)+0.5), block*(float64(row)+0.5)
+			x, y := float64(block*(float64(column)+0.5)), float64(block*(float64(row)+0.5))
 			add := func(name string, gate *crowd.Gate, x1, y1, x2, y2 float64) {
 				lanes = append(lanes, crowd.Lane{
 					Name: fmt.Sprintf("%s-%d-%d", name, column, row), Width: pavement, Gate: gate,

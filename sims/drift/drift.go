@@ -7,6 +7,7 @@ import (
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/portable"
 	"github.com/throng-sim/throng/shard/space"
 )
 
@@ -74,7 +75,7 @@ func scatter(s *throng.Setup, drifter *ecs.Bundle, p params) {
 			r := s.Context.RandFor(uint64(first + done + i))
 			at[i] = space.Position{X: r.Range(s.Bounds.MinX, s.Bounds.MaxX), Y: r.Range(s.Bounds.MinY, s.Bounds.MaxY)}
 			speed := r.Range(0, p.Speed)
-			sin, cos := math.Sincos(r.Range(0, 2*math.Pi))
+			sin, cos := portable.Sincos(r.Range(0, 2*math.Pi))
 			velocity[i] = Velocity{speed * cos, speed * sin}
 		}
 	})
@@ -87,7 +88,7 @@ func (m model) turn(p *ecs.Processor) {
 		velocity := velocities.Of(chunk)
 		for i, e := range chunk.Entities() {
 			r, v := ctx.Rand(e), velocity[i]
-			sin, cos := math.Sincos(r.Range(-m.Turn, m.Turn))
+			sin, cos := portable.Sincos(r.Range(-m.Turn, m.Turn))
 			velocity[i] = Velocity{float64(v.X*cos) - float64(v.Y*sin), float64(v.X*sin) + float64(v.Y*cos)}
 		}
 	}

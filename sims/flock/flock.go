@@ -6,6 +6,7 @@ import (
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/portable"
 	"github.com/throng-sim/throng/shard/space"
 )
 
@@ -63,7 +64,7 @@ func configure(c *throng.Config) error {
 			r := s.Context.RandFor(uint64(first + i))
 			e := s.World.Create(bird)
 			ecs.Set(s.World, e, space.Position{X: r.Range(0, c.World.Width), Y: r.Range(0, c.World.Height)})
-			sin, cos := math.Sincos(r.Range(0, 2*math.Pi))
+			sin, cos := portable.Sincos(r.Range(0, 2*math.Pi))
 			ecs.Set(s.World, e, Velocity{slowest * p.Vision * cos, slowest * p.Vision * sin})
 		}
 		return nil
