@@ -18,7 +18,7 @@ func (w *walker) call(call *ast.CallExpr, at depth) {
 	switch callee := typeutil.Callee(w.TypesInfo, call).(type) {
 	case *types.Builtin:
 		if callee.Name() == "panic" { // it runs once, and ends the tick
-			at = inProcessor
+			at = min(at, inProcessor)
 		}
 		w.flag(call, at, builtinRules[callee.Name()], callee.Name())
 		sound = false
@@ -30,6 +30,9 @@ func (w *walker) call(call *ast.CallExpr, at depth) {
 		}
 		if strings.HasPrefix(nameOf(callee), "slices.Sorted") {
 			arguments = w.pastMapOrder(arguments)
+		}
+		if nameOf(callee) == "sync.Once.Do" && w.buildsTable(arguments[len(arguments)-1], at) {
+			arguments = nil
 		}
 	default:
 		w.callValue(call, callee, at)
@@ -50,7 +53,12 @@ func (w *walker) call(call *ast.CallExpr, at depth) {
 // enter checks a use of a declared function, and reports whether it found nothing at this place.
 func (w *walker) enter(use ast.Node, fn *types.Func, at depth) bool {
 	fn = fn.Origin()
-	if r := functionRule(fn); r != unlisted {
+	r := functionRule(fn)
+	if r == differingMath {
+		w.report(use, fault{r, nameOf(fn), mathRemedy(nameOf(fn))})
+		return false
+	}
+	if r != unlisted {
 		w.flag(use, at, r, nameOf(fn))
 		return r == allowed
 	}
@@ -60,17 +68,20 @@ func (w *walker) enter(use ast.Node, fn *types.Func, at depth) bool {
 		}
 		return true
 	}
-	// A function that takes one of these is checked as a processor in its own package.
-	checked := hasParameter(fn.Signature(), "Context") || hasParameter(fn.Signature(), "Processor") || hasParameter(fn.Signature(), "Chunk")
+	// A root is checked in its own package.
+	kind, checked := rootOf(fn.Signature())
+	if hasParameter(fn.Signature(), "Chunk") {
+		kind, checked = processor, true
+	}
 	var known faults
 	if fn.Pkg() == nil || fn.Pkg() == w.Pkg || !w.ImportObjectFact(fn, &known) {
 		return true
 	}
 	f := known.At[at]
-	if f.Cause == "" || (checked && f == known.At[inProcessor] && at != perEntity) {
+	if f.Cause == "" || (checked && (f == known.At[kind.depth()] || f == known.At[inHook]) && at != perEntity) {
 		return true
 	}
-	w.report(use, fault{f.Rule, nameOf(fn) + ": " + f.Cause})
+	w.report(use, fault{f.Rule, nameOf(fn) + ": " + f.Cause, f.Remedy})
 	return false
 }
 
@@ -118,4 +129,22 @@ func (w *walker) pastMapOrder(arguments []ast.Expr) []ast.Expr {
 		}
 	}
 	return arguments
+}
+
+// buildsTable walks the argument of a sync.Once and returns true, if that uses no local variable from outside. What
+// it writes is then the same whichever shard comes first, so it may write to package-level variables.
+func (w *walker) buildsTable(fn ast.Expr, at depth) bool {
+	for n := range ast.Preorder(fn) {
+		name, _ := n.(*ast.Ident)
+		v, ok := w.TypesInfo.Uses[name].(*types.Var)
+		if ok && !v.IsField() && v.Parent() != v.Pkg().Scope() && (v.Pos() < fn.Pos() || v.Pos() >= fn.End()) {
+			return false
+		}
+	}
+	w.newWalker(func(n ast.Node, f fault) {
+		if f.Rule != sharedWrite {
+			w.onFault(n, f)
+		}
+	}).walk(fn, at)
+	return true
 }

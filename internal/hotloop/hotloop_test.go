@@ -27,6 +27,7 @@ func TestUnderGoVet(t *testing.T) {
 	if out, err := goCommand(game, "vet", "-vettool="+tool, "./clean", "./helpers"); err != nil {
 		t.Errorf("clean code: %v\n%s", err, out)
 	}
+	checkFixes(t, game, tool)
 	out, err := goCommand(game, "vet", "-vettool="+tool, ".")
 	if err == nil {
 		t.Error("go vet succeeded on faulty code")
@@ -48,6 +49,20 @@ func TestUnderGoVet(t *testing.T) {
 				t.Errorf("%s: got %q, want %q", place, got, want)
 			}
 		}
+	}
+}
+
+// checkFixes has the tool round the products of package fix.
+func checkFixes(t *testing.T, game, tool string) {
+	if out, err := goCommand(game, "vet", "-vettool="+tool, "-fix", "./fix"); err != nil {
+		t.Errorf("-fix: %v\n%s", err, out)
+	}
+	got, err := os.ReadFile(filepath.Join(game, "fix", "fix.go"))
+	check(t, err)
+	want, err := os.ReadFile(filepath.Join(game, "fix", "fixed.txt"))
+	check(t, err)
+	if string(got) != string(want) {
+		t.Errorf("-fix wrote:\n%s", got)
 	}
 }
 

@@ -1,6 +1,7 @@
 package hotloop
 
 import (
+	"cmp"
 	"go/types"
 	"slices"
 	"strings"
@@ -27,22 +28,28 @@ const (
 	globalRandom
 	goroutine
 	mapOrder
+	sharedWrite
+	fusion
+	differingMath
 )
 
 var ruleTexts = map[rule]struct{ name, remedy string }{
-	allocation:   {"allocation", "make it once, in the builder"},
-	growth:       {"container growth", "write into space made before the loop"},
-	lookup:       {"map or name look-up", "resolve it before the loop, or index a slice"},
-	reflection:   {"reflection", "use the type itself"},
-	logging:      {"logging", "count in the loop and log after it"},
-	formatting:   {"formatting", "keep the numbers and format them after the loop"},
-	inputOutput:  {"I/O", "load it as an asset, or emit a record"},
-	locking:      {"locking", "give each task its own value with an ecs.Collector"},
-	indirectCall: {"indirect call", "call a concrete function, or switch on a kind"},
-	wallClock:    {"wall clock", "use ctx.Tick and ctx.Delta"},
-	globalRandom: {"global random source", "use ctx.Rand"},
-	goroutine:    {"goroutine", "use Query.Parallel or Context.Parallel"},
-	mapOrder:     {"map order", "range over a slice, or over sorted keys"},
+	allocation:    {"allocation", "make it once, in the builder"},
+	growth:        {"container growth", "write into space made before the loop"},
+	lookup:        {"map or name look-up", "resolve it before the loop, or index a slice"},
+	reflection:    {"reflection", "use the type itself"},
+	logging:       {"logging", "count in the loop and log after it"},
+	formatting:    {"formatting", "keep the numbers and format them after the loop"},
+	inputOutput:   {"I/O", "load it as an asset, or emit a record"},
+	locking:       {"locking", "give each task its own value with an ecs.Collector"},
+	indirectCall:  {"indirect call", "call a concrete function, or switch on a kind"},
+	wallClock:     {"wall clock", "use ctx.Tick and ctx.Delta"},
+	globalRandom:  {"global random source", "use ctx.Rand"},
+	goroutine:     {"goroutine", "use Query.Parallel or Context.Parallel"},
+	mapOrder:      {"map order", "range over a slice, or over sorted keys"},
+	sharedWrite:   {"write to a package-level variable", "keep state in a fragment or a resource, and scratch space in the processor's builder"},
+	fusion:        {"fusable expression", "convert the product to its own type before it is added"},
+	differingMath: {"maths that differs among CPUs", "build it from the functions of package portable"},
 }
 
 // everywhere reports whether the rule guards determinism, and so holds outside loops too.
@@ -50,12 +57,12 @@ func (r rule) everywhere() bool { return r >= wallClock }
 
 func (r rule) name() string { return ruleTexts[r].name }
 
-func (r rule) message(cause string) string {
+func (f fault) message(within root) string {
 	place := "a per-entity loop"
-	if r.everywhere() {
-		place = "a processor"
+	if f.Rule.everywhere() {
+		place = within.String()
 	}
-	return r.name() + " in " + place + " (" + cause + "): " + ruleTexts[r].remedy
+	return f.Rule.name() + " in " + place + " (" + f.Cause + "): " + cmp.Or(f.Remedy, ruleTexts[f.Rule].remedy)
 }
 
 const module = "github.com/throng-sim/throng"
@@ -72,7 +79,7 @@ func isEngine(pkg *types.Package) bool {
 // packageRule judges all the functions of a package whose purpose is known.
 func packageRule(pkg *types.Package) rule {
 	switch path := pkg.Path(); path {
-	case "math", "math/bits", "math/cmplx", "cmp", "sync/atomic", "unicode", "unicode/utf8", "runtime", "math/rand", "math/rand/v2":
+	case "math", "math/bits", "math/cmplx", "cmp", "sync/atomic", "unicode", "unicode/utf8", "runtime", "math/rand", "math/rand/v2", module + "/portable":
 		return allowed
 	case "fmt", "text/template", "encoding/json":
 		return formatting
@@ -109,6 +116,9 @@ func functionRule(fn *types.Func) rule {
 	}
 	if isEngine(fn.Pkg()) {
 		return max(allowed, slowEngineCalls[nameOf(fn)])
+	}
+	if differs(fn) {
+		return differingMath
 	}
 	name, plain := fn.Name(), fn.Signature().Recv() == nil
 	startsWith := func(prefixes ...string) bool {

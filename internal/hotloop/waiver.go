@@ -71,3 +71,7 @@ func scanFile(fset *token.FileSet, file *ast.File) (map[line]bool, map[*ast.Comm
 	})
 	return code, documented
 }
+
+func (c *checker) waived(n ast.Node) bool {
+	return len(c.waivers) > 0 && c.waivers[lineOf(c.Fset, n.Pos())]
+}

@@ -9,7 +9,7 @@ import (
 // walker follows code from function to function, and hands what breaks a rule to onFault.
 type walker struct {
 	*checker
-	onFault func(token.Pos, fault)
+	onFault func(ast.Node, fault)
 	done    bool
 	visited map[visit]bool
 	local   map[*ast.FuncLit]bool // literals that do not escape, and so are not allocated
@@ -22,7 +22,7 @@ type visit struct {
 	at       depth
 }
 
-func (c *checker) newWalker(sink func(token.Pos, fault)) *walker {
+func (c *checker) newWalker(sink func(ast.Node, fault)) *walker {
 	return &walker{
 		checker: c, onFault: sink,
 		visited: map[visit]bool{}, local: map[*ast.FuncLit]bool{}, yields: map[types.Object]bool{},
@@ -32,18 +32,14 @@ func (c *checker) newWalker(sink func(token.Pos, fault)) *walker {
 // flag reports a finding if its rule holds at this depth.
 func (w *walker) flag(n ast.Node, at depth, r rule, cause string) {
 	if r > allowed && (at == perEntity || r.everywhere()) {
-		w.report(n, fault{r, cause})
+		w.report(n, fault{Rule: r, Cause: cause})
 	}
 }
 
 func (w *walker) report(n ast.Node, f fault) {
 	if !w.waived(n) {
-		w.onFault(n.Pos(), f)
+		w.onFault(n, f)
 	}
-}
-
-func (w *walker) waived(n ast.Node) bool {
-	return len(w.waivers) > 0 && w.waivers[lineOf(w.Fset, n.Pos())]
 }
 
 func (w *walker) function(fn ast.Node, at depth) {
@@ -51,7 +47,7 @@ func (w *walker) function(fn ast.Node, at depth) {
 	if signature == nil {
 		return
 	}
-	if hasParameter(signature, "Chunk") {
+	if at != inHook && hasParameter(signature, "Chunk") {
 		at = max(at, inChunk)
 	}
 	if w.visited[visit{fn, at}] {
@@ -77,6 +73,9 @@ func (w *walker) walk(root ast.Node, at depth) {
 
 // node checks one node, and reports whether its children are still to be walked.
 func (w *walker) node(n ast.Node, at depth) bool {
+	for _, f := range w.findings[n] {
+		w.report(n, f)
+	}
 	switch n := n.(type) {
 	case *ast.RangeStmt:
 		w.rangeLoop(n, at)
@@ -131,6 +130,9 @@ func (w *walker) rangeLoop(loop *ast.RangeStmt, at depth) {
 	if at >= inChunk && (items != inChunk || at == perEntity) {
 		items = perEntity
 	}
+	if at == inHook {
+		items = inHook
+	}
 	w.walk(loop.Body, items)
 }
 
@@ -141,7 +143,7 @@ func (w *walker) forLoop(loop *ast.ForStmt, at depth) {
 	}
 	if loop.Cond != nil {
 		ast.Inspect(loop.Cond, func(n ast.Node) bool {
-			if call, ok := n.(*ast.CallExpr); ok && w.isLength(call) {
+			if call, ok := n.(*ast.CallExpr); ok && at != inHook && w.isLength(call) {
 				at = max(at, w.lengthDepth(call))
 			}
 			return true
@@ -215,24 +217,24 @@ func (w *walker) operation(n ast.Node) {
 	case *ast.CompositeLit:
 		switch underlying(w.TypesInfo.TypeOf(n)).(type) {
 		case *types.Slice, *types.Map:
-			w.report(n, fault{allocation, "a slice or map literal"})
+			w.report(n, fault{Rule: allocation, Cause: "a slice or map literal"})
 		}
 	case *ast.UnaryExpr:
 		if _, literal := ast.Unparen(n.X).(*ast.CompositeLit); literal && n.Op == token.AND {
-			w.report(n, fault{allocation, "the address of a literal"})
+			w.report(n, fault{Rule: allocation, Cause: "the address of a literal"})
 		} else if n.Op == token.ARROW {
-			w.report(n, fault{locking, "a channel receive"})
+			w.report(n, fault{Rule: locking, Cause: "a channel receive"})
 		}
 	case *ast.BinaryExpr:
 		if value := w.TypesInfo.Types[n]; n.Op == token.ADD && value.Value == nil && isString(value.Type) {
-			w.report(n, fault{allocation, "joining strings"})
+			w.report(n, fault{Rule: allocation, Cause: "joining strings"})
 		}
 	case *ast.IndexExpr:
 		if _, isMap := underlying(w.TypesInfo.TypeOf(n.X)).(*types.Map); isMap && w.TypesInfo.Types[n.X].IsValue() {
-			w.report(n, fault{lookup, "indexing a map"})
+			w.report(n, fault{Rule: lookup, Cause: "indexing a map"})
 		}
 	case *ast.SendStmt:
-		w.report(n, fault{locking, "a channel send"})
+		w.report(n, fault{Rule: locking, Cause: "a channel send"})
 	}
 }
 

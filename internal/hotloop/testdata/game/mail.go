@@ -11,6 +11,7 @@ type Hit struct{ Damage int }
 func Receive(p *ecs.Processor) {
 	inbox, hit := signals.NewInbox(p, p.Query()), signals.Of[Hit](p)
 	hits, near := signals.Receive(inbox, hit), space.NewNeighbourhood(p, 1)
+	var seen []int
 	p.Run(func(ctx *ecs.Context) {
 		seen = append(seen, 0)
 		for delivery, got := range hits.All(ctx) {

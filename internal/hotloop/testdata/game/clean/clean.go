@@ -12,6 +12,7 @@ import (
 	"game/helpers"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/portable"
 )
 
 type Body struct {
@@ -39,13 +40,13 @@ func Move(p *ecs.Processor) {
 				if math.IsNaN(b.X) {
 					panic(fmt.Sprintf("%s is lost", e))
 				}
-				b.X = clamp(b.X + speed*r.Float64())
+				b.X = clamp(b.X + float64(speed*r.Float64()))
 				for n := range upTo(helpers.Double(1)) {
 					if !slices.Contains(b.Marks.Items(), n) {
 						b.Marks.Append(n)
 					}
 				}
-				*total.Of(ctx) += math.Hypot(b.X, b.Y)
+				*total.Of(ctx) += portable.Hypot(b.X, b.Y)
 				ecs.Set(ctx.Defer(), ctx.Defer().Create(spark), Body{X: b.X})
 				//hotloop:allow it keeps its capacity from tick to tick
 				far = append(far, e)

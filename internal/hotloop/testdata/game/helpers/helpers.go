@@ -3,6 +3,7 @@ package helpers
 
 import (
 	"fmt"
+	"math"
 	"time"
 )
 
@@ -19,4 +20,17 @@ func CopyAll[T any](values []T) (all []T) {
 		all = append(all, v)
 	}
 	return all
+}
+
+func Area(w, h float64) float64 { return w * h }
+
+func Sum(a, b float64) float64 { return a + b }
+
+func Decay(x float64) float64 { return math.Pow(0.5, x) }
+
+var Calls int
+
+func Next() int {
+	Calls++
+	return Calls
 }
