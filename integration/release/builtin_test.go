@@ -44,7 +44,6 @@ func runBuiltIn(t *testing.T, node, name string, count int) (reports []report) {
 }
 
 func TestBuiltInSimulationsKeepTheirHashes(t *testing.T) {
-	needRecordedResults(t)
 	t.Parallel()
 	for _, commit := range releases {
 		for name, want := range decode[map[string]report](string(must(os.ReadFile(filepath.Join("testdata", commit, "reports.json"))))) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -132,21 +133,28 @@ var binaries struct {
 // Build compiles a main package of this module, such as "./cmd/node", once for all tests. They must run under [Main].
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
+	return BuildFor(t, runtime.GOARCH, pkg)
+}
+
+// BuildFor is Build for an architecture.
+func BuildFor(t testing.TB, arch, pkg string) string {
+	t.Helper()
+	key := arch + " " + pkg
 	binaries.Lock()
 	defer binaries.Unlock()
 	if binaries.dir == "" {
 		t.Fatal("harness.Build needs harness.Main in TestMain")
 	}
-	if binaries.paths[pkg] == "" {
+	if binaries.paths[key] == "" {
 		path := filepath.Join(binaries.dir, fmt.Sprintf("%d-%s.exe", len(binaries.paths), filepath.Base(pkg)))
 		build := exec.Command("go", "build", "-o", path, pkg)
-		build.Dir = testenv.Root(t)
+		build.Dir, build.Env = testenv.Root(t), append(os.Environ(), "GOARCH="+arch)
 		if output, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("go build %s: %v\n%s", pkg, err, output)
 		}
-		binaries.paths[pkg] = path
+		binaries.paths[key] = path
 	}
-	return binaries.paths[pkg]
+	return binaries.paths[key]
 }
 
 // Main runs a package's tests, and deletes what Build has made.
