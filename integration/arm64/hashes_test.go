@@ -1,6 +1,7 @@
 package arm64
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -64,5 +65,29 @@ func TestAMixedClusterHasTheSameReportAndWarns(t *testing.T) {
 		if !strings.Contains(n.Log(), "on n1; arm64-fused-") {
 			t.Errorf("%s does not tell the nodes apart", n.Name)
 		}
+	}
+}
+
+func TestAnAmd64ArchiveVerifiesOnArm64(t *testing.T) {
+	native, emulated := nodes(t)
+	archive := t.TempDir()
+	n := harness.Lone(t, native[0], scenario("city", "--paused", "--fast", "--archive", archive)...)
+	n.DataDir = t.TempDir()
+	n.Start()
+	n.AwaitState("paused")
+	n.Do("step", "60")
+	n.Do("checkpoint")
+	n.Do("scenario", "apply", "--set", "tick_rate=25")
+	n.Do("step", "60")
+	harness.Terminate(n)
+
+	var got struct {
+		OK                   bool
+		LastTick             uint64 `json:"last_tick"`
+		Digests, Checkpoints int
+	}
+	output := run(t, emulated, "--verify", archive, "--json")
+	if err := json.Unmarshal([]byte(output), &got); err != nil || !got.OK || got.LastTick != 120 || got.Digests == 0 || got.Checkpoints < 2 {
+		t.Errorf("got %s: %v", output, err)
 	}
 }
