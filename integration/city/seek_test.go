@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"github.com/throng-sim/throng/internal/testing/harness"
+	"github.com/throng-sim/throng/internal/testing/nodetest"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 // BenchmarkSeek archives ten minutes of the default city, and seeks to the ticks that are furthest from a checkpoint.
-// The world runs unpaced, with a checkpoint wherever the default of 10 s would put one.
+// The world runs unpaced, with a checkpoint wherever the default of 10 s would put one. Those that the cost
+// of the ticks has brought forward are deleted, since a cluster of fast machines would not take them.
 func BenchmarkSeek(b *testing.B) {
 	const between, checkpoints = uint64(10 * time.Second / tickTime), 60
 	self, err := os.Executable()
@@ -34,6 +36,9 @@ func BenchmarkSeek(b *testing.B) {
 		n.Await("the archive", func(s *throngv1.Status) bool { return s.Archive.GetTick() == end })
 	}
 	harness.Terminate(n)
+	for i := range uint64(checkpoints) {
+		nodetest.RemoveFiles(b, archive, i*between+1, (i+1)*between-1, ".backup")
+	}
 
 	n.Args = []string{"--replay", archive}
 	n.Start()
@@ -43,11 +48,13 @@ func BenchmarkSeek(b *testing.B) {
 		n.Do("seek", fmt.Sprint(tick))
 		return time.Since(began).Seconds()
 	}
-	var far, back []float64
+	var far, work, back []float64
 	for b.Loop() {
 		for _, checkpoint := range []uint64{60, 1, 50, 10, 40, 20, 30} {
 			tick := checkpoint*between - 1
+			before := n.Metric("process_cpu_seconds_total")
 			far = append(far, seek(tick))
+			work = append(work, n.Metric("process_cpu_seconds_total")-before)
 			if got := n.Do("report"); got != reports[tick] {
 				b.Fatalf("the replay reports %s, and the world had %s", got, reports[tick])
 			}
@@ -59,5 +66,6 @@ func BenchmarkSeek(b *testing.B) {
 	slices.Sort(back)
 	b.ReportMetric(far[len(far)/2], "s/median-seek")
 	b.ReportMetric(far[len(far)-1], "s/longest-seek")
+	b.ReportMetric(slices.Max(work), "cpu-s/longest-seek")
 	b.ReportMetric(back[len(back)/2], "s/step-back")
 }

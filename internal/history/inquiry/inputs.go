@@ -37,7 +37,8 @@ func listInputs(ctx context.Context, history *playback.Reader, r *pb.ListInputsR
 		return true
 	})
 	// The log is the same whichever build reads it.
-	ticks.Caveats = slices.DeleteFunc(history.Caveats(ticks.From, ticks.To), func(c *pb.HistoryCaveat) bool { return c.Kind != playback.Gap })
+	gaps := slices.DeleteFunc(history.Caveats(ticks.From, ticks.To), func(c *pb.HistoryCaveat) bool { return c.Kind != playback.Gap })
+	ticks.Caveats = append(gapBefore(history, ticks.From), gaps...)
 	return response, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -103,6 +104,11 @@ func rangeOf(history *playback.Reader, from, to *uint64) (*pb.HistoryRange, erro
 		return nil, fmt.Errorf("the range is outside the history, which goes from tick %d to %d", history.First(), history.Last())
 	}
 	return r, nil
+}
+
+// gapBefore returns the gap, if any, that ends right before a tick. That tick has a state, but its inputs are lost too.
+func gapBefore(history *playback.Reader, tick uint64) []*pb.HistoryCaveat {
+	return slices.DeleteFunc(history.Caveats(max(tick, 1)-1, tick), func(c *pb.HistoryCaveat) bool { return c.Kind != playback.Gap || c.To+1 != tick })
 }
 
 // seekFrom goes to a tick or, if that is in a gap, to the first after it. One must come by the last tick of the range.

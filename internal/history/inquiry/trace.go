@@ -64,7 +64,7 @@ func trace(ctx context.Context, p *playback.Player, r *pb.TraceEntityRequest) (*
 		return nil, fmt.Errorf("there is no entity %d in ticks %d to %d", r.Entity, ticks.From, ticks.To)
 	}
 	ticks.To, ticks.More = min(ticks.To, p.Tick()), p.Tick() < ticks.To
-	ticks.Caveats = p.Caveats(min(since+1, ticks.From), ticks.To)
+	ticks.Caveats = append(gapBefore(p.Reader, ticks.From), p.Caveats(min(since+1, ticks.From), ticks.To)...)
 	return response, nil
 }
 

@@ -38,11 +38,16 @@ func TestWhatAnArchiveLacksIsNamed(t *testing.T) {
 		t.Run("a segment that is "+name, func(t *testing.T) {
 			s := whole.copy(t)
 			file := s.harm(60, ".log", change)
+			nodetest.RemoveFiles(t, s.archive, 41, 59, ".backup")
 			n := replay(t, s.archive)
 			s.seek(n, 39, 40, 60, 70, 40)
-			n.Do("seek", "50").Fails(t, "the segment of ticks 41 to 60, ")
-			n.Do("step").Fails(t, file)
-			s.expectAt(n, 40)
+			n.Do("seek", "59").Fails(t, file)
+			s.seek(n, 40)
+			n.Do("step", "20").Fails(t, file)
+			s.expectAt(n, int(ask[status](t, n, "status").Tick))
+			if stepped := n.Do("step"); !regexp.MustCompile(`the segment of ticks \d+ to 60, `).MatchString(stepped.Stderr) {
+				t.Errorf("a step into the segment gives %+v", stepped)
+			}
 			n.Do("status").Prints(t, "Note .*"+regexp.QuoteMeta(file))
 			n.Do("history", "inputs").Fails(t, file)
 			n.Do("history", "trace", "--key", "scout").Fails(t, file)
@@ -60,6 +65,7 @@ func TestWhatAnArchiveLacksIsNamed(t *testing.T) {
 	t.Run("a damaged beginning", func(t *testing.T) {
 		s := whole.copy(t)
 		file := s.harm(0, ".backup", harms["cut"])
+		nodetest.RemoveFiles(t, s.archive, 1, 19, ".backup")
 		n := replay(t, s.archive)
 		s.expectAt(n, 20)
 		n.Do("seek", "5").Fails(t, file)
@@ -81,7 +87,7 @@ func testGap(s *story, recorded bool) {
 			t.Fatal(err)
 		}
 	}
-	nodetest.RemoveSegment(t, s.archive, 60)
+	nodetest.MakeGap(t, s.archive, 40, 60)
 	n := replay(t, s.archive, "--fast")
 	n.Do("status").Prints(t, "Note .*"+named)
 	s.seek(n, 60, 40, 99, 35)
@@ -96,6 +102,10 @@ func testGap(s *story, recorded bool) {
 
 	for _, question := range []string{"inputs", "trace --key scout", "find entities --below 31 --from 6"} {
 		do(n, "history %s", question).Prints(t, `(?s)\b70\b.*Note: .*`+named)
+	}
+	for _, question := range []string{"inputs", "trace --key scout"} {
+		do(n, "history %s --from 60 --to 60", question).Prints(t, `^0 \w+ in tick 60\.\nNote: .*`+named+`.*\n$`)
+		do(n, "history %s --from 61 --to 61", question).Prints(t, `in tick 61\.\n$`)
 	}
 	do(n, "history diff 50").Fails(t, named)
 }

@@ -95,7 +95,7 @@ func TestTimelineInChromium(t *testing.T) {
 		n.ArchiveCheckpoint(archive)
 	}
 	n.Stop()
-	nodetest.RemoveSegment(t, archive, 150)
+	nodetest.MakeGap(t, archive, 100, 150)
 	browse(t, "timeline", "", nil, nodetest.Start(t, testgame.New(), "--replay", archive).Addr)
 }
 

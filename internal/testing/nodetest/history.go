@@ -32,10 +32,26 @@ func archiveFiles(archive string, tick uint64, kind string) []string {
 	return files
 }
 
-// RemoveSegment deletes the segment of an archive that ends at a tick.
-func RemoveSegment(t testing.TB, archive string, tick uint64) {
+// RemoveFiles deletes an archive's files of one kind that end at the ticks from first to last.
+// A busy machine makes checkpoints come early, so a test cannot know how many there are.
+func RemoveFiles(t testing.TB, archive string, first, last uint64, kind string) {
 	t.Helper()
-	if err := os.Remove(ArchiveFile(t, archive, tick, ".log")); err != nil {
-		t.Fatal(err)
+	files, _ := filepath.Glob(filepath.Join(archive, "*", "*"+kind)) // The pattern is sound.
+	for _, file := range files {
+		var from, to uint64
+		_, err := fmt.Sscanf(filepath.Base(file), "%d-%d-", &from, &to)
+		if err == nil && first <= to && to <= last {
+			err = os.Remove(file)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
+}
+
+// MakeGap deletes all that an archive has between the checkpoints of two ticks.
+func MakeGap(t testing.TB, archive string, after, before uint64) {
+	t.Helper()
+	RemoveFiles(t, archive, after+1, before, ".log")
+	RemoveFiles(t, archive, after+1, before-1, ".backup")
 }

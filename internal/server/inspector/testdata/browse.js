@@ -277,7 +277,7 @@ async function timeline() {
   await goTo(100);
   await page.click("#forward");
   await standsAt(150);
-  await picture("gap");
+  await shows("#inputs", /only the state/);
   await page.click("#back");
   await standsAt(100);
 

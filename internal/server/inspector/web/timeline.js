@@ -114,9 +114,10 @@ export class Timeline {
     setText(`${id}-tick`, "");
     byId(id).replaceChildren(note(subject ? "Replaying…" : "Shown once the replay stands still."));
     if (!subject) return;
-    const tick = this.#status?.tick ?? 0;
+    const { tick = 0, replay } = this.#status ?? {};
+    const starts = tick === replay?.firstTick || replay?.caveats.some(({ kind, to }) => kind === "gap" && to + 1 === tick);
     try {
-      const rows = await fetchRows();
+      const rows = starts ? [note("The history has only the state after this tick.")] : await fetchRows();
       byId(id).replaceChildren(...(rows.length > 0 ? rows : [note("None.")]));
     } catch (error) {
       byId(id).replaceChildren(note(/** @type {Error} */ (error).message.replace(/^refused: /, "")));

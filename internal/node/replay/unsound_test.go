@@ -1,0 +1,86 @@
+package replay_test
+
+import (
+	"fmt"
+	"sync/atomic"
+	"testing"
+
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/testing/flawed"
+	"github.com/throng-sim/throng/internal/testing/nodetest"
+	"github.com/throng-sim/throng/shard"
+)
+
+// recordFlawed archives a world of two segments, and returns its reports by tick.
+func recordFlawed(t *testing.T, sim *shard.Simulation, segment int, args ...string) (archive string, reports map[int]string) {
+	t.Parallel()
+	archive, reports = t.TempDir(), map[int]string{}
+	n := nodetest.Start(t, sim, append(args, "--archive", archive, "--paused", "--fast", "--workers=1")...).Await("paused")
+	for _, tick := range []int{segment, 2 * segment} {
+		do(n, "step %d", segment-1).Prints(t, "")
+		reports[tick-1] = n.Do("report").Stdout
+		n.Do("step").Prints(t, "")
+		reports[tick] = n.Do("report").Stdout
+		n.ArchiveCheckpoint(archive)
+	}
+	n.Stop()
+	return archive, reports
+}
+
+func expectReport(t *testing.T, n *nodetest.Node, want string) {
+	t.Helper()
+	if got := n.Do("report"); got.Stdout != want {
+		t.Errorf("the replay reports %+v, and the world had %s", got, want)
+	}
+}
+
+func TestATraceFollowsAnEntityThroughRooms(t *testing.T) {
+	archive, reports := recordFlawed(t, flawed.New(), 10, "--set=world.partition=keyed", "--set=world.shards=3", "--set=params.rooms=true")
+	n := nodetest.Start(t, flawed.New(), "--replay", archive)
+	for _, tick := range []int{19, 9, 20} {
+		do(n, "seek %d", tick).Prints(t, "")
+		expectReport(t, n, reports[tick])
+	}
+	do(n, "history trace %d --fragments purse", flawed.Entity).Prints(t, `(?s)\n20 +\d +processor earn +purse.gold: "19" -> "20"\n.*\n60 changes in`)
+	do(n, "history trace %d --from 3", flawed.Entity).Prints(t, `(?s)processor wander +throng.room.key.*exchange +handed off`)
+}
+
+func TestAReplayThatDiffersSaysSo(t *testing.T) {
+	archive, reports := recordFlawed(t, flawed.New(), 400, "--set=params.mistake=rand")
+	nodetest.RemoveFiles(t, archive, 1, 399, ".backup")
+	n := nodetest.Start(t, flawed.New(), "--replay", archive)
+	const note = `Note: from tick \d+ to 399 the replay does not have the digests that the cluster recorded`
+	n.Do("seek", "399").Prints(t, note)
+	n.Do("--json", "status").Prints(t, fmt.Sprintf(`"diverged":\{"tick":\d+,"shards":\[%d\]\}`, flawed.Shard))
+	n.Do("step").Prints(t, "400")
+	expectReport(t, n, reports[400])
+	n.Do("--json", "status").Prints(t, `"diverged":null`)
+	n.Do("history", "diff", "399").Prints(t, note)
+}
+
+func TestAPanicInAReplayLeavesItAtTheTickBefore(t *testing.T) {
+	var armed atomic.Bool
+	touchy := func() *shard.Simulation {
+		sim := flawed.New()
+		sim.Processor("touchy", func(p *ecs.Processor) {
+			p.Run(func(ctx *ecs.Context) {
+				if ctx.Tick == 10 && armed.Load() {
+					panic("a new bug")
+				}
+			})
+		})
+		return sim
+	}
+	archive, reports := recordFlawed(t, touchy(), 10)
+	armed.Store(true)
+	n := nodetest.Start(t, touchy(), "--replay", archive)
+	if got := n.Do("step", "15"); got.Code == 0 {
+		t.Errorf("a step through the panic gives %+v", got)
+	}
+	n.Do("status").Prints(t, `(?s)halted.*tick 10, shard \d, processor touchy: .*a new bug`)
+	expectReport(t, n, reports[9])
+	do(n, "history trace %d", flawed.Entity).Fails(t, "a new bug")
+	do(n, "history trace %d --to 2", flawed.Entity).Prints(t, "processor earn")
+	n.Do("seek", "19").Prints(t, "")
+	expectReport(t, n.Await("paused"), reports[19])
+}
