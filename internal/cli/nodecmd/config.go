@@ -41,6 +41,8 @@ func (f *flags) check() error {
 		return errors.New("a node of a cluster holds only some of the entities; run the cluster with --archive DIR, and export with --replay DIR --export FILE")
 	case f.export != "" && filepath.Clean(f.export) == filepath.Clean(f.series):
 		return errors.New("--export and --series need a file each")
+	case (f.export != "" || f.series != "") && f.hasTicks && !f.hasRestoreTo && isArchive(f.restore):
+		return errors.New("a restore from an archive goes straight to --ticks, so the file would lack the ticks before; use --replay in place of --restore")
 	case f.checkpoint <= 0 || f.drain < 0:
 		return errors.New("--checkpoint-every must be above 0, and --drain-timeout not below")
 	case (f.tlsCert == "") != (f.tlsKey == ""):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/throng-sim/throng/internal/cli"
@@ -23,6 +24,12 @@ func (f *flags) findLastTick(ctx context.Context) error {
 	}
 	f.ticks, f.hasTicks = cli.Count(source.Last()), true
 	return nil
+}
+
+// isArchive tells an archive from a backup, and from a name that is neither.
+func isArchive(place string) bool {
+	info, err := os.Stat(place)
+	return strings.HasPrefix(place, "s3://") || err == nil && info.IsDir()
 }
 
 // openFiles opens those of --series and --export.
@@ -46,6 +53,7 @@ func (p *process) openFiles() (err error) {
 
 // writeTick gets every Nth tick once, in order.
 func (p *process) writeTick(b contract.Boundary, report contract.Report) error {
+	p.written = true
 	if p.series != nil {
 		if err := p.series.write(report); err != nil {
 			return err

@@ -251,6 +251,7 @@ func TestAnExportThatCannotBeRightIsRefused(t *testing.T) {
 		"--replay DIR --export":        {"--export", kept, "--cluster-listen=127.0.0.1:0"},
 		`did you mean "label"`:         {"--export", kept, "--export-fragments=lable"},
 		"is a resource":                {"--export", kept, "--export-fragments=late"},
+		"use --replay":                 {"--export", kept, "--restore", t.TempDir()},
 		"two columns":                  {"--export", kept, "--export-fragments=label,label"},
 	}
 	if _, err := os.Stat("/dev/full"); err == nil {
@@ -296,5 +297,8 @@ func TestAReplayExportsWhatTheRunDid(t *testing.T) {
 	nodetest.Run(t, cabinet(), "--replay", archive, "--export", again, "--every=2", "--ticks=3").Prints(t, `^{"tick":3,`)
 	if got := rowsByTick(t, again); got != "0:7 2:7 " {
 		t.Errorf("got %q", got)
+	}
+	if got := nodetest.Run(t, cabinet(), "--restore", archive, "--restore-to=3", "--ticks=5", "--export", again, "--every=6"); !strings.Contains(got.Stderr, "is as it was") {
+		t.Errorf("an export without a tick: %+v", got)
 	}
 }

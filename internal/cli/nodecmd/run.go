@@ -34,6 +34,8 @@ type process struct {
 	server   *server.Server
 	series   *series
 	export   *export.Writer
+	// written is set once a tick has gone to those two.
+	written bool
 }
 
 func run(ctx context.Context, f *flags, known *catalog, stdout io.Writer, console *cli.Console) (err error) {
@@ -70,6 +72,9 @@ func run(ctx context.Context, f *flags, known *catalog, stdout io.Writer, consol
 	stopProgress()
 	if err == nil {
 		err = p.closeFiles() // Whoever sees the report may read them.
+	}
+	if report != nil && !p.written && f.export != "" {
+		p.log.Warn().Msgf("no tick that has run is a multiple of --every, so %s is as it was", f.export)
 	}
 	switch {
 	case err != nil:

@@ -154,7 +154,7 @@ func printReport(out io.Writer, r *verify.Report) error {
 	case f != nil:
 		lines = append(lines, "Diverges at "+f.Place(), f.Detail)
 	case r.Digests+r.Checkpoints > 0:
-		lines = append(lines, fmt.Sprintf("Ticks %d to %d: the replay agrees with %d digests and %d checkpoints.", r.First, r.Last, r.Digests, r.Checkpoints))
+		lines = append(lines, fmt.Sprintf("Ticks %d to %d: the replay agrees with the record. Digests compared: %d. Checkpoints compared: %d.", r.First, r.Last, r.Digests, r.Checkpoints))
 	case r.OK():
 		lines = append(lines, fmt.Sprintf("Ticks %d to %d can be replayed. They have no digest or later checkpoint to compare with.", r.First, r.Last))
 	}
