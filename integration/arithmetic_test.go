@@ -10,10 +10,29 @@ import (
 	"github.com/throng-sim/throng/internal/testing/harness"
 )
 
-func TestANodeWithoutFMAIsNoticedWhenItJoins(t *testing.T) {
+func needOptionalFMA(t *testing.T) {
 	if !cpu.X86.HasFMA || !strings.HasPrefix(arithmetic.Fingerprint(), "amd64-unfused-") {
 		t.Skip("only an amd64 build that does not rely on FMA can switch it off")
 	}
+}
+
+func TestVerifyFindsMathsThatDependsOnFMA(t *testing.T) {
+	needOptionalFMA(t)
+	t.Parallel()
+	const off = "GODEBUG=cpu.fma=off"
+	archive, _ := record(t, func(n *harness.Node) { n.Env = []string{off} }, "params.mistake=exp")
+	got := verifyWith(t, archive)
+	got.expectMistake(t, 21, 21)
+	if !strings.Contains(got.Detail, "without FMA") {
+		t.Errorf("got %+v", got)
+	}
+	if got := verifyWith(t, archive, off); !got.OK {
+		t.Errorf("on the same kind of CPU: %+v", got)
+	}
+}
+
+func TestANodeWithoutFMAIsNoticedWhenItJoins(t *testing.T) {
+	needOptionalFMA(t)
 	t.Parallel()
 	c := harness.New(t, self, 3, "--scenario", "fragile")
 	c.Nodes[2].Env = []string{"GODEBUG=cpu.fma=off"}

@@ -48,6 +48,16 @@ func (v verdict) expectMistake(t *testing.T, from, to uint64) {
 	}
 }
 
+// expectSuspects is for a mistake that only a later checkpoint shows. A sound processor has spread it by then.
+func (v verdict) expectSuspects(t *testing.T, from, to uint64) {
+	t.Helper()
+	if v.Processor != "" || !strings.Contains(v.Detail, "purse.luck, purse.spent") || !strings.Contains(v.Detail, "changed by: gamble, spend.") {
+		t.Errorf("want two suspects, got %+v", v)
+	}
+	v.Processor = flawed.Processor
+	v.expectMistake(t, from, to)
+}
+
 // flawedArgs run a world that only moves by steps. It keeps its pace, which leaves time for digests.
 func flawedArgs(archive string, more ...string) []string {
 	return append([]string{"--scenario", "flawed", "--set", "tick_rate=200", "--paused", "--workers", "1", "--checkpoint-every", "1h", "--archive", archive}, more...)
@@ -147,6 +157,14 @@ func TestVerifyFindsACacheThatNoRecoveryHasMet(t *testing.T) {
 	verifyWith(t, archive).expectMistake(t, 21, 21)
 }
 
+func TestVerifyFindsAClockOfWholeSeconds(t *testing.T) {
+	t.Parallel()
+	archive, _ := record(t, func(*harness.Node) {}, "params.mistake=seconds")
+	if got := verifyWith(t, archive); got.OK || got.Processor != flawed.Processor || got.Field != flawed.Field {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestVerifyAsksTheNextCheckpointIfAllRunsAgree(t *testing.T) {
 	t.Parallel()
 	archive, _ := record(t, func(n *harness.Node) {
@@ -154,7 +172,7 @@ func TestVerifyAsksTheNextCheckpointIfAllRunsAgree(t *testing.T) {
 		n.Env = []string{flawed.Variable + "=there"}
 	}, "params.mistake=outside")
 	got := verifyWith(t, archive)
-	got.expectMistake(t, 21, 40)
+	got.expectSuspects(t, 21, 40)
 	if !strings.Contains(got.Detail, "checkpoint of tick 40") || len(got.Notes) != 1 || !strings.Contains(got.Notes[0], "ticks 1 to 60 were run by build") {
 		t.Errorf("got %+v", got)
 	}
@@ -177,7 +195,7 @@ func TestAnOlderBuildDoesNotHideAMistakeOfThisOne(t *testing.T) {
 		harness.Terminate(n)
 		n.Command, n.Env = []string{self}, nil
 	}
-	verifyWith(t, archive).expectMistake(t, 1, 20)
+	verifyWith(t, archive).expectSuspects(t, 1, 20)
 	if got := verifyWith(t, archive, "THRONG_VERIFY_FROM=20"); !got.OK || got.LastTick != 40 || len(got.Notes) > 0 {
 		t.Errorf("this build's ticks: %+v", got)
 	}

@@ -99,7 +99,14 @@ func verifyHistory(cmd *cobra.Command, f *flags, known *catalog) error {
 			last = min(last, uint64(f.ticks))
 			o.To = &last
 		}
-		stop := console.Progress(func() string { return cli.TickProgress(source.First(), max(reached.Load(), source.First()), last, 0) })
+		var searching atomic.Bool
+		o.Searching = func() { searching.Store(true) }
+		stop := console.Progress(func() string {
+			if searching.Load() {
+				return "the replay differs from the record; searching for the cause"
+			}
+			return cli.TickProgress(source.First(), max(reached.Load(), source.First()), last, 0)
+		})
 		report, err = verify.Run(ctx, source, o)
 		stop()
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"runtime"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -52,8 +53,6 @@ type Finding struct {
 	*probe.Parting
 	// Detail says which runs these were, and what usually makes such runs differ.
 	Detail string
-	// Fresh is set if one of them was meant for a new process.
-	Fresh bool
 }
 
 // Place names the tick, shard, processor, entity and field.
@@ -90,6 +89,7 @@ var (
 		{way{}, way{Moves: moveAll}, "A run differs if its shards are saved, loaded and run in another order. The usual cause is a variable that a processor has captured, or that shards share."},
 		{way{}, straightInFresh, "A run differs in a new process. The usual cause is a package-level variable, such as a cache."},
 		{straightInFresh, backwardsInFresh, "A run differs if its process has started at another tick. The usual cause is a package-level variable, such as a cache."},
+		{way{}, way{Later: true}, "A run differs a second later. The usual cause is the clock."},
 	}
 )
 
@@ -130,6 +130,8 @@ func (r *Range) Repeats(ctx context.Context) (bool, error) {
 
 // Search returns nil if all ways of running the range agree.
 func (r *Range) Search(ctx context.Context) (*Finding, error) {
+	// A difference that does not come again under watch may have a cause that a later contrast brings out.
+	var vague *Finding
 	for _, c := range contrasts {
 		if r.Unlike && c.base.Fresh != c.other.Fresh {
 			continue
@@ -138,11 +140,38 @@ func (r *Range) Search(ctx context.Context) (*Finding, error) {
 		if err != nil {
 			return nil, err
 		}
-		if a, b := firstDifference(base, other); a != nil {
-			return r.locate(ctx, c, c.finding(a, b))
+		a, b := firstDifference(base, other)
+		if a == nil {
+			continue
 		}
+		found, err := r.locate(ctx, c, c.finding(a, b))
+		if err != nil || found.Parting != nil {
+			return found, err
+		}
+		vague = cmp.Or(vague, found)
 	}
-	return nil, nil
+	return vague, nil
+}
+
+// SearchFMA runs the range with the CPU's fused multiply-add and without. Such runs may rightly differ where
+// all machines are alike, so there is a finding only if one of them has a digest that this process does not get.
+func (r *Range) SearchFMA(ctx context.Context, recorded *throngv1.ShardDigest) (*Finding, error) {
+	if runtime.GOARCH != "amd64" || r.Fresh == nil {
+		return nil, nil
+	}
+	c := contrast{
+		way{Fresh: true, FMA: "on"}, way{Fresh: true, FMA: "off"},
+		"A run differs on a CPU without FMA, and the cluster had the other kind. The usual causes are math.Exp and math.Pow; package portable has both.",
+	}
+	base, other, err := r.runBoth(ctx, c, job{})
+	if err != nil {
+		return nil, err
+	}
+	a, b := firstDifference(base, other)
+	if a == nil || !base.has(recorded) && !other.has(recorded) {
+		return nil, nil
+	}
+	return r.locate(ctx, c, c.finding(a, b))
 }
 
 // runBoth does a job in both ways of a contrast.
@@ -178,7 +207,7 @@ func (r *Range) locate(ctx context.Context, c contrast, found *Finding) (*Findin
 }
 
 func (c contrast) finding(a, b *note) *Finding {
-	f := &Finding{Tick: a.Tick, Detail: c.detail, Fresh: c.other.Fresh, Parting: probe.Part(a.Recording, b.Recording)}
+	f := &Finding{Tick: a.Tick, Detail: c.detail, Parting: probe.Part(a.Recording, b.Recording)}
 	if halt := cmp.Or(a.Halt, b.Halt); halt != nil {
 		f.Shard, f.Parting = halt.Shard, &probe.Parting{Author: halt.Processor}
 		f.Detail += " One of them halts there: " + halt.Message

@@ -35,7 +35,11 @@ func (r *Range) runFresh(ctx context.Context, j job) (*result, error) {
 	if err := write(filepath.Join(dir, requestFile), request{r.Program.Scenario().Marshal(), r.Program.Schema().Fingerprint(), j}); err != nil {
 		return nil, err
 	}
-	output, failure := r.Fresh(ctx, dir).CombinedOutput()
+	cmd := r.Fresh(ctx, dir)
+	if j.Way.FMA != "" {
+		cmd.Env = append(cmd.Environ(), "GODEBUG="+os.Getenv("GODEBUG")+",cpu.fma="+j.Way.FMA)
+	}
+	output, failure := cmd.CombinedOutput()
 	res := new(result)
 	if err := read(filepath.Join(dir, resultFile), res); err != nil {
 		return nil, fmt.Errorf("a second process has given no result: %w: %.500s", cmp.Or(failure, err), output)

@@ -1,11 +1,13 @@
 package diverge
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"runtime"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -29,6 +31,10 @@ type way struct {
 	Fresh bool
 	// Backwards runs the last leg first, each from its saved state. A cache is then empty, or holds values from later ticks.
 	Backwards bool
+	// Later waits first, so that a clock of whole seconds has moved on.
+	Later bool
+	// FMA, if set, is the new process's cpu.fma in GODEBUG.
+	FMA string
 }
 
 // With moves, the world runs on three hosts of one worker, and shards change hosts before each tick.
@@ -69,6 +75,12 @@ type result struct {
 	Starts []start
 }
 
+func (r *result) has(d *throngv1.ShardDigest) bool {
+	return slices.ContainsFunc(r.Notes, func(n note) bool {
+		return n.Tick == d.Tick && int(d.Shard) < len(n.Shards) && bytes.Equal(n.Shards[d.Shard], d.Hash)
+	})
+}
+
 // note is the end of a tick: its hashes, or a halt.
 type note struct {
 	Tick      uint64
@@ -81,6 +93,9 @@ type note struct {
 // run does a job. One that is meant for a new process is done here if there is none.
 func (r *Range) run(ctx context.Context, j job) (*result, error) {
 	j.First, j.Ticks = start{r.From, r.States}, r.ticks
+	if j.Way.Later {
+		time.Sleep(time.Second)
+	}
 	if j.Way.Fresh && r.Fresh != nil && r.Unchecked == nil {
 		res, err := r.runFresh(ctx, j)
 		if err == nil || ctx.Err() != nil {

@@ -2,15 +2,18 @@ package verify
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/history/diverge"
 	"github.com/throng-sim/throng/internal/history/probe"
 	"github.com/throng-sim/throng/internal/host"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 var (
@@ -18,8 +21,9 @@ var (
 	errLaterRevision = errors.New("the checkpoint follows a revision that the replay has yet to take")
 )
 
-// differingShards compares a segment's checkpoint with a world at the same tick. Each, if set, gets the stored shards that differ.
-func (v *verifier) differingShards(ctx context.Context, segment int, world *host.Local, each func(id int, stored probe.Shard)) (shards []int, _ error) {
+// differingShards compares a segment's checkpoint with a world at the same tick. It returns the stored digests that differ.
+// Each, if set, gets those shards.
+func (v *verifier) differingShards(ctx context.Context, segment int, world *host.Local, each func(id int, stored probe.Shard)) (shards []*throngv1.ShardDigest, _ error) {
 	if !v.source.Segments[segment].HasCheckpoint {
 		return nil, errIncomparable
 	}
@@ -50,7 +54,7 @@ func (v *verifier) differingShards(ctx context.Context, segment int, world *host
 		if err != nil || bytes.Equal(summary.Hash, own[id].Hash) {
 			return err
 		}
-		shards = append(shards, id)
+		shards = append(shards, &throngv1.ShardDigest{Tick: world.Tick, Shard: uint32(id), Hash: summary.Hash})
 		if each != nil {
 			each(id, stored.(probe.Shard))
 		}
@@ -59,9 +63,9 @@ func (v *verifier) differingShards(ctx context.Context, segment int, world *host
 	return shards, err
 }
 
-// compareWithNext runs on to the first stored checkpoint from the mismatch on, and returns a field that differs there.
+// compareWithNext runs on to the first stored checkpoint from the mismatch on, and returns the fields in which one entity differs there.
 // It prefers the shard of the mismatch, since the others may only have followed.
-func (v *verifier) compareWithNext(ctx context.Context, m mismatch) (found *probe.Difference, tick uint64, err error) {
+func (v *verifier) compareWithNext(ctx context.Context, m mismatch) (found []probe.Difference, tick uint64, err error) {
 	segment := -1
 	for i, s := range slices.Backward(v.source.Segments) {
 		if s.HasCheckpoint && s.From >= m.tick {
@@ -78,11 +82,18 @@ func (v *verifier) compareWithNext(ctx context.Context, m mismatch) (found *prob
 		own := probe.CaptureShards(world, 0)
 		// What cannot be read is among the problems already.
 		_, _ = v.differingShards(ctx, segment, world, func(id int, stored probe.Shard) {
+			if found != nil && id != m.shard {
+				return
+			}
+			var fields []probe.Difference
 			for d := range probe.Differences(probe.Capture(stored, 0), own[id]) {
-				if found == nil || id == m.shard {
-					found = &d
+				if len(fields) > 0 && (d.Entity == 0 || d.Entity != fields[0].Entity) {
+					break
 				}
-				break
+				fields = append(fields, d)
+			}
+			if fields != nil {
+				found = fields
 			}
 		})
 	}
@@ -107,17 +118,14 @@ func (v *verifier) runTo(ctx context.Context, tick uint64) bool {
 	return true
 }
 
-// writers lists who changes an entity's field in the replay, in the ticks of a mismatch.
-func (v *verifier) writers(ctx context.Context, m mismatch, of *probe.Difference) (names []string, _ error) {
-	if of.Entity == 0 {
-		return nil, nil
-	}
+// writers lists who changes those fields of an entity in the replay, in the ticks of a mismatch.
+func (v *verifier) writers(ctx context.Context, m mismatch, entity uint64, fields []string) (names []string, _ error) {
 	if err := v.player.Seek(ctx, m.after); err != nil {
 		return nil, err
 	}
-	probe.Trace(v.player.World(), of.Entity, func(stage probe.Stage, differences []probe.Difference) {
-		name := stage.Author(of.Entity)
-		if slices.ContainsFunc(differences, func(d probe.Difference) bool { return d.Field == of.Field }) && !slices.Contains(names, name) {
+	probe.Trace(v.player.World(), entity, func(stage probe.Stage, differences []probe.Difference) {
+		name := stage.Author(entity)
+		if slices.ContainsFunc(differences, func(d probe.Difference) bool { return slices.Contains(fields, d.Field) }) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	})
@@ -126,26 +134,37 @@ func (v *verifier) writers(ctx context.Context, m mismatch, of *probe.Difference
 	return names, nil
 }
 
-// blameTheRecord explains a mismatch that every run here has alike.
+// maxNamedFields is how many a finding's detail lists.
+const maxNamedFields = 16
+
+// blameTheRecord explains a mismatch that every run here has alike. By the next checkpoint a wrong value has
+// often spread, and nothing tells cause from effect. So it names a processor only if no other comes into question.
 func (v *verifier) blameTheRecord(ctx context.Context, m mismatch) error {
 	f := &diverge.Finding{Tick: m.tick, Shard: m.shard}
 	f.Detail = m.String() + " All runs here agree with each other. So the cluster had another build, CPU or file, or the cause is rare."
 	v.Finding, v.onlyTheRecord = f, true
-	d, tick, err := v.compareWithNext(ctx, m)
-	if d == nil {
+	differences, tick, err := v.compareWithNext(ctx, m)
+	if differences == nil {
 		f.Detail += " No later checkpoint shows the field."
 		return err
 	}
-	f.Parting = &probe.Parting{Difference: *d}
-	f.Detail += fmt.Sprintf(" The values are those of the checkpoint of tick %d and of the replay.", tick)
-	names, err := v.writers(ctx, m, d)
+	f.Parting = &probe.Parting{Difference: differences[0]}
+	f.Detail += fmt.Sprintf(" The values are those of the checkpoint of tick %d and of the replay, and may only follow from the cause.", tick)
+	if f.Entity == 0 {
+		return nil
+	}
+	var fields []string
+	for _, d := range differences {
+		fields = append(fields, d.Field)
+	}
+	names, err := v.writers(ctx, m, f.Entity, fields)
+	if err != nil {
+		return err
+	}
 	if len(names) == 1 {
 		f.Author = names[0]
 	}
-	if len(names) > 0 {
-		f.Detail += fmt.Sprintf(" In the ticks up to %d, the field is written by %q.", m.tick, names)
-	} else if d.Entity != 0 && err == nil {
-		f.Detail += fmt.Sprintf(" In the ticks up to %d, the replay does not change the field.", m.tick)
-	}
-	return err
+	f.Detail += fmt.Sprintf(" The entity differs there in %s. Up to tick %d, that is changed by: %s.",
+		strings.Join(fields[:min(len(fields), maxNamedFields)], ", "), m.tick, cmp.Or(strings.Join(names, ", "), "nothing in the replay"))
+	return nil
 }

@@ -19,9 +19,15 @@ const (
 
 // explain looks for the cause of a mismatch.
 func (v *verifier) explain(ctx context.Context, m mismatch) error {
+	if v.options.Searching != nil {
+		v.options.Searching()
+	}
 	from := max(m.after, m.tick-min(m.tick, maxSearched))
 	err := v.eachRange(ctx, from, min(m.tick+overrun, v.Last), func(r *diverge.Range) (err error) {
-		v.Finding, err = r.Search(ctx)
+		if v.Finding, err = r.Search(ctx); err != nil || v.Finding != nil {
+			return err
+		}
+		v.Finding, err = r.SearchFMA(ctx, &throngv1.ShardDigest{Tick: m.tick, Shard: uint32(m.shard), Hash: m.hash})
 		return err
 	})
 	if err != nil {

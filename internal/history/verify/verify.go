@@ -15,6 +15,7 @@ import (
 	"github.com/throng-sim/throng/internal/history/playback"
 	"github.com/throng-sim/throng/internal/history/probe"
 	"github.com/throng-sim/throng/internal/host"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 // maxProblems is how many a report lists.
@@ -30,6 +31,8 @@ type Options struct {
 	Fresh func(ctx context.Context, dir string) *exec.Cmd
 	// Progress, if set, gets each tick that the replay reaches.
 	Progress func(tick uint64)
+	// Searching, if set, is called when the replay has differed, and the search for the cause begins.
+	Searching func()
 }
 
 // Report is the outcome.
@@ -51,6 +54,8 @@ type mismatch struct {
 	// All shards have agreed in the tick after or later, and this one does not at tick.
 	after, tick uint64
 	shard       int
+	// hash is what the record has for it.
+	hash []byte
 }
 
 type verifier struct {
@@ -241,7 +246,11 @@ func (v *verifier) compare(ctx context.Context, world *host.Local) {
 	}
 	v.checked++
 	if d := v.player.Diverged(); d != nil && !v.otherSchema(d.Tick) {
-		v.differs(world, int(d.Shards[0]))
+		for _, recorded := range v.player.Recorded() {
+			if recorded.Shard == d.Shards[0] {
+				v.differs(world, recorded)
+			}
+		}
 	}
 	for _, d := range v.player.Recorded() {
 		v.agreed[d.Shard] = d.Tick
@@ -249,11 +258,11 @@ func (v *verifier) compare(ctx context.Context, world *host.Local) {
 	v.compareCheckpoints(ctx, world)
 }
 
-func (v *verifier) differs(world *host.Local, shard int) {
+func (v *verifier) differs(world *host.Local, recorded *throngv1.ShardDigest) {
 	if v.mismatch != nil {
 		return
 	}
-	v.mismatch = &mismatch{after: v.certain, tick: world.Tick, shard: shard}
+	v.mismatch = &mismatch{after: v.certain, tick: world.Tick, shard: int(recorded.Shard), hash: recorded.Hash}
 	if len(v.agreed) == len(world.Owners) {
 		v.mismatch.after = max(v.certain, slices.Min(slices.Collect(maps.Values(v.agreed))))
 	}

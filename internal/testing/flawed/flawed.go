@@ -3,6 +3,7 @@ package flawed
 
 import (
 	"fmt"
+	"math"
 	"math/rand"
 	"os"
 	"sync"
@@ -49,6 +50,10 @@ var mistakes = map[string]func() func(e ecs.Entity, gold uint64) uint64{
 	"clock": func() func(ecs.Entity, uint64) uint64 {
 		return func(ecs.Entity, uint64) uint64 { return uint64(time.Now().UnixNano()) }
 	},
+	"seconds": func() func(ecs.Entity, uint64) uint64 {
+		return func(ecs.Entity, uint64) uint64 { return uint64(time.Now().Unix()) }
+	},
+	"exp": func() func(ecs.Entity, uint64) uint64 { return exponentials },
 	"outside": func() func(ecs.Entity, uint64) uint64 {
 		return func(ecs.Entity, uint64) uint64 { return uint64(1 + len(os.Getenv(Variable))) }
 	},
@@ -56,6 +61,14 @@ var mistakes = map[string]func() func(e ecs.Entity, gold uint64) uint64{
 	"cache":     func() func(ecs.Entity, uint64) uint64 { return cached },
 	"captured":  captured,
 	"refreshed": func() func(ecs.Entity, uint64) uint64 { return refreshed },
+}
+
+// exponentials takes enough of them that some differ on a CPU without FMA.
+func exponentials(_ ecs.Entity, gold uint64) (luck uint64) {
+	for i := range 256 {
+		luck = 31*luck + math.Float64bits(math.Exp(float64(gold+uint64(i))/49))
+	}
+	return luck
 }
 
 func mapOrder() func(ecs.Entity, uint64) uint64 {
