@@ -116,6 +116,9 @@ func (sh *shell) startBots(args []string) {
 // settle stands for a sleep. It waits until the cluster is whole, has taken two more checkpoints, and has paid every bot's allowance.
 func (sh *shell) settle() {
 	n, running := sh.jobs[0].node, 0
+	if !n.Running() {
+		return // The cluster has stopped, and a replay answers once it has started.
+	}
 	for _, j := range sh.jobs {
 		if j.node != nil && j.node.Running() {
 			running++

@@ -37,7 +37,7 @@ func game() *shard.Simulation {
 // story is an archive of the test game, with what the living world said at each tick.
 //
 // It has a checkpoint every 20 ticks. Awards come in ticks 3 and 45. The entity "scout" is there from tick 6
-// to 69, and crosses a border in tick 9. After tick 30 a revision sets a wind.
+// to 69, and crosses a border in tick 9. After tick 30 a revision sets a wind, and adds an input to the schema.
 type story struct {
 	t       *testing.T
 	archive string
@@ -56,7 +56,7 @@ func record(t *testing.T) *story {
 	commands := map[int][]string{
 		2:  {"input", "award", `{"player": "<b>ann</b>", "points": 7}`},
 		5:  {"spawn", "wanderer", "--key", "scout", "--at", "197.5,50", "--values", `{"velocity": {"x": 30}}`},
-		30: {"scenario", "apply", "--set", "weather.wind=2"},
+		30: {"scenario", "apply", "--set", "weather.wind=2", "--set", "params.dash=true"},
 		44: {"input", "award", `{"player": "bob", "points": 9}`},
 		69: {"destroy", "--key", "scout"},
 	}

@@ -2,6 +2,8 @@ package replay_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 
@@ -83,4 +85,27 @@ func TestAPanicInAReplayLeavesItAtTheTickBefore(t *testing.T) {
 	do(n, "history trace %d --to 2", flawed.Entity).Prints(t, "processor earn")
 	n.Do("seek", "19").Prints(t, "")
 	expectReport(t, n.Await("paused"), reports[19])
+}
+
+func TestAssetsThatHaveMovedAreFoundByAScenario(t *testing.T) {
+	sim := func() *shard.Simulation {
+		sim := flawed.New()
+		sim.Configure(func(c *shard.Config) error {
+			_, err := c.ReadAsset("terrain.bin")
+			return err
+		})
+		return sim
+	}
+	old, moved := filepath.Dir(nodetest.File(t, "terrain.bin", "hills")), filepath.Join(t.TempDir(), "moved")
+	if err := os.WriteFile(filepath.Join(old, "world.yaml"), []byte("simulation: flawed"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	archive, reports := recordFlawed(t, sim(), 2, "--scenario", filepath.Join(old, "world.yaml"))
+	if err := os.Rename(old, moved); err != nil {
+		t.Fatal(err)
+	}
+	nodetest.Run(t, sim(), "--replay", archive).Fails(t, "terrain.bin")
+	n := nodetest.Start(t, sim(), "--replay", archive, "--scenario", filepath.Join(moved, "world.yaml"))
+	n.Do("seek", "3").Prints(t, "")
+	expectReport(t, n, reports[3])
 }
