@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -94,7 +95,7 @@ func (r *restorer) fromArchive(ctx context.Context) (h *throngv1.BackupHeader, e
 		r.cfg.Log.Info().Msg("--restore does not apply, since the data folder's world has been restored already; it resumes")
 		return &throngv1.BackupHeader{Id: identity.BackupId}, nil
 	}
-	source, err := archive.Open(ctx, r.cfg.Restore)
+	source, err := archive.OpenFor(ctx, r.cfg.Restore, *cmp.Or(r.tick, new(uint64(math.MaxUint64))))
 	if err != nil {
 		return nil, err
 	}

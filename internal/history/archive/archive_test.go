@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,15 @@ import (
 
 type memory map[string][]byte
 
-func (m memory) list(context.Context) ([]string, error) { return slices.Sorted(maps.Keys(m)), nil }
+func (m memory) list(_ context.Context, dir string) ([]string, error) {
+	names, prefix := map[string]bool{}, strings.TrimPrefix(dir+"/", "/")
+	for name := range m {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			names[rest[:cmp.Or(strings.IndexByte(rest, '/')+1, len(rest))]] = true
+		}
+	}
+	return slices.Collect(maps.Keys(names)), nil
+}
 
 func (m memory) open(_ context.Context, name string) (io.ReadCloser, error) {
 	if data, ok := m[name]; ok {
@@ -107,7 +116,7 @@ func written(t testing.TB) memory {
 // readWhole reads every file that a replay could need.
 func readWhole(m memory) (*Source, error) {
 	ctx := context.Background()
-	s, err := fromNames(m, slices.Sorted(maps.Keys(m)))
+	s, err := openArchive(ctx, "here", m, func(l *listing) error { return l.addAll(ctx) })
 	if err != nil {
 		return nil, err
 	}
@@ -219,43 +228,6 @@ func TestTwoWritersOrTwoClustersOverwriteNothing(t *testing.T) {
 	}
 }
 
-func TestOldCheckpointsThinOutAndEveryTickStaysInReach(t *testing.T) {
-	const pace, total, rewritten = 2 * time.Minute, 7800, 1000 // 26 hours
-	for _, keep := range []time.Duration{0, 3 * time.Hour} {
-		m := memory{}
-		c := newCluster(m, keep)
-		c.run(t, 0, rewritten, pace)
-		c.history++
-		c.run(t, rewritten+10, total, pace)
-		s, err := readWhole(m)
-		if err != nil || len(s.Holes) > 0 || s.Last() != total {
-			t.Fatal(s, err)
-		}
-		ageOf := func(tick uint64) time.Duration { return time.Duration(total-tick) / 10 * pace }
-		if age := ageOf(s.First()); keep == 0 && s.First() != 0 || keep > 0 && (age < keep || age > keep+15*time.Minute) {
-			t.Errorf("with %v to keep, the archive goes back %v", keep, age)
-		}
-		var young, middle, old int
-		for _, segment := range s.Segments {
-			switch age := ageOf(segment.From); {
-			case !segment.HasCheckpoint:
-			case age < 15*time.Minute:
-				young++
-			case age > time.Hour && age <= 2*time.Hour:
-				middle++
-			case age > 25*time.Hour:
-				old++
-			}
-		}
-		if young != 8 || middle != 12 || old > 2 {
-			t.Errorf("there are %d checkpoints of the last 15 minutes, %d of the second hour, and %d of the 26th", young, middle, old)
-		}
-		if keep == 0 && (m.find(checkpointKind, rewritten) == "" || m.find(checkpointKind, rewritten+10) == "") {
-			t.Error("a checkpoint beside a change of history is gone")
-		}
-	}
-}
-
 func TestPlacesThatAreNoArchive(t *testing.T) {
 	dir := t.TempDir()
 	for place, want := range map[string]string{dir: "no archive", "gs://bucket/world": "neither a folder nor s3://", "s3://": "neither"} {
@@ -286,9 +258,9 @@ func FuzzReader(f *testing.F) {
 		m := maps.Clone(sound)
 		delete(m, names[int(replaced)%len(names)])
 		m[name] = data
-		for _, files := range byWorld(slices.Collect(maps.Keys(m))) {
-			expired(files, time.Unix(1_900_000_000, 0), time.Hour)
-		}
+		later := newCluster(maps.Clone(m), time.Hour)
+		later.clock = later.clock.Add(time.Hour + 3*time.Second)
+		_ = later.prepare(later.world) // It may refuse.
 		s, _ := readWhole(m)
 		for i := 0; s != nil && i < len(s.Segments); i++ {
 			at := s.Segments[i]

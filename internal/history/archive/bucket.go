@@ -59,20 +59,19 @@ func providers() []credentials.Provider {
 	return list
 }
 
-func (b *bucket) list(ctx context.Context) (names []string, err error) {
+func (b *bucket) list(ctx context.Context, dir string) (names []string, err error) {
+	prefix := b.prefix + strings.TrimPrefix(dir+"/", "/")
 	// A long list may take any time, as long as it moves.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stalled := time.AfterFunc(callTime, func() { cancel(fmt.Errorf("no answer for %v", callTime)) })
 	defer stalled.Stop()
-	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix, Recursive: true}) {
+	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefix}) {
 		if object.Err != nil {
 			return nil, cmp.Or(context.Cause(ctx), object.Err)
 		}
 		stalled.Reset(callTime)
-		if name := strings.TrimPrefix(object.Key, b.prefix); strings.Count(name, "/") < 2 {
-			names = append(names, name)
-		}
+		names = append(names, strings.TrimPrefix(object.Key, prefix))
 	}
 	return names, context.Cause(ctx)
 }

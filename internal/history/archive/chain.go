@@ -105,8 +105,10 @@ func findHoles(all []Segment, files []file) (segments []Segment, holes []Hole) {
 	if last := all[len(all)-1]; !runnable {
 		holes = append(holes, Hole{First: next, Last: last.To})
 	}
-	for i, h := range holes {
-		holes[i].Recorded = slices.ContainsFunc(files, func(f file) bool { return f.kind == gapKind && f.from <= h.Last+1 && f.to >= h.First })
+	for _, f := range files {
+		for i := 0; f.kind == gapKind && i < len(holes); i++ {
+			holes[i].Recorded = holes[i].Recorded || f.from <= holes[i].Last+1 && f.to >= holes[i].First
+		}
 	}
 	return segments, holes
 }

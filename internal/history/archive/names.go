@@ -1,11 +1,11 @@
 package archive
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -35,10 +35,23 @@ type file struct {
 	written int64
 }
 
-const nameFormat = "%012d-%012d-%d-%x-%d-%d"
+// folderTicks is how many ticks the segments of one folder start in. At 30 Hz that is nine hours.
+const folderTicks = 1_000_000
+
+func segmentFolder(tick uint64) string { return fmt.Sprintf("%06d", tick/folderTicks) }
+
+// parseSegmentFolder takes a name that ends in a slash, and returns the folder's first tick.
+func parseSegmentFolder(name string) (first uint64, ok bool) {
+	number, err := strconv.ParseUint(strings.TrimSuffix(name, "/"), 10, 64)
+	return number * folderTicks, err == nil && segmentFolder(number*folderTicks)+"/" == name
+}
 
 func (f file) name() string {
-	return path.Join(f.world, fmt.Sprintf(nameFormat, f.from, f.to, f.id, f.stamp, f.link, f.written)+f.kind)
+	dir := f.world
+	if f.kind == segmentKind {
+		dir = path.Join(dir, segmentFolder(f.from))
+	}
+	return path.Join(dir, fmt.Sprintf("%012d-%012d-%d-%x-%d-%d%s", f.from, f.to, f.id, f.stamp, f.link, f.written, f.kind))
 }
 
 // identity is the same for the files that two writers have made of one thing.
@@ -46,29 +59,27 @@ func (f file) identity() string {
 	return fmt.Sprint(f.world, f.kind, f.id, f.stamp)
 }
 
+// parseName leaves the syntax to one check: the file must have that very name.
 func parseName(name string) (f file, ok bool) {
-	dir, base := path.Split(name)
-	f.world, f.kind = strings.TrimSuffix(dir, "/"), path.Ext(base)
-	_, err := fmt.Sscanf(strings.TrimSuffix(base, f.kind), "%d-%d-%d-%x-%d-%d", &f.from, &f.to, &f.id, &f.stamp, &f.link, &f.written)
-	known := slices.Contains([]string{checkpointKind, segmentKind, gapKind}, f.kind)
+	base := path.Base(name)
+	f.kind = path.Ext(base)
+	if world, _, _ := strings.Cut(name, "/"); worldName.MatchString(world) {
+		f.world = world
+	}
+	fields := strings.Split(strings.TrimSuffix(base, f.kind), "-")
+	if len(fields) != 6 || !slices.Contains([]string{checkpointKind, segmentKind, gapKind}, f.kind) {
+		return f, false
+	}
+	number := func(field, radix int) uint64 {
+		n, _ := strconv.ParseUint(fields[field], radix, 64)
+		return n
+	}
+	f.from, f.to, f.id, f.stamp, f.link = number(0, 10), number(1, 10), number(2, 10), number(3, 16), number(4, 10)
+	f.written = int64(number(5, 10))
 	sound := f.from <= f.to && (f.kind != segmentKind || f.link < f.id) && (f.kind != checkpointKind || f.from == f.to)
-	return f, err == nil && known && sound && f.name() == name
+	return f, sound && f.name() == name
 }
 
 func scenarioName(world string, hash []byte) string {
 	return path.Join(world, fmt.Sprintf("%x%s", hash, scenarioKind))
-}
-
-// byWorld sorts the files of a store by world and ID, and leaves out all that are not an archive's.
-func byWorld(names []string) map[string][]file {
-	worlds := map[string][]file{}
-	for _, name := range names {
-		if f, ok := parseName(name); ok {
-			worlds[f.world] = append(worlds[f.world], f)
-		}
-	}
-	for _, files := range worlds {
-		slices.SortFunc(files, func(a, b file) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.written, b.written)) })
-	}
-	return worlds
 }

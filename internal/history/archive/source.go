@@ -38,6 +38,15 @@ type Source struct {
 
 // Open reads the names in an archive, or the header of a backup. The place is a file, a folder or s3://BUCKET/PREFIX.
 func Open(ctx context.Context, place string) (*Source, error) {
+	return open(ctx, place, func(l *listing) error { return l.addAll(ctx) })
+}
+
+// OpenFor is Open for one tick, or for the last if that comes sooner. It reads few names, so ticks far from that one may seem to be in holes.
+func OpenFor(ctx context.Context, place string, tick uint64) (*Source, error) {
+	return open(ctx, place, func(l *listing) error { return l.addLeadingTo(ctx, tick) })
+}
+
+func open(ctx context.Context, place string, addSegments func(*listing) error) (*Source, error) {
 	st, err := openStore(place)
 	if err != nil {
 		return nil, err
@@ -51,15 +60,14 @@ func Open(ctx context.Context, place string) (*Source, error) {
 			return openBackup(ctx, folder(filepath.Dir(place)), filepath.Base(place))
 		}
 	}
-	names, err := st.list(ctx)
+	return openArchive(ctx, place, st, addSegments)
+}
+
+func openArchive(ctx context.Context, place string, st store, addSegments func(*listing) error) (*Source, error) {
+	worlds, err := listWorlds(ctx, st)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list %s: %w", place, err)
 	}
-	return fromNames(st, names)
-}
-
-func fromNames(st store, names []string) (*Source, error) {
-	worlds := byWorld(names)
 	ids := slices.Sorted(maps.Keys(worlds))
 	if len(ids) > 1 {
 		return nil, fmt.Errorf("it holds several worlds; add one of their folders to its name: %s", strings.Join(ids, ", "))
@@ -68,12 +76,16 @@ func fromNames(st store, names []string) (*Source, error) {
 		return nil, errors.New("it holds no archive")
 	}
 	s := &Source{store: st, world: ids[0], scenarios: map[string][]byte{}}
-	all, err := chain(worlds[s.world])
+	if err := addSegments(worlds[s.world]); err != nil {
+		return nil, fmt.Errorf("cannot list %s: %w", place, err)
+	}
+	files := worlds[s.world].sorted()
+	all, err := chain(files)
 	if err != nil {
 		return nil, err
 	}
 	if len(all) > 0 {
-		s.Segments, s.Holes = findHoles(all, worlds[s.world])
+		s.Segments, s.Holes = findHoles(all, files)
 	}
 	if len(s.Segments) == 0 {
 		return nil, errors.New("it holds no checkpoint to start from")

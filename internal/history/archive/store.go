@@ -3,7 +3,8 @@
 // An archive has a folder for its world, with three kinds of file. A checkpoint is an ordinary backup.
 // A segment is the log from one checkpoint to the next: a backup's header alone. A scenario is stored
 // once for all segments that have it. No file ever changes, and its name says all that is needed to
-// find a tick or to thin the archive out, so there is no index to keep true.
+// find a tick or to thin the archive out, so there is no index to keep true. Segments are in folders by
+// their ticks, so that a writer or a restore lists only a few days of them, however old the world is.
 //
 // A [Writer] adds to an archive. A [Source] reads one, or a lone backup, as a list of segments.
 package archive
@@ -24,8 +25,8 @@ import (
 
 // store is where the files are. Names are relative, with slashes.
 type store interface {
-	// list names the files at the top and one folder down. A place that does not exist has none.
-	list(ctx context.Context) ([]string, error)
+	// list names what is in a folder, or at the top. A folder's name ends in a slash. One that does not exist is empty.
+	list(ctx context.Context, dir string) ([]string, error)
 	open(ctx context.Context, name string) (io.ReadCloser, error)
 	// put stores all that write gives or nothing. It may call write more than once.
 	put(ctx context.Context, name string, write func(io.Writer) error) error
@@ -44,22 +45,16 @@ type folder string
 
 func (f folder) path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
 
-func (f folder) list(context.Context) (names []string, err error) {
-	entries, err := os.ReadDir(string(f))
+func (f folder) list(_ context.Context, dir string) (names []string, err error) {
+	entries, err := os.ReadDir(f.path(dir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if !worldName.MatchString(entry.Name()) {
+		if entry.IsDir() {
+			names = append(names, entry.Name()+"/")
+		} else {
 			names = append(names, entry.Name())
-			continue
-		}
-		files, err := os.ReadDir(f.path(entry.Name()))
-		if err != nil {
-			return nil, err
-		}
-		for _, file := range files {
-			names = append(names, path.Join(entry.Name(), file.Name()))
 		}
 	}
 	return names, err
@@ -83,8 +78,9 @@ func (f folder) put(_ context.Context, name string, write func(io.Writer) error)
 }
 
 func (f folder) remove(_ context.Context, name string) error {
-	if err := os.Remove(f.path(name)); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(f.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	_ = os.Remove(f.path(path.Dir(name))) // It goes only with its last file.
 	return nil
 }

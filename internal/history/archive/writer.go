@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -16,6 +17,9 @@ import (
 	"github.com/throng-sim/throng/internal/checkpoint"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
+
+// deletesOnce is how many files are deleted before one write, so that a large clean-up does not hold the writing up.
+const deletesOnce = 256
 
 // Writer adds to the archive of one world. Calls must not overlap, except for Close.
 //
@@ -33,6 +37,8 @@ type Writer struct {
 	// present has the scenarios and the checkpoints that the archive had when it was listed, or has got since.
 	present map[string]bool
 	listed  time.Time
+	// old names the files that are yet to be deleted.
+	old []string
 }
 
 // NewWriter does not touch the place yet. What is older than keep is deleted, unless that is zero.
@@ -54,11 +60,11 @@ func (w *Writer) Close() { w.cancel() }
 func (w *Writer) CheckFree(world string, wait time.Duration) error {
 	ctx, cancel := context.WithTimeout(w.ctx, wait)
 	defer cancel()
-	names, _ := w.store.list(ctx)
-	return w.checkWorlds(byWorld(names), world)
+	worlds, _ := listWorlds(ctx, w.store)
+	return w.checkWorlds(worlds, world)
 }
 
-func (w *Writer) checkWorlds(worlds map[string][]file, own string) error {
+func (w *Writer) checkWorlds(worlds map[string]*listing, own string) error {
 	others := slices.Sorted(maps.Keys(worlds))
 	if len(others) == 0 || worlds[own] != nil {
 		return nil
@@ -71,32 +77,45 @@ func (w *Writer) checkWorlds(worlds map[string][]file, own string) error {
 
 // prepare lists the archive when that is due, and thins it out. That comes before a write, which may need the room.
 func (w *Writer) prepare(world string) error {
-	now := w.now()
-	if w.present != nil && now.Sub(w.listed) < tidyEvery(w.keep) {
-		return nil
+	if w.present == nil || len(w.old) == 0 && w.now().Sub(w.listed) >= tidyEvery(w.keep) {
+		if err := w.list(world); err != nil {
+			return err
+		}
 	}
-	names, err := w.store.list(w.ctx)
+	for n := 0; n < deletesOnce && len(w.old) > 0; n++ {
+		err := w.store.remove(w.ctx, w.old[0])
+		w.old = w.old[1:]
+		if err != nil {
+			w.log.Warn().Err(err).Msg("cannot delete an old file of the archive")
+			w.old = nil
+		}
+	}
+	return nil
+}
+
+func (w *Writer) list(world string) error {
+	now := w.now()
+	worlds, err := listWorlds(w.ctx, w.store)
+	l := cmp.Or(worlds[world], &listing{})
+	if err == nil {
+		err = l.addExpiring(w.ctx, now, w.keep)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot list %s: %w", w.place, err)
 	}
-	worlds := byWorld(names)
 	if err := w.checkWorlds(worlds, world); err != nil {
 		return err
 	}
 	w.present, w.listed = map[string]bool{}, now
-	for _, name := range names {
-		if f, ok := parseName(name); !ok {
-			w.present[name] = true
-		} else if f.kind == checkpointKind {
+	for _, name := range l.others {
+		w.present[name] = true
+	}
+	for _, f := range l.files {
+		if f.kind == checkpointKind {
 			w.present[f.identity()] = true
 		}
 	}
-	for _, name := range append(leftovers(names, world, now), expired(worlds[world], now, w.keep)...) {
-		if err := w.store.remove(w.ctx, name); err != nil {
-			w.log.Warn().Err(err).Msg("cannot delete an old file of the archive")
-			break
-		}
-	}
+	w.old = append(leftovers(l.others, now), expired(l.sorted(), now, w.keep)...)
 	return nil
 }
 
