@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/throng-sim/throng/internal/testing/flawed"
 	"github.com/throng-sim/throng/internal/testing/harness"
+	"github.com/throng-sim/throng/internal/testing/nodetest"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/throngtest"
 )
@@ -132,8 +134,7 @@ func record(t *testing.T, prepare func(*harness.Node), override string) (archive
 
 // archived lists the files of a kind that end at a tick.
 func archived(archive string, tick uint64, kind string) []string {
-	names, _ := filepath.Glob(filepath.Join(archive, "*", fmt.Sprintf("%s-%012d-*%s", strings.Repeat("?", 12), tick, kind)))
-	return names
+	return nodetest.FindInArchive(archive, fmt.Sprintf("%s-%012d-*%s", strings.Repeat("?", 12), tick, kind))
 }
 
 func inRooms(n *harness.Node) {
@@ -160,6 +161,8 @@ func TestVerifyFindsACacheThatNoRecoveryHasMet(t *testing.T) {
 func TestVerifyFindsAClockOfWholeSeconds(t *testing.T) {
 	t.Parallel()
 	archive, _ := record(t, func(*harness.Node) {}, "params.mistake=seconds")
+	recorded := time.Now().Unix()
+	harness.Await(t, "another second than the record's", func() bool { return time.Now().Unix() > recorded })
 	if got := verifyWith(t, archive); got.OK || got.Processor != flawed.Processor || got.Field != flawed.Field {
 		t.Errorf("got %+v", got)
 	}

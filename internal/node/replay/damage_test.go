@@ -82,7 +82,7 @@ func testGap(s *story, recorded bool) {
 	t, named := s.t, "lacks ticks 41 to 59"
 	if recorded {
 		named = "has a gap from tick 41 to 59"
-		world := filepath.Dir(nodetest.ArchiveFile(t, s.archive, 60, ".log"))
+		world := filepath.Dir(nodetest.ArchiveFile(t, s.archive, 0, ".backup"))
 		if err := os.WriteFile(filepath.Join(world, "000000000041-000000000060-0-0-0-1.gap"), nil, 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -28,15 +28,21 @@ func ArchiveFile(t testing.TB, archive string, tick uint64, kind string) string 
 }
 
 func archiveFiles(archive string, tick uint64, kind string) []string {
-	files, _ := filepath.Glob(filepath.Join(archive, "*", fmt.Sprintf("*-%012d-*%s", tick, kind))) // The pattern is sound.
-	return files
+	return FindInArchive(archive, fmt.Sprintf("*-%012d-*%s", tick, kind))
+}
+
+// FindInArchive returns the paths of the checkpoints, gaps and segments whose names match a pattern.
+func FindInArchive(archive, pattern string) []string {
+	top, _ := filepath.Glob(filepath.Join(archive, "*", pattern)) // The patterns are sound.
+	segments, _ := filepath.Glob(filepath.Join(archive, "*", "*", pattern))
+	return append(top, segments...)
 }
 
 // RemoveFiles deletes an archive's files of one kind that end at the ticks from first to last.
 // A busy machine makes checkpoints come early, so a test cannot know how many there are.
 func RemoveFiles(t testing.TB, archive string, first, last uint64, kind string) {
 	t.Helper()
-	files, _ := filepath.Glob(filepath.Join(archive, "*", "*"+kind)) // The pattern is sound.
+	files := FindInArchive(archive, "*"+kind)
 	for _, file := range files {
 		var from, to uint64
 		_, err := fmt.Sscanf(filepath.Base(file), "%d-%d-", &from, &to)
