@@ -37,7 +37,8 @@ func fusedFunctions(path string) (names []string) {
 			continue
 		}
 		for instruction := range slices.Chunk(code[symbol.Value-text.Addr:][:symbol.Size], 4) {
-			if binary.LittleEndian.Uint32(instruction)>>24 == topByte {
+			// The linker's markers are shorter than an instruction.
+			if len(instruction) == 4 && binary.LittleEndian.Uint32(instruction)>>24 == topByte {
 				names = append(names, symbol.Name)
 				break
 			}

@@ -77,7 +77,7 @@ func TestAnAmd64ArchiveVerifiesOnArm64(t *testing.T) {
 	n.AwaitState("paused")
 	n.Do("step", "60")
 	n.Do("checkpoint")
-	n.Do("scenario", "apply", "--set", "tick_rate=25")
+	n.Do("scenario", "apply", "--set", "params.without=[pavement-x-0-1]")
 	n.Do("step", "60")
 	harness.Terminate(n)
 
