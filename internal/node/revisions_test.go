@@ -18,6 +18,7 @@ import (
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
 	"github.com/throng-sim/throng/internal/node"
+	"github.com/throng-sim/throng/shard/space"
 )
 
 type odometer struct{ Total uint64 }
@@ -306,5 +307,35 @@ func TestTickTimesCountTheObservers(t *testing.T) {
 	must(n.Step(t.Context(), 2))
 	if times, sum := n.Status().TickTimes, n.Counters().TickTime; times.P50Ms < 20 || sum < 3*publishing {
 		t.Errorf("the times are %v, and their sum %v", times, sum)
+	}
+}
+
+func TestAStoppedWorldTakesTheMarginThatANewBuildNeeds(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	looking := func(radius float64, margin string) node.Config {
+		sim := throng.NewSimulation("looking")
+		sim.Defaults(`world: {size: [100, 100], shards: [2, 1]}`)
+		sim.Processor("look", func(p *ecs.Processor) {
+			space.NewNeighbourhood(p, radius)
+			p.Run(func(*ecs.Context) {})
+		})
+		cfg := config(contract.Unwrap(sim), "world.margin="+margin)
+		cfg.Paused, cfg.DataDir = true, dir
+		return cfg
+	}
+	n := start(t, looking(5, "5"))
+	must(n.Step(t.Context(), 3))
+	must(0, n.Shutdown(t.Context()))
+
+	wider := looking(8, "8")
+	if _, err := node.New(t.Context(), wider); err == nil || !strings.Contains(err.Error(), "world.margin") || !strings.Contains(err.Error(), "--migrate") {
+		t.Fatalf("without the flag, it gave %v", err)
+	}
+	wider.Migrate = true
+	n = start(t, wider)
+	must(n.Step(t.Context(), 1))
+	if status := n.Status(); status.Revision != 2 || status.Tick != 4 || status.History != 1 {
+		t.Errorf("the status is %v", status)
 	}
 }

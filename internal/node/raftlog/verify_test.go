@@ -93,3 +93,14 @@ func TestALargeCallOutlastsItsDeadlineAndAnIdleConnectionDoesNot(t *testing.T) {
 	must(c.Write(make([]byte, 2<<20)))
 	must(c.Read(make([]byte, 1)))
 }
+
+// Raft would fall back on an earlier snapshot, though the log may no longer reach back to it.
+func TestOnlyTheLatestSnapshotIsKept(t *testing.T) {
+	dir := writeSample(t, false)
+	snapshots := must(openSnapshots(dir, hclog.NewNullLogger()))
+	_, transport := raft.NewInmemTransport("a")
+	must(0, must(snapshots.Create(1, 5, 7, must(snapshots.latest()).Configuration, 1, transport)).Close())
+	if kept := must(os.ReadDir(snapshots.dir)); len(kept) != 1 || must(snapshots.latest()).Index != 5 {
+		t.Errorf("the snapshots are %v", kept)
+	}
+}
