@@ -60,7 +60,7 @@ func newGame(t *testing.T, set ...string) *game {
 	ctx, cancel := context.WithTimeout(t.Context(), timeLimit)
 	t.Cleanup(cancel)
 	g := &game{t: t, ctx: ctx, authority: auth.New(must(auth.NewSecret([]byte("the secret of a test cluster"))))}
-	g.node = must(node.New(node.Config{
+	g.node = must(node.New(t.Context(), node.Config{
 		Name: "lone", Workers: 1,
 		Scenario: must(scenario.Load(sim.Name(), scenario.Options{Defaults: map[string]string{sim.Name(): sim.Defaults()}, Set: set})),
 		Build:    func(s *scenario.Scenario, _ bool) (contract.Program, error) { return sim.Build(s) },
