@@ -141,13 +141,13 @@ func TestPlayersStayThroughAWeeksChanges(t *testing.T) {
 	reviseUnderPlayers(t, 6, args, func(string, time.Duration) {})
 }
 
-// BenchmarkRevisionsUnderPlayers reports the longest that any player waits for a frame in the default city, in ticks.
+// BenchmarkRevisionsUnderPlayers reports how much longer than a tick any player waits for a frame in the default city, in ticks.
 func BenchmarkRevisionsUnderPlayers(b *testing.B) {
 	for _, players := range []int{3, 100} {
 		b.Run(fmt.Sprint(players), func(b *testing.B) {
 			for b.Loop() {
 				reviseUnderPlayers(b, players, nil, func(edit string, gap time.Duration) {
-					b.ReportMetric(float64(gap)/float64(tickTime), "ticks/"+strings.ReplaceAll(edit, " ", "-"))
+					b.ReportMetric(float64(gap-tickTime)/float64(tickTime), "ticks/"+strings.ReplaceAll(edit, " ", "-"))
 				})
 			}
 		})

@@ -54,7 +54,7 @@ type Receipt struct {
 type Boundary struct {
 	Tick, Epoch, History uint64
 	// Revision numbers the scenario that the shards are under, from 1, and Program is its program.
-	// When they change, Reloaded is set.
+	// When they change, any value may have, and change versions and chunk IDs are void even without Reloaded.
 	Revision uint64
 	Program  Program
 	// Owners names the node that holds each shard, and Nodes all that run ticks.

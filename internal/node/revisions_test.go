@@ -123,7 +123,7 @@ func TestALoneNodeIsRevisedAsALocalWorldIs(t *testing.T) {
 		must(local.Step())
 		number, tick, err := revise(t, n, "params.step="+strings.Repeat("1", 1+int(i%2)))
 		own, program := n.Revision()
-		if b := last.Load(); err != nil || number != i+2 || tick != i+1 || own != number || b.Revision != number || b.Program != program || !b.Reloaded {
+		if b := last.Load(); err != nil || number != i+2 || tick != i+1 || own != number || b.Revision != number || b.Program != program || b.Reloaded {
 			t.Fatalf("revision %d after tick %d, %v; the node has %d, and the boundary is %+v", number, tick, err, own, b)
 		}
 		must(local.Revise(program))

@@ -285,8 +285,15 @@ func (l *Leader) TakeCommand(cmd *throngv1.LogCommand) {
 		}
 	}
 	l.commands[cmd.Origin] = cmd.Number
-	l.propose(&throngv1.LogEntry{Kind: &throngv1.LogEntry_Command{Command: cmd}}, func() {
-		delete(l.commands, cmd.Origin)
-		l.shrinking = l.shrinking && !shrinks
-	})
+	propose := func() {
+		l.propose(&throngv1.LogEntry{Kind: &throngv1.LogEntry_Command{Command: cmd}}, func() {
+			delete(l.commands, cmd.Origin)
+			l.shrinking = l.shrinking && !shrinks
+		})
+	}
+	if cmd.GetRevise() != nil {
+		l.sealer.afterNextSeal(propose)
+	} else {
+		propose()
+	}
 }

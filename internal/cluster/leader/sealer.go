@@ -36,6 +36,36 @@ type sealer struct {
 	due time.Time
 	// span is how many ticks one entry seals in an unpaced world.
 	span uint64
+	// waiting are the proposals that follow the seal which is due at waitUntil.
+	waiting   []func()
+	waitUntil time.Time
+}
+
+// afterNextSeal calls propose once the next tick is sealed, if that is soon. An operation that holds the world up
+// then starts as the tick ends, and uses the rest of its period.
+func (sr *sealer) afterNextSeal(propose func()) {
+	if wait := sr.due.Sub(sr.env.Now()); wait <= 0 || wait > aheadTime {
+		propose()
+		return
+	}
+	sr.waiting, sr.waitUntil = append(sr.waiting, propose), sr.due
+	sr.env.WakeAt(sr.due)
+}
+
+// proposeWaiting goes by the time, since the seal may never come.
+func (sr *sealer) proposeWaiting() {
+	if len(sr.waiting) == 0 {
+		return
+	}
+	if sr.env.Now().Before(sr.waitUntil) {
+		sr.env.WakeAt(sr.waitUntil)
+		return
+	}
+	waiting := sr.waiting
+	sr.waiting = nil
+	for _, propose := range waiting {
+		propose()
+	}
 }
 
 func (sr *sealer) takeDigests(batch *throngv1.DigestBatch) {
@@ -58,6 +88,7 @@ func (sr *sealer) takeDigests(batch *throngv1.DigestBatch) {
 // seal commits the next ticks when they are due, and the inputs and digests with them. While
 // the world stands still, it commits those alone.
 func (sr *sealer) seal(hold bool) {
+	defer sr.proposeWaiting()
 	s := sr.state
 	if sr.inFlight >= maxSeals || s.Epoch == 0 || s.Ended && sr.digests == nil {
 		return

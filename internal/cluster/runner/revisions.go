@@ -50,7 +50,7 @@ func (r *Runner) takeTarget() {
 	if program == nil {
 		return
 	}
-	r.target = 0
+	r.target, r.reloaded = 0, true
 	r.setRevision(number, program)
 	r.compute(func() error {
 		if _, err := r.host.Prepare(program); err != nil {
@@ -63,7 +63,7 @@ func (r *Runner) takeTarget() {
 
 // setRevision comes before the job that changes the host, because a new epoch may cancel what follows the job.
 func (r *Runner) setRevision(number uint64, program contract.Program) {
-	r.revision, r.world, r.reloaded, r.ran = number, program, true, nil
+	r.revision, r.world, r.ran = number, program, nil
 }
 
 // revisionDue reports whether a replay has come to the boundary of a decided revision. That comes before the operations

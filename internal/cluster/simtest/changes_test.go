@@ -221,8 +221,8 @@ func (p *process) truthAt(b contract.Boundary) []*throngv1.ShardSummary {
 	if r, _ := b.Program.(revised); b.Revision == 1 && r.change != nil || b.Revision > 1 && r.change != p.revisions[b.Revision-2] && !foreign {
 		p.fail("%s has another program than that of revision %d", p.name, b.Revision)
 	}
-	if last := p.boundary; last != nil && (b.History == last.History && b.Revision < last.Revision || b.Revision != last.Revision && !b.Reloaded) {
-		p.fail("%s went from revision %d to %d; reloaded: %v", p.name, last.Revision, b.Revision, b.Reloaded)
+	if last := p.boundary; last != nil && b.History == last.History && b.Revision < last.Revision {
+		p.fail("%s went from revision %d to %d", p.name, last.Revision, b.Revision)
 	}
 	return all[b.Revision-first]
 }

@@ -30,9 +30,9 @@ type Publisher struct {
 	heard map[string]*lastInterest
 
 	// The rest belongs to Publish.
-	gateways      map[string]*gateway
-	started       bool
-	tick, history uint64
+	gateways                map[string]*gateway
+	started                 bool
+	tick, history, revision uint64
 	// charged is its share of memory.
 	charged int
 }
@@ -64,6 +64,16 @@ type gateway struct {
 }
 
 func (g *gateway) spent() bool { return g.taken.Load() > g.room }
+
+// compareAfresh makes the next update compare every value, even at the same tick. A revision loads the shards
+// again, so their change marks tell nothing. But it changes few values, and the gateway need not get the rest again.
+func (g *gateway) compareAfresh() {
+	for _, f := range g.shards {
+		if f != nil {
+			f.filter, f.version, f.answered = nil, 0, 0
+		}
+	}
+}
 
 // keyHomes sorts the wanted keys by their home shards, when the first shard asks.
 type keyHomes struct {
@@ -147,13 +157,16 @@ func (p *Publisher) Publish(b contract.Boundary, send func(gateway string, batch
 	repeat := same && b.Tick == p.tick
 	// A gateway relies on a feed to account for every tick, so one that skipped any starts again.
 	broken := b.Reloaded || !same || b.Tick > p.tick+1
-	p.started, p.tick, p.history = true, b.Tick, b.History
+	revised := b.Revision != p.revision
+	p.started, p.tick, p.history, p.revision = true, b.Tick, b.History, b.Revision
 
 	p.refresh()
 	for _, g := range p.gateways {
 		if broken {
 			clear(g.shards)
 			g.pace.unapplied = nil
+		} else if revised {
+			g.compareAfresh()
 		}
 		if g.refused != g.interest.GetVersion() {
 			p.serve(g, &b, repeat, send)
