@@ -77,10 +77,20 @@ func coreChanges(want, got *Scenario) (changes []Change) {
 	compare("world.size", want.World.Size, got.World.Size)
 	compare("world.wrap", want.World.Wrap, got.World.Wrap)
 	compare("world.shards", want.World.Shards, got.World.Shards)
-	compare("world.margin", want.World.Margin, got.World.Margin)
+	if want.World.Margin != got.World.Margin {
+		compare("world.margin", want.writtenMargin(), got.writtenMargin())
+	}
 	partition := map[bool]string{false: "grid", true: "keyed"}
 	compare("world.partition", partition[want.World.Keyed], partition[got.World.Keyed])
 	return changes
+}
+
+// writtenMargin does not call a margin that is left out zero, since the processors then decide it.
+func (s *Scenario) writtenMargin() any {
+	if !s.Root().Get("world").Get("margin").Present() {
+		return "nothing"
+	}
+	return s.World.Margin
 }
 
 // contents returns a hash of each file and asset, by path.

@@ -122,6 +122,9 @@ func TestWhatCannotChangeIsRefusedByName(t *testing.T) {
 		key, _, _ := strings.Cut(set, "=")
 		wantError(t, Revisable(s, edited(t, s, Edit{Set: []string{set}})), key+" cannot change")
 	}
+	if got := Changes(s, edited(t, s, Edit{Set: []string{"world.margin=5"}})); !slices.Equal(got, []Change{{Path: "world.margin", From: "nothing", To: "5"}}) {
+		t.Errorf("a margin that was left out changes as %v", got)
+	}
 	if err := Revisable(s, edited(t, s, Edit{Set: []string{"world.margin=5", "params.entities=1"}})); err != nil {
 		t.Error(err)
 	}
