@@ -158,7 +158,7 @@ func (a *app) drainCommand() *cobra.Command {
 			}
 			verdict := "is drained and can be stopped."
 			if status, err := a.status(cmd.Context()); err != nil || neededForQuorum(status, args[0]) {
-				verdict = "is drained. Keep it running until a majority of the voters is there without it."
+				verdict = "is drained. Keep it running until a majority of the voters is there without the drained nodes."
 			}
 			return a.print(map[string]string{"node": args[0]}, "%s %s", args[0], verdict)
 		},
@@ -232,14 +232,14 @@ func target(id, key, usage string) (*pb.EntityTarget, error) {
 	return &pb.EntityTarget{By: &pb.EntityTarget_Id{Id: entity}}, err
 }
 
-// neededForQuorum reports whether the other voters that live are no majority.
+// neededForQuorum reports whether the other voters that live are no majority. One that is drained may be stopped at any time.
 func neededForQuorum(status *pb.Status, name string) bool {
 	voters, others := 0, 0
 	for _, n := range status.GetNodes() {
 		if n.Voter {
 			voters++
 		}
-		if n.Voter && n.Alive && n.Name != name {
+		if n.Voter && n.Alive && !n.Draining && n.Name != name {
 			others++
 		}
 	}

@@ -21,6 +21,10 @@ func TestADrainedNodeMayBeNeededForItsVote(t *testing.T) {
 	if !neededForQuorum(status, "n2") || neededForQuorum(status, "n3") {
 		t.Error("with n3 dead, only n3 can be spared")
 	}
+	status.Nodes[2].Alive, status.Nodes[2].Draining = true, true
+	if !neededForQuorum(status, "n2") || neededForQuorum(status, "n3") {
+		t.Error("with n3 drained, only n3 can be spared")
+	}
 }
 
 func TestAFinishedDrainIsShownAsSuch(t *testing.T) {
