@@ -133,6 +133,16 @@ func (a *app) spawnCommand() *cobra.Command {
 		}
 		return a.print(reply, "Spawned %d %s.", reply.Entity, describeTick(reply))
 	})
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if room == "" {
+			return nil
+		}
+		_, reply, err := a.schema(cmd.Context())
+		if err == nil && !reply.GetWorld().GetKeyed() {
+			return errors.New("the world has no rooms, since its partition is not keyed")
+		}
+		return err
+	}
 	cmd.Flags().StringVar(&at, "at", "", "its position, as `X,Y[,Z]`")
 	cmd.Flags().StringVar(&room, "room", "", "in a keyed world, the `NAME` of its room")
 	cmd.Flags().StringVar(&key, "key", "", "a `KEY` to spawn it under, unique in the world")

@@ -29,5 +29,7 @@ func TestRoomsGoByTheirNames(t *testing.T) {
 		n.Do("--json", "query", "--room", room).Prints(t, `"total":`+want+`\b`)
 	}
 	n.Do("spawn", "--room=lobby", `--values={"throng.room": {}}`).Fails(t, "both give a room")
-	startPhold(t).Do("query", "--room=lobby").Fails(t, "has no rooms")
+	grid := startPhold(t)
+	grid.Do("query", "--room=lobby").Fails(t, "has no rooms")
+	grid.Do("spawn", "--room=lobby").Fails(t, "has no rooms")
 }
