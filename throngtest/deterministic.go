@@ -64,8 +64,16 @@ func (w *World) explainNewProcess(r *diverge.Range) {
 	w.t.Helper()
 	hadProcess := r.Unchecked == nil
 	var found *diverge.Finding
-	repeats, err := r.Repeats(context.Background())
-	if repeats {
+	depends, err := r.DependsOnStart(context.Background())
+	if depends {
+		// Tests often have their set-up note an entity in a variable, for a processor that is only a fixture.
+		r.SetUpFirst = true
+		if depends, err = r.DependsOnStart(context.Background()); !depends && err == nil {
+			fmt.Fprintln(w.t.Output(), "AssertDeterministic: the simulation needs a variable that its set-up fills. A node that loads a checkpoint would lack that.")
+			return
+		}
+	}
+	if depends {
 		found, err = r.Search(context.Background())
 	}
 	switch {

@@ -135,6 +135,30 @@ func TestWhatATestDoesAroundItsWorldRaisesNoAlarm(t *testing.T) {
 	}
 }
 
+// logging keeps what a test writes to its output.
+type logging struct {
+	testing.TB
+	log strings.Builder
+}
+
+func (l *logging) Output() io.Writer { return &l.log }
+
+func TestAVariableThatTheSetUpFillsIsOnlyMentioned(t *testing.T) {
+	var first ecs.Entity
+	sim := tossing(func(ctx *ecs.Context, e ecs.Entity) { ecs.Set(ctx.Defer(), e, coin{uint64(first)}) })
+	sim.Setup(func(s *shard.Setup) error {
+		first = s.World.Create(ecs.NewBundle(s.World.Registry()))
+		return nil
+	})
+	l := &logging{TB: t}
+	w := throngtest.New(l, sim, throngtest.Options{Set: []string{"world.shards=[1,1]"}})
+	w.Step(8)
+	w.AssertDeterministic()
+	if !strings.Contains(l.log.String(), "a variable that its set-up fills") {
+		t.Errorf("the log is %q", l.log.String())
+	}
+}
+
 func TestANewProcessLeavesTheFilesOfTheFirstAlone(t *testing.T) {
 	const name = "throngtest-fixture"
 	// The first has the same path in every process, and the second would have without a temporary folder for each.
@@ -162,14 +186,10 @@ func TestANewProcessLeavesTheFilesOfTheFirstAlone(t *testing.T) {
 }
 
 // standIn has only the methods that the first release called, as in an example.
-type standIn struct {
-	testing.TB
-	log strings.Builder
-}
+type standIn struct{ logging }
 
-func (*standIn) Helper()             {}
-func (*standIn) Cleanup(func())      {}
-func (s *standIn) Output() io.Writer { return &s.log }
+func (*standIn) Helper()        {}
+func (*standIn) Cleanup(func()) {}
 
 func TestAssertDeterministicWorksOutsideATest(t *testing.T) {
 	s := &standIn{}

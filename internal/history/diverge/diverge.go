@@ -32,6 +32,9 @@ type Range struct {
 	// Unlike is set if that process may have set the simulation up in another way than this one.
 	// A search then compares new processes only with each other.
 	Unlike bool
+	// SetUpFirst has a run backwards do the set-up of a range without states first, and drop the result.
+	// What the set-up leaves in the process then makes no difference.
+	SetUpFirst bool
 	// Unchecked is why that process has failed, if it has. No other is started then.
 	Unchecked error
 
@@ -108,15 +111,18 @@ func (r *Range) Check(ctx context.Context) (hash string, agree bool, _ error) {
 	return last.World, differing == nil, nil
 }
 
-// Repeats reports whether new processes that run in the same way agree, so that they can stand for one simulation.
-// The two ways take turns, so a simulation that is set up by the time of day does not pass.
-func (r *Range) Repeats(ctx context.Context) (bool, error) {
+// DependsOnStart reports whether new processes differ by the tick at which they start, and by nothing else.
+// The two ways take turns, so a simulation that is set up by the time of day does not count.
+func (r *Range) DependsOnStart(ctx context.Context) (bool, error) {
 	const rounds = 4
 	var first [2]*result
 	for range rounds {
 		straight, backwards, err := r.runBoth(ctx, contrast{base: straightInFresh, other: backwardsInFresh}, job{Sparse: true})
 		if err != nil {
 			return false, err
+		}
+		if differing, _ := firstDifference(straight, backwards); differing == nil {
+			return false, nil
 		}
 		for i, next := range []*result{straight, backwards} {
 			first[i] = cmp.Or(first[i], next)

@@ -42,7 +42,7 @@ func (r *Range) runFresh(ctx context.Context, j job) (*result, error) {
 	output, failure := cmd.CombinedOutput()
 	res := new(result)
 	if err := read(filepath.Join(dir, resultFile), res); err != nil {
-		return nil, fmt.Errorf("a second process has given no result: %w: %.500s", cmp.Or(failure, err), output)
+		return nil, fmt.Errorf("a second process has given no result (%w) %.500s", cmp.Or(failure, err), output)
 	}
 	return res, nil
 }

@@ -54,6 +54,8 @@ type job struct {
 	// SaveStarts keeps the state at the start of each later leg, and Starts passes those to a run backwards.
 	SaveStarts bool
 	Starts     []start
+	// SetUpFirst is as in [Range].
+	SetUpFirst bool
 
 	First start
 	Ticks []tick
@@ -92,7 +94,7 @@ type note struct {
 
 // run does a job. One that is meant for a new process is done here if there is none.
 func (r *Range) run(ctx context.Context, j job) (*result, error) {
-	j.First, j.Ticks = start{r.From, r.States}, r.ticks
+	j.First, j.Ticks, j.SetUpFirst = start{r.From, r.States}, r.ticks, r.SetUpFirst
 	if j.Way.Later {
 		time.Sleep(time.Second)
 	}
@@ -121,6 +123,13 @@ type runner struct {
 
 func (j job) do(ctx context.Context, program contract.Program) (*result, error) {
 	r := &runner{job: j, program: program}
+	if j.SetUpFirst && j.Way.Backwards && j.First.States == nil {
+		world, err := host.LoadLocal(program, 0, nil, 1, host.Options{Workers: 1})
+		if err != nil {
+			return nil, err
+		}
+		world.Close()
+	}
 	end := j.end()
 	for _, from := range slices.Backward(append([]start{j.First}, j.Starts...)) {
 		if err := r.runLeg(ctx, from, end); err != nil {
