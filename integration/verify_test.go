@@ -214,6 +214,26 @@ func TestAnOlderBuildDoesNotHideAMistakeOfThisOne(t *testing.T) {
 	}
 }
 
+func TestEachSchemaVerifiesItsOwnTicks(t *testing.T) {
+	t.Parallel()
+	archive := t.TempDir()
+	n := harness.Lone(t, self, "--scenario", "fragile", "--set", "tick_rate=200", "--paused", "--archive", archive)
+	n.DataDir = t.TempDir()
+	variants := []string{variant + "=", variant + "=wider"}
+	for i := range variants {
+		n.Env = variants[i : i+1]
+		n.Start()
+		n.AwaitState("paused")
+		n.Do("step", "20")
+		harness.Terminate(n)
+	}
+	for i, other := range []string{"ticks 21 to 40", "ticks 1 to 20"} {
+		if got := verifyWith(t, archive, variants[i]); !got.OK || got.Checkpoints == 0 || len(got.Notes) != 1 || !strings.Contains(got.Notes[0], other) {
+			t.Errorf("with %s: %+v", variants[i], got)
+		}
+	}
+}
+
 func TestVerifyCrossesAHaltAndASwitchedOffProcessor(t *testing.T) {
 	t.Parallel()
 	archive, backup := t.TempDir(), filepath.Join(t.TempDir(), "backup")

@@ -92,6 +92,23 @@ func TestAssertDeterministicBlamesWhoeverDeferredIt(t *testing.T) {
 	}
 }
 
+func TestAssertDeterministicBlamesAnInputAndItsPlayer(t *testing.T) {
+	sim := tossing(func(*ecs.Context, ecs.Entity) {})
+	sim.Sessions(shard.Sessions{Join: func(*shard.Join) error { return nil }})
+	shard.PlayerInput(sim, "flip", func(call *shard.Call[coin]) error {
+		ecs.Set(call.Context.Defer(), call.Entity, coin{rand.Uint64()})
+		return nil
+	})
+	r := &recorder{TB: t}
+	w := throngtest.New(r, sim, throngtest.Options{Set: []string{"world.shards=[1,1]"}})
+	w.Join("ann", nil).Send("flip", coin{})
+	w.Step(3)
+	w.AssertDeterministic()
+	if got := strings.Join(r.errors, "\n"); !strings.Contains(got, "flip") || !strings.Contains(got, `the player "ann"`) || !strings.Contains(got, "field coin") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAssertDeterministicBlamesTheSetUp(t *testing.T) {
 	sim := tossing(func(*ecs.Context, ecs.Entity) {})
 	sim.SetupShards(func(s *shard.Setup) error {

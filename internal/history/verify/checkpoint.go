@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/history/diverge"
 	"github.com/throng-sim/throng/internal/history/probe"
@@ -17,7 +18,7 @@ import (
 )
 
 var (
-	errIncomparable  = errors.New("the segment has no checkpoint of this revision")
+	errIncomparable  = errors.New("the segment has no checkpoint of this revision and schema")
 	errLaterRevision = errors.New("the checkpoint follows a revision that the replay has yet to take")
 )
 
@@ -27,14 +28,19 @@ func (v *verifier) differingShards(ctx context.Context, segment int, world *host
 	if !v.source.Segments[segment].HasCheckpoint {
 		return nil, errIncomparable
 	}
-	header, err := v.source.Header(ctx, segment)
+	// The segment's own header may be of a build that has taken over after the checkpoint.
+	var header *throngv1.BackupHeader
+	err := v.source.ReadCheckpoint(ctx, segment, func(b *checkpoint.BackupReader) error {
+		header = b.Header
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
 	switch revision := max(header.Checkpoint.ScenarioRevision, 1); {
 	case revision > v.player.Revision():
 		return nil, errLaterRevision
-	case revision < v.player.Revision():
+	case revision < v.player.Revision(), header.Schema != 0 && header.Schema != world.World.Schema().Fingerprint():
 		return nil, errIncomparable
 	}
 	own, err := world.Summarize(true)

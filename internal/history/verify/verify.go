@@ -85,8 +85,11 @@ func Run(ctx context.Context, source *archive.Source, o Options) (*Report, error
 	}
 	v.readFiles(ctx)
 	for _, c := range v.player.Caveats(v.First+1, v.Last) {
-		if c.Kind == playback.OtherBuild || c.Kind == playback.OtherSchema {
+		switch c.Kind {
+		case playback.OtherBuild:
 			v.Notes = append(v.Notes, c.Detail)
+		case playback.OtherSchema:
+			v.Notes = append(v.Notes, c.Detail+"; those ticks are not compared")
 		}
 	}
 	err := v.check(ctx)
@@ -138,9 +141,7 @@ func (v *verifier) check(ctx context.Context) error {
 }
 
 func (v *verifier) checkFrom(ctx context.Context, from uint64) error {
-	before := v.player.Compared()
 	v.replay(ctx, from)
-	v.Digests += v.player.Compared() - before
 	switch {
 	case ctx.Err() != nil || v.Finding != nil:
 	case v.mismatch != nil:
@@ -209,7 +210,7 @@ func (v *verifier) replay(ctx context.Context, next uint64) {
 				Tick: halt.Tick, Shard: halt.Shard, Parting: &probe.Parting{Author: halt.Processor},
 				Detail: "The replay halts there, and the cluster did not: " + halt.Message,
 			}
-		} else {
+		} else if !v.otherSchema(next) { // This build need not be able to run another schema's ticks. Damage has been named.
 			v.problem(err)
 		}
 	}
@@ -254,6 +255,7 @@ func (v *verifier) compare(ctx context.Context, world *host.Local) {
 	}
 	for _, d := range v.player.Recorded() {
 		v.agreed[d.Shard] = d.Tick
+		v.Digests++
 	}
 	v.compareCheckpoints(ctx, world)
 }
