@@ -319,5 +319,6 @@ func (m *model) finish() {
 	for slices.ContainsFunc(m.pending, func(l *letter) bool { return l.due > m.world.Tick() }) {
 		m.tick()
 	}
+	m.t.Setenv("THRONGTEST_PROCESS", "off") // The processors follow this model's script, which a new process lacks.
 	m.world.AssertDeterministic()
 }
