@@ -20,6 +20,7 @@ import (
 	"github.com/throng-sim/throng/internal/scenario"
 	"github.com/throng-sim/throng/internal/server"
 	"github.com/throng-sim/throng/internal/server/inspector"
+	"github.com/throng-sim/throng/internal/testing/testenv"
 	"github.com/throng-sim/throng/internal/testing/testgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
@@ -29,6 +30,11 @@ import (
 
 // timeLimit bounds a whole test. Nothing should come near it.
 const timeLimit = 90 * time.Second
+
+func TestMain(m *testing.M) {
+	testenv.Overlap()
+	m.Run()
+}
 
 func must[T any](v T, err error) T {
 	if err != nil {

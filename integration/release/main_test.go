@@ -31,6 +31,7 @@ func TestMain(m *testing.M) {
 	self = must(os.Executable())
 	check(os.Setenv(asNode, "1"))
 	check(os.Setenv("GORACE", "atexit_sleep_ms=0"))
+	testenv.Overlap()
 	m.Run()
 }
 

@@ -165,5 +165,6 @@ func Main(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	binaries.dir, binaries.paths = dir, map[string]string{}
+	testenv.Overlap()
 	m.Run()
 }
