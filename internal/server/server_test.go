@@ -187,7 +187,7 @@ func TestTLS(t *testing.T) {
 }
 
 func TestMetricsMatchTheManualAndTheAlerts(t *testing.T) {
-	n := nodetest.Start(t, testgame.New(), "--paused", "--data-dir", t.TempDir(), "--set=world.shards=[1,1]").Await("paused")
+	n := nodetest.Start(t, testgame.New(), "--paused", "--data-dir", t.TempDir(), "--archive", t.TempDir(), "--set=world.shards=[1,1]").Await("paused")
 	n.Do("step", "12").Prints(t, "12")
 	n.Do("checkpoint").Prints(t, "12")
 	scraped := send(n, "GET /metrics", "").body
