@@ -113,6 +113,7 @@ func awaitCheckpoint(t *testing.T, n *node.Node, tick uint64) {
 }
 
 func TestALoneNodeIsRevisedAsALocalWorldIs(t *testing.T) {
+	t.Parallel()
 	var last atomic.Pointer[contract.Boundary]
 	n := start(t, tunedConfig(""), func(n *node.Node) { n.Observe(func(b contract.Boundary) { last.Store(&b) }) })
 	local := must(host.NewLocal(must(n.World(t.Context())), 2, host.Options{}))
@@ -134,6 +135,7 @@ func TestALoneNodeIsRevisedAsALocalWorldIs(t *testing.T) {
 }
 
 func TestARevisionThatFailsChangesNothing(t *testing.T) {
+	t.Parallel()
 	n := start(t, tunedConfig(""))
 	must(n.Step(t.Context(), 3))
 	want := expectTotal(t, n, 6)
@@ -155,6 +157,7 @@ func TestARevisionThatFailsChangesNothing(t *testing.T) {
 }
 
 func TestALocalWorldThatFailsOnOneHostStaysWhole(t *testing.T) {
+	t.Parallel()
 	build := func(set ...string) contract.Program { return must(tuned().Build(tunedConfig("", set...).Scenario)) }
 	local := must(host.NewLocal(build(), 2, host.Options{}))
 	defer local.Close()
@@ -168,6 +171,7 @@ func TestALocalWorldThatFailsOnOneHostStaysWhole(t *testing.T) {
 }
 
 func TestTheLargestFilesFitARevisionAndWhatDoesNotIsNamed(t *testing.T) {
+	t.Parallel()
 	n, path := start(t, tunedConfig("")), filepath.Join(t.TempDir(), "text")
 	must(0, os.WriteFile(path, bytes.Repeat([]byte("x"), 16<<20), 0o600))
 	mustRevise(t, n, "params.step=0", "params.text="+path)
@@ -180,6 +184,7 @@ func TestTheLargestFilesFitARevisionAndWhatDoesNotIsNamed(t *testing.T) {
 }
 
 func TestAFolderStartsWithAnyScenarioThatItsWorldHasHad(t *testing.T) {
+	t.Parallel()
 	dir, asset := t.TempDir(), filepath.Join(t.TempDir(), "asset")
 	must(0, os.WriteFile(asset, []byte("a"), 0o600))
 	n := start(t, tunedConfig(dir, "params.asset="+asset))
@@ -213,6 +218,7 @@ func TestAFolderStartsWithAnyScenarioThatItsWorldHasHad(t *testing.T) {
 }
 
 func TestAReplayFindsAnOverwrittenAssetWhereItsErrorSays(t *testing.T) {
+	t.Parallel()
 	dir, copied, asset := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "asset")
 	must(0, os.WriteFile(asset, []byte("a"), 0o600))
 	n := start(t, tunedConfig(dir, "params.asset="+asset))
@@ -243,6 +249,7 @@ func copyWithoutLatestCheckpoint(to, from string) {
 }
 
 func TestABackupCrossesARevision(t *testing.T) {
+	t.Parallel()
 	dir, copied, path := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "backup")
 	n := start(t, tunedConfig(dir, "params.step=1"))
 	hashes := map[uint64]string{}
@@ -279,6 +286,7 @@ func TestABackupCrossesARevision(t *testing.T) {
 }
 
 func TestABackupOfARevisedWorldGoesOnWithItsRevision(t *testing.T) {
+	t.Parallel()
 	for _, dir := range []string{"", t.TempDir()} {
 		n := start(t, tunedConfig(dir))
 		var backup bytes.Buffer

@@ -11,6 +11,7 @@ import (
 )
 
 func TestOnlyAReaderThatStopsIsCutOff(t *testing.T) {
+	t.Parallel()
 	const patience = 50 * time.Millisecond
 	for name, http2 := range map[string]bool{"HTTP/1.1": false, "HTTP/2": true} {
 		t.Run(name, func(t *testing.T) {
@@ -33,7 +34,11 @@ func TestOnlyAReaderThatStopsIsCutOff(t *testing.T) {
 			}), 20*patience))
 			server := httptest.NewUnstartedServer(routes)
 			server.EnableHTTP2 = http2
-			server.StartTLS()
+			if http2 {
+				server.StartTLS()
+			} else {
+				server.Start() // Closing a stalled TLS connection takes five seconds.
+			}
 			defer server.Close()
 
 			response, err := server.Client().Get(server.URL + "/slow")

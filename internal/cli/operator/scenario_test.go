@@ -106,6 +106,7 @@ func write(t *testing.T, dir, name, content string) string {
 }
 
 func TestShowEditDiffAndApply(t *testing.T) {
+	t.Parallel()
 	n := startDen(t, denDefaults)
 	agesBy(t, n, 1)
 	shown := n.Do("scenario", "show")
@@ -124,6 +125,7 @@ func TestShowEditDiffAndApply(t *testing.T) {
 }
 
 func TestFilesAndAssetsAreRevised(t *testing.T) {
+	t.Parallel()
 	dir, data := t.TempDir(), t.TempDir()
 	write(t, dir, "tale.txt", "ab")
 	write(t, dir, "walls.bin", "0123456789")
@@ -147,6 +149,7 @@ func TestFilesAndAssetsAreRevised(t *testing.T) {
 }
 
 func TestABadRevisionLeavesTheWorldAsItWas(t *testing.T) {
+	t.Parallel()
 	n := startDen(t, denDefaults)
 	for want, args := range map[string][]string{
 		`unknown key "params.stp"; did you mean "step"`: {"--set=params.stp=2"},
@@ -173,6 +176,7 @@ func TestABadRevisionLeavesTheWorldAsItWas(t *testing.T) {
 }
 
 func TestOperatorsDoNotOverwriteEachOther(t *testing.T) {
+	t.Parallel()
 	n := nodetest.Start(t, testgame.New()).Await("running")
 	nodetest.Until(t, "a tick", func() bool { return strings.Contains(n.Do("--json", "status").Stdout, `"entities":200`) })
 	n.Do("scenario", "apply", "--set=limits.entities=150").Fails(t, "150")
@@ -194,6 +198,7 @@ func TestOperatorsDoNotOverwriteEachOther(t *testing.T) {
 }
 
 func TestANewBuildsDefaultsAreListedAndCanBeTaken(t *testing.T) {
+	t.Parallel()
 	data := t.TempDir()
 	n := startDen(t, denDefaults, "--data-dir", data, "--set=params.health=70")
 	agesBy(t, n, 1)
@@ -211,6 +216,7 @@ func TestANewBuildsDefaultsAreListedAndCanBeTaken(t *testing.T) {
 }
 
 func TestAWatchedFileIsAppliedWhenItIsSaved(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	write(t, dir, "tale.txt", "a")
 	file := write(t, dir, "world.yaml", "tale: tale.txt")
