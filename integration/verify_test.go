@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	history "github.com/throng-sim/throng/internal/history/archive"
 	"github.com/throng-sim/throng/internal/testing/flawed"
 	"github.com/throng-sim/throng/internal/testing/harness"
 	"github.com/throng-sim/throng/internal/testing/nodetest"
@@ -65,6 +66,29 @@ func flawedArgs(archive string, more ...string) []string {
 	return append([]string{"--scenario", "flawed", "--set", "tick_rate=200", "--paused", "--workers", "1", "--checkpoint-every", "1h", "--archive", archive}, more...)
 }
 
+// stepUntilDigest goes on until the log has a digest of the flawed shard since the last checkpoint. It returns the tick.
+func stepUntilDigest(t *testing.T, n *harness.Node) uint64 {
+	for {
+		n.Do("step", "30")
+		backup := filepath.Join(t.TempDir(), "backup")
+		n.Do("snapshot", "save", backup)
+		source, err := history.Open(t.Context(), backup)
+		if err != nil {
+			t.Fatal(err)
+		}
+		h, err := source.Header(t.Context(), 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if slices.ContainsFunc(h.Digests, func(d *throngv1.ShardDigest) bool { return d.Shard == flawed.Shard && d.Tick > source.First() }) {
+			return source.Last()
+		}
+		if source.Last() > 2000 {
+			t.Fatalf("the log has only these digests: %v", h.Digests)
+		}
+	}
+}
+
 func TestPlantedMistakesAreNoticedInARecoveryAndLocated(t *testing.T) {
 	t.Parallel()
 	for _, mistake := range []string{"rand", "clock", "map", "cache", "none"} {
@@ -79,10 +103,10 @@ func TestPlantedMistakesAreNoticedInARecoveryAndLocated(t *testing.T) {
 			victim, via := c.Nodes[i], c.Nodes[(i+1)%3]
 			via.Do("step", "20")
 			via.Do("checkpoint")
-			via.Do("step", "60")
+			last := stepUntilDigest(t, via)
 			victim.Kill()
 			after := via.Await("the recovery", func(s *throngv1.Status) bool {
-				return s.Epoch > before.Epoch && s.State == "paused" && s.Tick == 80 && (s.Diverged != nil || mistake == "none")
+				return s.Epoch > before.Epoch && s.State == "paused" && s.Tick == last && (s.Diverged != nil || mistake == "none")
 			})
 			via.Do("step", "1")
 			via.Do("checkpoint")
@@ -90,7 +114,7 @@ func TestPlantedMistakesAreNoticedInARecoveryAndLocated(t *testing.T) {
 
 			got := verifyWith(t, archive)
 			if mistake == "none" {
-				if after.Diverged != nil || after.History != before.History || !got.OK || got.LastTick != 81 || got.Digests == 0 || len(got.Notes) > 0 {
+				if after.Diverged != nil || after.History != before.History || !got.OK || got.LastTick != last+1 || got.Digests == 0 || len(got.Notes) > 0 {
 					t.Errorf("a sound world has the status %v, and %+v", after, got)
 				}
 				return
