@@ -149,6 +149,7 @@ func (t teller) settle(p *ecs.Processor) {
 					continue
 				}
 				purse.Gold -= pay.Gold
+				//hotloop:allow only the few players who pay in a tick get here
 				send.Send(ctx, signals.Envelope{From: me, Key: signals.NameKey(pay.To.String()), Return: true}, Coins{pay.Gold})
 			}
 		}
