@@ -22,7 +22,7 @@ func (r *Roster) CheckDrain(name string, up func(*Contact) bool) error {
 		down = append(down, p.Name)
 	}
 	if len(down) == 0 {
-		return fmt.Errorf("no other node can take the shards of %s", name)
+		return fmt.Errorf("no other node can take the shards of %s; any others are drained or have another schema, and a move to a drained node ends its drain", name)
 	}
 	return fmt.Errorf("no other node can take the shards of %s; down or leaving: %s", name, strings.Join(down, ", "))
 }

@@ -67,7 +67,7 @@ func (s *sim) program(c change) revised {
 	c.salt = uint64(len(s.changes) + 1)
 	text := fmt.Sprintf("{tick_rate: 10, salt: %d, padding: x%s}", c.salt, strings.Repeat("x", c.padding))
 	var err error
-	if c.scenario, err = scenario.Parse("toy.yaml", []byte(text), scenario.Options{Defaults: map[string]string{"toy": ""}}); err != nil {
+	if c.scenario, err = scenario.Parse(scenarioFile, []byte(text), scenario.Options{Defaults: map[string]string{"toy": ""}}); err != nil {
 		s.fail("%v", err)
 	}
 	s.changes[string(c.scenario.Marshal())] = &c

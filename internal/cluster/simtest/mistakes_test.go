@@ -11,15 +11,17 @@ import (
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// removal is a command, and the process that it was given to.
-type removal struct {
+// command is a call, and the process that it was given to.
+type command struct {
 	*call
 	via *process
 }
 
+func (c command) pending() bool { return !c.done && !c.via.dead }
+
 // removing reports whether a removal is under way, or may yet begin.
 func (c *chaos) removing() bool {
-	return slices.ContainsFunc(c.removals, func(r removal) bool { return !r.done && !r.via.dead }) ||
+	return slices.ContainsFunc(c.removals, command.pending) ||
 		slices.ContainsFunc(c.log.state.Members, (*throngv1.LogMember).GetRemoving)
 }
 
@@ -29,10 +31,10 @@ func (c *chaos) blunder(m *machine) {
 		via, name := pick(c.sim, c.processes()), m.name
 		if c.chance(0.5) {
 			c.note("drain %s through %s", name, via.name)
-			c.begin(via.machine, func(r *cluster.Request) { r.Drain(name) })
+			c.drains = append(c.drains, command{c.begin(via.machine, func(r *cluster.Request) { r.Drain(name) }), via})
 		} else {
 			c.note("remove %s through %s", name, via.name)
-			c.removals = append(c.removals, removal{c.begin(via.machine, func(r *cluster.Request) { r.Remove(name) }), via})
+			c.removals = append(c.removals, command{c.begin(via.machine, func(r *cluster.Request) { r.Remove(name) }), via})
 		}
 		m = pick(c.sim, c.machines)
 	}

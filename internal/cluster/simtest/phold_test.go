@@ -25,7 +25,7 @@ func newPhold(t *testing.T, seed, maxDelay uint64) *pholdModel {
 	m := &pholdModel{Phold: oracle.Phold{Entities: 40, Events: 2, Seed: seed, Size: 1024, Speed: 200, MaxDelay: maxDelay}}
 	simulation := contract.Unwrap(phold.New())
 	text := fmt.Sprintf("{seed: %d, tick_rate: 10, world: {shards: [3, 2]}, params: {entities: 40, speed: 200, max_delay: %d}}", seed, maxDelay)
-	s, err := scenario.Parse("phold.yaml", []byte(text), scenario.Options{Defaults: map[string]string{"phold": simulation.Defaults()}})
+	s, err := scenario.Parse(scenarioFile, []byte(text), scenario.Options{Defaults: map[string]string{"phold": simulation.Defaults()}})
 	if err == nil {
 		m.built, err = simulation.Build(s)
 	}

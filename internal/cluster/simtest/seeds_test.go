@@ -133,7 +133,8 @@ type chaos struct {
 	retired      []*machine
 	leavers      []*process
 	// removals are those that were given by mistake.
-	removals []removal
+	removals []command
+	drains   []command
 }
 
 func (c *chaos) checkpointing() bool { return c.log.state.PendingCheckpoint != nil }
@@ -287,6 +288,12 @@ func (c *chaos) retire(m *machine) {
 		}
 		call := c.begin(pick(c.sim, via).machine, func(r *cluster.Request) { r.Remove(m.name) })
 		c.within(5*time.Second, func() bool { return call.done })
+		// Mistakes may have drained all that could hold shards. A move ends a drain.
+		for _, p := range c.log.state.Layout.Peers {
+			if call.err != nil && p.Name != m.name && c.log.state.Draining(p) {
+				c.begin(via[0].machine, func(r *cluster.Request) { r.Move(0, p.Name) })
+			}
+		}
 		return call.done && call.err == nil || c.log.state.Member(m.name) == nil
 	})
 	c.wipe(m)
@@ -298,7 +305,12 @@ func (c *chaos) operate(m, other *machine) {
 	shards := c.model.world(referenceBuild).Shards()
 	shard, kind := c.rand.IntN(shards), c.rand.IntN(9)
 	c.note("command %d through %s, about %s", kind, m.name, other.name)
+	given := command{&call{}, m.process}
+	if kind == 5 {
+		c.drains = append(c.drains, given)
+	}
 	r := m.process.core.Request(func(r *cluster.Request, err error) {
+		given.done = true
 		switch {
 		case err != nil:
 		case r.Report.Hash != "":
@@ -373,6 +385,6 @@ func (c *chaos) end() {
 				c.kill(p.machine)
 			}
 		}
-		return revive() && c.healthy()
+		return revive() && c.healthy() && !slices.ContainsFunc(c.drains, command.pending)
 	})
 }

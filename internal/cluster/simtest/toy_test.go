@@ -41,8 +41,11 @@ type toy struct {
 	noise func(tick uint64, shard int) uint64
 }
 
+// scenarioFile is at the root. A stored scenario names its folder, and a seed must send the same bytes in any checkout.
+const scenarioFile = "/world.yaml"
+
 var toyScenario = sync.OnceValue(func() *scenario.Scenario {
-	s, err := scenario.Parse("toy.yaml", []byte("tick_rate: 10"), scenario.Options{Defaults: map[string]string{"toy": ""}})
+	s, err := scenario.Parse(scenarioFile, []byte("tick_rate: 10"), scenario.Options{Defaults: map[string]string{"toy": ""}})
 	if err != nil {
 		panic(err)
 	}
