@@ -23,7 +23,7 @@ func TestVerifyFindsMathsThatDependsOnFMA(t *testing.T) {
 	archive, _ := record(t, func(n *harness.Node) { n.Env = []string{off} }, "params.mistake=exp")
 	got := verifyWith(t, archive)
 	got.expectMistake(t, 21, 21)
-	if !strings.Contains(got.Detail, "without FMA") {
+	if !strings.Contains(got.Detail, "CPU with FMA") {
 		t.Errorf("got %+v", got)
 	}
 	if got := verifyWith(t, archive, off); !got.OK {

@@ -200,7 +200,7 @@ func (r *restorer) cut(h *throngv1.BackupHeader, tick uint64) error {
 	case tick > h.Sealed && r.cfg.RestoreTo != nil:
 		return fmt.Errorf("it ends at tick %d, which is before tick %d", h.Sealed, tick)
 	case tick > h.Sealed:
-		r.cfg.Log.Warn().Msgf("the backup's log ends at tick %d, so the ticks from there to %d run without the inputs that the world had", h.Sealed, tick)
+		r.cfg.Log.Warn().Msgf("the restored log ends at tick %d, so the ticks from there to %d run without the inputs that the world had", h.Sealed, tick)
 	}
 	return nil
 }

@@ -13,7 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
 	_ "golang.org/x/crypto/x509roots/fallback" // An image without a base has no authorities, and an archive in S3 needs them.
 
@@ -60,7 +59,7 @@ type flags struct {
 	restoreTo           cli.Count
 	hasRestoreTo        bool
 	archive             string
-	archiveKeep         model.Duration
+	archiveKeep         age
 	verify, verifyRun   string
 	verifyFrom          cli.Count
 	backupTo            string

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/prometheus/common/model"
 	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/auth"
@@ -26,6 +27,17 @@ const (
 	maxWorkers = 1024
 	maxExpect  = 1024
 )
+
+// age is a duration that may also be given in days, weeks and years.
+type age struct{ model.Duration }
+
+// Set implements pflag.Value.
+func (a *age) Set(text string) error {
+	if a.Duration.Set(text) != nil {
+		return errors.New("it needs a whole number with a unit, such as 90m, 36h, 30d or 1y")
+	}
+	return nil
+}
 
 func (f *flags) check() error {
 	switch {
@@ -102,7 +114,7 @@ func (f *flags) configure(known *catalog, log zerolog.Logger) (config node.Confi
 		Name: f.name, DataDir: f.dir, BuildID: buildID(), Restore: f.restore, Migrate: f.migrate,
 		ClusterListen: f.cluster, Advertise: f.advertise, Expect: int(f.expect),
 		Workers: int(f.workers), Fast: f.fast, Paused: f.paused, CheckpointEvery: f.checkpoint,
-		Archive: f.archive, ArchiveKeep: time.Duration(f.archiveKeep), Log: log,
+		Archive: f.archive, ArchiveKeep: time.Duration(f.archiveKeep.Duration), Log: log,
 	}
 	for _, address := range f.join {
 		address = strings.TrimSpace(address)

@@ -96,8 +96,7 @@ func verifyHistory(cmd *cobra.Command, f *flags, known *catalog) error {
 		var reached atomic.Uint64
 		o, last := verify.Options{Options: options, From: uint64(f.verifyFrom), Fresh: freshProcess, Progress: reached.Store}, source.Last()
 		if cmd.Flags().Changed("ticks") {
-			last = min(last, uint64(f.ticks))
-			o.To = &last
+			last, o.To = min(last, uint64(f.ticks)), new(uint64(f.ticks))
 		}
 		var searching atomic.Bool
 		o.Searching = func() { searching.Store(true) }
@@ -160,9 +159,13 @@ func printReport(out io.Writer, r *verify.Report) error {
 	switch f := r.Finding; {
 	case f != nil:
 		lines = append(lines, "Diverges at "+f.Place(), f.Detail)
+	case !r.OK():
+		if r.Digests+r.Checkpoints > 0 {
+			lines = append(lines, fmt.Sprintf("Not all of ticks %d to %d could be checked. Digests that agree: %d. Checkpoints that agree: %d.", r.First, r.Last, r.Digests, r.Checkpoints))
+		}
 	case r.Digests+r.Checkpoints > 0:
 		lines = append(lines, fmt.Sprintf("Ticks %d to %d: the replay agrees with the record. Digests compared: %d. Checkpoints compared: %d.", r.First, r.Last, r.Digests, r.Checkpoints))
-	case r.OK():
+	default:
 		lines = append(lines, fmt.Sprintf("Ticks %d to %d can be replayed. They have no digest or later checkpoint to compare with.", r.First, r.Last))
 	}
 	for _, problem := range r.Problems {

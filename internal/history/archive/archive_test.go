@@ -230,7 +230,7 @@ func TestTwoWritersOrTwoClustersOverwriteNothing(t *testing.T) {
 
 func TestPlacesThatAreNoArchive(t *testing.T) {
 	dir := t.TempDir()
-	for place, want := range map[string]string{dir: "no archive", "gs://bucket/world": "neither a folder nor s3://", "s3://": "neither"} {
+	for place, want := range map[string]string{dir: "no archive", "gs://bucket/world": "neither a folder nor s3://", "s3://": "neither", "s3:/bucket/world": "neither", "S3:bucket": "neither"} {
 		_, err := Open(t.Context(), place)
 		expectError(t, err, want)
 	}

@@ -34,7 +34,8 @@ type store interface {
 }
 
 func openStore(place string) (store, error) {
-	if !strings.Contains(place, "://") {
+	// A mistyped address must not become a folder, which a pod would lose.
+	if !strings.Contains(place, "://") && !strings.HasPrefix(strings.ToLower(place), "s3:") {
 		return folder(place), nil
 	}
 	return openBucket(place)

@@ -167,7 +167,7 @@ func (r *Range) SearchFMA(ctx context.Context, recorded *throngv1.ShardDigest) (
 	}
 	c := contrast{
 		way{Fresh: true, FMA: "on"}, way{Fresh: true, FMA: "off"},
-		"A run differs on a CPU without FMA, and the cluster had the other kind. The usual causes are math.Exp and math.Pow; package portable has both.",
+		"A run on a CPU with FMA differs from one without, and only one of them agrees with the record. The usual causes are math.Exp and math.Pow; package portable has both.",
 	}
 	base, other, err := r.runBoth(ctx, c, job{})
 	if err != nil {

@@ -103,6 +103,12 @@ func (v *verifier) chooseTicks() error {
 	from := v.options.From
 	v.First, v.Last = v.source.First(), v.source.Last()
 	if to := v.options.To; to != nil {
+		if from > *to {
+			return fmt.Errorf("the first tick that was asked for, %d, is after the last, %d", from, *to)
+		}
+		if *to > v.Last {
+			v.Notes = append(v.Notes, fmt.Sprintf("the history ends at tick %d, which is before tick %d", v.Last, *to))
+		}
 		v.Last = min(v.Last, *to)
 	}
 	if max(from, v.First) > v.Last {
