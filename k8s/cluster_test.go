@@ -110,7 +110,7 @@ func (c *cluster) loadImage(pkg string) (await func() string) {
 	})
 }
 
-// deploy applies the manifests with another image and scenario, as a user's overlay would.
+// deploy applies the manifests with another image and scenario and an archive, as a user's overlay would.
 // A client pod beside them runs the coordinator, so the test needs no route into the cluster.
 func (c *cluster) deploy(image string, w oracle.Phold) {
 	scenario := fmt.Sprintf("simulation: phold\nseed: %d\nparams: {entities: %d, events: %d, speed: %d, max_delay: %d}\n", w.Seed, w.Entities, w.Events, w.Speed, w.MaxDelay)
@@ -118,12 +118,14 @@ func (c *cluster) deploy(image string, w oracle.Phold) {
 	if err := os.CopyFS(filepath.Join(dir, "base"), os.DirFS(".")); err != nil {
 		c.Fatal(err)
 	}
-	client, err := os.ReadFile("testdata/client.yaml")
+	for _, name := range []string{"client.yaml", "archive.yaml", "archive-patch.yaml"} {
+		c.must("", os.Rename(filepath.Join(dir, "base", "testdata", name), filepath.Join(dir, name)))
+	}
 	_, tag, _ := strings.Cut(image, ":")
 	for name, content := range map[string]string{
 		"scenario.yaml": scenario,
-		"client.yaml":   c.must(string(client), err),
-		"kustomization.yaml": `resources: [base, client.yaml]
+		"kustomization.yaml": `resources: [base, client.yaml, archive.yaml]
+patches: [{path: archive-patch.yaml}]
 configMapGenerator: [{name: throng-scenario, behavior: replace, files: [scenario.yaml]}]
 images: [{name: throng-node, newTag: ` + tag + "}]\n",
 	} {

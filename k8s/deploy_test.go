@@ -86,6 +86,7 @@ func TestWorldSurvivesOperations(t *testing.T) {
 	}); recoveries != 0 {
 		t.Errorf("the rolling restart needed %d recoveries", recoveries)
 	}
+	upgraded := last.Tick
 	step("scale to 5", 5, func() { c.kubectl("scale", "statefulset/throng", "--replicas=5") })
 	step("scale to 3", 3, func() {
 		for _, name := range []string{"throng-4", "throng-3"} {
@@ -95,11 +96,11 @@ func TestWorldSurvivesOperations(t *testing.T) {
 		c.kubectl("delete", "pvc", "data-throng-3", "data-throng-4")
 	})
 	step("scale to 0 and back", 3, func() {
-		c.kubectl("scale", "statefulset/throng", "--replicas=0")
-		c.kubectl("wait", "--for=delete", "pod", "--selector=app.kubernetes.io/name=throng", "--timeout=90s")
+		c.stopAll()
 		c.kubectl("scale", "statefulset/throng", "--replicas=3")
 	})
 	c.verify(world, inputs)
+	c.restore(world, inputs.applied, upgraded)
 }
 
 // stats are those of phold, and of the game that is built on it.
@@ -109,6 +110,11 @@ type stats struct{ Received, Checksum, Coins, Novelty uint64 }
 func (c *cluster) verify(world oracle.Phold, inputs *feeder) stats {
 	inputs.stop()
 	inputs.done.Wait()
+	return c.expectStats(world, inputs.applied)
+}
+
+// expectStats leaves the world paused.
+func (c *cluster) expectStats(world oracle.Phold, inputs []oracle.Injection) stats {
 	var report struct {
 		Tick  uint64
 		Stats stats
@@ -116,8 +122,8 @@ func (c *cluster) verify(world oracle.Phold, inputs *feeder) stats {
 	// The step lets the last input arrive, so that its loss would show.
 	c.must("", c.coordinator(nil, "step", fmt.Sprint(world.MaxDelay+1)))
 	c.must("", c.coordinator(&report, "report"))
-	if received, checksum := world.Run(report.Tick, inputs.applied...); report.Stats.Received != received || report.Stats.Checksum != checksum {
-		c.Errorf("at tick %d after %d inputs: got %+v, want received %d, checksum %d", report.Tick, len(inputs.applied), report.Stats, received, checksum)
+	if received, checksum := world.Run(report.Tick, inputs...); report.Stats.Received != received || report.Stats.Checksum != checksum {
+		c.Errorf("at tick %d after %d inputs: got %+v, want received %d, checksum %d", report.Tick, len(inputs), report.Stats, received, checksum)
 	}
 	return report.Stats
 }
