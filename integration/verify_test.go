@@ -170,7 +170,7 @@ func TestVerifyFindsWhatARevisionHasBroughtIntoRooms(t *testing.T) {
 	archive, backup := record(t, inRooms, "params.mistake=rand")
 	verifyWith(t, archive).expectMistake(t, 21, 21)
 	verifyWith(t, backup).expectMistake(t, 41, 41)
-	verifyWith(t, archive, "THRONG_VERIFY_FROM=45").expectMistake(t, 41, 41)
+	verifyWith(t, archive, "THRONG_FROM=45").expectMistake(t, 41, 41)
 	if got := verifyWith(t, archive, "THRONG_TICKS=20"); !got.OK || got.LastTick != 20 {
 		t.Errorf("before the revision: %+v", got)
 	}
@@ -223,7 +223,7 @@ func TestAnOlderBuildDoesNotHideAMistakeOfThisOne(t *testing.T) {
 		n.Command, n.Env = []string{self}, nil
 	}
 	verifyWith(t, archive).expectSuspects(t, 1, 20)
-	if got := verifyWith(t, archive, "THRONG_VERIFY_FROM=20"); !got.OK || got.LastTick != 40 || len(got.Notes) > 0 {
+	if got := verifyWith(t, archive, "THRONG_FROM=20"); !got.OK || got.LastTick != 40 || len(got.Notes) > 0 {
 		t.Errorf("this build's ticks: %+v", got)
 	}
 	n.Start()

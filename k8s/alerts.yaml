@@ -56,7 +56,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A replay differed from what the world had, so ticks that players and backends saw were rewritten.
-          description: The simulation is not deterministic. "coordinator status" names the tick, and "node --verify" finds the cause.
+          description: The simulation is not deterministic. "coordinator status" names the tick, and "--verify" finds the cause.
 
       - alert: ThrongArchiveGap
         expr: >-

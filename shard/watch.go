@@ -27,6 +27,16 @@ func (s *state) Watch(watcher stages.Watcher) {
 	}
 }
 
+// Deliveries implements stages.Shard.
+func (s *state) Deliveries(entity uint64, each func(stages.Delivery)) {
+	for i := range s.queue.Order {
+		if l := s.queue.At(i); l.Target() == entity {
+			kind := s.queue.Catalog.Kinds[l.Kind()]
+			each(stages.Delivery{Name: kind.Name, Type: kind.Layout, Payload: l.Payload(), Sender: l.From(), Sent: l.Sent(), Place: i, Given: s.queue.Given(i)})
+		}
+	}
+}
+
 // engine begins a stage of the engine's own. With "", it only ends the last.
 func (w *watch) engine(name string) {
 	if w.watcher != nil {

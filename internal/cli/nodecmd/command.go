@@ -61,7 +61,7 @@ type flags struct {
 	archive             string
 	archiveKeep         age
 	verify, verifyRun   string
-	verifyFrom          cli.Count
+	from                cli.Count
 	backupTo            string
 	shardsFrom          []string
 	ticks, every        cli.Count
@@ -110,8 +110,8 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 			if cmd.Flags().Changed("verify") {
 				return verifyHistory(cmd, f, known)
 			}
-			if cmd.Flags().Changed("verify-from") {
-				return errors.New("--verify-from needs --verify SOURCE")
+			if cmd.Flags().Changed("from") && f.replay == "" {
+				return errors.New("--from needs --replay SOURCE or --verify SOURCE")
 			}
 			f.hasTicks, f.hasRestoreTo = cmd.Flags().Changed("ticks"), cmd.Flags().Changed("restore-to")
 			if cmd.Flags().Changed("every") && f.series == "" && f.export == "" {
@@ -140,7 +140,7 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 	set.Var(&f.archiveKeep, "archive-keep", "delete history that is older than `AGE`, such as 36h or 30d (default: keep all)")
 	set.StringVar(&f.replay, "replay", "", "serve the archive or backup at `SOURCE` read-only, paused at its first tick")
 	set.StringVar(&f.verify, "verify", "", "replay the archive or backup at `SOURCE` against its digests, name what differs, and exit")
-	set.Var(&f.verifyFrom, "verify-from", "with --verify, start at the last checkpoint up to tick N; --ticks says where to stop")
+	set.Var(&f.from, "from", "start --replay at tick N, or --verify at the last checkpoint up to it; --ticks says where to stop")
 	set.StringVar(&f.verifyRun, verifyRunFlag, "", "")
 	set.Lookup(verifyRunFlag).Hidden = true
 	set.StringVar(&f.backupTo, "backup-to", "", "write a backup of a stopped node's --data-dir to `FILE`, and exit")

@@ -3,14 +3,13 @@ package nodecmd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
 	"github.com/throng-sim/throng/internal/cli"
 	"github.com/throng-sim/throng/internal/contract"
-	"github.com/throng-sim/throng/internal/history/archive"
 	"github.com/throng-sim/throng/internal/history/export"
+	"github.com/throng-sim/throng/internal/node/replay"
 )
 
 // findLastTick makes a replay that writes a file run to the end of its history, unless --ticks says where to stop.
@@ -18,9 +17,9 @@ func (f *flags) findLastTick(ctx context.Context) error {
 	if f.replay == "" || f.hasTicks || f.series == "" && f.export == "" {
 		return nil
 	}
-	source, err := archive.Open(ctx, f.replay)
+	source, err := replay.Open(ctx, f.replay)
 	if err != nil {
-		return fmt.Errorf("cannot replay %s: %w", f.replay, err)
+		return err
 	}
 	f.ticks, f.hasTicks = cli.Count(source.Last()), true
 	return nil

@@ -33,7 +33,7 @@ var _ server.Replay = (*replay.Node)(nil)
 // newNode makes the node that the flags ask for.
 func (f *flags) newNode(ctx context.Context, config node.Config) (n served, err error) {
 	if f.replay != "" {
-		n, err = replay.New(ctx, f.replay, config)
+		n, err = replay.New(ctx, f.replay, uint64(f.from), config)
 	} else {
 		n, err = node.New(ctx, config)
 	}

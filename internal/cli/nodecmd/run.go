@@ -171,5 +171,5 @@ func (p *process) progress() string {
 	if status.GetState() != "running" {
 		return fmt.Sprintf("%s at tick %s. %s", status.GetState(), cli.Grouped(status.GetTick()), status.GetDetail())
 	}
-	return cli.TickProgress(0, status.GetTick(), uint64(p.flags.ticks), status.GetTickTimes().GetRate())
+	return cli.TickProgress(uint64(p.flags.from), status.GetTick(), uint64(p.flags.ticks), status.GetTickTimes().GetRate())
 }

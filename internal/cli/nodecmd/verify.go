@@ -94,7 +94,7 @@ func verifyHistory(cmd *cobra.Command, f *flags, known *catalog) error {
 		report.Problems = []string{fmt.Sprintf("cannot open %s: %v", f.verify, err)}
 	} else {
 		var reached atomic.Uint64
-		o, last := verify.Options{Options: options, From: uint64(f.verifyFrom), Fresh: freshProcess, Progress: reached.Store}, source.Last()
+		o, last := verify.Options{Options: options, From: uint64(f.from), Fresh: freshProcess, Progress: reached.Store}, source.Last()
 		if cmd.Flags().Changed("ticks") {
 			last, o.To = min(last, uint64(f.ticks)), new(uint64(f.ticks))
 		}

@@ -17,6 +17,8 @@ import (
 // replaying is for a call that runs ticks of a replay, which takes as long as they do.
 var replaying = callPolicy{}
 
+var errKeyAndPlayer = errors.New("give --key or --player, not both")
+
 func parseTick(text string) (uint64, error) {
 	tick, err := scenario.ParseWhole(text)
 	if err != nil {
@@ -96,19 +98,25 @@ func limitFlag(cmd *cobra.Command, what string) func() uint32 {
 
 func (a *app) historyInputsCommand() *cobra.Command {
 	request := &pb.ListInputsRequest{}
+	var key, player string
 	cmd := &cobra.Command{
 		Use:     "inputs",
 		Short:   "List the inputs of a range of ticks",
+		Long:    "Lists the inputs of a range of ticks, as the log has them. It runs no tick, so those that were rejected look like the others.",
 		Example: "  coordinator history inputs --from 800 --to 812\n  coordinator history inputs --player alice --name pay",
 		Args:    arguments(0, 0),
 	}
 	ticks, limit := rangeFlags(cmd), limitFlag(cmd, "inputs")
-	cmd.Flags().StringVar(&request.Player, "player", "", "only the inputs from or about the player with this `KEY`")
+	cmd.Flags().StringVar(&key, "key", "", "only the inputs that name this `KEY`")
+	cmd.Flags().StringVar(&player, "player", "", "only the inputs from or about the player with this `KEY`")
 	cmd.Flags().StringVar(&request.Name, "name", "", "only the inputs with this `NAME`, or of this kind, such as join")
 	cmd.Flags().Uint32Var(&request.FromIndex, "from-index", 0, "start at this `INDEX` in the first tick, for the next page")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if key != "" && player != "" {
+			return errKeyAndPlayer
+		}
 		request.From, request.To = ticks()
-		request.Limit = limit()
+		request.Player, request.Limit = cmp.Or(key, player), limit()
 		reply, err := call(cmd.Context(), a, replaying, operatorClient.ListInputs, request)
 		if err != nil {
 			return err
@@ -133,7 +141,7 @@ func (a *app) historyTraceCommand() *cobra.Command {
 	a.changedFragmentsFlag(cmd, &request.Fragments)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if key != "" && player != "" {
-			return errors.New("give --key or --player, not both")
+			return errKeyAndPlayer
 		}
 		wanted, err := target(argument(args, 0), cmp.Or(key, player), "by its ID, with --key KEY or with --player KEY")
 		if err != nil {
@@ -172,7 +180,10 @@ func (a *app) historyDiffCommand() *cobra.Command {
 		if request.To, err = parseTick(args[len(args)-1]); err != nil {
 			return err
 		}
-		request.From, request.Limit = max(request.To, 1)-1, limit()
+		if len(args) == 1 && request.To == 0 {
+			return errors.New("tick 0 is the first, so there is none before it to compare with")
+		}
+		request.From, request.Limit = request.To-1, limit()
 		if len(args) == 2 {
 			if request.From, err = parseTick(args[0]); err != nil {
 				return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	pb "github.com/throng-sim/throng/proto/throng/v1"
@@ -21,15 +22,22 @@ type (
 		Value  json.RawMessage `json:"value"`
 	}
 	shownChange struct {
-		Tick      uint64       `json:"tick"`
-		Shard     uint32       `json:"shard"`
-		Entity    uint64       `json:"entity,string"`
-		Player    string       `json:"player"`
-		What      string       `json:"what"`
-		Stage     string       `json:"stage"`
-		Processor string       `json:"processor"`
-		Input     *shownInput  `json:"input"`
-		Fields    []shownField `json:"fields"`
+		Tick      uint64        `json:"tick"`
+		Shard     uint32        `json:"shard"`
+		Entity    uint64        `json:"entity,string"`
+		Player    string        `json:"player"`
+		What      string        `json:"what"`
+		Stage     string        `json:"stage"`
+		Processor string        `json:"processor"`
+		Input     *shownInput   `json:"input"`
+		Fields    []shownField  `json:"fields"`
+		Signals   []shownSignal `json:"signals"`
+	}
+	shownSignal struct {
+		Name     string          `json:"name"`
+		Sender   uint64          `json:"sender,string"`
+		SentTick uint64          `json:"sent_tick"`
+		Value    json.RawMessage `json:"value"`
 	}
 	shownField struct {
 		Field string          `json:"field"`
@@ -56,7 +64,14 @@ func showInput(in *pb.RecordedInput) *shownInput {
 }
 
 func showChange(c *pb.HistoryChange) shownChange {
-	return shownChange{c.Tick, c.Shard, c.Entity, c.Player, c.What, c.Stage, c.Processor, showInput(c.Input), showAll(c.Fields, showField)}
+	return shownChange{
+		c.Tick, c.Shard, c.Entity, c.Player, c.What, c.Stage, c.Processor, showInput(c.Input),
+		showAll(c.Fields, showField), showAll(c.Signals, showSignal),
+	}
+}
+
+func showSignal(s *pb.ReceivedSignal) shownSignal {
+	return shownSignal{s.Name, s.Sender, s.SentTick, orNull(s.Value)}
 }
 
 func showField(f *pb.FieldChange) shownField {
@@ -115,17 +130,44 @@ func (a *app) printInputs(reply *pb.ListInputsResponse) error {
 func cause(c *pb.HistoryChange) string {
 	words := []string{c.Stage, c.Processor}
 	if in := c.Input; in != nil {
-		words = []string{c.Stage, cmp.Or(in.Name, in.Kind), in.Value}
+		if c.Processor != "" { // An observer.
+			words = append(words, "on input")
+		}
+		if in.Kind != "world" && in.Kind != "player" {
+			words = append(words, in.Kind)
+		}
+		words = append(words, in.Name)
+		if in.Kind != "spawn" { // The change lists its values.
+			words = append(words, shorten(in.Value))
+		}
 		if in.Key != "" {
 			words = append(words, "of "+in.Key)
 		}
 	}
-	return strings.TrimSpace(strings.Join(words, " "))
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
+}
+
+// maxValueWidth is how much of a cause's value a table shows.
+const maxValueWidth = 60
+
+func shorten(value string) string {
+	if runes := []rune(value); len(runes) > maxValueWidth {
+		return string(runes[:maxValueWidth-3]) + "..."
+	}
+	return value
+}
+
+func describeSignal(s *pb.ReceivedSignal) string {
+	text := fmt.Sprintf("given signal %s %s, sent in tick %d", s.Name, shorten(s.Value), s.SentTick)
+	if s.Sender != 0 {
+		text += fmt.Sprintf(" by %d", s.Sender)
+	}
+	return text
 }
 
 // changeRows adds a row for each thing that has changed. Only the first has the leading cells.
 func changeRows(t *table, c *pb.HistoryChange, leading ...any) {
-	var lines []string
+	lines := showAll(c.Signals, describeSignal)
 	if c.What != "changed" {
 		lines = append(lines, c.What)
 	}
@@ -191,9 +233,12 @@ func (a *app) printDiff(reply *pb.DiffTicksResponse) error {
 func (a *app) printFound(reply *pb.FindTickResponse) error {
 	value := showField(reply.Value)
 	if a.json {
-		answer := map[string]any{"found": reply.Found, "tick": nil, "metric": value.Field, "before": value.From, "value": value.To}
+		answer := map[string]any{"found": reply.Found, "tick": nil, "before_tick": nil, "metric": value.Field, "before": value.From, "value": value.To}
 		if reply.Found {
 			answer["tick"] = reply.Tick
+		}
+		if reply.Value.GetFrom() != "" {
+			answer["before_tick"] = reply.BeforeTick
 		}
 		return a.printRangeJSON(reply.Range, answer)
 	}
@@ -203,6 +248,8 @@ func (a *app) printFound(reply *pb.FindTickResponse) error {
 		t.row(fmt.Sprintf("Not past the bound in %s; at the end, %s is %s.", ticksOf(reply.Range), value.Field, value.To))
 	case reply.Value.GetFrom() == "":
 		t.row(fmt.Sprintf("In tick %d, %s is already %s.", reply.Tick, value.Field, value.To))
+	case reply.BeforeTick+1 < reply.Tick:
+		t.row(fmt.Sprintf("Between ticks %d and %d, %s goes from %s to %s.", reply.BeforeTick, reply.Tick, value.Field, value.From, value.To))
 	default:
 		t.row(fmt.Sprintf("In tick %d, %s goes from %s to %s.", reply.Tick, value.Field, value.From, value.To))
 	}

@@ -121,8 +121,10 @@ func summaryRows(t *table, s *pb.Status) {
 }
 
 func historyRows(t *table, s *pb.Status) {
-	if d := s.GetDiverged(); d != nil {
-		t.row("Diverged", fmt.Sprintf("a replay differed at tick %d, on shards %v (%s in all); node --verify finds the cause",
+	if d := s.GetDiverged(); d != nil && s.GetReplay() != nil {
+		t.row("Diverged", fmt.Sprintf("since tick %d at the latest, first on shards %v", d.Tick, d.Shards))
+	} else if d != nil {
+		t.row("Diverged", fmt.Sprintf("a replay differed at tick %d, on shards %v (%s in all); --verify finds the cause",
 			d.Tick, d.Shards, counted(s.GetDivergences(), "time", "times")))
 	}
 	a := s.GetArchive()

@@ -53,6 +53,18 @@ type Shard interface {
 	// Items lists the state, in the order of [Item.Compare] as far as entities and their elements go.
 	// With an entity other than zero, it lists only that one and its elements. An item's value is reused after the call.
 	Items(entity uint64, each func(Item))
+	// Deliveries lists this tick's signals for an entity, in order. It is for the end of a processor's stage.
+	Deliveries(entity uint64, each func(Delivery))
+}
+
+// Delivery is a signal in the tick in which it arrives. Its payload is only valid during the call that lists it.
+type Delivery struct {
+	Name         string
+	Type         *packed.Type
+	Payload      []byte
+	Sender, Sent uint64
+	// Place tells it from the shard's other signals of this tick, and Given counts the inboxes that have yielded it so far.
+	Place, Given int
 }
 
 // Kind says what an item is.

@@ -22,6 +22,8 @@ const entitiesMetric = "entities"
 
 // side is one of the two ticks.
 type side struct {
+	// base is the tick of the checkpoint that it was run from.
+	base    uint64
 	report  contract.Report
 	state   probe.State
 	caveats []*pb.HistoryCaveat
@@ -32,9 +34,13 @@ func diff(ctx context.Context, p *playback.Player, r *pb.DiffTicksRequest) (*pb.
 	if err != nil {
 		return nil, err
 	}
+	if err := checkTicks(p.Reader, r); err != nil {
+		return nil, err
+	}
+	earlier := min(r.From, r.To)
 	players, sides := map[uint64]string{}, map[uint64]side{}
 	ticks := &pb.HistoryRange{From: r.From, To: r.To}
-	for _, tick := range []uint64{min(r.From, r.To), max(r.From, r.To)} {
+	for _, tick := range []uint64{earlier, max(r.From, r.To)} {
 		if sides[tick], err = capture(ctx, p, tick, r); err != nil {
 			return nil, err
 		}
@@ -42,7 +48,7 @@ func diff(ctx context.Context, p *playback.Player, r *pb.DiffTicksRequest) (*pb.
 		ticks.Caveats = append(ticks.Caveats, sides[tick].caveats...)
 	}
 	slices.Reverse(ticks.Caveats) // Of two that start alike, the later one has the longer range.
-	ticks.Caveats = distinct(ticks.Caveats)
+	ticks.Caveats = append(distinct(ticks.Caveats), jumpAfter(p, sides[earlier].base, earlier)...)
 	before, after := sides[r.From], sides[r.To]
 	if r.Entity != 0 && len(before.state)+len(after.state) == 0 {
 		return nil, fmt.Errorf("there is no entity %d in tick %d or in tick %d", r.Entity, r.From, r.To)
@@ -56,6 +62,24 @@ func diff(ctx context.Context, p *playback.Player, r *pb.DiffTicksRequest) (*pb.
 	}
 	c.endEntity()
 	return c.DiffTicksResponse, nil
+}
+
+// checkTicks starts with the tick that the user is sure to have named.
+func checkTicks(history *playback.Reader, r *pb.DiffTicksRequest) error {
+	if r.To == history.First() && r.From+1 == r.To {
+		return fmt.Errorf("tick %d is the first of the history, so there is none before it to compare with", r.To)
+	}
+	for _, tick := range []uint64{r.To, r.From} {
+		if err := history.Within(tick); err != nil {
+			return err
+		}
+		for _, c := range history.Caveats(tick, tick) {
+			if c.Kind == playback.Gap && c.From > history.First() && c.To < history.Last() {
+				return fmt.Errorf("%s; to compare across the gap, name ticks %d and %d", c.Detail, c.From-1, c.To+1)
+			}
+		}
+	}
+	return nil
 }
 
 func distinct(caveats []*pb.HistoryCaveat) (list []*pb.HistoryCaveat) {
@@ -91,6 +115,7 @@ func capture(ctx context.Context, p *playback.Player, tick uint64, r *pb.DiffTic
 		}
 		return item.Kind != stages.Global || item.Shard != 0 || len(wanted) > 0 // All shards agree on a global.
 	}))
+	s.base = p.Base()
 	s.caveats = p.Caveats(min(p.Base()+1, tick), tick)
 	return s, nil
 }

@@ -44,7 +44,7 @@ func find(ctx context.Context, p *playback.Player, r *pb.FindTickRequest) (*pb.F
 	if err := s.scan(ctx, response); err != nil {
 		return nil, err
 	}
-	ticks.Caveats = p.Caveats(min(since+1, ticks.From), ticks.To)
+	ticks.Caveats = append(p.Caveats(min(since+1, ticks.From), ticks.To), ticks.Caveats...)
 	return response, nil
 }
 
@@ -104,15 +104,20 @@ func (s search) read() (value any, past bool, _ error) {
 
 // scan runs tick by tick, until the metric is past a bound or the range ends.
 func (s search) scan(ctx context.Context, response *pb.FindTickResponse) error {
-	for p := s.player; p.Tick() <= response.Range.To; {
+	p := s.player
+	before, base := p.Tick(), p.Base()
+	for p.Tick() <= response.Range.To {
 		value, past, err := s.read()
 		if err != nil {
 			return err
 		}
 		response.Value.From, response.Value.To = response.Value.To, showMetric(value)
+		response.BeforeTick = before
 		if past {
 			response.Found, response.Tick, response.Range.To = true, p.Tick(), p.Tick()
+			response.Range.Caveats = jumpAfter(p, base, before)
 		}
+		before, base = p.Tick(), p.Base()
 		if p.Tick() == response.Range.To {
 			break
 		}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/throng-sim/throng/internal/base/suggest"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/history/playback"
 	"github.com/throng-sim/throng/internal/packed"
@@ -21,9 +23,10 @@ func listInputs(ctx context.Context, history *playback.Reader, r *pb.ListInputsR
 	if err != nil {
 		return nil, err
 	}
-	response := &pb.ListInputsResponse{Range: ticks}
+	response, logged := &pb.ListInputsResponse{Range: ticks}, map[string]bool{}
 	err = history.Inputs(ctx, ticks.From, ticks.To, func(tick uint64, index int, in *pb.Input) bool {
 		listed := nameInput(in)
+		logged[listed.Name] = true
 		if tick == r.GetFrom() && index < int(r.FromIndex) || !matches(r, in, listed) {
 			return true
 		}
@@ -36,10 +39,36 @@ func listInputs(ctx context.Context, history *playback.Reader, r *pb.ListInputsR
 		room.take(listed)
 		return true
 	})
+	if err == nil && r.Name != "" && len(response.Inputs) == 0 && !logged[r.Name] {
+		err = checkName(ctx, history, r.Name, ticks.To, slices.Collect(maps.Keys(logged)))
+	}
 	// The log is the same whichever build reads it.
 	gaps := slices.DeleteFunc(history.Caveats(ticks.From, ticks.To), func(c *pb.HistoryCaveat) bool { return c.Kind != playback.Gap })
 	ticks.Caveats = append(gapBefore(history, ticks.From), gaps...)
 	return response, err
+}
+
+// checkName refuses a name that is no kind of input, and that neither the schema of a tick nor the list of known ones has.
+func checkName(ctx context.Context, history *playback.Reader, name string, tick uint64, known []string) error {
+	schema, err := history.Schema(ctx, tick)
+	if err != nil {
+		return err
+	}
+	for _, m := range slices.Concat(schema.Inputs, schema.PlayerInputs, schema.Signals) {
+		known = append(known, m.Name)
+	}
+	for _, t := range schema.Templates {
+		known = append(known, t.Name)
+	}
+	kinds := new(pb.Input).ProtoReflect().Descriptor().Oneofs().ByName("kind").Fields()
+	for i := range kinds.Len() {
+		known = append(known, string(kinds.Get(i).Name()))
+	}
+	if slices.Contains(known, name) {
+		return nil
+	}
+	known = slices.DeleteFunc(known, func(name string) bool { return name == "" })
+	return fmt.Errorf("no input has the name or kind %.64q; %s", name, suggest.Hint(name, known))
 }
 
 func matches(r *pb.ListInputsRequest, in *pb.Input, named *pb.RecordedInput) bool {

@@ -111,6 +111,19 @@ func gapBefore(history *playback.Reader, tick uint64) []*pb.HistoryCaveat {
 	return slices.DeleteFunc(history.Caveats(max(tick, 1)-1, tick), func(c *pb.HistoryCaveat) bool { return c.Kind != playback.Gap || c.To+1 != tick })
 }
 
+// jumpAfter is for an answer that compares the player's tick with an earlier one, which was run from the checkpoint
+// of the tick base. It warns if the player has since taken a checkpoint, and the earlier state may not have been the cluster's.
+func jumpAfter(p *playback.Player, base, earlier uint64) []*pb.HistoryCaveat {
+	mayDiffer := func(c *pb.HistoryCaveat) bool {
+		return c.Kind == playback.Diverged || c.Kind == playback.OtherBuild || c.Kind == playback.OtherSchema
+	}
+	if earlier == base || p.Base() <= earlier || !slices.ContainsFunc(p.Caveats(base+1, earlier), mayDiffer) {
+		return nil
+	}
+	detail := fmt.Sprintf("tick %d is as this replay ran it, and in tick %d it took the cluster's checkpoint, so a difference may only be that jump", earlier, p.Base())
+	return []*pb.HistoryCaveat{{Kind: playback.Jump, From: p.Base(), To: p.Base(), Detail: detail}}
+}
+
 // seekFrom goes to a tick or, if that is in a gap, to the first after it. One must come by the last tick of the range.
 func seekFrom(ctx context.Context, p *playback.Player, tick, last uint64) error {
 	err := p.Seek(ctx, tick)

@@ -24,13 +24,19 @@ type tracing struct {
 	player *playback.Player
 	room   *quota
 	// tracers has one for each entity that is followed. In the tick in which a key passes to another entity, there are two.
-	tracers []*probe.Tracer
+	tracers []*follower
 	// seen is set once the entity has existed.
 	seen bool
 	// changes are those of the tick under way.
 	changes []*pb.HistoryChange
 	// inputs has the input behind each of them, or nil.
 	inputs []*pb.Input
+}
+
+// follower follows one entity through a tick.
+type follower struct {
+	probe.Tracer
+	receipts receipts
 }
 
 func trace(ctx context.Context, p *playback.Player, r *pb.TraceEntityRequest) (*pb.TraceEntityResponse, error) {
@@ -82,7 +88,7 @@ func (t *tracing) begin() {
 	}
 	t.tracers, t.changes, t.inputs = nil, nil, nil
 	if id := entity.Load(); id != 0 {
-		t.tracers = []*probe.Tracer{{Entity: id, Last: probe.CaptureWorld(world, id)}}
+		t.tracers = []*follower{{Tracer: probe.Tracer{Entity: id, Last: probe.CaptureWorld(world, id)}}}
 		t.seen = t.seen || len(t.tracers[0].Last) > 0
 	}
 }
@@ -116,8 +122,8 @@ func (t *tracing) step(ctx context.Context, last uint64) error {
 func (t *tracing) see(stage probe.Stage, shard probe.Shard) {
 	if t.Key != "" {
 		id, ok := shard.(contract.View).Resolve(t.Key)
-		if ok && !slices.ContainsFunc(t.tracers, func(tracer *probe.Tracer) bool { return tracer.Entity == id }) {
-			t.tracers = append(t.tracers, &probe.Tracer{Entity: id})
+		if ok && !slices.ContainsFunc(t.tracers, func(tracer *follower) bool { return tracer.Entity == id }) {
+			t.tracers = append(t.tracers, &follower{Tracer: probe.Tracer{Entity: id}})
 		}
 	}
 	for _, tracer := range t.tracers {
@@ -128,17 +134,23 @@ func (t *tracing) see(stage probe.Stage, shard probe.Shard) {
 		case strings.HasPrefix(author, "("):
 			t.add(differences, strings.Trim(author, "()"), "", nil)
 		default: // With an input, this is an observer that the input has set off.
-			t.add(differences, "processor", author, stage.Input)
+			tracer.receipts.see(stage, shard, tracer.Entity)
+			if change := t.add(differences, "processor", author, stage.Input); change != nil {
+				change.Signals = tracer.receipts.byProcessor[author]
+			}
 		}
 	}
 }
 
-func (t *tracing) add(differences []probe.Difference, stage, processor string, input *pb.Input) {
+// add returns the change, or nil if none of the differences is wanted.
+func (t *tracing) add(differences []probe.Difference, stage, processor string, input *pb.Input) *pb.HistoryChange {
 	t.seen = t.seen || len(differences) > 0
-	if change := fragments(t.Fragments).describe(differences); change != nil {
+	change := fragments(t.Fragments).describe(differences)
+	if change != nil {
 		change.Stage, change.Processor = stage, processor
 		t.changes, t.inputs = append(t.changes, change), append(t.inputs, input)
 	}
+	return change
 }
 
 // finish adds to the changes of a tick what takes too long to find at each stage.

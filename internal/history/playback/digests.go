@@ -19,7 +19,7 @@ type Divergence struct {
 
 // Error names the tick and the shards.
 func (d *Divergence) Error() string {
-	return fmt.Sprintf("the replay differs from what the cluster recorded for tick %d, on shards %v; node --verify looks for the cause", d.Tick, d.Shards)
+	return fmt.Sprintf("the replay's state differs from the cluster's in tick %d, on shards %v; --verify looks for the cause", d.Tick, d.Shards)
 }
 
 // digests returns those that were recorded for a tick.
@@ -30,9 +30,16 @@ func (s *segment) digests(tick uint64) []*throngv1.ShardDigest {
 }
 
 // compareDigests hashes the shards that have a digest for the tick that has just run. Once one has differed, the rest say nothing new.
+// Nor do those of another schema, which are bound to differ.
 func (p *Player) compareDigests(tick uint64) error {
+	p.converted = p.converted || p.segment.otherSchema
 	if p.diverged == nil {
-		shards, err := p.differing(p.segment.digests(tick))
+		recorded := p.segment.digests(tick)
+		if p.converted || len(recorded) == 0 {
+			return nil
+		}
+		p.lastCompared = tick
+		shards, err := p.differing(recorded)
 		if err != nil || len(shards) == 0 {
 			return err
 		}
@@ -43,9 +50,6 @@ func (p *Player) compareDigests(tick uint64) error {
 }
 
 func (p *Player) differing(recorded []*throngv1.ShardDigest) (shards []uint32, _ error) {
-	if len(recorded) == 0 {
-		return nil, nil
-	}
 	hashes, failures := make([][]byte, len(recorded)), make([]error, len(recorded))
 	p.world.Visit(func(v contract.View) {
 		if i := slices.IndexFunc(recorded, func(d *throngv1.ShardDigest) bool { return int(d.Shard) == v.Shard() }); i >= 0 {
@@ -64,6 +68,9 @@ func (p *Player) differing(recorded []*throngv1.ShardDigest) (shards []uint32, _
 
 // Compared counts the digests that the player has compared.
 func (p *Player) Compared() uint64 { return p.compared }
+
+// Unchecked reports whether the present tick was run from its checkpoint without passing any digest, though it could have been compared.
+func (p *Player) Unchecked() bool { return p.tick > p.base && p.lastCompared == 0 && !p.converted }
 
 // Recorded returns the digests of the tick that has just run. It is for [Player.AfterTick].
 func (p *Player) Recorded() []*throngv1.ShardDigest { return p.segment.digests(p.tick) }

@@ -51,6 +51,9 @@ type place struct {
 	// base is the tick of the checkpoint that the world comes from, and diverged what has differed since.
 	base     uint64
 	diverged *Divergence
+	// lastCompared is the latest tick since then that had a digest, or 0. Converted is set once one was of another schema.
+	lastCompared uint64
+	converted    bool
 }
 
 // New returns a player that has no world until its first Seek.
@@ -88,8 +91,8 @@ func (p *Player) Close() {
 // Seek goes to a tick. For one in a gap the error is an [archive.Hole]. After a failure the player is where
 // it was, or at a tick on the way.
 func (p *Player) Seek(ctx context.Context, tick uint64) error {
-	if tick < p.First() || tick > p.Last() {
-		return fmt.Errorf("tick %d is %w, which goes from tick %d to %d", tick, ErrOutside, p.First(), p.Last())
+	if err := p.Within(tick); err != nil {
+		return err
 	}
 	start, err := p.source.Start(tick)
 	if err != nil {
@@ -212,7 +215,7 @@ func (p *Player) enter(ctx context.Context, index int) error {
 	switch {
 	case err != nil:
 		return err
-	case next.HasCheckpoint && (p.diverged != nil || next.revision() != p.revision || !next.follows(p.segment)):
+	case next.HasCheckpoint && (p.diverged != nil || p.converted || next.revision() != p.revision || !next.follows(p.segment)):
 		return p.load(ctx, next)
 	case next.revision() != p.revision:
 		return fmt.Errorf("the history lacks the change from revision %d to %d after tick %d", p.revision, next.revision(), p.tick)

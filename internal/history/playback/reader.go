@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
@@ -52,6 +53,14 @@ func (r *Reader) First() uint64 { return r.source.First() }
 // Last is the last tick of the history.
 func (r *Reader) Last() uint64 { return r.source.Last() }
 
+// Within returns an [ErrOutside] for a tick before the first or after the last.
+func (r *Reader) Within(tick uint64) error {
+	if tick < r.First() || tick > r.Last() {
+		return fmt.Errorf("tick %d is %w, which goes from tick %d to %d", tick, ErrOutside, r.First(), r.Last())
+	}
+	return nil
+}
+
 // Checkpoints lists the ticks that can be reached without running any, in order.
 func (r *Reader) Checkpoints() (ticks []uint64) {
 	for _, s := range r.source.Segments {
@@ -68,6 +77,20 @@ func (r *Reader) Check(ctx context.Context, segment int) error {
 	return err
 }
 
+// Schema returns the one that this build has under the scenario of a tick.
+func (r *Reader) Schema(ctx context.Context, tick uint64) (*contract.Schema, error) {
+	index := sort.Search(len(r.source.Segments)-1, func(i int) bool { return r.source.Segments[i].To >= tick })
+	s, err := r.read(ctx, index)
+	if err != nil {
+		return nil, err
+	}
+	program, err := r.program(s, s.revisionIn(max(tick, 1)))
+	if err != nil {
+		return nil, err
+	}
+	return program.Schema(), nil
+}
+
 func (r *Reader) read(ctx context.Context, index int) (*segment, error) {
 	if r.latest != nil && r.latest.index == index {
 		return r.latest, nil
@@ -80,7 +103,8 @@ func (r *Reader) read(ctx context.Context, index int) (*segment, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.latest = &segment{at, index, log}
+	r.latest = &segment{Segment: at, index: index, log: log}
+	r.latest.otherSchema = r.hasOtherSchema(r.latest)
 	r.noteOtherCode(r.latest)
 	return r.latest, nil
 }

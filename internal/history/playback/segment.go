@@ -14,6 +14,8 @@ type segment struct {
 	archive.Segment
 	index int
 	log   *throngv1.BackupHeader
+	// otherSchema is set if the build that ran it had another schema than this one.
+	otherSchema bool
 }
 
 // revision is the one at which the segment starts.

@@ -102,7 +102,7 @@ func (n *Node) Ask(ctx context.Context, topic string, question []byte) (tick uin
 }
 
 func readOnly(what string) error {
-	return fmt.Errorf("%w: a replay is read-only, so it cannot %s; --restore with --ticks starts a living world from its history", node.ErrRefused, what)
+	return fmt.Errorf("%w: a replay is read-only, so it cannot %s; --restore SOURCE --restore-to TICK starts a living world from its history", node.ErrRefused, what)
 }
 
 // Submit refuses.

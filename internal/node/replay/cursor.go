@@ -26,7 +26,8 @@ type cursor struct {
 	// What the observers have last seen.
 	history, tick, loads uint64
 	// seriesFrom is the first tick that the series lacks.
-	seriesFrom uint64
+	seriesFrom       uint64
+	loggedDivergence bool
 }
 
 // withTurn calls fn while nothing else uses the player. Its context also ends with the node.
@@ -68,6 +69,9 @@ func (n *Node) run() {
 		}
 	}
 	n.turn <- struct{}{}
+	if n.cfg.StopAfter != nil {
+		n.warnOfRun()
+	}
 	n.player.Close()
 	n.Inquirer.Close()
 	n.system.Shutdown()
@@ -101,13 +105,22 @@ func (n *Node) finish() error {
 	if err != nil {
 		return err
 	}
-	for _, caveat := range n.player.Caveats(0, report.Tick) {
-		if caveat.Kind != playback.Gap { // Those were known at the start.
+	n.report = &report
+	return node.ErrStopped
+}
+
+// warnOfRun logs why the ticks that were run may not be the cluster's. A gap among them has ended the run with an error.
+func (n *Node) warnOfRun() {
+	p := n.player
+	for _, caveat := range p.Caveats(0, p.Tick()) {
+		if caveat.Kind != playback.Gap {
 			n.cfg.Log.Warn().Msg(caveat.Detail)
 		}
 	}
-	n.report = &report
-	return node.ErrStopped
+	if n.report != nil && p.Unchecked() {
+		n.cfg.Log.Warn().Msgf("tick %d was run from the checkpoint of tick %d, and no digest lies between them, "+
+			"so it is the cluster's only if the simulation is deterministic; --verify checks that", p.Tick(), p.Base())
+	}
 }
 
 // advance runs the next tick and shows it. After a failure the replay is paused.
@@ -117,6 +130,9 @@ func (n *Node) advance(ctx context.Context) (err error) {
 	if errors.Is(n.stuck, errAtGap) {
 		_, err = n.player.Skip(ctx)
 	} else if _, err = n.player.Step(ctx); errors.As(err, new(archive.Hole)) {
+		if n.cfg.StopAfter != nil {
+			return adviseFrom(err)
+		}
 		err = fmt.Errorf("%w; %w", err, errAtGap)
 	}
 	if err != nil {
@@ -128,6 +144,14 @@ func (n *Node) advance(ctx context.Context) (err error) {
 	_ = n.settle(nil) // It only hands a failure back.
 	if err = n.series(); err != nil {
 		n.stop(err)
+	}
+	return err
+}
+
+// adviseFrom adds the way past a gap to the error that names one.
+func adviseFrom(err error) error {
+	if hole, ok := errors.AsType[archive.Hole](err); ok {
+		return fmt.Errorf("%w; --from %d starts after the gap", err, hole.Last+1)
 	}
 	return err
 }

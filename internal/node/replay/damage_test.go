@@ -33,6 +33,12 @@ func (s *story) harm(tick uint64, kind string, change func([]byte) []byte) strin
 func TestWhatAnArchiveLacksIsNamed(t *testing.T) {
 	whole := record(t)
 	t.Run("a missing segment", func(t *testing.T) { testGap(whole.copy(t), false) })
+	t.Run("a series past a gap", func(t *testing.T) { testFrom(whole.copy(t)) })
+	t.Run("a change within a gap", func(t *testing.T) {
+		s := whole.copy(t)
+		nodetest.MakeGap(t, s.archive, 60, 80)
+		do(replay(t, s.archive), "history find entities --below 31 --from 6").Prints(t, `^Between ticks 60 and 80, entities goes from 31 to 30\.`)
+	})
 	t.Run("a recorded gap", func(t *testing.T) { testGap(whole.copy(t), true) })
 	for name, change := range harms {
 		t.Run("a segment that is "+name, func(t *testing.T) {
@@ -78,6 +84,27 @@ func TestWhatAnArchiveLacksIsNamed(t *testing.T) {
 	})
 }
 
+func testFrom(s *story) {
+	t, file := s.t, filepath.Join(s.t.TempDir(), "series.csv")
+	nodetest.MakeGap(t, s.archive, 40, 60)
+	run := func(args ...string) nodetest.Result {
+		return nodetest.Run(t, game(), append([]string{"--replay", s.archive, "--workers=1", "--series", file, "--every=10"}, args...)...)
+	}
+	if got := run(); got.Code == 0 || !strings.Contains(got.Stderr, "--from 60 starts after the gap") {
+		t.Errorf("a series up to the gap gives %+v", got)
+	}
+	run("--from=50").Fails(t, "--from 60 starts after the gap")
+	run("--from=101").Fails(t, "tick 101 is outside the history")
+	run("--from=70", "--ticks=65").Fails(t, "--from 70 is after --ticks 65")
+	got := run("--from=65", "--ticks=90")
+	rows, err := os.ReadFile(file)
+	if got.Stdout != s.reports[90] || !regexp.MustCompile(`\n30,.*\n40,.*\n70,.*\n80,.*\n90,.*\n$`).Match(rows) {
+		t.Errorf("the replay gives %+v, and has written %q: %v", got, rows, err)
+	}
+	s.expectAt(replay(t, s.archive, "--from=65"), 65)
+	nodetest.Run(t, game(), "--from=5").Fails(t, "--from needs --replay")
+}
+
 func testGap(s *story, recorded bool) {
 	t, named := s.t, "lacks ticks 41 to 59"
 	if recorded {
@@ -108,4 +135,5 @@ func testGap(s *story, recorded bool) {
 		do(n, "history %s --from 61 --to 61", question).Prints(t, `in tick 61\.\n$`)
 	}
 	do(n, "history diff 50").Fails(t, named)
+	do(n, "history diff 60").Fails(t, "name ticks 40 and 60")
 }

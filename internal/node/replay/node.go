@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -38,6 +40,8 @@ type Node struct {
 
 	cfg    node.Config
 	source string
+	// from is the tick to start at, if the history starts sooner.
+	from uint64
 	// id stands for the cluster's. It is new, so that no client takes the replay for the world that it knew.
 	id     string
 	system *actor.ActorSystem
@@ -66,20 +70,32 @@ type Node struct {
 	report   *contract.Report
 }
 
-// New opens a history. Of the configuration it uses what does not concern a cluster or a data folder.
+// Open reads the names in the source of a replay.
+func Open(ctx context.Context, source string) (*archive.Source, error) {
+	stored, err := archive.Open(ctx, source)
+	if err == nil {
+		return stored, nil
+	}
+	if _, missing := os.Stat(filepath.Join(source, "identity")); missing == nil {
+		err = fmt.Errorf("it is a node's data folder; stop the node, make a backup with --data-dir %s --backup-to FILE, and replay that", source)
+	}
+	return nil, fmt.Errorf("cannot replay %s: %w", source, err)
+}
+
+// New opens a history, to start at a tick or else at its first. Of the configuration it uses what does not concern a cluster or a data folder.
 // A scenario there only tells where assets are.
-func New(ctx context.Context, source string, cfg node.Config) (*Node, error) {
+func New(ctx context.Context, source string, from uint64, cfg node.Config) (*Node, error) {
 	cfg.Name, cfg.Workers = cmp.Or(cfg.Name, "replay"), cmp.Or(cfg.Workers, runtime.GOMAXPROCS(0))
 	options, err := PlaybackOptions(cfg)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := archive.Open(ctx, source)
+	stored, err := Open(ctx, source)
 	if err != nil {
-		return nil, fmt.Errorf("cannot replay %s: %w", source, err)
+		return nil, err
 	}
 	n := &Node{
-		Inquirer: inquiry.New(stored, options), cfg: cfg, source: source, id: "replay-" + strings.ToLower(rand.Text()[:12]),
+		Inquirer: inquiry.New(stored, options), cfg: cfg, source: source, from: from, id: "replay-" + strings.ToLower(rand.Text()[:12]),
 		handlers: map[string]func(contract.Boundary, []byte) []byte{}, player: playback.New(stored, options), cursor: cursor{history: 1},
 		turn: make(chan struct{}, 1), woken: make(chan struct{}, 1), stirred: make(chan struct{}, 1), done: make(chan struct{}),
 	}
@@ -136,10 +152,12 @@ func (n *Node) begin() error {
 	if err := n.load(); err != nil {
 		return err
 	}
-	for _, caveat := range n.player.Caveats(0, math.MaxUint64) {
-		n.cfg.Log.Warn().Msg(caveat.Detail)
-	}
 	n.running = n.cfg.StopAfter != nil
+	if !n.running { // Otherwise they are logged at the end, when all are known.
+		for _, caveat := range n.player.Caveats(0, math.MaxUint64) {
+			n.cfg.Log.Warn().Msg(caveat.Detail)
+		}
+	}
 	n.note()
 	for _, fn := range n.onWorld {
 		if err := fn(n.player.World().World); err != nil {
@@ -152,13 +170,17 @@ func (n *Node) begin() error {
 
 // load goes to the tick at which the replay starts. One that is only to be looked at passes over a damaged beginning.
 func (n *Node) load() error {
-	first, stop := n.player.First(), n.cfg.StopAfter
-	if stop != nil && (n.cfg.Series == nil || *stop < first || *stop > n.player.Last()) {
-		first = *stop // Nobody needs the ticks before it, or the seek says why there is no such tick.
+	first, stop := max(n.player.First(), n.from), n.cfg.StopAfter
+	switch {
+	case stop == nil || first > n.player.Last():
+	case *stop < n.from:
+		return fmt.Errorf("--from %d is after --ticks %d", n.from, *stop)
+	case n.cfg.Series == nil || *stop < first || *stop > n.player.Last():
+		return n.player.Seek(n.life, *stop) // Nobody needs the ticks before it, or the seek says why there is no such tick.
 	}
 	err := n.player.Seek(n.life, first)
-	if stop != nil || !errors.Is(err, checkpoint.ErrDamaged) {
-		return err
+	if stop != nil || first > n.player.First() || !errors.Is(err, checkpoint.ErrDamaged) {
+		return adviseFrom(err)
 	}
 	for _, tick := range n.player.Checkpoints()[1:] {
 		if n.player.Seek(n.life, tick) == nil {

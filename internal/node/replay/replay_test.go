@@ -133,6 +133,7 @@ func TestAReplayRefusesToChangeAnything(t *testing.T) {
 	} {
 		do(n, "%s", command).Fails(t, "a replay is read-only")
 	}
+	n.Do("checkpoint").Fails(t, "--restore-to TICK")
 	s.expectAt(n, 10)
 
 	for _, flag := range []string{"--set=seed=1", "--restore=x", "--archive=x", "--data-dir=x", "--cluster-listen=127.0.0.1:1"} {
@@ -142,7 +143,9 @@ func TestAReplayRefusesToChangeAnything(t *testing.T) {
 	nodetest.Run(t, game(), "--replay", t.TempDir()).Fails(t, "holds no archive")
 	nodetest.Run(t, game(), "--replay", nodetest.File(t, "notes.txt", "hello")).Fails(t, "notes.txt")
 
-	living := nodetest.Start(t, game(), smallWorld...).Await("paused")
+	dir := t.TempDir()
+	living := nodetest.Start(t, game(), append([]string{"--data-dir", dir}, smallWorld...)...).Await("paused")
+	nodetest.Run(t, game(), "--replay", dir).Fails(t, "--backup-to FILE")
 	for _, command := range []string{"seek 0", "history inputs", "history trace 1", "history diff 1", "history find steps --above 0"} {
 		do(living, "%s", command).Fails(t, "start another with --replay")
 	}

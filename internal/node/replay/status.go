@@ -30,7 +30,10 @@ func (n *Node) note() {
 	p, world := n.player, n.player.World()
 	at := &position{n.cursor, p.Revision(), world.World, world.Hosts[0].Loads(), world.Disabled, p.Diverged(), p.Caveats(0, math.MaxUint64)}
 	at.tick = world.Tick
-	if before := n.shown.Swap(at); at.diverged != nil && (before == nil || before.diverged == nil) {
+	n.shown.Store(at)
+	// Status has the later ones, and a replay that stops by itself names them all at its end.
+	if at.diverged != nil && !n.loggedDivergence && n.cfg.StopAfter == nil {
+		n.loggedDivergence = true
 		n.cfg.Log.Error().Msg(at.diverged.Error())
 	}
 }
@@ -75,11 +78,8 @@ func (n *Node) detail(at *position) string {
 	if target := n.seeking.Load(); target != nil {
 		return fmt.Sprintf("going to tick %d", *target)
 	}
-	switch {
-	case at.stuck != nil:
+	if at.stuck != nil {
 		return at.stuck.Error()
-	case at.diverged != nil:
-		return at.diverged.Error()
 	}
 	return ""
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/throng-sim/throng/internal/testing/flawed"
 	"github.com/throng-sim/throng/internal/testing/nodetest"
 	"github.com/throng-sim/throng/shard"
+	"github.com/throng-sim/throng/signals"
 )
 
 // recordFlawed archives a world of two segments, and returns its reports by tick.
@@ -51,13 +53,45 @@ func TestAReplayThatDiffersSaysSo(t *testing.T) {
 	archive, reports := recordFlawed(t, flawed.New(), 400, "--set=params.mistake=rand")
 	nodetest.RemoveFiles(t, archive, 1, 399, ".backup")
 	n := nodetest.Start(t, flawed.New(), "--replay", archive)
-	const note = `Note: from tick \d+ to 399 the replay does not have the digests that the cluster recorded`
+	const note = `Note: from tick \d+ to 399 the replay's state differs from the cluster's`
 	n.Do("seek", "399").Prints(t, note)
 	n.Do("--json", "status").Prints(t, fmt.Sprintf(`"diverged":\{"tick":\d+,"shards":\[%d\]\}`, flawed.Shard))
+	n.Do("status").Prints(t, `Diverged +since tick \d+ at the latest, first on shards \[2\]\n`)
 	n.Do("step").Prints(t, "400")
 	expectReport(t, n, reports[400])
 	n.Do("--json", "status").Prints(t, `"diverged":null`)
-	n.Do("history", "diff", "399").Prints(t, note)
+	n.Do("history", "diff", "399").Prints(t, note+`.*\n$`)
+	n.Do("history", "diff", "400").Prints(t, "Note: tick 399 is as this replay ran it, and in tick 400 it took the cluster's checkpoint")
+}
+
+func TestATraceNamesTheSignalsThatAProcessorWasGiven(t *testing.T) {
+	const sender = 1 << 40
+	sim := func() *shard.Simulation {
+		sim := flawed.New()
+		shard.Signal[flawed.Gift](sim, "tip")
+		sim.Processor("book", func(p *ecs.Processor) {
+			q, tip := p.Query(), signals.Of[flawed.Gift](p)
+			purses, tips := ecs.Write[flawed.Purse](q), signals.Receive(signals.NewInbox(p, q), tip)
+			p.Run(func(ctx *ecs.Context) {
+				if _, here := q.Find(ctx, sender); here && ctx.Tick == 2 {
+					tip.Send(ctx, signals.Envelope{From: sender, To: flawed.Entity, Delay: 3}, flawed.Gift{Gold: 13})
+					tip.Send(ctx, signals.Envelope{To: flawed.Entity + 1, Delay: 3}, flawed.Gift{Gold: 1})
+				}
+				for d, gift := range tips.All(ctx) {
+					purses.Get(d.Row).Gold += gift.Gold
+				}
+			})
+		})
+		return sim
+	}
+	archive, _ := recordFlawed(t, sim(), 4)
+	n := nodetest.Start(t, sim(), "--replay", archive)
+	got := do(n, "history trace %d", flawed.Entity)
+	got.Prints(t, `\n5 +2 +processor book +given signal tip \{"gold":"13"\}, sent in tick 2 by 1099511627776\n +purse.gold: `)
+	if strings.Count(got.Stdout, "signal") != 1 {
+		t.Errorf("other changes name a signal too: %s", got.Stdout)
+	}
+	do(n, "history trace %d --json", flawed.Entity).Prints(t, `"signals":\[\{"name":"tip","sender":"1099511627776","sent_tick":2,"value":\{"gold":"13"\}\}\]`)
 }
 
 func TestAPanicInAReplayLeavesItAtTheTickBefore(t *testing.T) {

@@ -36,6 +36,14 @@ func (q *Queue) NewReader() *Reader {
 	return r
 }
 
+// Given counts the readers that have marked the letter at a place in Order.
+func (q *Queue) Given(i int) (readers int) {
+	for _, r := range q.readers {
+		readers += int(r.given[i>>6] >> (i & 63) & 1)
+	}
+	return readers
+}
+
 // Accept adds a letter for the next tick.
 func (q *Queue) Accept(letters []byte) { q.Run = append(q.Run, letters...) }
 

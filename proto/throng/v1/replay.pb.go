@@ -94,7 +94,7 @@ func (x *ReplayStatus) GetCaveats() []*HistoryCaveat {
 // HistoryCaveat is a range in which a replay cannot show, or may not show, what the cluster had.
 type HistoryCaveat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "gap", "build", "schema", "damaged" or "diverged".
+	// "gap", "build", "schema", "damaged", "diverged" or "checkpoint".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	From uint64 `protobuf:"varint,2,opt,name=from,proto3" json:"from,omitempty"`
 	To   uint64 `protobuf:"varint,3,opt,name=to,proto3" json:"to,omitempty"`
@@ -334,7 +334,7 @@ type ListInputsRequest struct {
 	// The whole history by default.
 	From *uint64 `protobuf:"varint,1,opt,name=from,proto3,oneof" json:"from,omitempty"`
 	To   *uint64 `protobuf:"varint,2,opt,name=to,proto3,oneof" json:"to,omitempty"`
-	// Only the inputs of the player with this key, and only those with this name or kind.
+	// Only the inputs that name this key, a player's or another, and only those with this name or kind.
 	Player string `protobuf:"bytes,3,opt,name=player,proto3" json:"player,omitempty"`
 	Name   string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	// Zero means 100. The most is 10,000.
@@ -717,10 +717,12 @@ type HistoryChange struct {
 	// "created", "changed", "handed off" or "destroyed".
 	What string `protobuf:"bytes,5,opt,name=what,proto3" json:"what,omitempty"`
 	// In a trace: "input" or "processor", and which one; a stage of the engine, such as "exchange"; "revision" or "checkpoint".
-	Stage         string         `protobuf:"bytes,6,opt,name=stage,proto3" json:"stage,omitempty"`
-	Processor     string         `protobuf:"bytes,7,opt,name=processor,proto3" json:"processor,omitempty"`
-	Input         *RecordedInput `protobuf:"bytes,8,opt,name=input,proto3" json:"input,omitempty"`
-	Fields        []*FieldChange `protobuf:"bytes,9,rep,name=fields,proto3" json:"fields,omitempty"`
+	Stage     string         `protobuf:"bytes,6,opt,name=stage,proto3" json:"stage,omitempty"`
+	Processor string         `protobuf:"bytes,7,opt,name=processor,proto3" json:"processor,omitempty"`
+	Input     *RecordedInput `protobuf:"bytes,8,opt,name=input,proto3" json:"input,omitempty"`
+	Fields    []*FieldChange `protobuf:"bytes,9,rep,name=fields,proto3" json:"fields,omitempty"`
+	// In a trace: the entity's signals that the processor was given in this tick. At most the first 16.
+	Signals       []*ReceivedSignal `protobuf:"bytes,10,rep,name=signals,proto3" json:"signals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -818,6 +820,83 @@ func (x *HistoryChange) GetFields() []*FieldChange {
 	return nil
 }
 
+func (x *HistoryChange) GetSignals() []*ReceivedSignal {
+	if x != nil {
+		return x.Signals
+	}
+	return nil
+}
+
+// ReceivedSignal is a signal that has reached an entity.
+type ReceivedSignal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Zero if it was sent without a sender.
+	Sender        uint64 `protobuf:"fixed64,2,opt,name=sender,proto3" json:"sender,omitempty"`
+	SentTick      uint64 `protobuf:"varint,3,opt,name=sent_tick,json=sentTick,proto3" json:"sent_tick,omitempty"`
+	Value         string `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReceivedSignal) Reset() {
+	*x = ReceivedSignal{}
+	mi := &file_throng_v1_replay_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReceivedSignal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReceivedSignal) ProtoMessage() {}
+
+func (x *ReceivedSignal) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_replay_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReceivedSignal.ProtoReflect.Descriptor instead.
+func (*ReceivedSignal) Descriptor() ([]byte, []int) {
+	return file_throng_v1_replay_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ReceivedSignal) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ReceivedSignal) GetSender() uint64 {
+	if x != nil {
+		return x.Sender
+	}
+	return 0
+}
+
+func (x *ReceivedSignal) GetSentTick() uint64 {
+	if x != nil {
+		return x.SentTick
+	}
+	return 0
+}
+
+func (x *ReceivedSignal) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
 // FieldChange is one value before and after. It is empty where there was none.
 type FieldChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -831,7 +910,7 @@ type FieldChange struct {
 
 func (x *FieldChange) Reset() {
 	*x = FieldChange{}
-	mi := &file_throng_v1_replay_proto_msgTypes[11]
+	mi := &file_throng_v1_replay_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -843,7 +922,7 @@ func (x *FieldChange) String() string {
 func (*FieldChange) ProtoMessage() {}
 
 func (x *FieldChange) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_replay_proto_msgTypes[11]
+	mi := &file_throng_v1_replay_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -856,7 +935,7 @@ func (x *FieldChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldChange.ProtoReflect.Descriptor instead.
 func (*FieldChange) Descriptor() ([]byte, []int) {
-	return file_throng_v1_replay_proto_rawDescGZIP(), []int{11}
+	return file_throng_v1_replay_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FieldChange) GetField() string {
@@ -896,7 +975,7 @@ type DiffTicksRequest struct {
 
 func (x *DiffTicksRequest) Reset() {
 	*x = DiffTicksRequest{}
-	mi := &file_throng_v1_replay_proto_msgTypes[12]
+	mi := &file_throng_v1_replay_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +987,7 @@ func (x *DiffTicksRequest) String() string {
 func (*DiffTicksRequest) ProtoMessage() {}
 
 func (x *DiffTicksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_replay_proto_msgTypes[12]
+	mi := &file_throng_v1_replay_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +1000,7 @@ func (x *DiffTicksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffTicksRequest.ProtoReflect.Descriptor instead.
 func (*DiffTicksRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_replay_proto_rawDescGZIP(), []int{12}
+	return file_throng_v1_replay_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DiffTicksRequest) GetFrom() uint64 {
@@ -973,7 +1052,7 @@ type DiffTicksResponse struct {
 
 func (x *DiffTicksResponse) Reset() {
 	*x = DiffTicksResponse{}
-	mi := &file_throng_v1_replay_proto_msgTypes[13]
+	mi := &file_throng_v1_replay_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1064,7 @@ func (x *DiffTicksResponse) String() string {
 func (*DiffTicksResponse) ProtoMessage() {}
 
 func (x *DiffTicksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_replay_proto_msgTypes[13]
+	mi := &file_throng_v1_replay_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1077,7 @@ func (x *DiffTicksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffTicksResponse.ProtoReflect.Descriptor instead.
 func (*DiffTicksResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_replay_proto_rawDescGZIP(), []int{13}
+	return file_throng_v1_replay_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DiffTicksResponse) GetRange() *HistoryRange {
@@ -1047,7 +1126,7 @@ type FindTickRequest struct {
 
 func (x *FindTickRequest) Reset() {
 	*x = FindTickRequest{}
-	mi := &file_throng_v1_replay_proto_msgTypes[14]
+	mi := &file_throng_v1_replay_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1059,7 +1138,7 @@ func (x *FindTickRequest) String() string {
 func (*FindTickRequest) ProtoMessage() {}
 
 func (x *FindTickRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_replay_proto_msgTypes[14]
+	mi := &file_throng_v1_replay_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,7 +1151,7 @@ func (x *FindTickRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindTickRequest.ProtoReflect.Descriptor instead.
 func (*FindTickRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_replay_proto_rawDescGZIP(), []int{14}
+	return file_throng_v1_replay_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FindTickRequest) GetMetric() string {
@@ -1123,14 +1202,16 @@ type FindTickResponse struct {
 	Found bool                   `protobuf:"varint,2,opt,name=found,proto3" json:"found,omitempty"`
 	Tick  uint64                 `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
 	// The metric in the tick before, if that was looked at, and in that tick. If none is found, in the last tick.
-	Value         *FieldChange `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
+	Value *FieldChange `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
+	// The tick of the value before, if there is one. After a gap it is the last tick before that.
+	BeforeTick    uint64 `protobuf:"varint,5,opt,name=before_tick,json=beforeTick,proto3" json:"before_tick,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FindTickResponse) Reset() {
 	*x = FindTickResponse{}
-	mi := &file_throng_v1_replay_proto_msgTypes[15]
+	mi := &file_throng_v1_replay_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1223,7 @@ func (x *FindTickResponse) String() string {
 func (*FindTickResponse) ProtoMessage() {}
 
 func (x *FindTickResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_replay_proto_msgTypes[15]
+	mi := &file_throng_v1_replay_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1236,7 @@ func (x *FindTickResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindTickResponse.ProtoReflect.Descriptor instead.
 func (*FindTickResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_replay_proto_rawDescGZIP(), []int{15}
+	return file_throng_v1_replay_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FindTickResponse) GetRange() *HistoryRange {
@@ -1184,6 +1265,13 @@ func (x *FindTickResponse) GetValue() *FieldChange {
 		return x.Value
 	}
 	return nil
+}
+
+func (x *FindTickResponse) GetBeforeTick() uint64 {
+	if x != nil {
+		return x.BeforeTick
+	}
+	return 0
 }
 
 var File_throng_v1_replay_proto protoreflect.FileDescriptor
@@ -1244,7 +1332,7 @@ const file_throng_v1_replay_proto_rawDesc = "" +
 	"\x03_to\"x\n" +
 	"\x13TraceEntityResponse\x12-\n" +
 	"\x05range\x18\x01 \x01(\v2\x17.throng.v1.HistoryRangeR\x05range\x122\n" +
-	"\achanges\x18\x02 \x03(\v2\x18.throng.v1.HistoryChangeR\achanges\"\x91\x02\n" +
+	"\achanges\x18\x02 \x03(\v2\x18.throng.v1.HistoryChangeR\achanges\"\xc6\x02\n" +
 	"\rHistoryChange\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x16\n" +
@@ -1254,7 +1342,14 @@ const file_throng_v1_replay_proto_rawDesc = "" +
 	"\x05stage\x18\x06 \x01(\tR\x05stage\x12\x1c\n" +
 	"\tprocessor\x18\a \x01(\tR\tprocessor\x12.\n" +
 	"\x05input\x18\b \x01(\v2\x18.throng.v1.RecordedInputR\x05input\x12.\n" +
-	"\x06fields\x18\t \x03(\v2\x16.throng.v1.FieldChangeR\x06fields\"G\n" +
+	"\x06fields\x18\t \x03(\v2\x16.throng.v1.FieldChangeR\x06fields\x123\n" +
+	"\asignals\x18\n" +
+	" \x03(\v2\x19.throng.v1.ReceivedSignalR\asignals\"o\n" +
+	"\x0eReceivedSignal\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06sender\x18\x02 \x01(\x06R\x06sender\x12\x1b\n" +
+	"\tsent_tick\x18\x03 \x01(\x04R\bsentTick\x12\x14\n" +
+	"\x05value\x18\x04 \x01(\tR\x05value\"G\n" +
 	"\vFieldChange\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +
@@ -1278,12 +1373,14 @@ const file_throng_v1_replay_proto_rawDesc = "" +
 	"\x02to\x18\x05 \x01(\x04H\x01R\x02to\x88\x01\x01\x12\x16\n" +
 	"\x06bisect\x18\x06 \x01(\bR\x06bisectB\a\n" +
 	"\x05_fromB\x05\n" +
-	"\x03_to\"\x99\x01\n" +
+	"\x03_to\"\xba\x01\n" +
 	"\x10FindTickResponse\x12-\n" +
 	"\x05range\x18\x01 \x01(\v2\x17.throng.v1.HistoryRangeR\x05range\x12\x14\n" +
 	"\x05found\x18\x02 \x01(\bR\x05found\x12\x12\n" +
 	"\x04tick\x18\x03 \x01(\x04R\x04tick\x12,\n" +
-	"\x05value\x18\x04 \x01(\v2\x16.throng.v1.FieldChangeR\x05valueB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
+	"\x05value\x18\x04 \x01(\v2\x16.throng.v1.FieldChangeR\x05value\x12\x1f\n" +
+	"\vbefore_tick\x18\x05 \x01(\x04R\n" +
+	"beforeTickB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
 
 var (
 	file_throng_v1_replay_proto_rawDescOnce sync.Once
@@ -1297,7 +1394,7 @@ func file_throng_v1_replay_proto_rawDescGZIP() []byte {
 	return file_throng_v1_replay_proto_rawDescData
 }
 
-var file_throng_v1_replay_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_throng_v1_replay_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_throng_v1_replay_proto_goTypes = []any{
 	(*ReplayStatus)(nil),        // 0: throng.v1.ReplayStatus
 	(*HistoryCaveat)(nil),       // 1: throng.v1.HistoryCaveat
@@ -1310,11 +1407,12 @@ var file_throng_v1_replay_proto_goTypes = []any{
 	(*TraceEntityRequest)(nil),  // 8: throng.v1.TraceEntityRequest
 	(*TraceEntityResponse)(nil), // 9: throng.v1.TraceEntityResponse
 	(*HistoryChange)(nil),       // 10: throng.v1.HistoryChange
-	(*FieldChange)(nil),         // 11: throng.v1.FieldChange
-	(*DiffTicksRequest)(nil),    // 12: throng.v1.DiffTicksRequest
-	(*DiffTicksResponse)(nil),   // 13: throng.v1.DiffTicksResponse
-	(*FindTickRequest)(nil),     // 14: throng.v1.FindTickRequest
-	(*FindTickResponse)(nil),    // 15: throng.v1.FindTickResponse
+	(*ReceivedSignal)(nil),      // 11: throng.v1.ReceivedSignal
+	(*FieldChange)(nil),         // 12: throng.v1.FieldChange
+	(*DiffTicksRequest)(nil),    // 13: throng.v1.DiffTicksRequest
+	(*DiffTicksResponse)(nil),   // 14: throng.v1.DiffTicksResponse
+	(*FindTickRequest)(nil),     // 15: throng.v1.FindTickRequest
+	(*FindTickResponse)(nil),    // 16: throng.v1.FindTickResponse
 }
 var file_throng_v1_replay_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.ReplayStatus.caveats:type_name -> throng.v1.HistoryCaveat
@@ -1325,17 +1423,18 @@ var file_throng_v1_replay_proto_depIdxs = []int32{
 	2,  // 5: throng.v1.TraceEntityResponse.range:type_name -> throng.v1.HistoryRange
 	10, // 6: throng.v1.TraceEntityResponse.changes:type_name -> throng.v1.HistoryChange
 	7,  // 7: throng.v1.HistoryChange.input:type_name -> throng.v1.RecordedInput
-	11, // 8: throng.v1.HistoryChange.fields:type_name -> throng.v1.FieldChange
-	2,  // 9: throng.v1.DiffTicksResponse.range:type_name -> throng.v1.HistoryRange
-	11, // 10: throng.v1.DiffTicksResponse.stats:type_name -> throng.v1.FieldChange
-	10, // 11: throng.v1.DiffTicksResponse.changes:type_name -> throng.v1.HistoryChange
-	2,  // 12: throng.v1.FindTickResponse.range:type_name -> throng.v1.HistoryRange
-	11, // 13: throng.v1.FindTickResponse.value:type_name -> throng.v1.FieldChange
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	12, // 8: throng.v1.HistoryChange.fields:type_name -> throng.v1.FieldChange
+	11, // 9: throng.v1.HistoryChange.signals:type_name -> throng.v1.ReceivedSignal
+	2,  // 10: throng.v1.DiffTicksResponse.range:type_name -> throng.v1.HistoryRange
+	12, // 11: throng.v1.DiffTicksResponse.stats:type_name -> throng.v1.FieldChange
+	10, // 12: throng.v1.DiffTicksResponse.changes:type_name -> throng.v1.HistoryChange
+	2,  // 13: throng.v1.FindTickResponse.range:type_name -> throng.v1.HistoryRange
+	12, // 14: throng.v1.FindTickResponse.value:type_name -> throng.v1.FieldChange
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_replay_proto_init() }
@@ -1345,14 +1444,14 @@ func file_throng_v1_replay_proto_init() {
 	}
 	file_throng_v1_replay_proto_msgTypes[5].OneofWrappers = []any{}
 	file_throng_v1_replay_proto_msgTypes[8].OneofWrappers = []any{}
-	file_throng_v1_replay_proto_msgTypes[14].OneofWrappers = []any{}
+	file_throng_v1_replay_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_replay_proto_rawDesc), len(file_throng_v1_replay_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
