@@ -94,7 +94,7 @@ func ticksIn(span time.Duration) uint64 { return uint64(30 * span / time.Second)
 
 // tidy lists the archive once, and deletes all that this has found.
 func (l *life) tidy(t testing.TB) (deleted int) {
-	err := l.Writer.list(l.world)
+	err := l.list(l.world)
 	for deleted = len(l.old); err == nil && len(l.old) > 0; {
 		err = l.prepare(l.world)
 	}
@@ -200,7 +200,8 @@ func TestNeitherAWriterNorARestoreListsAllOfAnOldArchive(t *testing.T) {
 	}
 
 	l.keep = 10 * day
-	for l.tidy(t) > 0 {
+	for deleted := 1; deleted > 0; {
+		deleted = l.tidy(t)
 	}
 	if left := l.names.cost(func() { s = l.openWhole(t) }); left > all/5 || s.Last()-s.First() < ticksIn(l.keep) {
 		t.Errorf("with a shorter keep, %d names of %d are left, from tick %d on", left, all, s.First())

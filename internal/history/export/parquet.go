@@ -15,7 +15,7 @@ const groupBytes = 64 << 20
 
 type parquetTable struct {
 	columns []column
-	out     *parquet.Writer
+	out     *parquet.GenericWriter[any]
 	// batch holds rows that the writer has yet to get, and values backs them.
 	batch  []parquet.Row
 	values []parquet.Value
@@ -45,7 +45,7 @@ func beginParquet(w *Writer, tick uint64) (table, error) {
 	}
 	names, fields := w.layout.names(), group.Fields()
 	slices.SortFunc(fields, func(a, b parquet.Field) int { return slices.Index(names, a.Name()) - slices.Index(names, b.Name()) })
-	out := parquet.NewWriter(w.file, parquet.NewSchema("entities", ordered{group, fields}),
+	out := parquet.NewGenericWriter[any](w.file, parquet.NewSchema("entities", ordered{group, fields}),
 		parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(int64(max(groupBytes/w.layout.width, 1))))
 	return &parquetTable{columns: w.layout.columns, out: out}, nil
 }

@@ -73,7 +73,7 @@ func (n *Node) run() {
 		n.warnOfRun()
 	}
 	n.player.Close()
-	n.Inquirer.Close()
+	n.Inquirer.Close() //nolint:staticcheck // Without the name it would read as the node's own end.
 	n.system.Shutdown()
 	close(n.done)
 }
