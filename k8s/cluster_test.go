@@ -110,9 +110,9 @@ func (c *cluster) loadImage(pkg string) (await func() string) {
 	})
 }
 
-// deploy applies the manifests with another image and scenario and an archive, as a user's overlay would.
+// deploy applies the manifests with another image and scenario, as a user's overlay would.
 // A client pod beside them runs the coordinator, so the test needs no route into the cluster.
-func (c *cluster) deploy(image string, w oracle.Phold) {
+func (c *cluster) deploy(image string, w oracle.Phold, archive bool) {
 	scenario := fmt.Sprintf("simulation: phold\nseed: %d\nparams: {entities: %d, events: %d, speed: %d, max_delay: %d}\n", w.Seed, w.Entities, w.Events, w.Speed, w.MaxDelay)
 	dir := c.TempDir()
 	if err := os.CopyFS(filepath.Join(dir, "base"), os.DirFS(".")); err != nil {
@@ -122,10 +122,13 @@ func (c *cluster) deploy(image string, w oracle.Phold) {
 		c.must("", os.Rename(filepath.Join(dir, "base", "testdata", name), filepath.Join(dir, name)))
 	}
 	_, tag, _ := strings.Cut(image, ":")
+	resources := "resources: [base, client.yaml]"
+	if archive {
+		resources = "resources: [base, client.yaml, archive.yaml]\npatches: [{path: archive-patch.yaml}]"
+	}
 	for name, content := range map[string]string{
 		"scenario.yaml": scenario,
-		"kustomization.yaml": `resources: [base, client.yaml, archive.yaml]
-patches: [{path: archive-patch.yaml}]
+		"kustomization.yaml": resources + `
 configMapGenerator: [{name: throng-scenario, behavior: replace, files: [scenario.yaml]}]
 images: [{name: throng-node, newTag: ` + tag + "}]\n",
 	} {
