@@ -68,7 +68,7 @@ func (c *cluster) awaitStatus(what string, holds func(status) bool) {
 func TestASchemaRollsOutUnderPlayers(t *testing.T) {
 	c := newCluster(t)
 	image, loadingNext := c.loadImage("./k8s/testdata/game")(), c.loadImage("./k8s/testdata/changed")
-	c.deploy(image, crowd)
+	c.deploy(image, crowd, false)
 	c.settled(3)
 	next := loadingNext()
 	// Every pod from here on starts with a stale ConfigMap. Only set-up reads this parameter, so the oracle still holds.
