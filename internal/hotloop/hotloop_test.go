@@ -54,6 +54,9 @@ func TestUnderGoVet(t *testing.T) {
 
 // checkFixes has the tool round the products of package fix.
 func checkFixes(t *testing.T, game, tool string) {
+	// With -trimpath, go vet would find an earlier run's fixes in its cache and apply them to that run's folder.
+	unique := fmt.Sprintf("package fix\n\nconst Folder = %q\n", game)
+	check(t, os.WriteFile(filepath.Join(game, "fix", "folder.go"), []byte(unique), 0o600))
 	if out, err := goCommand(game, "vet", "-vettool="+tool, "-fix", "./fix"); err != nil {
 		t.Errorf("-fix: %v\n%s", err, out)
 	}
