@@ -259,6 +259,21 @@ func TestNodesThatStopOneByOneLeaveNothingToReplay(t *testing.T) {
 	s.conclude()
 }
 
+// A node that hears of the stop before the others has handed over its shards, but not left yet.
+func TestANodeThatStoppedFirstGetsItsShareBack(t *testing.T) {
+	s := running(t, 3, &toy{shards: 6})
+	first := s.followers()[0]
+	first.process.core.Leave()
+	s.stepUntil("the handover", func() bool { return len(first.process.host.Loads()) == 0 })
+	for _, m := range s.machines {
+		s.kill(m)
+	}
+	s.startAll()
+	s.awaitHealth()
+	s.until("its share", func() bool { return len(first.process.host.Loads()) == 2 })
+	s.conclude()
+}
+
 func TestADrainedNodeCanBeLostAtOnceAndGetsNothingBack(t *testing.T) {
 	s := running(t, 3, &toy{shards: 9})
 	a, b := s.machines[0], s.machines[1]

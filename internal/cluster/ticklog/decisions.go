@@ -91,7 +91,7 @@ func (s *State) beginEpoch(e *throngv1.LogEpoch) {
 		s.Checkpoints = slices.DeleteFunc(s.Checkpoints, func(m *throngv1.CheckpointManifest) bool { return m.Tick >= e.Halt.Tick })
 	}
 	s.migrateInEpoch(e)
-	s.Unbalanced = s.Epoch > 0 && (s.Unbalanced || s.hasNewcomer(e.Layout))
+	s.Unbalanced = s.Epoch > 0 && (s.Unbalanced || s.owesShards(e.Layout))
 	s.setPlacement(e.Layout)
 	s.Start = &throngv1.LogEpoch{Layout: e.Layout, Base: e.Base, Sealed: s.Sealed, LoadsMigration: e.LoadsMigration}
 	if e.Published != nil {
@@ -127,12 +127,15 @@ func (s *State) replaysUnderOtherCode(base *throngv1.CheckpointManifest) bool {
 	return builds > 1
 }
 
-// hasNewcomer reports whether a layout has a peer that could hold no shards before.
-func (s *State) hasNewcomer(l *throngv1.ClusterLayout) bool {
-	return slices.ContainsFunc(l.Peers, func(p *throngv1.ClusterPeer) bool {
-		before := s.Peer(p.Name)
-		return before == nil || before.Idle && !p.Idle
-	})
+// owesShards reports whether a layout has a peer that is new, could hold no shards before, or has none.
+// One that had handed its shards over when the cluster stopped is of the last kind.
+func (s *State) owesShards(l *throngv1.ClusterLayout) bool {
+	for i, p := range l.Peers {
+		if before := s.Peer(p.Name); before == nil || !p.Idle && (before.Idle || !slices.Contains(l.Owners, uint32(i))) {
+			return true
+		}
+	}
+	return false
 }
 
 // setPlacement also notes which builds hold shards from here on, for replaysUnderOtherCode.
