@@ -159,7 +159,9 @@ func (m *Mailbox) Take(from uint64, key Key) (data []byte, ok bool) {
 		}
 		return bytes.Join(in.parts, nil), true
 	}
-	if now.Sub(in.progress(key.Kind, in.asked)) >= in.pace.patience(key.Kind, in.tries) {
+	// A usual wait without a part shows that the queue is empty. Only the wait since the last request
+	// grows with the tries, or else a trickle of other files would put the next one off for ever.
+	if now.Sub(in.asked) >= in.pace.patience(key.Kind, in.tries) && now.Sub(in.progress(key.Kind, in.asked)) >= in.pace.patience(key.Kind, 0) {
 		m.want(at, in.missing())
 		in.asked = now
 		in.tries++

@@ -135,6 +135,31 @@ func TestALostWindowIsSoonMadeUp(t *testing.T) {
 	}
 }
 
+func TestATrickleOfOtherFilesDoesNotHideALostOne(t *testing.T) {
+	p, lost := newPair(), Key{Kind: File}
+	// While the link is down, the waits between requests grow longer than those between the other files.
+	for range 10_000 {
+		p.boxes[2].Take(1, lost)
+		p.now = p.now.Add(time.Millisecond)
+	}
+	p.boxes[1].Put(2, lost, []byte("lost"))
+	p.wire = nil
+	r := rand.New(rand.NewPCG(1, 2))
+	for step := range uint64(100) {
+		if step%10 == 0 {
+			other := Key{Kind: File, Step: step + 1}
+			p.boxes[1].Put(2, other, []byte("other"))
+			p.carry(t, 1<<20, other)
+		}
+		p.now = p.now.Add(100 * time.Millisecond)
+		if _, ok := p.boxes[2].Take(1, lost); ok {
+			return
+		}
+		p.deliver(r, once)
+	}
+	t.Error("the file was never asked for again")
+}
+
 func TestNothingPilesUpForAPeerThatDoesNotAsk(t *testing.T) {
 	p := newPair()
 	p.boxes[1].Put(2, Key{Epoch: 1}, make([]byte, 100*PartBytes))
