@@ -235,7 +235,8 @@ func (j *Joiner) campaign() {
 		return
 	}
 	var others []*Contact
-	pledges := 1
+	// Pledges count by name, since a process that has just been replaced still seems to live.
+	pledged := map[string]bool{j.Roster.Own().Peer.Name: true}
 	for _, node := range j.Roster.All() {
 		if node == j.Roster.Own() || !j.Roster.Live(node) {
 			continue
@@ -244,7 +245,7 @@ func (j *Joiner) campaign() {
 			return
 		}
 		if node.Pledge == j.Roster.Boot() {
-			pledges++
+			pledged[node.Peer.Name] = true
 		} else {
 			others = append(others, node)
 		}
@@ -252,7 +253,7 @@ func (j *Joiner) campaign() {
 	switch {
 	case j.pledge != j.Roster.Boot():
 		j.adopt("", nil, j.Backup.GetLineage(), func() { j.pledge = j.Roster.Boot() })
-	case pledges >= j.Expect:
+	case len(pledged) >= j.Expect:
 		j.founded = true
 		j.Bootstrap()
 	case j.Env.Now().Sub(j.offered) > ResendAfter:

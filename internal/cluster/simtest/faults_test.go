@@ -96,6 +96,21 @@ func TestNodesThatSeeAClusterNeverFoundAnother(t *testing.T) {
 	}
 }
 
+func TestANodeThatRestartsPledgesOnce(t *testing.T) {
+	s := newSim(t, 1, 3, &toy{shards: 6})
+	s.start(s.machines[1])
+	s.start(s.machines[2])
+	s.run(3 * time.Second)
+	s.kill(s.machines[2])
+	s.start(s.machines[2])
+	s.run(3 * time.Second)
+	if s.log != nil {
+		s.fail("two nodes have founded a cluster that expects three")
+	}
+	s.startAll()
+	s.conclude()
+}
+
 func TestMoreNodesThanExpectedFoundOneCluster(t *testing.T) {
 	for seed := range uint64(20) {
 		s := newSim(t, seed, 5, &toy{shards: 6})
