@@ -155,8 +155,8 @@ func (s *sim) start(m *machine) {
 	if s.verbose {
 		cfg.Logger = zerolog.New(p)
 	}
-	if s.expect == 1 && s.log != nil {
-		cfg.Expect = 0 // Told to expect only itself, a new node that is cut off would rightly found a cluster.
+	if s.log != nil && (s.expect == 1 || slices.Index(s.machines, m) >= s.expect) {
+		cfg.Expect = 0 // As many new nodes as are expected would rightly found a cluster, if they were cut off.
 	}
 	if s.configure != nil {
 		s.configure(m, &cfg)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/throng-sim/throng/internal/cluster"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -26,7 +27,9 @@ func (h flawedHost) Begin(tick contract.Tick) ([][]byte, error) {
 	}
 	// A tick that has halted was never finished, so another build may run it.
 	model, _ := p.model.(*toy)
-	if now := (tickRun{p.build == changedBuild, p.log.state.History}); holds && p.migrate && tick.Number != model.panicAt {
+	// A node that has yet to hear of its eviction is still in the history before.
+	evicted := ticklog.PeerIndex(p.log.state.Layout, p.boot) < 0
+	if now := (tickRun{p.build == changedBuild, p.log.state.History}); holds && !evicted && p.migrate && tick.Number != model.panicAt {
 		if last, ran := p.ran[tick.Number]; ran && last.changed != now.changed && last.history == now.history {
 			p.fail("%s runs tick %d under another schema than before, in the same history", p.name, tick.Number)
 		} else if !ran || last.changed != now.changed {
