@@ -27,6 +27,16 @@ type Folder struct {
 	version uint32
 }
 
+func identityPath(folder string) string { return filepath.Join(folder, "identity") }
+
+// CheckFolder returns an error unless a node has used a path as its data folder. It creates nothing.
+func CheckFolder(path string) error {
+	if _, err := os.Stat(identityPath(path)); err != nil {
+		return fmt.Errorf("%s is not a data folder: %w", path, err)
+	}
+	return nil
+}
+
 // OpenFolder creates a data folder if need be, and locks it.
 func OpenFolder(path string) (*Folder, error) {
 	if err := durable.MakeDir(path); err != nil {
@@ -82,7 +92,7 @@ func (f *Folder) LogDir() string { return filepath.Join(f.path, "log") }
 
 // Identity says whose the folder is. It is empty for a new folder.
 func (f *Folder) Identity() (*throngv1.NodeIdentity, error) {
-	identity, path := &throngv1.NodeIdentity{}, filepath.Join(f.path, "identity")
+	identity, path := &throngv1.NodeIdentity{}, identityPath(f.path)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return identity, nil
@@ -101,7 +111,7 @@ func (f *Folder) Identity() (*throngv1.NodeIdentity, error) {
 
 // SetIdentity replaces the identity, all or nothing.
 func (f *Folder) SetIdentity(identity *throngv1.NodeIdentity) error {
-	path := filepath.Join(f.path, "identity")
+	path := identityPath(f.path)
 	data, err := appendMessage(appendPreamble(nil, identityMagic, FolderVersion), identity)
 	if err == nil {
 		err = durable.WriteFile(path, data)

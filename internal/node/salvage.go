@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -33,8 +32,8 @@ func BackUpFolder(path string, dirs []string) (FolderBackup, error) {
 		copies  stores
 	)
 	for _, dir := range dirs {
-		if _, err := os.Stat(filepath.Join(dir, "identity")); err != nil {
-			return FolderBackup{}, fmt.Errorf("%s is not a data folder: %w", dir, err)
+		if err := checkpoint.CheckFolder(dir); err != nil {
+			return FolderBackup{}, err
 		}
 		folder, err := checkpoint.OpenFolder(dir)
 		if err != nil {

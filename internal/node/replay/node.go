@@ -12,8 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -76,7 +74,7 @@ func Open(ctx context.Context, source string) (*archive.Source, error) {
 	if err == nil {
 		return stored, nil
 	}
-	if _, missing := os.Stat(filepath.Join(source, "identity")); missing == nil {
+	if checkpoint.CheckFolder(source) == nil {
 		err = fmt.Errorf("it is a node's data folder; stop the node, make a backup with --data-dir %s --backup-to FILE, and replay that", source)
 	}
 	return nil, fmt.Errorf("cannot replay %s: %w", source, err)
