@@ -17,8 +17,6 @@ import (
 // replaying is for a call that runs ticks of a replay, which takes as long as they do.
 var replaying = callPolicy{}
 
-var errKeyAndPlayer = errors.New("give --key or --player, not both")
-
 func parseTick(text string) (uint64, error) {
 	tick, err := scenario.ParseWhole(text)
 	if err != nil {
@@ -96,9 +94,19 @@ func limitFlag(cmd *cobra.Command, what string) func() uint32 {
 	return func() uint32 { return uint32(min(max(limit, 1), math.MaxUint32)) }
 }
 
+// keyFlags adds --key and --player, which are two names for one value.
+func keyFlags(cmd *cobra.Command, keyUsage, playerUsage string) func() (string, error) {
+	key, player := cmd.Flags().String("key", "", keyUsage), cmd.Flags().String("player", "", playerUsage)
+	return func() (string, error) {
+		if *key != "" && *player != "" {
+			return "", errors.New("give --key or --player, not both")
+		}
+		return cmp.Or(*key, *player), nil
+	}
+}
+
 func (a *app) historyInputsCommand() *cobra.Command {
 	request := &pb.ListInputsRequest{}
-	var key, player string
 	cmd := &cobra.Command{
 		Use:     "inputs",
 		Short:   "List the inputs of a range of ticks",
@@ -107,16 +115,16 @@ func (a *app) historyInputsCommand() *cobra.Command {
 		Args:    arguments(0, 0),
 	}
 	ticks, limit := rangeFlags(cmd), limitFlag(cmd, "inputs")
-	cmd.Flags().StringVar(&key, "key", "", "only the inputs that name this `KEY`")
-	cmd.Flags().StringVar(&player, "player", "", "only the inputs from or about the player with this `KEY`")
+	givenKey := keyFlags(cmd, "only the inputs that name this `KEY`", "only the inputs from or about the player with this `KEY`")
 	cmd.Flags().StringVar(&request.Name, "name", "", "only the inputs with this `NAME`, or of this kind, such as join")
 	cmd.Flags().Uint32Var(&request.FromIndex, "from-index", 0, "start at this `INDEX` in the first tick, for the next page")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if key != "" && player != "" {
-			return errKeyAndPlayer
+		key, err := givenKey()
+		if err != nil {
+			return err
 		}
 		request.From, request.To = ticks()
-		request.Player, request.Limit = cmp.Or(key, player), limit()
+		request.Player, request.Limit = key, limit()
 		reply, err := call(cmd.Context(), a, replaying, operatorClient.ListInputs, request)
 		if err != nil {
 			return err
@@ -128,7 +136,6 @@ func (a *app) historyInputsCommand() *cobra.Command {
 
 func (a *app) historyTraceCommand() *cobra.Command {
 	request := &pb.TraceEntityRequest{}
-	var key, player string
 	cmd := &cobra.Command{
 		Use:     "trace ENTITY|--key KEY|--player KEY",
 		Short:   "List each change of one entity, with the processor or input that made it",
@@ -136,14 +143,14 @@ func (a *app) historyTraceCommand() *cobra.Command {
 		Args:    arguments(0, 1),
 	}
 	ticks, limit := rangeFlags(cmd), limitFlag(cmd, "changes, and the rest of the last one's tick")
-	cmd.Flags().StringVar(&key, "key", "", "follow whichever entity has this `KEY`")
-	cmd.Flags().StringVar(&player, "player", "", "follow the entity of the player with this `KEY`")
+	givenKey := keyFlags(cmd, "follow whichever entity has this `KEY`", "follow the entity of the player with this `KEY`")
 	a.changedFragmentsFlag(cmd, &request.Fragments)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if key != "" && player != "" {
-			return errKeyAndPlayer
+		key, err := givenKey()
+		if err != nil {
+			return err
 		}
-		wanted, err := target(argument(args, 0), cmp.Or(key, player), "by its ID, with --key KEY or with --player KEY")
+		wanted, err := target(argument(args, 0), key, "by its ID, with --key KEY or with --player KEY")
 		if err != nil {
 			return err
 		}
