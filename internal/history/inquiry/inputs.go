@@ -14,6 +14,9 @@ import (
 	pb "github.com/throng-sim/throng/proto/throng/v1"
 )
 
+// inputKind has a field for each kind of input.
+var inputKind = new(pb.Input).ProtoReflect().Descriptor().Oneofs().ByName("kind")
+
 func listInputs(ctx context.Context, history *playback.Reader, r *pb.ListInputsRequest) (*pb.ListInputsResponse, error) {
 	ticks, err := rangeOf(history, r.From, r.To)
 	if err != nil {
@@ -60,7 +63,7 @@ func checkName(ctx context.Context, history *playback.Reader, name string, tick 
 	for _, t := range schema.Templates {
 		known = append(known, t.Name)
 	}
-	kinds := new(pb.Input).ProtoReflect().Descriptor().Oneofs().ByName("kind").Fields()
+	kinds := inputKind.Fields()
 	for i := range kinds.Len() {
 		known = append(known, string(kinds.Get(i).Name()))
 	}
@@ -81,8 +84,8 @@ func matches(r *pb.ListInputsRequest, in *pb.Input, named *pb.RecordedInput) boo
 
 // nameInput says what an input is and whom it concerns, and leaves its place and its value out.
 func nameInput(in *pb.Input) *pb.RecordedInput {
-	named, message := &pb.RecordedInput{Kind: "unknown"}, in.ProtoReflect()
-	if field := message.WhichOneof(message.Descriptor().Oneofs().ByName("kind")); field != nil {
+	named := &pb.RecordedInput{Kind: "unknown"}
+	if field := in.ProtoReflect().WhichOneof(inputKind); field != nil {
 		named.Kind = string(field.Name())
 	}
 	// An input has one kind, so all but one of each sum are zero.
