@@ -166,8 +166,10 @@ func TestGrowingToFiveAndShrinkingToThreeSurvivesAnotherKill(t *testing.T) {
 	w.Add()
 	w.Add()
 	w.Start()
-	for _, n := range w.AwaitHealth().Nodes {
-		if !n.Voter || n.Shards == 0 {
+	w.AwaitHealth()
+	// A ready node knows of its own vote. The others may hear of it a moment later.
+	for _, node := range w.Nodes {
+		if n := nodeIn(node.Status(), node); !n.GetVoter() || n.Shards == 0 {
 			t.Errorf("%v lacks its share", n)
 		}
 	}
