@@ -199,6 +199,12 @@ func (w *World) placeArrival(e Entity, a *archetype) {
 	}
 }
 
+func (h host) ImportResource(id TypeID, data []byte) error {
+	t, in := h.w.registry.byID(id), reader{data: data}
+	t.decode(&in, h.w.store.editResource(t), 1)
+	return in.err
+}
+
 func (h host) Away(e Entity) (int, bool) {
 	if s := h.w.store.slots.lookup(e); s.state() == slotAway {
 		return int(s & placeMask), true

@@ -80,7 +80,7 @@ func newProgram(s *scenario.Scenario) (*program, error) {
 		scenario: s,
 		space: space.World{
 			Width: w.Size[0], Height: w.Size[1], Wrap: w.Wrap,
-			Keyed: w.Keyed, Shards: w.Shards[0] * w.Shards[1],
+			Keyed: w.Keyed, Shards: s.Shards(), Rooms: w.Rooms,
 		},
 		registry:   ecs.NewRegistry(),
 		policies:   map[string]int{},

@@ -80,9 +80,23 @@ func coreChanges(want, got *Scenario) (changes []Change) {
 	if want.World.Margin != got.World.Margin {
 		compare("world.margin", want.writtenMargin(), got.writtenMargin())
 	}
+	compare("world.split.above", want.World.Split.Above, got.World.Split.Above)
+	if want.writesSplit("below") || got.writesSplit("below") {
+		compare("world.split.below", want.World.Split.Below, got.World.Split.Below)
+	}
+	compare("world.split.max_shards", want.World.Split.MaxShards, got.World.Split.MaxShards)
+	if want.writesSplit("every") || got.writesSplit("every") {
+		compare("world.split.every", want.World.Split.Every, got.World.Split.Every)
+	}
+	compare("world.rooms", want.World.Rooms, got.World.Rooms)
+	compare("world.identity", want.World.Identity, got.World.Identity)
 	partition := map[bool]string{false: "grid", true: "keyed"}
 	compare("world.partition", partition[want.World.Keyed], partition[got.World.Keyed])
 	return changes
+}
+
+func (s *Scenario) writesSplit(key string) bool {
+	return s.Root().Get("world").Get("split").Get(key).Present()
 }
 
 // writtenMargin does not call a margin that is left out zero, since the processors then decide it.

@@ -41,7 +41,7 @@ func (s *Scenario) parseDefaults(text string) (*value, error) {
 }
 
 func (s *Scenario) withRoot(root *value) *Scenario {
-	return &Scenario{root: root, dir: s.dir, overridden: s.overridden, defaults: s.defaults, removed: s.removed}
+	return &Scenario{past: s.past, root: root, dir: s.dir, overridden: s.overridden, defaults: s.defaults, removed: s.removed}
 }
 
 // keepCore gives a tree this scenario's values for some of the engine's own keys.

@@ -67,7 +67,9 @@ func (s *Scenario) Edit(e Edit) (*Scenario, error) {
 	stillGone := slices.DeleteFunc(slices.Clone(s.removed), func(path []string) bool { return out.root.at(path) != nil })
 	out.removed = append(stillGone, removals(nil, defaults, s.root, out.root)...)
 	s.lendFiles(out, e)
-	return out, out.decodeCore()
+	err = out.decodeCore()
+	out.Follow(s)
+	return out, err
 }
 
 // keepOrder gives the keys that v shares with an earlier tree the order that they had there. That is the user's, or
@@ -191,9 +193,12 @@ func without(v *value, path []string, depth int) (*value, error) {
 func Revisable(from, to *Scenario) error {
 	var refused []string
 	for _, c := range coreChanges(from, to) {
-		if c.Path != "world.margin" {
+		if slices.Contains([]string{"simulation", "seed", "tick_rate", "world.wrap", "world.partition"}, c.Path) {
 			refused = append(refused, fmt.Sprintf("%s cannot change in a running world: it is %s, and would be %s", c.Path, c.From, c.To))
 		}
+	}
+	if from.World.Rooms && !to.World.Rooms {
+		refused = append(refused, "world.rooms cannot be switched off, since all that is in rooms would fall into the open world")
 	}
 	if len(refused) > 0 {
 		return errors.New(strings.Join(refused, "; "))

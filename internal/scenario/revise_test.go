@@ -118,7 +118,7 @@ func TestAShownScenarioCanBeEditedAndApplied(t *testing.T) {
 
 func TestWhatCannotChangeIsRefusedByName(t *testing.T) {
 	s := kept(t, wolves, "")
-	for _, set := range []string{"seed=2", "tick_rate=10", "world.size=[9, 9]", "world.wrap=true", "world.shards=[2, 2]", "world.partition=keyed"} {
+	for _, set := range []string{"seed=2", "tick_rate=10", "world.wrap=true", "world.partition=keyed"} {
 		key, _, _ := strings.Cut(set, "=")
 		wantError(t, Revisable(s, edited(t, s, Edit{Set: []string{set}})), key+" cannot change")
 	}

@@ -41,6 +41,9 @@ type Scenario struct {
 	TickRate float64
 	World    World
 
+	// past is nil until a revision has changed the world's shape.
+	past *past
+
 	root *value
 	// dir is the absolute folder that paths are relative to.
 	dir string
@@ -61,16 +64,6 @@ type Scenario struct {
 	claimed map[string]bool
 	files   map[string]string
 	assets  map[string]asset
-}
-
-// World is the shape of the world and how it is cut into shards.
-type World struct {
-	Size [2]float64
-	Wrap bool
-	// Shards counts columns and rows. A keyed world has one row.
-	Shards [2]int
-	Margin float64
-	Keyed  bool
 }
 
 // Options are what loading needs besides the text.
@@ -221,55 +214,4 @@ func (s *Scenario) decodeCore() error {
 	}
 	s.World, err = decodeWorld(root.Get("world"))
 	return err
-}
-
-func decodeWorld(node Node) (World, error) {
-	spec := struct {
-		Size      [2]float64
-		Wrap      bool
-		Shards    Node
-		Margin    float64
-		Partition string
-	}{Size: [2]float64{1024, 1024}, Partition: "grid"}
-	if err := node.Decode(&spec); err != nil {
-		return World{}, err
-	}
-	w := World{Size: spec.Size, Wrap: spec.Wrap, Margin: spec.Margin, Keyed: spec.Partition == "keyed"}
-	switch {
-	case !w.Keyed && spec.Partition != "grid":
-		return w, node.Get("partition").Errorf("must be grid or keyed, not %q", spec.Partition)
-	case min(w.Size[0], w.Size[1]) <= 0 || max(w.Size[0], w.Size[1]) > MaxWorldSize:
-		return w, node.Get("size").Errorf("width and height must be above 0 and at most %v, not %v", MaxWorldSize, w.Size)
-	case w.Margin < 0:
-		return w, node.Get("margin").Errorf("must not be negative")
-	case w.Margin > max(w.Size[0], w.Size[1]):
-		return w, node.Get("margin").Errorf("%v is more than the size of the world", w.Margin)
-	}
-	var err error
-	w.Shards, err = decodeShards(spec.Shards, w.Keyed)
-	return w, err
-}
-
-func decodeShards(node Node, keyed bool) ([2]int, error) {
-	shards := [2]int{1, 1}
-	var target any = &shards
-	if node.Kind() == Scalar {
-		if !keyed {
-			return shards, node.Errorf("a grid needs [columns, rows], such as [4, 4], not %s", node.describe())
-		}
-		target = &shards[0]
-	}
-	if err := node.Decode(target); err != nil {
-		return shards, err
-	}
-	if shards[0] < 1 || shards[1] < 1 {
-		return shards, node.Errorf("a world needs at least 1 shard each way")
-	}
-	if shards[0] > MaxShards || shards[1] > MaxShards || shards[0]*shards[1] > MaxShards {
-		return shards, node.Errorf("a world has at most %d shards", MaxShards)
-	}
-	if keyed {
-		shards = [2]int{shards[0] * shards[1], 1}
-	}
-	return shards, nil
 }

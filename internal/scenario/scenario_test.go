@@ -270,8 +270,8 @@ func TestStoredScenarioNeedsNoFiles(t *testing.T) {
 	if diff := Diff(stored, load("a b.rle", "z")); len(diff) != 1 {
 		t.Errorf("other content: got %v", diff)
 	}
-	_, err = Unmarshal([]byte(`{"version": 2, "root": 1}`))
-	wantError(t, err, "format version 2")
+	_, err = Unmarshal([]byte(`{"version": 3, "root": 1}`))
+	wantError(t, err, "format version 3")
 }
 
 func TestChangedAssetIsRefused(t *testing.T) {

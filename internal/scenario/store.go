@@ -7,7 +7,8 @@ import (
 	"slices"
 )
 
-const formatVersion = 1
+// formatVersion is the highest that this build reads. Only a scenario with a past needs version 2.
+const formatVersion = 2
 
 // stored is a scenario in the tick log and in backups.
 type stored struct {
@@ -19,6 +20,7 @@ type stored struct {
 	Assets   map[string]asset  `json:"assets,omitempty"`
 	Defaults string            `json:"defaults,omitempty"`
 	Removed  [][]string        `json:"removed,omitempty"`
+	Past     *past             `json:"past,omitempty"`
 }
 
 // storedValue has short keys because a scenario with lanes holds very many values.
@@ -40,7 +42,10 @@ type storedValue struct {
 func (s *Scenario) Marshal() []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	out := stored{Version: formatVersion, Dir: s.dir, Files: s.files, Assets: s.assets, Defaults: s.defaults, Removed: s.removed}
+	out := stored{Version: 1, Past: s.past, Dir: s.dir, Files: s.files, Assets: s.assets, Defaults: s.defaults, Removed: s.removed}
+	if s.past != nil {
+		out.Version = formatVersion
+	}
 	out.Root = out.pack(s.root)
 	data, err := json.Marshal(out)
 	if err != nil {
@@ -76,10 +81,13 @@ func Unmarshal(data []byte) (*Scenario, error) {
 	if err == nil && (in.Version < 1 || in.Root.Kind != Mapping) {
 		err = errors.New("it has no version or no content")
 	}
+	if p := in.Past; err == nil && p != nil && (p.Homes < 1 || p.Homes > p.Shards || p.Shards > MaxShards) {
+		err = errors.New("its count of shards is out of range")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the stored scenario is damaged: %w", err)
 	}
-	s := &Scenario{root: in.unpack(in.Root), dir: in.Dir, files: in.Files, assets: in.Assets, defaults: in.Defaults, removed: in.Removed}
+	s := &Scenario{past: in.Past, root: in.unpack(in.Root), dir: in.Dir, files: in.Files, assets: in.Assets, defaults: in.Defaults, removed: in.Removed}
 	return s, s.decodeCore()
 }
 

@@ -116,7 +116,7 @@ func (o *operator) GetSchema(context.Context, *connect.Request[pb.GetSchemaReque
 	shape := w.Scenario().World
 	return respond(&pb.GetSchemaResponse{Schema: string(schema), World: &pb.WorldShape{
 		Width: shape.Size[0], Height: shape.Size[1], Wrap: shape.Wrap,
-		Columns: uint32(shape.Shards[0]), Rows: uint32(shape.Shards[1]), Keyed: shape.Keyed,
+		Columns: uint32(shape.Shards[0]), Rows: uint32(shape.Shards[1]), Keyed: shape.Keyed, Rooms: shape.Rooms,
 		Margin: shape.Margin, TickRate: w.Scenario().TickRate,
 	}}, err)
 }

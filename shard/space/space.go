@@ -14,8 +14,9 @@ import "github.com/throng-sim/throng/signals"
 // NaN or infinity in X or Y halts the world.
 type Position struct{ X, Y, Z float64 }
 
-// Room is the built-in fragment "throng.room". In a keyed world, the entities of a room live on one
-// shard, and changing the key moves an entity. In a grid world it means nothing.
+// Room is the built-in fragment "throng.room". In a keyed world, and in one with world.rooms, an entity with a key other
+// than zero is on that room's own plane. A room's entities live on one shard, and changing the key moves an entity.
+// In any other world it means nothing.
 type Room struct{ Key signals.Key }
 
 // Box is a rectangle of the X/Y plane.
@@ -27,8 +28,11 @@ type World struct {
 	// Wrap joins opposite edges.
 	Wrap bool
 	// Keyed is set if entities are placed by their Room and not by their Position.
-	Keyed  bool
+	Keyed bool
+	// Shards counts all shards, those without a territory too.
 	Shards int
+	// Rooms is set by world.rooms.
+	Rooms bool
 }
 
 // Offset returns the shortest way from one position to another, which may cross the edge of a

@@ -131,6 +131,8 @@ type Migrator interface {
 	// After an error the world is unchanged.
 	Import(data []byte) (e ecs.Entity, rest []byte, err error)
 
+	// ImportResource replaces a resource with what AppendResource gave, in a build with the same schema.
+	ImportResource(id ecs.TypeID, data []byte) error
 	// Away returns the shard of a native that has left. Processors may call it too.
 	Away(e ecs.Entity) (shard int, ok bool)
 	// SetAway updates that shard, and reports whether e is away.

@@ -825,6 +825,8 @@ type NodeHeartbeat struct {
 	Shards   []uint32 `protobuf:"varint,30,rep,packed,name=shards,proto3" json:"shards,omitempty"`
 	Entities []uint64 `protobuf:"varint,31,rep,packed,name=entities,proto3" json:"entities,omitempty"`
 	CostNs   []uint64 `protobuf:"varint,32,rep,packed,name=cost_ns,json=costNs,proto3" json:"cost_ns,omitempty"`
+	// Set on the node that holds shard 0, in a world that splits or has rooms.
+	Survey *Survey `protobuf:"bytes,38,opt,name=survey,proto3" json:"survey,omitempty"`
 	// What it finds slow about itself.
 	Slow []*SlowPart `protobuf:"bytes,33,rep,name=slow,proto3" json:"slow,omitempty"`
 	// How long a write of its log takes, and the last entry on its disk. Zero if it does not say.
@@ -1098,6 +1100,13 @@ func (x *NodeHeartbeat) GetEntities() []uint64 {
 func (x *NodeHeartbeat) GetCostNs() []uint64 {
 	if x != nil {
 		return x.CostNs
+	}
+	return nil
+}
+
+func (x *NodeHeartbeat) GetSurvey() *Survey {
+	if x != nil {
+		return x.Survey
 	}
 	return nil
 }
@@ -1591,6 +1600,138 @@ func (x *TickResults) GetResults() []*InputResult {
 	return nil
 }
 
+// Survey is the map of a world at one tick, for those who have no shards.
+type Survey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tick  uint64                 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
+	// The revision's count of shards.
+	Shards uint32 `protobuf:"varint,2,opt,name=shards,proto3" json:"shards,omitempty"`
+	// Those that have a territory or rooms, by ID.
+	Used          []*ShardSurvey `protobuf:"bytes,3,rep,name=used,proto3" json:"used,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Survey) Reset() {
+	*x = Survey{}
+	mi := &file_throng_v1_cluster_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Survey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Survey) ProtoMessage() {}
+
+func (x *Survey) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_cluster_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Survey.ProtoReflect.Descriptor instead.
+func (*Survey) Descriptor() ([]byte, []int) {
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Survey) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *Survey) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *Survey) GetUsed() []*ShardSurvey {
+	if x != nil {
+		return x.Used
+	}
+	return nil
+}
+
+// ShardSurvey is one shard's part of a Survey. The fields are those of ShardStatus.
+type ShardSurvey struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shard         uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Box           []float64              `protobuf:"fixed64,2,rep,packed,name=box,proto3" json:"box,omitempty"`
+	CannotSplit   string                 `protobuf:"bytes,3,opt,name=cannot_split,json=cannotSplit,proto3" json:"cannot_split,omitempty"`
+	Rooms         uint32                 `protobuf:"varint,4,opt,name=rooms,proto3" json:"rooms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShardSurvey) Reset() {
+	*x = ShardSurvey{}
+	mi := &file_throng_v1_cluster_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShardSurvey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShardSurvey) ProtoMessage() {}
+
+func (x *ShardSurvey) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_cluster_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShardSurvey.ProtoReflect.Descriptor instead.
+func (*ShardSurvey) Descriptor() ([]byte, []int) {
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ShardSurvey) GetShard() uint32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *ShardSurvey) GetBox() []float64 {
+	if x != nil {
+		return x.Box
+	}
+	return nil
+}
+
+func (x *ShardSurvey) GetCannotSplit() string {
+	if x != nil {
+		return x.CannotSplit
+	}
+	return ""
+}
+
+func (x *ShardSurvey) GetRooms() uint32 {
+	if x != nil {
+		return x.Rooms
+	}
+	return 0
+}
+
 var File_throng_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_throng_v1_cluster_proto_rawDesc = "" +
@@ -1650,7 +1791,7 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x06schema\x18\x04 \x01(\fR\x06schema\x12\x18\n" +
 	"\arefusal\x18\x05 \x01(\tR\arefusal\x12\x1c\n" +
 	"\tdismissed\x18\x06 \x01(\bR\tdismissed\x124\n" +
-	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\"\x99\v\n" +
+	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\"\xc4\v\n" +
 	"\rNodeHeartbeat\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12*\n" +
 	"\x04peer\x18\x02 \x01(\v2\x16.throng.v1.ClusterPeerR\x04peer\x12\x1f\n" +
@@ -1689,7 +1830,8 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"checkpoint\x12\x16\n" +
 	"\x06shards\x18\x1e \x03(\rR\x06shards\x12\x1a\n" +
 	"\bentities\x18\x1f \x03(\x04R\bentities\x12\x17\n" +
-	"\acost_ns\x18  \x03(\x04R\x06costNs\x12'\n" +
+	"\acost_ns\x18  \x03(\x04R\x06costNs\x12)\n" +
+	"\x06survey\x18& \x01(\v2\x11.throng.v1.SurveyR\x06survey\x12'\n" +
 	"\x04slow\x18! \x03(\v2\x13.throng.v1.SlowPartR\x04slow\x12 \n" +
 	"\flog_write_ns\x18\" \x01(\x04R\n" +
 	"logWriteNs\x12!\n" +
@@ -1736,7 +1878,16 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"cluster_id\x18\x05 \x01(\tR\tclusterId\x12*\n" +
 	"\x11started_unix_nano\x18\x06 \x01(\x03R\x0fstartedUnixNano\"?\n" +
 	"\vTickResults\x120\n" +
-	"\aresults\x18\x01 \x03(\v2\x16.throng.v1.InputResultR\aresultsB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
+	"\aresults\x18\x01 \x03(\v2\x16.throng.v1.InputResultR\aresults\"`\n" +
+	"\x06Survey\x12\x12\n" +
+	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x16\n" +
+	"\x06shards\x18\x02 \x01(\rR\x06shards\x12*\n" +
+	"\x04used\x18\x03 \x03(\v2\x16.throng.v1.ShardSurveyR\x04used\"n\n" +
+	"\vShardSurvey\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x10\n" +
+	"\x03box\x18\x02 \x03(\x01R\x03box\x12!\n" +
+	"\fcannot_split\x18\x03 \x01(\tR\vcannotSplit\x12\x14\n" +
+	"\x05rooms\x18\x04 \x01(\rR\x05roomsB7Z5github.com/throng-sim/throng/proto/throng/v1;throngv1b\x06proto3"
 
 var (
 	file_throng_v1_cluster_proto_rawDescOnce sync.Once
@@ -1750,7 +1901,7 @@ func file_throng_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_throng_v1_cluster_proto_rawDescData
 }
 
-var file_throng_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_throng_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_throng_v1_cluster_proto_goTypes = []any{
 	(*NodeEnvelope)(nil),       // 0: throng.v1.NodeEnvelope
 	(*GatewayPart)(nil),        // 1: throng.v1.GatewayPart
@@ -1767,21 +1918,23 @@ var file_throng_v1_cluster_proto_goTypes = []any{
 	(*ShardSummaries)(nil),     // 12: throng.v1.ShardSummaries
 	(*GossipMeta)(nil),         // 13: throng.v1.GossipMeta
 	(*TickResults)(nil),        // 14: throng.v1.TickResults
-	(*SubmissionBatch)(nil),    // 15: throng.v1.SubmissionBatch
-	(*LogCommand)(nil),         // 16: throng.v1.LogCommand
-	(*RevisionText)(nil),       // 17: throng.v1.RevisionText
-	(*DigestBatch)(nil),        // 18: throng.v1.DigestBatch
-	(*LogEntry)(nil),           // 19: throng.v1.LogEntry
-	(*RevisionLineage)(nil),    // 20: throng.v1.RevisionLineage
-	(*ClusterPeer)(nil),        // 21: throng.v1.ClusterPeer
-	(*LogDeath)(nil),           // 22: throng.v1.LogDeath
-	(*Halt)(nil),               // 23: throng.v1.Halt
-	(*SlowPart)(nil),           // 24: throng.v1.SlowPart
-	(*MigrationResult)(nil),    // 25: throng.v1.MigrationResult
-	(*Divergence)(nil),         // 26: throng.v1.Divergence
-	(*ArchiveProgress)(nil),    // 27: throng.v1.ArchiveProgress
-	(*ShardSummary)(nil),       // 28: throng.v1.ShardSummary
-	(*InputResult)(nil),        // 29: throng.v1.InputResult
+	(*Survey)(nil),             // 15: throng.v1.Survey
+	(*ShardSurvey)(nil),        // 16: throng.v1.ShardSurvey
+	(*SubmissionBatch)(nil),    // 17: throng.v1.SubmissionBatch
+	(*LogCommand)(nil),         // 18: throng.v1.LogCommand
+	(*RevisionText)(nil),       // 19: throng.v1.RevisionText
+	(*DigestBatch)(nil),        // 20: throng.v1.DigestBatch
+	(*LogEntry)(nil),           // 21: throng.v1.LogEntry
+	(*RevisionLineage)(nil),    // 22: throng.v1.RevisionLineage
+	(*ClusterPeer)(nil),        // 23: throng.v1.ClusterPeer
+	(*LogDeath)(nil),           // 24: throng.v1.LogDeath
+	(*Halt)(nil),               // 25: throng.v1.Halt
+	(*SlowPart)(nil),           // 26: throng.v1.SlowPart
+	(*MigrationResult)(nil),    // 27: throng.v1.MigrationResult
+	(*Divergence)(nil),         // 28: throng.v1.Divergence
+	(*ArchiveProgress)(nil),    // 29: throng.v1.ArchiveProgress
+	(*ShardSummary)(nil),       // 30: throng.v1.ShardSummary
+	(*InputResult)(nil),        // 31: throng.v1.InputResult
 }
 var file_throng_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: throng.v1.NodeEnvelope.cluster:type_name -> throng.v1.ClusterMessage
@@ -1789,33 +1942,35 @@ var file_throng_v1_cluster_proto_depIdxs = []int32{
 	8,  // 2: throng.v1.ClusterMessage.heartbeat:type_name -> throng.v1.NodeHeartbeat
 	4,  // 3: throng.v1.ClusterMessage.part:type_name -> throng.v1.ParcelPart
 	5,  // 4: throng.v1.ClusterMessage.want:type_name -> throng.v1.ParcelWant
-	15, // 5: throng.v1.ClusterMessage.inputs:type_name -> throng.v1.SubmissionBatch
-	16, // 6: throng.v1.ClusterMessage.command:type_name -> throng.v1.LogCommand
+	17, // 5: throng.v1.ClusterMessage.inputs:type_name -> throng.v1.SubmissionBatch
+	18, // 6: throng.v1.ClusterMessage.command:type_name -> throng.v1.LogCommand
 	6,  // 7: throng.v1.ClusterMessage.committed:type_name -> throng.v1.CommittedEntry
 	7,  // 8: throng.v1.ClusterMessage.offer:type_name -> throng.v1.ClusterOffer
-	17, // 9: throng.v1.ClusterMessage.schema:type_name -> throng.v1.RevisionText
-	18, // 10: throng.v1.ClusterMessage.digests:type_name -> throng.v1.DigestBatch
+	19, // 9: throng.v1.ClusterMessage.schema:type_name -> throng.v1.RevisionText
+	20, // 10: throng.v1.ClusterMessage.digests:type_name -> throng.v1.DigestBatch
 	3,  // 11: throng.v1.ParcelPart.key:type_name -> throng.v1.ParcelKey
 	3,  // 12: throng.v1.ParcelWant.key:type_name -> throng.v1.ParcelKey
-	19, // 13: throng.v1.CommittedEntry.entry:type_name -> throng.v1.LogEntry
-	20, // 14: throng.v1.ClusterOffer.lineage:type_name -> throng.v1.RevisionLineage
-	21, // 15: throng.v1.NodeHeartbeat.peer:type_name -> throng.v1.ClusterPeer
-	22, // 16: throng.v1.NodeHeartbeat.death:type_name -> throng.v1.LogDeath
+	21, // 13: throng.v1.CommittedEntry.entry:type_name -> throng.v1.LogEntry
+	22, // 14: throng.v1.ClusterOffer.lineage:type_name -> throng.v1.RevisionLineage
+	23, // 15: throng.v1.NodeHeartbeat.peer:type_name -> throng.v1.ClusterPeer
+	24, // 16: throng.v1.NodeHeartbeat.death:type_name -> throng.v1.LogDeath
 	3,  // 17: throng.v1.NodeHeartbeat.position:type_name -> throng.v1.ParcelKey
-	23, // 18: throng.v1.NodeHeartbeat.halt:type_name -> throng.v1.Halt
+	25, // 18: throng.v1.NodeHeartbeat.halt:type_name -> throng.v1.Halt
 	10, // 19: throng.v1.NodeHeartbeat.checkpoint:type_name -> throng.v1.CheckpointProgress
-	24, // 20: throng.v1.NodeHeartbeat.slow:type_name -> throng.v1.SlowPart
-	25, // 21: throng.v1.NodeHeartbeat.migration:type_name -> throng.v1.MigrationResult
-	9,  // 22: throng.v1.NodeHeartbeat.staging:type_name -> throng.v1.NodeStaging
-	26, // 23: throng.v1.NodeHeartbeat.diverged:type_name -> throng.v1.Divergence
-	27, // 24: throng.v1.NodeHeartbeat.archive:type_name -> throng.v1.ArchiveProgress
-	28, // 25: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
-	29, // 26: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	15, // 20: throng.v1.NodeHeartbeat.survey:type_name -> throng.v1.Survey
+	26, // 21: throng.v1.NodeHeartbeat.slow:type_name -> throng.v1.SlowPart
+	27, // 22: throng.v1.NodeHeartbeat.migration:type_name -> throng.v1.MigrationResult
+	9,  // 23: throng.v1.NodeHeartbeat.staging:type_name -> throng.v1.NodeStaging
+	28, // 24: throng.v1.NodeHeartbeat.diverged:type_name -> throng.v1.Divergence
+	29, // 25: throng.v1.NodeHeartbeat.archive:type_name -> throng.v1.ArchiveProgress
+	30, // 26: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
+	31, // 27: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
+	16, // 28: throng.v1.Survey.used:type_name -> throng.v1.ShardSurvey
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_cluster_proto_init() }
@@ -1852,7 +2007,7 @@ func file_throng_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_cluster_proto_rawDesc), len(file_throng_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

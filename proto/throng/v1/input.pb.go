@@ -41,6 +41,7 @@ type Input struct {
 	//	*Input_Player
 	//	*Input_OutboxAck
 	//	*Input_Set
+	//	*Input_Cut
 	Kind isInput_Kind `protobuf_oneof:"kind"`
 	// Set if the input was packed under another schema: as JSON, the type of each payload in order, or nothing if it is unknown.
 	Layouts [][]byte `protobuf:"bytes,60,rep,name=layouts,proto3" json:"layouts,omitempty"`
@@ -186,6 +187,15 @@ func (x *Input) GetSet() *SetInput {
 	return nil
 }
 
+func (x *Input) GetCut() *CutInput {
+	if x != nil {
+		if x, ok := x.Kind.(*Input_Cut); ok {
+			return x.Cut
+		}
+	}
+	return nil
+}
+
 func (x *Input) GetLayouts() [][]byte {
 	if x != nil {
 		return x.Layouts
@@ -248,6 +258,10 @@ type Input_Set struct {
 	Set *SetInput `protobuf:"bytes,11,opt,name=set,proto3,oneof"`
 }
 
+type Input_Cut struct {
+	Cut *CutInput `protobuf:"bytes,12,opt,name=cut,proto3,oneof"`
+}
+
 func (*Input_World) isInput_Kind() {}
 
 func (*Input_Signal) isInput_Kind() {}
@@ -269,6 +283,8 @@ func (*Input_Player) isInput_Kind() {}
 func (*Input_OutboxAck) isInput_Kind() {}
 
 func (*Input_Set) isInput_Kind() {}
+
+func (*Input_Cut) isInput_Kind() {}
 
 // WorldInput calls one of the simulation's input handlers.
 type WorldInput struct {
@@ -1042,6 +1058,59 @@ func (x *OutboxAckInput) GetSequence() uint32 {
 	return 0
 }
 
+// CutInput splits a shard's territory, or gives it back.
+type CutInput struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shard         uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Merge         bool                   `protobuf:"varint,2,opt,name=merge,proto3" json:"merge,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CutInput) Reset() {
+	*x = CutInput{}
+	mi := &file_throng_v1_input_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CutInput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CutInput) ProtoMessage() {}
+
+func (x *CutInput) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_input_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CutInput.ProtoReflect.Descriptor instead.
+func (*CutInput) Descriptor() ([]byte, []int) {
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *CutInput) GetShard() uint32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *CutInput) GetMerge() bool {
+	if x != nil {
+		return x.Merge
+	}
+	return false
+}
+
 // InputResult is what a shard made of an input. An input without a result was applied.
 type InputResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1062,7 +1131,7 @@ type InputResult struct {
 
 func (x *InputResult) Reset() {
 	*x = InputResult{}
-	mi := &file_throng_v1_input_proto_msgTypes[14]
+	mi := &file_throng_v1_input_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1143,7 @@ func (x *InputResult) String() string {
 func (*InputResult) ProtoMessage() {}
 
 func (x *InputResult) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_input_proto_msgTypes[14]
+	mi := &file_throng_v1_input_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1156,7 @@ func (x *InputResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputResult.ProtoReflect.Descriptor instead.
 func (*InputResult) Descriptor() ([]byte, []int) {
-	return file_throng_v1_input_proto_rawDescGZIP(), []int{14}
+	return file_throng_v1_input_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InputResult) GetIndex() uint32 {
@@ -1136,7 +1205,7 @@ var File_throng_v1_input_proto protoreflect.FileDescriptor
 
 const file_throng_v1_input_proto_rawDesc = "" +
 	"\n" +
-	"\x15throng/v1/input.proto\x12\tthrong.v1\"\xea\x04\n" +
+	"\x15throng/v1/input.proto\x12\tthrong.v1\"\x93\x05\n" +
 	"\x05Input\x12-\n" +
 	"\x05world\x18\x01 \x01(\v2\x15.throng.v1.WorldInputH\x00R\x05world\x120\n" +
 	"\x06signal\x18\x02 \x01(\v2\x16.throng.v1.SignalInputH\x00R\x06signal\x12-\n" +
@@ -1150,7 +1219,8 @@ const file_throng_v1_input_proto_rawDesc = "" +
 	"\n" +
 	"outbox_ack\x18\n" +
 	" \x01(\v2\x19.throng.v1.OutboxAckInputH\x00R\toutboxAck\x12'\n" +
-	"\x03set\x18\v \x01(\v2\x13.throng.v1.SetInputH\x00R\x03set\x12\x18\n" +
+	"\x03set\x18\v \x01(\v2\x13.throng.v1.SetInputH\x00R\x03set\x12'\n" +
+	"\x03cut\x18\f \x01(\v2\x13.throng.v1.CutInputH\x00R\x03cut\x12\x18\n" +
 	"\alayouts\x18< \x03(\fR\alayouts\x12\x1e\n" +
 	"\n" +
 	"unreadable\x18= \x01(\tR\n" +
@@ -1209,7 +1279,10 @@ const file_throng_v1_input_proto_rawDesc = "" +
 	"\x0eOutboxAckInput\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x1a\n" +
-	"\bsequence\x18\x03 \x01(\rR\bsequence\"\xc1\x01\n" +
+	"\bsequence\x18\x03 \x01(\rR\bsequence\"6\n" +
+	"\bCutInput\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x14\n" +
+	"\x05merge\x18\x02 \x01(\bR\x05merge\"\xc1\x01\n" +
 	"\vInputResult\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
@@ -1230,7 +1303,7 @@ func file_throng_v1_input_proto_rawDescGZIP() []byte {
 	return file_throng_v1_input_proto_rawDescData
 }
 
-var file_throng_v1_input_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_throng_v1_input_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_throng_v1_input_proto_goTypes = []any{
 	(*Input)(nil),            // 0: throng.v1.Input
 	(*WorldInput)(nil),       // 1: throng.v1.WorldInput
@@ -1246,7 +1319,8 @@ var file_throng_v1_input_proto_goTypes = []any{
 	(*LeaveInput)(nil),       // 11: throng.v1.LeaveInput
 	(*PlayerInput)(nil),      // 12: throng.v1.PlayerInput
 	(*OutboxAckInput)(nil),   // 13: throng.v1.OutboxAckInput
-	(*InputResult)(nil),      // 14: throng.v1.InputResult
+	(*CutInput)(nil),         // 14: throng.v1.CutInput
+	(*InputResult)(nil),      // 15: throng.v1.InputResult
 }
 var file_throng_v1_input_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.Input.world:type_name -> throng.v1.WorldInput
@@ -1260,15 +1334,16 @@ var file_throng_v1_input_proto_depIdxs = []int32{
 	12, // 8: throng.v1.Input.player:type_name -> throng.v1.PlayerInput
 	13, // 9: throng.v1.Input.outbox_ack:type_name -> throng.v1.OutboxAckInput
 	5,  // 10: throng.v1.Input.set:type_name -> throng.v1.SetInput
-	4,  // 11: throng.v1.SpawnInput.fragments:type_name -> throng.v1.FragmentValue
-	4,  // 12: throng.v1.SetInput.fragments:type_name -> throng.v1.FragmentValue
-	10, // 13: throng.v1.AttachInput.player:type_name -> throng.v1.PlayerConnection
-	10, // 14: throng.v1.PresenceInput.players:type_name -> throng.v1.PlayerConnection
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	14, // 11: throng.v1.Input.cut:type_name -> throng.v1.CutInput
+	4,  // 12: throng.v1.SpawnInput.fragments:type_name -> throng.v1.FragmentValue
+	4,  // 13: throng.v1.SetInput.fragments:type_name -> throng.v1.FragmentValue
+	10, // 14: throng.v1.AttachInput.player:type_name -> throng.v1.PlayerConnection
+	10, // 15: throng.v1.PresenceInput.players:type_name -> throng.v1.PlayerConnection
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_input_proto_init() }
@@ -1288,6 +1363,7 @@ func file_throng_v1_input_proto_init() {
 		(*Input_Player)(nil),
 		(*Input_OutboxAck)(nil),
 		(*Input_Set)(nil),
+		(*Input_Cut)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1295,7 +1371,7 @@ func file_throng_v1_input_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_input_proto_rawDesc), len(file_throng_v1_input_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

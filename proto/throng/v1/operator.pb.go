@@ -196,12 +196,15 @@ type WorldShape struct {
 	Width  float64                `protobuf:"fixed64,1,opt,name=width,proto3" json:"width,omitempty"`
 	Height float64                `protobuf:"fixed64,2,opt,name=height,proto3" json:"height,omitempty"`
 	Wrap   bool                   `protobuf:"varint,3,opt,name=wrap,proto3" json:"wrap,omitempty"`
-	// The shard in column c and row r has the ID r * columns + c. A keyed world has one row.
-	Columns       uint32  `protobuf:"varint,4,opt,name=columns,proto3" json:"columns,omitempty"`
-	Rows          uint32  `protobuf:"varint,5,opt,name=rows,proto3" json:"rows,omitempty"`
-	Keyed         bool    `protobuf:"varint,6,opt,name=keyed,proto3" json:"keyed,omitempty"`
-	Margin        float64 `protobuf:"fixed64,7,opt,name=margin,proto3" json:"margin,omitempty"`
-	TickRate      float64 `protobuf:"fixed64,8,opt,name=tick_rate,json=tickRate,proto3" json:"tick_rate,omitempty"`
+	// The grid before any split. The shard in column c and row r has the ID r * columns + c. A keyed world has one row.
+	// The status has the territories as they are now.
+	Columns  uint32  `protobuf:"varint,4,opt,name=columns,proto3" json:"columns,omitempty"`
+	Rows     uint32  `protobuf:"varint,5,opt,name=rows,proto3" json:"rows,omitempty"`
+	Keyed    bool    `protobuf:"varint,6,opt,name=keyed,proto3" json:"keyed,omitempty"`
+	Margin   float64 `protobuf:"fixed64,7,opt,name=margin,proto3" json:"margin,omitempty"`
+	TickRate float64 `protobuf:"fixed64,8,opt,name=tick_rate,json=tickRate,proto3" json:"tick_rate,omitempty"`
+	// Whether there are rooms beside the open world.
+	Rooms         bool `protobuf:"varint,9,opt,name=rooms,proto3" json:"rooms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,6 +293,13 @@ func (x *WorldShape) GetTickRate() float64 {
 		return x.TickRate
 	}
 	return 0
+}
+
+func (x *WorldShape) GetRooms() bool {
+	if x != nil {
+		return x.Rooms
+	}
+	return false
 }
 
 type GetPipelineRequest struct {
@@ -1250,6 +1260,8 @@ type ApplyRequest struct {
 	//	*ApplyRequest_Signal
 	//	*ApplyRequest_Spawn
 	//	*ApplyRequest_Destroy
+	//	*ApplyRequest_Split
+	//	*ApplyRequest_Merge
 	Kind          isApplyRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1335,6 +1347,24 @@ func (x *ApplyRequest) GetDestroy() uint64 {
 	return 0
 }
 
+func (x *ApplyRequest) GetSplit() uint32 {
+	if x != nil {
+		if x, ok := x.Kind.(*ApplyRequest_Split); ok {
+			return x.Split
+		}
+	}
+	return 0
+}
+
+func (x *ApplyRequest) GetMerge() uint32 {
+	if x != nil {
+		if x, ok := x.Kind.(*ApplyRequest_Merge); ok {
+			return x.Merge
+		}
+	}
+	return 0
+}
+
 type isApplyRequest_Kind interface {
 	isApplyRequest_Kind()
 }
@@ -1355,6 +1385,15 @@ type ApplyRequest_Destroy struct {
 	Destroy uint64 `protobuf:"fixed64,5,opt,name=destroy,proto3,oneof"`
 }
 
+type ApplyRequest_Split struct {
+	// A shard. Its territory changes in the tick after the one that applies this.
+	Split uint32 `protobuf:"varint,6,opt,name=split,proto3,oneof"`
+}
+
+type ApplyRequest_Merge struct {
+	Merge uint32 `protobuf:"varint,7,opt,name=merge,proto3,oneof"`
+}
+
 func (*ApplyRequest_Input) isApplyRequest_Kind() {}
 
 func (*ApplyRequest_Signal) isApplyRequest_Kind() {}
@@ -1362,6 +1401,10 @@ func (*ApplyRequest_Signal) isApplyRequest_Kind() {}
 func (*ApplyRequest_Spawn) isApplyRequest_Kind() {}
 
 func (*ApplyRequest_Destroy) isApplyRequest_Kind() {}
+
+func (*ApplyRequest_Split) isApplyRequest_Kind() {}
+
+func (*ApplyRequest_Merge) isApplyRequest_Kind() {}
 
 // ApplyInput calls one of the simulation's input handlers.
 type ApplyInput struct {
@@ -2536,7 +2579,7 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\x10GetSchemaRequest\"X\n" +
 	"\x11GetSchemaResponse\x12\x16\n" +
 	"\x06schema\x18\x01 \x01(\tR\x06schema\x12+\n" +
-	"\x05world\x18\x02 \x01(\v2\x15.throng.v1.WorldShapeR\x05world\"\xc7\x01\n" +
+	"\x05world\x18\x02 \x01(\v2\x15.throng.v1.WorldShapeR\x05world\"\xdd\x01\n" +
 	"\n" +
 	"WorldShape\x12\x14\n" +
 	"\x05width\x18\x01 \x01(\x01R\x05width\x12\x16\n" +
@@ -2546,7 +2589,8 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\x04rows\x18\x05 \x01(\rR\x04rows\x12\x14\n" +
 	"\x05keyed\x18\x06 \x01(\bR\x05keyed\x12\x16\n" +
 	"\x06margin\x18\a \x01(\x01R\x06margin\x12\x1b\n" +
-	"\ttick_rate\x18\b \x01(\x01R\btickRate\"\x14\n" +
+	"\ttick_rate\x18\b \x01(\x01R\btickRate\x12\x14\n" +
+	"\x05rooms\x18\t \x01(\bR\x05rooms\"\x14\n" +
 	"\x12GetPipelineRequest\"O\n" +
 	"\x13GetPipelineResponse\x128\n" +
 	"\n" +
@@ -2603,13 +2647,15 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\vStepRequest\x12\x14\n" +
 	"\x05ticks\x18\x01 \x01(\x04R\x05ticks\"\"\n" +
 	"\fStepResponse\x12\x12\n" +
-	"\x04tick\x18\x01 \x01(\x04R\x04tick\"\xeb\x01\n" +
+	"\x04tick\x18\x01 \x01(\x04R\x04tick\"\x9b\x02\n" +
 	"\fApplyRequest\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12-\n" +
 	"\x05input\x18\x02 \x01(\v2\x15.throng.v1.ApplyInputH\x00R\x05input\x120\n" +
 	"\x06signal\x18\x03 \x01(\v2\x16.throng.v1.ApplySignalH\x00R\x06signal\x12-\n" +
 	"\x05spawn\x18\x04 \x01(\v2\x15.throng.v1.ApplySpawnH\x00R\x05spawn\x12\x1a\n" +
-	"\adestroy\x18\x05 \x01(\x06H\x00R\adestroyB\x06\n" +
+	"\adestroy\x18\x05 \x01(\x06H\x00R\adestroy\x12\x16\n" +
+	"\x05split\x18\x06 \x01(\rH\x00R\x05split\x12\x16\n" +
+	"\x05merge\x18\a \x01(\rH\x00R\x05mergeB\x06\n" +
 	"\x04kind\":\n" +
 	"\n" +
 	"ApplyInput\x12\x12\n" +
@@ -2868,6 +2914,8 @@ func file_throng_v1_operator_proto_init() {
 		(*ApplyRequest_Signal)(nil),
 		(*ApplyRequest_Spawn)(nil),
 		(*ApplyRequest_Destroy)(nil),
+		(*ApplyRequest_Split)(nil),
+		(*ApplyRequest_Merge)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

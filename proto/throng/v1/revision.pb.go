@@ -80,8 +80,10 @@ type EarlierRevision struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Number uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	// The next revision takes hold after this tick.
-	Until         uint64 `protobuf:"varint,2,opt,name=until,proto3" json:"until,omitempty"`
-	Scenario      []byte `protobuf:"bytes,3,opt,name=scenario,proto3" json:"scenario,omitempty"`
+	Until    uint64 `protobuf:"varint,2,opt,name=until,proto3" json:"until,omitempty"`
+	Scenario []byte `protobuf:"bytes,3,opt,name=scenario,proto3" json:"scenario,omitempty"`
+	// How many shards it has, if a later revision has more.
+	Shards        uint32 `protobuf:"varint,4,opt,name=shards,proto3" json:"shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,6 +139,13 @@ func (x *EarlierRevision) GetScenario() []byte {
 	return nil
 }
 
+func (x *EarlierRevision) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
 // RevisionText is what a draft spells, once its parts are joined.
 type RevisionText struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -144,7 +153,9 @@ type RevisionText struct {
 	// As JSON. Every node must arrive at the same.
 	Schema []byte `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
 	// Of the scenario that it would replace.
-	BaseDigest    string `protobuf:"bytes,3,opt,name=base_digest,json=baseDigest,proto3" json:"base_digest,omitempty"`
+	BaseDigest string `protobuf:"bytes,3,opt,name=base_digest,json=baseDigest,proto3" json:"base_digest,omitempty"`
+	// How many shards it has. That is never fewer than before.
+	Shards        uint32 `protobuf:"varint,4,opt,name=shards,proto3" json:"shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +209,13 @@ func (x *RevisionText) GetBaseDigest() string {
 		return x.BaseDigest
 	}
 	return ""
+}
+
+func (x *RevisionText) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
 }
 
 // RevisionDraft is a RevisionText on its way into the log.
@@ -639,16 +657,18 @@ const file_throng_v1_revision_proto_rawDesc = "" +
 	"\x18throng/v1/revision.proto\x12\tthrong.v1\"C\n" +
 	"\x0fRevisionLineage\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
-	"\adigests\x18\x02 \x03(\tR\adigests\"[\n" +
+	"\adigests\x18\x02 \x03(\tR\adigests\"s\n" +
 	"\x0fEarlierRevision\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\x04R\x05until\x12\x1a\n" +
-	"\bscenario\x18\x03 \x01(\fR\bscenario\"c\n" +
+	"\bscenario\x18\x03 \x01(\fR\bscenario\x12\x16\n" +
+	"\x06shards\x18\x04 \x01(\rR\x06shards\"{\n" +
 	"\fRevisionText\x12\x1a\n" +
 	"\bscenario\x18\x01 \x01(\fR\bscenario\x12\x16\n" +
 	"\x06schema\x18\x02 \x01(\fR\x06schema\x12\x1f\n" +
 	"\vbase_digest\x18\x03 \x01(\tR\n" +
-	"baseDigest\"M\n" +
+	"baseDigest\x12\x16\n" +
+	"\x06shards\x18\x04 \x01(\rR\x06shards\"M\n" +
 	"\rRevisionDraft\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06origin\x18\x02 \x01(\x06R\x06origin\x12\x14\n" +

@@ -152,7 +152,9 @@ type ShardMail struct {
 	// Timers to cancel: due tick (8 bytes), ID (8 bytes) and shard (2 bytes).
 	Cancels []byte `protobuf:"bytes,7,opt,name=cancels,proto3" json:"cancels,omitempty"`
 	// Signals that are due in the next tick.
-	Signals       []byte `protobuf:"bytes,8,opt,name=signals,proto3" json:"signals,omitempty"`
+	Signals []byte `protobuf:"bytes,8,opt,name=signals,proto3" json:"signals,omitempty"`
+	// From shard 0, for a shard that a revision has added.
+	Inheritance   *Inheritance `protobuf:"bytes,9,opt,name=inheritance,proto3" json:"inheritance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,12 +245,20 @@ func (x *ShardMail) GetSignals() []byte {
 	return nil
 }
 
+func (x *ShardMail) GetInheritance() *Inheritance {
+	if x != nil {
+		return x.Inheritance
+	}
+	return nil
+}
+
 // Broadcast is what one shard tells all shards.
 type Broadcast struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	From          uint32                 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
 	Signals       []byte                 `protobuf:"bytes,2,opt,name=signals,proto3" json:"signals,omitempty"`
 	Globals       []*GlobalPart          `protobuf:"bytes,3,rep,name=globals,proto3" json:"globals,omitempty"`
+	Weighing      *Weighing              `protobuf:"bytes,4,opt,name=weighing,proto3" json:"weighing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -304,6 +314,503 @@ func (x *Broadcast) GetGlobals() []*GlobalPart {
 	return nil
 }
 
+func (x *Broadcast) GetWeighing() *Weighing {
+	if x != nil {
+		return x.Weighing
+	}
+	return nil
+}
+
+// Weighing is a shard's part in deciding the next map.
+type Weighing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of its entities in the open world.
+	Weight uint64 `protobuf:"varint,1,opt,name=weight,proto3" json:"weight,omitempty"`
+	// Where it would cut its territory. Unset if it is not asked to, or has no cut that would help.
+	Cut *Cut `protobuf:"bytes,2,opt,name=cut,proto3" json:"cut,omitempty"`
+	// The weight and the number of all its rooms.
+	RoomWeight uint64 `protobuf:"varint,3,opt,name=room_weight,json=roomWeight,proto3" json:"room_weight,omitempty"`
+	RoomCount  uint32 `protobuf:"varint,4,opt,name=room_count,json=roomCount,proto3" json:"room_count,omitempty"`
+	// Its heaviest rooms, and those that the map has put there and that are empty.
+	Rooms []*PlacedRoom `protobuf:"bytes,5,rep,name=rooms,proto3" json:"rooms,omitempty"`
+	// Only from shard 0: the map that all have, whether the world is due a weighing, and the operators' orders.
+	Map           *ShardMap   `protobuf:"bytes,6,opt,name=map,proto3" json:"map,omitempty"`
+	Due           bool        `protobuf:"varint,7,opt,name=due,proto3" json:"due,omitempty"`
+	Orders        []*CutInput `protobuf:"bytes,8,rep,name=orders,proto3" json:"orders,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Weighing) Reset() {
+	*x = Weighing{}
+	mi := &file_throng_v1_shard_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Weighing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Weighing) ProtoMessage() {}
+
+func (x *Weighing) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_shard_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Weighing.ProtoReflect.Descriptor instead.
+func (*Weighing) Descriptor() ([]byte, []int) {
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Weighing) GetWeight() uint64 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *Weighing) GetCut() *Cut {
+	if x != nil {
+		return x.Cut
+	}
+	return nil
+}
+
+func (x *Weighing) GetRoomWeight() uint64 {
+	if x != nil {
+		return x.RoomWeight
+	}
+	return 0
+}
+
+func (x *Weighing) GetRoomCount() uint32 {
+	if x != nil {
+		return x.RoomCount
+	}
+	return 0
+}
+
+func (x *Weighing) GetRooms() []*PlacedRoom {
+	if x != nil {
+		return x.Rooms
+	}
+	return nil
+}
+
+func (x *Weighing) GetMap() *ShardMap {
+	if x != nil {
+		return x.Map
+	}
+	return nil
+}
+
+func (x *Weighing) GetDue() bool {
+	if x != nil {
+		return x.Due
+	}
+	return false
+}
+
+func (x *Weighing) GetOrders() []*CutInput {
+	if x != nil {
+		return x.Orders
+	}
+	return nil
+}
+
+// ShardMap says where entities belong.
+type ShardMap struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Width   float64                `protobuf:"fixed64,1,opt,name=width,proto3" json:"width,omitempty"`
+	Height  float64                `protobuf:"fixed64,2,opt,name=height,proto3" json:"height,omitempty"`
+	Columns uint32                 `protobuf:"varint,3,opt,name=columns,proto3" json:"columns,omitempty"`
+	Rows    uint32                 `protobuf:"varint,4,opt,name=rows,proto3" json:"rows,omitempty"`
+	// The cells that have been cut, in rising order. Their trees follow each other in parts.
+	Cells []uint32 `protobuf:"varint,5,rep,packed,name=cells,proto3" json:"cells,omitempty"`
+	// Each cut is followed by its low side, and then by its high side.
+	Parts []*MapPart `protobuf:"bytes,6,rep,name=parts,proto3" json:"parts,omitempty"`
+	// The rooms that are not where their keys would put them, by key.
+	Rooms         []*PlacedRoom `protobuf:"bytes,7,rep,name=rooms,proto3" json:"rooms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShardMap) Reset() {
+	*x = ShardMap{}
+	mi := &file_throng_v1_shard_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShardMap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShardMap) ProtoMessage() {}
+
+func (x *ShardMap) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_shard_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShardMap.ProtoReflect.Descriptor instead.
+func (*ShardMap) Descriptor() ([]byte, []int) {
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ShardMap) GetWidth() float64 {
+	if x != nil {
+		return x.Width
+	}
+	return 0
+}
+
+func (x *ShardMap) GetHeight() float64 {
+	if x != nil {
+		return x.Height
+	}
+	return 0
+}
+
+func (x *ShardMap) GetColumns() uint32 {
+	if x != nil {
+		return x.Columns
+	}
+	return 0
+}
+
+func (x *ShardMap) GetRows() uint32 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *ShardMap) GetCells() []uint32 {
+	if x != nil {
+		return x.Cells
+	}
+	return nil
+}
+
+func (x *ShardMap) GetParts() []*MapPart {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+func (x *ShardMap) GetRooms() []*PlacedRoom {
+	if x != nil {
+		return x.Rooms
+	}
+	return nil
+}
+
+// MapPart is a cut or, without one, a shard's territory.
+type MapPart struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cut           *Cut                   `protobuf:"bytes,1,opt,name=cut,proto3" json:"cut,omitempty"`
+	Shard         uint32                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MapPart) Reset() {
+	*x = MapPart{}
+	mi := &file_throng_v1_shard_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MapPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MapPart) ProtoMessage() {}
+
+func (x *MapPart) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_shard_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MapPart.ProtoReflect.Descriptor instead.
+func (*MapPart) Descriptor() ([]byte, []int) {
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *MapPart) GetCut() *Cut {
+	if x != nil {
+		return x.Cut
+	}
+	return nil
+}
+
+func (x *MapPart) GetShard() uint32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+// Cut is a line through a territory. The line itself belongs to the high side.
+type Cut struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 if it is a value of X, and 1 if of Y.
+	Axis uint32  `protobuf:"varint,1,opt,name=axis,proto3" json:"axis,omitempty"`
+	At   float64 `protobuf:"fixed64,2,opt,name=at,proto3" json:"at,omitempty"`
+	// When it was made, and whether by an operator.
+	Tick          uint64 `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
+	ByHand        bool   `protobuf:"varint,4,opt,name=by_hand,json=byHand,proto3" json:"by_hand,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cut) Reset() {
+	*x = Cut{}
+	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cut) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cut) ProtoMessage() {}
+
+func (x *Cut) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cut.ProtoReflect.Descriptor instead.
+func (*Cut) Descriptor() ([]byte, []int) {
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Cut) GetAxis() uint32 {
+	if x != nil {
+		return x.Axis
+	}
+	return 0
+}
+
+func (x *Cut) GetAt() float64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+func (x *Cut) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *Cut) GetByHand() bool {
+	if x != nil {
+		return x.ByHand
+	}
+	return false
+}
+
+// PlacedRoom is a room with its shard, or with its weight.
+type PlacedRoom struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	KeyHigh       uint64                 `protobuf:"fixed64,1,opt,name=key_high,json=keyHigh,proto3" json:"key_high,omitempty"`
+	KeyLow        uint64                 `protobuf:"fixed64,2,opt,name=key_low,json=keyLow,proto3" json:"key_low,omitempty"`
+	Shard         uint32                 `protobuf:"varint,3,opt,name=shard,proto3" json:"shard,omitempty"`
+	Weight        uint64                 `protobuf:"varint,4,opt,name=weight,proto3" json:"weight,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlacedRoom) Reset() {
+	*x = PlacedRoom{}
+	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlacedRoom) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlacedRoom) ProtoMessage() {}
+
+func (x *PlacedRoom) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlacedRoom.ProtoReflect.Descriptor instead.
+func (*PlacedRoom) Descriptor() ([]byte, []int) {
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PlacedRoom) GetKeyHigh() uint64 {
+	if x != nil {
+		return x.KeyHigh
+	}
+	return 0
+}
+
+func (x *PlacedRoom) GetKeyLow() uint64 {
+	if x != nil {
+		return x.KeyLow
+	}
+	return 0
+}
+
+func (x *PlacedRoom) GetShard() uint32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *PlacedRoom) GetWeight() uint64 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+// Inheritance is what a new shard needs to run beside the others.
+type Inheritance struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Tick    uint64                 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
+	Globals []*GlobalPart          `protobuf:"bytes,2,rep,name=globals,proto3" json:"globals,omitempty"`
+	Notes   map[string][]byte      `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By name.
+	Resources map[string][]byte `protobuf:"bytes,4,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The signals for every shard that arrive in the next tick.
+	Broadcasts    []byte    `protobuf:"bytes,5,opt,name=broadcasts,proto3" json:"broadcasts,omitempty"`
+	Map           *ShardMap `protobuf:"bytes,6,opt,name=map,proto3" json:"map,omitempty"`
+	NextMap       *ShardMap `protobuf:"bytes,7,opt,name=next_map,json=nextMap,proto3" json:"next_map,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inheritance) Reset() {
+	*x = Inheritance{}
+	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inheritance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inheritance) ProtoMessage() {}
+
+func (x *Inheritance) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inheritance.ProtoReflect.Descriptor instead.
+func (*Inheritance) Descriptor() ([]byte, []int) {
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Inheritance) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *Inheritance) GetGlobals() []*GlobalPart {
+	if x != nil {
+		return x.Globals
+	}
+	return nil
+}
+
+func (x *Inheritance) GetNotes() map[string][]byte {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *Inheritance) GetResources() map[string][]byte {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Inheritance) GetBroadcasts() []byte {
+	if x != nil {
+		return x.Broadcasts
+	}
+	return nil
+}
+
+func (x *Inheritance) GetMap() *ShardMap {
+	if x != nil {
+		return x.Map
+	}
+	return nil
+}
+
+func (x *Inheritance) GetNextMap() *ShardMap {
+	if x != nil {
+		return x.NextMap
+	}
+	return nil
+}
+
 // GlobalPart is a packed value of a global.
 type GlobalPart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -315,7 +822,7 @@ type GlobalPart struct {
 
 func (x *GlobalPart) Reset() {
 	*x = GlobalPart{}
-	mi := &file_throng_v1_shard_proto_msgTypes[3]
+	mi := &file_throng_v1_shard_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +834,7 @@ func (x *GlobalPart) String() string {
 func (*GlobalPart) ProtoMessage() {}
 
 func (x *GlobalPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[3]
+	mi := &file_throng_v1_shard_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +847,7 @@ func (x *GlobalPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GlobalPart.ProtoReflect.Descriptor instead.
 func (*GlobalPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{3}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GlobalPart) GetGlobal() uint32 {
@@ -363,15 +870,17 @@ type KeyedSpawn struct {
 	KeyHigh uint64                 `protobuf:"fixed64,1,opt,name=key_high,json=keyHigh,proto3" json:"key_high,omitempty"`
 	KeyLow  uint64                 `protobuf:"fixed64,2,opt,name=key_low,json=keyLow,proto3" json:"key_low,omitempty"`
 	// Who hears of it if the key is taken; may be zero.
-	Spawner       uint64 `protobuf:"fixed64,3,opt,name=spawner,proto3" json:"spawner,omitempty"`
-	Bundle        []byte `protobuf:"bytes,4,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	Spawner uint64 `protobuf:"fixed64,3,opt,name=spawner,proto3" json:"spawner,omitempty"`
+	Bundle  []byte `protobuf:"bytes,4,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	// With world.identity, the lowest rank gets a key that several ask for at once.
+	Rank          uint64 `protobuf:"fixed64,5,opt,name=rank,proto3" json:"rank,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyedSpawn) Reset() {
 	*x = KeyedSpawn{}
-	mi := &file_throng_v1_shard_proto_msgTypes[4]
+	mi := &file_throng_v1_shard_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +892,7 @@ func (x *KeyedSpawn) String() string {
 func (*KeyedSpawn) ProtoMessage() {}
 
 func (x *KeyedSpawn) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[4]
+	mi := &file_throng_v1_shard_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,7 +905,7 @@ func (x *KeyedSpawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyedSpawn.ProtoReflect.Descriptor instead.
 func (*KeyedSpawn) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{4}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *KeyedSpawn) GetKeyHigh() uint64 {
@@ -425,6 +934,13 @@ func (x *KeyedSpawn) GetBundle() []byte {
 		return x.Bundle
 	}
 	return nil
+}
+
+func (x *KeyedSpawn) GetRank() uint64 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
 }
 
 // ShardState is all that a shard holds between two ticks, apart from its ECS world.
@@ -457,14 +973,23 @@ type ShardState struct {
 	// What migrations have left for processors to read.
 	Notes map[string][]byte `protobuf:"bytes,18,rep,name=notes,proto3" json:"notes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// No part of the hash. The first release wrote none.
-	Legend        *Legend `protobuf:"bytes,19,opt,name=legend,proto3" json:"legend,omitempty"`
+	Legend *Legend `protobuf:"bytes,19,opt,name=legend,proto3" json:"legend,omitempty"`
+	// The map, unless it is the bare grid, and the one that the next tick changes to.
+	Map     *ShardMap `protobuf:"bytes,20,opt,name=map,proto3" json:"map,omitempty"`
+	NextMap *ShardMap `protobuf:"bytes,21,opt,name=next_map,json=nextMap,proto3" json:"next_map,omitempty"`
+	// Set from a revision of the world's shape until the entities have gone to their new shards.
+	Reshaped bool `protobuf:"varint,22,opt,name=reshaped,proto3" json:"reshaped,omitempty"`
+	// Set until a shard that a revision has added gets its inheritance.
+	Unborn bool `protobuf:"varint,23,opt,name=unborn,proto3" json:"unborn,omitempty"`
+	// What the resources that it has inherited add to each sum, by the name of the metric.
+	Inherited     map[string]uint64 `protobuf:"bytes,24,rep,name=inherited,proto3" json:"inherited,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShardState) Reset() {
 	*x = ShardState{}
-	mi := &file_throng_v1_shard_proto_msgTypes[5]
+	mi := &file_throng_v1_shard_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +1001,7 @@ func (x *ShardState) String() string {
 func (*ShardState) ProtoMessage() {}
 
 func (x *ShardState) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[5]
+	mi := &file_throng_v1_shard_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +1014,7 @@ func (x *ShardState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardState.ProtoReflect.Descriptor instead.
 func (*ShardState) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{5}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ShardState) GetVersion() uint32 {
@@ -625,6 +1150,41 @@ func (x *ShardState) GetLegend() *Legend {
 	return nil
 }
 
+func (x *ShardState) GetMap() *ShardMap {
+	if x != nil {
+		return x.Map
+	}
+	return nil
+}
+
+func (x *ShardState) GetNextMap() *ShardMap {
+	if x != nil {
+		return x.NextMap
+	}
+	return nil
+}
+
+func (x *ShardState) GetReshaped() bool {
+	if x != nil {
+		return x.Reshaped
+	}
+	return false
+}
+
+func (x *ShardState) GetUnborn() bool {
+	if x != nil {
+		return x.Unborn
+	}
+	return false
+}
+
+func (x *ShardState) GetInherited() map[string]uint64 {
+	if x != nil {
+		return x.Inherited
+	}
+	return nil
+}
+
 // Legend says what the numbers in a saved shard stand for, so that another program can load it.
 type Legend struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -644,7 +1204,7 @@ type Legend struct {
 
 func (x *Legend) Reset() {
 	*x = Legend{}
-	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	mi := &file_throng_v1_shard_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +1216,7 @@ func (x *Legend) String() string {
 func (*Legend) ProtoMessage() {}
 
 func (x *Legend) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	mi := &file_throng_v1_shard_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +1229,7 @@ func (x *Legend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Legend.ProtoReflect.Descriptor instead.
 func (*Legend) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{6}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Legend) GetDigest() uint64 {
@@ -723,7 +1283,7 @@ type LegendEntry struct {
 
 func (x *LegendEntry) Reset() {
 	*x = LegendEntry{}
-	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	mi := &file_throng_v1_shard_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +1295,7 @@ func (x *LegendEntry) String() string {
 func (*LegendEntry) ProtoMessage() {}
 
 func (x *LegendEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	mi := &file_throng_v1_shard_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +1308,7 @@ func (x *LegendEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LegendEntry.ProtoReflect.Descriptor instead.
 func (*LegendEntry) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{7}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LegendEntry) GetName() string {
@@ -798,7 +1358,7 @@ type TimerBucket struct {
 
 func (x *TimerBucket) Reset() {
 	*x = TimerBucket{}
-	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	mi := &file_throng_v1_shard_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +1370,7 @@ func (x *TimerBucket) String() string {
 func (*TimerBucket) ProtoMessage() {}
 
 func (x *TimerBucket) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	mi := &file_throng_v1_shard_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +1383,7 @@ func (x *TimerBucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimerBucket.ProtoReflect.Descriptor instead.
 func (*TimerBucket) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{8}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TimerBucket) GetDue() uint64 {
@@ -860,7 +1420,7 @@ type OutboxEntry struct {
 
 func (x *OutboxEntry) Reset() {
 	*x = OutboxEntry{}
-	mi := &file_throng_v1_shard_proto_msgTypes[9]
+	mi := &file_throng_v1_shard_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +1432,7 @@ func (x *OutboxEntry) String() string {
 func (*OutboxEntry) ProtoMessage() {}
 
 func (x *OutboxEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[9]
+	mi := &file_throng_v1_shard_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +1445,7 @@ func (x *OutboxEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxEntry.ProtoReflect.Descriptor instead.
 func (*OutboxEntry) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{9}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OutboxEntry) GetTick() uint64 {
@@ -935,7 +1495,7 @@ type SessionState struct {
 
 func (x *SessionState) Reset() {
 	*x = SessionState{}
-	mi := &file_throng_v1_shard_proto_msgTypes[10]
+	mi := &file_throng_v1_shard_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1507,7 @@ func (x *SessionState) String() string {
 func (*SessionState) ProtoMessage() {}
 
 func (x *SessionState) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[10]
+	mi := &file_throng_v1_shard_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1520,7 @@ func (x *SessionState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionState.ProtoReflect.Descriptor instead.
 func (*SessionState) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{10}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SessionState) GetKey() string {
@@ -1029,7 +1589,7 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\bmigrated\x18\a \x03(\rR\bmigrated\x12\x1c\n" +
 	"\tunsettled\x18x \x03(\rR\tunsettled\x12\x1f\n" +
 	"\vknows_third\x18y \x01(\bR\n" +
-	"knowsThird\"\xda\x01\n" +
+	"knowsThird\"\x94\x02\n" +
 	"\tShardMail\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\rR\x02to\x12\x1a\n" +
@@ -1038,21 +1598,74 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\x04news\x18\x05 \x01(\fR\x04news\x12-\n" +
 	"\x06spawns\x18\x06 \x03(\v2\x15.throng.v1.KeyedSpawnR\x06spawns\x12\x18\n" +
 	"\acancels\x18\a \x01(\fR\acancels\x12\x18\n" +
-	"\asignals\x18\b \x01(\fR\asignals\"j\n" +
+	"\asignals\x18\b \x01(\fR\asignals\x128\n" +
+	"\vinheritance\x18\t \x01(\v2\x16.throng.v1.InheritanceR\vinheritance\"\x9b\x01\n" +
 	"\tBroadcast\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x18\n" +
 	"\asignals\x18\x02 \x01(\fR\asignals\x12/\n" +
-	"\aglobals\x18\x03 \x03(\v2\x15.throng.v1.GlobalPartR\aglobals\":\n" +
+	"\aglobals\x18\x03 \x03(\v2\x15.throng.v1.GlobalPartR\aglobals\x12/\n" +
+	"\bweighing\x18\x04 \x01(\v2\x13.throng.v1.WeighingR\bweighing\"\x97\x02\n" +
+	"\bWeighing\x12\x16\n" +
+	"\x06weight\x18\x01 \x01(\x04R\x06weight\x12 \n" +
+	"\x03cut\x18\x02 \x01(\v2\x0e.throng.v1.CutR\x03cut\x12\x1f\n" +
+	"\vroom_weight\x18\x03 \x01(\x04R\n" +
+	"roomWeight\x12\x1d\n" +
+	"\n" +
+	"room_count\x18\x04 \x01(\rR\troomCount\x12+\n" +
+	"\x05rooms\x18\x05 \x03(\v2\x15.throng.v1.PlacedRoomR\x05rooms\x12%\n" +
+	"\x03map\x18\x06 \x01(\v2\x13.throng.v1.ShardMapR\x03map\x12\x10\n" +
+	"\x03due\x18\a \x01(\bR\x03due\x12+\n" +
+	"\x06orders\x18\b \x03(\v2\x13.throng.v1.CutInputR\x06orders\"\xd3\x01\n" +
+	"\bShardMap\x12\x14\n" +
+	"\x05width\x18\x01 \x01(\x01R\x05width\x12\x16\n" +
+	"\x06height\x18\x02 \x01(\x01R\x06height\x12\x18\n" +
+	"\acolumns\x18\x03 \x01(\rR\acolumns\x12\x12\n" +
+	"\x04rows\x18\x04 \x01(\rR\x04rows\x12\x14\n" +
+	"\x05cells\x18\x05 \x03(\rR\x05cells\x12(\n" +
+	"\x05parts\x18\x06 \x03(\v2\x12.throng.v1.MapPartR\x05parts\x12+\n" +
+	"\x05rooms\x18\a \x03(\v2\x15.throng.v1.PlacedRoomR\x05rooms\"A\n" +
+	"\aMapPart\x12 \n" +
+	"\x03cut\x18\x01 \x01(\v2\x0e.throng.v1.CutR\x03cut\x12\x14\n" +
+	"\x05shard\x18\x02 \x01(\rR\x05shard\"V\n" +
+	"\x03Cut\x12\x12\n" +
+	"\x04axis\x18\x01 \x01(\rR\x04axis\x12\x0e\n" +
+	"\x02at\x18\x02 \x01(\x01R\x02at\x12\x12\n" +
+	"\x04tick\x18\x03 \x01(\x04R\x04tick\x12\x17\n" +
+	"\aby_hand\x18\x04 \x01(\bR\x06byHand\"n\n" +
+	"\n" +
+	"PlacedRoom\x12\x19\n" +
+	"\bkey_high\x18\x01 \x01(\x06R\akeyHigh\x12\x17\n" +
+	"\akey_low\x18\x02 \x01(\x06R\x06keyLow\x12\x14\n" +
+	"\x05shard\x18\x03 \x01(\rR\x05shard\x12\x16\n" +
+	"\x06weight\x18\x04 \x01(\x04R\x06weight\"\xbf\x03\n" +
+	"\vInheritance\x12\x12\n" +
+	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12/\n" +
+	"\aglobals\x18\x02 \x03(\v2\x15.throng.v1.GlobalPartR\aglobals\x127\n" +
+	"\x05notes\x18\x03 \x03(\v2!.throng.v1.Inheritance.NotesEntryR\x05notes\x12C\n" +
+	"\tresources\x18\x04 \x03(\v2%.throng.v1.Inheritance.ResourcesEntryR\tresources\x12\x1e\n" +
+	"\n" +
+	"broadcasts\x18\x05 \x01(\fR\n" +
+	"broadcasts\x12%\n" +
+	"\x03map\x18\x06 \x01(\v2\x13.throng.v1.ShardMapR\x03map\x12.\n" +
+	"\bnext_map\x18\a \x01(\v2\x13.throng.v1.ShardMapR\anextMap\x1a8\n" +
+	"\n" +
+	"NotesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\":\n" +
 	"\n" +
 	"GlobalPart\x12\x16\n" +
 	"\x06global\x18\x01 \x01(\rR\x06global\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"r\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\x86\x01\n" +
 	"\n" +
 	"KeyedSpawn\x12\x19\n" +
 	"\bkey_high\x18\x01 \x01(\x06R\akeyHigh\x12\x17\n" +
 	"\akey_low\x18\x02 \x01(\x06R\x06keyLow\x12\x18\n" +
 	"\aspawner\x18\x03 \x01(\x06R\aspawner\x12\x16\n" +
-	"\x06bundle\x18\x04 \x01(\fR\x06bundle\"\x8c\x06\n" +
+	"\x06bundle\x18\x04 \x01(\fR\x06bundle\x12\x12\n" +
+	"\x04rank\x18\x05 \x01(\x06R\x04rank\"\x99\b\n" +
 	"\n" +
 	"ShardState\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
@@ -1074,11 +1687,19 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\x0fpending_cancels\x18\x10 \x01(\fR\x0ependingCancels\x12!\n" +
 	"\fstale_ghosts\x18\x11 \x01(\bR\vstaleGhosts\x126\n" +
 	"\x05notes\x18\x12 \x03(\v2 .throng.v1.ShardState.NotesEntryR\x05notes\x12)\n" +
-	"\x06legend\x18\x13 \x01(\v2\x11.throng.v1.LegendR\x06legend\x1a8\n" +
+	"\x06legend\x18\x13 \x01(\v2\x11.throng.v1.LegendR\x06legend\x12%\n" +
+	"\x03map\x18\x14 \x01(\v2\x13.throng.v1.ShardMapR\x03map\x12.\n" +
+	"\bnext_map\x18\x15 \x01(\v2\x13.throng.v1.ShardMapR\anextMap\x12\x1a\n" +
+	"\breshaped\x18\x16 \x01(\bR\breshaped\x12\x16\n" +
+	"\x06unborn\x18\x17 \x01(\bR\x06unborn\x12B\n" +
+	"\tinherited\x18\x18 \x03(\v2$.throng.v1.ShardState.InheritedEntryR\tinherited\x1a8\n" +
 	"\n" +
 	"NotesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xaf\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a<\n" +
+	"\x0eInheritedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x06R\x05value:\x028\x01\"\xaf\x01\n" +
 	"\x06Legend\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\x06R\x06digest\x12\x16\n" +
 	"\x06common\x18\x02 \x01(\fR\x06common\x120\n" +
@@ -1123,43 +1744,70 @@ func file_throng_v1_shard_proto_rawDescGZIP() []byte {
 	return file_throng_v1_shard_proto_rawDescData
 }
 
-var file_throng_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_throng_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_throng_v1_shard_proto_goTypes = []any{
 	(*PeerMail)(nil),     // 0: throng.v1.PeerMail
 	(*ShardMail)(nil),    // 1: throng.v1.ShardMail
 	(*Broadcast)(nil),    // 2: throng.v1.Broadcast
-	(*GlobalPart)(nil),   // 3: throng.v1.GlobalPart
-	(*KeyedSpawn)(nil),   // 4: throng.v1.KeyedSpawn
-	(*ShardState)(nil),   // 5: throng.v1.ShardState
-	(*Legend)(nil),       // 6: throng.v1.Legend
-	(*LegendEntry)(nil),  // 7: throng.v1.LegendEntry
-	(*TimerBucket)(nil),  // 8: throng.v1.TimerBucket
-	(*OutboxEntry)(nil),  // 9: throng.v1.OutboxEntry
-	(*SessionState)(nil), // 10: throng.v1.SessionState
-	nil,                  // 11: throng.v1.ShardState.NotesEntry
-	(*InputResult)(nil),  // 12: throng.v1.InputResult
-	(*PlayerInput)(nil),  // 13: throng.v1.PlayerInput
+	(*Weighing)(nil),     // 3: throng.v1.Weighing
+	(*ShardMap)(nil),     // 4: throng.v1.ShardMap
+	(*MapPart)(nil),      // 5: throng.v1.MapPart
+	(*Cut)(nil),          // 6: throng.v1.Cut
+	(*PlacedRoom)(nil),   // 7: throng.v1.PlacedRoom
+	(*Inheritance)(nil),  // 8: throng.v1.Inheritance
+	(*GlobalPart)(nil),   // 9: throng.v1.GlobalPart
+	(*KeyedSpawn)(nil),   // 10: throng.v1.KeyedSpawn
+	(*ShardState)(nil),   // 11: throng.v1.ShardState
+	(*Legend)(nil),       // 12: throng.v1.Legend
+	(*LegendEntry)(nil),  // 13: throng.v1.LegendEntry
+	(*TimerBucket)(nil),  // 14: throng.v1.TimerBucket
+	(*OutboxEntry)(nil),  // 15: throng.v1.OutboxEntry
+	(*SessionState)(nil), // 16: throng.v1.SessionState
+	nil,                  // 17: throng.v1.Inheritance.NotesEntry
+	nil,                  // 18: throng.v1.Inheritance.ResourcesEntry
+	nil,                  // 19: throng.v1.ShardState.NotesEntry
+	nil,                  // 20: throng.v1.ShardState.InheritedEntry
+	(*InputResult)(nil),  // 21: throng.v1.InputResult
+	(*CutInput)(nil),     // 22: throng.v1.CutInput
+	(*PlayerInput)(nil),  // 23: throng.v1.PlayerInput
 }
 var file_throng_v1_shard_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.PeerMail.mail:type_name -> throng.v1.ShardMail
-	12, // 1: throng.v1.PeerMail.results:type_name -> throng.v1.InputResult
+	21, // 1: throng.v1.PeerMail.results:type_name -> throng.v1.InputResult
 	2,  // 2: throng.v1.PeerMail.broadcasts:type_name -> throng.v1.Broadcast
-	4,  // 3: throng.v1.ShardMail.spawns:type_name -> throng.v1.KeyedSpawn
-	3,  // 4: throng.v1.Broadcast.globals:type_name -> throng.v1.GlobalPart
-	8,  // 5: throng.v1.ShardState.timers:type_name -> throng.v1.TimerBucket
-	3,  // 6: throng.v1.ShardState.globals:type_name -> throng.v1.GlobalPart
-	9,  // 7: throng.v1.ShardState.outbox:type_name -> throng.v1.OutboxEntry
-	4,  // 8: throng.v1.ShardState.pending_spawns:type_name -> throng.v1.KeyedSpawn
-	3,  // 9: throng.v1.ShardState.pending_globals:type_name -> throng.v1.GlobalPart
-	11, // 10: throng.v1.ShardState.notes:type_name -> throng.v1.ShardState.NotesEntry
-	6,  // 11: throng.v1.ShardState.legend:type_name -> throng.v1.Legend
-	7,  // 12: throng.v1.Legend.entries:type_name -> throng.v1.LegendEntry
-	13, // 13: throng.v1.SessionState.buffer:type_name -> throng.v1.PlayerInput
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	10, // 3: throng.v1.ShardMail.spawns:type_name -> throng.v1.KeyedSpawn
+	8,  // 4: throng.v1.ShardMail.inheritance:type_name -> throng.v1.Inheritance
+	9,  // 5: throng.v1.Broadcast.globals:type_name -> throng.v1.GlobalPart
+	3,  // 6: throng.v1.Broadcast.weighing:type_name -> throng.v1.Weighing
+	6,  // 7: throng.v1.Weighing.cut:type_name -> throng.v1.Cut
+	7,  // 8: throng.v1.Weighing.rooms:type_name -> throng.v1.PlacedRoom
+	4,  // 9: throng.v1.Weighing.map:type_name -> throng.v1.ShardMap
+	22, // 10: throng.v1.Weighing.orders:type_name -> throng.v1.CutInput
+	5,  // 11: throng.v1.ShardMap.parts:type_name -> throng.v1.MapPart
+	7,  // 12: throng.v1.ShardMap.rooms:type_name -> throng.v1.PlacedRoom
+	6,  // 13: throng.v1.MapPart.cut:type_name -> throng.v1.Cut
+	9,  // 14: throng.v1.Inheritance.globals:type_name -> throng.v1.GlobalPart
+	17, // 15: throng.v1.Inheritance.notes:type_name -> throng.v1.Inheritance.NotesEntry
+	18, // 16: throng.v1.Inheritance.resources:type_name -> throng.v1.Inheritance.ResourcesEntry
+	4,  // 17: throng.v1.Inheritance.map:type_name -> throng.v1.ShardMap
+	4,  // 18: throng.v1.Inheritance.next_map:type_name -> throng.v1.ShardMap
+	14, // 19: throng.v1.ShardState.timers:type_name -> throng.v1.TimerBucket
+	9,  // 20: throng.v1.ShardState.globals:type_name -> throng.v1.GlobalPart
+	15, // 21: throng.v1.ShardState.outbox:type_name -> throng.v1.OutboxEntry
+	10, // 22: throng.v1.ShardState.pending_spawns:type_name -> throng.v1.KeyedSpawn
+	9,  // 23: throng.v1.ShardState.pending_globals:type_name -> throng.v1.GlobalPart
+	19, // 24: throng.v1.ShardState.notes:type_name -> throng.v1.ShardState.NotesEntry
+	12, // 25: throng.v1.ShardState.legend:type_name -> throng.v1.Legend
+	4,  // 26: throng.v1.ShardState.map:type_name -> throng.v1.ShardMap
+	4,  // 27: throng.v1.ShardState.next_map:type_name -> throng.v1.ShardMap
+	20, // 28: throng.v1.ShardState.inherited:type_name -> throng.v1.ShardState.InheritedEntry
+	13, // 29: throng.v1.Legend.entries:type_name -> throng.v1.LegendEntry
+	23, // 30: throng.v1.SessionState.buffer:type_name -> throng.v1.PlayerInput
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_shard_proto_init() }
@@ -1174,7 +1822,7 @@ func file_throng_v1_shard_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_shard_proto_rawDesc), len(file_throng_v1_shard_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

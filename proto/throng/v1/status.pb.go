@@ -700,7 +700,13 @@ type ShardStatus struct {
 	// Its working time in one tick, as a recent mean.
 	CostMs float64 `protobuf:"fixed64,4,opt,name=cost_ms,json=costMs,proto3" json:"cost_ms,omitempty"`
 	// True if an operator put it there. Automatic rebalancing then leaves it alone.
-	Pinned        bool `protobuf:"varint,5,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	Pinned bool `protobuf:"varint,5,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// Its territory, as x0, y0, x1, y1. Empty if it has none.
+	Box []float64 `protobuf:"fixed64,6,rep,packed,name=box,proto3" json:"box,omitempty"`
+	// Why it has not split though it is too heavy. Empty if that is not so.
+	CannotSplit string `protobuf:"bytes,7,opt,name=cannot_split,json=cannotSplit,proto3" json:"cannot_split,omitempty"`
+	// The rooms that had entities on it at the last weighing.
+	Rooms         uint32 `protobuf:"varint,8,opt,name=rooms,proto3" json:"rooms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -768,6 +774,27 @@ func (x *ShardStatus) GetPinned() bool {
 		return x.Pinned
 	}
 	return false
+}
+
+func (x *ShardStatus) GetBox() []float64 {
+	if x != nil {
+		return x.Box
+	}
+	return nil
+}
+
+func (x *ShardStatus) GetCannotSplit() string {
+	if x != nil {
+		return x.CannotSplit
+	}
+	return ""
+}
+
+func (x *ShardStatus) GetRooms() uint32 {
+	if x != nil {
+		return x.Rooms
+	}
+	return 0
 }
 
 // Halt is why a world has stopped. Its shards are at the tick before.
@@ -1015,13 +1042,16 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\x0fmigration_error\x18> \x01(\tR\x0emigrationError\x12\x1e\n" +
 	"\n" +
 	"arithmetic\x18n \x01(\tR\n" +
-	"arithmetic\"~\n" +
+	"arithmetic\"\xc9\x01\n" +
 	"\vShardStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1a\n" +
 	"\bentities\x18\x03 \x01(\x04R\bentities\x12\x17\n" +
 	"\acost_ms\x18\x04 \x01(\x01R\x06costMs\x12\x16\n" +
-	"\x06pinned\x18\x05 \x01(\bR\x06pinned\"\x92\x01\n" +
+	"\x06pinned\x18\x05 \x01(\bR\x06pinned\x12\x10\n" +
+	"\x03box\x18\x06 \x03(\x01R\x03box\x12!\n" +
+	"\fcannot_split\x18\a \x01(\tR\vcannotSplit\x12\x14\n" +
+	"\x05rooms\x18\b \x01(\rR\x05rooms\"\x92\x01\n" +
 	"\x04Halt\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x05R\x05shard\x12\x1c\n" +
