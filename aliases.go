@@ -3,6 +3,7 @@ package throng
 import (
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/shard"
+	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/signals"
 )
 
@@ -83,6 +84,28 @@ func Metric[T any, N shard.Number](s *Simulation, name string, how Aggregate, sa
 func SpawnUnder(ctx *ecs.Context, key signals.Key, bundle *ecs.Bundle, spawner ecs.Entity) {
 	shard.SpawnUnder(ctx, key, bundle, spawner)
 }
+
+// Weight says how much an entity with a T counts when shards split. See [shard.Weight].
+func Weight[T any](s *Simulation, weigh func(*T) float64) { shard.Weight(s, weigh) }
+
+// MakeRoom makes a room with an entity of its own, which holds the room's values. See [shard.MakeRoom].
+func MakeRoom(ctx *ecs.Context, room signals.Key, values *ecs.Bundle, maker ecs.Entity) {
+	shard.MakeRoom(ctx, room, values, maker)
+}
+
+// RoomEntity returns the entity that holds a room's values. See [shard.RoomEntity].
+func RoomEntity(ctx *ecs.Context, room signals.Key) ecs.Entity { return shard.RoomEntity(ctx, room) }
+
+// SendToRoom moves an entity, on any shard, into a room or back to the open world. See [shard.SendToRoom].
+func SendToRoom(ctx *ecs.Context, e ecs.Entity, room signals.Key, at space.Position) {
+	shard.SendToRoom(ctx, e, room, at)
+}
+
+// DestroyRoom destroys a room with all that is in it. See [shard.DestroyRoom].
+func DestroyRoom(ctx *ecs.Context, room signals.Key) { shard.DestroyRoom(ctx, room) }
+
+// NotInherited has a resource start as zero on a shard that a revision adds.
+func NotInherited() Option { return shard.NotInherited() }
 
 // Replicated lets subscribers see a fragment, tag or global.
 func Replicated() Option { return shard.Replicated() }

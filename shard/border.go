@@ -8,33 +8,29 @@ import (
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/internal/step/partition"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
-	"github.com/throng-sim/throng/shard/space"
 )
 
 // border finds the entities that belong on another shard, by their positions or their rooms.
 type border struct {
 	store ecsaccess.Store
-	grid  *partition.Grid
-	// cell is the shard's place in the grid. A keyed world's grid has one cell, which all shards have.
-	shard, shards, cell int
-	keyed               bool
-	territory           partition.Box
-
+	shard int
+	// roomed is set if an entity's room counts. In a keyed world, its position does not.
+	roomed, keyed bool
+	where         *partition.Map
+	// plane is the territory of the entities in rooms.
+	territory, plane partition.Box
 	// scanned is the version up to which changes were tested, some of them only by their notes, and
 	// confirmed the one up to which no note is relied on. They only save work, and a loaded shard has neither.
 	scanned, confirmed uint64
-
+	// void is set from a change of the map to the next test, which can rely on no earlier one.
+	void    bool
 	leavers []leaver
 	chunks  []ecsaccess.Chunk // scratch
 }
 
-func newBorder(store ecsaccess.Store, grid *partition.Grid, world space.World) border {
-	b := border{store: store, grid: grid, shard: store.Shard(), shards: world.Shards, keyed: world.Keyed}
-	if !b.keyed {
-		b.cell = b.shard
-	}
-	b.territory = grid.Territory(b.cell)
-	return b
+// follow has the next test go by another map.
+func (b *border) follow(m *partition.Map) {
+	b.where, b.territory, b.plane, b.void = m, m.Territory(b.shard), m.Plane(), true
 }
 
 type leaver struct {
@@ -95,17 +91,21 @@ func (b *border) findLeavers() error {
 	b.chunks = b.store.AppendChunks(b.chunks[:0])
 	b.prefetchNoted()
 	for _, c := range b.chunks {
-		if c.Dying() {
-			continue
+		var err error
+		switch placed := c.Has(positionID); {
+		case c.Dying():
+		case b.hasRooms(c):
+			err = b.scanRooms(c, b.void || c.Changed(positionID) > b.confirmed, b.void || c.Changed(roomID) > b.scanned)
+		case placed && b.void:
+			err = b.scanFrom(c, columnOf[partition.Point](c, positionID), 0)
+		case placed && c.Changed(positionID) > b.confirmed:
+			err = b.scanPositions(c)
 		}
-		if c.Has(positionID) && c.Changed(positionID) > b.confirmed {
-			if err := b.scanPositions(c); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
-		b.scanRooms(c)
 	}
-	b.confirmed = b.scanned
+	b.confirmed, b.void = b.scanned, false
 	b.scanned = b.store.Version() - 1 // What the exchange changes has the present version.
 	return nil
 }
@@ -114,22 +114,41 @@ func (b *border) findLeavers() error {
 func (b *border) findLateLeavers() error {
 	b.chunks = b.store.AppendChunks(b.chunks[:0])
 	for _, c := range b.chunks {
-		if !c.Dying() && c.Has(positionID) && c.Changed(positionID) > b.scanned {
-			if err := b.scanFrom(c, columnOf[partition.Point](c, positionID), 0); err != nil {
-				return err
-			}
+		var err error
+		switch moved := c.Has(positionID) && c.Changed(positionID) > b.scanned; {
+		case c.Dying():
+		case b.hasRooms(c):
+			err = b.scanRooms(c, moved, c.Changed(roomID) > b.scanned)
+		case moved:
+			err = b.scanFrom(c, columnOf[partition.Point](c, positionID), 0)
 		}
-		b.scanRooms(c)
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (b *border) scanRooms(c ecsaccess.Chunk) {
-	if b.keyed && !c.Dying() && c.Has(roomID) && c.Changed(roomID) > b.scanned {
-		for row := range c.Entities() {
-			b.checkRoom(c, row)
+func (b *border) hasRooms(c ecsaccess.Chunk) bool { return b.roomed && c.Has(roomID) }
+
+// scanRooms tests a chunk whose entities may be in rooms, if their positions or their rooms have changed.
+func (b *border) scanRooms(c ecsaccess.Chunk, moved, regrouped bool) error {
+	if !moved && !regrouped {
+		return nil
+	}
+	positions := columnOf[partition.Point](c, positionID)
+	for row, room := range columnOf[signalqueue.Key](c, roomID) {
+		own := &b.territory
+		if room != (signalqueue.Key{}) {
+			own = &b.plane
+		}
+		if regrouped && own == &b.plane || positions != nil && !own.Contains(positions[row][0], positions[row][1]) {
+			if err := b.checkRow(c, row); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
 func (b *border) scanPositions(c ecsaccess.Chunk) error {
@@ -168,33 +187,45 @@ func (b *border) scanFrom(c ecsaccess.Chunk, positions []partition.Point, row in
 	}
 }
 
+// checkPosition is for an entity in the open world.
 func (b *border) checkPosition(c ecsaccess.Chunk, row int, at *partition.Point) error {
-	if !finite(at[0]) || !finite(at[1]) {
-		return fmt.Errorf("entity %s is at (%v, %v), which is on no shard: look for a division by zero", c.Entities()[row], at[0], at[1])
+	if err := b.normalize(c, row, at); err != nil || b.keyed {
+		return err
 	}
-	at[0], at[1] = b.grid.Normalize(at[0], at[1])
-	if to := b.grid.Locate(at[0], at[1]); to != b.cell {
-		b.leavers = append(b.leavers, leaver{c.Entities()[row], to})
-	}
+	b.send(c, row, b.where.Locate(at[0], at[1]))
 	return nil
 }
 
-func (b *border) checkRoom(c ecsaccess.Chunk, row int) {
-	room := columnOf[signalqueue.Key](c, roomID)[row]
-	if to := room.Home(b.shards); room != (signalqueue.Key{}) && to != b.shard {
+func (b *border) normalize(c ecsaccess.Chunk, row int, at *partition.Point) error {
+	if !finite(at[0]) || !finite(at[1]) {
+		return fmt.Errorf("entity %s is at (%v, %v), which is on no shard: look for a division by zero", c.Entities()[row], at[0], at[1])
+	}
+	at[0], at[1] = b.where.Normalize(at[0], at[1])
+	return nil
+}
+
+func (b *border) send(c ecsaccess.Chunk, row, to int) {
+	if to != b.shard {
 		b.leavers = append(b.leavers, leaver{c.Entities()[row], to})
 	}
 }
 
 // checkRow is findLeavers for one row.
 func (b *border) checkRow(c ecsaccess.Chunk, row int) error {
-	if positions := columnOf[partition.Point](c, positionID); positions != nil {
-		if err := b.checkPosition(c, row, &positions[row]); err != nil {
-			return err
+	var room signalqueue.Key
+	if b.hasRooms(c) {
+		room = columnOf[signalqueue.Key](c, roomID)[row]
+	}
+	positions := columnOf[partition.Point](c, positionID)
+	if room == (signalqueue.Key{}) {
+		if positions == nil {
+			return nil
 		}
+		return b.checkPosition(c, row, &positions[row])
 	}
-	if b.keyed && c.Has(roomID) {
-		b.checkRoom(c, row)
+	b.send(c, row, b.where.RoomShard(room))
+	if positions == nil {
+		return nil
 	}
-	return nil
+	return b.normalize(c, row, &positions[row])
 }

@@ -96,6 +96,8 @@ func (s *state) migrateSpawns(snapshot []byte, old *storedLegend, types *convers
 	if len(entities) != len(spawns) {
 		return errDamagedLegend
 	}
+	aside.reshaping = s.reshaping
+	aside.territories.start(s.territories.now, nil)
 	aside.clock.tick, aside.queue.Now, aside.notes = s.clock.tick, s.queue.Now, maps.Clone(s.notes)
 	if _, err := aside.runMigration(old, types); err != nil {
 		return err

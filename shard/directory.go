@@ -17,12 +17,14 @@ type directory struct {
 	store ecsaccess.Store
 	// keys are those of natives, and are freed with their slots.
 	keys *signalqueue.Keys
-	// place is the fragment that decides an entity's shard: its position, or its room.
-	place ecs.TypeID
+	// keyed and rooms say what decides an entity's shard: its room, or its room before its position.
+	keyed, rooms bool
 	// handed gives the new shard of each immigrant that was handed off in this exchange.
 	handed flatmap.Map[int32]
 	// left lists all that were handed off in this exchange, for readers.
 	left []ecs.Entity
+	// early counts those of them that left in a round before this tick.
+	early int
 	// handoffs is a figure for operators, and no part of the state.
 	handoffs uint64
 
@@ -44,8 +46,8 @@ func (d *directory) whereTo(e ecs.Entity) (int, bool) {
 // beginExchange forgets the last exchange's handoffs, and reports this tick's deaths to their birth shards.
 func (d *directory) beginExchange(out *outgoing, destroyed []ecs.Entity) {
 	d.handed.Clear()
-	d.left = d.left[:0]
-	if cap(d.left) > 1<<16 {
+	d.left, d.early = d.left[:d.early], 0
+	if len(d.left) == 0 && cap(d.left) > 1<<16 {
 		d.left = nil
 	}
 	for _, e := range destroyed {
@@ -68,7 +70,7 @@ func (d *directory) handOff(out *outgoing, leavers []leaver) (empty []leaver) {
 		if d.store.HasLinks() {
 			d.children = d.store.AppendChildren(d.children[:0], e)
 			for _, child := range d.children {
-				if d.store.Value(child, d.place) == nil {
+				if !d.hasPlace(child) {
 					leavers = append(leavers, leaver{child, to})
 				}
 			}
@@ -92,6 +94,14 @@ func (d *directory) handOff(out *outgoing, leavers []leaver) (empty []leaver) {
 		return nil
 	}
 	return leavers[:0]
+}
+
+func (d *directory) hasPlace(e ecs.Entity) bool {
+	room := (*signalqueue.Key)(d.store.Value(e, roomID)) // SAFETY: a Room is a key.
+	if d.keyed {
+		return room != nil
+	}
+	return d.store.Value(e, positionID) != nil || d.rooms && room != nil && *room != signalqueue.Key{}
 }
 
 func (d *directory) prepareExports(next []leaver) {

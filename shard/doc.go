@@ -22,5 +22,8 @@
 //	output.go, global.go, outbox.go   what processors produce besides commands and signals
 //	visibility.go, ghosts.go          what neighbour queries see, here and across borders
 //	border.go, directory.go           who leaves, and where they have gone
+//	territories.go, weighing.go       the map, and the weights that decide the next one
+//	reshape.go                        a revision that changes the map, or adds shards
+//	room.go                           rooms beside the open world
 //	router.go, outgoing.go            signals between shards, and the mail of a round
 package shard

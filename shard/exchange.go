@@ -10,30 +10,13 @@ import (
 
 // This file has the order in which a shard's parts send and receive, in the two rounds after a tick.
 
-func (s *state) StaleGhosts() bool { return s.ghosts.stale }
-
-func (s *state) OfferGhosts() []*throngv1.ShardMail {
-	s.second.empty()
-	s.visibility.sendGhosts(&s.second)
-	return s.second.filled
-}
-
-func (s *state) TakeGhosts(mail []*throngv1.ShardMail, from []uint32) {
-	s.ghosts.forget(from)
-	for _, m := range mail {
-		if int(m.From) != s.id { // A migration may have moved an entity over the border, and it is still here.
-			s.ghosts.add(m.Ghosts)
-		}
-	}
-}
-
 // send ends a tick with round one.
-func (s *state) send() (*contract.Output, error) {
+func (s *state) send(plan *contract.Plan) (*contract.Output, error) {
 	s.first.empty()
 	s.second.empty()
 	s.unsettled = false
 	_, waiting := s.queue.Waiting()
-	s.sent = contract.Output{Results: s.calls.results, Entities: uint64(s.world.Len() + len(s.outputs.merged.spawns)), SignalBytes: uint64(waiting)}
+	s.sent = contract.Output{Entities: uint64(s.world.Len() + len(s.outputs.merged.spawns)), SignalBytes: uint64(waiting)}
 
 	s.store.TakeJournal(&s.journal)
 	s.directory.beginExchange(&s.first, s.journal.Destroyed)
@@ -41,17 +24,21 @@ func (s *state) send() (*contract.Output, error) {
 	if err := s.border.findLeavers(); err != nil {
 		return nil, err
 	}
+	weighing, err := s.weigh(plan)
+	if err != nil {
+		return nil, err
+	}
 	s.visibility.sendGhosts(&s.first)
 	s.border.leavers = s.directory.handOff(&s.first, s.border.leavers)
-	s.outputs.sendSpawns(&s.first, s.program.Shards())
+	s.outputs.sendSpawns(&s.first, s.program.scenario.Homes())
 	s.router.sendCancels(&s.first)
 	broadcasts := s.router.send(&s.first)
-	if parts := s.globals.take(); len(parts)+len(broadcasts) > 0 {
-		s.sent.Broadcast = &throngv1.Broadcast{From: uint32(s.id), Signals: broadcasts, Globals: parts}
+	if parts := s.globals.take(); len(parts)+len(broadcasts) > 0 || weighing != nil {
+		s.sent.Broadcast = &throngv1.Broadcast{From: uint32(s.id), Signals: broadcasts, Globals: parts, Weighing: weighing}
 	}
 	s.ghosts.clear()
 
-	s.sent.Mail = s.first.filled
+	s.sent.Mail, s.sent.Results = s.first.filled, s.calls.results
 	for _, mail := range s.sent.Mail {
 		s.sent.Routed = s.sent.Routed || len(mail.Signals)+len(mail.Spawns) > 0
 	}
@@ -64,6 +51,9 @@ func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *contract.Tally) 
 	if tally != nil {
 		s.queue.Accept(tally.Signals)
 		s.globals.receive(tally.Globals)
+		if err := s.territories.receive(tally); err != nil {
+			return nil, s.halt(err)
+		}
 	}
 	// The order matters: a key that a death has freed can be spawned under, and a letter
 	// to a key reaches the entity that is born under it in this exchange.
@@ -82,10 +72,15 @@ func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *contract.Tally) 
 func (s *state) ReceiveSecond(mail []*throngv1.ShardMail) error {
 	s.watch.engine(stages.Exchange)
 	defer s.watch.engine("")
+	return s.halt(s.receiveLate(mail))
+}
+
+// receiveLate takes mail whose signals have found their shard.
+func (s *state) receiveLate(mail []*throngv1.ShardMail) error {
 	for _, m := range mail {
 		s.queue.Accept(m.Signals)
 	}
-	return s.halt(s.admit(mail))
+	return s.admit(mail)
 }
 
 // admit takes in entities, directory updates, ghosts and cancels.

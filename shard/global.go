@@ -230,6 +230,9 @@ func (p *program) Tally(tick uint64, broadcasts []*throngv1.Broadcast, entities,
 	for _, b := range broadcasts {
 		tally.Signals = append(tally.Signals, b.Signals...)
 	}
+	if err := p.maps.decide(tally, tick, broadcasts); err != nil {
+		return nil, &contract.Halt{Tick: tick, Processor: "(engine)", Message: err.Error()}
+	}
 	for i := range p.globalRules {
 		rule := &p.globalRules[i]
 		total, scratch := partial{value: rule.allocate()}, rule.allocate()

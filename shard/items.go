@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/contract/stages"
 	"github.com/throng-sim/throng/internal/packed"
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 // lister lists a shard's state by name, for those who compare states. A shard has one once it has been asked.
@@ -213,6 +215,10 @@ func (l *lister) listEngine() {
 	l.list(stages.Engine, "(keyed spawns)", nil, spawns)
 	l.list(stages.Engine, "(keys)", nil, l.keys.Save())
 	l.list(stages.Engine, "(ghosts)", nil, l.ghosts.data)
+	if now, next := l.territories.save(); now != nil || next != nil {
+		maps, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&throngv1.ShardState{Map: now, NextMap: next}) // It has no text.
+		l.list(stages.Engine, "(territories)", nil, maps)
+	}
 	l.list(stages.Engine, "(cancels)", nil, l.queue.Cancels)
 	l.list(stages.Engine, "(dead letters)", countType, le.AppendUint64(nil, l.queue.Dead))
 	l.list(stages.Engine, "(dropped commands)", countType, le.AppendUint64(nil, l.world.Dropped()))

@@ -69,10 +69,15 @@ func (s *state) SendThird() ([]*throngv1.ShardMail, error) {
 	if err := s.border.findLateLeavers(); err != nil {
 		return nil, s.halt(err)
 	}
-	s.visibility.sendGhosts(&s.third)
-	s.border.leavers = s.directory.handOff(&s.third, s.border.leavers)
-	s.router.sendAfterLeavers(&s.third)
+	s.sendLate(&s.third)
 	return s.third.filled, nil
+}
+
+// sendLate sends all ghosts again, and the leavers with the signals that have arrived for them.
+func (s *state) sendLate(out *outgoing) {
+	s.visibility.sendGhosts(out)
+	s.border.leavers = s.directory.handOff(out, s.border.leavers)
+	s.router.sendAfterLeavers(out)
 }
 
 func (s *state) ReceiveThird(mail []*throngv1.ShardMail, unsettled []uint32) error {

@@ -82,7 +82,7 @@ func (p *program) writeLegend() error {
 	l.released = sync.OnceValues(p.buildReleased)
 	templates, outlines, err := p.describeTemplates()
 	// Nobody recalls the sight. It is here so that a change to it has the ghosts sent again.
-	if err := errors.Join(err, l.addValue(templatesName, outlines), l.addValue("throng.sight", fmt.Appendf(nil, "%q", fmt.Sprintln(p.grid.Margin, &p.sight)))); err != nil {
+	if err := errors.Join(err, p.rememberShape(), l.addValue(templatesName, outlines), l.addValue("throng.sight", fmt.Appendf(nil, "%q", fmt.Sprintln(p.maps.bare.Margin, &p.sight)))); err != nil {
 		return err
 	}
 	common := &throngv1.Legend{Templates: templates}

@@ -24,8 +24,8 @@ func (s *state) load(data []byte) error {
 	switch err := proto.Unmarshal(head, saved); {
 	case err != nil:
 		return err
-	case saved.Version != stateVersion:
-		return fmt.Errorf("it has format %d, and this build reads format %d", saved.Version, stateVersion)
+	case saved.Version < 1 || saved.Version > stateVersion:
+		return fmt.Errorf("it has format %d, and this build reads up to %d", saved.Version, stateVersion)
 	case int(saved.Shard) != s.id:
 		return fmt.Errorf("it is that of shard %d", saved.Shard)
 	}
@@ -54,7 +54,8 @@ func (s *state) load(data []byte) error {
 			return err
 		}
 	}
-	return s.migrate(saved.Legend, m)
+	s.reshaping.load(saved)
+	return s.migrate(saved, m)
 }
 
 // loadWorld loads an ECS world, and converts its values to this program's types.

@@ -56,6 +56,9 @@ type metric struct {
 	rule contract.MetricRule
 }
 
+// key stays the same for as long as the metric's values can be compared.
+func (m *metric) key() string { return fmt.Sprint(m.name, " ", m.rule) }
+
 func bindFold[T any, N Number](m *metric, how Aggregate, sample func(*T) N) {
 	m.rule = contract.RuleOf[N](contract.Aggregate(how))
 	m.fold = func(part *throngv1.MetricPart, values unsafe.Pointer, stride uintptr, n int) {

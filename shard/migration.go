@@ -13,7 +13,6 @@ import (
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
-	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/signals"
 )
 
@@ -205,9 +204,13 @@ func EditGlobal[T any](m *Migration, edit func(total *T)) {
 }
 
 // migrate takes a loaded shard to this program, if another has saved it.
-func (s *state) migrate(saved *throngv1.Legend, types *conversion) error {
+func (s *state) migrate(stored *throngv1.ShardState, types *conversion) error {
+	saved := stored.Legend
 	old, err := s.earlierLegend(saved, types.changed)
-	if old == nil {
+	if err == nil {
+		err = s.loadMap(stored, old)
+	}
+	if err != nil || old == nil || s.reshaping.unborn {
 		return err
 	}
 	if old.unreadable != nil {
@@ -247,11 +250,12 @@ func (s *state) earlierLegend(saved *throngv1.Legend, typesChanged bool) (*store
 func (s *state) runMigration(old *storedLegend, types *conversion) (map[string]uint64, error) {
 	p := s.program
 	m := &Migration{
-		Setup: Setup{World: s.world, Shard: s.id, Bounds: space.Box(p.grid.Bounds(s.border.cell)), shards: p.Shards()},
+		Setup: Setup{World: s.world, Shard: s.id, Bounds: s.bounds(), shards: p.scenario.Homes()},
 		state: s, old: old, sequence: s.queue.Sequence, edited: map[ecs.TypeID]bool{}, counts: map[string]uint64{},
 	}
 	s.clock.tick++
 	defer func() { s.clock.tick-- }()
+	s.rooms.index()
 	s.outbox.beginTick()
 	s.store.Mark()
 	m.renumberTemplates(types)

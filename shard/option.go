@@ -23,6 +23,7 @@ type options struct {
 	replicated, visible bool
 	audience            contract.Audience
 	precision           float64
+	notInherited        bool
 	migrationRule
 }
 
@@ -57,6 +58,10 @@ func Visible() Option { return Option{"Visible", func(o *options) { o.visible = 
 func Stored(kind ecs.Kind, storage ...ecs.Option) Option {
 	return Option{"Stored", func(o *options) { o.kind, o.storage = kind, storage }}
 }
+
+// NotInherited has a resource start as zero on a shard that a revision adds, and not as a copy of shard 0's.
+// It is for what a shard keeps about its own entities.
+func NotInherited() Option { return Option{"NotInherited", func(o *options) { o.notInherited = true }} }
 
 // Was gives the name that the type had in an earlier build, so that its stored values are kept.
 func Was(name string) Option { return Option{"Was", func(o *options) { o.was = name }} }

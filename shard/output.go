@@ -67,9 +67,9 @@ func (o *outputs) beginTick() {
 }
 
 // sendSpawns sends keyed spawns to their home shards.
-func (o *outputs) sendSpawns(out *outgoing, shards int) {
+func (o *outputs) sendSpawns(out *outgoing, homes int) {
 	for _, spawn := range o.merged.spawns {
-		mail := out.to(signalqueue.Key{High: spawn.KeyHigh, Low: spawn.KeyLow}.Home(shards))
+		mail := out.to(signalqueue.Key{High: spawn.KeyHigh, Low: spawn.KeyLow}.Home(homes))
 		mail.Spawns = append(mail.Spawns, spawn)
 	}
 	o.merged.spawns = nil
@@ -111,8 +111,8 @@ type Notice struct {
 	Player ecs.Entity
 	// Group hides it from the players of other groups.
 	Group uint32
-	// Room, in a keyed world, hides it from the players of other rooms. An event with an Entity needs none.
-	// With At and without a Room, it reaches that place in every room of this shard.
+	// Room hides it from the players of other rooms, and of the open world. An event with an Entity needs none.
+	// With At and without a Room, it reaches that place in the open world or, in a keyed world, in every room of this shard.
 	Room signals.Key
 }
 

@@ -35,6 +35,9 @@ func (p *program) Plan(tick contract.Tick) *contract.Plan {
 		case *throngv1.Input_Set:
 			plan.Sets = append(plan.Sets, i)
 			continue
+		case *throngv1.Input_Cut:
+			plan.Cuts = append(plan.Cuts, i)
+			continue
 		case *throngv1.Input_Destroy:
 			plan.Destroys = append(plan.Destroys, i)
 			continue
@@ -45,10 +48,10 @@ func (p *program) Plan(tick contract.Tick) *contract.Plan {
 			// The key's home answers if there is no such player.
 			key := sessionKey(input)
 			plan.ByPlayer[key] = append(plan.ByPlayer[key], i)
-			shard = signalqueue.NameKey(key).Home(p.Shards())
+			shard = signalqueue.NameKey(key).Home(p.scenario.Homes())
 		case *throngv1.Input_Spawn:
 			if key := kind.Spawn.GetKey(); key != "" {
-				shard = signalqueue.NameKey(key).Home(p.Shards())
+				shard = signalqueue.NameKey(key).Home(p.scenario.Homes())
 			}
 		}
 		plan.ByShard[shard] = append(plan.ByShard[shard], i)

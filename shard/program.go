@@ -37,7 +37,7 @@ const (
 type program struct {
 	scenario *scenario.Scenario
 	space    space.World
-	grid     *partition.Grid
+	maps     mapCache
 	limits   limits
 	schema   contract.Schema
 
@@ -56,9 +56,12 @@ type program struct {
 	inputHandlers, playerHandlers []handler
 	globalRules                   []globalRule
 	metrics                       []metric
-	templates                     []*ecs.Bundle
-	sessions                      *Sessions
-	policies                      map[string]int // counting from 1
+	weights                       []weightRule
+	// roomTag marks the entity of a room itself, in a world with rooms.
+	roomTag   ecs.TypeID
+	templates []*ecs.Bundle
+	sessions  *Sessions
+	policies  map[string]int // counting from 1
 
 	configure []func(*Config) error
 	assemble  []func(*ecs.World)
@@ -89,7 +92,7 @@ func newProgram(s *scenario.Scenario) (*program, error) {
 	p.empty = ecs.NewBundle(p.registry)
 	p.signals.Noun, p.inputs.Noun, p.playerInputs.Noun = "signal", "input", "player input"
 	p.events.Noun, p.records.Noun, p.globals.Noun = "event", "record", "global"
-	return p, errors.Join(
+	err := errors.Join(
 		p.limits.read(s.Section("limits")),
 		addElement[space.Position](p, "position", ecs.KindFragment, []Option{Replicated()}, "Replicated"),
 		addElement[space.Room](p, "throng.room", ecs.KindFragment, nil),
@@ -101,6 +104,10 @@ func newProgram(s *scenario.Scenario) (*program, error) {
 		addMessage[link](&p.signals, "throng.unlink", nil),
 		addMessage[KeyTaken](&p.signals, "throng.key_taken", nil),
 	)
+	if w.Rooms {
+		err = errors.Join(err, p.addRooms())
+	}
+	return p, err
 }
 
 func (p *program) Scenario() *scenario.Scenario { return p.scenario }
@@ -127,7 +134,7 @@ func (p *program) seal() error {
 	p.player = p.empty.With(Player{}, session{&throngv1.SessionState{}})
 	p.describe()
 	p.ghosts = neighbours.NewFormat(p.schema.Elements)
-	if err := errors.Join(p.bindMetrics(), p.checkPolicies(), p.writeCatalog()); err != nil {
+	if err := errors.Join(p.bindMetrics(), p.bindWeights(), p.checkPolicies(), p.writeCatalog()); err != nil {
 		return err
 	}
 	// One shard is assembled now, so that a mistake in a processor shows before the world starts.
@@ -163,10 +170,7 @@ func (p *program) cut(reach float64) error {
 	if w.Wrap && 2*w.Margin >= min(w.Size[0], w.Size[1]) {
 		return node.Errorf("a margin of %v reaches half way around a wrapping world of %v x %v: lower it, or raise the size", w.Margin, w.Size[0], w.Size[1])
 	}
-	if w.Keyed { // Every room has the whole plane to itself.
-		w.Shards = [2]int{1, 1}
-	}
-	p.grid = partition.NewGrid(w.Size, w.Shards, w.Wrap, w.Margin)
+	p.maps.bare = partition.New(w)
 	return nil
 }
 

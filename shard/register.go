@@ -25,9 +25,12 @@ func Tag[T any](s *Simulation, name string, options ...Option) {
 	s.register(func(p *program) error { return addElement[T](p, name, ecs.KindTag, options, elementOptions...) })
 }
 
-// Resource registers T as a value that each shard has one of. It starts as zero.
+// Resource registers T as a value that each shard has one of. It starts as zero. A shard that
+// a revision adds starts with a copy of shard 0's, unless the resource is [NotInherited].
 func Resource[T any](s *Simulation, name string, options ...Option) {
-	s.register(func(p *program) error { return addElement[T](p, name, ecs.KindResource, options, "Stored") })
+	s.register(func(p *program) error {
+		return addElement[T](p, name, ecs.KindResource, options, "Stored", "NotInherited")
+	})
 }
 
 // Position sets options of the built-in fragment space.Position: [Precision] and [Visible].

@@ -15,12 +15,13 @@ import (
 // tick, or to the target's birth shard. The first knows where it has just handed the target, and
 // the second hears of every move in that same round. So whoever gets the letter knows the final place.
 type router struct {
-	shards    int
-	world     *ecs.World
-	queue     *signalqueue.Queue
-	keys      *signalqueue.Keys
-	directory *directory
-	ghosts    *ghosts
+	// homes counts the shards that keys are at home on.
+	shards, homes int
+	world         *ecs.World
+	queue         *signalqueue.Queue
+	keys          *signalqueue.Keys
+	directory     *directory
+	ghosts        *ghosts
 }
 
 // holds reports whether an entity is on a shard, in whatever state.
@@ -36,7 +37,7 @@ func (r *router) send(out *outgoing) (broadcasts []byte) {
 			broadcasts = append(broadcasts, l...)
 		case target == 0 && key.High != 0:
 			// Even a key that is at home here waits for this exchange's deaths and births.
-			out.forward(l, key.Home(shards))
+			out.forward(l, key.Home(r.homes))
 		case target == 0 || target.Shard() >= shards || holds(r.world, target):
 			r.queue.Accept(l)
 		default:

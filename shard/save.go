@@ -6,11 +6,12 @@ import (
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/base/memlimit"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// stateVersion is the format of a saved shard.
-const stateVersion = 1
+// stateVersion is the highest format of a saved shard. Only one with a map, or with the traces of a new shape, needs version 2.
+const stateVersion = 2
 
 func (s *state) Save() ([]byte, error) { return s.SaveOver(nil) }
 
@@ -36,13 +37,18 @@ func (s *state) SaveOver(buffer []byte) ([]byte, error) {
 // saveHead returns all but the ECS world, after its length. For a hash, the legend is nil.
 func (s *state) saveHead(legend *throngv1.Legend) ([]byte, error) {
 	saved := &throngv1.ShardState{
-		Version: stateVersion, Shard: uint32(s.id), Tick: s.clock.tick, Catalog: s.program.catalog,
+		Version: 1, Shard: uint32(s.id), Tick: s.clock.tick, Catalog: s.program.catalog,
 		Ghosts: s.ghosts.data, Keys: s.keys.Save(), PendingSpawns: s.outputs.merged.spawns,
 		StaleGhosts: s.ghosts.stale, Notes: s.notes, Legend: legend,
 	}
 	s.router.save(saved)
 	s.globals.save(saved)
 	s.outbox.save(saved)
+	saved.Map, saved.NextMap = s.territories.save()
+	s.reshaping.save(saved)
+	if saved.Map != nil || saved.NextMap != nil || s.program.scenario.Reshaped() {
+		saved.Version = stateVersion
+	}
 	head, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(make([]byte, 4), saved)
 	if err != nil {
 		return nil, err
@@ -92,8 +98,10 @@ func (s *state) sample(m *metric) *throngv1.MetricPart {
 	}
 	id, kind := ecs.TypeID(m.element), s.program.elements[m.element].kind
 	if kind == ecs.KindResource {
-		value, _ := s.store.Resource(id)
-		m.fold(part, value, 0, 1)
+		if value, _ := s.store.Resource(id); !s.reshaping.unborn {
+			m.fold(part, value, 0, 1)
+			contract.TakeAway(part, s.reshaping.inherited[m.key()])
+		}
 		return part
 	}
 	for _, c := range s.chunks {

@@ -3,9 +3,12 @@ package shard
 import (
 	"errors"
 	"math/bits"
+	"slices"
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/shard/space"
 )
 
@@ -17,15 +20,16 @@ type Setup struct {
 	// Shard is the number of the shard that the hook runs on.
 	Shard int
 	// Bounds is that shard's part of the plane. Entities that are created inside it need no handoff.
+	// If it has no territory, the box is empty and far outside the world, and what set-up creates there is dropped.
 	Bounds space.Box
 
 	shards int
 }
 
-// Share splits the numbers below n evenly over the shards, and returns this shard's.
+// Share splits the numbers below n evenly over the shards of the starting grid, and returns this shard's.
 func (s *Setup) Share(n int) (first, count int) {
 	start := func(shard int) int {
-		high, low := bits.Mul64(uint64(max(n, 0)), uint64(shard))
+		high, low := bits.Mul64(uint64(max(n, 0)), uint64(min(shard, s.shards)))
 		quotient, _ := bits.Div64(high, low, uint64(s.shards))
 		return int(quotient)
 	}
@@ -37,7 +41,7 @@ func (s *state) setUp(*contract.Plan) error {
 	s.watch.engine("(setup)")
 	for i, hook := range p.setups {
 		err := s.store.Exclusive(s.clock.task("(setup)", uint64(i)), func(ctx *ecs.Context) error {
-			return hook(&Setup{Context: ctx, World: s.world, Shard: s.id, Bounds: space.Box(p.grid.Bounds(s.border.cell)), shards: p.Shards()})
+			return hook(&Setup{Context: ctx, World: s.world, Shard: s.id, Bounds: s.bounds(), shards: p.scenario.Homes()})
 		})
 		if panicked := (*ecs.PanicError)(nil); err != nil && !errors.As(err, &panicked) {
 			err = &ecs.PanicError{Processor: "(setup)", Value: err}
@@ -46,5 +50,48 @@ func (s *state) setUp(*contract.Plan) error {
 			return err
 		}
 	}
+	if s.bounds() == noBounds {
+		return s.dropOutside()
+	}
 	return nil
+}
+
+// noBounds is what a hook gets on a shard without a territory. It is further out than any world reaches.
+var noBounds = space.Box{MinX: -1e15, MinY: -1e15, MaxX: -1e15, MaxY: -1e15}
+
+// bounds returns a hook's part of the plane. While the entities have yet to follow a new shape, shard 0 stands for all.
+func (s *state) bounds() space.Box {
+	m := s.territories.now
+	if s.reshaping.from > 0 && !s.program.space.Keyed {
+		if s.id == 0 {
+			return space.Box{MaxX: m.Size[0], MaxY: m.Size[1]}
+		}
+		return noBounds
+	}
+	if bounds, ok := m.Bounds(s.id); ok {
+		return space.Box(bounds)
+	}
+	return noBounds
+}
+
+// dropOutside takes back what set-up has put into noBounds. So a hook that fills each shard's bounds makes the same world with spare shards as without.
+func (s *state) dropOutside() error {
+	outside := func(at space.Position) bool { return at.X < noBounds.MaxX/2 }
+	var dropped []ecs.Entity
+	for _, c := range s.store.AppendChunks(nil) {
+		for row, at := range columnOf[space.Position](c, positionID) {
+			if outside(at) {
+				dropped = append(dropped, c.Entities()[row])
+			}
+		}
+	}
+	s.outputs.merged.spawns = slices.DeleteFunc(s.outputs.merged.spawns, func(spawn *throngv1.KeyedSpawn) bool {
+		bundle, _, err := ecsaccess.DecodeBundle(s.program.registry, spawn.Bundle)
+		if err != nil {
+			return false // Its home reports that.
+		}
+		at, _ := ecs.ValueIn[space.Position](bundle)
+		return outside(at)
+	})
+	return s.store.Destroy(dropped...)
 }

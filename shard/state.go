@@ -26,14 +26,16 @@ type state struct {
 	clock   clock
 
 	// What Save keeps.
-	world   *ecs.World
-	store   ecsaccess.Store // the engine's side of world
-	queue   *signalqueue.Queue
-	keys    signalqueue.Keys
-	ghosts  ghosts
-	globals globals
-	outbox  outbox
-	notes   map[string][]byte
+	world       *ecs.World
+	store       ecsaccess.Store // the engine's side of world
+	queue       *signalqueue.Queue
+	keys        signalqueue.Keys
+	ghosts      ghosts
+	globals     globals
+	outbox      outbox
+	notes       map[string][]byte
+	territories territories
+	reshaping   reshaping
 
 	// What works during a tick.
 	visibility visibility
@@ -41,9 +43,11 @@ type state struct {
 	backend    backendInputs
 	calls      calls
 	outputs    outputs
+	rooms      rooms
 
 	// What works in the exchange, and what that sends.
 	border               border
+	scales               scales
 	directory            directory
 	router               router
 	journal              ecsaccess.Journal
@@ -95,13 +99,14 @@ func (p *program) assembleShard(id int, env contract.Environment) (*state, error
 // NewState, because the grid's margin is found by assembling a shard.
 func (s *state) connect() {
 	p, id, world, store, need := s.program, s.id, s.world, s.store, s.clock.need
+	roomed := p.space.Keyed || p.space.Rooms
 	s.queue = signalqueue.Attach(world, &p.signals.Catalog, id, p.scenario.TickRate)
 	s.queue.EngineKinds, s.queue.Need = keyTakenSignal, need
 	s.ghosts = ghosts{need: need}
 	s.globals = newGlobals(p.globalRules, id)
 	s.outbox = outbox{shard: id, clock: &s.clock, limit: p.limits.OutboxRecords}
 
-	s.visibility = visibility{store: store, elements: p.elements, sight: neighbours.Sight{Format: p.ghosts, Keyed: p.space.Keyed, Need: need}}
+	s.visibility = visibility{store: store, elements: p.elements, sight: neighbours.Sight{Format: p.ghosts, Roomed: roomed, Need: need}}
 	s.calls = calls{store: store, clock: &s.clock, watch: &s.watch}
 	s.sessions = sessions{program: p, world: world, store: store, keys: &s.keys, calls: &s.calls, clock: &s.clock}
 	s.backend = backendInputs{
@@ -110,13 +115,14 @@ func (s *state) connect() {
 	}
 	s.outputs = outputs{tasks: ecs.NewCollector(world, s.outputs.merge, (*output).clear), clock: &s.clock, outbox: &s.outbox, globals: &s.globals}
 
-	s.directory = directory{shard: id, store: store, keys: &s.keys, place: positionID}
-	if p.space.Keyed {
-		s.directory.place = roomID
-	}
-	s.router = router{shards: p.Shards(), world: world, queue: s.queue, keys: &s.keys, directory: &s.directory, ghosts: &s.ghosts}
+	s.rooms = rooms{on: p.space.Rooms, tag: p.roomTag, store: store, queue: s.queue, clock: &s.clock, watch: &s.watch}
+	s.border = border{store: store, shard: id, roomed: roomed, keyed: p.space.Keyed}
+	s.scales = scales{store: store, shard: id, rules: p.weights, rooms: p.space.Rooms, roomTag: p.roomTag}
+	s.territories = territories{shard: id, world: &p.scenario.World, maps: &p.maps, border: &s.border, visibility: &s.visibility}
+	s.directory = directory{shard: id, store: store, keys: &s.keys, keyed: p.space.Keyed, rooms: p.space.Rooms}
+	s.router = router{shards: p.Shards(), homes: p.scenario.Homes(), world: world, queue: s.queue, keys: &s.keys, directory: &s.directory, ghosts: &s.ghosts}
 	s.first, s.second, s.third = outgoing{from: id, need: need}, outgoing{from: id, need: need}, outgoing{from: id, need: need}
-	s.viewer = chunkViewer{store: store, replicated: p.replicated, keyed: p.scenario.World.Keyed}
+	s.viewer = chunkViewer{store: store, replicated: p.replicated, roomed: roomed}
 
 	states.Set(world, s)
 	neighbours.Sights.Set(world, &s.visibility.sight)
@@ -145,12 +151,11 @@ func (p *program) NewState(id int, saved []byte, env contract.Environment) (*sta
 	if !s.visibility.sight.SameAs(&p.sight) { // A shard sends the ghosts that it would want itself.
 		return nil, errors.New("its processors declare other neighbourhoods than those of shard 0: declare the same on every shard")
 	}
-	s.border = newBorder(s.store, p.grid, p.space)
-	s.visibility.place(p.grid, s.border.cell, p.Shards())
-	if saved != nil {
-		if err := s.load(saved); err != nil {
-			return nil, fmt.Errorf("cannot load its state: %w", err)
-		}
+	s.territories.start(p.maps.bare, nil)
+	if saved == nil {
+		s.reshaping.unborn = p.scenario.Reshaped()
+	} else if err := s.load(saved); err != nil {
+		return nil, fmt.Errorf("cannot load its state: %w", err)
 	}
 	return s, nil
 }
@@ -173,7 +178,7 @@ func (s *state) Step(plan *contract.Plan) (*contract.Output, error) {
 		return nil, s.halt(err)
 	}
 	s.watch.engine(stages.Handoff)
-	out, err := s.send()
+	out, err := s.send(plan)
 	s.watch.engine("")
 	return out, s.halt(err)
 }
@@ -184,6 +189,7 @@ func (s *state) begin(plan *contract.Plan) {
 	s.store.SetTime(s.clock.tick, s.clock.delta)
 	s.store.Mark() // From here on, every change is newer than what a subscriber has seen.
 	s.calls.results, s.ghosts.stale = nil, false
+	s.territories.beginTick()
 	s.sessions.beginTick()
 	s.outputs.beginTick()
 	s.outbox.beginTick()
@@ -199,6 +205,7 @@ func (s *state) begin(plan *contract.Plan) {
 func (s *state) process(plan *contract.Plan) error {
 	s.watch.engine("(engine)")
 	s.visibility.capture(s.ghosts.data)
+	s.rooms.index()
 	s.queue.Open()
 	s.delivered += uint64(len(s.queue.Order))
 	s.backend.refuseDestroys(plan)
@@ -212,8 +219,14 @@ func (s *state) process(plan *contract.Plan) error {
 	if err := s.world.Pipeline().Run(s.clock.tick, s.clock.delta); err != nil {
 		return err
 	}
+	if err := s.rooms.receive(); err != nil {
+		return err
+	}
 	s.queue.Close()
 	if err := s.backend.apply(plan); err != nil {
+		return err
+	}
+	if err := s.rooms.destroyDoomed(); err != nil {
 		return err
 	}
 	s.watch.engine("(sessions)")

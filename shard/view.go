@@ -16,7 +16,7 @@ import (
 type chunkViewer struct {
 	store      ecsaccess.Store
 	replicated []ecsaccess.Type
-	keyed      bool
+	roomed     bool
 	chunks     []ecsaccess.Chunk
 	shown      contract.Chunk
 }
@@ -64,7 +64,7 @@ func (cv *chunkViewer) show(c ecsaccess.Chunk) {
 		Version:   max(c.Changed(templateID), c.Changed(accessID)),
 		Columns:   v.Columns[:0],
 	}
-	if cv.keyed {
+	if cv.roomed {
 		v.Rooms, v.Version = columnOf[contract.Room](c, roomID), max(v.Version, c.Changed(roomID))
 	}
 	for i := range cv.replicated {
@@ -97,7 +97,9 @@ func (s *state) Read(dst []byte, entity uint64, element int) ([]byte, bool) {
 	return e.Type.Pack(dst, value), true
 }
 
-func (s *state) Home(key string) int { return signalqueue.NameKey(key).Home(s.program.Shards()) }
+func (s *state) Home(key string) int {
+	return signalqueue.NameKey(key).Home(s.program.scenario.Homes())
+}
 
 func (s *state) Resolve(key string) (uint64, bool) {
 	entity := s.keys.Resolve(signalqueue.NameKey(key))
@@ -122,7 +124,7 @@ func (s *state) Running() string { return s.store.Running() }
 
 func (s *state) Measure(load *contract.ShardLoad) {
 	load.Entities, load.Handoffs, load.Signals, load.DeadLetters = s.world.Len(), s.directory.handoffs, s.delivered, s.queue.Dead
-	load.Migrated = s.migrated
+	load.Migrated, load.Survey = s.migrated, s.territories.survey()
 	load.Timers, _ = s.queue.Waiting()
 	load.Players, load.Records, load.DroppedRecords = len(s.sessions.players), len(s.outbox.records), s.outbox.dropped
 	// The rest costs more, so each shard takes its turn.

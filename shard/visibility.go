@@ -27,10 +27,10 @@ type visibility struct {
 	watchers []int
 }
 
-// place sets the shard's cell of the grid.
-func (v *visibility) place(grid *partition.Grid, cell, shards int) {
-	v.sight.Grid, v.sight.Box, v.interior = grid, grid.Sight(cell), grid.Interior(cell)
-	v.sendsGhosts = len(v.sight.Format.Visible) > 0 && grid.Margin > 0 && !v.sight.Keyed && shards > 1
+// follow has the next ghosts go by another map. The sight stays, since the ghosts that the shard has are from the old one.
+func (v *visibility) follow(m *partition.Map, shard int) {
+	v.sight.Map, v.sight.Plane, v.interior = m, m.Plane().Grow(m.Margin), m.Interior(shard)
+	v.sendsGhosts = len(v.sight.Format.Visible) > 0 && m.Margin > 0 && !m.Whole()
 }
 
 // capture gives the neighbourhoods their copy of the previous tick.
@@ -46,7 +46,10 @@ func (v *visibility) describe(into *neighbours.Chunk, c ecsaccess.Chunk) (seen b
 		return false
 	}
 	into.Entities, into.Positions = rawEntities(c.Entities()), columnOf[partition.Point](c, positionID)
-	into.Rooms, into.Visible = columnOf[signalqueue.Key](c, roomID), into.Visible[:0]
+	into.Rooms, into.Visible = nil, into.Visible[:0]
+	if v.sight.Roomed {
+		into.Rooms = columnOf[signalqueue.Key](c, roomID)
+	}
 	for _, e := range v.sight.Format.Visible {
 		column := neighbours.Column{Base: c.Value(ecs.TypeID(e.ID), 0)}
 		if v.elements[e.ID].kind == ecs.KindFragment {
@@ -89,7 +92,10 @@ func (v *visibility) sendGhosts(out *outgoing) {
 }
 
 func (v *visibility) sendGhost(out *outgoing, c *neighbours.Chunk, row int) {
-	grid, x, y := v.sight.Grid, c.Positions[row][0], c.Positions[row][1]
+	if c.InRoom(row) {
+		return
+	}
+	grid, x, y := v.sight.Map, c.Positions[row][0], c.Positions[row][1]
 	owner := grid.Locate(x, y)
 	v.watchers = grid.AppendWatchers(v.watchers[:0], x, y)
 	v.ghost = v.sight.Format.Encode(v.ghost, c, row, owner)

@@ -15,7 +15,8 @@ import (
 // except that Drop may abandon a tick: after that, or after any error from Begin or
 // Exchange, every shard must be dropped before the host is used again.
 type Host interface {
-	// Create adds a shard that has not been set up. Set-up is its tick 0.
+	// Create adds a shard that has not been set up. Set-up is its tick 0. After a revision that has added
+	// the shard, it joins the world before the next tick instead.
 	Create(shard int) error
 	// Load adds a shard from what Save returned, migrating it if the schema has changed.
 	Load(shard int, state []byte) error
@@ -125,6 +126,8 @@ type ShardLoad struct {
 
 	// Migrated says what loading the shard under another program did to its entities. It is sorted by What.
 	Migrated []Migrated
+	// Survey is set on shard 0 of a world that splits or has rooms. It never changes.
+	Survey *throngv1.Survey
 }
 
 // Migrated counts the entities that a migration has changed in one way.

@@ -34,7 +34,8 @@ type Program interface {
 	// Report joins the summaries of all shards, given in any order.
 	Report(tick uint64, parts []*throngv1.ShardSummary) (Report, error)
 
-	// NewShard returns the shard that state was saved from or, for nil, one that awaits set-up.
+	// NewShard returns the shard that state was saved from. For nil, it is one that awaits set-up or,
+	// if a revision has added it, the round before its first tick.
 	NewShard(id int, state []byte, env Environment) (Shard, error)
 	// Plan sorts out the inputs of a tick, once for all shards on a node.
 	Plan(Tick) *Plan
@@ -61,6 +62,8 @@ type Plan struct {
 	ByShard map[int][]int
 	// Sets, Destroys and Acks concern every shard.
 	Sets, Destroys, Acks []int
+	// Cuts are the orders to split or merge.
+	Cuts []int
 }
 
 // Environment is what a node lends a shard. None of it affects the state.
@@ -75,12 +78,13 @@ type Environment struct {
 // Mail that a shard returns stays valid until its next Step.
 type Shard interface {
 	View
-	// StaleGhosts reports whether the shard has migrated since its last tick. Such shards trade ghosts before
-	// the next, since the margin and what is visible may have changed: OfferGhosts, then TakeGhosts.
-	StaleGhosts() bool
-	OfferGhosts() []*throngv1.ShardMail
-	// TakeGhosts replaces the ghosts of some shards, which are sorted, with those in their mail.
-	TakeGhosts(mail []*throngv1.ShardMail, from []uint32)
+	// Migrated reports whether the shard must take part in a round before its next tick: SendMigrated, then ReceiveMigrated.
+	// A new program may have another margin, so such shards trade ghosts. If the world has a new shape, they also trade entities.
+	Migrated() bool
+	SendMigrated() ([]*throngv1.ShardMail, error)
+	// ReceiveMigrated also gets the sorted list of those shards.
+	ReceiveMigrated(mail []*throngv1.ShardMail, from []uint32) error
+
 	// Step runs a tick and returns round one of the exchange.
 	Step(*Plan) (*Output, error)
 	// ReceiveFirst takes round one, ordered by sender, and returns round two.
@@ -126,6 +130,11 @@ type Tally struct {
 	// Globals holds the packed totals, or nil for one that nobody contributed to.
 	Globals [][]byte
 	Ended   bool
+	// Remaps is set if the next tick changes to another map, which is nil for the bare grid.
+	Remaps bool
+	Map    *throngv1.ShardMap
+	// Findings is what a weighing has found, without the boxes. It is nil if none was due.
+	Findings *throngv1.Survey
 }
 
 // BuildStored makes a program of a scenario that a world has stored, under this build's defaults.

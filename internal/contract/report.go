@@ -65,6 +65,15 @@ func AddSamples[N Number](part *throngv1.MetricPart, how Aggregate, v N, count u
 	part.Count += count
 }
 
+// TakeAway subtracts the value of another part from a sum.
+func TakeAway(part *throngv1.MetricPart, value uint64) {
+	if MetricRule(part.Rule) == floatRule|MetricRule(Sum) {
+		*numberIn[float64](part) -= math.Float64frombits(value)
+	} else {
+		part.Value -= value
+	}
+}
+
 // JoinReport is [Program.Report] for a world with these metrics. Rule gives that of each.
 func JoinReport(tick uint64, shards int, metrics []string, parts []*throngv1.ShardSummary, rule func(metric int) MetricRule) (Report, error) {
 	parts = slices.SortedFunc(slices.Values(parts), func(a, b *throngv1.ShardSummary) int { return cmp.Compare(a.Shard, b.Shard) })

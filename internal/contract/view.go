@@ -50,7 +50,7 @@ type Chunk struct {
 	// Templates count from 1 in Schema.Templates; 0 is none.
 	Templates []uint16
 	Access    []Access
-	// Rooms is nil too if the world is not keyed.
+	// Rooms is nil too if the world is neither keyed nor has rooms.
 	Rooms []Room
 	// Version is the highest of all its columns, replicated or not.
 	Version uint64

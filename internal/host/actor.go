@@ -44,7 +44,7 @@ type (
 	// worked answers load, step and mail. An actor sends the same one each time, so that a tick
 	// allocates nothing here. It is the host's until the next of those requests.
 	worked struct {
-		staleGhosts, unsettled bool
+		migrated, unsettled bool
 		// output follows a step, and forwarded the first round.
 		output    *contract.Output
 		forwarded []*throngv1.ShardMail
@@ -112,11 +112,13 @@ func (a *shardActor) handle(request any) (result any) {
 	case *sendThird:
 		a.worked.forwarded = orFail(a.shard.SendThird())
 		return a.report(0)
-	case *offerGhosts:
-		a.worked.forwarded = a.shard.OfferGhosts()
+	case *sendMigrated:
+		a.worked.forwarded = orFail(a.shard.SendMigrated())
 		return &a.worked
-	case *takeGhosts:
-		a.shard.TakeGhosts(m.batches, m.from)
+	case *receiveMigrated:
+		if err := a.shard.ReceiveMigrated(m.batches, m.from); err != nil {
+			panic(returned{err})
+		}
 		return a.report(0)
 	case *load:
 		a.shard = orFail(m.program.NewShard(a.id, m.state, a.env))
@@ -163,7 +165,7 @@ func (a *shardActor) report(spent time.Duration) *worked {
 	a.worked.load.Last += spent
 	a.worked.load.Total += spent
 	a.shard.Measure(&a.worked.load)
-	a.worked.staleGhosts = a.shard.StaleGhosts()
+	a.worked.migrated = a.shard.Migrated()
 	return &a.worked
 }
 

@@ -31,8 +31,9 @@ func NewLocal(world contract.Program, hosts int, o Options) (*Local, error) {
 }
 
 // LoadLocal is like NewLocal, but starts from the saved states of a tick if they are not nil.
+// Those may be of an earlier revision, which had fewer shards.
 func LoadLocal(world contract.Program, tick uint64, states [][]byte, hosts int, o Options) (_ *Local, err error) {
-	l := &Local{World: world, Owners: make([]int, world.Shards()), Tick: tick}
+	l := &Local{World: world, Tick: tick}
 	defer func() {
 		if err != nil {
 			l.Close()
@@ -41,16 +42,14 @@ func LoadLocal(world contract.Program, tick uint64, states [][]byte, hosts int, 
 	for range hosts {
 		l.Hosts = append(l.Hosts, New(world, o))
 	}
-	for shard := range l.Owners {
-		l.Owners[shard] = shard % hosts
-		if states == nil {
-			err = l.Hosts[shard%hosts].Create(shard)
-		} else {
-			err = l.Hosts[shard%hosts].Load(shard, states[shard])
-		}
-		if err != nil {
+	for shard, state := range states {
+		l.Owners = append(l.Owners, shard%hosts)
+		if err = l.Hosts[shard%hosts].Load(shard, state); err != nil {
 			return nil, err
 		}
+	}
+	if err = l.createRest(); err != nil {
+		return nil, err
 	}
 	if states == nil {
 		if _, err = l.run(0, nil); err != nil {
@@ -58,6 +57,17 @@ func LoadLocal(world contract.Program, tick uint64, states [][]byte, hosts int, 
 		}
 	}
 	return l, nil
+}
+
+// createRest adds the shards that the program has and the hosts lack.
+func (l *Local) createRest() error {
+	for shard := len(l.Owners); shard < l.World.Shards(); shard++ {
+		l.Owners = append(l.Owners, shard%len(l.Hosts))
+		if err := l.Hosts[l.Owners[shard]].Create(shard); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Step runs the next tick. After an error the world can only be closed.

@@ -9,7 +9,7 @@ import (
 
 func (h *host) Prepare(program contract.Program) ([]contract.Migrated, error) {
 	h.Abort()
-	if program.Shards() != len(h.byID) {
+	if len(h.shards) > 0 && program.Shards() < len(h.byID) {
 		return nil, fmt.Errorf("the revision has %d shards, and the world %d", program.Shards(), len(h.byID))
 	}
 	h.prepared = program
@@ -34,6 +34,9 @@ func (h *host) Commit() {
 	}
 	h.loadsMu.Unlock()
 	h.program = h.prepared
+	byID := make([]*shardRef, h.program.Shards())
+	copy(byID, h.byID)
+	h.byID = byID
 	h.Abort()
 }
 
@@ -80,7 +83,7 @@ func (a *shardActor) discard() {
 	}
 }
 
-// Revise carries the world over to another program, between two ticks. After an error it is as it was.
+// Revise carries the world over to another program, between two ticks. After an error in a migration it is as it was.
 func (l *Local) Revise(program contract.Program) ([]contract.Migrated, error) {
 	var sum []contract.Migrated
 	for i, h := range l.Hosts {
@@ -97,5 +100,5 @@ func (l *Local) Revise(program contract.Program) ([]contract.Migrated, error) {
 		h.Commit()
 	}
 	l.World = program
-	return sum, nil
+	return sum, l.createRest()
 }

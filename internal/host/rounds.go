@@ -17,7 +17,7 @@ type exchange struct {
 	tick contract.Tick
 	// round is the one whose payloads are awaited: 1, 2, 3, or 0 between ticks.
 	round int
-	// migrated lists the shards here that trade ghosts before the tick runs. It is nil once it has.
+	// migrated lists the shards here that have a round before the tick runs. It is nil once it has.
 	migrated []uint32
 	// unsettled lists the shards that need round three: those here after round one, all after round two.
 	unsettled []uint32
@@ -36,12 +36,12 @@ func (h *host) Begin(tick contract.Tick) ([][]byte, error) {
 	}
 	h.tick, h.round, h.migrated = tick, 1, nil
 	for _, s := range h.shards {
-		if s.worked.staleGhosts {
+		if s.worked.migrated {
 			h.migrated = append(h.migrated, uint32(s.id))
 		}
 	}
 	if h.migrated != nil {
-		return h.offerGhosts()
+		return h.sendMigrated()
 	}
 	return h.step()
 }
@@ -106,7 +106,7 @@ func (h *host) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
 		return nil, nil, err
 	}
 	if h.migrated != nil || slices.ContainsFunc(peers, hasMigrated) {
-		out, err := h.takeGhosts(peers)
+		out, err := h.receiveMigrated(peers)
 		return out, nil, err
 	}
 	h.collect(peers)

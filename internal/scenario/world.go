@@ -7,7 +7,9 @@ const (
 	MaxSpares = 1024
 	// defaultSpares is how many it has unless max_shards says otherwise.
 	defaultSpares = 63
-	maxEvery      = 1 << 20
+	// DefaultEvery is the number of ticks from one weighing to the next, unless the scenario sets it.
+	DefaultEvery = 8
+	maxEvery     = 1 << 20
 )
 
 // World is the shape of the world and how it is cut into shards.
@@ -36,6 +38,17 @@ type Split struct {
 
 // Cells counts the cells of the grid.
 func (w World) Cells() int { return w.Shards[0] * w.Shards[1] }
+
+// Edge returns where a column (axis 0) or a row (axis 1) of the grid starts. One past the last gives the size.
+func (w World) Edge(axis, i int) float64 {
+	if i == w.Shards[axis] {
+		return w.Size[axis]
+	}
+	return w.Size[axis] * float64(i) / float64(w.Shards[axis])
+}
+
+// Adapts reports whether territories or rooms follow the load.
+func (w World) Adapts() bool { return w.Split.MaxShards > 0 || w.Rooms }
 
 // Usable counts the shards that may have a territory or rooms.
 func (w World) Usable() int { return max(w.Cells(), w.Split.MaxShards) }
@@ -113,7 +126,7 @@ func decodeWorld(node Node) (World, error) {
 
 func decodeSplit(node Node, cells int) (Split, error) {
 	most := min(cells+MaxSpares, MaxShards)
-	s := Split{MaxShards: min(cells+defaultSpares, most), Every: 8}
+	s := Split{MaxShards: min(cells+defaultSpares, most), Every: DefaultEvery}
 	if err := node.Decode(&s); err != nil {
 		return s, err
 	}

@@ -19,7 +19,7 @@ import (
 // ghosts of others, and always in the same order. So no result depends on where a border runs
 // or on which processor ran first. To change a neighbour, send it a signal.
 type Neighbourhood struct {
-	// Area holds the entities that are in no room, which in a grid world is all of them.
+	// Area holds the entities that are in no room, which in a world without rooms is all of them.
 	Area
 
 	world     *ecs.World
@@ -44,9 +44,9 @@ func NewNeighbourhood(p *ecs.Processor, radius float64) *Neighbourhood {
 
 var nobody strips.Index
 
-// In returns the entities of one room of a keyed world. Only the room's own shard has any.
+// In returns the entities of one room, or of the open world for the zero Room. Only the room's own shard has any.
 func (n *Neighbourhood) In(room Room) Area {
-	if !n.sight.Keyed || room.Key.IsZero() {
+	if !n.sight.Roomed || room.Key.IsZero() {
 		return n.Area
 	}
 	n.selection.Prepare()

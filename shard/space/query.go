@@ -122,7 +122,7 @@ func (a Area) window(x, y, reachX, reachY float64) (float64, float64, strips.Win
 		panic(fmt.Errorf("space: a query reaches %v, but its neighbourhood was declared with a radius of %v: raise that", max(reachX, reachY), radius))
 	}
 	if !(x-reachX >= box.MinX && x+reachX <= box.MaxX && y-reachY >= box.MinY && y+reachY <= box.MaxY) { // NaN must fail too.
-		x, y = n.intoSight(x, y, reachX, reachY)
+		x, y = a.intoSight(x, y, reachX, reachY)
 	}
 	// Rounding in the caller's test of dx and dy can admit an item just outside the exact box.
 	slack := float64((math.Abs(x) + math.Abs(y) + radius) * 0x1p-48)
@@ -131,16 +131,21 @@ func (a Area) window(x, y, reachX, reachY float64) (float64, float64, strips.Win
 }
 
 // intoSight returns the image of a centre that this shard can see all around, or panics.
-func (n *Neighbourhood) intoSight(x, y, reachX, reachY float64) (float64, float64) {
-	grid, box := n.sight.Grid, n.sight.Box
+func (a Area) intoSight(x, y, reachX, reachY float64) (float64, float64) {
+	sight := a.of.sight
+	grid, box, advice := sight.Map, sight.Box, "ask before moving the entity, or raise world.margin"
+	if a.index != &a.of.selection.Open {
+		box = sight.Plane
+	} else if sight.Roomed {
+		advice += "; for an entity in a room, ask In(room)"
+	}
 	fit := func(v, reach, low, high, size float64) float64 {
 		for _, image := range [...]float64{v, v - size, v + size} {
 			if (grid.Wrap || image == v) && image-reach >= low && image+reach <= high {
 				return image
 			}
 		}
-		panic(fmt.Errorf("space: a query around (%v, %v) reaches past this shard's margin of %v: ask before moving the entity, or raise world.margin",
-			x, y, grid.Margin))
+		panic(fmt.Errorf("space: a query around (%v, %v) reaches past this shard's margin of %v: %s", x, y, grid.Margin, advice))
 	}
 	return fit(x, reachX, box.MinX, box.MaxX, grid.Size[0]), fit(y, reachY, box.MinY, box.MaxY, grid.Size[1])
 }

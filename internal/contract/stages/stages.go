@@ -15,7 +15,7 @@ type Stage struct {
 	Tick  uint64
 	Shard int
 	// Name is that of a processor, an observer or an input. The engine's own stages are in parentheses:
-	// (setup), (engine), (sessions), (handoff) and (exchange), and for inputs without a handler
+	// (setup), (engine), (sessions), (rooms), (handoff) and (exchange), and for inputs without a handler
 	// (join), (attach), (leave), (spawn), (set), (destroy), (signal) and (ack).
 	Name string
 	// Pass is the pump pass of a processor, or 0.

@@ -28,7 +28,7 @@ type Selection struct {
 	copies        []copyOf
 	reserved      int // the most items that memory has been asked for
 
-	// What was captured, in step with each other.
+	// What was captured, in step with each other. Ghosts come last, and have no rooms.
 	entities  []uint64
 	positions []partition.Point
 	rooms     []signalqueue.Key
@@ -36,6 +36,7 @@ type Selection struct {
 	mu         sync.Mutex
 	prepared   atomic.Bool
 	unsorted   []strips.Item
+	inRooms    []strips.Item
 	itemRooms  []signalqueue.Key
 	spareRooms []*strips.Index
 }
@@ -111,7 +112,7 @@ func (s *Selection) reserve(chunks []Chunk, ghosts []byte) {
 
 func (s *Selection) captureChunk(c *Chunk) {
 	s.entities, s.positions = append(s.entities, c.Entities...), append(s.positions, c.Positions...)
-	if s.sight.Keyed { // A keyed world has no ghosts, so the rooms stay in step.
+	if s.sight.Roomed {
 		s.rooms = append(s.rooms, c.Rooms...)
 		s.rooms = append(s.rooms, make([]signalqueue.Key, len(s.entities)-len(s.rooms))...)
 	}
@@ -141,16 +142,16 @@ func (s *Selection) prepare() {
 	for i, e := range s.entities {
 		s.unsorted[i] = strips.Item{X: s.positions[i][0], Y: s.positions[i][1], Entity: e, Source: i}
 	}
-	if grid, box := s.sight.Grid, s.sight.Box; grid.Wrap {
-		s.unwrap(func(item *strips.Item) *float64 { return &item.X }, box.MinX, box.MaxX, grid.Size[0])
-		s.unwrap(func(item *strips.Item) *float64 { return &item.Y }, box.MinY, box.MaxY, grid.Size[1])
-	}
-	cut := strips.NewCut(s.sight.Grid.Size[1], s.Radius)
+	s.setRoomsAside()
+	s.unwrap(0, s.sight.Box)
+	open := len(s.unsorted)
+	s.unsorted = append(s.unsorted, s.inRooms...)
+	s.unwrap(open, s.sight.Plane)
+	cut := strips.NewCut(s.sight.Map.Size[1], s.Radius)
 	s.Items = slices.Grow(s.Items[:0], len(s.unsorted)+strips.Slack)[:len(s.unsorted)]
-	if s.sight.Keyed {
-		s.indexRooms(cut)
-	} else {
-		s.Open.Build(cut, s.unsorted, s.Items, 0)
+	s.Open.Build(cut, s.unsorted[:open], s.Items[:open], 0)
+	if s.sight.Roomed {
+		s.indexRooms(cut, open)
 	}
 	for _, c := range s.copies {
 		c.Arrange(s.Items)
@@ -158,16 +159,22 @@ func (s *Selection) prepare() {
 	s.prepared.Store(true)
 }
 
-// unwrap moves or copies the items that are in sight across the world's edge to where they are seen.
-// The sight reaches from low to high along the axis of the coordinate.
-func (s *Selection) unwrap(coordinate func(*strips.Item) *float64, low, high, size float64) {
+// unwrap moves or copies the items from a place on that are in sight across the world's edge to where they are seen.
+func (s *Selection) unwrap(first int, sight partition.Box) {
+	if m := s.sight.Map; m.Wrap {
+		s.unwrapAlong(first, func(item *strips.Item) *float64 { return &item.X }, sight.MinX, sight.MaxX, m.Size[0])
+		s.unwrapAlong(first, func(item *strips.Item) *float64 { return &item.Y }, sight.MinY, sight.MaxY, m.Size[1])
+	}
+}
+
+func (s *Selection) unwrapAlong(first int, coordinate func(*strips.Item) *float64, low, high, size float64) {
 	if low > 0 && high < size {
 		return
 	}
 	// A little more than the sight is taken, so that rounding cannot lose an item at its very edge.
 	slack := float64(size * 0x1p-40)
 	low, high = low-slack, high+slack
-	for i := range len(s.unsorted) {
+	for i, end := first, len(s.unsorted); i < end; i++ {
 		v := *coordinate(&s.unsorted[i])
 		if v-size < low && v+size > high {
 			continue

@@ -14,11 +14,14 @@ import (
 type Chunk struct {
 	Entities  []uint64
 	Positions []partition.Point
-	// Rooms is nil unless the world is keyed and the entities have one.
+	// Rooms is nil unless rooms count and the entities have one.
 	Rooms []signalqueue.Key
 	// Visible is in step with Format.Visible.
 	Visible []Column
 }
+
+// InRoom reports whether a row's entity is outside the open world.
+func (c *Chunk) InRoom(row int) bool { return c.Rooms != nil && c.Rooms[row] != signalqueue.Key{} }
 
 // Column is an element's values in a chunk. Base is nil if the entities lack the element.
 type Column struct {
@@ -35,10 +38,12 @@ var Sights = ecsaccess.NewKey[Sight]()
 // Sight is all that one shard's neighbour queries can see.
 type Sight struct {
 	Format *Format
-	Grid   *partition.Grid
-	// Box holds the positions of which the shard knows everything.
-	Box   partition.Box
-	Keyed bool
+	// Map gives the world's size and margin.
+	Map *partition.Map
+	// Box holds the positions in the open world of which the shard knows everything, and Plane those in its rooms.
+	Box, Plane partition.Box
+	// Roomed is set if an entity's room counts.
+	Roomed bool
 	// Need, if set, is called before the selections grow. It may panic.
 	Need func(bytes int)
 

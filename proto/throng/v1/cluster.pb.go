@@ -1600,14 +1600,11 @@ func (x *TickResults) GetResults() []*InputResult {
 	return nil
 }
 
-// Survey is the map of a world at one tick, for those who have no shards.
+// Survey is the map of a world, for those who have no shards.
 type Survey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Tick  uint64                 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
-	// The revision's count of shards.
-	Shards uint32 `protobuf:"varint,2,opt,name=shards,proto3" json:"shards,omitempty"`
-	// Those that have a territory or rooms, by ID.
-	Used          []*ShardSurvey `protobuf:"bytes,3,rep,name=used,proto3" json:"used,omitempty"`
+	// The shards that have a territory or rooms, by ID.
+	Used          []*ShardSurvey `protobuf:"bytes,1,rep,name=used,proto3" json:"used,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1640,20 +1637,6 @@ func (x *Survey) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Survey.ProtoReflect.Descriptor instead.
 func (*Survey) Descriptor() ([]byte, []int) {
 	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{15}
-}
-
-func (x *Survey) GetTick() uint64 {
-	if x != nil {
-		return x.Tick
-	}
-	return 0
-}
-
-func (x *Survey) GetShards() uint32 {
-	if x != nil {
-		return x.Shards
-	}
-	return 0
 }
 
 func (x *Survey) GetUsed() []*ShardSurvey {
@@ -1878,11 +1861,9 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"cluster_id\x18\x05 \x01(\tR\tclusterId\x12*\n" +
 	"\x11started_unix_nano\x18\x06 \x01(\x03R\x0fstartedUnixNano\"?\n" +
 	"\vTickResults\x120\n" +
-	"\aresults\x18\x01 \x03(\v2\x16.throng.v1.InputResultR\aresults\"`\n" +
-	"\x06Survey\x12\x12\n" +
-	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x16\n" +
-	"\x06shards\x18\x02 \x01(\rR\x06shards\x12*\n" +
-	"\x04used\x18\x03 \x03(\v2\x16.throng.v1.ShardSurveyR\x04used\"n\n" +
+	"\aresults\x18\x01 \x03(\v2\x16.throng.v1.InputResultR\aresults\"4\n" +
+	"\x06Survey\x12*\n" +
+	"\x04used\x18\x01 \x03(\v2\x16.throng.v1.ShardSurveyR\x04used\"n\n" +
 	"\vShardSurvey\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x10\n" +
 	"\x03box\x18\x02 \x03(\x01R\x03box\x12!\n" +

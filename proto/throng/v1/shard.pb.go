@@ -720,14 +720,13 @@ func (x *PlacedRoom) GetWeight() uint64 {
 type Inheritance struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Tick    uint64                 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
-	Globals []*GlobalPart          `protobuf:"bytes,2,rep,name=globals,proto3" json:"globals,omitempty"`
+	Globals [][]byte               `protobuf:"bytes,2,rep,name=globals,proto3" json:"globals,omitempty"`
 	Notes   map[string][]byte      `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// By name.
 	Resources map[string][]byte `protobuf:"bytes,4,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The signals for every shard that arrive in the next tick.
 	Broadcasts    []byte    `protobuf:"bytes,5,opt,name=broadcasts,proto3" json:"broadcasts,omitempty"`
 	Map           *ShardMap `protobuf:"bytes,6,opt,name=map,proto3" json:"map,omitempty"`
-	NextMap       *ShardMap `protobuf:"bytes,7,opt,name=next_map,json=nextMap,proto3" json:"next_map,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -769,7 +768,7 @@ func (x *Inheritance) GetTick() uint64 {
 	return 0
 }
 
-func (x *Inheritance) GetGlobals() []*GlobalPart {
+func (x *Inheritance) GetGlobals() [][]byte {
 	if x != nil {
 		return x.Globals
 	}
@@ -800,13 +799,6 @@ func (x *Inheritance) GetBroadcasts() []byte {
 func (x *Inheritance) GetMap() *ShardMap {
 	if x != nil {
 		return x.Map
-	}
-	return nil
-}
-
-func (x *Inheritance) GetNextMap() *ShardMap {
-	if x != nil {
-		return x.NextMap
 	}
 	return nil
 }
@@ -977,11 +969,11 @@ type ShardState struct {
 	// The map, unless it is the bare grid, and the one that the next tick changes to.
 	Map     *ShardMap `protobuf:"bytes,20,opt,name=map,proto3" json:"map,omitempty"`
 	NextMap *ShardMap `protobuf:"bytes,21,opt,name=next_map,json=nextMap,proto3" json:"next_map,omitempty"`
-	// Set from a revision of the world's shape until the entities have gone to their new shards.
-	Reshaped bool `protobuf:"varint,22,opt,name=reshaped,proto3" json:"reshaped,omitempty"`
+	// From a revision of the world's shape until the entities have gone to their new shards: how many shards there were before.
+	ReshapedFrom uint32 `protobuf:"varint,22,opt,name=reshaped_from,json=reshapedFrom,proto3" json:"reshaped_from,omitempty"`
 	// Set until a shard that a revision has added gets its inheritance.
 	Unborn bool `protobuf:"varint,23,opt,name=unborn,proto3" json:"unborn,omitempty"`
-	// What the resources that it has inherited add to each sum, by the name of the metric.
+	// What the resources that it has inherited add to each sum, by the name and the rule of the metric.
 	Inherited     map[string]uint64 `protobuf:"bytes,24,rep,name=inherited,proto3" json:"inherited,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1164,11 +1156,11 @@ func (x *ShardState) GetNextMap() *ShardMap {
 	return nil
 }
 
-func (x *ShardState) GetReshaped() bool {
+func (x *ShardState) GetReshapedFrom() uint32 {
 	if x != nil {
-		return x.Reshaped
+		return x.ReshapedFrom
 	}
-	return false
+	return 0
 }
 
 func (x *ShardState) GetUnborn() bool {
@@ -1637,17 +1629,16 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\bkey_high\x18\x01 \x01(\x06R\akeyHigh\x12\x17\n" +
 	"\akey_low\x18\x02 \x01(\x06R\x06keyLow\x12\x14\n" +
 	"\x05shard\x18\x03 \x01(\rR\x05shard\x12\x16\n" +
-	"\x06weight\x18\x04 \x01(\x04R\x06weight\"\xbf\x03\n" +
+	"\x06weight\x18\x04 \x01(\x04R\x06weight\"\xf8\x02\n" +
 	"\vInheritance\x12\x12\n" +
-	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12/\n" +
-	"\aglobals\x18\x02 \x03(\v2\x15.throng.v1.GlobalPartR\aglobals\x127\n" +
+	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x18\n" +
+	"\aglobals\x18\x02 \x03(\fR\aglobals\x127\n" +
 	"\x05notes\x18\x03 \x03(\v2!.throng.v1.Inheritance.NotesEntryR\x05notes\x12C\n" +
 	"\tresources\x18\x04 \x03(\v2%.throng.v1.Inheritance.ResourcesEntryR\tresources\x12\x1e\n" +
 	"\n" +
 	"broadcasts\x18\x05 \x01(\fR\n" +
 	"broadcasts\x12%\n" +
-	"\x03map\x18\x06 \x01(\v2\x13.throng.v1.ShardMapR\x03map\x12.\n" +
-	"\bnext_map\x18\a \x01(\v2\x13.throng.v1.ShardMapR\anextMap\x1a8\n" +
+	"\x03map\x18\x06 \x01(\v2\x13.throng.v1.ShardMapR\x03map\x1a8\n" +
 	"\n" +
 	"NotesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1665,7 +1656,7 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\akey_low\x18\x02 \x01(\x06R\x06keyLow\x12\x18\n" +
 	"\aspawner\x18\x03 \x01(\x06R\aspawner\x12\x16\n" +
 	"\x06bundle\x18\x04 \x01(\fR\x06bundle\x12\x12\n" +
-	"\x04rank\x18\x05 \x01(\x06R\x04rank\"\x99\b\n" +
+	"\x04rank\x18\x05 \x01(\x06R\x04rank\"\xa2\b\n" +
 	"\n" +
 	"ShardState\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
@@ -1689,8 +1680,8 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\x05notes\x18\x12 \x03(\v2 .throng.v1.ShardState.NotesEntryR\x05notes\x12)\n" +
 	"\x06legend\x18\x13 \x01(\v2\x11.throng.v1.LegendR\x06legend\x12%\n" +
 	"\x03map\x18\x14 \x01(\v2\x13.throng.v1.ShardMapR\x03map\x12.\n" +
-	"\bnext_map\x18\x15 \x01(\v2\x13.throng.v1.ShardMapR\anextMap\x12\x1a\n" +
-	"\breshaped\x18\x16 \x01(\bR\breshaped\x12\x16\n" +
+	"\bnext_map\x18\x15 \x01(\v2\x13.throng.v1.ShardMapR\anextMap\x12#\n" +
+	"\rreshaped_from\x18\x16 \x01(\rR\freshapedFrom\x12\x16\n" +
 	"\x06unborn\x18\x17 \x01(\bR\x06unborn\x12B\n" +
 	"\tinherited\x18\x18 \x03(\v2$.throng.v1.ShardState.InheritedEntryR\tinherited\x1a8\n" +
 	"\n" +
@@ -1786,28 +1777,26 @@ var file_throng_v1_shard_proto_depIdxs = []int32{
 	5,  // 11: throng.v1.ShardMap.parts:type_name -> throng.v1.MapPart
 	7,  // 12: throng.v1.ShardMap.rooms:type_name -> throng.v1.PlacedRoom
 	6,  // 13: throng.v1.MapPart.cut:type_name -> throng.v1.Cut
-	9,  // 14: throng.v1.Inheritance.globals:type_name -> throng.v1.GlobalPart
-	17, // 15: throng.v1.Inheritance.notes:type_name -> throng.v1.Inheritance.NotesEntry
-	18, // 16: throng.v1.Inheritance.resources:type_name -> throng.v1.Inheritance.ResourcesEntry
-	4,  // 17: throng.v1.Inheritance.map:type_name -> throng.v1.ShardMap
-	4,  // 18: throng.v1.Inheritance.next_map:type_name -> throng.v1.ShardMap
-	14, // 19: throng.v1.ShardState.timers:type_name -> throng.v1.TimerBucket
-	9,  // 20: throng.v1.ShardState.globals:type_name -> throng.v1.GlobalPart
-	15, // 21: throng.v1.ShardState.outbox:type_name -> throng.v1.OutboxEntry
-	10, // 22: throng.v1.ShardState.pending_spawns:type_name -> throng.v1.KeyedSpawn
-	9,  // 23: throng.v1.ShardState.pending_globals:type_name -> throng.v1.GlobalPart
-	19, // 24: throng.v1.ShardState.notes:type_name -> throng.v1.ShardState.NotesEntry
-	12, // 25: throng.v1.ShardState.legend:type_name -> throng.v1.Legend
-	4,  // 26: throng.v1.ShardState.map:type_name -> throng.v1.ShardMap
-	4,  // 27: throng.v1.ShardState.next_map:type_name -> throng.v1.ShardMap
-	20, // 28: throng.v1.ShardState.inherited:type_name -> throng.v1.ShardState.InheritedEntry
-	13, // 29: throng.v1.Legend.entries:type_name -> throng.v1.LegendEntry
-	23, // 30: throng.v1.SessionState.buffer:type_name -> throng.v1.PlayerInput
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	17, // 14: throng.v1.Inheritance.notes:type_name -> throng.v1.Inheritance.NotesEntry
+	18, // 15: throng.v1.Inheritance.resources:type_name -> throng.v1.Inheritance.ResourcesEntry
+	4,  // 16: throng.v1.Inheritance.map:type_name -> throng.v1.ShardMap
+	14, // 17: throng.v1.ShardState.timers:type_name -> throng.v1.TimerBucket
+	9,  // 18: throng.v1.ShardState.globals:type_name -> throng.v1.GlobalPart
+	15, // 19: throng.v1.ShardState.outbox:type_name -> throng.v1.OutboxEntry
+	10, // 20: throng.v1.ShardState.pending_spawns:type_name -> throng.v1.KeyedSpawn
+	9,  // 21: throng.v1.ShardState.pending_globals:type_name -> throng.v1.GlobalPart
+	19, // 22: throng.v1.ShardState.notes:type_name -> throng.v1.ShardState.NotesEntry
+	12, // 23: throng.v1.ShardState.legend:type_name -> throng.v1.Legend
+	4,  // 24: throng.v1.ShardState.map:type_name -> throng.v1.ShardMap
+	4,  // 25: throng.v1.ShardState.next_map:type_name -> throng.v1.ShardMap
+	20, // 26: throng.v1.ShardState.inherited:type_name -> throng.v1.ShardState.InheritedEntry
+	13, // 27: throng.v1.Legend.entries:type_name -> throng.v1.LegendEntry
+	23, // 28: throng.v1.SessionState.buffer:type_name -> throng.v1.PlayerInput
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_shard_proto_init() }

@@ -6,13 +6,14 @@ import (
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// Shards that have migrated trade ghosts in a round before their next tick. A peer without such a shard cannot
+// Shards that have migrated trade ghosts in a round before their next tick, and entities too if the world has
+// a new shape. A peer without such a shard cannot
 // know of that round: it has run the tick and sent round one, which it sends again. Only migrated shards give
 // and take, so the result does not depend on which others share their node.
 
 type (
-	offerGhosts struct{}
-	takeGhosts  struct {
+	sendMigrated    struct{}
+	receiveMigrated struct {
 		batches []*throngv1.ShardMail
 		from    []uint32
 	}
@@ -20,9 +21,9 @@ type (
 
 func hasMigrated(peer *throngv1.PeerMail) bool { return len(peer.Migrated) > 0 }
 
-func (h *host) offerGhosts() ([][]byte, error) {
+func (h *host) sendMigrated() ([][]byte, error) {
 	for _, id := range h.migrated {
-		h.actors.send(h.byID[id].pid, &offerGhosts{})
+		h.actors.send(h.byID[id].pid, &sendMigrated{})
 	}
 	if err := h.awaitWork(); err != nil {
 		return nil, err
@@ -35,8 +36,8 @@ func (h *host) offerGhosts() ([][]byte, error) {
 	return h.payloads(&throngv1.PeerMail{Migrated: h.migrated})
 }
 
-// takeGhosts ends that round, and returns round one.
-func (h *host) takeGhosts(peers []*throngv1.PeerMail) ([][]byte, error) {
+// receiveMigrated ends that round, and returns round one.
+func (h *host) receiveMigrated(peers []*throngv1.PeerMail) ([][]byte, error) {
 	if h.migrated == nil {
 		return h.roundOne()
 	}
@@ -48,7 +49,7 @@ func (h *host) takeGhosts(peers []*throngv1.PeerMail) ([][]byte, error) {
 	}
 	slices.Sort(from)
 	for _, id := range h.migrated {
-		h.actors.send(h.byID[id].pid, &takeGhosts{h.byID[id].mail.batches, from})
+		h.actors.send(h.byID[id].pid, &receiveMigrated{h.byID[id].mail.batches, from})
 	}
 	h.migrated = nil
 	if err := h.awaitWork(); err != nil {

@@ -1,7 +1,10 @@
-// Package partition says which shard a place belongs to, and which shards can see it.
 package partition
 
-import "math"
+import (
+	"math"
+
+	"github.com/throng-sim/throng/internal/scenario"
+)
 
 // Point is a position. The partition looks at X and Y only.
 type Point = [3]float64
@@ -14,13 +17,33 @@ func (b *Box) Contains(x, y float64) bool {
 	return x >= b.MinX && x < b.MaxX && y >= b.MinY && y < b.MaxY
 }
 
+// nowhere holds no point, however it is grown.
+var nowhere = Box{math.Inf(1), math.Inf(1), math.Inf(-1), math.Inf(-1)}
+
+func (b Box) along(axis int) (low, high float64) {
+	if axis == 0 {
+		return b.MinX, b.MaxX
+	}
+	return b.MinY, b.MaxY
+}
+
+func (b Box) halves(c Cut) (low, high Box) {
+	low, high = b, b
+	if c.Axis == 0 {
+		low.MaxX, high.MinX = c.At, c.At
+	} else {
+		low.MaxY, high.MinY = c.At, c.At
+	}
+	return low, high
+}
+
 // Grow moves each side outwards by d.
 func (b Box) Grow(d float64) Box {
 	return Box{b.MinX - d, b.MinY - d, b.MaxX + d, b.MaxY + d}
 }
 
-// Grid cuts a rectangle into equal shards, numbered row by row.
-type Grid struct {
+// grid cuts a rectangle into equal cells, numbered row by row.
+type grid struct {
 	Size   [2]float64
 	Wrap   bool
 	Margin float64
@@ -29,31 +52,26 @@ type Grid struct {
 	edges [2][]float64
 }
 
-// NewGrid returns a grid of shards[0] columns and shards[1] rows.
-func NewGrid(size [2]float64, shards [2]int, wrap bool, margin float64) *Grid {
-	g := &Grid{Size: size, Wrap: wrap, Margin: margin}
-	for axis, n := range shards {
-		g.edges[axis] = make([]float64, n+1)
-		for i := range n {
-			g.edges[axis][i] = size[axis] * float64(i) / float64(n)
+func newGrid(w scenario.World) *grid {
+	g := &grid{Size: w.Size, Wrap: w.Wrap, Margin: w.Margin}
+	for axis, n := range w.Shards {
+		for i := range n + 1 {
+			g.edges[axis] = append(g.edges[axis], w.Edge(axis, i))
 		}
-		g.edges[axis][n] = size[axis]
 	}
 	return g
 }
 
-func (g *Grid) count(axis int) int { return len(g.edges[axis]) - 1 }
+func (g *grid) count(axis int) int { return len(g.edges[axis]) - 1 }
 
-// Bounds returns a shard's part of the world.
-func (g *Grid) Bounds(shard int) Box {
-	col, row := shard%g.count(0), shard/g.count(0)
+func (g *grid) cellBounds(cell int) Box {
+	col, row := cell%g.count(0), cell/g.count(0)
 	return Box{g.edges[0][col], g.edges[1][row], g.edges[0][col+1], g.edges[1][row+1]}
 }
 
-// Territory returns the positions that a shard owns. In a bounded world, what lies past
+// extend returns the positions that go with some bounds. In a bounded world, what lies past
 // an edge belongs to the shard at that edge.
-func (g *Grid) Territory(shard int) Box {
-	b := g.Bounds(shard)
+func (g *grid) extend(b Box) Box {
 	if g.Wrap {
 		return b
 	}
@@ -72,17 +90,14 @@ func (g *Grid) Territory(shard int) Box {
 	return b
 }
 
-// Sight returns the positions that a shard can see: its territory and margin, closed at the far sides.
-func (g *Grid) Sight(shard int) Box { return g.Territory(shard).Grow(g.Margin) }
-
-// Interior returns positions of a shard that no other shard can see.
-func (g *Grid) Interior(shard int) Box { return g.Territory(shard).Grow(-g.reach()) }
+// Plane returns all positions, which is what a room has to itself.
+func (g *grid) Plane() Box { return g.extend(Box{0, 0, g.Size[0], g.Size[1]}) }
 
 // reach is the margin plus more than rounding can take from it.
-func (g *Grid) reach() float64 { return g.Margin + float64(max(g.Size[0], g.Size[1])*0x1p-40) }
+func (g *grid) reach() float64 { return g.Margin + float64(max(g.Size[0], g.Size[1])*0x1p-40) }
 
 // Normalize brings a finite position into a wrapping world. It leaves one in a bounded world as it is.
-func (g *Grid) Normalize(x, y float64) (float64, float64) {
+func (g *grid) Normalize(x, y float64) (float64, float64) {
 	if !g.Wrap {
 		return x, y
 	}
@@ -107,10 +122,7 @@ func wrap(v, size float64) float64 {
 	return v
 }
 
-// Locate returns the shard that owns a normalized position.
-func (g *Grid) Locate(x, y float64) int { return g.cell(1, y)*g.count(0) + g.cell(0, x) }
-
-func (g *Grid) cell(axis int, v float64) int {
+func (g *grid) cell(axis int, v float64) int {
 	edges, n := g.edges[axis], g.count(axis)
 	if v <= 0 {
 		return 0
@@ -128,21 +140,8 @@ func (g *Grid) cell(axis int, v float64) int {
 	return i
 }
 
-// AppendWatchers appends each shard whose sight holds a normalized position, once. The owner is among them.
-func (g *Grid) AppendWatchers(dst []int, x, y float64) []int {
-	col0, cols := g.span(0, x)
-	row0, rows := g.span(1, y)
-	for r := range rows {
-		row := (row0 + r) % g.count(1)
-		for c := range cols {
-			dst = append(dst, row*g.count(0)+(col0+c)%g.count(0))
-		}
-	}
-	return dst
-}
-
 // span returns the first column or row within the margin of v, and how many follow, wrapping around.
-func (g *Grid) span(axis int, v float64) (first, n int) {
+func (g *grid) span(axis int, v float64) (first, n int) {
 	lo, hi, size, count := v-g.reach(), v+g.reach(), g.Size[axis], g.count(axis)
 	if !g.Wrap || lo >= 0 && hi < size {
 		first = g.cell(axis, lo)
@@ -153,4 +152,12 @@ func (g *Grid) span(axis int, v float64) (first, n int) {
 	}
 	first = g.cell(axis, wrap(lo, size))
 	return first, min(count, g.cell(axis, wrap(hi, size))+count-first+1)
+}
+
+// near reports whether v is within the margin of a box along an axis.
+func (g *grid) near(axis int, v float64, b Box) bool {
+	low, high := b.along(axis)
+	low, high = low-g.reach(), high+g.reach()
+	size := g.Size[axis]
+	return v >= low && v < high || g.Wrap && (v-size >= low || v+size < high)
 }
