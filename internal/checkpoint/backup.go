@@ -81,14 +81,14 @@ func consistent(h *throngv1.BackupHeader) bool {
 		tick = run.Tick
 	}
 	for i, d := range h.Digests {
-		if d.Shard >= h.Shards || i > 0 && d.Tick < h.Digests[i-1].Tick {
+		if d.Shard >= h.Shards && len(h.Earlier) == 0 || i > 0 && d.Tick < h.Digests[i-1].Tick {
 			return false
 		}
 	}
 	// The revisions lead from the checkpoint's to the latest, without a gap.
 	tick, revision := h.Checkpoint.Tick, max(h.Checkpoint.ScenarioRevision, 1)
 	for _, e := range h.Earlier {
-		if e.Number != revision || e.Until < tick || len(e.Scenario) == 0 {
+		if e.Number != revision || e.Until < tick || len(e.Scenario) == 0 || e.Shards > scenario.MaxShards {
 			return false
 		}
 		tick, revision = e.Until, revision+1

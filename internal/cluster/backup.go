@@ -37,7 +37,7 @@ func (r *Request) MakeBackup(spool checkpoint.Store) {
 func (r *Request) collectBackup(spool checkpoint.Store, missing func(error)) {
 	q, m := r.queue, r.queue.state.Checkpoint()
 	r.Backup = q.backupHeader(m)
-	shards := make([]int, q.world().Shards())
+	shards := make([]int, r.Backup.Shards)
 	for i := range shards {
 		shards[i] = i
 	}
@@ -68,6 +68,9 @@ func (r *Request) backupFromMemory(spool checkpoint.Store) {
 		q.env.Background(func() {
 			var saved throngv1.ShardStates
 			err = proto.Unmarshal(states, &saved)
+			if err == nil && len(saved.States) != int(r.Backup.Shards) {
+				err = fmt.Errorf("%w: a revision has just added shards; try again", ErrBusy)
+			}
 			for shard := 0; shard < len(saved.States) && err == nil; shard++ {
 				var file []byte
 				if file, err = checkpoint.Encode(m, shard, loads[shard].Entities, saved.States[shard]); err == nil {

@@ -63,14 +63,14 @@ func (r *Request) draft(base uint64, program contract.Program, then func(id uint
 }
 
 func draftText(current, next contract.Program) ([]byte, error) {
-	if next.Shards() != current.Shards() {
+	if next.Shards() < current.Shards() {
 		return nil, refuse("the revision has %d shards, and the world %d", next.Shards(), current.Shards())
 	}
 	schema, err := json.Marshal(next.Schema())
 	if err != nil {
 		return nil, err
 	}
-	text, err := proto.Marshal(&throngv1.RevisionText{Scenario: next.Scenario().Marshal(), Schema: schema, BaseDigest: current.Scenario().Digest()})
+	text, err := proto.Marshal(&throngv1.RevisionText{Scenario: next.Scenario().Marshal(), Schema: schema, BaseDigest: current.Scenario().Digest(), Shards: uint32(next.Shards())})
 	if len(text) > ticklog.MaxDraftBytes {
 		return nil, refuse("the revision has %d bytes as it is stored, and the limit is %d MiB; read large data as an asset", len(text), ticklog.MaxDraftBytes>>20)
 	}

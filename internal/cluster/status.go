@@ -12,6 +12,7 @@ import (
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
 	"github.com/throng-sim/throng/internal/cluster/runner"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -87,6 +88,9 @@ func (c *Core) Status() *throngv1.Status {
 		}
 	}
 	c.describeNodes(status)
+	if world := c.joiner.World(); world != nil {
+		contract.DescribeTerritories(status.Shards, world.Scenario().World, c.roster.Survey())
+	}
 	status.Detail = c.detail(status)
 	return status
 }
@@ -289,7 +293,7 @@ func (c *Core) detail(status *throngv1.Status) string {
 	case status.TickTimes.GetOverloaded():
 		return c.overload()
 	}
-	return stagingDetail(status.Nodes)
+	return cmp.Or(stagingDetail(status.Nodes), contract.CannotSplit(status.Shards))
 }
 
 // reportWaiting logs why the world is not running as it should: once for each reason, and an overload once a minute.

@@ -176,7 +176,8 @@ func (r *restorer) take(h *throngv1.BackupHeader, files func(write func(shard in
 	if err != nil {
 		return err
 	}
-	if world.Shards() != int(h.Shards) {
+	// Revisions after its checkpoint may have added shards.
+	if world.Shards() < int(h.Shards) || world.Shards() > int(h.Shards) && (len(h.Earlier) == 0 || h.Earlier[0].Shards != h.Shards) {
 		return fmt.Errorf("it has %d shards, and its scenario %d", h.Shards, world.Shards())
 	}
 	id := h.Checkpoint.Id

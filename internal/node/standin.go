@@ -19,7 +19,7 @@ func (p *program) rebuildOrStandIn(stored []byte, lineage *throngv1.RevisionLine
 		return world, err
 	}
 	s, cause := failure.stored, failure.cause
-	if p.own != nil && scenario.Revisable(s, p.own.Scenario()) != nil {
+	if p.own != nil && !canStandIn(p.own.Scenario(), s) {
 		return nil, err
 	}
 	digest := s.Digest()
@@ -34,6 +34,28 @@ func (p *program) rebuildOrStandIn(stored []byte, lineage *throngv1.RevisionLine
 	if p.own == nil || !p.node.cfg.Migrate || p.ownIsEarlier(lineage) && p.own.Scenario().Digest() != digest {
 		return nil, fmt.Errorf("%w; go back to the old build and assets, or stop all nodes and start them with --migrate and a --scenario that can be built and is no earlier revision", cause)
 	}
+	own, err := p.successorOf(s)
+	if err != nil {
+		return nil, err
+	}
 	p.built, p.source, p.lineage = nil, stored, lineage
-	return &membership.StandIn{Program: p.own, Digest: digest, Cause: cause}, nil
+	return &membership.StandIn{Program: own, Digest: digest, Cause: cause}, nil
+}
+
+// canStandIn also asks for the same shape, since the checkpoint is loaded straight under the stand-in.
+func canStandIn(own, stored *scenario.Scenario) bool {
+	return scenario.Revisable(stored, own) == nil && own.World.Shape() == stored.World.Shape()
+}
+
+// successorOf returns the user's program, with the shards and the homes that a world has from its earlier shapes.
+func (p *program) successorOf(stored *scenario.Scenario) (contract.Program, error) {
+	if !stored.Reshaped() {
+		return p.own, nil
+	}
+	s, err := scenario.Unmarshal(p.own.Scenario().Marshal())
+	if err != nil {
+		return nil, err
+	}
+	s.Follow(stored)
+	return p.node.Build(s)
 }

@@ -142,7 +142,7 @@ func New(cfg Config) *Leader {
 	l.members = members{view: v, schemaHash: cfg.Joiner.SchemaHash, offeredAt: map[uint64]time.Time{}}
 	l.roles = roles{view: v, raft: cfg.Log, eligible: l.members.eligible}
 	l.handover = handover{view: v, raft: cfg.Log}
-	l.placer = placer{view: v, fast: cfg.Fast, period: cfg.Joiner.Period, newcomers: l.members.newcomers}
+	l.placer = placer{view: v, fast: cfg.Fast, period: cfg.Joiner.Period, world: cfg.Joiner.World, newcomers: l.members.newcomers}
 	l.recovery = recovery{
 		view: v, since: cfg.Env.Now(), detector: detector{view: v, recoveries: cfg.Recoveries},
 		newcomers: l.members.newcomers, place: l.placer.placeEpoch, migrator: &l.migrator,

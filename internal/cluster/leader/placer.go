@@ -5,18 +5,18 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/placement"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 const (
 	// moveEntities is how many entities move at one boundary, unless a single shard has more. It bounds the pause.
 	moveEntities = 20_000
-	// A skew must last this long before shards move for it, and this long after they last moved.
-	skewFor     = 10 * time.Second
-	skewCooling = 30 * time.Second
 )
 
 // placer turns the goals of package placement into entries, a few moves at a time.
@@ -24,13 +24,13 @@ type placer struct {
 	view
 	fast      bool
 	period    func() time.Duration
+	world     func() contract.Program
 	newcomers func(peers []*throngv1.ClusterPeer) []*throngv1.ClusterPeer
 
 	// plan names the node that each shard should end on. It is made once for the nodes in
 	// planned, so that noise in the costs cannot keep shards moving.
 	plan, planned []string
-	// skewedSince is zero while the load is even.
-	checked, skewedSince, lastMove time.Time
+	skew          skew
 	// slow lists the peers that were slow at the last look.
 	slow []uint64
 }
@@ -49,9 +49,9 @@ func (pl *placer) placeEpoch(peers []*throngv1.ClusterPeer) *throngv1.ClusterLay
 	pl.plan = nil
 	targets := pl.shardTargets(peers)
 	if pl.state.Epoch == 0 {
-		return newPlacement(peers, placement.Spread(len(pl.roster.Loads()), targets))
+		return newPlacement(peers, placement.Spread(pl.world().Shards(), inUse(pl.world()), targets))
 	}
-	return newPlacement(peers, placement.Adopt(pl.ownersAmong(peers), pl.costs(), targets))
+	return newPlacement(peers, placement.Adopt(pl.ownersAmong(peers), targets, pl.shards(nil)))
 }
 
 // place makes the next change of placement, once the last is complete: peers come and go, and a few shards move.
@@ -79,13 +79,19 @@ func (pl *placer) place(stopping bool) *throngv1.LogEntry {
 
 	e := &throngv1.LogPlace{Unbalanced: pl.regained(peers) || s.Unbalanced || fitted || len(newcomers) > 0 || pl.skewed(owners, targets)}
 	moved, more := pl.moveSome(owners, pl.goal(peers, owners, targets, e.Unbalanced))
+	following := pl.skew.following
+	pl.skew.following = following && more
 	if !more {
 		e.Unbalanced, pl.plan = false, nil
 	}
 	if moved > 0 || fitted || len(newcomers) > 0 || len(peers) != len(s.Layout.Peers) {
 		e.Layout = newPlacement(peers, owners)
-		pl.lastMove = pl.env.Now()
-		pl.logger.Info().Int("moves", moved).Strs("nodes", ticklog.Names(peers)).Msg("changing the placement")
+		pl.skew.lastMove = pl.env.Now()
+		level := zerolog.InfoLevel
+		if following && len(newcomers) == 0 && len(peers) == len(s.Layout.Peers) {
+			level = zerolog.DebugLevel // Shards that follow a crowd move all the time.
+		}
+		pl.logger.WithLevel(level).Int("moves", moved).Strs("nodes", ticklog.Names(peers)).Msg("changing the placement")
 	} else if e.Unbalanced == s.Unbalanced {
 		return nil
 	}
@@ -112,7 +118,7 @@ func (pl *placer) goal(peers []*throngv1.ClusterPeer, owners, targets []int, bal
 	}
 	if !balance {
 		if slices.ContainsFunc(goal, func(owner int) bool { return !slices.Contains(targets, owner) }) {
-			for shard, owner := range placement.Adopt(goal, pl.costs(), targets) {
+			for shard, owner := range placement.Adopt(goal, targets, pl.shards(nil)) {
 				if !pinned[shard] {
 					goal[shard] = owner
 				}
@@ -124,9 +130,9 @@ func (pl *placer) goal(peers []*throngv1.ClusterPeer, owners, targets []int, bal
 	for _, i := range targets {
 		among = append(among, peers[i].Name)
 	}
-	if pl.plan == nil || !slices.Equal(pl.planned, among) {
+	if len(pl.plan) != len(goal) || !slices.Equal(pl.planned, among) {
 		pl.plan, pl.planned = nil, among
-		for _, owner := range placement.Plan(goal, pl.costs(), targets, func(shard int) bool { return pinned[shard] }) {
+		for _, owner := range placement.Plan(goal, targets, pl.shards(func(shard int) bool { return pinned[shard] })) {
 			pl.plan = append(pl.plan, peers[owner].Name)
 		}
 	}
@@ -155,28 +161,6 @@ func (pl *placer) moveSome(owners, goal []int) (moved int, more bool) {
 	return moved, false
 }
 
-// skewed reports whether moves have for some time promised to relieve the busiest node by a clear margin.
-func (pl *placer) skewed(owners, targets []int) bool {
-	s, now := pl.state, pl.env.Now()
-	if now.Sub(pl.checked) < time.Second {
-		return false
-	}
-	pl.checked = now
-	costs := pl.costs()
-	pinned := func(shard int) bool { return s.Pins[uint32(shard)] != "" }
-	if costs == nil || len(targets) < 2 || pl.state.Stalled(s.Sealed+1) ||
-		placement.Peak(owners, costs) <= placement.Gain*placement.Peak(placement.Plan(owners, costs, targets, pinned), costs) {
-		pl.skewedSince = time.Time{}
-	} else if pl.skewedSince.IsZero() {
-		pl.skewedSince = now
-	}
-	if pl.skewedSince.IsZero() || now.Sub(pl.skewedSince) < skewFor || now.Sub(pl.lastMove) < skewCooling {
-		return false
-	}
-	pl.skewedSince = time.Time{}
-	return true
-}
-
 // ownersAmong gives each shard's owner as an index into other peers, or placement.Nowhere.
 func (pl *placer) ownersAmong(peers []*throngv1.ClusterPeer) []int {
 	now := pl.state.Layout
@@ -189,20 +173,6 @@ func (pl *placer) ownersAmong(peers []*throngv1.ClusterPeer) []int {
 		owners[shard] = moved[owner]
 	}
 	return owners
-}
-
-// costs returns each shard's working time in seconds, or nil if all of it is too little to matter.
-func (pl *placer) costs() []float64 {
-	costs := make([]float64, len(pl.roster.Loads()))
-	var total time.Duration
-	for shard, load := range pl.roster.Loads() {
-		costs[shard] = load.Cost.Seconds()
-		total += load.Cost
-	}
-	if total < time.Millisecond || !pl.fast && total < pl.period()/4 {
-		return nil
-	}
-	return costs
 }
 
 // regained reports whether a peer has stopped being slow, and so should get its share again.

@@ -32,7 +32,15 @@ func (r *Roster) ByBoot(boot uint64) *Contact { return r.byBoot[boot] }
 func (r *Roster) Sighted() []uint64 { return r.sighted }
 
 // Loads has the latest report on each shard, from whichever node has it.
-func (r *Roster) Loads() []ShardLoad { return r.loads }
+func (r *Roster) Loads() []ShardLoad {
+	if missing := len(r.state.Layout.GetOwners()) - len(r.loads); missing > 0 {
+		r.loads = append(r.loads, make([]ShardLoad, missing)...)
+	}
+	return r.loads
+}
+
+// Survey is the latest map of a world that splits or has rooms, and otherwise nil. The pointer changes only with it.
+func (r *Roster) Survey() *throngv1.Survey { return r.survey }
 
 // Log is the log's status at the last poll.
 func (r *Roster) Log() env.LogStatus { return r.log }

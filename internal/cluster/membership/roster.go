@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/throng-sim/throng/internal/cluster/env"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -79,6 +81,7 @@ type Roster struct {
 	byBoot    map[uint64]*Contact
 	sighted   []uint64
 	loads     []ShardLoad
+	survey    *throngv1.Survey
 
 	// log is the log's status at the last poll, and hadLeader when it last named a leader.
 	log           env.LogStatus
@@ -153,13 +156,21 @@ func (r *Roster) Hear(from uint64, h *throngv1.NodeHeartbeat) (node *Contact, st
 
 // noteLoads keeps a shard's last known cost while its new owner has yet to measure one.
 func (r *Roster) noteLoads(h *throngv1.NodeHeartbeat) {
+	if h.Epoch != r.state.Epoch {
+		return
+	}
+	loads := r.Loads()
 	for i, shard := range h.Shards {
-		if int(shard) < len(r.loads) && h.Epoch == r.state.Epoch {
-			r.loads[shard].Entities = h.Entities[i]
+		if int(shard) < len(loads) {
+			loads[shard].Entities = h.Entities[i]
 			if h.CostNs[i] > 0 {
-				r.loads[shard].Cost = time.Duration(h.CostNs[i])
+				loads[shard].Cost = time.Duration(h.CostNs[i])
 			}
 		}
+	}
+	// After a move, the old owner's last word may come behind the new one's first.
+	if l := r.state.Layout; l != nil && slices.Contains(h.Shards, 0) && l.Peers[l.Owners[0]].Boot == h.Peer.Boot && !proto.Equal(r.survey, h.Survey) {
+		r.survey = h.Survey
 	}
 }
 

@@ -141,7 +141,7 @@ func (r *Runner) hash(tick uint64, shards []int) ([]*throngv1.ShardDigest, error
 func (r *Runner) compare(tick uint64, known []*throngv1.ShardDigest, then func()) {
 	var shards []int
 	for _, d := range known {
-		if r.owners[d.Shard] == r.self && !slices.Contains(shards, int(d.Shard)) {
+		if int(d.Shard) < len(r.owners) && r.owners[d.Shard] == r.self && !slices.Contains(shards, int(d.Shard)) {
 			shards = append(shards, int(d.Shard))
 		}
 	}

@@ -25,14 +25,17 @@ func (r *Runner) load(base *throngv1.CheckpointManifest) {
 		r.fetchMissing(shards)
 		return
 	}
-	r.compute(func() error {
-		for _, shard := range shards {
-			if err := r.host.Create(shard); err != nil {
-				return err
-			}
+	r.compute(func() error { return r.create(shards) }, func() { r.loaded = true })
+}
+
+// create is for jobs.
+func (r *Runner) create(shards []int) error {
+	for _, shard := range shards {
+		if err := r.host.Create(shard); err != nil {
+			return err
 		}
-		return nil
-	}, func() { r.loaded = true })
+	}
+	return nil
 }
 
 func (r *Runner) fetchMissing(shards []int) {

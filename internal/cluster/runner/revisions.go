@@ -12,6 +12,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/revising"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -51,19 +52,26 @@ func (r *Runner) takeTarget() {
 		return
 	}
 	r.target, r.reloaded = 0, true
-	r.setRevision(number, program)
+	added := r.setRevision(number, program)
 	r.compute(func() error {
 		if _, err := r.host.Prepare(program); err != nil {
 			return fmt.Errorf("cannot replay revision %d: %s", number, revising.MigrationError(err).Error())
 		}
 		r.host.Commit()
-		return nil
+		return r.create(added)
 	}, r.reached)
 }
 
 // setRevision comes before the job that changes the host, because a new epoch may cancel what follows the job.
-func (r *Runner) setRevision(number uint64, program contract.Program) {
+// It returns the shards that the revision adds to this node, if the node is running the world.
+func (r *Runner) setRevision(number uint64, program contract.Program) (added []int) {
+	before := len(r.shards())
 	r.revision, r.world, r.ran = number, program, nil
+	r.setPlacement(ticklog.WithShards(r.placement, max(len(r.placement.Owners), program.Shards())))
+	if !r.loaded {
+		return nil
+	}
+	return r.shards()[before:]
 }
 
 // revisionDue reports whether a replay has come to the boundary of a decided revision. That comes before the operations
@@ -115,14 +123,15 @@ func (r *Runner) finishSwitch() {
 	// No other revision can have been decided meanwhile, since each needs this peer's word.
 	holds, program := r.State.LatestRevision() > r.revision, r.prepared
 	r.operation, r.switching, r.migration, r.prepared = r.switching, 0, nil, nil
+	var added []int
 	finish := r.host.Abort
 	if holds {
-		r.setRevision(r.revision+1, program)
+		added = r.setRevision(r.revision+1, program)
 		finish, r.offerDue = r.host.Commit, true
 	}
 	r.compute(func() error {
 		finish()
-		return nil
+		return r.create(added)
 	}, nil)
 }
 

@@ -312,8 +312,10 @@ func (r *Runner) activate(placement *throngv1.ClusterLayout) {
 
 func (r *Runner) setPlacement(l *throngv1.ClusterLayout) {
 	r.placement, r.self, r.peerNames = l, ticklog.PeerIndex(l, r.Roster.Boot()), ticklog.Names(l.Peers)
-	r.owners, r.ownerNames = make([]int, len(l.Owners)), make([]string, len(l.Owners))
-	for shard, owner := range l.Owners {
+	// A later revision than the runner's may have more shards.
+	owners := l.Owners[:min(len(l.Owners), r.world.Shards())]
+	r.owners, r.ownerNames = make([]int, len(owners)), make([]string, len(owners))
+	for shard, owner := range owners {
 		r.owners[shard], r.ownerNames[shard] = int(owner), l.Peers[owner].Name
 	}
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -54,21 +55,25 @@ type shardCost struct {
 	mean, total time.Duration
 	ticks       uint64
 	readings    int
+	// entities is how many the shard had at the last reading.
+	entities int
 }
 
 // read takes the shard's totals so far.
-func (c *shardCost) read(total time.Duration, ticks uint64) {
+func (c *shardCost) read(total time.Duration, ticks uint64, entities int) {
 	if ticks > c.ticks && total >= c.total {
 		recent := (total - c.total) / time.Duration(ticks-c.ticks)
 		c.readings++
 		switch {
-		case c.ticks <= 1: // The first reading may be that of set-up.
+		// The first reading may be that of set-up. After a split or a merge, the old mean says nothing.
+		case c.ticks <= 1, 4*max(entities-c.entities, c.entities-entities) > max(entities, c.entities, 256):
 			c.mean, c.readings = recent, 1
 		case c.readings <= 3:
 			c.mean = min(c.mean, recent)
 		default: // A lasting rise is still followed, a hundredfold in fifteen readings.
 			c.mean += (min(recent, 4*c.mean+10*time.Microsecond) - c.mean) / 8
 		}
+		c.entities = entities
 	}
 	c.total, c.ticks = total, ticks
 }
@@ -81,10 +86,11 @@ func (r *Runner) describeLoads(h *throngv1.NodeHeartbeat) {
 	h.Shards, h.Entities, h.CostNs = make([]uint32, 0, len(loads)), make([]uint64, 0, len(loads)), make([]uint64, 0, len(loads))
 	for _, load := range loads {
 		cost := r.costs[load.Shard]
-		cost.read(load.Total, load.Ticks)
+		cost.read(load.Total, load.Ticks, load.Entities)
 		r.costs[load.Shard] = cost
 		h.Shards = append(h.Shards, uint32(load.Shard))
 		h.Entities = append(h.Entities, uint64(load.Entities))
 		h.CostNs = append(h.CostNs, uint64(cost.mean))
+		h.Survey = cmp.Or(h.Survey, load.Survey)
 	}
 }

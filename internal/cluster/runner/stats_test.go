@@ -9,7 +9,7 @@ func TestACostIgnoresAStallAndFollowsARise(t *testing.T) {
 	const usual = 100 * time.Microsecond
 	for stall := range 8 {
 		var c shardCost
-		read := func(tick time.Duration) { c.read(c.total+3*tick, c.ticks+3) }
+		read := func(tick time.Duration) { c.read(c.total+3*tick, c.ticks+3, 0) }
 		for i := range 8 {
 			if i == stall {
 				read(500 * usual)

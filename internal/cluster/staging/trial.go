@@ -79,7 +79,7 @@ func (t *Trial) Advance() {
 	if t.passed || m == nil || m.Id == t.failedOn || t.Env.Now().Before(t.retryAt) || !t.Roster.IsPeer() && !staging.Revises || t.leftBehind() {
 		return
 	}
-	shards := make([]int, len(t.State.Layout.Owners))
+	shards := make([]int, t.State.ShardsOf(m.ScenarioRevision))
 	for i := range shards {
 		shards[i] = i
 	}

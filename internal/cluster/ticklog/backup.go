@@ -21,7 +21,7 @@ func (s *State) describe(m *throngv1.CheckpointManifest, id uint64) *throngv1.Ba
 	h := &throngv1.BackupHeader{
 		Id: fmt.Sprintf("%016x", id), ClusterId: s.ClusterId, History: s.History,
 		Simulation: s.ParsedSchema().Simulation, Schema: s.ParsedSchema().Fingerprint(),
-		Scenario: s.Scenario, Shards: uint32(len(s.Layout.GetOwners())),
+		Scenario: s.Scenario, Shards: uint32(s.ShardsOf(m.ScenarioRevision)),
 		Checkpoint: withoutHolders(m), Lineage: s.Lineage, Earlier: s.earlierSince(m),
 		Sealed: s.Sealed, Runs: slices.Clone(s.RunsAfter(m.Tick)), Switches: slices.Clone(s.Switches), Ended: s.Ended,
 		Digests: slices.Clone(digestsAfter(s.Digests, m.Tick)),

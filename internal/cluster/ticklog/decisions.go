@@ -185,8 +185,9 @@ func (s *State) AwaitsCheckpoint() bool {
 }
 
 func (s *State) beginCheckpoint(e *throngv1.CheckpointManifest) {
+	shards := s.ShardsOf(s.revisionAtHead())
 	m := &throngv1.CheckpointManifest{
-		Id: s.LastOperation + 1, Tick: s.Head(), Epoch: s.Epoch, Stamp: e.Stamp, Layout: s.Layout, Seconds: e.Seconds,
+		Id: s.LastOperation + 1, Tick: s.Head(), Epoch: s.Epoch, Stamp: e.Stamp, Layout: WithShards(s.Layout, shards), Seconds: e.Seconds[:min(shards, len(e.Seconds))],
 		ScenarioRevision: s.revisionAtHead(),
 	}
 	s.schedule(&throngv1.LogOperation{Kind: &throngv1.LogOperation_Checkpoint{Checkpoint: m}})

@@ -158,6 +158,7 @@ func (s *State) judgeRevision(e *throngv1.RevisionVerdict) {
 	s.Lineage = &throngv1.RevisionLineage{Number: verdict.Number, Digests: WithDigest(s.Lineage.GetDigests(), pending.Text.BaseDigest)}
 	s.Scenario, s.CheckpointDue = pending.Text.Scenario, true
 	s.setSchema(pending.Text.Schema)
+	s.grow(int(pending.Text.Shards))
 }
 
 // WithDigest returns a new list of digests that ends in one.

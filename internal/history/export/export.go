@@ -75,6 +75,8 @@ func (w *Writer) write(tick uint64, program contract.Program, visit func(func(co
 		if w.table, err = w.begin(w, tick); err != nil {
 			return err
 		}
+	}
+	if len(w.shards) != program.Shards() {
 		w.shards = make([][]byte, program.Shards())
 	}
 	if err := w.layout.bind(program.Schema()); err != nil {

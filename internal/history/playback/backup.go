@@ -27,7 +27,7 @@ func (p *Player) Backup(ctx context.Context) (*throngv1.BackupHeader, [][]byte, 
 	}
 	log := p.segment.log
 	h := &throngv1.BackupHeader{
-		ClusterId: log.ClusterId, Simulation: log.Simulation, History: log.History, Shards: log.Shards,
+		ClusterId: log.ClusterId, Simulation: log.Simulation, History: log.History, Shards: uint32(len(states)),
 		Scenario: p.segment.scenario(p.revision), Lineage: p.lineage(ctx),
 		Checkpoint: &throngv1.CheckpointManifest{Id: 1, Tick: p.tick, Stamp: stamp.Sum64()},
 		Sealed:     p.tick, Ended: log.Ended && p.tick == log.Sealed,

@@ -71,6 +71,9 @@ func (n *Node) Status() *pb.Status {
 		self.Entities += shard.Entities
 		self.CostMs += shard.CostMs
 	}
+	if len(at.shards) > 0 {
+		contract.DescribeTerritories(s.Shards, at.program.Scenario().World, at.shards[0].Survey)
+	}
 	return s
 }
 
