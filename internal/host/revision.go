@@ -74,6 +74,7 @@ func (a *shardActor) swap() {
 	load := &a.worked.load
 	a.spareLoad.Last, a.spareLoad.Total, a.spareLoad.Ticks = load.Last, load.Total, load.Ticks
 	a.shard, a.spare, *load = a.spare, a.shard, a.spareLoad
+	a.worked.migrated = a.shard.Migrated()
 }
 
 func (a *shardActor) discard() {
