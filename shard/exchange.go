@@ -11,7 +11,7 @@ import (
 // This file has the order in which a shard's parts send and receive, in the two rounds after a tick.
 
 // send ends a tick with round one.
-func (s *state) send(plan *contract.Plan) (*contract.Output, error) {
+func (s *state) send() (*contract.Output, error) {
 	s.first.empty()
 	s.second.empty()
 	s.unsettled = false
@@ -24,17 +24,13 @@ func (s *state) send(plan *contract.Plan) (*contract.Output, error) {
 	if err := s.border.findLeavers(); err != nil {
 		return nil, err
 	}
-	weighing, err := s.weigh(plan)
-	if err != nil {
-		return nil, err
-	}
 	s.visibility.sendGhosts(&s.first)
 	s.border.leavers = s.directory.handOff(&s.first, s.border.leavers)
 	s.outputs.sendSpawns(&s.first, s.program.scenario.Homes())
 	s.router.sendCancels(&s.first)
 	broadcasts := s.router.send(&s.first)
-	if parts := s.globals.take(); len(parts)+len(broadcasts) > 0 || weighing != nil {
-		s.sent.Broadcast = &throngv1.Broadcast{From: uint32(s.id), Signals: broadcasts, Globals: parts, Weighing: weighing}
+	if parts := s.globals.take(); len(parts)+len(broadcasts) > 0 || s.weighing != nil {
+		s.sent.Broadcast = &throngv1.Broadcast{From: uint32(s.id), Signals: broadcasts, Globals: parts, Weighing: s.weighing}
 	}
 	s.ghosts.clear()
 

@@ -1,6 +1,7 @@
 package shard_test
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -8,26 +9,37 @@ import (
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/shard/space"
+	"github.com/throng-sim/throng/throngtest"
 )
 
 func at(x, y float64) *space.Position { return &space.Position{X: x, Y: y} }
 
+// randomShape returns settings that are likely to have shards split and merge all the time.
+func randomShape(r *rand.Rand) (set []string) {
+	if r.IntN(4) > 0 {
+		set = append(set, fmt.Sprintf("world.split={above: %d, every: 2, max_shards: %d}", 2+r.IntN(4), 28+r.IntN(12)))
+	}
+	if r.IntN(2) == 0 {
+		set = append(set, "world.rooms=true")
+	}
+	return set
+}
+
 func TestExchangeAgreesWithOneWorld(t *testing.T) {
 	total := map[string]int{}
-	for seed := range uint64(60) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
-			m := newModel(t, 1+r.IntN(4), 1+r.IntN(14), r.IntN(2) == 0)
+			m := newModel(t, 1+r.IntN(2), 1+r.IntN(1+13*r.IntN(2)), r.IntN(2) == 0, randomShape(r)...)
 			for range 12 {
-				m.place(float64(r.IntN(side)), float64(r.IntN(side)))
+				m.place(float64(r.IntN(firstSide)), float64(r.IntN(firstSide)))
 			}
-			for range 30 {
+			for range 36 {
+				before := territories(m.world)
 				m.tick(randomActions(r, m)...)
-				if r.IntN(40) == 0 {
-					if err := m.world.Restart(m.sim); err != nil {
-						t.Fatal(err)
-					}
-				}
+				total["splits"] += max(0, territories(m.world)-before)
+				total["merges"] += max(0, before-territories(m.world))
+				disturb(t, r, m)
 			}
 			m.finish()
 			for name, n := range m.delivered {
@@ -35,22 +47,67 @@ func TestExchangeAgreesWithOneWorld(t *testing.T) {
 			}
 		})
 	}
-	for _, name := range []string{"note", "returned", "taken", "dead"} {
-		if total[name] < 100 {
+	for _, name := range []string{"note", "returned", "taken", "dead", "sent", "destroyed", "splits", "merges"} {
+		if total[name] < 60 {
 			t.Errorf("the scripts are too tame: %v", total)
 		}
 	}
 }
 
+var seeds = flag.Uint64("seeds", 40, "how many worlds to compare with the model")
+
+func territories(w *throngtest.World) (n int) {
+	for _, box := range w.Territories() {
+		if box != (space.Box{}) {
+			n++
+		}
+	}
+	return n
+}
+
+// disturb now and then restarts the world, or gives it another shape, also twice at one boundary.
+func disturb(t *testing.T, r *rand.Rand, m *model) {
+	for again := true; again; again = r.IntN(3) == 0 {
+		switch r.IntN(30) {
+		case 0:
+			if err := m.world.Restart(m.sim); err != nil {
+				t.Fatal(err)
+			}
+		case 1:
+			m.reshape(m.side, randomShape(r)...)
+		case 2:
+			m.reshape(float64(40+8*r.IntN(6)), append(randomShape(r), fmt.Sprintf("world.shards=[%d, %d]", 1+r.IntN(5), 1+r.IntN(5)))...)
+		default:
+			return
+		}
+	}
+}
+
 func randomActions(r *rand.Rand, m *model) (actions []action) {
-	anywhere := func() *space.Position { return at(float64(r.IntN(6*side)-side)/4, float64(r.IntN(6*side)-side)/4) }
+	anywhere := func() *space.Position {
+		return at(float64(r.IntN(6*firstSide)-firstSide)/4, float64(r.IntN(6*firstSide)-firstSide)/4)
+	}
 	alive := m.alive()
-	for _, e := range alive {
+	for i, e := range alive {
+		if m.hasRooms {
+			// Each has one target, since the order of two orders depends on the grid.
+			switch target := alive[(i+1)%len(alive)]; r.IntN(30) {
+			case 0, 1:
+				actions = append(actions, action{actor: e, enter: 1 + r.Uint64N(3)})
+			case 2, 3:
+				actions = append(actions, action{actor: e, sendTo: 1 + r.Uint64N(3), target: target})
+			case 4:
+				actions = append(actions, action{actor: e, destroy: 2 + r.Uint64N(8)})
+			}
+		}
 		for range r.IntN(5) {
 			a := action{actor: e}
 			switch n := r.IntN(20); {
 			case n < 3:
 				a.jump = anywhere()
+			case n < 4: // Crowds gather and part.
+				other := m.at[alive[0]]
+				a.jump = at(other.X+float64(r.IntN(5)), other.Y+float64(r.IntN(5)))
 			case n < 6:
 				a.jump = at(m.at[e].X+float64(r.IntN(9)-4), m.at[e].Y+float64(r.IntN(9)-4))
 			case n < 7:

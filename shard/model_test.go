@@ -18,7 +18,7 @@ import (
 
 // This file runs scripts on a sharded world and on a plain model of one world, and compares them after every tick.
 
-const side, sight = 64, 6
+const firstSide, sight = 64, 3
 
 type (
 	label struct{ N int }
@@ -37,6 +37,9 @@ type action struct {
 	spawn *space.Position
 	key   uint64
 	label int
+	// enter is the room to change to at once, sendTo the one to send a target to, and destroy one to destroy.
+	enter, sendTo, destroy uint64
+	target                 ecs.Entity
 }
 
 type letter struct {
@@ -61,10 +64,12 @@ type arrival struct {
 }
 
 type model struct {
-	t     *testing.T
-	world *throngtest.World
-	sim   *shard.Simulation
-	wrap  bool
+	t        *testing.T
+	world    *throngtest.World
+	sim      *shard.Simulation
+	wrap     bool
+	side     float64
+	hasRooms bool
 
 	// The script, and what the engine has done with it.
 	mu      sync.Mutex
@@ -72,8 +77,11 @@ type model struct {
 	arrived map[ecs.Entity][]arrival
 	seen    map[ecs.Entity][]int
 
-	at        map[ecs.Entity]space.Position
-	labels    map[ecs.Entity]int
+	at     map[ecs.Entity]space.Position
+	labels map[ecs.Entity]int
+	rooms  map[ecs.Entity]signals.Key
+	// orders are the last tick's actions that take effect in the next.
+	orders    []action
 	keys      map[uint64]ecs.Entity
 	pending   []*letter
 	ever      []ecs.Entity
@@ -81,9 +89,20 @@ type model struct {
 	delivered map[string]int
 }
 
-func newModel(t *testing.T, columns, rows int, wrap bool) *model {
+// openWorld is the number that stands for no room.
+const openWorld = 1
+
+func roomNumbered(n uint64) signals.Key {
+	if n == openWorld {
+		return signals.Key{}
+	}
+	return signals.NumberKey(1000 + n)
+}
+
+func newModel(t *testing.T, columns, rows int, wrap bool, set ...string) *model {
 	m := &model{
-		t: t, wrap: wrap, script: map[uint64][]action{}, delivered: map[string]int{},
+		t: t, wrap: wrap, side: firstSide, rooms: map[ecs.Entity]signals.Key{}, hasRooms: slices.Contains(set, "world.rooms=true"),
+		script: map[uint64][]action{}, delivered: map[string]int{},
 		at: map[ecs.Entity]space.Position{}, labels: map[ecs.Entity]int{}, keys: map[uint64]ecs.Entity{},
 	}
 	m.sim = shard.NewSimulation("model")
@@ -92,14 +111,15 @@ func newModel(t *testing.T, columns, rows int, wrap bool) *model {
 	m.sim.Processor("receive", m.receive)
 	m.sim.Processor("act", m.act)
 	m.world = throngtest.New(t, m.sim, throngtest.Options{
-		Scenario: fmt.Sprintf("world: {size: [%d, %d], shards: [%d, %d], wrap: %t}", side, side, columns, rows, wrap),
+		Scenario: fmt.Sprintf("world: {size: [%d, %d], shards: [%d, %d], wrap: %t}", firstSide, firstSide, columns, rows, wrap),
+		Set:      set,
 	})
 	return m
 }
 
 func (m *model) receive(p *ecs.Processor) {
 	q := p.Query()
-	positions := ecs.Read[space.Position](q)
+	positions, rooms := ecs.Read[space.Position](q), ecs.Read[space.Room](q, ecs.Optional)
 	in := signals.NewInbox(p, q)
 	notes, returned := signals.Receive(in, signals.Of[note](p)), signals.Returned(in, signals.Of[note](p))
 	signals.Receive(in, signals.Of[shard.KeyTaken](p))
@@ -121,7 +141,11 @@ func (m *model) receive(p *ecs.Processor) {
 		}
 		for chunk := range q.Chunks(ctx) {
 			for i, e := range chunk.Entities() {
-				for n := range near.Circle(positions.Of(chunk)[i], sight) {
+				var room space.Room
+				if all := rooms.Of(chunk); all != nil {
+					room = all[i]
+				}
+				for n := range near.In(room).Circle(positions.Of(chunk)[i], sight) {
 					m.seen[e] = append(m.seen[e], labels.Get(n).N)
 				}
 			}
@@ -139,6 +163,12 @@ func (m *model) act(p *ecs.Processor) {
 			case !ctx.Alive(a.actor):
 			case a.jump != nil:
 				*positions.Find(ctx, a.actor) = *a.jump
+			case a.enter != 0:
+				ecs.Set(ctx.Defer(), a.actor, space.Room{Key: roomNumbered(a.enter)})
+			case a.sendTo != 0:
+				shard.SendToRoom(ctx, a.target, roomNumbered(a.sendTo), landing(a))
+			case a.destroy != 0:
+				shard.DestroyRoom(ctx, roomNumbered(a.destroy))
 			case a.die:
 				ctx.Defer().Destroy(a.actor)
 			case a.send != nil:
@@ -160,6 +190,10 @@ func (m *model) act(p *ecs.Processor) {
 	})
 }
 
+func landing(a action) space.Position {
+	return space.Position{X: float64(a.label % 9), Y: float64(a.label % 70)}
+}
+
 // place adds an entity from outside. That takes a tick, in which nothing may be due.
 func (m *model) place(x, y float64) ecs.Entity {
 	m.next++
@@ -179,7 +213,7 @@ func (m *model) born(e ecs.Entity, n int, at space.Position) {
 
 func (m *model) move(e ecs.Entity, to space.Position) {
 	if m.wrap {
-		to.X, to.Y = math.Mod(math.Mod(to.X, side)+side, side), math.Mod(math.Mod(to.Y, side)+side, side)
+		to.X, to.Y = math.Mod(math.Mod(to.X, m.side)+m.side, m.side), math.Mod(math.Mod(to.Y, m.side)+m.side, m.side)
 	}
 	m.at[e] = to
 }
@@ -200,6 +234,9 @@ func (m *model) tick(actions ...action) {
 	}
 	m.script[now], m.arrived, m.seen = actions, map[ecs.Entity][]arrival{}, map[ecs.Entity][]int{}
 	m.world.Step(1)
+	for e, at := range m.at { // A new size counts from the round before the tick.
+		m.move(e, at)
+	}
 	m.checkArrivals(now)
 	m.checkNeighbours(now)
 	m.apply(now, actions)
@@ -253,11 +290,11 @@ func byID(a, b arrival) int { return a.id - b.id }
 
 func (m *model) checkNeighbours(now uint64) {
 	m.t.Helper()
-	shape := space.World{Width: side, Height: side, Wrap: m.wrap}
+	shape := space.World{Width: m.side, Height: m.side, Wrap: m.wrap}
 	for e, at := range m.at {
 		var want []int
 		for other, there := range m.at {
-			if dx, dy := shape.Offset(at, there); dx*dx+dy*dy <= sight*sight {
+			if dx, dy := shape.Offset(at, there); dx*dx+dy*dy <= sight*sight && m.rooms[e] == m.rooms[other] {
 				want = append(want, m.labels[other])
 			}
 		}
@@ -279,18 +316,15 @@ func (m *model) apply(now uint64, actions []action) {
 		switch {
 		case a.jump != nil:
 			m.move(a.actor, *a.jump)
+		case a.enter != 0:
+			m.rooms[a.actor] = roomNumbered(a.enter)
 		case a.send != nil:
 			m.pending = append(m.pending, a.send)
 		case a.cancel != nil && now+2 <= a.cancel.due:
 			a.cancel.cancelled = true
 		}
 	}
-	for _, a := range actions {
-		if a.die {
-			delete(m.at, a.actor)
-			maps.DeleteFunc(m.keys, func(_ uint64, e ecs.Entity) bool { return e == a.actor })
-		}
-	}
+	m.applyRooms(actions)
 	// Which of several spawners wins a free key is up to the engine, but exactly one must.
 	for _, a := range actions {
 		switch e := handles[a.label]; {
@@ -311,6 +345,45 @@ func (m *model) apply(now uint64, actions []action) {
 			m.t.Fatalf("tick %d: nobody got the free key %d", now, a.key)
 		}
 	}
+}
+
+// applyRooms has the dead die, and then follows the last tick's orders: first those to move, then those to destroy.
+func (m *model) applyRooms(actions []action) {
+	kill := func(victim ecs.Entity) {
+		delete(m.at, victim)
+		delete(m.rooms, victim)
+		maps.DeleteFunc(m.keys, func(_ uint64, e ecs.Entity) bool { return e == victim })
+	}
+	for _, a := range actions {
+		if a.die {
+			kill(a.actor)
+		}
+	}
+	for _, a := range m.orders {
+		if _, alive := m.at[a.target]; alive && a.sendTo != 0 {
+			m.rooms[a.target] = roomNumbered(a.sendTo)
+			m.move(a.target, landing(a))
+			m.delivered["sent"]++
+		}
+	}
+	for _, a := range m.orders {
+		for e, room := range m.rooms {
+			if a.destroy != 0 && room == roomNumbered(a.destroy) {
+				kill(e)
+				m.delivered["destroyed"]++
+			}
+		}
+	}
+	m.orders = actions
+}
+
+// reshape revises the world between two ticks.
+func (m *model) reshape(side float64, set ...string) {
+	m.t.Helper()
+	if _, err := m.world.Revise(throngtest.Revision{Set: append(set, fmt.Sprintf("world.size=[%v, %v]", side, side))}); err != nil {
+		m.t.Fatal(err)
+	}
+	m.side, m.hasRooms = side, m.hasRooms || slices.Contains(set, "world.rooms=true")
 }
 
 // finish lets all signals arrive, and checks that a run with moves gives the same state.

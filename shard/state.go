@@ -13,6 +13,7 @@ import (
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/internal/step/neighbours"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/signals"
 )
 
@@ -48,6 +49,7 @@ type state struct {
 	// What works in the exchange, and what that sends.
 	border               border
 	scales               scales
+	weighing             *throngv1.Weighing
 	directory            directory
 	router               router
 	journal              ecsaccess.Journal
@@ -178,7 +180,7 @@ func (s *state) Step(plan *contract.Plan) (*contract.Output, error) {
 		return nil, s.halt(err)
 	}
 	s.watch.engine(stages.Handoff)
-	out, err := s.send(plan)
+	out, err := s.send()
 	s.watch.engine("")
 	return out, s.halt(err)
 }
@@ -202,8 +204,11 @@ func (s *state) begin(plan *contract.Plan) {
 	}
 }
 
-func (s *state) process(plan *contract.Plan) error {
+func (s *state) process(plan *contract.Plan) (err error) {
 	s.watch.engine("(engine)")
+	if s.weighing, err = s.weigh(plan); err != nil {
+		return err
+	}
 	s.visibility.capture(s.ghosts.data)
 	s.rooms.index()
 	s.queue.Open()

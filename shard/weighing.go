@@ -57,13 +57,13 @@ func (p *program) bindWeights() error {
 }
 
 // weigh returns the shard's part in deciding the next map, or nil if it has none in this tick.
-// Shard 0 also answers the operators' orders.
+// It comes before the processors, while every entity is where it belongs. Shard 0 also answers the operators' orders.
 func (s *state) weigh(plan *contract.Plan) (*throngv1.Weighing, error) {
 	t := &s.territories
 	if !t.world.Adapts() && len(plan.Cuts) == 0 {
 		return nil, nil
 	}
-	// In the tick of a cut, entities are on their way to where they count.
+	// In the tick of a cut, entities have yet to go where they count.
 	due := t.world.Adapts() && !t.cutting && s.clock.tick%uint64(cmp.Or(t.world.Split.Every, scenario.DefaultEvery)) == 0
 	var all, passed []*throngv1.CutInput
 	for _, i := range plan.Cuts {

@@ -21,7 +21,7 @@ func TestEveryWriteOfAPositionIsNoticed(t *testing.T) {
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			wr := &writer[space.Position]{seed: seed, value: func(r *rand.Rand) space.Position {
-				return space.Position{X: float64(r.IntN(side)), Y: float64(r.IntN(8))}
+				return space.Position{X: float64(r.IntN(firstSide)), Y: float64(r.IntN(8))}
 			}}
 			sim := shard.NewSimulation("writes")
 			seen := map[ecs.Entity]int{} // how many neighbours each entity had before the last tick

@@ -33,6 +33,9 @@ func (p *Programs) Try(id uint64, shards []int, states [][]byte, done func([]con
 		var migrated []contract.Migrated
 		program, err := b.program, b.err
 		p.Env.Parallel(func() {
+			if err == nil && len(shards) > 0 && shards[len(shards)-1] >= program.Shards() {
+				err = errors.New("another revision has added shards meanwhile; look at what has changed, and apply this one again")
+			}
 			if err == nil {
 				migrated, err = load(p.Builder.Scratch(program), shards, states)
 			}

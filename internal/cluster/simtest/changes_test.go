@@ -35,7 +35,10 @@ type change struct {
 	lasting bool
 	// padding makes the scenario larger.
 	padding int
+	// grows is how many shards it adds.
+	grows int
 
+	model    model
 	scenario *scenario.Scenario
 	// These are set once it is a revision: the tick that it follows, and the shards right after it.
 	decided   bool
@@ -65,16 +68,40 @@ func (r revised) Schema() *contract.Schema {
 // program makes a change known to all processes, and returns it as an operator's node has built it.
 func (s *sim) program(c change) revised {
 	c.salt = uint64(len(s.changes) + 1)
+	c.model = s.modelOf(s.log.state.LatestRevision()).revise(s, &c)
+	s.changes[string(c.scenario.Marshal())] = &c
+	if s.migrate && s.isChanged() {
+		return revised{Program: c.model.world(changedBuild), change: &c}
+	}
+	return revised{Program: c.model.world(referenceBuild), change: &c}
+}
+
+func (s *sim) modelOf(revision uint64) model {
+	if revision <= 1 {
+		return s.model
+	}
+	return s.revisions[revision-2].model
+}
+
+// grownToy is a toy after a revision.
+type grownToy struct {
+	*toy
+	count int
+}
+
+func (t *toy) revise(s *sim, c *change) model { return grownToy{t, t.shards}.revise(s, c) }
+
+func (g grownToy) revise(s *sim, c *change) model {
 	text := fmt.Sprintf("{tick_rate: 10, salt: %d, padding: x%s}", c.salt, strings.Repeat("x", c.padding))
 	var err error
 	if c.scenario, err = scenario.Parse(scenarioFile, []byte(text), scenario.Options{Defaults: map[string]string{"toy": ""}}); err != nil {
 		s.fail("%v", err)
 	}
-	s.changes[string(c.scenario.Marshal())] = &c
-	if s.migrate && s.isChanged() {
-		return revised{Program: s.model.world(changedBuild), change: &c}
-	}
-	return revised{Program: s.model.world(referenceBuild), change: &c}
+	return grownToy{g.toy, g.count + c.grows}
+}
+
+func (g grownToy) world(build string) contract.Program {
+	return toyWorld{toy: g.toy, count: g.count, build: build}
 }
 
 // revise returns a command that applies a change to the revision that the world has now.
@@ -91,7 +118,7 @@ func (p *process) BuildRevision(stored []byte) (contract.Program, error) {
 	case c.has(failsToBuild, p):
 		return nil, errors.New("the asset is missing")
 	}
-	return revised{Program: p.model.world(p.build), change: c, odd: c.has(buildsOtherwise, p)}, nil
+	return revised{Program: c.model.world(p.build), change: c, odd: c.has(buildsOtherwise, p)}, nil
 }
 
 func (p *process) Revised(stored []byte, lineage *throngv1.RevisionLineage) error {
@@ -148,7 +175,7 @@ func (h flawedHost) Prepare(w contract.Program) ([]contract.Migrated, error) {
 
 func (h *toyHost) Prepare(w contract.Program) ([]contract.Migrated, error) {
 	r, _ := w.(revised)
-	h.prepared = new(uint64)
+	h.prepared, h.preparedShards = new(uint64), w.Shards()
 	if r.change != nil {
 		*h.prepared = r.salt
 	}
@@ -157,6 +184,7 @@ func (h *toyHost) Prepare(w contract.Program) ([]contract.Migrated, error) {
 
 func (h *toyHost) Commit() {
 	h.salt, h.prepared = *h.prepared, nil
+	h.state = append(h.state, make([]*toyShard, h.preparedShards)...)[:h.preparedShards]
 	for _, s := range h.state {
 		if s != nil {
 			s.value = mix(s.value + h.salt)
@@ -186,9 +214,14 @@ func (c *checker) reviseReference(next uint64) {
 		if ch.summaries != nil || ch.tick >= next {
 			continue
 		}
-		_, err := c.reference.Prepare(revised{Program: c.s.model.world(referenceBuild), change: ch})
+		_, err := c.reference.Prepare(revised{Program: ch.model.world(referenceBuild), change: ch})
 		if err == nil {
 			c.reference.Commit()
+			for ; c.shards < ch.model.world(referenceBuild).Shards() && err == nil; c.shards++ {
+				err = c.reference.Create(c.shards)
+			}
+		}
+		if err == nil {
 			ch.summaries, err = c.reference.Summarize(true)
 		}
 		if err != nil {
@@ -236,6 +269,9 @@ func (c *chaos) reviseSomehow(m, other *machine) {
 		ch := change{flaw: pick(c.sim, []flaw{sound, sound, sound, sound, failsToBuild, failsInTheTrial, failsAtTheSwitch})}
 		if c.chance(0.5) {
 			ch.node = other.name
+		}
+		if c.chance(0.5) {
+			ch.grows = 1 + c.rand.IntN(4)
 		}
 		if c.chance(0.1) {
 			ch.padding = 140 << 10

@@ -25,6 +25,7 @@ type checker struct {
 	keys []uint64
 
 	reference contract.Host
+	shards    int
 	summaries [][]*throngv1.ShardSummary // by tick
 	// changes are by their stored scenarios, and revisions lists those that have taken hold.
 	changes   map[string]*change
@@ -101,17 +102,16 @@ func (c *checker) truth(tick uint64) []*throngv1.ShardSummary {
 	if tick > state.Sealed {
 		s.fail("tick %d has run, but only %d is sealed", tick, state.Sealed)
 	}
-	owners := make([]int, s.model.world(referenceBuild).Shards())
 	var err error
 	if c.reference == nil {
-		c.reference = s.model.host(referenceBuild)
-		for shard := range owners {
+		c.reference, c.shards = s.model.host(referenceBuild), s.model.world(referenceBuild).Shards()
+		for shard := range c.shards {
 			err = errors.Join(err, c.reference.Create(shard))
 		}
 	}
 	for next := uint64(len(c.summaries)); next <= tick && err == nil; next++ {
 		c.reviseReference(next)
-		_, err = c.reference.Begin(contract.Tick{Number: next, Inputs: c.inputs[next], Peers: 1, Owners: owners, Disabled: state.Disabled(next)})
+		_, err = c.reference.Begin(contract.Tick{Number: next, Inputs: c.inputs[next], Peers: 1, Owners: make([]int, c.shards), Disabled: state.Disabled(next)})
 		for outcome := (*contract.Outcome)(nil); outcome == nil && err == nil; {
 			_, outcome, err = c.reference.Exchange(make([][]byte, 1))
 		}
@@ -132,9 +132,9 @@ func (c *checker) checkReport(got contract.Report) {
 		want contract.Report
 		err  error
 	)
-	_, truths := c.truths(got.Tick)
-	for _, truth := range truths {
-		want, err = c.s.model.world(referenceBuild).Report(got.Tick, truth)
+	first, truths := c.truths(got.Tick)
+	for i, truth := range truths {
+		want, err = c.s.modelOf(first+uint64(i)).world(referenceBuild).Report(got.Tick, truth)
 		if got.Hash == "" {
 			want.Hash = ""
 		}

@@ -212,7 +212,7 @@ func TestAHaltInTheReplayKeepsALaterRevisionForItsTick(t *testing.T) {
 	s.fillDisks(true)
 	s.run(time.Second)
 	m := s.machines[0]
-	model.panicAt = s.do(m, s.revise(change{})).Tick - 2
+	model.panicAt = s.do(m, s.revise(change{grows: 5})).Tick - 2
 	s.kill(s.machines[1])
 	s.fillDisks(false)
 	s.start(s.machines[1])

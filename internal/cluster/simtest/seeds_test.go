@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/throng-sim/throng/internal/cluster"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 var (
@@ -302,7 +303,7 @@ func (c *chaos) retire(m *machine) {
 
 // operate gives a command. It may fail, but if it succeeds, what it says is so.
 func (c *chaos) operate(m, other *machine) {
-	shards := c.model.world(referenceBuild).Shards()
+	shards := c.modelOf(c.log.state.LatestRevision()).world(referenceBuild).Shards()
 	shard, kind := c.rand.IntN(shards), c.rand.IntN(9)
 	c.note("command %d through %s, about %s", kind, m.name, other.name)
 	given := command{&call{}, m.process}
@@ -315,7 +316,7 @@ func (c *chaos) operate(m, other *machine) {
 		case err != nil:
 		case r.Report.Hash != "":
 			c.checkReport(r.Report)
-		case kind == 0 && len(slices.Concat(r.Answers...)) != shards:
+		case kind == 0 && !c.namesEveryShard(r):
 			c.fail("the answers name the shards %v", r.Answers)
 		}
 	})
@@ -337,6 +338,11 @@ func (c *chaos) operate(m, other *machine) {
 			}
 		})
 	}
+}
+
+func (c *chaos) namesEveryShard(r *cluster.Request) bool {
+	_, truths := c.truths(r.Tick)
+	return slices.ContainsFunc(truths, func(truth []*throngv1.ShardSummary) bool { return len(truth) == len(slices.Concat(r.Answers...)) })
 }
 
 // end stops the faults, and undoes what an operator would have to.

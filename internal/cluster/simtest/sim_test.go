@@ -19,6 +19,8 @@ type model interface {
 	// input returns an input that carries a token, and token gets it back.
 	input(token uint64) *throngv1.Input
 	token(*throngv1.Input) uint64
+	// revise gives a change its scenario, and returns the model from that change on.
+	revise(*sim, *change) model
 }
 
 // sim is a cluster and everything around it.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -52,7 +53,9 @@ var toyScenario = sync.OnceValue(func() *scenario.Scenario {
 	return s
 })
 
-func (t *toy) world(build string) contract.Program { return toyWorld{toy: t, build: build} }
+func (t *toy) world(build string) contract.Program {
+	return toyWorld{toy: t, count: t.shards, build: build}
+}
 func (t *toy) host(build string) contract.Host {
 	return &toyHost{toy: t, build: build, state: make([]*toyShard, t.shards)}
 }
@@ -65,11 +68,12 @@ func (*toy) token(in *throngv1.Input) uint64 { return in.GetDestroy().GetEntity(
 type toyWorld struct {
 	contract.Program // Only a real host makes shards through it.
 	*toy
+	count int
 	build string
 }
 
 func (toyWorld) Scenario() *scenario.Scenario { return toyScenario() }
-func (w toyWorld) Shards() int                { return w.shards }
+func (w toyWorld) Shards() int                { return w.count }
 
 func (w toyWorld) Schema() *contract.Schema {
 	schema := &contract.Schema{Simulation: "toy", Metrics: []string{"sum"}, Pipeline: []contract.Processor{{Name: "risky"}}}
@@ -80,7 +84,7 @@ func (w toyWorld) Schema() *contract.Schema {
 }
 
 func (w toyWorld) Report(tick uint64, parts []*throngv1.ShardSummary) (contract.Report, error) {
-	return contract.JoinReport(tick, w.shards, []string{"sum"}, parts, func(int) contract.MetricRule { return toyRule })
+	return contract.JoinReport(tick, w.count, []string{"sum"}, parts, func(int) contract.MetricRule { return toyRule })
 }
 
 var toyRule = contract.RuleOf[uint64](contract.Sum)
@@ -97,8 +101,9 @@ type toyHost struct {
 	local []byte
 	hung  bool
 	// salt is that of its revision, and prepared that of the next.
-	salt     uint64
-	prepared *uint64
+	salt           uint64
+	prepared       *uint64
+	preparedShards int
 }
 
 func (h *toyHost) add(shard int, s *toyShard) error {
@@ -109,7 +114,16 @@ func (h *toyHost) add(shard int, s *toyShard) error {
 	return nil
 }
 
-func (h *toyHost) Create(shard int) error  { return h.add(shard, &toyShard{value: uint64(shard)}) }
+// unborn is the next tick of a shard that a revision has added.
+const unborn = math.MaxUint64
+
+func (h *toyHost) Create(shard int) error {
+	if h.salt != 0 {
+		return h.add(shard, &toyShard{next: unborn, value: uint64(shard)})
+	}
+	return h.add(shard, &toyShard{value: uint64(shard)})
+}
+
 func (h *toyHost) Drop(shard int)          { h.state[shard] = nil }
 func (*toyHost) Visit(func(contract.View)) {}
 func (*toyHost) Close()                    {}
@@ -156,7 +170,13 @@ func (h *toyHost) bug() error {
 
 func (h *toyHost) Begin(tick contract.Tick) ([][]byte, error) {
 	h.tick, h.round, h.stage = tick, 0, 1
+	if len(tick.Owners) != len(h.state) {
+		return nil, fmt.Errorf("tick %d has %d owners for %d shards", tick.Number, len(tick.Owners), len(h.state))
+	}
 	for shard, s := range h.state {
+		if s != nil && s.next == unborn {
+			s.next = tick.Number
+		}
 		if (s != nil) != (tick.Owners[shard] == tick.Self) || s != nil && s.next != tick.Number {
 			return nil, fmt.Errorf("shard %d is not ready for tick %d: %v", shard, tick.Number, s)
 		}
@@ -168,7 +188,7 @@ func (h *toyHost) Begin(tick contract.Tick) ([][]byte, error) {
 			s.value += h.noise(tick.Number, shard)
 		}
 		for _, input := range tick.Inputs {
-			if token := h.token(input); int(token/2)%h.shards == shard {
+			if token := h.token(input); int(token/2)%len(h.state) == shard {
 				s.value = mix(s.value ^ token)
 			}
 		}
@@ -189,7 +209,7 @@ func (h *toyHost) send() [][]byte {
 	}
 	for _, s := range h.state {
 		if s != nil {
-			to := int(s.value % uint64(h.shards))
+			to := int(s.value % uint64(len(h.state)))
 			out[h.tick.Owners[to]] = binary.LittleEndian.AppendUint64(append(out[h.tick.Owners[to]], byte(to)), s.value)
 		}
 	}
