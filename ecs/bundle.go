@@ -76,6 +76,8 @@ func (b *Bundle) WithJSON(name string, data []byte) (*Bundle, error) {
 	switch {
 	case t == nil || t.Kind == KindResource:
 		return nil, fmt.Errorf("no fragment or tag is named %q", name)
+	case t.isIdentity():
+		return nil, t.fixedAtBirth()
 	case !t.plain() && len(data) > 0:
 		return nil, fmt.Errorf("%s is not plain data, so it cannot be set from JSON", t)
 	}
@@ -139,6 +141,9 @@ func (b *Bundle) find(id TypeID) *value {
 func (b *Bundle) with(added ...value) *Bundle {
 	values := slices.Clone(b.values)
 	for _, v := range added {
+		if v.typ.isIdentity() { // A copy of an entity is another entity.
+			continue
+		}
 		i, found := slices.BinarySearchFunc(values, v, func(a, b value) int { return byName(a.typ, b.typ) })
 		if found {
 			values[i] = v

@@ -125,6 +125,9 @@ func (c *Commands) Reserve() Entity {
 		w.store.slots.reservePromised()
 	}
 	b.reserved = appendWithin(w.store.need, b.reserved, e)
+	if ctx.proc.rank != 0 {
+		w.ids.reserved.Put(uint64(e), w.ids.claimInOrder(ctx.salt, e))
+	}
 	return e
 }
 

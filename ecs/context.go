@@ -49,8 +49,10 @@ func (ctx *Context) State(e Entity) State { return ctx.world.State(e) }
 func (ctx *Context) Alive(e Entity) bool { return ctx.world.Alive(e) }
 
 // Rand returns the random stream of an entity. It depends only on the world's seed, the tick, the
-// pump pass, the processor's name and e, so asking twice gives the same numbers twice.
-func (ctx *Context) Rand(e Entity) Rand { return Rand{combine(ctx.salt, uint64(e))} }
+// pump pass, the processor's name and e's [Context.Identity], so asking twice gives the same numbers twice.
+func (ctx *Context) Rand(e Entity) Rand {
+	return inline(func() Rand { return Rand{combine(ctx.salt, ctx.Identity(e))} })
+}
 
 // RandFor is like [Context.Rand], for streams that are numbered and belong to no entity.
 // Every shard gets the same stream for the same number.

@@ -44,11 +44,14 @@ func (w *World) CreateBatch(b *Bundle, n int, fill func(c Chunk, first int)) {
 		return
 	}
 	w.store.slots.needRoom(n)
-	t := w.store.destination(w.store.archetypeOf(b.shape), nil, b.shared)
+	t := w.birthplace(b)
 	for done := 0; done < n; {
 		s := w.store.push(t, n-done)
 		w.store.slots.allocateRows(s.entities(), s.chunk.slot|slot(s.lo))
 		w.initialize(s, b)
+		if w.ids.enabled() {
+			w.identify(s)
+		}
 		if fill != nil {
 			w.fill(s, done, fill)
 		}
@@ -64,6 +67,10 @@ func (w *World) fill(s span, first int, fill func(Chunk, int)) {
 }
 
 func (w *World) build(e Entity, b *Bundle) {
+	if w.ids.enabled() {
+		w.buildIdentified(e, b)
+		return
+	}
 	s := w.store.push(w.store.destination(w.store.archetypeOf(b.shape), nil, b.shared), 1)
 	c := s.chunk
 	c.entities[s.lo] = e

@@ -211,6 +211,9 @@ func (w *World) erase(spans []span) {
 		for i := 0; i < s.len() && w.links.count() > 0; i++ {
 			w.unlinkAll(s.entities()[i])
 		}
+		if w.ids.enabled() {
+			w.ids.noteDestroyed(s)
+		}
 		if w.host.hosted {
 			w.host.journal.Destroyed = append(w.host.journal.Destroyed, s.entities()...)
 		}

@@ -9,6 +9,7 @@
 //   - Set up: [NewWorld], [Config], [Register], [Kind].
 //   - Keep data plain: [Text], [List]; or opt out with [WithCodec], [Local].
 //   - Create: [NewBundle], [World.Create], [World.CreateBatch], [World.Reserve].
+//   - Get the same results on any grid: [Context.Identity], [Commands.CreateBy], [Commands.CreateFor].
 //   - Change: [Add], [Set], [Remove], [SwapTags], [World.Change], [AddBatch], [World.ChangeBatch].
 //   - Destroy: [World.Destroy], [World.SetOwner], [Query.Dying].
 //   - Reach one entity: [View], [Accessor], [Handle], [Query.Find].
@@ -27,6 +28,7 @@
 //	storage.go, archetype.go, sparse.go   where values lie
 //	slots.go                              handles, and where each entity is
 //	commands.go, flush.go, observer.go    deferred changes, and who hears of changes
+//	identity.go, identity_birth.go        numbers for entities that no grid affects
 //	ownership.go                          owners and children
 //	pipeline.go, parallel.go              the order of processors and tasks
 //	guard.go, clock.go                    what is allowed at the moment, and the time

@@ -57,6 +57,12 @@ func (w *World) flush() {
 	w.finish()
 }
 
+// endPhase flushes, after which all that was created has its values, and so can have its identity.
+func (w *World) endPhase() {
+	w.flush()
+	w.identifyWaiting(0)
+}
+
 // finish ends a direct change: add observers fire, and what any observer deferred is applied.
 func (w *World) finish() {
 	if w.observers.noted || len(w.pending.reactions) > 0 {
@@ -95,6 +101,8 @@ func (w *World) react() {
 
 // apply runs one round of buffers. It keeps author at the processor whose work is being done.
 func (w *World) apply(buffers []*buffer, author **Processor) {
+	// What a running processor has created directly waits on, since it may not have all its values yet.
+	running, unfinished := w.ids.author, len(w.ids.waiting)
 	for _, b := range buffers {
 		*author = b.proc
 		for _, c := range b.collected {
@@ -106,11 +114,13 @@ func (w *World) apply(buffers []*buffer, author **Processor) {
 	}
 	for at := stageCreate; at <= stageRemove; at++ {
 		if at == stageRemove {
+			w.identifyWaiting(unfinished)
 			w.notify(added)
 		}
 		for _, b := range buffers {
 			*author = b.proc
 			if len(b.commands[at]) > 0 {
+				w.ids.author = b.proc
 				w.credit(b.proc, stageNames[at])
 				w.applyCommands(b, b.commands[at])
 			}
@@ -136,10 +146,13 @@ func (w *World) apply(buffers []*buffer, author **Processor) {
 	for _, b := range buffers {
 		*author = b.proc
 		for _, fn := range b.custom {
+			w.ids.author = b.proc
 			w.credit(b.proc, "do")
 			fn(w)
 		}
 	}
+	w.identifyWaiting(unfinished)
+	w.ids.author = running
 }
 
 func (w *World) applyCommands(b *buffer, commands []command) {
@@ -208,6 +221,7 @@ func (w *World) announceRemovals(commands []command) int {
 func (w *World) discard(buffers *[]*buffer) {
 	for _, b := range *buffers {
 		for _, e := range b.reserved {
+			w.ids.reserved.Remove(uint64(e))
 			if w.store.slots.lookup(e).state() == slotReserved {
 				w.store.slots.release(e)
 			}

@@ -27,8 +27,12 @@ func (h host) Version() uint64                      { return h.w.store.version }
 func (h host) HasLinks() bool                       { return h.w.links.count() > 0 }
 func (h host) SetLogger(logger *slog.Logger)        { h.w.config.Logger = logger }
 func (h host) Silence(silent bool)                  { h.w.host.silent = silent }
-func (h host) SetTime(tick uint64, delta float64)   { h.w.clock.set(tick, delta) }
 func (h host) SetElsewhere(known func(Entity) bool) { h.w.host.elsewhere = known }
+
+func (h host) SetTime(tick uint64, delta float64) {
+	h.w.clock.set(tick, delta)
+	h.w.ids.beginTick()
+}
 
 func (h host) Bound(entities uint64, tooMany func(would uint64), need func(bytes int)) {
 	st := &h.w.store
@@ -165,6 +169,9 @@ func (hostFunctions) WithPacked(b *Bundle, id TypeID, packed []byte) (*Bundle, e
 func (t *elementType) unpack(p unsafe.Pointer, packed []byte) error {
 	if !t.plain() || t.Kind == KindResource {
 		return fmt.Errorf("%s is not a plain element of an entity", t)
+	}
+	if t.isIdentity() {
+		return t.fixedAtBirth()
 	}
 	if err := t.layout.Validate(packed); err != nil {
 		return fmt.Errorf("%s: %w", t, err)

@@ -100,6 +100,9 @@ func (h host) Import(data []byte) (e Entity, rest []byte, err error) {
 		in.fail("it is here already, or was never sent away")
 	}
 	a := w.store.readArchetype(&in)
+	if in.err == nil && w.ids.enabled() && !a.has(w.ids.state.elementType) {
+		in.fail("it has no identity")
+	}
 	if in.err == nil {
 		w.readArrival(&in, a)
 	}
@@ -186,6 +189,10 @@ func (w *World) placeArrival(e Entity, a *archetype) {
 		t.dropPointers(w.store.types[t.ID].spare, 1)
 	}
 	clear(next.shared)
+	if w.ids.enabled() {
+		id := w.ids.at(c, row)
+		*id = w.ids.claims.claim(*id, e)
+	}
 	if next.owner != 0 {
 		w.links.make(e).owner = next.owner
 	}

@@ -18,6 +18,8 @@ type loader struct {
 	migration *hook.Migration
 	stored    []*storedType
 	natives   int // slots filled so far
+	// unidentified is set while entities are read that were saved without the identity that they need now.
+	unidentified bool
 }
 
 func (h host) Load(data []byte, migration *hook.Migration) (err error) {
@@ -36,6 +38,7 @@ func (h host) Load(data []byte, migration *hook.Migration) (err error) {
 	}()
 	l.load()
 	if l.err == nil {
+		w.identifyWaiting(0)
 		w.arriveEverywhere()
 	}
 	return nil
@@ -177,6 +180,10 @@ func (l *loader) loadArchetype() {
 			present = append(present, t.present)
 		}
 	}
+	l.unidentified = l.w.ids.enabled() && !slices.Contains(present, l.w.ids.state.elementType)
+	if l.unidentified {
+		present = append(present, l.w.ids.state.elementType)
+	}
 	a := l.w.store.archetypeOf(l.w.registry.shapeOf(present, dying))
 	for n := l.count(2); n > 0 && l.err == nil; n-- {
 		since, shared := l.number(), make([]*sharedValue, len(a.shared))
@@ -256,6 +263,10 @@ func (l *loader) loadEntities(s span) {
 	copy(entityBytes(s.entities()), l.bytes(8*s.len()))
 	w.store.count += s.len()
 	for i, e := range s.entities() {
+		if l.unidentified {
+			*w.ids.at(s.chunk, s.lo+i) = 0
+			w.ids.waiting = append(w.ids.waiting, newborn{e, w.saltOfTick(byLoad)})
+		}
 		at := slot(e).generation() | s.chunk.slot | slot(s.lo+i)
 		switch {
 		case w.store.slots.nativeIndex(e) < MaxEntities:

@@ -17,6 +17,9 @@ func (w *World) beginTask(task hook.Task, rights rights) *Processor {
 	w.clock.set(task.Tick, task.Delta)
 	p.begin(0)
 	p.ctx.rights = rights
+	if w.ids.enabled() {
+		p.rank, w.ids.author = task.Rank, p
+	}
 	return p
 }
 
@@ -49,6 +52,7 @@ func (h host) Exclusive(task hook.Task, fn func(*Context) error) (err error) {
 		return err
 	}
 	w.Flush()
+	w.identifyWaiting(0)
 	return nil
 }
 
@@ -137,7 +141,10 @@ func (w *World) needNoCycleAmong(buffers []*buffer) {
 
 func (h host) Create(b *Bundle) (e Entity, err error) {
 	defer h.w.recoverTo(nil, &err)
-	return h.w.Create(b), nil
+	h.w.ids.author = nil
+	e = h.w.Create(b)
+	h.w.identifyWaiting(0)
+	return e, nil
 }
 
 func (h host) Set(e Entity, id TypeID, packed []byte) (err error) {
@@ -158,7 +165,7 @@ func (h host) Set(e Entity, id TypeID, packed []byte) (err error) {
 
 func (h host) Remove(e Entity, id TypeID) (err error) {
 	w, t := h.w, h.w.registry.byID(id)
-	if !w.store.slots.lookup(e).stored() || t.Kind == KindResource {
+	if !w.store.slots.lookup(e).stored() || t.Kind == KindResource || t.isIdentity() {
 		return fmt.Errorf("cannot remove %s from entity %s, which is %s", t, e, w.State(e))
 	}
 	defer w.recoverTo(nil, &err)

@@ -130,7 +130,7 @@ func (pl *Pipeline) Run(tick uint64, delta float64) (err error) {
 	for i, wave := range pl.waves {
 		pl.runWave(wave, 0)
 		if i+1 == len(pl.waves) || pl.waves[i+1][0].phase != wave[0].phase {
-			w.flush()
+			w.endPhase()
 		}
 	}
 	pl.pump()
@@ -160,6 +160,7 @@ func (pl *Pipeline) runWave(wave []*Processor, pass int) {
 	}
 	w.store.version++
 	if wave[0].exclusive {
+		w.ids.author = wave[0]
 		pl.runInTurn()
 	} else {
 		pl.runLocked()
@@ -221,7 +222,7 @@ func (pl *Pipeline) pump() {
 				ran = true
 			}
 		}
-		w.flush()
+		w.endPhase()
 		w.credit(nil, "")
 		if !ran && !w.eraseDying() {
 			pl.unsettled = nil

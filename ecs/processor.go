@@ -42,6 +42,7 @@ type Processor struct {
 	world     *World
 	name      string
 	nameHash  uint64
+	rank      uint64 // of the host's task, in a world with identities; zero for all else
 	run       func(*Context)
 	phase     Phase
 	flags     Flags

@@ -155,6 +155,12 @@ func (t *slotTable) promise() Entity {
 	return t.handle(uint32(len(t.natives)+n-len(t.free)), nextGeneration)
 }
 
+// awaitsBuild reports whether e, whose slot is s, is reserved or may have been promised.
+func (t *slotTable) awaitsBuild(e Entity, s slot) bool {
+	i := t.nativeIndex(e)
+	return s.state() == slotReserved || s.state() == slotFree || (i >= uint64(len(t.natives)) && i < MaxEntities)
+}
+
 // reservePromised reserves the slots of the handles that were promised.
 func (t *slotTable) reservePromised() {
 	for ; t.promised > 0; t.promised-- {

@@ -46,6 +46,7 @@ type World struct {
 	observers  observers
 	pending    pending
 	clock      clock
+	ids        identities
 	host       hostState
 	sealedHost //nolint:unused // The linter does not follow sealed.Open.
 
@@ -178,6 +179,8 @@ func (w *World) reset() {
 		}
 	}
 	w.clock.forgetRuns()
+	w.ids.beginTick()
+	w.ids.waiting = nil
 	w.store.slots.reset()
 	w.store.count, w.pending.dropped, w.links, w.host.journal = 0, 0, ownership{}, hook.Journal[Entity]{}
 }

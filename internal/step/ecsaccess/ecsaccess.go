@@ -65,6 +65,10 @@ type Store interface {
 	// WatchAuthors sets a function, or nil, that is called before the changes of each run and of each processor's
 	// commands of one kind. It may use the Reader. While it is set, processors run one at a time.
 	WatchAuthors(tell func(Author))
+	// Identify has the world give every entity an identity, also those that Load finds without one. Call it on an empty
+	// world, whose sealed registry has had RegisterIdentity. Placed reports whether a chunk's entities go to the shard
+	// that their values name. OfGhost returns the identity of an entity elsewhere, or zero, on any goroutine.
+	Identify(placed func(Chunk) bool, ofGhost func(ecs.Entity) uint64)
 	// SetLogger replaces the logger behind Context.Log.
 	SetLogger(logger *slog.Logger)
 	// Silence turns that logger off or on.
@@ -100,7 +104,7 @@ type Reader interface {
 type Runner interface {
 	// Running names a processor that is running, if any. It may be called at any time, from any goroutine.
 	Running() string
-	// SetTime sets what observers see as the tick and delta. Run, Exclusive and Try do so too.
+	// SetTime begins a tick. It sets what observers see as the tick and delta, as Run, Exclusive and Try do too.
 	SetTime(tick uint64, delta float64)
 	// Exclusive runs fn as an exclusive processor, then flushes.
 	Exclusive(task Task, fn func(*ecs.Context) error) error
@@ -111,6 +115,8 @@ type Runner interface {
 
 	// Create is World.Create.
 	Create(b *ecs.Bundle) (ecs.Entity, error)
+	// CreateUnder is Create for an entity whose identity, if any, comes from the tick and the hash of a key.
+	CreateUnder(key uint64, b *ecs.Bundle) (ecs.Entity, error)
 	// Set is ecs.Set, from a packed value, which is validated.
 	Set(e ecs.Entity, id ecs.TypeID, packed []byte) error
 	// Remove is ecs.Remove.
@@ -201,6 +207,19 @@ func DecodeBundle(r *ecs.Registry, data []byte) (b *ecs.Bundle, rest []byte, err
 // workers: the run of a processor, from 1, in the high 32 bits, and the task within it in the low.
 // A processor becomes a new task after each parallel loop. All of World.Context is task 0.
 func TaskID(ctx *ecs.Context) uint64 { return private.TaskID(ctx) }
+
+// IdentityName is that of the fragment which holds an entity's identity, as 8 bytes.
+const IdentityName = "throng.identity"
+
+// RegisterIdentity adds that fragment to a registry.
+func RegisterIdentity(r *ecs.Registry) error { return private.RegisterIdentity(r, IdentityName) }
+
+// Rank returns the identity of an entity on this shard, or else the rank of the running Task, or else zero.
+// It is below 1<<63. The world must have identities.
+func Rank(ctx *ecs.Context, e ecs.Entity) uint64 { return private.Rank(ctx, e) }
+
+// HashBundle returns a hash of a bundle's values that leaves out handles and timers. The world must have identities.
+func HashBundle(w *ecs.World, b *ecs.Bundle) uint64 { return private.HashBundle(w, b) }
 
 // Prefetch makes finding some entities through a query, soon after, faster. It changes nothing.
 func Prefetch(q *ecs.Query, entities []ecs.Entity) { private.Prefetch(q, entities) }

@@ -60,6 +60,10 @@ func (q *Queue) Count(kind int) int {
 
 // Open puts the accepted letters in order, and tells the listeners.
 func (q *Queue) Open() {
+	sort := q.sorter.sort
+	if q.ranks != nil {
+		q.ranks.inTick, sort = 1, q.sorter.sortByRank
+	}
 	if len(q.Run) == 0 {
 		return
 	}
@@ -67,7 +71,7 @@ func (q *Queue) Open() {
 	for l := range Letters(q.Run) {
 		q.counts[l.Kind()]++
 	}
-	q.Order = q.sorter.sort(q.Order[:0], q.Run)
+	q.Order = sort(q.Order[:0], q.Run)
 	for _, r := range q.readers {
 		r.given = append(r.given[:0], make([]uint64, (len(q.Order)+63)/64)...)
 	}

@@ -14,6 +14,8 @@ import (
 //	12  origin shard               40  while waiting, the timer's ID; then the entity that gets it
 //	14  kind                       48  delay
 //	16  sender                     52  payload size, then flags
+//
+// In a world with identities, the letter's rank follows the payload.
 type Letter []byte
 
 // HeaderSize is the size of a letter without its payload.
@@ -30,6 +32,8 @@ const (
 	WantsReturn
 	// Returned has come back. It keeps its sender and address, and goes to the sender.
 	Returned
+	// ranked has a rank. The flag's value is the size of that, so that finding a letter's end takes no branch.
+	ranked
 )
 
 // Header is what a sender says about a letter.
@@ -40,6 +44,8 @@ type Header struct {
 	// To is a key, or an entity in Low with High 0.
 	To    Key
 	Timer uint64
+	// Rank, unless zero, is that of a letter from outside any task. It is below 1<<63.
+	Rank uint64
 }
 
 var le = binary.LittleEndian
@@ -93,7 +99,21 @@ func (l Letter) SetTarget(entity uint64) { le.PutUint64(l[40:], entity) }
 func (l Letter) Has(flag uint16) bool { return le.Uint16(l[54:])&flag != 0 }
 
 // Payload returns the packed payload.
-func (l Letter) Payload() []byte { return l[HeaderSize:] }
+func (l Letter) Payload() []byte { return l[HeaderSize : HeaderSize+int(le.Uint16(l[52:]))] }
+
+// rank is zero for a letter that was sent while the world had no identities.
+func (l Letter) rank() uint64 {
+	if l.Has(ranked) {
+		return le.Uint64(l[len(l)-ranked:])
+	}
+	return 0
+}
+
+// sizeOf returns the size of the letter at the start of a run.
+func sizeOf(run []byte) int {
+	sizeAndFlags := le.Uint32(run[52:])
+	return HeaderSize + int(sizeAndFlags&MaxPayload+sizeAndFlags>>16&ranked)
+}
 
 func (l Letter) stamp(tick uint64, sequence uint32, origin uint16) {
 	le.PutUint64(l, tick)
@@ -102,7 +122,7 @@ func (l Letter) stamp(tick uint64, sequence uint32, origin uint16) {
 }
 
 // First returns the letter at the start of a run.
-func First(run []byte) Letter { return run[:HeaderSize+int(le.Uint16(run[52:]))] }
+func First(run []byte) Letter { return run[:sizeOf(run)] }
 
 // Letters iterates over a run of letters.
 func Letters(run []byte) iter.Seq[Letter] {
@@ -122,7 +142,7 @@ func Letters(run []byte) iter.Seq[Letter] {
 func Rewrite(run []byte, convert func(kind int, payload []byte) (int, []byte, error)) ([]byte, error) {
 	out := make([]byte, 0, len(run))
 	for len(run) > 0 {
-		if len(run) < HeaderSize || len(run) < HeaderSize+int(le.Uint16(run[52:])) {
+		if len(run) < HeaderSize || len(run) < sizeOf(run) {
 			return nil, errors.New("a stored signal is cut short")
 		}
 		l := First(run)
@@ -136,6 +156,7 @@ func Rewrite(run []byte, convert func(kind int, payload []byte) (int, []byte, er
 		}
 		at := len(out)
 		out = append(append(out, l[:HeaderSize]...), payload...)
+		out = append(out, l[HeaderSize+len(l.Payload()):]...)
 		le.PutUint16(out[at+14:], uint16(kind))
 		le.PutUint16(out[at+52:], uint16(len(payload)))
 	}

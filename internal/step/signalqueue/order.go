@@ -47,6 +47,39 @@ func (s *sorter) sort(order []uint32, run []byte) []uint32 {
 	return order
 }
 
+// sortByRank is sort for a world with identities, in which a letter's rank comes before its origin.
+func (s *sorter) sortByRank(order []uint32, run []byte) []uint32 {
+	s.offsets = s.offsets[:0]
+	oldest, newest := ^uint64(0), uint64(0)
+	for at := 0; at < len(run); at += sizeOf(run[at:]) {
+		sent := Letter(run[at:]).Sent()
+		s.offsets, oldest, newest = append(s.offsets, uint32(at)), min(oldest, sent), max(newest, sent)
+	}
+	// Ranks are hashes, so their first few bits tell most senders apart. Only what those leave tied is compared in full.
+	// A delay has 32 bits and an index fewer, so the key fits in a word.
+	indexBits, sentBits := bits.Len(uint(len(s.offsets))), min(bits.Len64(newest-oldest), 32)
+	rankBits := min(indexBits+3, 64-indexBits-sentBits)
+	s.keys = s.keys[:0]
+	for i, at := range s.offsets {
+		l := First(run[at:])
+		key := (l.Sent()-oldest)<<rankBits | l.rank()>>(64-rankBits)
+		s.keys = append(s.keys, key<<indexBits|uint64(i))
+	}
+	s.sortKeys(indexBits, sentBits+rankBits)
+	for keys := s.keys; len(keys) > 0; {
+		start, first := len(order), keys[0]>>indexBits
+		for ; len(keys) > 0 && keys[0]>>indexBits == first; keys = keys[1:] {
+			order = append(order, s.offsets[keys[0]&(1<<indexBits-1)])
+		}
+		if tied := order[start:]; len(tied) > 1 {
+			slices.SortFunc(tied, func(a, b uint32) int { return compareRanks(First(run[a:]), First(run[b:])) })
+		}
+	}
+	return order
+}
+
+func compareRanks(a, b Letter) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), compare(a, b)) }
+
 func compare(a, b Letter) int {
 	return cmp.Or(cmp.Compare(a.Sent(), b.Sent()), cmp.Compare(a.origin(), b.origin()), cmp.Compare(a.sequence(), b.sequence()))
 }

@@ -45,6 +45,7 @@ type Queue struct {
 
 	tasks  *ecs.Collector[TaskOutput]
 	timers timers
+	ranks  *ranks // nil in a world without identities
 	inbox
 }
 
@@ -52,8 +53,14 @@ type Queue struct {
 type TaskOutput struct {
 	Letters []byte
 	cancels []byte
+	// ranks is in step with Letters, in a world with identities.
+	ranks []uint64
 	// nextID starts from the task's identity, so that timers get the same IDs with any number of workers.
 	nextID uint64
+}
+
+func (o *TaskOutput) reset() {
+	*o = TaskOutput{Letters: Recycle(o.Letters), cancels: o.cancels[:0], ranks: o.ranks[:0]}
 }
 
 // Timer names a delayed letter.
@@ -73,7 +80,7 @@ var queues = ecsaccess.NewKey[Queue]()
 // Attach gives a world its queue.
 func Attach(w *ecs.World, catalog *Catalog, origin int, tickRate float64) *Queue {
 	q := &Queue{Catalog: catalog, World: w, Origin: uint16(origin), TickRate: tickRate}
-	q.tasks = ecs.NewCollector(w, q.merge, func(l *TaskOutput) { *l = TaskOutput{Letters: Recycle(l.Letters), cancels: l.cancels[:0]} })
+	q.tasks = ecs.NewCollector(w, q.merge, (*TaskOutput).reset)
 	queues.Set(w, q)
 	return q
 }
@@ -97,6 +104,9 @@ func (q *Queue) Start(ctx *ecs.Context, h *Header, size int) (*TaskOutput, Timer
 		panic(fmt.Errorf("signals: more than %d MiB sent at once: is a loop running without end?", maxTaskBytes>>20))
 	}
 	q.reserve(out.Letters, HeaderSize+size)
+	if q.ranks != nil {
+		out.ranks = append(out.ranks, ecsaccess.Rank(ctx, ecs.Entity(h.From)))
+	}
 	h.Timer = out.nextID
 	out.nextID++
 	out.Letters = AppendHeader(out.Letters, h, size)
@@ -129,7 +139,11 @@ func (q *Queue) Cancel(ctx *ecs.Context, t Timer) bool {
 }
 
 func (q *Queue) merge(out *TaskOutput) {
+	ranks := out.ranks
 	for l := range Letters(out.Letters) {
+		if len(ranks) > 0 {
+			l, ranks = q.ranks.attach(l, ranks[0]), ranks[1:]
+		}
 		q.enqueue(l)
 	}
 	for run := out.cancels; len(run) > 0; run = run[CancelSize:] {
@@ -155,7 +169,11 @@ func (q *Queue) enqueue(l Letter) {
 // Send queues a letter from outside any task.
 func (q *Queue) Send(h Header, payload []byte) {
 	q.scratch = append(AppendHeader(q.scratch[:0], &h, len(payload)), payload...)
-	q.enqueue(q.scratch)
+	l := Letter(q.scratch)
+	if q.ranks != nil {
+		l = q.ranks.attach(l, h.Rank)
+	}
+	q.enqueue(l)
 }
 
 // Revoke removes one of this queue's timers.
@@ -164,6 +182,9 @@ func (q *Queue) Revoke(t Timer) { q.timers.cancel(t.Due, t.ID) }
 // Due moves on to the next tick, and returns its letters with their targets set. They are valid until the next send.
 func (q *Queue) Due() []byte {
 	q.Now, q.Sequence = q.Now+1, 0
+	if q.ranks != nil {
+		q.ranks.inTick = 0
+	}
 	run := q.timers.take(q.Now)
 	for l := range Letters(run) {
 		switch to := l.Address(); {

@@ -62,6 +62,9 @@ type Task struct {
 	Tick  uint64
 	Delta float64
 	Salt  uint64 // tells apart the random streams of calls with one name in one tick
+	// Rank, unless zero, says that the call is made once for the whole world, with the same salt on any grid.
+	// In a world with identities its newborns are then numbered in order, and it is the rank of its signals without a sender.
+	Rank uint64
 }
 
 // Type is what the host may know about a type beyond ecs.TypeInfo.
