@@ -193,7 +193,7 @@ func (m *migration) moveWalker(e ecs.Entity, w *Walker) {
 	delay := 1
 	if along, _ := n.locate(a, at); kept && !queued && a.allowed && goal.arc != arc && along < a.length-lookAhead {
 		serial, _ := ecs.TryGet[traits.Serial](view)
-		delay += int(serial.Or(e) % uint64(math.Ceil(n.tickRate/2)))
+		delay += int(serial.OrIdentity(m.Context, e) % uint64(math.Ceil(n.tickRate/2)))
 	}
 	m.replan.Send(m.Context, signals.Envelope{To: e, Delay: delay}, replan{})
 }

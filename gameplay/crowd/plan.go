@@ -77,7 +77,7 @@ func (n *network) plan(p *ecs.Processor) {
 			if a := &n.arcs[w.arc]; w.Lane == 0 || n.distance(a, at) > a.halfWidth+1 {
 				n.moveToArc(w, n.nearest(at, &pl.view))
 			}
-			random := ctx.RandFor(serials.Get(d.Row).Or(e))
+			random := ctx.RandFor(serials.Get(d.Row).OrIdentity(ctx, e))
 			if goal, ok := pl.goal(order, w, at, &random); ok {
 				pl.route(ctx, e, w, at, goal)
 			} else {

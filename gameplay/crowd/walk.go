@@ -61,7 +61,7 @@ func (n *network) walk(p *ecs.Processor) {
 		serial, target, steps := serials.Of(c), targets.Of(c), pace.Of(ctx, c)
 		s := walkerStep{ctx: ctx, acceleration: limits.One(c).MaxAcceleration, avoids: steps.Level != lod.Off}
 		for i, e := range c.Entities() {
-			s.entity, s.serial, s.Walker = e, serial[i].Or(e), &walker[i]
+			s.entity, s.serial, s.Walker = e, serial[i].OrIdentity(ctx, e), &walker[i]
 			s.at, s.radius, s.delta = toVec(at[i]), radius[i].Value, steps.Delta(i)
 			if !s.begun {
 				k.begin(&s)

@@ -111,7 +111,7 @@ func (a *assessor) measure(ctx *ecs.Context, c ecs.Chunk, s Schedule) {
 		level := a.levelAt(distance, s.Level)
 		if b := &a.bands[level]; level != s.Level || b.Cap > 0 || b.Period != int(s.Period) {
 			//hotloop:allow the slice keeps its capacity from tick to tick
-			a.candidates = append(a.candidates, candidate{e, serials[i].Or(e), distance, level, s})
+			a.candidates = append(a.candidates, candidate{e, serials[i].OrIdentity(ctx, e), distance, level, s})
 		}
 	}
 }

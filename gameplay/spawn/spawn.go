@@ -241,7 +241,7 @@ func (w *worker) spawnDue(ctx *ecs.Context) {
 }
 
 func (s *spawner) create(ctx *ecs.Context, n, serial uint64, at space.Position) {
-	e := ctx.Defer().Create(s.bundle(n))
+	e := ctx.Defer().CreateFor(serial, s.bundle(n))
 	ecs.Set(ctx.Defer(), e, traits.Serial{Number: serial})
 	ecs.Set(ctx.Defer(), e, at)
 }

@@ -153,7 +153,7 @@ func (f *catalog) findPassage(from string, path []oldState, to *tree) *passage {
 // leaveOld stops the tasks of the states that an entity does not stay in, and has [evaluator.start] take it from there.
 func (t *evaluator) leaveOld(ctx *ecs.Context, e ecs.Entity, own *mind, p *passage) {
 	serial, _ := ecs.TryGet[traits.Serial](ctx.View(e))
-	*t = evaluator{catalog: t.catalog, Agent: Agent{Context: ctx, Entity: e, Rand: ctx.RandFor(serial.Or(e)), mind: own}}
+	*t = evaluator{catalog: t.catalog, Agent: Agent{Context: ctx, Entity: e, Rand: ctx.RandFor(serial.OrIdentity(ctx, e)), mind: own}}
 	for depth := len(p.path) - 1; depth >= p.kept; depth-- {
 		switch old := p.path[depth]; {
 		case own.Path[depth].Entered == 0:

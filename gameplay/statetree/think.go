@@ -60,7 +60,7 @@ func (f *catalog) evaluate(p *ecs.Processor) {
 	p.Run(func(ctx *ecs.Context) {
 		for mail := range inbox.Entities(ctx) {
 			e, m := mail.Row.Entity(), minds.Get(mail.Row)
-			t.Agent = Agent{Context: ctx, Entity: e, Rand: ctx.RandFor(serials.Get(mail.Row).Or(e)), mind: m}
+			t.Agent = Agent{Context: ctx, Entity: e, Rand: ctx.RandFor(serials.Get(mail.Row).OrIdentity(ctx, e)), mind: m}
 			t.tree = f.trees[m.Tree]
 			t.handleAlarm()
 			for d := range mail.Deliveries() {

@@ -33,6 +33,14 @@ func (s Serial) Or(e ecs.Entity) uint64 {
 	return s.Number
 }
 
+// OrIdentity is like Or, but falls back on [ecs.Context.Identity], which with world.identity does not depend on the shards either.
+func (s Serial) OrIdentity(ctx *ecs.Context, e ecs.Entity) uint64 {
+	if s.Number == 0 {
+		return ctx.Identity(e)
+	}
+	return s.Number
+}
+
 // catalog is a world's traits and templates.
 type catalog struct {
 	install   conf.Once

@@ -100,19 +100,19 @@ func (m model) generation(p *ecs.Processor) {
 				if n := bits.OnesCount32(around & (ring << (centre - 6))); n != 2 && n != 3 {
 					ctx.Defer().Destroy(entities[i])
 				}
-				giveBirth(ctx, m.cell, at, around)
+				giveBirth(ctx, m.cell, entities[i], at, around)
 			}
 		}
 	})
 }
 
 // giveBirth fills each empty place beside a cell that has three neighbours, if this cell is the first of the three.
-func giveBirth(ctx *ecs.Context, cell *ecs.Bundle, at space.Position, around uint32) {
+func giveBirth(ctx *ecs.Context, cell *ecs.Bundle, parent ecs.Entity, at space.Position, around uint32) {
 	for empty := ring << (centre - 6) &^ around; empty != 0; empty &= empty - 1 {
 		place := bits.TrailingZeros32(empty)
 		if parents := around & (ring << (place - 6)); bits.OnesCount32(parents) == 3 && bits.TrailingZeros32(parents) == centre {
 			born := space.Position{X: at.X + float64(place%5-2), Y: at.Y + float64(place/5-2)}
-			ecs.Set(ctx.Defer(), ctx.Defer().Create(cell), born)
+			ecs.Set(ctx.Defer(), ctx.Defer().CreateBy(parent, cell), born)
 		}
 	}
 }
