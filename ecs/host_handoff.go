@@ -42,6 +42,9 @@ func (h host) Export(dst []byte, e Entity, to int) []byte {
 		dst = appendEntities(appendEntity(dst, f.owner), f.children)
 	}
 
+	if w.ids.enabled() {
+		w.ids.noteExport(c, row)
+	}
 	w.leave(span{c, row, row + 1})
 	w.links.drop(e)
 	if w.store.slots.nativeIndex(e) < uint64(len(w.store.slots.natives)) {
@@ -190,8 +193,7 @@ func (w *World) placeArrival(e Entity, a *archetype) {
 	}
 	clear(next.shared)
 	if w.ids.enabled() {
-		id := w.ids.at(c, row)
-		*id = w.ids.claims.claim(*id, e)
+		w.ids.noteImport(c, row)
 	}
 	if next.owner != 0 {
 		w.links.make(e).owner = next.owner

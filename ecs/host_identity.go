@@ -16,10 +16,25 @@ func (t *elementType) fixedAtBirth() error {
 	return fmt.Errorf("%s cannot be set: the world gives it to each entity at birth", t)
 }
 
-func (h host) Identify(placed func(hostChunk) bool, ofGhost func(Entity) uint64) {
+func (h host) Identify(placed func(Entity) bool, ofGhost func(Entity) uint64) {
 	w := h.w
 	t := w.registry.element(reflect.TypeFor[identity]())
 	w.ids = identities{state: w.store.state(t), placed: placed, ofGhost: ofGhost, masks: masksOf(w.registry.index.Load().types)}
+}
+
+func (h host) Twins() (sent, met bool) { return h.w.ids.twinsSent, h.w.ids.twinsMet }
+
+func (ids *identities) noteExport(c *chunk, row int) {
+	if h := ids.claims.taken.Find(*ids.at(c, row)); h != nil && h.byValues {
+		ids.twinsSent = true
+	}
+}
+
+func (ids *identities) noteImport(c *chunk, row int) {
+	id := ids.at(c, row)
+	if unique := ids.claims.claim(*id, c.entities[row]); unique != *id {
+		*id, ids.twinsMet = unique, true
+	}
 }
 
 func (h host) CreateUnder(key uint64, b *Bundle) (e Entity, err error) {

@@ -17,7 +17,7 @@ type identity struct{ Number uint64 }
 type identities struct {
 	state      *typeState   // nil in a world without identities
 	archetypes []*archetype // by the shape of a bundle
-	placed     func(hostChunk) bool
+	placed     func(Entity) bool
 	ofGhost    func(Entity) uint64
 
 	// reserved has the identities of handles that wait to be built. Only the task that has the turn may use it.
@@ -27,6 +27,8 @@ type identities struct {
 	claims    claims
 	// waiting lists the newborns whose identities will come from their values.
 	waiting []newborn
+	// twinsSent is set once such a newborn has left in this tick, and twinsMet once one has arrived and needed another identity.
+	twinsSent, twinsMet bool
 	// author is the processor that runs with the world to itself, or whose commands are applied.
 	author *Processor
 
@@ -40,7 +42,7 @@ func (ids *identities) beginTick() {
 	ids.reserved.Clear()
 	ids.destroyed.Clear()
 	ids.claims.taken.Clear()
-	ids.author = nil
+	ids.author, ids.twinsSent, ids.twinsMet = nil, false, false
 }
 
 // at returns the identity in a row. SAFETY: in a world with identities, every chunk has that column.

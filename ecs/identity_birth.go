@@ -31,8 +31,9 @@ type newborn struct {
 type claims struct{ taken flatmap.Map[holder] }
 
 type holder struct {
-	entity Entity
-	next   uint64 // all identities from the holder's up to this one are taken
+	entity   Entity
+	next     uint64 // all identities from the holder's up to this one are taken
+	byValues bool
 }
 
 // maxIdentity leaves a bit free, for the order of signals and for tools that have only signed numbers.
@@ -52,7 +53,7 @@ func (c *claims) claim(hash uint64, e Entity) uint64 {
 		h := c.taken.Find(id)
 		id, h.next = h.next, after
 	}
-	c.taken.Put(free, holder{e, after})
+	c.taken.Put(free, holder{entity: e, next: after})
 	return free
 }
 
@@ -113,7 +114,8 @@ func (w *World) identifyWaiting(from int) {
 	}
 	for _, born := range ids.waiting[from:] {
 		if c, row := w.store.locate(born.entity); c != nil {
-			*ids.at(c, row) = ids.claims.claim(w.hashRow(born.salt+byValues, c, row), born.entity)
+			id := ids.claims.claim(w.hashRow(born.salt+byValues, c, row), born.entity)
+			*ids.at(c, row), ids.claims.taken.Find(id).byValues = id, true
 		}
 	}
 	ids.waiting = ids.waiting[:from]
@@ -122,8 +124,8 @@ func (w *World) identifyWaiting(from int) {
 // hashRow covers those of an entity's values that would be the same on another shard.
 func (w *World) hashRow(hash uint64, c *chunk, row int) uint64 {
 	ids := &w.ids
-	if !ids.placed(c) {
-		hash = combine(hash, w.anchorOf(c.entities[row]))
+	if e := c.entities[row]; !ids.placed(e) {
+		hash = combine(hash, w.anchorOf(e))
 	}
 	for _, t := range c.arch.types {
 		if t != ids.state.elementType && t.Kind != KindShared && t.Kind != KindChunk {

@@ -18,7 +18,7 @@ func identified(t testing.TB, shard int) *fixture {
 	ecs.MustRegister[Pack](r, "pack", ecs.KindFragment)
 	ok(t, ecsaccess.RegisterIdentity(r))
 	w := newShard(t, ecs.Config{Registry: r, Executor: ecs.Workers(4)}, shard)
-	w.host.Identify(func(c ecsaccess.Chunk) bool { return c.Has(place) }, func(ecs.Entity) uint64 { return 0 })
+	w.host.Identify(func(e ecs.Entity) bool { return w.host.Value(e, place) != nil }, func(ecs.Entity) uint64 { return 0 })
 	return w
 }
 

@@ -19,8 +19,15 @@ type calls struct {
 }
 
 // try runs code that an outsider has set off. A failure in it rejects the input; only one after it halts the world.
-func (c *calls) try(name string, salt uint64, fn func(*ecs.Context) error) (rejected, err error) {
-	rejected, err = c.store.Try(c.clock.task(name, salt), fn)
+func (c *calls) try(name string, index int, fn func(*ecs.Context) error) (rejected, err error) {
+	return c.tryAs(name, uint64(index), rankAt(index), fn)
+}
+
+// tryAs is try for a call that has no place among the tick's inputs.
+func (c *calls) tryAs(name string, salt, rank uint64, fn func(*ecs.Context) error) (rejected, err error) {
+	task := c.clock.task(name, salt)
+	task.Rank = rank
+	rejected, err = c.store.Try(task, fn)
 	if short := (*memlimit.Error)(nil); errors.As(rejected, &short) {
 		return nil, rejected // Another node might have had the memory, so this cannot decide what the state is.
 	}

@@ -35,6 +35,7 @@ func (s *state) send() (*contract.Output, error) {
 	s.ghosts.clear()
 
 	s.sent.Mail, s.sent.Results = s.first.filled, s.calls.results
+	s.sent.Routed, _ = s.store.Twins() // They may need round three, which only follows round two.
 	for _, mail := range s.sent.Mail {
 		s.sent.Routed = s.sent.Routed || len(mail.Signals)+len(mail.Spawns) > 0
 	}
@@ -58,6 +59,9 @@ func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *contract.Tally) 
 	}
 	if err := s.spawnAll(mail); err != nil {
 		return nil, s.halt(err)
+	}
+	if _, met := s.store.Twins(); met { // Their ghosts have gone out with the identities that they had before.
+		s.unsettled = true
 	}
 	for _, m := range mail {
 		s.router.receive(m.Signals, &s.second)
@@ -107,7 +111,7 @@ func (s *state) spawnKeyed(spawn *throngv1.KeyedSpawn) error {
 	if err != nil {
 		return err
 	}
-	e, err := s.store.Create(bundle)
+	e, err := s.store.CreateUnder(key.Hash(), bundle)
 	if err != nil {
 		return err
 	}

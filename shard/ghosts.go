@@ -16,7 +16,9 @@ type ghosts struct {
 	data []byte
 	// owners gives the shard of each ghost. It is filled when it is first needed.
 	owners flatmap.Map[int32]
-	need   func(bytes int)
+	// identities are those of the ghosts that the tick began with, in a world with identities.
+	identities flatmap.Map[uint64]
+	need       func(bytes int)
 	// stale is set from a migration until the next tick.
 	stale bool
 }

@@ -100,7 +100,7 @@ func (b *backendInputs) apply(plan *contract.Plan) error {
 		case *throngv1.Input_World:
 			rejected, err = b.call(i, kind.World)
 		case *throngv1.Input_Signal:
-			rejected = b.signal(kind.Signal)
+			rejected = b.signal(i, kind.Signal)
 		case *throngv1.Input_Spawn:
 			e, rejected, err = b.spawn(i, kind.Spawn)
 		case *throngv1.Input_Join, *throngv1.Input_Attach, *throngv1.Input_Leave:
@@ -143,7 +143,7 @@ func (b *backendInputs) call(index int, input *throngv1.WorldInput) (rejected, e
 	if rejected != nil {
 		return rejected, nil
 	}
-	return b.calls.try(input.GetName(), uint64(index), func(ctx *ecs.Context) error {
+	return b.calls.try(input.GetName(), index, func(ctx *ecs.Context) error {
 		return b.program.inputHandlers[kind](ctx, data, 0, 0)
 	})
 }
@@ -151,7 +151,7 @@ func (b *backendInputs) call(index int, input *throngv1.WorldInput) (rejected, e
 // The contract states the longest delay again, because it cannot import package signals.
 var _ [0]struct{} = [contract.MaxDelay - signals.MaxDelay]struct{}{}
 
-func (b *backendInputs) signal(input *throngv1.SignalInput) error {
+func (b *backendInputs) signal(index int, input *throngv1.SignalInput) error {
 	if err := contract.CheckSignal(input); err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func (b *backendInputs) signal(input *throngv1.SignalInput) error {
 	if err != nil {
 		return err
 	}
-	header := signalqueue.Header{Kind: uint16(builtinSignals + kind), Delay: max(input.GetDelay(), 1), To: signalqueue.Key{Low: input.GetEntity()}}
+	header := signalqueue.Header{Kind: uint16(builtinSignals + kind), Delay: max(input.GetDelay(), 1), To: signalqueue.Key{Low: input.GetEntity()}, Rank: rankAt(index)}
 	if input.GetKey() != "" {
 		header.To = signalqueue.NameKey(input.GetKey())
 	}
@@ -176,7 +176,7 @@ func (b *backendInputs) spawn(index int, input *throngv1.SpawnInput) (e ecs.Enti
 	if rejected != nil {
 		return 0, rejected, nil
 	}
-	rejected, err = b.calls.try("(spawn)", uint64(index), func(ctx *ecs.Context) error {
+	rejected, err = b.calls.try("(spawn)", index, func(ctx *ecs.Context) error {
 		e = ctx.Defer().Create(bundle)
 		return nil
 	})
@@ -205,7 +205,7 @@ func (b *backendInputs) set(index int, input *throngv1.SetInput) (err error) {
 	}
 	values, rejected := b.program.withValues(b.program.empty, input.GetFragments())
 	if rejected == nil {
-		rejected, err = b.calls.try("(set)", uint64(index), func(ctx *ecs.Context) error {
+		rejected, err = b.calls.try("(set)", index, func(ctx *ecs.Context) error {
 			ctx.Defer().Change(e, values, nil)
 			return nil
 		})

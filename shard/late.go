@@ -14,22 +14,15 @@ import (
 
 // spawnAll creates the keyed entities of round one, and finds out whether that has unsettled the shard.
 func (s *state) spawnAll(mail []*throngv1.ShardMail) error {
-	var (
-		before  uint64
-		spawned bool
-	)
-	for _, m := range mail {
-		for _, spawn := range m.Spawns {
-			if !spawned {
-				before, spawned = s.digestOfGhosts(), true
-			}
-			if err := s.spawnKeyed(spawn); err != nil {
-				return err
-			}
-		}
-	}
-	if !spawned {
+	spawns := s.program.spawnsIn(mail)
+	if len(spawns) == 0 {
 		return nil
+	}
+	before := s.digestOfGhosts()
+	for _, spawn := range spawns {
+		if err := s.spawnKeyed(spawn); err != nil {
+			return err
+		}
 	}
 	if err := s.border.findLateLeavers(); err != nil {
 		return err

@@ -202,6 +202,7 @@ func SpawnUnder(ctx *ecs.Context, key signals.Key, bundle *ecs.Bundle, spawner e
 		bundle = s.program.empty
 	}
 	spawn := &throngv1.KeyedSpawn{KeyHigh: raw.High, KeyLow: raw.Low, Spawner: uint64(spawner), Bundle: ecsaccess.EncodeBundle(nil, bundle)}
+	spawn.Rank = s.rankOfSpawn(ctx, spawner, bundle)
 	out := s.outputs.tasks.Of(ctx)
 	out.charge(&s.clock, len(spawn.Bundle))
 	out.spawns = append(out.spawns, spawn)

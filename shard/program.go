@@ -46,6 +46,7 @@ type program struct {
 	// player is what a player's entity starts as.
 	player     *ecs.Bundle
 	elements   []options // by type ID
+	identityID ecs.TypeID
 	replicated []ecsaccess.Type
 	ghosts     *neighbours.Format
 	// sight has the neighbourhoods that every shard declares.
@@ -65,7 +66,7 @@ type program struct {
 
 	configure []func(*Config) error
 	assemble  []func(*ecs.World)
-	setups    []func(*Setup) error
+	setups    []setupHook
 
 	// catalog names what the numbers in a saved shard stand for.
 	catalog        []byte
@@ -126,6 +127,7 @@ func (p *program) template(name string) *ecs.Bundle {
 // seal ends registration, and checks what could not be checked piece by piece.
 func (p *program) seal() error {
 	p.started = true
+	p.addIdentity()
 	p.registry.Seal()
 	p.noteUnregistered(len(p.registry.Types()))
 	if len(p.mistakes) > 0 {
@@ -134,6 +136,7 @@ func (p *program) seal() error {
 	p.player = p.empty.With(Player{}, session{&throngv1.SessionState{}})
 	p.describe()
 	p.ghosts = neighbours.NewFormat(p.schema.Elements)
+	p.ghosts.Identified = p.identified()
 	if err := errors.Join(p.bindMetrics(), p.bindWeights(), p.checkPolicies(), p.writeCatalog()); err != nil {
 		return err
 	}

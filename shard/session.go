@@ -154,7 +154,7 @@ func (s *sessions) serve(p player, index int, input *throngv1.Input) error {
 // join starts a session, on a new entity if p is zero. It returns the entity unless the player is refused.
 func (s *sessions) join(p player, index int, input *throngv1.JoinInput) (ecs.Entity, error) {
 	join := &Join{Key: input.GetKey(), Data: slices.Clone(input.GetData()), Entity: p.entity, Resumed: p.entity != 0}
-	rejected, err := s.calls.try("(join)", uint64(index), func(ctx *ecs.Context) error { return s.callJoin(ctx, join) })
+	rejected, err := s.calls.try("(join)", index, func(ctx *ecs.Context) error { return s.callJoin(ctx, join) })
 	if rejected == nil && !s.world.Alive(join.Entity) {
 		rejected = errors.New("the player's entity was destroyed as it joined")
 	}
@@ -205,7 +205,8 @@ func (s *sessions) applyBuffer(p player) error {
 			continue
 		}
 		s.calls.watch.playerInput(in)
-		rejected, err := s.calls.try(in.GetName(), signalqueue.Mix(uint64(p.entity))+in.GetSequence(), func(ctx *ecs.Context) error {
+		identity := s.identityOf(p)
+		rejected, err := s.calls.tryAs(in.GetName(), signalqueue.Mix(identity)+in.GetSequence(), identity, func(ctx *ecs.Context) error {
 			return s.program.playerHandlers[kind](ctx, data, p.entity, min(in.GetSeenTick(), s.clock.tick))
 		})
 		if err != nil {
@@ -251,8 +252,9 @@ func (s *sessions) endSession(p player, reason string) error {
 	if hook == nil {
 		return s.store.Destroy(p.entity)
 	}
+	identity := s.identityOf(p)
 	// The session is over even if the hook fails.
-	_, err := s.calls.try("(leave)", uint64(p.entity), func(ctx *ecs.Context) error {
+	_, err := s.calls.tryAs("(leave)", identity, identity, func(ctx *ecs.Context) error {
 		hook(&Leave{Context: ctx, Key: p.Key, Entity: p.entity, Reason: reason})
 		return nil
 	})

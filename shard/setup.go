@@ -36,12 +36,22 @@ func (s *Setup) Share(n int) (first, count int) {
 	return start(s.Shard), start(s.Shard+1) - start(s.Shard)
 }
 
+type setupHook struct {
+	run func(*Setup) error
+	// once is set if it does something on shard 0 only.
+	once bool
+}
+
 func (s *state) setUp(*contract.Plan) error {
 	p := s.program
 	s.watch.engine("(setup)")
 	for i, hook := range p.setups {
-		err := s.store.Exclusive(s.clock.task("(setup)", uint64(i)), func(ctx *ecs.Context) error {
-			return hook(&Setup{Context: ctx, World: s.world, Shard: s.id, Bounds: s.bounds(), shards: p.scenario.Homes()})
+		task := s.clock.task("(setup)", uint64(i))
+		if hook.once {
+			task.Rank = rankAt(i)
+		}
+		err := s.store.Exclusive(task, func(ctx *ecs.Context) error {
+			return hook.run(&Setup{Context: ctx, World: s.world, Shard: s.id, Bounds: s.bounds(), shards: p.scenario.Homes()})
 		})
 		if panicked := (*ecs.PanicError)(nil); err != nil && !errors.As(err, &panicked) {
 			err = &ecs.PanicError{Processor: "(setup)", Value: err}

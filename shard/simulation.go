@@ -97,16 +97,18 @@ func (s *Simulation) Shard(hook func(*ecs.World)) {
 // Setup adds a hook that runs once for the world, in tick 0, on shard 0. What it creates
 // elsewhere is in the right shard by tick 1. For many entities, SetupShards is faster.
 func (s *Simulation) Setup(hook func(*Setup) error) {
-	s.SetupShards(func(setup *Setup) error {
+	s.addSetup(setupHook{once: true, run: func(setup *Setup) error {
 		if setup.Shard != 0 {
 			return nil
 		}
 		return hook(setup)
-	})
+	}})
 }
 
 // SetupShards adds a hook that runs once on every shard, in tick 0, side by side.
-func (s *Simulation) SetupShards(hook func(*Setup) error) {
+func (s *Simulation) SetupShards(hook func(*Setup) error) { s.addSetup(setupHook{run: hook}) }
+
+func (s *Simulation) addSetup(hook setupHook) {
 	s.register(func(p *program) error {
 		p.setups = append(p.setups, hook)
 		return nil

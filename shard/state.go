@@ -131,6 +131,7 @@ func (s *state) connect() {
 	store.SetElsewhere(s.router.livesElsewhere)
 	store.Bound(p.limits.Entities, p.limits.tooMany, need)
 	store.Watch(positionID, s.border.noteOutside)
+	s.connectIdentity()
 }
 
 func (p *program) NewShard(id int, saved []byte, env contract.Environment) (contract.Shard, error) {
@@ -210,6 +211,9 @@ func (s *state) process(plan *contract.Plan) (err error) {
 		return err
 	}
 	s.visibility.capture(s.ghosts.data)
+	if s.program.identified() {
+		s.ghosts.noteIdentities()
+	}
 	s.rooms.index()
 	s.queue.Open()
 	s.delivered += uint64(len(s.queue.Order))

@@ -16,7 +16,8 @@ type visibility struct {
 	store ecsaccess.Store
 	sight neighbours.Sight
 	// elements tells, by type ID, how each visible element is stored.
-	elements []options
+	elements   []options
+	identityID ecs.TypeID
 	// sendsGhosts is set if another shard can see into this one. None sees the interior.
 	sendsGhosts bool
 	interior    partition.Box
@@ -47,6 +48,9 @@ func (v *visibility) describe(into *neighbours.Chunk, c ecsaccess.Chunk) (seen b
 	}
 	into.Entities, into.Positions = rawEntities(c.Entities()), columnOf[partition.Point](c, positionID)
 	into.Rooms, into.Visible = nil, into.Visible[:0]
+	if v.identityID != noIdentity {
+		into.Identities = columnOf[uint64](c, v.identityID)
+	}
 	if v.sight.Roomed {
 		into.Rooms = columnOf[signalqueue.Key](c, roomID)
 	}

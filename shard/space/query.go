@@ -33,6 +33,9 @@ type Area struct {
 // Entity returns who a neighbour is.
 func (a Area) Entity(n Neighbour) ecs.Entity { return ecs.Entity(a.of.selection.Items[n.at].Entity) }
 
+// Identity returns a neighbour's [ecs.Context.Identity], without a look-up. Neighbours on one point come in the order of it.
+func (a Area) Identity(n Neighbour) uint64 { return a.of.selection.Identity(n.at) }
+
 // Circle yields the entities within a radius of a centre, the rim included.
 func (a Area) Circle(centre Position, radius float64) iter.Seq[Neighbour] {
 	return func(yield func(Neighbour) bool) {

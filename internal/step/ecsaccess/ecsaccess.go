@@ -66,9 +66,12 @@ type Store interface {
 	// commands of one kind. It may use the Reader. While it is set, processors run one at a time.
 	WatchAuthors(tell func(Author))
 	// Identify has the world give every entity an identity, also those that Load finds without one. Call it on an empty
-	// world, whose sealed registry has had RegisterIdentity. Placed reports whether a chunk's entities go to the shard
-	// that their values name. OfGhost returns the identity of an entity elsewhere, or zero, on any goroutine.
-	Identify(placed func(Chunk) bool, ofGhost func(ecs.Entity) uint64)
+	// world, whose sealed registry has had RegisterIdentity. Placed reports whether an entity goes to the shard
+	// that its values name. OfGhost returns the identity of an entity elsewhere, or zero, on any goroutine.
+	Identify(placed func(ecs.Entity) bool, ofGhost func(ecs.Entity) uint64)
+	// Twins reports whether, in this tick, a newborn has left that may have the identity of one from another
+	// shard, and whether such a one has arrived and been given the next identity that was free.
+	Twins() (sent, met bool)
 	// SetLogger replaces the logger behind Context.Log.
 	SetLogger(logger *slog.Logger)
 	// Silence turns that logger off or on.

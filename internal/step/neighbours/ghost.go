@@ -15,10 +15,13 @@ import (
 //
 //	 0  size of the ghost          14  position: X, Y, Z
 //	 4  entity                     38  a bit for each visible element that it has,
-//	12  the shard that owns it         then the packed values of those elements
+//	12  the shard that owns it         then the packed values of those elements,
+//	                                   and last its identity, in a world with those
 type Format struct {
 	// Visible lists the elements that ghosts carry.
 	Visible []Element
+	// Identified is set in a world with identities.
+	Identified bool
 }
 
 // Element is a visible fragment or tag.
@@ -56,6 +59,9 @@ func (g Ghost) Entity() uint64 { return le.Uint64(g[4:]) }
 // Owner returns the shard that holds the entity in the tick for which the ghost was sent.
 func (g Ghost) Owner() int { return int(le.Uint16(g[12:])) }
 
+// Identity returns the entity's identity. The format must have those.
+func (g Ghost) Identity() uint64 { return le.Uint64(g[len(g)-8:]) }
+
 func (g Ghost) coordinate(axis int) float64 { return math.Float64frombits(le.Uint64(g[14+8*axis:])) }
 
 func (g Ghost) has(visible int) bool { return g[ghostHeader+visible/8]>>(visible%8)&1 != 0 }
@@ -87,6 +93,9 @@ func (f *Format) Encode(buffer []byte, c *Chunk, row, owner int) Ghost {
 			g[ghostHeader+i/8] |= 1 << (i % 8)
 			g = f.Visible[i].Layout.Pack(g, column.at(row))
 		}
+	}
+	if f.Identified {
+		g = le.AppendUint64(g, c.Identities[row])
 	}
 	le.PutUint32(g, uint32(len(g)))
 	return g
@@ -130,6 +139,12 @@ func (f *Format) Rewrite(run []byte, sizes []int, convert func(int, []byte) (int
 		}
 		for _, value := range values {
 			out = append(out, value...)
+		}
+		switch {
+		case f.Identified && len(rest) == 8:
+			out = append(out, rest...)
+		case f.Identified: // The world has just got identities, and this ghost is about to be sent again.
+			out = le.AppendUint64(out, g.Entity())
 		}
 		le.PutUint32(out[start:], uint32(len(out)-start))
 	}

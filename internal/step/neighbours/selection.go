@@ -29,9 +29,10 @@ type Selection struct {
 	reserved      int // the most items that memory has been asked for
 
 	// What was captured, in step with each other. Ghosts come last, and have no rooms.
-	entities  []uint64
-	positions []partition.Point
-	rooms     []signalqueue.Key
+	entities   []uint64
+	positions  []partition.Point
+	rooms      []signalqueue.Key
+	identities []uint64 // empty in a world without those
 
 	mu         sync.Mutex
 	prepared   atomic.Bool
@@ -73,7 +74,7 @@ func (s *Selection) acceptsChunk(c *Chunk) bool {
 func (s *Selection) capture(chunks []Chunk, ghosts []byte) {
 	s.prepared.Store(false)
 	s.reserve(chunks, ghosts)
-	s.entities, s.positions, s.rooms = s.entities[:0], s.positions[:0], s.rooms[:0]
+	s.entities, s.positions, s.rooms, s.identities = s.entities[:0], s.positions[:0], s.rooms[:0], s.identities[:0]
 	for _, c := range s.copies {
 		c.Clear()
 	}
@@ -89,6 +90,9 @@ func (s *Selection) capture(chunks []Chunk, ghosts []byte) {
 			continue
 		}
 		s.entities, s.positions = append(s.entities, g.Entity()), append(s.positions, partition.Point{g.coordinate(0), g.coordinate(1)})
+		if s.sight.Format.Identified {
+			s.identities = append(s.identities, g.Identity())
+		}
 		for _, c := range s.copies {
 			c.AddPacked(s.sight.Format.value(g, c.visible))
 		}
@@ -112,6 +116,7 @@ func (s *Selection) reserve(chunks []Chunk, ghosts []byte) {
 
 func (s *Selection) captureChunk(c *Chunk) {
 	s.entities, s.positions = append(s.entities, c.Entities...), append(s.positions, c.Positions...)
+	s.identities = append(s.identities, c.Identities...)
 	if s.sight.Roomed {
 		s.rooms = append(s.rooms, c.Rooms...)
 		s.rooms = append(s.rooms, make([]signalqueue.Key, len(s.entities)-len(s.rooms))...)
@@ -139,7 +144,8 @@ func (s *Selection) prepare() {
 		return
 	}
 	s.unsorted = slices.Grow(s.unsorted[:0], len(s.entities))[:len(s.entities)]
-	for i, e := range s.entities {
+	// An index settles ties by what it is given as the entity.
+	for i, e := range s.tieBreakers() {
 		s.unsorted[i] = strips.Item{X: s.positions[i][0], Y: s.positions[i][1], Entity: e, Source: i}
 	}
 	s.setRoomsAside()
@@ -153,11 +159,26 @@ func (s *Selection) prepare() {
 	if s.sight.Roomed {
 		s.indexRooms(cut, open)
 	}
+	if s.sight.Format.Identified {
+		for i := range s.Items {
+			s.Items[i].Entity = s.entities[s.Items[i].Source]
+		}
+	}
 	for _, c := range s.copies {
 		c.Arrange(s.Items)
 	}
 	s.prepared.Store(true)
 }
+
+func (s *Selection) tieBreakers() []uint64 {
+	if s.sight.Format.Identified {
+		return s.identities
+	}
+	return s.entities
+}
+
+// Identity returns that of the item at a place, or its handle in a world without identities.
+func (s *Selection) Identity(at int) uint64 { return s.tieBreakers()[s.Items[at].Source] }
 
 // unwrap moves or copies the items from a place on that are in sight across the world's edge to where they are seen.
 func (s *Selection) unwrap(first int, sight partition.Box) {

@@ -14,6 +14,8 @@ import (
 type Chunk struct {
 	Entities  []uint64
 	Positions []partition.Point
+	// Identities is nil in a world without those.
+	Identities []uint64
 	// Rooms is nil unless rooms count and the entities have one.
 	Rooms []signalqueue.Key
 	// Visible is in step with Format.Visible.
