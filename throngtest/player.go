@@ -137,5 +137,8 @@ func (w *World) observe() error {
 			return err
 		}
 	}
+	if w.afterTick != nil {
+		w.afterTick()
+	}
 	return nil
 }

@@ -21,6 +21,20 @@ func (w *World) ShardOf(e ecs.Entity) int {
 // Alive reports whether an entity lives, on any shard.
 func (w *World) Alive(e ecs.Entity) bool { return w.ShardOf(e) >= 0 }
 
+// Identity returns [ecs.Context.Identity] of a living entity: with world.identity, a number that is the same on any grid.
+func (w *World) Identity(e ecs.Entity) uint64 {
+	w.t.Helper()
+	shard := w.ShardOf(e)
+	if shard < 0 {
+		w.t.Fatalf("at tick %d, entity %s is not alive", w.Tick(), e)
+	}
+	t, ok := w.shards[shard].Registry().Lookup(ecsaccess.IdentityName)
+	if !ok {
+		return uint64(e)
+	}
+	return *(*uint64)(ecsaccess.Of(w.shards[shard]).Value(e, t.ID)) // SAFETY: the fragment is one such number.
+}
+
 // Find returns the entity under a key, or zero.
 func (w *World) Find(key string) ecs.Entity {
 	found := make([]uint64, len(w.shards))

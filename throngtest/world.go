@@ -55,6 +55,8 @@ type World struct {
 	began   uint64
 	players []*Player
 	events  []message
+	// afterTick, if set, is called after each tick, restart and revision.
+	afterTick func()
 }
 
 // openShard is what a shard shows to tests.
