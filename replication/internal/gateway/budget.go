@@ -32,7 +32,11 @@ func (g *Gateway) choose(s *Subscriber) {
 			continue
 		}
 		s.load(&f.track, k, g.tick)
-		if p, values := g.present(s, k.slot); p.shape == f.track.Shape() && f.track.Stale(values.Samples) {
+		p, values := g.present(s, k.slot)
+		if p.shape != f.track.Shape() {
+			// A value that can no longer be rounded changes the shape, which is never put off.
+			k.chosen = !p.shape.Same(f.track.Shape())
+		} else if f.track.Stale(values.Samples) {
 			k.waited = min(k.waited, math.MaxUint16-1) + 1
 			f.choices = append(f.choices, choice{g.urgency(k.slot, uint64(k.waited)), int32(i), k.slot})
 		}
