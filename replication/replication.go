@@ -88,9 +88,11 @@ func (s *Server) follow(program contract.Program) error {
 	if program == s.program {
 		return nil
 	}
+	// A gateway learns of new shards from the feeds, but would wait for ever for one that is gone.
+	shrunk := s.program != nil && program.Shards() < s.program.Shards()
 	s.program = program
 	old := s.hub.Load()
-	if old != nil && old.Catalog.Fits(program.Schema()) {
+	if old != nil && !shrunk && old.Catalog.Fits(program.Schema(), program.Scenario()) {
 		return nil
 	}
 	catalog := feed.NewCatalog(program.Schema(), program.Scenario(), program.Shards())

@@ -18,6 +18,7 @@ const (
 	topicQuery   = "operator/v1/query"
 	topicResolve = "operator/v1/resolve"
 	topicCosts   = "operator/v1/costs"
+	topicRooms   = "operator/v1/rooms"
 )
 
 func handle[Q, A any](n Node, topic string, answer func(contract.Boundary, Q) A) {

@@ -36,6 +36,7 @@ func newOperator(n Node, log zerolog.Logger) *operator {
 	handle(n, topicQuery, o.answerQuery)
 	handle(n, topicResolve, answerResolve)
 	handle(n, topicCosts, o.answerCosts)
+	handle(n, topicRooms, o.answerRooms)
 	return o
 }
 

@@ -33,6 +33,8 @@ type query struct {
 	Template  string
 	Box       []float64
 	Room      contract.Room
+	// OpenWorld leaves out the entities that are in rooms.
+	OpenWorld bool
 	After     uint64
 	Limit     int
 }
@@ -71,7 +73,7 @@ func (o *operator) QueryEntities(ctx context.Context, r *connect.Request[pb.Quer
 	}
 	q := query{Fragments: r.Msg.Fragments, Template: r.Msg.Template, Box: box, After: r.Msg.After, Limit: cmp.Or(int(r.Msg.Limit), defaultQueryLimit)}
 	if r.Msg.Room != "" {
-		key := signalqueue.NameKey(r.Msg.Room)
+		key := signalqueue.ParseKey(r.Msg.Room)
 		q.Room = contract.Room{key.High, key.Low}
 	}
 	return respond(o.query(ctx, q))
@@ -129,8 +131,11 @@ func (o *operator) query(ctx context.Context, q query) (*pb.QueryEntitiesRespons
 	if err != nil {
 		return nil, err
 	}
-	if q.Room != (contract.Room{}) && !w.Scenario().World.Keyed {
-		return nil, invalid("the world has no rooms, since its partition is not keyed")
+	if q.Room == (contract.Room{}) {
+		shape := w.Scenario().World
+		q.OpenWorld = len(q.Box) > 0 && shape.Rooms && !shape.Keyed
+	} else if err := checkHasRooms(w); err != nil {
+		return nil, err
 	}
 	m, err := newMatcher(w.Schema(), q)
 	if err != nil {
@@ -280,7 +285,11 @@ func (m *matcher) inBox(c *contract.Chunk, row int) bool {
 }
 
 func (m *matcher) inRoom(c *contract.Chunk, row int) bool {
-	return m.Room == contract.Room{} || c.Rooms != nil && c.Rooms[row] == m.Room
+	var room contract.Room
+	if c.Rooms != nil {
+		room = c.Rooms[row]
+	}
+	return room == m.Room || m.Room == contract.Room{} && !m.OpenWorld
 }
 
 func (m *matcher) describe(v contract.View, entity *foundEntity) {

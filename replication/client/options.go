@@ -43,6 +43,8 @@ type Selection struct {
 	Budget uint32
 	// MaxEntities caps the view. Those nearest to the centre enter first.
 	MaxEntities uint32
+	// Room names the room that the area lies in. Without an area, it selects all of that room.
+	Room string
 }
 
 // Band updates the entities beyond a distance from the centre only every so many ticks.
@@ -84,7 +86,7 @@ func (s Selection) Proto() *throngv1.Selection {
 	out := &throngv1.Selection{
 		Fragments: append([]string(nil), s.Fragments...), Templates: append([]string(nil), s.Templates...),
 		Entities: append([]uint64(nil), s.Entities...), Keys: append([]string(nil), s.Keys...),
-		Every: s.Every, Budget: s.Budget, MaxEntities: s.MaxEntities,
+		Every: s.Every, Budget: s.Budget, MaxEntities: s.MaxEntities, Room: s.Room,
 	}
 	if s.Area != nil {
 		s.Area.set(out)

@@ -24,6 +24,7 @@ import { Mirror } from "./mirror.js";
  * @property {{beyond: number, every: number}[]} [bands] Lower rates far from the centre.
  * @property {number} [budget] The bytes of entity data that a tick may cost.
  * @property {number} [maxEntities] Those nearest to the centre enter first.
+ * @property {string} [room] The room that the area lies in. Without an area, it selects all of that room.
  */
 
 /**

@@ -142,7 +142,8 @@ type FeedInterest struct {
 	Idle bool `protobuf:"varint,4,opt,name=idle,proto3" json:"idle,omitempty"`
 	// A subscriber waits for this version, so it is worth a boundary even if no tick runs.
 	Urgent bool `protobuf:"varint,5,opt,name=urgent,proto3" json:"urgent,omitempty"`
-	// For each shard, a number that the gateway changes to have the feed start again.
+	// For each shard, a number that the gateway changes to have the feed start again. It is zero
+	// for a shard beyond the list, which the gateway has yet to hear of.
 	Restarts []uint32 `protobuf:"varint,6,rep,packed,name=restarts,proto3" json:"restarts,omitempty"`
 	// Indexes into the schema's elements.
 	Elements []uint32 `protobuf:"varint,7,rep,packed,name=elements,proto3" json:"elements,omitempty"`
@@ -165,7 +166,14 @@ type FeedInterest struct {
 	// The gateway sends FeedAck, and understands FeedBatch.refused and FeedUpdate.same_keys.
 	Acknowledges bool `protobuf:"varint,17,opt,name=acknowledges,proto3" json:"acknowledges,omitempty"`
 	// A digest of what the numbers of elements and templates stand for. A publisher with another ignores the interest.
-	Catalog       uint64 `protobuf:"fixed64,18,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	Catalog uint64 `protobuf:"fixed64,18,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// What is wanted of single rooms. Where there are rooms beside an open world, everything, templates,
+	// boxes and sample are about the open world alone. In a keyed world they are about all rooms.
+	Rooms []*FeedRoom `protobuf:"bytes,19,rep,name=rooms,proto3" json:"rooms,omitempty"`
+	// Everything is set only for the publishers that know nothing of the field rooms. Others ignore it.
+	EverythingForRooms bool `protobuf:"varint,20,opt,name=everything_for_rooms,json=everythingForRooms,proto3" json:"everything_for_rooms,omitempty"`
+	// The entities with neither room nor position are wanted.
+	Unplaced      bool `protobuf:"varint,21,opt,name=unplaced,proto3" json:"unplaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -326,6 +334,105 @@ func (x *FeedInterest) GetCatalog() uint64 {
 	return 0
 }
 
+func (x *FeedInterest) GetRooms() []*FeedRoom {
+	if x != nil {
+		return x.Rooms
+	}
+	return nil
+}
+
+func (x *FeedInterest) GetEverythingForRooms() bool {
+	if x != nil {
+		return x.EverythingForRooms
+	}
+	return false
+}
+
+func (x *FeedInterest) GetUnplaced() bool {
+	if x != nil {
+		return x.Unplaced
+	}
+	return false
+}
+
+// FeedRoom is what a gateway wants of one room.
+type FeedRoom struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	KeyHigh uint64                 `protobuf:"fixed64,1,opt,name=key_high,json=keyHigh,proto3" json:"key_high,omitempty"`
+	KeyLow  uint64                 `protobuf:"fixed64,2,opt,name=key_low,json=keyLow,proto3" json:"key_low,omitempty"`
+	// As in FeedInterest.
+	Everything    bool      `protobuf:"varint,3,opt,name=everything,proto3" json:"everything,omitempty"`
+	Boxes         []float64 `protobuf:"fixed64,4,rep,packed,name=boxes,proto3" json:"boxes,omitempty"`
+	Sample        float64   `protobuf:"fixed64,5,opt,name=sample,proto3" json:"sample,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedRoom) Reset() {
+	*x = FeedRoom{}
+	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedRoom) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedRoom) ProtoMessage() {}
+
+func (x *FeedRoom) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedRoom.ProtoReflect.Descriptor instead.
+func (*FeedRoom) Descriptor() ([]byte, []int) {
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *FeedRoom) GetKeyHigh() uint64 {
+	if x != nil {
+		return x.KeyHigh
+	}
+	return 0
+}
+
+func (x *FeedRoom) GetKeyLow() uint64 {
+	if x != nil {
+		return x.KeyLow
+	}
+	return 0
+}
+
+func (x *FeedRoom) GetEverything() bool {
+	if x != nil {
+		return x.Everything
+	}
+	return false
+}
+
+func (x *FeedRoom) GetBoxes() []float64 {
+	if x != nil {
+		return x.Boxes
+	}
+	return nil
+}
+
+func (x *FeedRoom) GetSample() float64 {
+	if x != nil {
+		return x.Sample
+	}
+	return 0
+}
+
 // FeedAck says that a gateway has applied all updates up to a tick. Publishers skip ticks for one that lags.
 type FeedAck struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -338,7 +445,7 @@ type FeedAck struct {
 
 func (x *FeedAck) Reset() {
 	*x = FeedAck{}
-	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	mi := &file_throng_v1_feed_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -350,7 +457,7 @@ func (x *FeedAck) String() string {
 func (*FeedAck) ProtoMessage() {}
 
 func (x *FeedAck) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	mi := &file_throng_v1_feed_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -363,7 +470,7 @@ func (x *FeedAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedAck.ProtoReflect.Descriptor instead.
 func (*FeedAck) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{2}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *FeedAck) GetGateway() string {
@@ -401,7 +508,7 @@ type FeedBatch struct {
 
 func (x *FeedBatch) Reset() {
 	*x = FeedBatch{}
-	mi := &file_throng_v1_feed_proto_msgTypes[3]
+	mi := &file_throng_v1_feed_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -413,7 +520,7 @@ func (x *FeedBatch) String() string {
 func (*FeedBatch) ProtoMessage() {}
 
 func (x *FeedBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[3]
+	mi := &file_throng_v1_feed_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,7 +533,7 @@ func (x *FeedBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedBatch.ProtoReflect.Descriptor instead.
 func (*FeedBatch) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{3}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FeedBatch) GetBoot() uint64 {
@@ -478,14 +585,16 @@ type FeedUpdate struct {
 	// The keys are those of the update before, and are left out.
 	SameKeys bool `protobuf:"varint,16,opt,name=same_keys,json=sameKeys,proto3" json:"same_keys,omitempty"`
 	// The ticks since the update before were skipped, to spare the world or the gateway.
-	Skipped       bool `protobuf:"varint,17,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	Skipped bool `protobuf:"varint,17,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// How many shards the world has at this tick. The first release does not say.
+	Shards        uint32 `protobuf:"varint,18,opt,name=shards,proto3" json:"shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FeedUpdate) Reset() {
 	*x = FeedUpdate{}
-	mi := &file_throng_v1_feed_proto_msgTypes[4]
+	mi := &file_throng_v1_feed_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +606,7 @@ func (x *FeedUpdate) String() string {
 func (*FeedUpdate) ProtoMessage() {}
 
 func (x *FeedUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[4]
+	mi := &file_throng_v1_feed_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +619,7 @@ func (x *FeedUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedUpdate.ProtoReflect.Descriptor instead.
 func (*FeedUpdate) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{4}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FeedUpdate) GetShard() uint32 {
@@ -632,13 +741,20 @@ func (x *FeedUpdate) GetSkipped() bool {
 	return false
 }
 
+func (x *FeedUpdate) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
 // FeedEvent is an event with its audience.
 type FeedEvent struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Event  *CompactEvent          `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
 	Player uint64                 `protobuf:"fixed64,2,opt,name=player,proto3" json:"player,omitempty"`
 	Group  uint32                 `protobuf:"varint,3,opt,name=group,proto3" json:"group,omitempty"`
-	// In a keyed world: the two halves of the key of the room that it is for, if any, and one more than the shard that emitted it.
+	// In a world with rooms: the two halves of the key of the room that it is for, if any, and one more than the shard that emitted it.
 	RoomHigh      uint64 `protobuf:"fixed64,4,opt,name=room_high,json=roomHigh,proto3" json:"room_high,omitempty"`
 	RoomLow       uint64 `protobuf:"fixed64,5,opt,name=room_low,json=roomLow,proto3" json:"room_low,omitempty"`
 	Shard         uint32 `protobuf:"varint,6,opt,name=shard,proto3" json:"shard,omitempty"`
@@ -648,7 +764,7 @@ type FeedEvent struct {
 
 func (x *FeedEvent) Reset() {
 	*x = FeedEvent{}
-	mi := &file_throng_v1_feed_proto_msgTypes[5]
+	mi := &file_throng_v1_feed_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +776,7 @@ func (x *FeedEvent) String() string {
 func (*FeedEvent) ProtoMessage() {}
 
 func (x *FeedEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[5]
+	mi := &file_throng_v1_feed_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +789,7 @@ func (x *FeedEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedEvent.ProtoReflect.Descriptor instead.
 func (*FeedEvent) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{5}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FeedEvent) GetEvent() *CompactEvent {
@@ -736,7 +852,7 @@ type FeedPlayer struct {
 
 func (x *FeedPlayer) Reset() {
 	*x = FeedPlayer{}
-	mi := &file_throng_v1_feed_proto_msgTypes[6]
+	mi := &file_throng_v1_feed_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +864,7 @@ func (x *FeedPlayer) String() string {
 func (*FeedPlayer) ProtoMessage() {}
 
 func (x *FeedPlayer) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[6]
+	mi := &file_throng_v1_feed_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +877,7 @@ func (x *FeedPlayer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedPlayer.ProtoReflect.Descriptor instead.
 func (*FeedPlayer) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{6}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FeedPlayer) GetKey() string {
@@ -838,7 +954,7 @@ type FeedKey struct {
 
 func (x *FeedKey) Reset() {
 	*x = FeedKey{}
-	mi := &file_throng_v1_feed_proto_msgTypes[7]
+	mi := &file_throng_v1_feed_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -850,7 +966,7 @@ func (x *FeedKey) String() string {
 func (*FeedKey) ProtoMessage() {}
 
 func (x *FeedKey) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[7]
+	mi := &file_throng_v1_feed_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -863,7 +979,7 @@ func (x *FeedKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedKey.ProtoReflect.Descriptor instead.
 func (*FeedKey) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{7}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FeedKey) GetKey() string {
@@ -892,7 +1008,7 @@ type FeedDeparture struct {
 
 func (x *FeedDeparture) Reset() {
 	*x = FeedDeparture{}
-	mi := &file_throng_v1_feed_proto_msgTypes[8]
+	mi := &file_throng_v1_feed_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +1020,7 @@ func (x *FeedDeparture) String() string {
 func (*FeedDeparture) ProtoMessage() {}
 
 func (x *FeedDeparture) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[8]
+	mi := &file_throng_v1_feed_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1033,7 @@ func (x *FeedDeparture) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedDeparture.ProtoReflect.Descriptor instead.
 func (*FeedDeparture) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{8}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FeedDeparture) GetKey() string {
@@ -952,7 +1068,7 @@ type OutboxPart struct {
 
 func (x *OutboxPart) Reset() {
 	*x = OutboxPart{}
-	mi := &file_throng_v1_feed_proto_msgTypes[9]
+	mi := &file_throng_v1_feed_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1080,7 @@ func (x *OutboxPart) String() string {
 func (*OutboxPart) ProtoMessage() {}
 
 func (x *OutboxPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[9]
+	mi := &file_throng_v1_feed_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1093,7 @@ func (x *OutboxPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxPart.ProtoReflect.Descriptor instead.
 func (*OutboxPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{9}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *OutboxPart) GetRecords() []*OutboxPartRecord {
@@ -1009,7 +1125,7 @@ type UnsavedPart struct {
 
 func (x *UnsavedPart) Reset() {
 	*x = UnsavedPart{}
-	mi := &file_throng_v1_feed_proto_msgTypes[10]
+	mi := &file_throng_v1_feed_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1137,7 @@ func (x *UnsavedPart) String() string {
 func (*UnsavedPart) ProtoMessage() {}
 
 func (x *UnsavedPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[10]
+	mi := &file_throng_v1_feed_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1150,7 @@ func (x *UnsavedPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnsavedPart.ProtoReflect.Descriptor instead.
 func (*UnsavedPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{10}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *UnsavedPart) GetRecord() *OutboxCursor {
@@ -1070,7 +1186,7 @@ type OutboxPartRecord struct {
 
 func (x *OutboxPartRecord) Reset() {
 	*x = OutboxPartRecord{}
-	mi := &file_throng_v1_feed_proto_msgTypes[11]
+	mi := &file_throng_v1_feed_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1198,7 @@ func (x *OutboxPartRecord) String() string {
 func (*OutboxPartRecord) ProtoMessage() {}
 
 func (x *OutboxPartRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[11]
+	mi := &file_throng_v1_feed_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1211,7 @@ func (x *OutboxPartRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxPartRecord.ProtoReflect.Descriptor instead.
 func (*OutboxPartRecord) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{11}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *OutboxPartRecord) GetCursor() *OutboxCursor {
@@ -1129,7 +1245,7 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\binterest\x18\x02 \x01(\v2\x17.throng.v1.FeedInterestH\x00R\binterest\x12,\n" +
 	"\x05batch\x18\x03 \x01(\v2\x14.throng.v1.FeedBatchH\x00R\x05batch\x12&\n" +
 	"\x03ack\x18\x04 \x01(\v2\x12.throng.v1.FeedAckH\x00R\x03ackB\x06\n" +
-	"\x04kind\"\xe5\x03\n" +
+	"\x04kind\"\xde\x04\n" +
 	"\fFeedInterest\x12\x18\n" +
 	"\agateway\x18\x01 \x01(\tR\agateway\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x06R\x04boot\x12\x18\n" +
@@ -1152,7 +1268,18 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\n" +
 	"all_events\x18\x10 \x01(\bR\tallEvents\x12\"\n" +
 	"\facknowledges\x18\x11 \x01(\bR\facknowledges\x12\x18\n" +
-	"\acatalog\x18\x12 \x01(\x06R\acatalog\"K\n" +
+	"\acatalog\x18\x12 \x01(\x06R\acatalog\x12)\n" +
+	"\x05rooms\x18\x13 \x03(\v2\x13.throng.v1.FeedRoomR\x05rooms\x120\n" +
+	"\x14everything_for_rooms\x18\x14 \x01(\bR\x12everythingForRooms\x12\x1a\n" +
+	"\bunplaced\x18\x15 \x01(\bR\bunplaced\"\x8c\x01\n" +
+	"\bFeedRoom\x12\x19\n" +
+	"\bkey_high\x18\x01 \x01(\x06R\akeyHigh\x12\x17\n" +
+	"\akey_low\x18\x02 \x01(\x06R\x06keyLow\x12\x1e\n" +
+	"\n" +
+	"everything\x18\x03 \x01(\bR\n" +
+	"everything\x12\x14\n" +
+	"\x05boxes\x18\x04 \x03(\x01R\x05boxes\x12\x16\n" +
+	"\x06sample\x18\x05 \x01(\x01R\x06sample\"K\n" +
 	"\aFeedAck\x12\x18\n" +
 	"\agateway\x18\x01 \x01(\tR\agateway\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x06R\x04boot\x12\x12\n" +
@@ -1160,7 +1287,7 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\tFeedBatch\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12/\n" +
 	"\aupdates\x18\x02 \x03(\v2\x15.throng.v1.FeedUpdateR\aupdates\x12\x18\n" +
-	"\arefused\x18\x03 \x01(\x04R\arefused\"\xa8\x04\n" +
+	"\arefused\x18\x03 \x01(\x04R\arefused\"\xc0\x04\n" +
 	"\n" +
 	"FeedUpdate\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x18\n" +
@@ -1182,7 +1309,8 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"departures\x122\n" +
 	"\aglobals\x18\x0f \x03(\v2\x18.throng.v1.CompactGlobalR\aglobals\x12\x1b\n" +
 	"\tsame_keys\x18\x10 \x01(\bR\bsameKeys\x12\x18\n" +
-	"\askipped\x18\x11 \x01(\bR\askipped\"\xb6\x01\n" +
+	"\askipped\x18\x11 \x01(\bR\askipped\x12\x16\n" +
+	"\x06shards\x18\x12 \x01(\rR\x06shards\"\xb6\x01\n" +
 	"\tFeedEvent\x12-\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.throng.v1.CompactEventR\x05event\x12\x16\n" +
 	"\x06player\x18\x02 \x01(\x06R\x06player\x12\x14\n" +
@@ -1235,44 +1363,46 @@ func file_throng_v1_feed_proto_rawDescGZIP() []byte {
 	return file_throng_v1_feed_proto_rawDescData
 }
 
-var file_throng_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_throng_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_throng_v1_feed_proto_goTypes = []any{
 	(*FeedMessage)(nil),      // 0: throng.v1.FeedMessage
 	(*FeedInterest)(nil),     // 1: throng.v1.FeedInterest
-	(*FeedAck)(nil),          // 2: throng.v1.FeedAck
-	(*FeedBatch)(nil),        // 3: throng.v1.FeedBatch
-	(*FeedUpdate)(nil),       // 4: throng.v1.FeedUpdate
-	(*FeedEvent)(nil),        // 5: throng.v1.FeedEvent
-	(*FeedPlayer)(nil),       // 6: throng.v1.FeedPlayer
-	(*FeedKey)(nil),          // 7: throng.v1.FeedKey
-	(*FeedDeparture)(nil),    // 8: throng.v1.FeedDeparture
-	(*OutboxPart)(nil),       // 9: throng.v1.OutboxPart
-	(*UnsavedPart)(nil),      // 10: throng.v1.UnsavedPart
-	(*OutboxPartRecord)(nil), // 11: throng.v1.OutboxPartRecord
-	(*CompactGlobal)(nil),    // 12: throng.v1.CompactGlobal
-	(*CompactEvent)(nil),     // 13: throng.v1.CompactEvent
-	(*OutboxCursor)(nil),     // 14: throng.v1.OutboxCursor
+	(*FeedRoom)(nil),         // 2: throng.v1.FeedRoom
+	(*FeedAck)(nil),          // 3: throng.v1.FeedAck
+	(*FeedBatch)(nil),        // 4: throng.v1.FeedBatch
+	(*FeedUpdate)(nil),       // 5: throng.v1.FeedUpdate
+	(*FeedEvent)(nil),        // 6: throng.v1.FeedEvent
+	(*FeedPlayer)(nil),       // 7: throng.v1.FeedPlayer
+	(*FeedKey)(nil),          // 8: throng.v1.FeedKey
+	(*FeedDeparture)(nil),    // 9: throng.v1.FeedDeparture
+	(*OutboxPart)(nil),       // 10: throng.v1.OutboxPart
+	(*UnsavedPart)(nil),      // 11: throng.v1.UnsavedPart
+	(*OutboxPartRecord)(nil), // 12: throng.v1.OutboxPartRecord
+	(*CompactGlobal)(nil),    // 13: throng.v1.CompactGlobal
+	(*CompactEvent)(nil),     // 14: throng.v1.CompactEvent
+	(*OutboxCursor)(nil),     // 15: throng.v1.OutboxCursor
 }
 var file_throng_v1_feed_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.FeedMessage.interest:type_name -> throng.v1.FeedInterest
-	3,  // 1: throng.v1.FeedMessage.batch:type_name -> throng.v1.FeedBatch
-	2,  // 2: throng.v1.FeedMessage.ack:type_name -> throng.v1.FeedAck
-	4,  // 3: throng.v1.FeedBatch.updates:type_name -> throng.v1.FeedUpdate
-	5,  // 4: throng.v1.FeedUpdate.events:type_name -> throng.v1.FeedEvent
-	6,  // 5: throng.v1.FeedUpdate.players:type_name -> throng.v1.FeedPlayer
-	7,  // 6: throng.v1.FeedUpdate.keys:type_name -> throng.v1.FeedKey
-	8,  // 7: throng.v1.FeedUpdate.departures:type_name -> throng.v1.FeedDeparture
-	12, // 8: throng.v1.FeedUpdate.globals:type_name -> throng.v1.CompactGlobal
-	13, // 9: throng.v1.FeedEvent.event:type_name -> throng.v1.CompactEvent
-	11, // 10: throng.v1.OutboxPart.records:type_name -> throng.v1.OutboxPartRecord
-	14, // 11: throng.v1.UnsavedPart.record:type_name -> throng.v1.OutboxCursor
-	14, // 12: throng.v1.UnsavedPart.acknowledged:type_name -> throng.v1.OutboxCursor
-	14, // 13: throng.v1.OutboxPartRecord.cursor:type_name -> throng.v1.OutboxCursor
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	4,  // 1: throng.v1.FeedMessage.batch:type_name -> throng.v1.FeedBatch
+	3,  // 2: throng.v1.FeedMessage.ack:type_name -> throng.v1.FeedAck
+	2,  // 3: throng.v1.FeedInterest.rooms:type_name -> throng.v1.FeedRoom
+	5,  // 4: throng.v1.FeedBatch.updates:type_name -> throng.v1.FeedUpdate
+	6,  // 5: throng.v1.FeedUpdate.events:type_name -> throng.v1.FeedEvent
+	7,  // 6: throng.v1.FeedUpdate.players:type_name -> throng.v1.FeedPlayer
+	8,  // 7: throng.v1.FeedUpdate.keys:type_name -> throng.v1.FeedKey
+	9,  // 8: throng.v1.FeedUpdate.departures:type_name -> throng.v1.FeedDeparture
+	13, // 9: throng.v1.FeedUpdate.globals:type_name -> throng.v1.CompactGlobal
+	14, // 10: throng.v1.FeedEvent.event:type_name -> throng.v1.CompactEvent
+	12, // 11: throng.v1.OutboxPart.records:type_name -> throng.v1.OutboxPartRecord
+	15, // 12: throng.v1.UnsavedPart.record:type_name -> throng.v1.OutboxCursor
+	15, // 13: throng.v1.UnsavedPart.acknowledged:type_name -> throng.v1.OutboxCursor
+	15, // 14: throng.v1.OutboxPartRecord.cursor:type_name -> throng.v1.OutboxCursor
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_feed_proto_init() }
@@ -1293,7 +1423,7 @@ func file_throng_v1_feed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_feed_proto_rawDesc), len(file_throng_v1_feed_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

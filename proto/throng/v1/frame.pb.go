@@ -48,7 +48,11 @@ type Selection struct {
 	// The bytes of entity data that a tick may cost on average. Zero is no limit.
 	Budget uint32 `protobuf:"varint,10,opt,name=budget,proto3" json:"budget,omitempty"`
 	// The most entities to hold. Those nearest to the centre enter first. Zero is no limit.
-	MaxEntities   uint32 `protobuf:"varint,11,opt,name=max_entities,json=maxEntities,proto3" json:"max_entities,omitempty"`
+	MaxEntities uint32 `protobuf:"varint,11,opt,name=max_entities,json=maxEntities,proto3" json:"max_entities,omitempty"`
+	// The room that the area lies in: its name, its number, or its hash as "#" and 32 hex digits. Without
+	// an area, all of that room. If empty, it is the room of the followed entity, or else the open world.
+	// In a keyed world that follows nothing, it is then all rooms at once.
+	Room          string `protobuf:"bytes,12,opt,name=room,proto3" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -171,6 +175,13 @@ func (x *Selection) GetMaxEntities() uint32 {
 		return x.MaxEntities
 	}
 	return 0
+}
+
+func (x *Selection) GetRoom() string {
+	if x != nil {
+		return x.Room
+	}
+	return ""
 }
 
 type isSelection_Area interface {
@@ -1014,7 +1025,7 @@ var File_throng_v1_frame_proto protoreflect.FileDescriptor
 
 const file_throng_v1_frame_proto_rawDesc = "" +
 	"\n" +
-	"\x15throng/v1/frame.proto\x12\tthrong.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xf5\x02\n" +
+	"\x15throng/v1/frame.proto\x12\tthrong.v1\x1a\x1cgoogle/protobuf/struct.proto\"\x89\x03\n" +
 	"\tSelection\x12\x1c\n" +
 	"\tfragments\x18\x01 \x03(\tR\tfragments\x12\x1c\n" +
 	"\ttemplates\x18\x02 \x03(\tR\ttemplates\x12\"\n" +
@@ -1027,7 +1038,8 @@ const file_throng_v1_frame_proto_rawDesc = "" +
 	"\x05bands\x18\t \x03(\v2\x0f.throng.v1.BandR\x05bands\x12\x16\n" +
 	"\x06budget\x18\n" +
 	" \x01(\rR\x06budget\x12!\n" +
-	"\fmax_entities\x18\v \x01(\rR\vmaxEntitiesB\x06\n" +
+	"\fmax_entities\x18\v \x01(\rR\vmaxEntities\x12\x12\n" +
+	"\x04room\x18\f \x01(\tR\x04roomB\x06\n" +
 	"\x04area\"Y\n" +
 	"\x03Box\x12\x13\n" +
 	"\x05min_x\x18\x01 \x01(\x01R\x04minX\x12\x13\n" +

@@ -846,7 +846,8 @@ type QueryEntitiesRequest struct {
 	Limit uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Lists only higher IDs, for the next page.
 	After uint64 `protobuf:"fixed64,5,opt,name=after,proto3" json:"after,omitempty"`
-	// In a keyed world, only the entities of the room with this name.
+	// Only the entities of one room: its name, its number, or its hash as ListRooms gives it.
+	// Where there are rooms beside an open world, a box without a room lies in the open world.
 	Room          string `protobuf:"bytes,120,opt,name=room,proto3" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -985,6 +986,182 @@ func (x *QueryEntitiesResponse) GetEntities() []*EntityState {
 	return nil
 }
 
+type ListRoomsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Zero means 100. The most is 10,000.
+	Limit         uint32 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRoomsRequest) Reset() {
+	*x = ListRoomsRequest{}
+	mi := &file_throng_v1_operator_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRoomsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRoomsRequest) ProtoMessage() {}
+
+func (x *ListRoomsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRoomsRequest.ProtoReflect.Descriptor instead.
+func (*ListRoomsRequest) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListRoomsRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+type ListRoomsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tick  uint64                 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
+	// How many there are, listed or not.
+	Total         uint64       `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	Rooms         []*RoomState `protobuf:"bytes,3,rep,name=rooms,proto3" json:"rooms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRoomsResponse) Reset() {
+	*x = ListRoomsResponse{}
+	mi := &file_throng_v1_operator_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRoomsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRoomsResponse) ProtoMessage() {}
+
+func (x *ListRoomsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRoomsResponse.ProtoReflect.Descriptor instead.
+func (*ListRoomsResponse) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ListRoomsResponse) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *ListRoomsResponse) GetTotal() uint64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *ListRoomsResponse) GetRooms() []*RoomState {
+	if x != nil {
+		return x.Rooms
+	}
+	return nil
+}
+
+// RoomState is a room in brief.
+type RoomState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its number or, since a world keeps no names, "#" and the hash of its name.
+	Room          string `protobuf:"bytes,1,opt,name=room,proto3" json:"room,omitempty"`
+	Entities      uint64 `protobuf:"varint,2,opt,name=entities,proto3" json:"entities,omitempty"`
+	Shard         uint32 `protobuf:"varint,3,opt,name=shard,proto3" json:"shard,omitempty"`
+	Node          string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RoomState) Reset() {
+	*x = RoomState{}
+	mi := &file_throng_v1_operator_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RoomState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RoomState) ProtoMessage() {}
+
+func (x *RoomState) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RoomState.ProtoReflect.Descriptor instead.
+func (*RoomState) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *RoomState) GetRoom() string {
+	if x != nil {
+		return x.Room
+	}
+	return ""
+}
+
+func (x *RoomState) GetEntities() uint64 {
+	if x != nil {
+		return x.Entities
+	}
+	return 0
+}
+
+func (x *RoomState) GetShard() uint32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *RoomState) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
 type PauseRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -993,7 +1170,7 @@ type PauseRequest struct {
 
 func (x *PauseRequest) Reset() {
 	*x = PauseRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[16]
+	mi := &file_throng_v1_operator_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1005,7 +1182,7 @@ func (x *PauseRequest) String() string {
 func (*PauseRequest) ProtoMessage() {}
 
 func (x *PauseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[16]
+	mi := &file_throng_v1_operator_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1018,7 +1195,7 @@ func (x *PauseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
 func (*PauseRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{16}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{19}
 }
 
 type PauseResponse struct {
@@ -1030,7 +1207,7 @@ type PauseResponse struct {
 
 func (x *PauseResponse) Reset() {
 	*x = PauseResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[17]
+	mi := &file_throng_v1_operator_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1219,7 @@ func (x *PauseResponse) String() string {
 func (*PauseResponse) ProtoMessage() {}
 
 func (x *PauseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[17]
+	mi := &file_throng_v1_operator_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1232,7 @@ func (x *PauseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseResponse.ProtoReflect.Descriptor instead.
 func (*PauseResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{17}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PauseResponse) GetTick() uint64 {
@@ -1076,7 +1253,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[18]
+	mi := &file_throng_v1_operator_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1265,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[18]
+	mi := &file_throng_v1_operator_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1278,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{18}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ResumeRequest) GetDisable() []string {
@@ -1127,7 +1304,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[19]
+	mi := &file_throng_v1_operator_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1316,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[19]
+	mi := &file_throng_v1_operator_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1329,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{19}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ResumeResponse) GetTick() uint64 {
@@ -1171,7 +1348,7 @@ type StepRequest struct {
 
 func (x *StepRequest) Reset() {
 	*x = StepRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[20]
+	mi := &file_throng_v1_operator_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1183,7 +1360,7 @@ func (x *StepRequest) String() string {
 func (*StepRequest) ProtoMessage() {}
 
 func (x *StepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[20]
+	mi := &file_throng_v1_operator_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1196,7 +1373,7 @@ func (x *StepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepRequest.ProtoReflect.Descriptor instead.
 func (*StepRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{20}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StepRequest) GetTicks() uint64 {
@@ -1215,7 +1392,7 @@ type StepResponse struct {
 
 func (x *StepResponse) Reset() {
 	*x = StepResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[21]
+	mi := &file_throng_v1_operator_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1227,7 +1404,7 @@ func (x *StepResponse) String() string {
 func (*StepResponse) ProtoMessage() {}
 
 func (x *StepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[21]
+	mi := &file_throng_v1_operator_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1240,7 +1417,7 @@ func (x *StepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepResponse.ProtoReflect.Descriptor instead.
 func (*StepResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{21}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StepResponse) GetTick() uint64 {
@@ -1269,7 +1446,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[22]
+	mi := &file_throng_v1_operator_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1281,7 +1458,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[22]
+	mi := &file_throng_v1_operator_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1294,7 +1471,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{22}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ApplyRequest) GetIdempotencyKey() string {
@@ -1418,7 +1595,7 @@ type ApplyInput struct {
 
 func (x *ApplyInput) Reset() {
 	*x = ApplyInput{}
-	mi := &file_throng_v1_operator_proto_msgTypes[23]
+	mi := &file_throng_v1_operator_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1430,7 +1607,7 @@ func (x *ApplyInput) String() string {
 func (*ApplyInput) ProtoMessage() {}
 
 func (x *ApplyInput) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[23]
+	mi := &file_throng_v1_operator_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1443,7 +1620,7 @@ func (x *ApplyInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyInput.ProtoReflect.Descriptor instead.
 func (*ApplyInput) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{23}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ApplyInput) GetName() string {
@@ -1475,7 +1652,7 @@ type ApplySignal struct {
 
 func (x *ApplySignal) Reset() {
 	*x = ApplySignal{}
-	mi := &file_throng_v1_operator_proto_msgTypes[24]
+	mi := &file_throng_v1_operator_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1487,7 +1664,7 @@ func (x *ApplySignal) String() string {
 func (*ApplySignal) ProtoMessage() {}
 
 func (x *ApplySignal) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[24]
+	mi := &file_throng_v1_operator_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1500,7 +1677,7 @@ func (x *ApplySignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplySignal.ProtoReflect.Descriptor instead.
 func (*ApplySignal) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{24}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ApplySignal) GetName() string {
@@ -1545,7 +1722,7 @@ type ApplySpawn struct {
 
 func (x *ApplySpawn) Reset() {
 	*x = ApplySpawn{}
-	mi := &file_throng_v1_operator_proto_msgTypes[25]
+	mi := &file_throng_v1_operator_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +1734,7 @@ func (x *ApplySpawn) String() string {
 func (*ApplySpawn) ProtoMessage() {}
 
 func (x *ApplySpawn) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[25]
+	mi := &file_throng_v1_operator_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +1747,7 @@ func (x *ApplySpawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplySpawn.ProtoReflect.Descriptor instead.
 func (*ApplySpawn) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{25}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ApplySpawn) GetTemplate() string {
@@ -1607,7 +1784,7 @@ type ApplyResponse struct {
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[26]
+	mi := &file_throng_v1_operator_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1619,7 +1796,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[26]
+	mi := &file_throng_v1_operator_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1632,7 +1809,7 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{26}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ApplyResponse) GetTick() uint64 {
@@ -1664,7 +1841,7 @@ type GetScenarioRequest struct {
 
 func (x *GetScenarioRequest) Reset() {
 	*x = GetScenarioRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[27]
+	mi := &file_throng_v1_operator_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +1853,7 @@ func (x *GetScenarioRequest) String() string {
 func (*GetScenarioRequest) ProtoMessage() {}
 
 func (x *GetScenarioRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[27]
+	mi := &file_throng_v1_operator_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +1866,7 @@ func (x *GetScenarioRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetScenarioRequest.ProtoReflect.Descriptor instead.
 func (*GetScenarioRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{27}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{30}
 }
 
 type GetScenarioResponse struct {
@@ -1706,7 +1883,7 @@ type GetScenarioResponse struct {
 
 func (x *GetScenarioResponse) Reset() {
 	*x = GetScenarioResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[28]
+	mi := &file_throng_v1_operator_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1718,7 +1895,7 @@ func (x *GetScenarioResponse) String() string {
 func (*GetScenarioResponse) ProtoMessage() {}
 
 func (x *GetScenarioResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[28]
+	mi := &file_throng_v1_operator_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1731,7 +1908,7 @@ func (x *GetScenarioResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetScenarioResponse.ProtoReflect.Descriptor instead.
 func (*GetScenarioResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{28}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetScenarioResponse) GetRevision() uint64 {
@@ -1788,7 +1965,7 @@ type ReviseScenarioRequest struct {
 
 func (x *ReviseScenarioRequest) Reset() {
 	*x = ReviseScenarioRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[29]
+	mi := &file_throng_v1_operator_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1800,7 +1977,7 @@ func (x *ReviseScenarioRequest) String() string {
 func (*ReviseScenarioRequest) ProtoMessage() {}
 
 func (x *ReviseScenarioRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[29]
+	mi := &file_throng_v1_operator_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1813,7 +1990,7 @@ func (x *ReviseScenarioRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviseScenarioRequest.ProtoReflect.Descriptor instead.
 func (*ReviseScenarioRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{29}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ReviseScenarioRequest) GetDryRun() bool {
@@ -1902,7 +2079,7 @@ type ReviseScenarioResponse struct {
 
 func (x *ReviseScenarioResponse) Reset() {
 	*x = ReviseScenarioResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[30]
+	mi := &file_throng_v1_operator_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1914,7 +2091,7 @@ func (x *ReviseScenarioResponse) String() string {
 func (*ReviseScenarioResponse) ProtoMessage() {}
 
 func (x *ReviseScenarioResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[30]
+	mi := &file_throng_v1_operator_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1927,7 +2104,7 @@ func (x *ReviseScenarioResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviseScenarioResponse.ProtoReflect.Descriptor instead.
 func (*ReviseScenarioResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{30}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ReviseScenarioResponse) GetNeedsText() string {
@@ -1978,7 +2155,7 @@ type ScenarioChange struct {
 
 func (x *ScenarioChange) Reset() {
 	*x = ScenarioChange{}
-	mi := &file_throng_v1_operator_proto_msgTypes[31]
+	mi := &file_throng_v1_operator_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1990,7 +2167,7 @@ func (x *ScenarioChange) String() string {
 func (*ScenarioChange) ProtoMessage() {}
 
 func (x *ScenarioChange) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[31]
+	mi := &file_throng_v1_operator_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2003,7 +2180,7 @@ func (x *ScenarioChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScenarioChange.ProtoReflect.Descriptor instead.
 func (*ScenarioChange) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{31}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ScenarioChange) GetPath() string {
@@ -2038,7 +2215,7 @@ type ScenarioEffect struct {
 
 func (x *ScenarioEffect) Reset() {
 	*x = ScenarioEffect{}
-	mi := &file_throng_v1_operator_proto_msgTypes[32]
+	mi := &file_throng_v1_operator_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2050,7 +2227,7 @@ func (x *ScenarioEffect) String() string {
 func (*ScenarioEffect) ProtoMessage() {}
 
 func (x *ScenarioEffect) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[32]
+	mi := &file_throng_v1_operator_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2063,7 +2240,7 @@ func (x *ScenarioEffect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScenarioEffect.ProtoReflect.Descriptor instead.
 func (*ScenarioEffect) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{32}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ScenarioEffect) GetEntities() uint64 {
@@ -2090,7 +2267,7 @@ type MoveShardRequest struct {
 
 func (x *MoveShardRequest) Reset() {
 	*x = MoveShardRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[33]
+	mi := &file_throng_v1_operator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2102,7 +2279,7 @@ func (x *MoveShardRequest) String() string {
 func (*MoveShardRequest) ProtoMessage() {}
 
 func (x *MoveShardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[33]
+	mi := &file_throng_v1_operator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2115,7 +2292,7 @@ func (x *MoveShardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveShardRequest.ProtoReflect.Descriptor instead.
 func (*MoveShardRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{33}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *MoveShardRequest) GetShard() uint32 {
@@ -2140,7 +2317,7 @@ type MoveShardResponse struct {
 
 func (x *MoveShardResponse) Reset() {
 	*x = MoveShardResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[34]
+	mi := &file_throng_v1_operator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2152,7 +2329,7 @@ func (x *MoveShardResponse) String() string {
 func (*MoveShardResponse) ProtoMessage() {}
 
 func (x *MoveShardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[34]
+	mi := &file_throng_v1_operator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2165,7 +2342,7 @@ func (x *MoveShardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveShardResponse.ProtoReflect.Descriptor instead.
 func (*MoveShardResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{34}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{37}
 }
 
 type DrainNodeRequest struct {
@@ -2177,7 +2354,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[35]
+	mi := &file_throng_v1_operator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2189,7 +2366,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[35]
+	mi := &file_throng_v1_operator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2202,7 +2379,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{35}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -2220,7 +2397,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[36]
+	mi := &file_throng_v1_operator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2232,7 +2409,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[36]
+	mi := &file_throng_v1_operator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2245,7 +2422,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{36}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{39}
 }
 
 type RemoveNodeRequest struct {
@@ -2257,7 +2434,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[37]
+	mi := &file_throng_v1_operator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2269,7 +2446,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[37]
+	mi := &file_throng_v1_operator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2282,7 +2459,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{37}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *RemoveNodeRequest) GetNode() string {
@@ -2300,7 +2477,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[38]
+	mi := &file_throng_v1_operator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2312,7 +2489,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[38]
+	mi := &file_throng_v1_operator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2325,7 +2502,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{38}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{41}
 }
 
 type RebalanceRequest struct {
@@ -2336,7 +2513,7 @@ type RebalanceRequest struct {
 
 func (x *RebalanceRequest) Reset() {
 	*x = RebalanceRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[39]
+	mi := &file_throng_v1_operator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2348,7 +2525,7 @@ func (x *RebalanceRequest) String() string {
 func (*RebalanceRequest) ProtoMessage() {}
 
 func (x *RebalanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[39]
+	mi := &file_throng_v1_operator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2361,7 +2538,7 @@ func (x *RebalanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebalanceRequest.ProtoReflect.Descriptor instead.
 func (*RebalanceRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{39}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{42}
 }
 
 type RebalanceResponse struct {
@@ -2373,7 +2550,7 @@ type RebalanceResponse struct {
 
 func (x *RebalanceResponse) Reset() {
 	*x = RebalanceResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[40]
+	mi := &file_throng_v1_operator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2385,7 +2562,7 @@ func (x *RebalanceResponse) String() string {
 func (*RebalanceResponse) ProtoMessage() {}
 
 func (x *RebalanceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[40]
+	mi := &file_throng_v1_operator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2398,7 +2575,7 @@ func (x *RebalanceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebalanceResponse.ProtoReflect.Descriptor instead.
 func (*RebalanceResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{40}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *RebalanceResponse) GetMoved() uint32 {
@@ -2416,7 +2593,7 @@ type TakeCheckpointRequest struct {
 
 func (x *TakeCheckpointRequest) Reset() {
 	*x = TakeCheckpointRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[41]
+	mi := &file_throng_v1_operator_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2428,7 +2605,7 @@ func (x *TakeCheckpointRequest) String() string {
 func (*TakeCheckpointRequest) ProtoMessage() {}
 
 func (x *TakeCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[41]
+	mi := &file_throng_v1_operator_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2441,7 +2618,7 @@ func (x *TakeCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*TakeCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{41}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{44}
 }
 
 type TakeCheckpointResponse struct {
@@ -2453,7 +2630,7 @@ type TakeCheckpointResponse struct {
 
 func (x *TakeCheckpointResponse) Reset() {
 	*x = TakeCheckpointResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[42]
+	mi := &file_throng_v1_operator_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2465,7 +2642,7 @@ func (x *TakeCheckpointResponse) String() string {
 func (*TakeCheckpointResponse) ProtoMessage() {}
 
 func (x *TakeCheckpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[42]
+	mi := &file_throng_v1_operator_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2478,7 +2655,7 @@ func (x *TakeCheckpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeCheckpointResponse.ProtoReflect.Descriptor instead.
 func (*TakeCheckpointResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{42}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *TakeCheckpointResponse) GetTick() uint64 {
@@ -2496,7 +2673,7 @@ type SaveBackupRequest struct {
 
 func (x *SaveBackupRequest) Reset() {
 	*x = SaveBackupRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[43]
+	mi := &file_throng_v1_operator_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2508,7 +2685,7 @@ func (x *SaveBackupRequest) String() string {
 func (*SaveBackupRequest) ProtoMessage() {}
 
 func (x *SaveBackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[43]
+	mi := &file_throng_v1_operator_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2521,7 +2698,7 @@ func (x *SaveBackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveBackupRequest.ProtoReflect.Descriptor instead.
 func (*SaveBackupRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{43}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{46}
 }
 
 type SaveBackupResponse struct {
@@ -2533,7 +2710,7 @@ type SaveBackupResponse struct {
 
 func (x *SaveBackupResponse) Reset() {
 	*x = SaveBackupResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[44]
+	mi := &file_throng_v1_operator_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2545,7 +2722,7 @@ func (x *SaveBackupResponse) String() string {
 func (*SaveBackupResponse) ProtoMessage() {}
 
 func (x *SaveBackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[44]
+	mi := &file_throng_v1_operator_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2558,7 +2735,7 @@ func (x *SaveBackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveBackupResponse.ProtoReflect.Descriptor instead.
 func (*SaveBackupResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{44}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *SaveBackupResponse) GetData() []byte {
@@ -2635,7 +2812,18 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\x15QueryEntitiesResponse\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x04R\x05total\x122\n" +
-	"\bentities\x18\x03 \x03(\v2\x16.throng.v1.EntityStateR\bentities\"\x0e\n" +
+	"\bentities\x18\x03 \x03(\v2\x16.throng.v1.EntityStateR\bentities\"(\n" +
+	"\x10ListRoomsRequest\x12\x14\n" +
+	"\x05limit\x18\x01 \x01(\rR\x05limit\"i\n" +
+	"\x11ListRoomsResponse\x12\x12\n" +
+	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x14\n" +
+	"\x05total\x18\x02 \x01(\x04R\x05total\x12*\n" +
+	"\x05rooms\x18\x03 \x03(\v2\x14.throng.v1.RoomStateR\x05rooms\"e\n" +
+	"\tRoomState\x12\x12\n" +
+	"\x04room\x18\x01 \x01(\tR\x04room\x12\x1a\n" +
+	"\bentities\x18\x02 \x01(\x04R\bentities\x12\x14\n" +
+	"\x05shard\x18\x03 \x01(\rR\x05shard\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\tR\x04node\"\x0e\n" +
 	"\fPauseRequest\"#\n" +
 	"\rPauseResponse\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\"A\n" +
@@ -2729,14 +2917,15 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\"\x13\n" +
 	"\x11SaveBackupRequest\"(\n" +
 	"\x12SaveBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\x9d\r\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xe5\r\n" +
 	"\x0fOperatorService\x12K\n" +
 	"\tGetStatus\x12\x1b.throng.v1.GetStatusRequest\x1a\x1c.throng.v1.GetStatusResponse\"\x03\x90\x02\x01\x12K\n" +
 	"\tGetSchema\x12\x1b.throng.v1.GetSchemaRequest\x1a\x1c.throng.v1.GetSchemaResponse\"\x03\x90\x02\x01\x12L\n" +
 	"\vGetPipeline\x12\x1d.throng.v1.GetPipelineRequest\x1a\x1e.throng.v1.GetPipelineResponse\x12F\n" +
 	"\tGetReport\x12\x1b.throng.v1.GetReportRequest\x1a\x1c.throng.v1.GetReportResponse\x12F\n" +
 	"\tGetEntity\x12\x1b.throng.v1.GetEntityRequest\x1a\x1c.throng.v1.GetEntityResponse\x12R\n" +
-	"\rQueryEntities\x12\x1f.throng.v1.QueryEntitiesRequest\x1a .throng.v1.QueryEntitiesResponse\x12:\n" +
+	"\rQueryEntities\x12\x1f.throng.v1.QueryEntitiesRequest\x1a .throng.v1.QueryEntitiesResponse\x12F\n" +
+	"\tListRooms\x12\x1b.throng.v1.ListRoomsRequest\x1a\x1c.throng.v1.ListRoomsResponse\x12:\n" +
 	"\x05Pause\x12\x17.throng.v1.PauseRequest\x1a\x18.throng.v1.PauseResponse\x12=\n" +
 	"\x06Resume\x12\x18.throng.v1.ResumeRequest\x1a\x19.throng.v1.ResumeResponse\x127\n" +
 	"\x04Step\x12\x16.throng.v1.StepRequest\x1a\x17.throng.v1.StepResponse\x12:\n" +
@@ -2770,7 +2959,7 @@ func file_throng_v1_operator_proto_rawDescGZIP() []byte {
 	return file_throng_v1_operator_proto_rawDescData
 }
 
-var file_throng_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_throng_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_throng_v1_operator_proto_goTypes = []any{
 	(*GetStatusRequest)(nil),       // 0: throng.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),      // 1: throng.v1.GetStatusResponse
@@ -2788,114 +2977,120 @@ var file_throng_v1_operator_proto_goTypes = []any{
 	(*GetEntityResponse)(nil),      // 13: throng.v1.GetEntityResponse
 	(*QueryEntitiesRequest)(nil),   // 14: throng.v1.QueryEntitiesRequest
 	(*QueryEntitiesResponse)(nil),  // 15: throng.v1.QueryEntitiesResponse
-	(*PauseRequest)(nil),           // 16: throng.v1.PauseRequest
-	(*PauseResponse)(nil),          // 17: throng.v1.PauseResponse
-	(*ResumeRequest)(nil),          // 18: throng.v1.ResumeRequest
-	(*ResumeResponse)(nil),         // 19: throng.v1.ResumeResponse
-	(*StepRequest)(nil),            // 20: throng.v1.StepRequest
-	(*StepResponse)(nil),           // 21: throng.v1.StepResponse
-	(*ApplyRequest)(nil),           // 22: throng.v1.ApplyRequest
-	(*ApplyInput)(nil),             // 23: throng.v1.ApplyInput
-	(*ApplySignal)(nil),            // 24: throng.v1.ApplySignal
-	(*ApplySpawn)(nil),             // 25: throng.v1.ApplySpawn
-	(*ApplyResponse)(nil),          // 26: throng.v1.ApplyResponse
-	(*GetScenarioRequest)(nil),     // 27: throng.v1.GetScenarioRequest
-	(*GetScenarioResponse)(nil),    // 28: throng.v1.GetScenarioResponse
-	(*ReviseScenarioRequest)(nil),  // 29: throng.v1.ReviseScenarioRequest
-	(*ReviseScenarioResponse)(nil), // 30: throng.v1.ReviseScenarioResponse
-	(*ScenarioChange)(nil),         // 31: throng.v1.ScenarioChange
-	(*ScenarioEffect)(nil),         // 32: throng.v1.ScenarioEffect
-	(*MoveShardRequest)(nil),       // 33: throng.v1.MoveShardRequest
-	(*MoveShardResponse)(nil),      // 34: throng.v1.MoveShardResponse
-	(*DrainNodeRequest)(nil),       // 35: throng.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),      // 36: throng.v1.DrainNodeResponse
-	(*RemoveNodeRequest)(nil),      // 37: throng.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),     // 38: throng.v1.RemoveNodeResponse
-	(*RebalanceRequest)(nil),       // 39: throng.v1.RebalanceRequest
-	(*RebalanceResponse)(nil),      // 40: throng.v1.RebalanceResponse
-	(*TakeCheckpointRequest)(nil),  // 41: throng.v1.TakeCheckpointRequest
-	(*TakeCheckpointResponse)(nil), // 42: throng.v1.TakeCheckpointResponse
-	(*SaveBackupRequest)(nil),      // 43: throng.v1.SaveBackupRequest
-	(*SaveBackupResponse)(nil),     // 44: throng.v1.SaveBackupResponse
-	nil,                            // 45: throng.v1.ReviseScenarioRequest.TextsEntry
-	(*Status)(nil),                 // 46: throng.v1.Status
-	(*SeekRequest)(nil),            // 47: throng.v1.SeekRequest
-	(*ListInputsRequest)(nil),      // 48: throng.v1.ListInputsRequest
-	(*TraceEntityRequest)(nil),     // 49: throng.v1.TraceEntityRequest
-	(*DiffTicksRequest)(nil),       // 50: throng.v1.DiffTicksRequest
-	(*FindTickRequest)(nil),        // 51: throng.v1.FindTickRequest
-	(*SeekResponse)(nil),           // 52: throng.v1.SeekResponse
-	(*ListInputsResponse)(nil),     // 53: throng.v1.ListInputsResponse
-	(*TraceEntityResponse)(nil),    // 54: throng.v1.TraceEntityResponse
-	(*DiffTicksResponse)(nil),      // 55: throng.v1.DiffTicksResponse
-	(*FindTickResponse)(nil),       // 56: throng.v1.FindTickResponse
+	(*ListRoomsRequest)(nil),       // 16: throng.v1.ListRoomsRequest
+	(*ListRoomsResponse)(nil),      // 17: throng.v1.ListRoomsResponse
+	(*RoomState)(nil),              // 18: throng.v1.RoomState
+	(*PauseRequest)(nil),           // 19: throng.v1.PauseRequest
+	(*PauseResponse)(nil),          // 20: throng.v1.PauseResponse
+	(*ResumeRequest)(nil),          // 21: throng.v1.ResumeRequest
+	(*ResumeResponse)(nil),         // 22: throng.v1.ResumeResponse
+	(*StepRequest)(nil),            // 23: throng.v1.StepRequest
+	(*StepResponse)(nil),           // 24: throng.v1.StepResponse
+	(*ApplyRequest)(nil),           // 25: throng.v1.ApplyRequest
+	(*ApplyInput)(nil),             // 26: throng.v1.ApplyInput
+	(*ApplySignal)(nil),            // 27: throng.v1.ApplySignal
+	(*ApplySpawn)(nil),             // 28: throng.v1.ApplySpawn
+	(*ApplyResponse)(nil),          // 29: throng.v1.ApplyResponse
+	(*GetScenarioRequest)(nil),     // 30: throng.v1.GetScenarioRequest
+	(*GetScenarioResponse)(nil),    // 31: throng.v1.GetScenarioResponse
+	(*ReviseScenarioRequest)(nil),  // 32: throng.v1.ReviseScenarioRequest
+	(*ReviseScenarioResponse)(nil), // 33: throng.v1.ReviseScenarioResponse
+	(*ScenarioChange)(nil),         // 34: throng.v1.ScenarioChange
+	(*ScenarioEffect)(nil),         // 35: throng.v1.ScenarioEffect
+	(*MoveShardRequest)(nil),       // 36: throng.v1.MoveShardRequest
+	(*MoveShardResponse)(nil),      // 37: throng.v1.MoveShardResponse
+	(*DrainNodeRequest)(nil),       // 38: throng.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),      // 39: throng.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),      // 40: throng.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),     // 41: throng.v1.RemoveNodeResponse
+	(*RebalanceRequest)(nil),       // 42: throng.v1.RebalanceRequest
+	(*RebalanceResponse)(nil),      // 43: throng.v1.RebalanceResponse
+	(*TakeCheckpointRequest)(nil),  // 44: throng.v1.TakeCheckpointRequest
+	(*TakeCheckpointResponse)(nil), // 45: throng.v1.TakeCheckpointResponse
+	(*SaveBackupRequest)(nil),      // 46: throng.v1.SaveBackupRequest
+	(*SaveBackupResponse)(nil),     // 47: throng.v1.SaveBackupResponse
+	nil,                            // 48: throng.v1.ReviseScenarioRequest.TextsEntry
+	(*Status)(nil),                 // 49: throng.v1.Status
+	(*SeekRequest)(nil),            // 50: throng.v1.SeekRequest
+	(*ListInputsRequest)(nil),      // 51: throng.v1.ListInputsRequest
+	(*TraceEntityRequest)(nil),     // 52: throng.v1.TraceEntityRequest
+	(*DiffTicksRequest)(nil),       // 53: throng.v1.DiffTicksRequest
+	(*FindTickRequest)(nil),        // 54: throng.v1.FindTickRequest
+	(*SeekResponse)(nil),           // 55: throng.v1.SeekResponse
+	(*ListInputsResponse)(nil),     // 56: throng.v1.ListInputsResponse
+	(*TraceEntityResponse)(nil),    // 57: throng.v1.TraceEntityResponse
+	(*DiffTicksResponse)(nil),      // 58: throng.v1.DiffTicksResponse
+	(*FindTickResponse)(nil),       // 59: throng.v1.FindTickResponse
 }
 var file_throng_v1_operator_proto_depIdxs = []int32{
-	46, // 0: throng.v1.GetStatusResponse.status:type_name -> throng.v1.Status
+	49, // 0: throng.v1.GetStatusResponse.status:type_name -> throng.v1.Status
 	4,  // 1: throng.v1.GetSchemaResponse.world:type_name -> throng.v1.WorldShape
 	7,  // 2: throng.v1.GetPipelineResponse.processors:type_name -> throng.v1.ProcessorCost
 	10, // 3: throng.v1.GetEntityRequest.target:type_name -> throng.v1.EntityTarget
 	11, // 4: throng.v1.GetEntityResponse.entity:type_name -> throng.v1.EntityState
 	11, // 5: throng.v1.QueryEntitiesResponse.entities:type_name -> throng.v1.EntityState
-	23, // 6: throng.v1.ApplyRequest.input:type_name -> throng.v1.ApplyInput
-	24, // 7: throng.v1.ApplyRequest.signal:type_name -> throng.v1.ApplySignal
-	25, // 8: throng.v1.ApplyRequest.spawn:type_name -> throng.v1.ApplySpawn
-	10, // 9: throng.v1.ApplySignal.target:type_name -> throng.v1.EntityTarget
-	31, // 10: throng.v1.GetScenarioResponse.defaults:type_name -> throng.v1.ScenarioChange
-	45, // 11: throng.v1.ReviseScenarioRequest.texts:type_name -> throng.v1.ReviseScenarioRequest.TextsEntry
-	31, // 12: throng.v1.ReviseScenarioResponse.changes:type_name -> throng.v1.ScenarioChange
-	32, // 13: throng.v1.ReviseScenarioResponse.effects:type_name -> throng.v1.ScenarioEffect
-	0,  // 14: throng.v1.OperatorService.GetStatus:input_type -> throng.v1.GetStatusRequest
-	2,  // 15: throng.v1.OperatorService.GetSchema:input_type -> throng.v1.GetSchemaRequest
-	5,  // 16: throng.v1.OperatorService.GetPipeline:input_type -> throng.v1.GetPipelineRequest
-	8,  // 17: throng.v1.OperatorService.GetReport:input_type -> throng.v1.GetReportRequest
-	12, // 18: throng.v1.OperatorService.GetEntity:input_type -> throng.v1.GetEntityRequest
-	14, // 19: throng.v1.OperatorService.QueryEntities:input_type -> throng.v1.QueryEntitiesRequest
-	16, // 20: throng.v1.OperatorService.Pause:input_type -> throng.v1.PauseRequest
-	18, // 21: throng.v1.OperatorService.Resume:input_type -> throng.v1.ResumeRequest
-	20, // 22: throng.v1.OperatorService.Step:input_type -> throng.v1.StepRequest
-	22, // 23: throng.v1.OperatorService.Apply:input_type -> throng.v1.ApplyRequest
-	27, // 24: throng.v1.OperatorService.GetScenario:input_type -> throng.v1.GetScenarioRequest
-	29, // 25: throng.v1.OperatorService.ReviseScenario:input_type -> throng.v1.ReviseScenarioRequest
-	33, // 26: throng.v1.OperatorService.MoveShard:input_type -> throng.v1.MoveShardRequest
-	35, // 27: throng.v1.OperatorService.DrainNode:input_type -> throng.v1.DrainNodeRequest
-	37, // 28: throng.v1.OperatorService.RemoveNode:input_type -> throng.v1.RemoveNodeRequest
-	39, // 29: throng.v1.OperatorService.Rebalance:input_type -> throng.v1.RebalanceRequest
-	41, // 30: throng.v1.OperatorService.TakeCheckpoint:input_type -> throng.v1.TakeCheckpointRequest
-	43, // 31: throng.v1.OperatorService.SaveBackup:input_type -> throng.v1.SaveBackupRequest
-	47, // 32: throng.v1.OperatorService.Seek:input_type -> throng.v1.SeekRequest
-	48, // 33: throng.v1.OperatorService.ListInputs:input_type -> throng.v1.ListInputsRequest
-	49, // 34: throng.v1.OperatorService.TraceEntity:input_type -> throng.v1.TraceEntityRequest
-	50, // 35: throng.v1.OperatorService.DiffTicks:input_type -> throng.v1.DiffTicksRequest
-	51, // 36: throng.v1.OperatorService.FindTick:input_type -> throng.v1.FindTickRequest
-	1,  // 37: throng.v1.OperatorService.GetStatus:output_type -> throng.v1.GetStatusResponse
-	3,  // 38: throng.v1.OperatorService.GetSchema:output_type -> throng.v1.GetSchemaResponse
-	6,  // 39: throng.v1.OperatorService.GetPipeline:output_type -> throng.v1.GetPipelineResponse
-	9,  // 40: throng.v1.OperatorService.GetReport:output_type -> throng.v1.GetReportResponse
-	13, // 41: throng.v1.OperatorService.GetEntity:output_type -> throng.v1.GetEntityResponse
-	15, // 42: throng.v1.OperatorService.QueryEntities:output_type -> throng.v1.QueryEntitiesResponse
-	17, // 43: throng.v1.OperatorService.Pause:output_type -> throng.v1.PauseResponse
-	19, // 44: throng.v1.OperatorService.Resume:output_type -> throng.v1.ResumeResponse
-	21, // 45: throng.v1.OperatorService.Step:output_type -> throng.v1.StepResponse
-	26, // 46: throng.v1.OperatorService.Apply:output_type -> throng.v1.ApplyResponse
-	28, // 47: throng.v1.OperatorService.GetScenario:output_type -> throng.v1.GetScenarioResponse
-	30, // 48: throng.v1.OperatorService.ReviseScenario:output_type -> throng.v1.ReviseScenarioResponse
-	34, // 49: throng.v1.OperatorService.MoveShard:output_type -> throng.v1.MoveShardResponse
-	36, // 50: throng.v1.OperatorService.DrainNode:output_type -> throng.v1.DrainNodeResponse
-	38, // 51: throng.v1.OperatorService.RemoveNode:output_type -> throng.v1.RemoveNodeResponse
-	40, // 52: throng.v1.OperatorService.Rebalance:output_type -> throng.v1.RebalanceResponse
-	42, // 53: throng.v1.OperatorService.TakeCheckpoint:output_type -> throng.v1.TakeCheckpointResponse
-	44, // 54: throng.v1.OperatorService.SaveBackup:output_type -> throng.v1.SaveBackupResponse
-	52, // 55: throng.v1.OperatorService.Seek:output_type -> throng.v1.SeekResponse
-	53, // 56: throng.v1.OperatorService.ListInputs:output_type -> throng.v1.ListInputsResponse
-	54, // 57: throng.v1.OperatorService.TraceEntity:output_type -> throng.v1.TraceEntityResponse
-	55, // 58: throng.v1.OperatorService.DiffTicks:output_type -> throng.v1.DiffTicksResponse
-	56, // 59: throng.v1.OperatorService.FindTick:output_type -> throng.v1.FindTickResponse
-	37, // [37:60] is the sub-list for method output_type
-	14, // [14:37] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	18, // 6: throng.v1.ListRoomsResponse.rooms:type_name -> throng.v1.RoomState
+	26, // 7: throng.v1.ApplyRequest.input:type_name -> throng.v1.ApplyInput
+	27, // 8: throng.v1.ApplyRequest.signal:type_name -> throng.v1.ApplySignal
+	28, // 9: throng.v1.ApplyRequest.spawn:type_name -> throng.v1.ApplySpawn
+	10, // 10: throng.v1.ApplySignal.target:type_name -> throng.v1.EntityTarget
+	34, // 11: throng.v1.GetScenarioResponse.defaults:type_name -> throng.v1.ScenarioChange
+	48, // 12: throng.v1.ReviseScenarioRequest.texts:type_name -> throng.v1.ReviseScenarioRequest.TextsEntry
+	34, // 13: throng.v1.ReviseScenarioResponse.changes:type_name -> throng.v1.ScenarioChange
+	35, // 14: throng.v1.ReviseScenarioResponse.effects:type_name -> throng.v1.ScenarioEffect
+	0,  // 15: throng.v1.OperatorService.GetStatus:input_type -> throng.v1.GetStatusRequest
+	2,  // 16: throng.v1.OperatorService.GetSchema:input_type -> throng.v1.GetSchemaRequest
+	5,  // 17: throng.v1.OperatorService.GetPipeline:input_type -> throng.v1.GetPipelineRequest
+	8,  // 18: throng.v1.OperatorService.GetReport:input_type -> throng.v1.GetReportRequest
+	12, // 19: throng.v1.OperatorService.GetEntity:input_type -> throng.v1.GetEntityRequest
+	14, // 20: throng.v1.OperatorService.QueryEntities:input_type -> throng.v1.QueryEntitiesRequest
+	16, // 21: throng.v1.OperatorService.ListRooms:input_type -> throng.v1.ListRoomsRequest
+	19, // 22: throng.v1.OperatorService.Pause:input_type -> throng.v1.PauseRequest
+	21, // 23: throng.v1.OperatorService.Resume:input_type -> throng.v1.ResumeRequest
+	23, // 24: throng.v1.OperatorService.Step:input_type -> throng.v1.StepRequest
+	25, // 25: throng.v1.OperatorService.Apply:input_type -> throng.v1.ApplyRequest
+	30, // 26: throng.v1.OperatorService.GetScenario:input_type -> throng.v1.GetScenarioRequest
+	32, // 27: throng.v1.OperatorService.ReviseScenario:input_type -> throng.v1.ReviseScenarioRequest
+	36, // 28: throng.v1.OperatorService.MoveShard:input_type -> throng.v1.MoveShardRequest
+	38, // 29: throng.v1.OperatorService.DrainNode:input_type -> throng.v1.DrainNodeRequest
+	40, // 30: throng.v1.OperatorService.RemoveNode:input_type -> throng.v1.RemoveNodeRequest
+	42, // 31: throng.v1.OperatorService.Rebalance:input_type -> throng.v1.RebalanceRequest
+	44, // 32: throng.v1.OperatorService.TakeCheckpoint:input_type -> throng.v1.TakeCheckpointRequest
+	46, // 33: throng.v1.OperatorService.SaveBackup:input_type -> throng.v1.SaveBackupRequest
+	50, // 34: throng.v1.OperatorService.Seek:input_type -> throng.v1.SeekRequest
+	51, // 35: throng.v1.OperatorService.ListInputs:input_type -> throng.v1.ListInputsRequest
+	52, // 36: throng.v1.OperatorService.TraceEntity:input_type -> throng.v1.TraceEntityRequest
+	53, // 37: throng.v1.OperatorService.DiffTicks:input_type -> throng.v1.DiffTicksRequest
+	54, // 38: throng.v1.OperatorService.FindTick:input_type -> throng.v1.FindTickRequest
+	1,  // 39: throng.v1.OperatorService.GetStatus:output_type -> throng.v1.GetStatusResponse
+	3,  // 40: throng.v1.OperatorService.GetSchema:output_type -> throng.v1.GetSchemaResponse
+	6,  // 41: throng.v1.OperatorService.GetPipeline:output_type -> throng.v1.GetPipelineResponse
+	9,  // 42: throng.v1.OperatorService.GetReport:output_type -> throng.v1.GetReportResponse
+	13, // 43: throng.v1.OperatorService.GetEntity:output_type -> throng.v1.GetEntityResponse
+	15, // 44: throng.v1.OperatorService.QueryEntities:output_type -> throng.v1.QueryEntitiesResponse
+	17, // 45: throng.v1.OperatorService.ListRooms:output_type -> throng.v1.ListRoomsResponse
+	20, // 46: throng.v1.OperatorService.Pause:output_type -> throng.v1.PauseResponse
+	22, // 47: throng.v1.OperatorService.Resume:output_type -> throng.v1.ResumeResponse
+	24, // 48: throng.v1.OperatorService.Step:output_type -> throng.v1.StepResponse
+	29, // 49: throng.v1.OperatorService.Apply:output_type -> throng.v1.ApplyResponse
+	31, // 50: throng.v1.OperatorService.GetScenario:output_type -> throng.v1.GetScenarioResponse
+	33, // 51: throng.v1.OperatorService.ReviseScenario:output_type -> throng.v1.ReviseScenarioResponse
+	37, // 52: throng.v1.OperatorService.MoveShard:output_type -> throng.v1.MoveShardResponse
+	39, // 53: throng.v1.OperatorService.DrainNode:output_type -> throng.v1.DrainNodeResponse
+	41, // 54: throng.v1.OperatorService.RemoveNode:output_type -> throng.v1.RemoveNodeResponse
+	43, // 55: throng.v1.OperatorService.Rebalance:output_type -> throng.v1.RebalanceResponse
+	45, // 56: throng.v1.OperatorService.TakeCheckpoint:output_type -> throng.v1.TakeCheckpointResponse
+	47, // 57: throng.v1.OperatorService.SaveBackup:output_type -> throng.v1.SaveBackupResponse
+	55, // 58: throng.v1.OperatorService.Seek:output_type -> throng.v1.SeekResponse
+	56, // 59: throng.v1.OperatorService.ListInputs:output_type -> throng.v1.ListInputsResponse
+	57, // 60: throng.v1.OperatorService.TraceEntity:output_type -> throng.v1.TraceEntityResponse
+	58, // 61: throng.v1.OperatorService.DiffTicks:output_type -> throng.v1.DiffTicksResponse
+	59, // 62: throng.v1.OperatorService.FindTick:output_type -> throng.v1.FindTickResponse
+	39, // [39:63] is the sub-list for method output_type
+	15, // [15:39] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_operator_proto_init() }
@@ -2909,7 +3104,7 @@ func file_throng_v1_operator_proto_init() {
 		(*EntityTarget_Id)(nil),
 		(*EntityTarget_Key)(nil),
 	}
-	file_throng_v1_operator_proto_msgTypes[22].OneofWrappers = []any{
+	file_throng_v1_operator_proto_msgTypes[25].OneofWrappers = []any{
 		(*ApplyRequest_Input)(nil),
 		(*ApplyRequest_Signal)(nil),
 		(*ApplyRequest_Spawn)(nil),
@@ -2923,7 +3118,7 @@ func file_throng_v1_operator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_operator_proto_rawDesc), len(file_throng_v1_operator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   46,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1889,8 +1889,10 @@ type DensityRequest struct {
 	// The whole world if left out.
 	Box *Box `protobuf:"bytes,1,opt,name=box,proto3" json:"box,omitempty"`
 	// From 1 to 512 each.
-	Columns       uint32 `protobuf:"varint,2,opt,name=columns,proto3" json:"columns,omitempty"`
-	Rows          uint32 `protobuf:"varint,3,opt,name=rows,proto3" json:"rows,omitempty"`
+	Columns uint32 `protobuf:"varint,2,opt,name=columns,proto3" json:"columns,omitempty"`
+	Rows    uint32 `protobuf:"varint,3,opt,name=rows,proto3" json:"rows,omitempty"`
+	// As in Selection.
+	Room          string `protobuf:"bytes,4,opt,name=room,proto3" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1944,6 +1946,13 @@ func (x *DensityRequest) GetRows() uint32 {
 		return x.Rows
 	}
 	return 0
+}
+
+func (x *DensityRequest) GetRoom() string {
+	if x != nil {
+		return x.Room
+	}
+	return ""
 }
 
 type DensityResponse struct {
@@ -2121,11 +2130,12 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\adropped\x18\x02 \x01(\x04R\adropped\"E\n" +
 	"\x10AckOutboxRequest\x121\n" +
 	"\athrough\x18\x01 \x01(\v2\x17.throng.v1.OutboxCursorR\athrough\"\x13\n" +
-	"\x11AckOutboxResponse\"`\n" +
+	"\x11AckOutboxResponse\"t\n" +
 	"\x0eDensityRequest\x12 \n" +
 	"\x03box\x18\x01 \x01(\v2\x0e.throng.v1.BoxR\x03box\x12\x18\n" +
 	"\acolumns\x18\x02 \x01(\rR\acolumns\x12\x12\n" +
-	"\x04rows\x18\x03 \x01(\rR\x04rows\"S\n" +
+	"\x04rows\x18\x03 \x01(\rR\x04rows\x12\x12\n" +
+	"\x04room\x18\x04 \x01(\tR\x04room\"S\n" +
 	"\x0fDensityResponse\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x16\n" +
 	"\x06counts\x18\x02 \x03(\rR\x06counts\x12\x14\n" +

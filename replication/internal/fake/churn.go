@@ -78,7 +78,7 @@ func (c *Churn) room() contract.Room { return []contract.Room{{}, {1, 1}, {1, 2}
 
 func (c *Churn) alter(e *Entity) {
 	r := c.Random
-	if c.Keyed && c.chance(0.2) {
+	if (c.Keyed || c.OpenWorld) && c.chance(0.2) {
 		e.Room = c.room()
 	}
 	switch r.IntN(9) {
@@ -177,12 +177,12 @@ func (c *Churn) emit(entity uint64) {
 	c.Emit(entity, c.serial)
 	e := &c.Events[len(c.Events)-1]
 	if c.chance(0.3) {
-		e.Shard = c.Random.IntN(Shards)
+		e.Shard = c.Random.IntN(Shards + c.Added)
 	}
 	if c.chance(0.7) {
 		e.HasPosition, e.Position = true, [3]float64{c.coordinate(), c.coordinate()}
 	}
-	if c.Keyed {
+	if c.Keyed || c.OpenWorld {
 		e.Room = c.room()
 	}
 	if c.Keyed && e.Entity == 0 && e.Room == (contract.Room{}) {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"sync/atomic"
@@ -17,7 +18,7 @@ import (
 	"github.com/throng-sim/throng/replication/internal/feed"
 )
 
-// The world is a square, cut into two by two shards.
+// The world is a square, cut into two by two shards at first.
 const (
 	Size   = 100
 	Shards = 4
@@ -186,6 +187,8 @@ type State struct {
 	Players       map[string]contract.Player
 	Score         uint32
 	Outbox        [Shards][]contract.Record
+	// Added counts the shards beyond the first that may hold entities.
+	Added int
 	// These are of this tick alone.
 	Events     []Event
 	Departures []contract.Departure
@@ -211,6 +214,9 @@ func (s *State) ShardOf(id uint64) int {
 	if p.Y >= Size/2 {
 		shard += 2
 	}
+	if strip := int(math.Abs(p.X) / 10); strip < s.Added {
+		return Shards + strip
+	}
 	return shard
 }
 
@@ -229,6 +235,8 @@ type World struct {
 	State
 	Catalog     *feed.Catalog
 	Wrap, Keyed bool
+	// OpenWorld is set if there are rooms beside the open world.
+	OpenWorld bool
 	// ChunkRows is small at first, so that rows often change chunks.
 	ChunkRows int
 	// Resolved counts the look-ups of keys.
@@ -237,7 +245,9 @@ type World struct {
 	Now     *State
 	version uint64
 	ids     map[string]uint64
-	views   [Shards]view
+	views   []view
+	// revision counts the calls of AddShards.
+	revision uint64
 }
 
 // NewWorld returns an empty world before its first Commit.
@@ -245,7 +255,7 @@ func NewWorld(wrap bool) *World {
 	s := &scenario.Scenario{TickRate: 30, World: scenario.World{Size: [2]float64{Size, Size}, Wrap: wrap}}
 	return &World{
 		State:   State{Entities: map[uint64]Entity{}, Keys: map[string]uint64{}, Players: map[string]contract.Player{}},
-		Catalog: feed.NewCatalog(Schema, s, Shards), Wrap: wrap, ChunkRows: 4, ids: map[string]uint64{},
+		Catalog: feed.NewCatalog(Schema, s, Shards), Wrap: wrap, ChunkRows: 4, ids: map[string]uint64{}, views: make([]view, Shards),
 	}
 }
 
@@ -254,6 +264,30 @@ func (w *World) UseRooms() {
 	s := &scenario.Scenario{TickRate: 30, World: scenario.World{Size: [2]float64{Size, Size}, Wrap: w.Wrap, Keyed: true}}
 	w.Catalog, w.Keyed = feed.NewCatalog(Schema, s, Shards), true
 }
+
+// UseOpenWorld gives the world rooms beside its open world.
+func (w *World) UseOpenWorld() {
+	s := &scenario.Scenario{TickRate: 30, World: scenario.World{Size: [2]float64{Size, Size}, Wrap: w.Wrap, Rooms: true}}
+	w.Catalog, w.OpenWorld = feed.NewCatalog(Schema, s, Shards), true
+}
+
+// AddShards is a revision at the last boundary. Each new shard is empty there, and takes over a strip of the world
+// in the next tick, for as long as strips are left.
+func (w *World) AddShards(n int) {
+	for range n {
+		w.views = append(w.views, view{world: w, shard: len(w.views)})
+	}
+	w.Added += n
+	w.revision++
+}
+
+// program is as much of one as a publisher asks for.
+type program struct {
+	contract.Program
+	shards int
+}
+
+func (p program) Shards() int { return p.shards }
 
 // Change changes an entity, or creates it.
 func (w *World) Change(id uint64, change func(*Entity)) {
@@ -271,7 +305,7 @@ func (w *World) Place(id uint64, x, y float64) {
 func (w *World) Commit() {
 	w.Now = w.Clone()
 	w.version++
-	members := [Shards][]uint64{}
+	members := make([][]uint64, len(w.views))
 	for _, id := range slices.Sorted(maps.Keys(w.Entities)) {
 		members[w.ShardOf(id)] = append(members[w.ShardOf(id)], id)
 	}
@@ -300,7 +334,7 @@ func (w *World) Rest() {
 
 // Boundary returns the boundary of a node that holds these shards, or all if none is named.
 func (w *World) Boundary(shards ...int) contract.Boundary {
-	return contract.Boundary{Tick: w.Now.Tick, History: w.Now.History, Visit: func(fn func(contract.View)) {
+	return contract.Boundary{Tick: w.Now.Tick, History: w.Now.History, Revision: w.revision, Program: program{shards: len(w.views)}, Visit: func(fn func(contract.View)) {
 		for shard := range w.views {
 			if shards == nil || slices.Contains(shards, shard) {
 				fn(&w.views[shard])
@@ -397,7 +431,12 @@ func (v *view) Home(key string) int      { return len(key) % Shards }
 func (v *view) Holds(entity uint64) bool { return slices.Contains(v.members, entity) }
 func (v *view) DroppedRecords() uint64   { return 0 }
 
-func (v *view) Outbox() []contract.Record { return v.world.Now.Outbox[v.shard] }
+func (v *view) Outbox() []contract.Record {
+	if v.shard >= Shards {
+		return nil
+	}
+	return v.world.Now.Outbox[v.shard]
+}
 
 func (v *view) Chunks(fn func(*contract.Chunk)) {
 	for _, c := range v.chunks {

@@ -12,6 +12,7 @@ import (
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/packed"
 	"github.com/throng-sim/throng/internal/scenario"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	"github.com/throng-sim/throng/replication/internal/codec"
 )
 
@@ -25,11 +26,14 @@ const Position = 0
 type Catalog struct {
 	World  *contract.Schema
 	Client *codec.Schema
+	// Shards is how many the world had when the catalog was made. A revision may have added more.
 	Shards int
 	// Digest is the same for two catalogs by which a feed reads the same.
 	Digest uint64
-	// Room is the element that names an entity's room, or -1 if the world is not keyed. Gateways get it like the position.
+	// Room is the element that names an entity's room, or -1 if the world has none. Gateways get it like the position.
 	Room int
+	// OpenWorld is set if the rooms lie beside an open world, which then counts as the room with the zero key.
+	OpenWorld bool
 	// Sizes gives each element's packed size, or -1 if it is never in a feed.
 	Sizes []int
 	// Fragments gives each element's index in the client's schema, or -1, and Elements is the reverse.
@@ -40,13 +44,13 @@ type Catalog struct {
 
 // NewCatalog returns the catalog of a world.
 func NewCatalog(world *contract.Schema, s *scenario.Scenario, shards int) *Catalog {
-	c := &Catalog{World: world, Shards: shards, Room: -1, Client: &codec.Schema{
+	c := &Catalog{World: world, Shards: shards, Room: -1, OpenWorld: hasOpenWorld(s), Client: &codec.Schema{
 		Format: codec.Format, Simulation: world.Simulation, TickRate: s.TickRate, Size: s.World.Size, Wrap: s.World.Wrap,
 		Fragments: []codec.Fragment{}, Globals: []codec.Message{}, Templates: []codec.Template{},
 		Events: messages(world.Events), Inputs: messages(world.PlayerInputs),
 	}}
 	for i, e := range world.Elements {
-		if e.Name == "throng.room" && s.World.Keyed {
+		if e.Name == "throng.room" && (s.World.Keyed || s.World.Rooms) {
 			c.Room = i
 		}
 		c.addElement(i, e)
@@ -75,9 +79,26 @@ func NewCatalog(world *contract.Schema, s *scenario.Scenario, shards int) *Catal
 	return c
 }
 
-// Fits reports whether the gateway, the API and the clients would make no difference between the catalog and one of a revision's schema.
+func hasOpenWorld(s *scenario.Scenario) bool { return s.World.Rooms && !s.World.Keyed }
+
+// RoomNamed returns the key of a room that a caller names, or zero for no name. The error is for the caller to read.
+func (c *Catalog) RoomNamed(name string) (contract.Room, error) {
+	if name == "" {
+		return contract.Room{}, nil
+	}
+	if c.Room < 0 {
+		return contract.Room{}, fmt.Errorf("the world has no rooms, so none is named %.64q; rooms need world.rooms or a keyed partition", name)
+	}
+	key := signalqueue.ParseKey(name)
+	return contract.Room{key.High, key.Low}, nil
+}
+
+// Fits reports whether the gateway, the API and the clients would make no difference between the catalog and that of a revision.
 // Signals count because they are part of the packing that each input names.
-func (c *Catalog) Fits(revised *contract.Schema) bool {
+func (c *Catalog) Fits(revised *contract.Schema, s *scenario.Scenario) bool {
+	if s.World.Size != c.Client.Size || hasOpenWorld(s) != c.OpenWorld {
+		return false
+	}
 	known := func(s *contract.Schema) []any {
 		return []any{s.Elements, s.Signals, s.Inputs, s.PlayerInputs, s.Events, s.Records, s.Globals, s.Templates, s.Policies, s.Sessions}
 	}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"slices"
 
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/interest"
 )
@@ -24,6 +25,8 @@ type claim struct {
 	everywhere bool
 	box        *interest.Box
 	circle     interest.Circle
+	// room is where that place is, if it is in one room alone.
+	room contract.Room
 	// narrowed is set if the view's reach has made the circle smaller, or made it a sample.
 	narrowed         bool
 	sample           float64
@@ -41,6 +44,9 @@ func (s *Subscriber) need() claim {
 	}
 	v := &s.view
 	c := claim{selection: s.Selection, followed: v.followed, anchor: v.anchor, self: v.self, group: v.group}
+	if v.claimsRoom {
+		c.room = v.room
+	}
 	switch {
 	case v.limited:
 		c.circle = v.limit
@@ -59,7 +65,7 @@ func (s *Subscriber) need() claim {
 func (c *claim) covers(need *claim, space *interest.Space, slack float64) bool {
 	if c == nil || c.selection != need.selection || c.parked != need.parked || c.everywhere != need.everywhere || c.box != need.box ||
 		c.followed != need.followed || c.anchor != need.anchor || c.sample < need.sample || c.narrowed != need.narrowed ||
-		c.self != need.self || c.group != need.group || !slices.Equal(c.listed, need.listed) {
+		c.room != need.room || c.self != need.self || c.group != need.group || !slices.Equal(c.listed, need.listed) {
 		return false
 	}
 	if need.circle.Radius == 0 {
@@ -115,13 +121,20 @@ func (g *Gateway) Interest() *throngv1.FeedInterest {
 		in.Restarts = append(in.Restarts, g.shards[i].restart)
 	}
 	fragments := make([]bool, len(g.catalog.Elements))
+	rooms := map[contract.Room]*throngv1.FeedRoom{}
 	for _, s := range g.subscribers {
 		if s.Player != nil {
 			in.Players = append(in.Players, s.Player.GetKey())
 		}
 		for _, c := range []*claim{s.held, s.asked} {
-			if c != nil && !c.parked {
-				g.include(in, fragments, c)
+			if c == nil || c.parked {
+				continue
+			}
+			include(in, fragments, c)
+			if c.room == noRoom {
+				g.includeArea(in, c)
+			} else {
+				g.includeRoom(in, rooms, c)
 			}
 		}
 	}
@@ -133,15 +146,22 @@ func (g *Gateway) Interest() *throngv1.FeedInterest {
 	if room := g.catalog.Room; room >= 0 {
 		in.Elements = append(in.Elements, uint32(room))
 	}
-	if in.Everything {
-		in.Boxes, in.Templates, in.Entities, in.Groups = nil, nil, nil, nil
+	switch {
+	case in.Everything && g.catalog.OpenWorld:
+		in.Boxes, in.Templates = nil, nil
+	case in.Everything:
+		in.Boxes, in.Templates, in.Entities, in.Groups, in.Rooms = nil, nil, nil, nil, nil
+	case len(in.Rooms) > 0 && !g.catalog.OpenWorld:
+		// A keyed world may have nodes of the first release, which would send nothing for a room.
+		in.Everything, in.EverythingForRooms = true, true
 	}
 	in.Templates, in.Entities, in.Groups, in.Keys = distinct(in.Templates), distinct(in.Entities), distinct(in.Groups), distinct(in.Keys)
 	g.interest, g.changed, g.urgent = in, false, false
 	return in
 }
 
-func (g *Gateway) include(in *throngv1.FeedInterest, fragments []bool, c *claim) {
+// include adds all of a claim but its area to an interest.
+func include(in *throngv1.FeedInterest, fragments []bool, c *claim) {
 	for fragment, wanted := range c.selection.fragments {
 		fragments[fragment] = fragments[fragment] || wanted
 	}
@@ -150,11 +170,12 @@ func (g *Gateway) include(in *throngv1.FeedInterest, fragments []bool, c *claim)
 		in.Keys = append(in.Keys, key)
 	}
 	in.Entities = append(append(in.Entities, c.listed...), c.followed, c.anchor, c.self)
-	in.Sample, in.AllEvents = max(in.Sample, c.sample), in.AllEvents || c.narrowed
+	in.AllEvents = in.AllEvents || c.narrowed
 	in.Groups = append(in.Groups, c.group)
+}
 
-	var storage [4]interest.Box
-	boxes := storage[:0]
+func (g *Gateway) includeArea(in *throngv1.FeedInterest, c *claim) {
+	in.Sample, in.Boxes = max(in.Sample, c.sample), g.appendBoxes(in.Boxes, c)
 	switch {
 	case c.everywhere && c.selection.templates == nil:
 		in.Everything = true
@@ -164,14 +185,23 @@ func (g *Gateway) include(in *throngv1.FeedInterest, fragments []bool, c *claim)
 				in.Templates = append(in.Templates, uint32(template))
 			}
 		}
+	}
+}
+
+// appendBoxes appends the corners of the boxes that hold a claim's area.
+func (g *Gateway) appendBoxes(corners []float64, c *claim) []float64 {
+	var storage [4]interest.Box
+	boxes := storage[:0]
+	switch {
 	case c.box != nil:
 		boxes = append(boxes, *c.box)
 	case c.circle.Radius > 0:
 		boxes = g.space.Cover(boxes, c.circle)
 	}
 	for _, b := range boxes {
-		in.Boxes = append(in.Boxes, b.MinX, b.MinY, b.MaxX, b.MaxY)
+		corners = append(corners, b.MinX, b.MinY, b.MaxX, b.MaxY)
 	}
+	return corners
 }
 
 // distinct sorts a list, and drops repeats and zeros.

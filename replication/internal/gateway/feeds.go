@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/throng-sim/throng/internal/scenario"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/feed"
 )
@@ -27,6 +28,9 @@ type feeds struct {
 
 type shard struct {
 	restart uint32
+	// These are set for a shard that a revision has added. The ticks before firstTick are whole
+	// without it, and it has no events up to silentThrough.
+	firstTick, silentThrough uint64
 	// tail is the last part accepted. The next must follow it, or start a feed.
 	tail struct{ feed, sequence, tick uint64 }
 	// parts waits for the rest of its update, and pending holds whole updates.
@@ -65,7 +69,7 @@ func (g *Gateway) Receive(batch *throngv1.FeedBatch) {
 		return
 	}
 	for _, u := range batch.GetUpdates() {
-		if int(u.GetShard()) >= len(g.shards) || u.GetHistory() < g.history || g.shrunkAt > 0 && u.GetInterest() <= g.shrunkAt {
+		if u.GetShards() > scenario.MaxShards || u.GetHistory() < g.history || g.shrunkAt > 0 && u.GetInterest() <= g.shrunkAt {
 			continue
 		}
 		if u.GetHistory() > g.history {
@@ -74,7 +78,10 @@ func (g *Gateway) Receive(batch *throngv1.FeedBatch) {
 				return
 			}
 		}
-		g.receive(&g.shards[u.GetShard()], u)
+		g.countShards(u)
+		if int(u.GetShard()) < len(g.shards) {
+			g.receive(&g.shards[u.GetShard()], u)
+		}
 	}
 	if g.backlog > maxBacklog {
 		g.shed()
@@ -82,6 +89,24 @@ func (g *Gateway) Receive(batch *throngv1.FeedBatch) {
 	if g.backlog > heavyBytes {
 		g.pulsesSinceTick = 0 // A large tick is on its way, and asking again would only add to it.
 		g.keepWithin(0)
+	}
+}
+
+// countShards takes in the shards that a revision has added. Every update has the count, so no tick
+// can seem whole before the gateway knows all of its shards.
+func (g *Gateway) countShards(u *throngv1.FeedUpdate) {
+	count, tick, silent := int(u.GetShards()), u.GetTick(), u.GetTick()
+	if !u.GetRepeat() && tick > 0 {
+		silent--
+	}
+	// Nodes are heard in any order, so a later update may tell of an earlier tick.
+	for i := min(count, len(g.shards)) - 1; i >= 0 && (g.shards[i].firstTick > tick || g.shards[i].silentThrough > silent); i-- {
+		s := &g.shards[i]
+		s.firstTick, s.silentThrough = min(s.firstTick, tick), min(s.silentThrough, silent)
+	}
+	for len(g.shards) < count {
+		g.shards = append(g.shards, shard{firstTick: tick, silentThrough: silent})
+		g.replica.handles = append(g.replica.handles, nil)
 	}
 }
 
@@ -201,6 +226,9 @@ func (f *feeds) laterTick() (uint64, bool) {
 	for agreed := false; !agreed; {
 		agreed = true
 		for i := range f.shards {
+			if tick < f.shards[i].firstTick {
+				continue
+			}
 			pending := f.shards[i].pending
 			at, found := slices.BinarySearchFunc(pending, tick, func(u update, tick uint64) int { return cmp.Compare(u.last().GetTick(), tick) })
 			if at == len(pending) {
@@ -218,10 +246,10 @@ func (f *feeds) laterTick() (uint64, bool) {
 func (f *feeds) takeEvents(tick uint64) (events []*throngv1.FeedEvent, missed bool) {
 	for i := range f.shards {
 		s := &f.shards[i]
-		taken, fresh := 0, uint64(0)
+		taken, fresh, since := 0, uint64(0), max(f.tick, s.silentThrough)
 		for ; taken < len(s.events) && s.events[taken].tick <= tick; taken++ {
 			e := s.events[taken]
-			if e.tick > f.tick {
+			if e.tick > since {
 				fresh++
 			}
 			if len(e.events) > 0 {
@@ -229,7 +257,7 @@ func (f *feeds) takeEvents(tick uint64) (events []*throngv1.FeedEvent, missed bo
 			}
 		}
 		s.events = slices.Delete(s.events, 0, taken)
-		missed = missed || f.whole && fresh < tick-f.tick
+		missed = missed || f.whole && since+fresh < tick
 	}
 	slices.SortStableFunc(events, func(a, b *throngv1.FeedEvent) int {
 		return cmp.Compare(a.GetEvent().GetTick(), b.GetEvent().GetTick())
@@ -292,6 +320,9 @@ func (g *Gateway) applyThrough(tick uint64) (departures []*throngv1.FeedDepartur
 	skipped := false
 	for i := range g.shards {
 		s := &g.shards[i]
+		if tick < s.firstTick {
+			continue
+		}
 		g.honoured, skipped = min(g.honoured, s.interest), skipped || s.skipped
 		for _, p := range s.players {
 			g.players[p.GetKey()] = p

@@ -16,7 +16,7 @@ type finder struct {
 	// controlled and grouped list the entities without a position, by their Access.
 	controlled map[uint64][]int32
 	grouped    map[uint32][]int32
-	// Rooms all lie on one plane in the index, so each also has a list of its entities with a position.
+	// Rooms all lie on one plane in the index, so each also has a list of its entities. That of noRoom has only those with a position.
 	rooms map[contract.Room][]int32
 }
 
@@ -33,12 +33,12 @@ func (r *replica) prepare(space *interest.Space) {
 	r.controlled, r.grouped, r.rooms = reuse(r.controlled), reuse(r.grouped), reuse(r.rooms)
 	for at := range int32(len(r.headers)) {
 		t := r.traits(at)
+		if t.room != noRoom || t.placed && r.catalog.Room >= 0 {
+			r.rooms[t.room] = append(r.rooms[t.room], at)
+		}
 		if t.placed {
-			flagged := t.access.Audience != contract.Everyone || r.catalog.Room >= 0
+			flagged := t.access.Audience != contract.Everyone || t.room != noRoom
 			r.points = append(r.points, interest.Point{X: t.x, Y: t.y, Label: interest.Label{ID: at, Flagged: flagged}})
-			if r.catalog.Room >= 0 {
-				r.rooms[t.room] = append(r.rooms[t.room], at)
-			}
 			continue
 		}
 		if controller := t.access.Controller; controller != 0 {

@@ -99,7 +99,7 @@ func (g *Gateway) forget() {
 	for _, s := range g.subscribers {
 		s.full, s.missed, s.clientCopy, s.shapes = true, s.started, clientCopy{}, nil
 	}
-	g.replica = newReplica(g.catalog, g.replica.stamp)
+	g.replica = newReplica(g.catalog, len(g.shards), g.replica.stamp)
 	g.globals = make([]global, len(g.catalog.Globals))
 	g.frames, g.sharing = framer{}, sharing{}
 	for i := range g.shards {

@@ -67,11 +67,13 @@ func (g *Gateway) width(s *Subscriber) int {
 	}
 	v, share := &s.view, 0.0
 	switch area := g.space.Size[0] * g.space.Size[1]; {
+	case v.claimsRoom && v.room != noRoom:
+		// The size of the world says nothing of that of a room.
 	case v.everywhere():
 		share = 1
 	case v.box != nil && !v.limited:
 		share = max(min(v.box.MaxX, g.space.Size[0])-max(v.box.MinX, 0), 0) * max(min(v.box.MaxY, g.space.Size[1])-max(v.box.MinY, 0), 0) / area
-	case !v.roomed:
+	case !v.roomed || v.claimsRoom:
 		share = math.Pi * v.focus().Radius * v.focus().Radius / area
 	}
 	return int(min(share, s.reach)*float64(max(int(s.WorldEntities), g.replica.count))) + len(v.listed)

@@ -15,6 +15,7 @@ import (
 type model struct {
 	state       *fake.State
 	wrap, keyed bool
+	openWorld   bool
 	selection   *throngv1.Selection
 	player      *contract.Player // nil for a backend
 }
@@ -57,6 +58,9 @@ func (m *model) allowed(p *fake.Position) bool {
 
 func (m *model) inArea(p *fake.Position) bool {
 	s := m.selection
+	if room, _ := m.room(); s.GetRoom() != "" && room != m.named() {
+		return false
+	}
 	if b := s.GetBox(); b != nil {
 		return p != nil && p.X >= b.GetMinX() && p.X <= b.GetMaxX() && p.Y >= b.GetMinY() && p.Y <= b.GetMaxY()
 	}
@@ -65,7 +69,7 @@ func (m *model) inArea(p *fake.Position) bool {
 	}
 	f := s.GetFollow()
 	if f == nil {
-		return len(s.GetEntities())+len(s.GetKeys()) == 0 || len(s.GetTemplates()) > 0
+		return len(s.GetEntities())+len(s.GetKeys()) == 0 || len(s.GetTemplates()) > 0 || s.GetRoom() != ""
 	}
 	if m.limited() {
 		return true
@@ -89,17 +93,33 @@ func (m *model) target() uint64 {
 func (m *model) room() (room contract.Room, kept bool) {
 	switch {
 	case m.player != nil:
-		return m.state.Entities[m.player.Follow].Room, m.keyed
+		followed, exists := m.state.Entities[m.player.Follow]
+		if !exists && m.openWorld {
+			followed = m.state.Entities[m.player.Entity]
+		}
+		return followed.Room, m.keyed || m.openWorld
+	case m.selection.GetRoom() != "":
+		return m.named(), true
 	case m.selection.GetFollow() != nil:
-		return m.state.Entities[m.target()].Room, m.keyed
+		return m.state.Entities[m.target()].Room, m.keyed || m.openWorld
 	}
-	return room, false
+	return room, m.openWorld
+}
+
+// named returns the key of the selection's room, which is a number of one digit.
+func (m *model) named() contract.Room {
+	return contract.Room{1, uint64(m.selection.GetRoom()[0] - '0')}
+}
+
+func (m *model) lists(id uint64) bool {
+	s := m.selection
+	return id != 0 && (slices.Contains(s.GetEntities(), id) || slices.ContainsFunc(s.GetKeys(), func(key string) bool { return m.state.Keys[key] == id }))
 }
 
 func (m *model) inRoom(id uint64) bool {
 	e := m.state.Entities[id]
 	room, kept := m.room()
-	return !kept || e.Room == room || e.Position == nil && e.Room == contract.Room{}
+	return !kept || e.Room == room || m.player != nil && e.Position == nil && e.Room == contract.Room{}
 }
 
 func (m *model) sees(id uint64) bool {
@@ -107,8 +127,7 @@ func (m *model) sees(id uint64) bool {
 	if !exists || m.blind() || !m.among(e.Access.Audience, id) {
 		return false
 	}
-	s := m.selection
-	listed := slices.Contains(s.GetEntities(), id) || slices.ContainsFunc(s.GetKeys(), func(key string) bool { return m.state.Keys[key] == id })
+	s, listed := m.selection, m.lists(id)
 	ofTemplate := len(s.GetTemplates()) == 0 || e.Template > 0 && slices.Contains(s.GetTemplates(), fake.Schema.Templates[e.Template-1].Name)
 	switch {
 	case m.player != nil && id == m.player.Entity:
@@ -129,7 +148,8 @@ func (m *model) shows(id uint64, element int) bool {
 
 // addressed reports whether an event's audience includes the subscriber.
 func (m *model) addressed(e fake.Event) bool {
-	if room, kept := m.room(); kept && e.Room != (contract.Room{}) && e.Room != room {
+	anyRoom := m.player == nil && m.lists(e.Entity) && (m.openWorld || m.selection.GetRoom() != "")
+	if room, kept := m.room(); kept && !anyRoom && e.Room != (contract.Room{}) && e.Room != room {
 		return false
 	}
 	return m.player == nil || !m.blind() && (e.Player == 0 || e.Player == m.player.Entity) && (e.Group == 0 || e.Group == m.player.Group)
@@ -143,7 +163,8 @@ func (m *model) hears(e fake.Event, before *model) bool {
 	case e.Entity != 0:
 		return m.sees(e.Entity) || before.sees(e.Entity)
 	case e.HasPosition:
-		return m.allowed(p) && m.inArea(p)
+		room, _ := m.room()
+		return m.allowed(p) && m.inArea(p) && (!m.openWorld || e.Room == room)
 	}
 	return true
 }

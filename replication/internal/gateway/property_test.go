@@ -14,10 +14,11 @@ import (
 	"github.com/throng-sim/throng/replication/internal/gateway"
 )
 
-var seeds = flag.Uint64("seeds", 20, "how many worlds the mirror test tries")
+var seeds = flag.Uint64("seeds", 28, "how many worlds the mirror test tries")
 
 // TestMirrorEqualsTheStateCutToItsView compares every frame of every subscriber with the model.
 // Worlds with an odd seed also lose and delay messages, skip ticks, move shards, crash and start new histories.
+// All get more shards as they run, and some are keyed or have rooms beside the open world.
 func TestMirrorEqualsTheStateCutToItsView(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
@@ -51,8 +52,10 @@ type audited struct {
 
 func newTrial(t *testing.T, seed uint64) *trial {
 	w := fake.NewWorld(seed%4 < 2)
-	if seed%5 >= 3 {
+	if seed%7 >= 5 {
 		w.UseRooms()
+	} else if seed%7 >= 2 {
+		w.UseOpenWorld()
 	}
 	tr := &trial{rig: newRig(t, w, 1+int(seed%3)), churn: fake.NewChurn(w, seed, 50), faulty: seed%2 == 1, states: map[moment]*fake.State{}}
 	tr.random = rand.New(rand.NewPCG(seed, 2))
@@ -72,6 +75,9 @@ func (tr *trial) run() {
 		tr.subscribe()
 	}
 	for range 150 {
+		if tr.chance(0.02) {
+			tr.grow(1+tr.random.IntN(3), tr.chance(0.8))
+		}
 		tr.churn.Step()
 		if tr.faulty {
 			tr.fault()
@@ -95,6 +101,9 @@ func (tr *trial) run() {
 		tr.step()
 	}
 	for _, w := range tr.watchers {
+		if w.ended == gateway.NewHistory {
+			continue // The gateway heard of the last crash only once the messages flowed again.
+		}
 		if w.previous == nil || w.history != tr.History || w.previous.GetTick()+5 < tr.Now.Tick {
 			tr.t.Errorf("a subscriber is stuck at tick %d of %d: %v", w.previous.GetTick(), tr.Now.Tick, w.selections[len(w.selections)-1])
 		}
@@ -109,7 +118,7 @@ func (tr *trial) fault() {
 		tr.nodes[tr.random.IntN(len(tr.nodes))].cost = []time.Duration{0, 10 * time.Millisecond, 50 * time.Millisecond}[tr.random.IntN(3)]
 	}
 	if tr.chance(0.05) {
-		tr.move(tr.random.IntN(fake.Shards), tr.random.IntN(len(tr.nodes)))
+		tr.move(tr.random.IntN(len(tr.owners)), tr.random.IntN(len(tr.nodes)))
 	}
 	if tr.chance(0.02) {
 		tr.crash(tr.random.IntN(len(tr.nodes)))
@@ -197,11 +206,14 @@ func (tr *trial) randomSelection(player bool) *throngv1.Selection {
 	if tr.chance(0.1) {
 		s.MaxEntities = uint32(1 + r.IntN(10))
 	}
+	if (tr.Keyed || tr.OpenWorld) && tr.chance(0.4) {
+		s.Room = fmt.Sprint(1 + r.IntN(2))
+	}
 	return s
 }
 
 func (tr *trial) model(w *audited, selection *throngv1.Selection, tick uint64) *model {
-	m := &model{state: tr.states[moment{w.history, tick}], wrap: tr.Wrap, keyed: tr.Keyed, selection: selection}
+	m := &model{state: tr.states[moment{w.history, tick}], wrap: tr.Wrap, keyed: tr.Keyed, openWorld: tr.OpenWorld, selection: selection}
 	if w.options.Player != nil {
 		p := m.state.Players[w.options.Player.GetKey()]
 		m.player = &p

@@ -71,9 +71,9 @@ type traits struct {
 	placed   bool
 }
 
-func newReplica(c *feed.Catalog, stamp uint64) replica {
+func newReplica(c *feed.Catalog, shards int, stamp uint64) replica {
 	r := replica{
-		catalog: c, stamp: stamp, handles: make([][]int32, c.Shards),
+		catalog: c, stamp: stamp, handles: make([][]int32, shards),
 		shapes: map[string]*shape{}, formIDs: map[form]uint32{}, destroyed: map[uint64]uint64{},
 	}
 	r.forms = []form{{shape: r.shape(feed.AppendElements(nil, nil))}}

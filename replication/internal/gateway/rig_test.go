@@ -25,7 +25,8 @@ type rig struct {
 	// memory is the gateway's account.
 	memory *memlimit.Account
 	nodes  []*rigNode
-	owners [fake.Shards]int
+	owners []int
+	epoch  uint64
 	random *rand.Rand
 	// loss is the chance that a message is dropped, and lag that it waits for the next exchange.
 	loss, lag float64
@@ -61,8 +62,8 @@ func newRig(t testing.TB, w *fake.World, nodes int) *rig {
 	for range nodes {
 		r.nodes = append(r.nodes, newRigNode(w.Catalog))
 	}
-	for shard := range r.owners {
-		r.owners[shard] = shard % nodes
+	for shard := range fake.Shards {
+		r.owners = append(r.owners, shard%nodes)
 	}
 	return r
 }
@@ -75,7 +76,7 @@ func (r *rig) publish(node int) {
 		}
 	}
 	b := r.Boundary(shards...)
-	b.Reloaded, n.reloaded = n.reloaded, false
+	b.Epoch, b.Reloaded, n.reloaded = r.epoch, n.reloaded, false
 	n.publisher.Publish(b, func(_ string, batch *throngv1.FeedBatch) {
 		for _, u := range batch.GetUpdates() {
 			r.recordBytes += len(u.GetRecords())
@@ -155,9 +156,23 @@ func (r *rig) move(shard, to int) {
 	r.publish(to)
 }
 
+// grow is a revision that adds shards. A node offers its boundary again, and a test's world need not.
+func (r *rig) grow(shards int, offer bool) {
+	r.AddShards(shards)
+	for range shards {
+		r.owners = append(r.owners, r.random.IntN(len(r.nodes)))
+	}
+	for node := range r.nodes {
+		if offer {
+			r.publish(node)
+		}
+	}
+}
+
 // crash restarts a node, with all that it had not sent. Every shard is loaded anew.
 func (r *rig) crash(node int) {
 	r.nodes[node] = newRigNode(r.Catalog)
+	r.epoch++
 	for shard := range r.owners {
 		r.owners[shard] = r.random.IntN(len(r.nodes))
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/internal/base/suggest"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -34,6 +35,7 @@ type Selection struct {
 	follow    *throngv1.Follow
 	entities  []uint64
 	keys      []string
+	room      contract.Room // zero if it names none
 
 	every       uint64
 	bands       []band // farthest first
@@ -66,6 +68,11 @@ func NewSelection(c *feed.Catalog, in *throngv1.Selection, player bool) (*Select
 			return nil, fmt.Errorf("a key has at most %d bytes, not %d", MaxKeyBytes, len(key))
 		}
 	}
+	room, err := c.RoomNamed(in.GetRoom())
+	if err != nil {
+		return nil, err
+	}
+	s.room = room
 	if err := s.setNames(c.Client, in); err != nil {
 		return nil, err
 	}
@@ -181,5 +188,5 @@ func usable(values ...float64) bool {
 
 // onlyListed reports whether the selection is of listed entities alone.
 func (s *Selection) onlyListed() bool {
-	return len(s.entities)+len(s.keys) > 0 && s.box == nil && s.circle == nil && s.follow == nil && s.templates == nil
+	return len(s.entities)+len(s.keys) > 0 && s.box == nil && s.circle == nil && s.follow == nil && s.templates == nil && s.room == noRoom
 }

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -203,16 +202,11 @@ func (g *Gateway) hears(s *Subscriber, e *throngv1.FeedEvent, before *traits) bo
 			return v.sees(&now)
 		}
 		// It came and went within the tick, so only one who sees everything can be said to have seen it.
-		return !v.player && v.everywhere() && v.templates == nil
+		// For a view into one room, it may as well live in another.
+		return !v.player && v.everywhere() && v.templates == nil && !v.roomed
 	}
 	if p := event.GetPosition(); len(p) >= 2 {
-		// Without a room, a place could be in any of the shard's rooms, but in no other.
-		elsewhere := v.roomed && v.room != contract.Room{} && e.GetShard() != 0 && int(e.GetShard())-1 != v.shard
-		return v.holds(p[0], p[1]) && (!elsewhere || roomOf(e) != contract.Room{})
+		return v.holds(p[0], p[1]) && g.placedInRoom(v, e)
 	}
 	return true
-}
-
-func roomOf(e *throngv1.FeedEvent) contract.Room {
-	return contract.Room{e.GetRoomHigh(), e.GetRoomLow()}
 }

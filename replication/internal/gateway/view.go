@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -12,7 +11,7 @@ import (
 )
 
 // view is a selection at one tick: its keys resolved, its circle placed and, for a player,
-// all of it cut to the policy. Every decision on who sees what is made here.
+// all of it cut to the policy. Every decision on who sees what is made by its methods.
 type view struct {
 	space     *interest.Space
 	listed    []uint64 // sorted
@@ -25,11 +24,13 @@ type view struct {
 	followed uint64
 	// reach is the share of the area that counts.
 	reach float64
-	// If roomed is set, the view is into one room, which lives on a shard. It is that of the anchor.
+	// If roomed is set, the view is into one room, which lives on a shard. It is that of the anchor, if there is one.
 	roomed bool
 	room   contract.Room
 	shard  int
 	anchor uint64
+	// claimsRoom is set if the shards are asked for that room alone, and not for the same place in all rooms.
+	claimsRoom bool
 
 	player bool
 	policy uint32
@@ -97,14 +98,9 @@ func (v *view) sees(t *traits) bool {
 	return len(v.listed) > 0 && v.lists(t.entity)
 }
 
-// sharesRoom reports whether an entity is in the view's room. One with neither room nor position is in all.
-func (v *view) sharesRoom(t *traits) bool {
-	return !v.roomed || t.room == v.room || !t.placed && t.room == contract.Room{}
-}
-
 // addressed reports whether an event's audience includes the subscriber.
 func (v *view) addressed(e *throngv1.FeedEvent) bool {
-	if room := roomOf(e); v.roomed && room != (contract.Room{}) && room != v.room {
+	if v.forOtherRoom(e) {
 		return false
 	}
 	return !v.player || v.policy != 0 && (e.GetPlayer() == 0 || e.GetPlayer() == v.self) && (e.GetGroup() == 0 || e.GetGroup() == v.group)
@@ -160,7 +156,7 @@ func (g *Gateway) updateView(s *Subscriber) {
 		s.session = g.currentSession(s)
 		radius = g.restrict(s, &v, radius)
 	}
-	if g.catalog.Room >= 0 && (v.player || radius > 0) {
+	if g.catalog.Room >= 0 && (v.player || radius > 0 || selection.room != noRoom || g.catalog.OpenWorld) {
 		g.enterRoom(s, &v)
 	}
 	if radius > 0 {
@@ -185,16 +181,6 @@ func (g *Gateway) listed(s *Subscriber) []uint64 {
 		slices.Sort(s.listed)
 	}
 	return s.listed
-}
-
-// enterRoom keeps a view to one room: that of the entity it follows. For a player, the simulation says which that is.
-func (g *Gateway) enterRoom(s *Subscriber, v *view) {
-	v.roomed, v.anchor = true, v.followed
-	if v.player {
-		v.anchor = cmp.Or(s.session.GetFollow(), v.self)
-	}
-	anchor, shard := g.replica.find(v.anchor)
-	v.room, v.shard = anchor.room, shard
 }
 
 // restrict cuts a player's view to the policy, and returns the radius to follow with.

@@ -25,8 +25,8 @@ func (g *Gateway) findVisible(s *Subscriber) {
 			f.marks[at], f.visible = f.inView, append(f.visible, at)
 		}
 	}
-	if v.everywhere() {
-		all := !v.player && v.templates == nil && v.reach >= 1
+	if v.everywhere() && (v.player || v.room == noRoom) {
+		all := !v.player && !v.roomed && v.templates == nil && v.reach >= 1
 		f.visible = codec.Grow(f.visible, r.count)
 		for at := range int32(len(r.headers)) {
 			if !all {
@@ -61,7 +61,7 @@ func (g *Gateway) findVisible(s *Subscriber) {
 // searchArea finds the entities in a view's area, and calls consider for those that place alone does not decide.
 func (g *Gateway) searchArea(v *view, consider func(int32)) {
 	r, f := &g.replica, &g.frames
-	if v.roomed && len(r.rooms[v.room]) <= smallRoom {
+	if v.roomed && (len(r.rooms[v.room]) <= smallRoom || v.everywhere()) {
 		for _, at := range r.rooms[v.room] {
 			consider(at)
 		}
@@ -78,7 +78,7 @@ func (g *Gateway) searchArea(v *view, consider func(int32)) {
 	if f.focus.Radius == 0 {
 		return
 	}
-	byPlace := v.area && v.reach >= 1 && v.templates == nil && v.box == nil && (!v.limited || v.circle.Radius == 0)
+	byPlace := v.area && v.room == noRoom && v.reach >= 1 && v.templates == nil && v.box == nil && (!v.limited || v.circle.Radius == 0)
 	var storage [4]interest.Box
 	f.found = f.found[:0]
 	for _, box := range g.space.Cover(storage[:0], f.focus) {

@@ -19,11 +19,19 @@ type Filter struct {
 	templates  []bool
 	entities   Set
 	groups     map[uint32]bool
+
+	// If openWorld is set, everything, sample, bounds and templates hold for no entity in a room.
+	openWorld bool
+	rooms     map[contract.Room]*roomFilter
+	unplaced  bool
 }
 
-// NewFilter compiles a gateway's interest.
-func NewFilter(in *throngv1.FeedInterest, s *Space, templates int) *Filter {
-	f := &Filter{everything: in.GetEverything(), sample: in.GetSample(), bounds: Nowhere, groups: map[uint32]bool{}}
+// NewFilter compiles a gateway's interest. OpenWorld says that there are rooms beside an open world.
+func NewFilter(in *throngv1.FeedInterest, s *Space, templates int, openWorld bool) *Filter {
+	f := &Filter{
+		everything: in.GetEverything() && !in.GetEverythingForRooms(), sample: in.GetSample(), bounds: Nowhere, groups: map[uint32]bool{},
+		openWorld: openWorld, rooms: newRoomFilters(in.GetRooms()), unplaced: in.GetUnplaced(),
+	}
 	var boxes []Box
 	for v := in.GetBoxes(); len(v) >= 4; v = v[4:] {
 		boxes = append(boxes, Box{v[0], v[1], v[2], v[3]})
@@ -64,8 +72,16 @@ func (f *Filter) paint(boxes []Box, s *Space) {
 	}
 }
 
-// Covers reports whether a place is wanted.
-func (f *Filter) Covers(x, y float64) bool {
+// Hears reports whether an event at a place is wanted. Its room may be zero.
+func (f *Filter) Hears(room contract.Room, x, y float64) bool {
+	if room == (contract.Room{}) {
+		// In a keyed world it may be for any room of its shard.
+		return f.covers(x, y) || !f.openWorld && len(f.rooms) > 0
+	}
+	return f.rooms[room].covers(x, y) || !f.openWorld && f.covers(x, y)
+}
+
+func (f *Filter) covers(x, y float64) bool {
 	return f.everything || f.bounds.Contains(x, y) && f.painted(x, y)
 }
 
@@ -75,6 +91,9 @@ func (f *Filter) painted(x, y float64) bool {
 
 // Select appends the wanted rows of a chunk. The entities in also are wanted too.
 func (f *Filter) Select(rows []int32, c *contract.Chunk, also *Set) []int32 {
+	if c.Rooms != nil && (f.openWorld || len(f.rooms) > 0) {
+		return f.selectByRoom(rows, c, also)
+	}
 	if c.Positions != nil && !f.everything && f.sample == 0 && f.templates == nil && f.entities.Empty() && also.Empty() {
 		if f.bounds == Nowhere {
 			return rows
@@ -99,9 +118,14 @@ func (f *Filter) wants(c *contract.Chunk, row int) bool {
 		return true
 	}
 	if c.Positions != nil {
-		return f.Covers(c.Positions[row][0], c.Positions[row][1])
+		return f.covers(c.Positions[row][0], c.Positions[row][1])
 	}
-	return c.Access != nil && (f.entities.Has(c.Access[row].Controller) || f.groups[c.Access[row].Group])
+	return f.unplaced || f.wantsItem(c, row)
+}
+
+// wantsItem reports whether an entity without a position belongs to a wanted entity or group.
+func (f *Filter) wantsItem(c *contract.Chunk, row int) bool {
+	return c.Positions == nil && c.Access != nil && (f.entities.Has(c.Access[row].Controller) || f.groups[c.Access[row].Group])
 }
 
 // Rank spreads entities evenly from 0 to 1. A sample holds those below its share, on whichever shard they are.

@@ -30,9 +30,10 @@ type Publisher struct {
 	heard map[string]*lastInterest
 
 	// The rest belongs to Publish.
-	gateways                map[string]*gateway
-	started                 bool
-	tick, history, revision uint64
+	gateways                       map[string]*gateway
+	started                        bool
+	tick, epoch, history, revision uint64
+	shards                         int
 	// charged is its share of memory.
 	charged int
 }
@@ -65,8 +66,16 @@ type gateway struct {
 
 func (g *gateway) spent() bool { return g.taken.Load() > g.room }
 
-// compareAfresh makes the next update compare every value, even at the same tick. A revision loads the shards
-// again, so their change marks tell nothing. But it changes few values, and the gateway need not get the rest again.
+// restart is zero for a shard that the gateway has yet to hear of.
+func (g *gateway) restart(shard int) uint32 {
+	if restarts := g.interest.GetRestarts(); shard < len(restarts) {
+		return restarts[shard]
+	}
+	return 0
+}
+
+// compareAfresh makes the next update compare every value, even at the same tick. A revision or a move loads
+// shards, so their change marks tell nothing. But it changes few values, and the gateway need not get the rest again.
 func (g *gateway) compareAfresh() {
 	for _, f := range g.shards {
 		if f != nil {
@@ -105,7 +114,7 @@ type Options struct {
 // New returns a publisher that no gateway has spoken to.
 func New(c *feed.Catalog, o Options) *Publisher {
 	return &Publisher{
-		catalog: c, Options: o, space: interest.Space{Size: c.Client.Size, Wrap: c.Client.Wrap},
+		catalog: c, shards: c.Shards, Options: o, space: interest.Space{Size: c.Client.Size, Wrap: c.Client.Wrap},
 		heard: map[string]*lastInterest{}, gateways: map[string]*gateway{},
 	}
 }
@@ -120,7 +129,7 @@ func (p *Publisher) SetInterest(in *throngv1.FeedInterest) (wake bool) {
 		old.silence = 0
 		return false
 	}
-	if in.GetIdle() || len(in.GetRestarts()) != p.catalog.Shards || in.GetCatalog() != 0 && in.GetCatalog() != p.catalog.Digest {
+	if in.GetIdle() || in.GetCatalog() != 0 && in.GetCatalog() != p.catalog.Digest {
 		delete(p.heard, in.GetGateway())
 		return false
 	}
@@ -155,17 +164,25 @@ func (p *Publisher) Age(limit int) {
 func (p *Publisher) Publish(b contract.Boundary, send func(gateway string, batch *throngv1.FeedBatch)) {
 	same := p.started && b.History == p.history
 	repeat := same && b.Tick == p.tick
+	// After a move the node offers the same tick of the same epoch again. The shards that it had are as they were.
+	moved := b.Reloaded && repeat && b.Epoch == p.epoch
 	// A gateway relies on a feed to account for every tick, so one that skipped any starts again.
-	broken := b.Reloaded || !same || b.Tick > p.tick+1
+	broken := b.Reloaded && !moved || !same || b.Tick > p.tick+1
 	revised := b.Revision != p.revision
-	p.started, p.tick, p.history, p.revision = true, b.Tick, b.History, b.Revision
+	p.started, p.tick, p.epoch, p.history, p.revision = true, b.Tick, b.Epoch, b.History, b.Revision
+	if b.Program != nil {
+		p.shards = b.Program.Shards()
+	}
 
 	p.refresh()
 	for _, g := range p.gateways {
+		if more := p.shards - len(g.shards); more > 0 {
+			g.shards = append(g.shards, make([]*shardFeed, more)...)
+		}
 		if broken {
 			clear(g.shards)
 			g.pace.unapplied = nil
-		} else if revised {
+		} else if revised || moved {
 			g.compareAfresh()
 		}
 		if g.refused != g.interest.GetVersion() {
@@ -206,14 +223,14 @@ func (p *Publisher) serve(g *gateway, b *contract.Boundary, repeat bool, send fu
 	b.Visit(func(v contract.View) {
 		shard := v.Shard()
 		f := g.shards[shard]
-		if restart := g.interest.GetRestarts()[shard]; f == nil || f.restart != restart {
+		if restart := g.restart(shard); f == nil || f.restart != restart {
 			f = newShardFeed(p.catalog, g, rand.Uint64(), restart)
 			g.shards[shard] = f
 		}
 		f.visited = true
 		f.remember(v, g, !due)
 		if due && (!repeat || g.skipped || f.sequence == 0 || f.answered != g.interest.GetVersion()) {
-			f.update(v, g, b, repeat && !g.skipped)
+			f.update(v, g, b, p.shards, repeat && !g.skipped)
 		}
 	})
 	g.skipped = !due
@@ -243,7 +260,7 @@ func (p *Publisher) refresh() {
 	for name, h := range p.heard {
 		g := p.gateways[name]
 		if g == nil {
-			g = &gateway{shards: make([]*shardFeed, p.catalog.Shards)}
+			g = new(gateway)
 			g.pace.period = time.Duration(float64(time.Second) / p.catalog.Client.TickRate)
 			p.gateways[name] = g
 		}
@@ -262,11 +279,17 @@ func sameEntities(a, b *throngv1.FeedInterest) bool {
 	return a.GetEverything() == b.GetEverything() && a.GetSample() == b.GetSample() && slices.Equal(a.GetElements(), b.GetElements()) &&
 		slices.Equal(a.GetTemplates(), b.GetTemplates()) && slices.Equal(a.GetBoxes(), b.GetBoxes()) &&
 		slices.Equal(a.GetEntities(), b.GetEntities()) && slices.Equal(a.GetGroups(), b.GetGroups()) &&
-		slices.Equal(a.GetPlayers(), b.GetPlayers())
+		slices.Equal(a.GetPlayers(), b.GetPlayers()) && a.GetUnplaced() == b.GetUnplaced() &&
+		a.GetEverythingForRooms() == b.GetEverythingForRooms() && slices.EqualFunc(a.GetRooms(), b.GetRooms(), sameOfRoom)
+}
+
+func sameOfRoom(a, b *throngv1.FeedRoom) bool {
+	return a.GetKeyHigh() == b.GetKeyHigh() && a.GetKeyLow() == b.GetKeyLow() && a.GetEverything() == b.GetEverything() &&
+		a.GetSample() == b.GetSample() && slices.Equal(a.GetBoxes(), b.GetBoxes())
 }
 
 func (p *Publisher) compile(g *gateway, in *throngv1.FeedInterest) {
-	g.filter = interest.NewFilter(in, &p.space, len(p.catalog.World.Templates))
+	g.filter = interest.NewFilter(in, &p.space, len(p.catalog.World.Templates), p.catalog.OpenWorld)
 	g.elements, g.sparse = make([]bool, len(p.catalog.Sizes)), nil
 	for e, size := range p.catalog.Sizes {
 		g.elements[e] = e != feed.Position && size >= 0 && slices.Contains(in.GetElements(), uint32(e))

@@ -62,7 +62,7 @@ func (f *shardFeed) remember(v contract.View, g *gateway, skipping bool) {
 }
 
 // update leaves in f.parts what the gateway lacks.
-func (f *shardFeed) update(v contract.View, g *gateway, b *contract.Boundary, repeat bool) {
+func (f *shardFeed) update(v contract.View, g *gateway, b *contract.Boundary, shards int, repeat bool) {
 	players, moved := f.players(v, g)
 	f.scan(v, g, moved)
 	if !repeat {
@@ -86,7 +86,7 @@ func (f *shardFeed) update(v contract.View, g *gateway, b *contract.Boundary, re
 	for _, u := range f.parts {
 		u.Shard, u.History, u.Tick, u.Repeat = uint32(v.Shard()), b.History, b.Tick, repeat
 		u.Feed, u.Sequence, u.More = f.id, f.sequence, u != last
-		u.Interest, u.Restart = f.answered, f.restart
+		u.Interest, u.Restart, u.Shards = f.answered, f.restart, uint32(shards)
 		f.sequence++
 	}
 }
@@ -156,7 +156,7 @@ func (f *shardFeed) events(v contract.View, g *gateway, tick uint64) {
 	var part *throngv1.FeedUpdate
 	size := 0
 	for _, e := range v.Events() {
-		if e.Entity == 0 && e.HasPosition && !g.filter.Covers(e.Position[0], e.Position[1]) && len(g.interest.GetTemplates()) == 0 && !g.interest.GetAllEvents() {
+		if e.Entity == 0 && e.HasPosition && !g.filter.Hears(e.Room, e.Position[0], e.Position[1]) && len(g.interest.GetTemplates()) == 0 && !g.interest.GetAllEvents() {
 			continue
 		}
 		event := &throngv1.CompactEvent{Type: uint32(e.Type), Tick: tick, Entity: e.Entity, Payload: bytes.Clone(packed.Trim(e.Payload))}

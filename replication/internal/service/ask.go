@@ -11,6 +11,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/auth"
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/gateway"
 )
@@ -32,7 +33,7 @@ func (s *Service) Topics() map[string]func(contract.Boundary, []byte) []byte {
 	}
 }
 
-// marshal is for messages without strings, which cannot fail.
+// marshal is for messages without strings from outside, which cannot fail.
 func marshal(m proto.Message) []byte {
 	data, err := proto.Marshal(m)
 	if err != nil {
@@ -60,6 +61,13 @@ func (s *Service) Density(ctx context.Context, req *connect.Request[throngv1.Den
 		return nil, err
 	}
 	question := &throngv1.DensityRequest{Box: req.Msg.GetBox(), Columns: req.Msg.GetColumns(), Rows: req.Msg.GetRows()}
+	room, err := w.Catalog.RoomNamed(req.Msg.GetRoom())
+	if err != nil {
+		return nil, invalid("%w", err)
+	}
+	if room != (contract.Room{}) {
+		question.Room = signalqueue.Key{High: room[0], Low: room[1]}.String()
+	}
 	if size := w.Catalog.Client.Size; question.Box == nil {
 		question.Box = &throngv1.Box{MaxX: size[0], MaxY: size[1]}
 	}
@@ -97,11 +105,20 @@ func answerDensity(b contract.Boundary, question []byte) []byte {
 	if err != nil || min(columns, rows) < 1 || max(columns, rows) > maxDensitySide {
 		return nil
 	}
+	var room signalqueue.Key
+	if req.GetRoom() != "" {
+		room = signalqueue.ParseKey(req.GetRoom())
+	}
+	allRooms := req.GetRoom() == "" && b.Program.Scenario().World.Keyed
 	counts := make([]uint32, columns*rows)
 	b.Visit(func(v contract.View) {
 		v.Chunks(func(c *contract.Chunk) {
-			for _, p := range c.Positions {
-				if box.Contains(p[0], p[1]) {
+			for row, p := range c.Positions {
+				var in contract.Room
+				if c.Rooms != nil {
+					in = c.Rooms[row]
+				}
+				if box.Contains(p[0], p[1]) && (allRooms || in == contract.Room{room.High, room.Low}) {
 					atomic.AddUint32(&counts[cell(p[1], box.MinY, box.MaxY, rows)*columns+cell(p[0], box.MinX, box.MaxX, columns)], 1)
 				}
 			}

@@ -51,6 +51,9 @@ const (
 	// OperatorServiceQueryEntitiesProcedure is the fully-qualified name of the OperatorService's
 	// QueryEntities RPC.
 	OperatorServiceQueryEntitiesProcedure = "/throng.v1.OperatorService/QueryEntities"
+	// OperatorServiceListRoomsProcedure is the fully-qualified name of the OperatorService's ListRooms
+	// RPC.
+	OperatorServiceListRoomsProcedure = "/throng.v1.OperatorService/ListRooms"
 	// OperatorServicePauseProcedure is the fully-qualified name of the OperatorService's Pause RPC.
 	OperatorServicePauseProcedure = "/throng.v1.OperatorService/Pause"
 	// OperatorServiceResumeProcedure is the fully-qualified name of the OperatorService's Resume RPC.
@@ -113,6 +116,8 @@ type OperatorServiceClient interface {
 	GetEntity(context.Context, *connect.Request[v1.GetEntityRequest]) (*connect.Response[v1.GetEntityResponse], error)
 	// QueryEntities lists entities at one tick, by ID.
 	QueryEntities(context.Context, *connect.Request[v1.QueryEntitiesRequest]) (*connect.Response[v1.QueryEntitiesResponse], error)
+	// ListRooms lists the rooms that have entities at one tick, the fullest first.
+	ListRooms(context.Context, *connect.Request[v1.ListRoomsRequest]) (*connect.Response[v1.ListRoomsResponse], error)
 	// Pause returns once every shard has stopped.
 	Pause(context.Context, *connect.Request[v1.PauseRequest]) (*connect.Response[v1.PauseResponse], error)
 	// Resume runs a paused or halted world.
@@ -196,6 +201,12 @@ func NewOperatorServiceClient(httpClient connect.HTTPClient, baseURL string, opt
 			httpClient,
 			baseURL+OperatorServiceQueryEntitiesProcedure,
 			connect.WithSchema(operatorServiceMethods.ByName("QueryEntities")),
+			connect.WithClientOptions(opts...),
+		),
+		listRooms: connect.NewClient[v1.ListRoomsRequest, v1.ListRoomsResponse](
+			httpClient,
+			baseURL+OperatorServiceListRoomsProcedure,
+			connect.WithSchema(operatorServiceMethods.ByName("ListRooms")),
 			connect.WithClientOptions(opts...),
 		),
 		pause: connect.NewClient[v1.PauseRequest, v1.PauseResponse](
@@ -312,6 +323,7 @@ type operatorServiceClient struct {
 	getReport      *connect.Client[v1.GetReportRequest, v1.GetReportResponse]
 	getEntity      *connect.Client[v1.GetEntityRequest, v1.GetEntityResponse]
 	queryEntities  *connect.Client[v1.QueryEntitiesRequest, v1.QueryEntitiesResponse]
+	listRooms      *connect.Client[v1.ListRoomsRequest, v1.ListRoomsResponse]
 	pause          *connect.Client[v1.PauseRequest, v1.PauseResponse]
 	resume         *connect.Client[v1.ResumeRequest, v1.ResumeResponse]
 	step           *connect.Client[v1.StepRequest, v1.StepResponse]
@@ -359,6 +371,11 @@ func (c *operatorServiceClient) GetEntity(ctx context.Context, req *connect.Requ
 // QueryEntities calls throng.v1.OperatorService.QueryEntities.
 func (c *operatorServiceClient) QueryEntities(ctx context.Context, req *connect.Request[v1.QueryEntitiesRequest]) (*connect.Response[v1.QueryEntitiesResponse], error) {
 	return c.queryEntities.CallUnary(ctx, req)
+}
+
+// ListRooms calls throng.v1.OperatorService.ListRooms.
+func (c *operatorServiceClient) ListRooms(ctx context.Context, req *connect.Request[v1.ListRoomsRequest]) (*connect.Response[v1.ListRoomsResponse], error) {
+	return c.listRooms.CallUnary(ctx, req)
 }
 
 // Pause calls throng.v1.OperatorService.Pause.
@@ -460,6 +477,8 @@ type OperatorServiceHandler interface {
 	GetEntity(context.Context, *connect.Request[v1.GetEntityRequest]) (*connect.Response[v1.GetEntityResponse], error)
 	// QueryEntities lists entities at one tick, by ID.
 	QueryEntities(context.Context, *connect.Request[v1.QueryEntitiesRequest]) (*connect.Response[v1.QueryEntitiesResponse], error)
+	// ListRooms lists the rooms that have entities at one tick, the fullest first.
+	ListRooms(context.Context, *connect.Request[v1.ListRoomsRequest]) (*connect.Response[v1.ListRoomsResponse], error)
 	// Pause returns once every shard has stopped.
 	Pause(context.Context, *connect.Request[v1.PauseRequest]) (*connect.Response[v1.PauseResponse], error)
 	// Resume runs a paused or halted world.
@@ -539,6 +558,12 @@ func NewOperatorServiceHandler(svc OperatorServiceHandler, opts ...connect.Handl
 		OperatorServiceQueryEntitiesProcedure,
 		svc.QueryEntities,
 		connect.WithSchema(operatorServiceMethods.ByName("QueryEntities")),
+		connect.WithHandlerOptions(opts...),
+	)
+	operatorServiceListRoomsHandler := connect.NewUnaryHandler(
+		OperatorServiceListRoomsProcedure,
+		svc.ListRooms,
+		connect.WithSchema(operatorServiceMethods.ByName("ListRooms")),
 		connect.WithHandlerOptions(opts...),
 	)
 	operatorServicePauseHandler := connect.NewUnaryHandler(
@@ -658,6 +683,8 @@ func NewOperatorServiceHandler(svc OperatorServiceHandler, opts ...connect.Handl
 			operatorServiceGetEntityHandler.ServeHTTP(w, r)
 		case OperatorServiceQueryEntitiesProcedure:
 			operatorServiceQueryEntitiesHandler.ServeHTTP(w, r)
+		case OperatorServiceListRoomsProcedure:
+			operatorServiceListRoomsHandler.ServeHTTP(w, r)
 		case OperatorServicePauseProcedure:
 			operatorServicePauseHandler.ServeHTTP(w, r)
 		case OperatorServiceResumeProcedure:
@@ -723,6 +750,10 @@ func (UnimplementedOperatorServiceHandler) GetEntity(context.Context, *connect.R
 
 func (UnimplementedOperatorServiceHandler) QueryEntities(context.Context, *connect.Request[v1.QueryEntitiesRequest]) (*connect.Response[v1.QueryEntitiesResponse], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.QueryEntities is not implemented"))
+}
+
+func (UnimplementedOperatorServiceHandler) ListRooms(context.Context, *connect.Request[v1.ListRoomsRequest]) (*connect.Response[v1.ListRoomsResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.ListRooms is not implemented"))
 }
 
 func (UnimplementedOperatorServiceHandler) Pause(context.Context, *connect.Request[v1.PauseRequest]) (*connect.Response[v1.PauseResponse], error) {
