@@ -11,6 +11,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/packed"
+	"github.com/throng-sim/throng/internal/scenario"
 	pb "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -24,9 +25,16 @@ func (o *operator) Apply(ctx context.Context, r *connect.Request[pb.ApplyRequest
 	if len(r.Msg.IdempotencyKey) > maxKeyBytes {
 		return nil, invalid("an idempotency key has at most %d bytes", maxKeyBytes)
 	}
-	input, err := toInput(w.Schema(), r.Msg)
+	input, err := toInput(w, r.Msg)
 	if err != nil {
 		return nil, err
+	}
+	if cut := input.GetCut(); cut != nil {
+		command := "split"
+		if cut.Merge {
+			command = "merge"
+		}
+		o.audit(ctx, r.Peer(), command).Uint32("shard", cut.Shard).Msg(audited)
 	}
 	receipt, err := o.submit(ctx, contract.Submission{Input: input, Key: r.Msg.IdempotencyKey, Schema: w.Schema()})
 	if err != nil {
@@ -56,8 +64,9 @@ func (o *operator) submit(ctx context.Context, s contract.Submission) (contract.
 	}
 }
 
-// toInput checks a request against the schema, so that nothing malformed reaches the log.
-func toInput(schema *contract.Schema, r *pb.ApplyRequest) (*pb.Input, error) {
+// toInput checks a request against the program, so that nothing malformed reaches the log.
+func toInput(w contract.Program, r *pb.ApplyRequest) (*pb.Input, error) {
+	schema := w.Schema()
 	switch kind := r.Kind.(type) {
 	case *pb.ApplyRequest_Input:
 		payload, err := packMessage("input", kind.Input.GetName(), kind.Input.GetPayload(), schema.Inputs)
@@ -79,8 +88,29 @@ func toInput(schema *contract.Schema, r *pb.ApplyRequest) (*pb.Input, error) {
 			return nil, invalid("0 is not an entity")
 		}
 		return &pb.Input{Kind: &pb.Input_Destroy{Destroy: &pb.DestroyInput{Entity: kind.Destroy}}}, nil
+	case *pb.ApplyRequest_Split:
+		return toCut(w, &pb.CutInput{Shard: kind.Split})
+	case *pb.ApplyRequest_Merge:
+		return toCut(w, &pb.CutInput{Shard: kind.Merge, Merge: true})
 	}
-	return nil, invalid("the request needs one of input, signal, spawn and destroy")
+	return nil, invalid("the request needs one of input, signal, spawn, destroy, split and merge")
+}
+
+// toCut leaves the map to the shards, which know it as of the input's tick. What the scenario rules out is
+// refused here, because a paused world gives no verdict, and a node of the first release knows no such input.
+func toCut(w contract.Program, cut *pb.CutInput) (*pb.Input, error) {
+	shape := w.Scenario().World
+	switch {
+	case shape.Keyed:
+		return nil, invalid("a keyed world has no territories to split or merge")
+	case int64(cut.Shard) >= int64(w.Shards()):
+		return nil, invalid("there is no shard %d; the world has 0 to %d", cut.Shard, w.Shards()-1)
+	case w.Shards() == shape.Cells():
+		return nil, connect.NewError(connect.CodeFailedPrecondition, fmt.Errorf(
+			`the world has no shards beyond its grid, so no territory can split or merge; "coordinator scenario apply --set world.split.max_shards=%d" adds some`,
+			min(2*shape.Cells(), shape.Cells()+scenario.MaxSpares)))
+	}
+	return &pb.Input{Kind: &pb.Input_Cut{Cut: cut}}, nil
 }
 
 func checkTarget(target *pb.EntityTarget) error {

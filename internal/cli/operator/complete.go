@@ -63,6 +63,21 @@ func (a *app) shardIDs(ctx context.Context) []string {
 	return namesOf(status.GetShards(), func(s *pb.ShardStatus) string { return strconv.Itoa(int(s.Id)) })
 }
 
+func (a *app) territoryIDs(ctx context.Context) (ids []string) {
+	status, _ := a.status(ctx)
+	for _, shard := range status.GetShards() {
+		if hasTerritory(shard) {
+			ids = append(ids, strconv.Itoa(int(shard.Id)))
+		}
+	}
+	return ids
+}
+
+func (a *app) roomNames(ctx context.Context) []string {
+	reply, _ := call(ctx, a, reading, operatorClient.ListRooms, &pb.ListRoomsRequest{})
+	return namesOf(reply.GetRooms(), (*pb.RoomState).GetRoom)
+}
+
 func (a *app) schemaIfAny(ctx context.Context) *contract.Schema {
 	if schema, _, err := a.schema(ctx); err == nil {
 		return schema

@@ -115,12 +115,12 @@ func (a *app) moveCommand() *cobra.Command {
 		Args:              arguments(2, 2),
 		ValidArgsFunction: a.completeArgs(a.shardIDs, a.nodeNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			shard, err := scenario.ParseWhole(args[0])
-			if err != nil || shard >= scenario.MaxShards {
-				return fmt.Errorf(`%q is not a shard's ID, as "status" lists them`, args[0])
+			shard, err := parseShard(args[0])
+			if err != nil {
+				return err
 			}
 			stop := a.progress(cmd.Context(), func(*pb.Status) string { return fmt.Sprintf("moving shard %d to %s", shard, args[1]) })
-			_, err = call(cmd.Context(), a, lengthy, operatorClient.MoveShard, &pb.MoveShardRequest{Shard: uint32(shard), Node: args[1]})
+			_, err = call(cmd.Context(), a, lengthy, operatorClient.MoveShard, &pb.MoveShardRequest{Shard: shard, Node: args[1]})
 			stop()
 			if err != nil {
 				return err

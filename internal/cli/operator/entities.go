@@ -112,11 +112,12 @@ func (a *app) queryCommand() *cobra.Command {
 	flags.StringSliceVar(&request.Fragments, "fragments", nil, "only entities with all of these fragments and tags, as `NAME,...`; they are shown")
 	flags.StringVar(&request.Template, "template", "", "only entities made from this `TEMPLATE`")
 	flags.StringVar(&box, "box", "", "only entities in the area `X0,Y0,X1,Y1`")
-	flags.StringVar(&request.Room, "room", "", "in a keyed world, only entities in the room of this `NAME`")
+	flags.StringVar(&request.Room, "room", "", "only entities in the room of this `NAME`; without it, --box is in the open world if there is one")
 	flags.Var(&limit, "limit", "list at most N, those with the lowest IDs")
 	flags.Uint64Var(&request.After, "after", 0, "list only IDs above this `ENTITY`, for the next page")
 	a.completeFlag(cmd, "fragments", a.fragmentNames)
 	a.completeFlag(cmd, "template", a.templateNames)
+	a.completeFlag(cmd, "room", a.roomNames)
 	return cmd
 }
 

@@ -138,13 +138,14 @@ func (a *app) spawnCommand() *cobra.Command {
 			return nil
 		}
 		_, reply, err := a.schema(cmd.Context())
-		if err == nil && !reply.GetWorld().GetKeyed() {
-			return errors.New("the world has no rooms, since its partition is not keyed")
+		if err == nil && !reply.GetWorld().GetKeyed() && !reply.GetWorld().GetRooms() {
+			return errors.New("the world has no rooms; they need world.rooms or a keyed partition")
 		}
 		return err
 	}
 	cmd.Flags().StringVar(&at, "at", "", "its position, as `X,Y[,Z]`")
-	cmd.Flags().StringVar(&room, "room", "", "in a keyed world, the `NAME` of its room")
+	cmd.Flags().StringVar(&room, "room", "", "the `NAME` of its room")
+	a.completeFlag(cmd, "room", a.roomNames)
 	cmd.Flags().StringVar(&key, "key", "", "a `KEY` to spawn it under, unique in the world")
 	cmd.Flags().StringVar(&values, "values", "", "fragments that add to or replace the template's, as `JSON` or @FILE")
 	return cmd
@@ -175,7 +176,7 @@ func spawnValues(values, at, room string) (string, error) {
 		if fragments["throng.room"] != nil {
 			return "", errors.New("--room and --values both give a room")
 		}
-		key := signalqueue.NameKey(room)
+		key := signalqueue.ParseKey(room)
 		fragments["throng.room"] = fmt.Appendf(nil, `{"key":{"raw":{"high":"%d","low":"%d"}}}`, key.High, key.Low)
 	}
 	joined, err := json.Marshal(fragments)

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -49,7 +51,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return a.printTable(t)
 		},
 	}
-	cmd.Flags().BoolVar(&allShards, "all-shards", false, fmt.Sprintf("list every shard, not just the %d that cost most", shardsShown))
+	cmd.Flags().BoolVar(&allShards, "all-shards", false, fmt.Sprintf("list every shard, spares too, and not just the %d that cost most", shardsShown))
 	return cmd
 }
 
@@ -180,23 +182,52 @@ func nodeRows(t *table, s *pb.Status) {
 }
 
 func shardRows(t *table, s *pb.Status, all bool) {
-	shards := s.GetShards()
+	shards := slices.Clone(s.GetShards())
 	if len(shards) == 0 {
 		return
 	}
-	if !all && len(shards) > shardsShown {
-		slices.SortStableFunc(shards, func(a, b *pb.ShardStatus) int { return cmp.Compare(b.CostMs, a.CostMs) })
+	// A keyed world has neither territories nor spares.
+	territories := slices.ContainsFunc(shards, hasTerritory)
+	if territories && !all {
+		shards = slices.DeleteFunc(shards, func(shard *pb.ShardStatus) bool { return !hasTerritory(shard) && shard.Entities == 0 })
+	}
+	used := len(shards)
+	if !all && used > shardsShown {
+		slices.SortStableFunc(shards, byNeedOfAttention)
 		shards = shards[:shardsShown]
 	}
 	t.gap()
-	t.row("SHARD", "NODE", "ENTITIES", "COST", "")
-	for _, shard := range shards {
-		t.row(shard.Id, shard.Node, cli.Grouped(shard.Entities), milliseconds(shard.CostMs), notes("%s", map[string]bool{"pinned": shard.Pinned}))
+	header := []any{"SHARD", "NODE", "ENTITIES", "COST"}
+	if territories {
+		header = append(header, "TERRITORY")
 	}
-	if hidden := len(s.Shards) - len(shards); hidden > 0 {
+	t.row(append(header, "")...)
+	for _, shard := range shards {
+		row := []any{shard.Id, shard.Node, cli.Grouped(shard.Entities), milliseconds(shard.CostMs)}
+		if hasTerritory(shard) {
+			row = append(row, fmt.Sprintf("%s,%s to %s,%s", brief(shard.Box[0]), brief(shard.Box[1]), brief(shard.Box[2]), brief(shard.Box[3])))
+		} else if territories {
+			row = append(row, "-")
+		}
+		t.row(append(row, notes("%s", map[string]bool{
+			"pinned": shard.Pinned, counted(uint64(shard.Rooms), "room", "rooms"): shard.Rooms > 0, "cannot split: " + shard.CannotSplit: shard.CannotSplit != "",
+		}))...)
+	}
+	if hidden := used - len(shards); hidden > 0 {
 		t.row(fmt.Sprintf("and %d that cost less; --all-shards lists them", hidden))
 	}
+	if spares := len(s.Shards) - used; spares > 0 {
+		t.row(fmt.Sprintf("and %s, without territory or entities", counted(uint64(spares), "spare", "spares")))
+	}
 }
+
+// byNeedOfAttention puts the shards that cannot split first, and then those that cost most.
+func byNeedOfAttention(a, b *pb.ShardStatus) int {
+	return cmp.Or(cmp.Compare(min(len(b.CannotSplit), 1), min(len(a.CannotSplit), 1)), cmp.Compare(b.CostMs, a.CostMs))
+}
+
+// brief writes a coordinate with at most two decimals.
+func brief(v float64) string { return strconv.FormatFloat(math.Round(100*v)/100, 'f', -1, 64) }
 
 func (a *app) reportCommand() *cobra.Command {
 	return &cobra.Command{

@@ -63,6 +63,7 @@ func checkName(ctx context.Context, history *playback.Reader, name string, tick 
 	for _, t := range schema.Templates {
 		known = append(known, t.Name)
 	}
+	known = append(known, "split", "merge")
 	kinds := inputKind.Fields()
 	for i := range kinds.Len() {
 		known = append(known, string(kinds.Get(i).Name()))
@@ -87,6 +88,13 @@ func nameInput(in *pb.Input) *pb.RecordedInput {
 	named := &pb.RecordedInput{Kind: "unknown"}
 	if field := in.ProtoReflect().WhichOneof(inputKind); field != nil {
 		named.Kind = string(field.Name())
+	}
+	if cut := in.GetCut(); cut != nil {
+		named.Name = "split"
+		if cut.Merge {
+			named.Name = "merge"
+		}
+		return named
 	}
 	// An input has one kind, so all but one of each sum are zero.
 	named.Name = in.GetWorld().GetName() + in.GetPlayer().GetName() + in.GetSignal().GetName() + in.GetSpawn().GetTemplate()
@@ -114,6 +122,8 @@ func valueOf(in *pb.Input) string {
 		value = map[string]any{"kick": kind.Leave.Kick}
 	case *pb.Input_Presence:
 		value = map[string]any{"players": len(kind.Presence.Players)}
+	case *pb.Input_Cut:
+		value = map[string]any{"shard": kind.Cut.Shard}
 	case *pb.Input_OutboxAck:
 		value = map[string]any{"tick": kind.OutboxAck.Tick, "shard": kind.OutboxAck.Shard, "sequence": kind.OutboxAck.Sequence}
 	}

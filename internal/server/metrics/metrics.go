@@ -65,18 +65,21 @@ func (e *Exporter) Collect(metrics chan<- prometheus.Metric) {
 	out, status := sink(metrics), e.node.Status()
 	out.gauges("build_info", "Always 1, with the node's name, simulation and build.", "name", "simulation", "version", "build")(
 		1, e.node.Name(), status.GetSimulation(), cli.Release(), e.build)
-	collectCluster(out, status)
+	loads := e.node.Loads()
+	idle := idleSpares(status, loads)
+	collectCluster(out, status, idle)
+	collectTerritories(out, status)
 	collectHistory(out, status)
 	collectTicks(out, status, e.node.Counters())
 	collectLinks(out, e.node)
 	collectGateway(out, e.gateway.Stats())
 	if revision, program := e.node.Revision(); program != nil {
 		out.gauge("revision", "The number of the scenario in force.", float64(revision))
-		collectShards(out, program.Schema(), e.node.Loads())
+		collectShards(out, program.Schema(), loads, idle)
 	}
 }
 
-func collectCluster(out sink, status *throngv1.Status) {
+func collectCluster(out sink, status *throngv1.Status, idle map[int]bool) {
 	state := out.gauges("state", "1 for the state that this node sees the world in, 0 for the others.", "state")
 	for _, name := range states {
 		state(truth(name == status.GetState()), name)
@@ -87,7 +90,7 @@ func collectCluster(out sink, status *throngv1.Status) {
 	}
 	load := out.gauges("shard_load_ratio", "The share of a tick's time that a shard works, as a recent mean.", "shard")
 	for _, shard := range status.GetShards() {
-		if shard.Node == status.Node {
+		if shard.Node == status.Node && !idle[int(shard.Id)] {
 			share := shard.CostMs / 1000 * status.GetTickTimes().GetTargetRate()
 			load(share, strconv.Itoa(int(shard.Id)))
 			hot += truth(share >= hotShare)
@@ -177,7 +180,7 @@ func collectGateway(out sink, s replication.Stats) {
 	out.counter("player_inputs", "Inputs that players sent to this gateway.", s.PlayerInputs)
 }
 
-func collectShards(out sink, schema *contract.Schema, loads []contract.ShardLoad) {
+func collectShards(out sink, schema *contract.Schema, loads []contract.ShardLoad, idle map[int]bool) {
 	var (
 		entities    = out.gauges("entities", "Entities on a shard.", "shard")
 		ghosts      = out.gauges("ghosts", "Ghosts that a shard sees.", "shard")
@@ -194,6 +197,12 @@ func collectShards(out sink, schema *contract.Schema, loads []contract.ShardLoad
 	)
 	costs := map[string]time.Duration{}
 	for _, load := range loads {
+		for i, mean := range load.Processors[:min(len(load.Processors), len(schema.Pipeline))] {
+			costs[schema.Pipeline[i].Name] += mean
+		}
+		if idle[load.Shard] {
+			continue
+		}
 		shard := strconv.Itoa(load.Shard)
 		entities(float64(load.Entities), shard)
 		ghosts(float64(load.Ghosts), shard)
@@ -206,9 +215,6 @@ func collectShards(out sink, schema *contract.Schema, loads []contract.ShardLoad
 		handoffs(float64(load.Handoffs), shard)
 		signals(float64(load.Signals), shard)
 		deadLetters(float64(load.DeadLetters), shard)
-		for i, mean := range load.Processors[:min(len(load.Processors), len(schema.Pipeline))] {
-			costs[schema.Pipeline[i].Name] += mean
-		}
 	}
 	out.gauge("shards", "Shards on this node.", float64(len(loads)))
 	for name, cost := range costs {
