@@ -7,9 +7,8 @@ import { byId, control, setText } from "./dom.js";
  * @typedef {object} World
  * @property {number} width
  * @property {number} height
- * @property {number} columns
- * @property {number} rows
  * @property {boolean} keyed
+ * @property {boolean} rooms Whether world.rooms is set.
  * @property {number} tickRate
  * @property {string[]} templates
  * @property {string[]} replicated The names of the fragments that a subscriber can select.
@@ -17,7 +16,7 @@ import { byId, control, setText } from "./dom.js";
  * @property {boolean} admitsPlayers
  */
 /** @typedef {{name: string, apiAddress?: string, alive: boolean, draining: boolean, drained: boolean, shards: number, entities: number, costMs: number, workers: number}} NodeStatus */
-/** @typedef {{node: string, entities: number, costMs: number, pinned?: boolean}} ShardStatus */
+/** @typedef {{node: string, entities: number, costMs: number, pinned?: boolean, box?: number[], cannotSplit?: string, rooms?: number}} ShardStatus */
 /** @typedef {{kind: string, from: number, to: number, detail: string}} Caveat */
 /**
  * @typedef {object} Status
@@ -142,6 +141,7 @@ export async function getWorld() {
   const schema = JSON.parse(reply.schema);
   return {
     keyed: false,
+    rooms: false,
     ...reply.world,
     templates: (schema.templates ?? []).map(({ name }) => name),
     replicated: schema.elements.filter((element) => element.replicated).map(({ name }) => name),

@@ -3,6 +3,7 @@
 import { operate } from "./api.js";
 import { byId, control, counted, grouped, hasSelection, make, milliseconds, press, setText, swatch, toast } from "./dom.js";
 import { assignColors, nodeColor } from "./palette.js";
+import { showTerritories, spares } from "./territories.js";
 
 /** @import { Status, World } from "./api.js" */
 
@@ -80,11 +81,14 @@ export function showStatus(status, world) {
   }
   if (!hasSelection("nodes")) showNodes(status, world?.tickRate ?? 0, false);
   showShard(status);
+  showTerritories(status);
 }
 
 /** @type {(status: Status, tickRate: number, stale: boolean) => void} */
 function showNodes(status, tickRate, stale) {
+  const idle = spares(status);
   byId("nodes").replaceChildren(...status.nodes.map((node) => {
+    const used = Math.max(0, node.shards - idle.filter((shard) => shard.node === node.name).length);
     const color = nodeColor(status, node.name);
     const load = Math.min(1, (node.costMs * tickRate) / 1000 / node.workers);
     const bar = make("div", "");
@@ -93,7 +97,7 @@ function showNodes(status, tickRate, stale) {
     const known = !node.alive ? "dead" : node.drained ? "drained" : node.draining ? "draining" : node.name === status.leader ? "leader" : "";
     const role = silent ? "no answer" : stale ? "unknown" : known;
     const line = make("div", "line", swatch(color), make("b", "", node.name), make("span", "hint", role),
-      make("span", "hint", stale ? "" : `${counted(node.shards, "shard", "shards")} · ${Math.round(100 * load)}% load`));
+      make("span", "hint", stale ? "" : `${counted(used, "shard", "shards")} · ${Math.round(100 * load)}% load`));
     return make("li", node.alive && !silent ? "" : "dead", line, make("div", "bar", bar));
   }));
 
@@ -106,9 +110,16 @@ function showNodes(status, tickRate, stale) {
 }
 
 /** @param {Status} status Shows the shard whose ID is in the form. */
-export function showShard({ shards }) {
+export function showShard(status) {
+  const { shards } = status;
   const input = control("move-shard");
   const shard = shards[input.valueAsNumber];
   input.max = String(Math.max(0, shards.length - 1));
-  setText("shard", shard ? `${shard.pinned ? "Pinned to" : "On"} ${shard.node} · ${counted(shard.entities, "entity", "entities")} · ${milliseconds(shard.costMs)} a tick` : "");
+  const facts = shard && [
+    `${shard.pinned ? "Pinned to" : "On"} ${shard.node}`,
+    spares(status).includes(shard) ? "spare" : counted(shard.entities, "entity", "entities"),
+    shard.rooms && counted(shard.rooms, "room", "rooms"),
+    `${milliseconds(shard.costMs)} a tick`,
+  ];
+  setText("shard", facts ? facts.filter(Boolean).join(" · ") : "");
 }

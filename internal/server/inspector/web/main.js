@@ -5,10 +5,12 @@ import { Camera } from "./camera.js";
 import { Chart } from "./chart.js";
 import { bindControls, showDisconnected, showShard, showStatus } from "./cluster.js";
 import { byId, control, counted, grouped, make, setText, sleep, swatch } from "./dom.js";
-import { drawMap, shardAt } from "./map.js";
+import { drawMap } from "./map.js";
 import { templateColor } from "./palette.js";
 import { DIRECTIONS, Player } from "./player.js";
+import { Rooms } from "./rooms.js";
 import { Selection } from "./selection.js";
+import { shardAt } from "./territories.js";
 import { Timeline } from "./timeline.js";
 import { View } from "./view.js";
 
@@ -17,6 +19,7 @@ import { View } from "./view.js";
 
 const POLL_TIME = 500;
 const VIEW_TIME = 200;
+const ROOMS_TIME = 2000;
 const RETRY_TIME = 1000;
 const IDLE_DRAW_TIME = 200;
 const DRAW_SHARE = 0.4;
@@ -29,6 +32,7 @@ const camera = new Camera(canvas);
 const view = new View(camera);
 const chart = new Chart(/** @type {HTMLCanvasElement} */ (byId("chart")));
 const selection = new Selection();
+const rooms = new Rooms();
 const player = new Player();
 const timeline = new Timeline(() => Promise.all([refreshStatus(), selection.refresh()]));
 
@@ -50,6 +54,8 @@ async function refreshStatus() {
     if (found.width !== world?.width || found.height !== world.height) camera.fit(found);
     if (latest.clusterId !== status?.clusterId) selection.select("");
     byId("play").hidden = !found.admitsPlayers;
+    rooms.setWorld(found);
+    rooms.refresh();
     world = found;
   }
   if (latest.tick !== status?.tick && latest.tickTimes.p99Ms > 0) chart.add(latest.tickTimes);
@@ -92,13 +98,14 @@ async function poll() {
 
 async function refreshView() {
   if (!connected || !status || !world) return;
-  await view.refresh(status, world, selection.id).catch(() => {}); // the status says what is wrong with the node
+  await view.refresh(status, world, selection.id, rooms.shown).catch(() => {}); // the status says what is wrong with the node
 }
 
 /** @param {World} shown */
 function showLegend(shown) {
   const total = [...drawn.values()].reduce((a, b) => a + b, 0);
-  setText("in-view", view.density ? `Density of ${grouped(view.density.total)} entities · zoom in to see each` : `${counted(total, "entity", "entities")} in view`);
+  const count = view.density ? `Density of ${grouped(view.density.total)} entities · zoom in to see each` : `${counted(total, "entity", "entities")} in view`;
+  setText("in-view", count + rooms.suffix);
   const names = shown.templates.filter((name) => drawn.has(name)).slice(0, 8);
   byId("templates").replaceChildren(...names.map((name) => make("span", "", swatch(templateColor(shown, name)), name)));
 }
@@ -131,7 +138,7 @@ function draw() {
   const markers = [];
   if (own) markers.push({ at: own, label: player.name, color: "#ffc861" });
   if (selected && selected !== own) markers.push({ at: selected, label: selection.name, color: "#ffffff" });
-  drawn = drawMap(canvas, { world, status, view, camera, markers, labels: byId("labels").ariaPressed === "true", shard: shardChosen ? control("move-shard").valueAsNumber : -1 });
+  drawn = drawMap(canvas, { world, status, view, camera, markers, room: rooms.shown, labels: byId("labels").ariaPressed === "true", shard: shardChosen ? control("move-shard").valueAsNumber : -1 });
 }
 
 function bindMap() {
@@ -139,7 +146,7 @@ function bindMap() {
   camera.onClick = (point) => {
     const entity = view.nearest(point, Math.max(CLICK_REACH / camera.scale, 0.5));
     selection.select(entity?.id ?? "");
-    const shard = world ? shardAt(world, point) : -1;
+    const shard = status && !rooms.shown ? shardAt(status, point) : -1;
     shardChosen = shard >= 0;
     if (shardChosen) control("move-shard").valueAsNumber = shard;
     if (status) showShard(status);
@@ -170,11 +177,23 @@ function bindMap() {
   };
 }
 
+/** The selected entity is drawn wherever it is, so it must never be in another room than the map. */
+function bindRooms() {
+  rooms.onPick = () => selection.select("");
+  selection.onRoom = (room, first) => {
+    if (world?.keyed && !rooms.shown) return;
+    if (selection.followed) rooms.show(room);
+    else if (!first) selection.select("");
+  };
+}
+
 bindMap();
+bindRooms();
 bindControls(refreshStatus);
 repeat(POLL_TIME, poll);
 repeat(VIEW_TIME, refreshView);
 repeat(VIEW_TIME, async () => world && showLegend(world));
 repeat(POLL_TIME, async () => connected && selection.refresh());
+repeat(ROOMS_TIME, async () => connected && rooms.refresh());
 repeat(VIEW_TIME, async () => connected && timeline.refresh(selection.id));
 animate();

@@ -1,15 +1,15 @@
 // Draws the map, layer by layer.
 
 import { counted, freshContext, milliseconds } from "./dom.js";
-import { HOT, nodeColor, templateColor } from "./palette.js";
+import { HOT, nodeColor, templateColor, WARNING } from "./palette.js";
 
-/** @import { Status, World } from "./api.js" */
+/** @import { ShardStatus, Status, World } from "./api.js" */
 /** @import { Camera, Point } from "./camera.js" */
 /** @import { Stage } from "/client/index.js" */
 /** @import { Density, View } from "./view.js" */
 
 /** @typedef {{at: Point, label: string, color: string}} Marker */
-/** @typedef {{world: World, status: Status, view: View, camera: Camera, shard: number, labels: boolean, markers: Marker[]}} Scene */
+/** @typedef {{world: World, status: Status, view: View, camera: Camera, room: string, shard: number, labels: boolean, markers: Marker[]}} Scene */
 /** @typedef {CanvasRenderingContext2D} Context */
 
 // The share of a tick's time from which a shard is drawn as hot.
@@ -28,7 +28,7 @@ export function drawMap(canvas, scene) {
   context.fillStyle = "#0f1522";
   context.fillRect(camera.screenX(0), camera.screenY(world.height), world.width * camera.scale, world.height * camera.scale);
   drawShards(context, scene, cells);
-  drawScenery(context, scene);
+  if (!scene.room || world.keyed) drawScenery(context, scene);
   if (view.density) drawDensity(context, camera, view.density);
   const counts = view.stage ? drawEntities(context, scene, view.stage) : new Map();
   if (scene.labels) drawShardLabels(context, scene, cells);
@@ -36,47 +36,51 @@ export function drawMap(canvas, scene) {
   return /** @type {Map<string, number>} */ (counts);
 }
 
-/**
- * Returns the shard that holds a place, or -1.
- * @type {(world: World, point: Point) => number}
- */
-export function shardAt(world, { x, y }) {
-  if (world.keyed || x < 0 || y < 0 || x >= world.width || y >= world.height) return -1;
-  return Math.floor((y / world.height) * world.rows) * world.columns + Math.floor((x / world.width) * world.columns);
-}
-
 /** @typedef {ReturnType<typeof shardCells>} Cells */
 
 /**
- * Returns the shards on the canvas, with their rectangles in pixels. Those of a keyed world have no place.
+ * Returns the territories on the canvas, with their rectangles in pixels. A room has none.
  * @param {Scene} scene
  */
-function shardCells({ world, status, camera }) {
-  const width = (world.width / world.columns) * camera.scale;
-  const height = (world.height / world.rows) * camera.scale;
-  return (world.keyed ? [] : status.shards)
-    .map((shard, id) => ({
-      id, shard, width, height,
-      left: camera.screenX(0) + (id % world.columns) * width,
-      top: camera.screenY(0) - (Math.floor(id / world.columns) + 1) * height,
-      color: nodeColor(status, shard.node),
-      load: (shard.costMs * world.tickRate) / 1000,
-    }))
-    .filter(({ left, top }) => left < camera.width && top < camera.height && left + width > 0 && top + height > 0);
+function shardCells({ world, status, camera, room }) {
+  return status.shards
+    .flatMap((shard, id) => {
+      if (!shard.box || room) return [];
+      const [minX, minY, maxX, maxY] = shard.box;
+      return [{
+        id, shard,
+        left: camera.screenX(minX),
+        top: camera.screenY(maxY),
+        width: (maxX - minX) * camera.scale,
+        height: (maxY - minY) * camera.scale,
+        color: nodeColor(status, shard.node),
+        load: (shard.costMs * world.tickRate) / 1000,
+      }];
+    })
+    .filter(({ left, top, width, height }) => left < camera.width && top < camera.height && left + width > 0 && top + height > 0);
+}
+
+/** @type {(shard: ShardStatus, load: number) => string | undefined} */
+function alarmColor(shard, load) {
+  if (load >= HOT_SHARE) return HOT;
+  return shard.cannotSplit ? WARNING : undefined;
 }
 
 /** @type {(context: Context, scene: Scene, cells: Cells) => void} */
 function drawShards(context, scene, cells) {
-  for (const { id, left, top, width, height, color, load } of cells) {
+  for (const { id, shard, left, top, width, height, color, load } of cells) {
     const chosen = id === scene.shard;
     context.fillStyle = color;
     context.globalAlpha = 0.09 + 0.25 * Math.min(1, load);
     context.fillRect(left, top, width, height);
-    context.strokeStyle = load >= HOT_SHARE ? HOT : color;
-    context.globalAlpha = chosen || load >= HOT_SHARE ? 1 : 0.3;
-    context.lineWidth = chosen ? 2 : 1;
-    if (width > 6 || chosen) context.strokeRect(left + 0.5, top + 0.5, width - 1, height - 1);
+    const alarm = alarmColor(shard, load);
+    context.strokeStyle = alarm ?? color;
+    context.globalAlpha = chosen || alarm ? 1 : 0.45;
+    context.lineWidth = chosen || shard.cannotSplit ? 2 : 1;
+    context.setLineDash(shard.cannotSplit ? [6, 4] : []);
+    if (width > 6 || chosen || alarm) context.strokeRect(left + 0.5, top + 0.5, width - 1, height - 1);
   }
+  context.setLineDash([]);
   context.globalAlpha = 1;
 }
 
@@ -88,14 +92,14 @@ function drawShardLabels(context, { camera }, cells) {
     const x = Math.max(left, 0) + 5;
     const y = Math.max(top, 0) + 5;
     const cost = milliseconds(shard.costMs);
-    const name = shard.pinned ? `#${id} pinned` : `#${id}`;
+    const name = `#${id}${shard.pinned ? " pinned" : ""}${shard.cannotSplit ? " cannot split" : ""}`;
     const texts = [`${name} · ${counted(shard.entities, "entity", "entities")} · ${cost}`, `${name} · ${cost}`, name, `#${id}`];
     const text = texts.find((t) => x + context.measureText(t).width + 16 < Math.min(left + width, camera.width) && context.measureText(t).width < 0.6 * width);
     if (!text || y + 26 > top + height) continue;
     const length = context.measureText(text).width + 10;
     context.fillStyle = "#0b0f17ee";
     context.fillRect(x, y, length, 19);
-    context.fillStyle = load >= HOT_SHARE ? HOT : color;
+    context.fillStyle = alarmColor(shard, load) ?? color;
     context.fillText(text, x + 5, y + 12.5);
     context.fillRect(x, y + 17, (length * load) / highest, 2);
   }

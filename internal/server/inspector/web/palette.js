@@ -5,6 +5,7 @@ const TEMPLATES = ["#e8eefb", "#ffc861", "#ff8fa3", "#7ff0c8", "#c9adff", "#8fd3
 
 export const MUTED = "#93a0b8";
 export const HOT = "#ff7a85";
+export const WARNING = "#ffe066";
 
 /** @type {Map<string, string>} By name. */
 const nodeColors = new Map();

@@ -1,5 +1,6 @@
 import { operate } from "./api.js";
 import { byId, control, hasSelection, make, setText } from "./dom.js";
+import { roomOf } from "./rooms.js";
 
 /** @import { Point } from "./camera.js" */
 
@@ -12,6 +13,10 @@ export class Selection {
   position;
   /** Keeps an entity selected while it does not exist, as in a replay. */
   mayReturn = false;
+  /** @type {(room: string, first: boolean) => void} Is told the entity's room, at first and when it changes. */
+  onRoom = () => {};
+  /** @type {string | undefined} */
+  #room;
   #shown = "";
 
   /** Whether the camera should keep it in the centre. */
@@ -27,7 +32,7 @@ export class Selection {
   select(id) {
     this.id = id;
     this.name = this.#shown = "";
-    this.position = undefined;
+    this.position = this.#room = undefined;
     this.followed = false;
     byId("follow-label").hidden = byId("entity-title").hidden = !id;
     byId("entity-held").hidden = true;
@@ -44,7 +49,11 @@ export class Selection {
     const reply = await operate("GetEntity", { target: { id }, allowMissing: true }).catch(() => undefined);
     if (!reply || id !== this.id) return;
     if (reply.entity) {
-      this.#show(reply.entity);
+      const fragments = JSON.parse(reply.entity.fragments);
+      this.#show(reply.entity, fragments);
+      const before = this.#room;
+      this.#room = roomOf(fragments["throng.room"]);
+      if (this.#room !== before) this.onRoom(this.#room, before === undefined);
       return;
     }
     if (this.mayReturn) {
@@ -60,9 +69,11 @@ export class Selection {
     setText("entity-place", `ID ${id} no longer exists.`);
   }
 
-  /** @param {{shard?: number, node: string, template?: string, fragments: string}} entity */
-  #show({ shard = 0, node, template = "", fragments: text }) {
-    const fragments = JSON.parse(text);
+  /**
+   * @param {{shard?: number, node: string, template?: string, fragments: string}} entity
+   * @param {Record<string, any>} fragments Those of the entity, parsed.
+   */
+  #show({ shard = 0, node, template = "", fragments: text }, fragments) {
     this.name = nameIn(fragments);
     this.position = fragments.position;
     const first = this.#shown === "";

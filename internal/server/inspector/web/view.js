@@ -37,6 +37,7 @@ export class View {
   /** @type {Selection} All but its rate. */
   #wanted = {};
   #selection = "";
+  #room = "";
   /** The world's ticks a second, and what a frame has lately cost in milliseconds. */
   #tickRate = 0;
   #frameCost = FIRST_FRAME_COST;
@@ -54,8 +55,11 @@ export class View {
    * @param {Status} status
    * @param {World} world
    * @param {string} selected An entity to hold wherever it is, since it may leap out of the view. Or "".
+   * @param {string} room Or "".
    */
-  async refresh(status, world, selected) {
+  async refresh(status, world, selected, room) {
+    if (room !== this.#room) this.close();
+    this.#room = room;
     const box = overscan(this.#camera.box);
     const held = this.stage?.figures.size ?? 0;
     // Counting costs the world a scan, so it is done only while the view may be too full.
@@ -74,6 +78,7 @@ export class View {
     }
     this.#tickRate = status.state === "running" ? status.tickTimes.rate || world.tickRate : 0;
     this.#wanted = { box, entities: selected ? [selected] : [], fragments: DRAWN.filter((name) => world.replicated.includes(name)), maxEntities: this.#limit };
+    if (room) this.#wanted.room = room;
     this.#select();
   }
 
@@ -159,7 +164,7 @@ export class View {
     const cells = (/** @type {number} */ length) => Math.min(256, Math.ceil((length * this.#camera.scale) / DENSITY_CELL));
     const columns = cells(box.maxX - box.minX);
     const rows = cells(box.maxY - box.minY);
-    const { counts = [], total = 0 } = await callWorld("Density", { box, columns, rows });
+    const { counts = [], total = 0 } = await callWorld("Density", { box, columns, rows, room: this.#room || undefined });
     return { box, columns, rows, counts, total: Number(total) };
   }
 }
