@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/packed"
-	"github.com/throng-sim/throng/internal/scenario"
 	pb "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -106,9 +106,8 @@ func toCut(w contract.Program, cut *pb.CutInput) (*pb.Input, error) {
 	case int64(cut.Shard) >= int64(w.Shards()):
 		return nil, invalid("there is no shard %d; the world has 0 to %d", cut.Shard, w.Shards()-1)
 	case w.Shards() == shape.Cells():
-		return nil, connect.NewError(connect.CodeFailedPrecondition, fmt.Errorf(
-			`the world has no shards beyond its grid, so no territory can split or merge; "coordinator scenario apply --set world.split.max_shards=%d" adds some`,
-			min(2*shape.Cells(), shape.Cells()+scenario.MaxSpares)))
+		return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New(
+			"the world has no spare shard; add some with: coordinator scenario apply --set world.split.max_shards=N"))
 	}
 	return &pb.Input{Kind: &pb.Input_Cut{Cut: cut}}, nil
 }

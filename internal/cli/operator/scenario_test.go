@@ -156,7 +156,7 @@ func TestABadRevisionLeavesTheWorldAsItWas(t *testing.T) {
 		"broken.yaml:":          {nodetest.File(t, "broken.yaml", "params:\n\tstep: 2")},
 		"seed":                  {"--set=seed=2"},
 		"tick_rate":             {"--set=tick_rate=10"},
-		"world.size":            {"--set=world.size=[10, 10]"},
+		"world.wrap":            {"--set=world.wrap=true"},
 		"no such den":           {"--set=params.fail=configure"},
 		"the wolves will not":   {"--set=params.fail=migrate"},
 		"absent.bin":            {"--set=params.asset=absent.bin"},

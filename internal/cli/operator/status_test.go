@@ -34,3 +34,21 @@ func TestAFinishedDrainIsShownAsSuch(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAShardThatCannotSplitIsListedHoweverLittleItCosts(t *testing.T) {
+	status := &pb.Status{}
+	for id := range uint32(20) {
+		status.Shards = append(status.Shards, &pb.ShardStatus{Id: id, Node: "n1", CostMs: float64(id), Box: []float64{0, 0, 100.0 / 3, 1e6}})
+	}
+	status.Shards[0].CannotSplit = "no room"
+	status.Shards = append(status.Shards, &pb.ShardStatus{Id: 20}, &pb.ShardStatus{Id: 21, Node: "n1", Entities: 9, CostMs: 50, Rooms: 2})
+	rows := &table{}
+	shardRows(rows, status, false)
+	for _, want := range []string{
+		"\n0\tn1\t0\t0.000 ms\t0,0 to 33.33,1000000\tcannot split: no room\n21\tn1\t9\t50.00 ms\t-\t2 rooms\n", "\nand 5 that cost less;", "\nand 1 spare,",
+	} {
+		if got := rows.buffer.String(); !strings.Contains(got, want) {
+			t.Errorf("%q lacks %q", got, want)
+		}
+	}
+}

@@ -99,6 +99,18 @@ func TestTimelineInChromium(t *testing.T) {
 	browse(t, "timeline", "", nil, nodetest.Start(t, testgame.New(), "--replay", archive).Addr)
 }
 
+func TestTerritoriesAndRoomsInChromium(t *testing.T) {
+	n := nodetest.Start(t, testgame.New(), "--set=params.entities=60", "--set=world.shards=[1,1]", "--set=world.split.max_shards=3", "--set=world.rooms=true").Await("running")
+	for _, room := range []string{"<b>crypt</b>", "<b>crypt</b>", "7"} {
+		n.Do("spawn", "wanderer", "--room", room, "--at=200,200").Prints(t, "Spawned")
+	}
+	browse(t, "territories", "", map[string]func(){
+		"resize": func() {
+			n.Do("scenario", "apply", "--set=world.size=[800,400]", "--set=world.split.above=5").Prints(t, "")
+		},
+	}, n.Addr)
+}
+
 func TestDeathOfThePagesNodeInChromium(t *testing.T) {
 	needBrowser(t)
 	self, err := os.Executable()

@@ -56,7 +56,7 @@ function entityPixels() {
   });
 }
 
-const picture = (/** @type {string} */ name) => process.env.SCREENSHOTS && page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png` });
+const picture = (/** @type {string} */ name) => process.env.SCREENSHOTS && page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png`, fullPage: true });
 
 async function logIn() {
   await page.fill("#token", token);
@@ -287,6 +287,50 @@ async function timeline() {
   assert.deepEqual(errors, []);
 }
 
+/** The world has 60 entities on one of three shards, and two rooms. */
+async function territories() {
+  /** Returns the shard that a click near a corner of the world picks, on the left or the right and at the top or the bottom. */
+  const shardAt = async (/** @type {number} */ x, /** @type {number} */ y) => {
+    const map = await page.locator("#map").boundingBox();
+    assert(map);
+    await page.click("#map", { position: { x: map.width / 2 + 270 * x, y: map.height / 2 - 270 * y } });
+    return page.inputValue("#move-shard");
+  };
+  await shows("#in-view", /^60 entities in view$/);
+  await shows("#territory-count", /^1 in use/);
+  await call(addresses[0], "throng.v1.OperatorService/Apply", { split: 0 });
+  await shows("#territory-count", /^2 in use/);
+  assert.deepEqual([await shardAt(-1, -1), await shardAt(1, 1)], ["0", "1"]);
+
+  console.log("resize");
+  await shows("#cannot-split", /^Shard \d cannot split: all 3 shards have a territory/);
+  await shows("#territory-count", /^3 in use · 0 spares$/);
+  await shows("#in-view", /^60 entities in view$/);
+  await picture("territories");
+
+  await shows("#room-count", /^2 rooms$/);
+  await page.selectOption("#room-list", "7");
+  await shows("#in-view", /^1 entity in view · room 7$/);
+  await page.fill("#room-name", "<b>crypt</b>");
+  await page.press("#room-name", "Enter");
+  await shows("#in-view", /^2 entities in view · room <b>crypt<\/b>$/);
+  await picture("room");
+  await page.selectOption("#room-list", "");
+  await shows("#in-view", /^60 entities in view$/);
+
+  await page.click("#join-button");
+  await shows("#entity-place", /^ID \d+ · shard/);
+  const id = (await text("#entity-place")).match(/\d+/)?.[0];
+  const payload = JSON.stringify({ room: { raw: { high: "1", low: "7" } }, at: { x: 200, y: 205 } });
+  await call(addresses[0], "throng.v1.OperatorService/Apply", { signal: { name: "throng.enter_room", target: { id }, payload } });
+  await shows("#in-view", /^2 entities in view · room 7$/);
+
+  await page.setViewportSize({ width: 360, height: 700 });
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, "the page scrolls sideways on a phone");
+  await picture("room-phone");
+  assert.deepEqual(errors, []);
+}
+
 /**
  * Runs in a page: walks while its node dies, and returns where it ended up.
  * @param {{addresses: string[], token: string}} options
@@ -337,7 +381,7 @@ async function death() {
 }
 
 /** @type {Record<string, () => Promise<void>>} */
-const scripts = { game, crowd, throttled, phone, timeline, death };
+const scripts = { game, crowd, throttled, phone, timeline, territories, death };
 try {
   await page.goto(url);
   await scripts[script]();
