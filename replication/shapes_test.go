@@ -36,22 +36,27 @@ func TestSubscribersGoOnThroughChangesOfShape(t *testing.T) {
 		cursor = records[0].GetCursor()
 	}
 	score()
-	for _, set := range []string{"world.shards=[5,3]", "world.split={above: 8, every: 2}", "world.shards=[1,2]"} {
-		operate("scenario", "apply", "--set", set)
+	for _, change := range []struct {
+		set string
+		// shard is one that gets a territory by it.
+		shard int
+	}{{"world.shards=[5,3]", 14}, {"world.split={above: 8, every: 2}", 15}, {"world.shards=[1,2]", 2}} {
+		operate("scenario", "apply", "--set", change.set)
 		score()
+		g.until("the territories have changed", func() bool {
+			shards := g.node.Status().GetShards()
+			return change.shard < len(shards) && len(shards[change.shard].GetBox()) > 0
+		})
+		last := g.node.Status().GetTick() + 2
+		all.until(func(f *client.Frame) bool {
+			if f.Full || len(f.Entered)+len(f.Left) > 0 {
+				t.Fatalf("after %s, %d entities enter and %d leave; full is %v", change.set, len(f.Entered), len(f.Left), f.Full)
+			}
+			return f.Tick >= last
+		})
 	}
-	shards, last := map[uint32]bool{}, g.node.Status().GetTick()+10
-	all.until(func(f *client.Frame) bool {
-		if f.Full || len(f.Entered)+len(f.Left) > 0 {
-			t.Fatalf("in tick %d, %d entities enter and %d leave; full is %v", f.Tick, len(f.Entered), len(f.Left), f.Full)
-		}
-		return f.Tick >= last
-	})
-	for _, shard := range g.node.Status().GetShards() {
-		shards[shard.GetId()] = len(shard.GetBox()) > 0
-	}
-	if restarts := g.server.Stats().FeedRestarts; restarts > 0 || !shards[2] {
-		t.Errorf("%d feeds have started again, and these shards have territories: %v", restarts, shards)
+	if restarts := g.server.Stats().FeedRestarts; restarts > 0 {
+		t.Errorf("%d feeds have started again", restarts)
 	}
 
 	for _, set := range []string{"world.size=[800,500]", "world.rooms=true"} {

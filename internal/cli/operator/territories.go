@@ -32,7 +32,7 @@ func (a *app) splitCommand() *cobra.Command {
 func (a *app) mergeCommand() *cobra.Command {
 	return a.cutCommand(&cobra.Command{
 		Use:     "merge SHARD",
-		Short:   "Undo the cut that made a shard's territory",
+		Short:   "Join a shard's territory with what it was cut from",
 		Example: "  coordinator merge 17",
 	}, "merges", func(shard uint32) *pb.ApplyRequest {
 		return &pb.ApplyRequest{Kind: &pb.ApplyRequest_Merge{Merge: shard}}

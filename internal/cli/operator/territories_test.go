@@ -44,7 +44,7 @@ func TestAnOperatorSplitsAndMerges(t *testing.T) {
 	n.Do("--json", "status").Prints(t, whole)
 	n.Do("pause").Prints(t, "Paused")
 	n.Do("split", "0").Prints(t, "once the paused world runs it")
-	if log := n.Log(); !strings.Contains(log, "split") || !strings.Contains(log, "merge") {
+	if log := n.Log(); !strings.Contains(log, `"command":"split"`) || !strings.Contains(log, `"command":"merge"`) {
 		t.Errorf("the log does not say who has cut:\n%s", log)
 	}
 	n.Stop()

@@ -296,6 +296,14 @@ func TestBudgetFavoursTheNearAndStarvesNobody(t *testing.T) {
 	}
 }
 
+func TestBudgetDoesNotStarveAValueThatCannotBeRounded(t *testing.T) {
+	r := start(t, func(w *fake.World) { w.Place(1, 10, 10) })
+	w := r.backend(&throngv1.Selection{Budget: 100})
+	r.Change(1, func(e *fake.Entity) { e.Position = &fake.Position{X: 10, Y: 10, Z: 1e30} })
+	r.tick()
+	w.wantValue(1, "position", `{"x":10,"y":10,"z":1e+30}`)
+}
+
 func TestSlowSubscriberGetsMergedFramesThenAFullOne(t *testing.T) {
 	r := start(t, crowd)
 	w := r.backend(nil)
