@@ -13,7 +13,10 @@ import (
 
 // paused starts a paused, unpaced world on some processes with data folders.
 func paused(b *testing.B, processes, workers int, args ...string) []*harness.Node {
-	binary := harness.Build(b, "./cmd/node")
+	return pausedOf(b, harness.Build(b, "./cmd/node"), processes, workers, args...)
+}
+
+func pausedOf(b *testing.B, binary string, processes, workers int, args ...string) []*harness.Node {
 	args = append(args, "--paused", "--fast", "--workers", fmt.Sprint(workers))
 	var nodes []*harness.Node
 	if processes == 1 {
