@@ -163,7 +163,7 @@ func Install(c *shard.Config) error {
 		shard.Fragment[Values](c.Simulation, "attributes", shard.Precision(0.01))
 		shard.Fragment[ledger](c.Simulation, "attributes.ledger")
 		shard.Tag[regenerating](c.Simulation, "attributes.regenerating")
-		shard.Resource[Diagnostics](c.Simulation, "attributes.diagnostics")
+		shard.Resource[Diagnostics](c.Simulation, "attributes.diagnostics", shard.NotInherited())
 		shard.Signal[Change](c.Simulation, "attributes.change")
 		shard.Signal[Changed](c.Simulation, "attributes.changed")
 		shard.Signal[alarm](c.Simulation, "attributes.alarm")

@@ -212,3 +212,15 @@ func sendsNonFinite(c *shard.Config) error {
 	})
 	return nil
 }
+
+func TestANewShardStartsItsCountsAtZero(t *testing.T) {
+	w := gametest.World(t, hero, attributes.Install)
+	apply(w, w.Spawn("hero"), attributes.Change{Attribute: reach, Op: attributes.Add, Amount: 1})
+	if _, err := w.Revise(throngtest.Revision{Set: []string{"world.shards=[3, 1]"}}); err != nil {
+		t.Fatal(err)
+	}
+	w.Step(1)
+	if all := throngtest.Resources[attributes.Diagnostics](w); all[0].Applied != 1 || all[2].Applied != 0 || w.Stats()["attributes.applied"] != uint64(1) {
+		t.Errorf("the counts are %+v, and their sum is %v", all, w.Stats()["attributes.applied"])
+	}
+}

@@ -46,7 +46,7 @@ func (a *avoidance) avoid(s *walkerStep, wish vec.V, speed float64) (vec.V, floa
 	var push vec.V
 	var swerve float64
 	anybody := false
-	for n := range a.near.Circle(centre, sight) {
+	for n := range s.near.Circle(centre, sight) {
 		if n.Distance2 == 0 { // the walker itself
 			continue
 		}
@@ -78,7 +78,7 @@ func (a *avoidance) avoid(s *walkerStep, wish vec.V, speed float64) (vec.V, floa
 // gap returns the free distance to the nearest body that lies in a direction.
 func (a *avoidance) gap(s *walkerStep, direction vec.V) float64 {
 	gap := math.Inf(1)
-	for n := range a.near.Circle(space.Position{X: s.at.X, Y: s.at.Y}, sight) {
+	for n := range s.near.Circle(space.Position{X: s.at.X, Y: s.at.Y}, sight) {
 		offset, contact := vec.V{X: n.DX, Y: n.DY}, s.radius+a.radii.Get(n).Value
 		if offset.Dot(direction) > 0 && math.Abs(offset.Dot(direction.Right())) < contact {
 			gap = min(gap, math.Sqrt(n.Distance2)-contact)

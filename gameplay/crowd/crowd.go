@@ -141,6 +141,9 @@ func Install(c *shard.Config) error {
 		shard.Signal[NoRoute](c.Simulation, "crowd.no_route")
 		n.installTraffic(c.Simulation)
 		n.installSlots(c.Simulation)
+		if c.World.Rooms {
+			installRooms(c.Simulation)
+		}
 		traits.Register(c, "walker", Trait{Speed: 1.34, Spread: 0.3})
 		spawn.Register(c, "lanes", n.readDistribution)
 		traits.Prepare(c, n.compile)

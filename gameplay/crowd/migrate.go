@@ -126,6 +126,14 @@ func (m *migration) migrateTraffic() {
 		s.Lane = m.lane(s.Lane)
 		return s.Lane != 0
 	})
+	if m.network.world.Rooms {
+		shard.EditEntities(m.Migration, func(e ecs.Entity, s, _, _ *roomSwitch) {
+			s.Lane = m.lane(s.Lane)
+			if !m.network.hasGate(s.Lane) {
+				m.Context.Defer().Destroy(e)
+			}
+		})
+	}
 }
 
 func (m *migration) migrateWalker(e ecs.Entity, w, was, now *Walker) {
@@ -167,7 +175,7 @@ func (m *migration) arc(old int32) (int32, bool) {
 func (m *migration) moveWalker(e ecs.Entity, w *Walker) {
 	n, view := m.network, m.Context.View(e)
 	position, _ := ecs.TryGet[space.Position](view)
-	at, queued := toVec(position), w.wait.claimed
+	at, queued := toVec(position), w.wait.claimed || w.Slot != Slot{}
 	if w.Slot != (Slot{}) {
 		m.Count("give up their waiting slots, and claim new ones", 1)
 	}

@@ -194,6 +194,11 @@ func (n *network) compile(c *shard.Config) error {
 	n.nodeCells, n.ends, n.scenery = nil, nil, nil
 
 	c.Setup(n.spawnKeepers)
+	if n.world.Rooms {
+		c.Processor("crowd.follow_rooms", n.followRooms)
+		c.Processor("crowd.keep_rooms", n.assignRoomSlots)
+		c.Processor(roomTrafficName, n.updateRoomTraffic)
+	}
 	c.Processor("crowd.traffic", n.updateTraffic)
 	c.Processor("crowd.keep", assignSlots)
 	c.Processor("crowd.vacate", n.releaseOnDestroy)

@@ -1,9 +1,8 @@
 package crowd
 
 import (
-	"math"
-
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/gameplay/internal/rooms"
 	"github.com/throng-sim/throng/gameplay/internal/vec"
 	"github.com/throng-sim/throng/gameplay/motion"
 	"github.com/throng-sim/throng/gameplay/traits"
@@ -44,11 +43,10 @@ func (n *network) plan(p *ecs.Processor) {
 	q := p.Query()
 	walkers, targets := ecs.Write[Walker](q), ecs.Write[motion.Target](q)
 	positions, serials := ecs.Read[space.Position](q), ecs.Read[traits.Serial](q)
-	inbox, traffic := signals.NewInbox(p, q), n.watch(p)
+	inbox, traffic, room := signals.NewInbox(p, q), n.watch(p), rooms.Read(n.world, q)
 	orders, replans := signals.Receive(inbox, signals.Of[Order](p)), signals.Receive(inbox, signals.Of[replan](p))
 	grants := signals.Receive(inbox, signals.Of[grant](p))
-	pl := &planner{network: n, search: newSearch(n), release: signals.Of[release](p), noRoute: signals.Of[NoRoute](p)}
-	retryTicks := uint64(math.Ceil(2 * n.tickRate))
+	pl := &planner{network: n, search: search{network: n}, release: signals.Of[release](p), noRoute: signals.Of[NoRoute](p)}
 
 	p.Run(func(ctx *ecs.Context) {
 		pl.view = traffic.view(ctx)
@@ -58,11 +56,12 @@ func (n *network) plan(p *ecs.Processor) {
 			} else if g.Number > 0 {
 				w.Slot = Slot{w.arc, g.Number}
 			} else {
-				w.wait.claimed, w.wait.retry = false, ctx.Tick+retryTicks
+				w.wait.claimed, w.wait.retry = false, ctx.Tick+n.retryTicks()
 			}
 		}
 		for d := range replans.All(ctx) {
 			if w := walkers.Get(d.Row); w.journey.active {
+				pl.view.room = room.Get(d.Row)
 				pl.route(ctx, d.Entity(), w, toVec(*positions.Get(d.Row)), w.journey.goal)
 			}
 		}
@@ -73,7 +72,7 @@ func (n *network) plan(p *ecs.Processor) {
 			if order.kind == stopOrder {
 				continue
 			}
-			*targets.Get(d.Row) = motion.Target{}
+			*targets.Get(d.Row), pl.view.room = motion.Target{}, room.Get(d.Row)
 			if a := &n.arcs[w.arc]; w.Lane == 0 || n.distance(a, at) > a.halfWidth+1 {
 				n.moveToArc(w, n.nearest(at, &pl.view))
 			}

@@ -30,12 +30,12 @@ type visit struct {
 	hops int32
 }
 
-func newSearch(n *network) search {
-	return search{network: n, visits: make([]visit, len(n.nodes)), heap: make([]int32, len(n.nodes))}
-}
-
 // run returns the arc to start on, which is from's or its reverse, and the journey. That is not active if there is no way.
 func (s *search) run(v *trafficView, from, to spot) (int32, journey) {
+	if s.visits == nil { // A shard that never has a walker needs no buffers.
+		//hotloop:allow it happens once
+		s.visits, s.heap = make([]visit, len(s.nodes)), make([]int32, len(s.nodes))
+	}
 	starts, goals := [2]spot{from, s.reverse(from)}, [2]spot{to, s.reverse(to)}
 	s.number, s.size, s.target = s.number+1, 0, s.arcs[to.arc].point(to.along, 0)
 	for _, start := range starts {

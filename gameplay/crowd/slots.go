@@ -2,6 +2,7 @@ package crowd
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 
@@ -111,6 +112,14 @@ type (
 	release struct{ Ticket uint32 }
 )
 
+// compare puts the claim first that is to be answered first.
+func (c claim) compare(other claim) int {
+	return cmp.Or(cmp.Compare(other.Along, c.Along), cmp.Compare(c.Serial, other.Serial))
+}
+
+// retryTicks is how long a walker that was refused a slot waits before it asks again.
+func (n *network) retryTicks() uint64 { return uint64(math.Ceil(2 * n.tickRate)) }
+
 // wait is a walker's part in queueing: the state of its claim on a slot.
 type wait struct {
 	// claimed is set from a claim until its release or its refusal.
@@ -166,9 +175,7 @@ func assignSlots(p *ecs.Processor) {
 			//hotloop:allow the slice keeps its capacity from tick to tick
 			requests = append(requests, pendingClaim{c, d.From(), keepers.Get(d.Row)})
 		}
-		slices.SortFunc(requests, func(a, b pendingClaim) int {
-			return cmp.Or(cmp.Compare(b.Along, a.Along), cmp.Compare(a.Serial, b.Serial))
-		})
+		slices.SortFunc(requests, func(a, b pendingClaim) int { return a.compare(b.claim) })
 		for _, r := range requests {
 			free := slices.Index(r.keeper.Holders[:r.keeper.Slots], holder{})
 			if free >= 0 {

@@ -7,7 +7,9 @@ import (
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/gameplay/internal/conf"
+	"github.com/throng-sim/throng/gameplay/internal/rooms"
 	"github.com/throng-sim/throng/shard"
+	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/signals"
 )
 
@@ -23,7 +25,8 @@ const (
 	Closed
 )
 
-// Switch is the signal "crowd.switch". Send it to every shard. It does nothing to a lane without a gate.
+// Switch is the signal "crowd.switch". Send it to every shard for the open world. For a room, send it to any entity in that room.
+// It does nothing to a lane without a gate.
 type Switch struct {
 	Lane  LaneID
 	State GateState
@@ -143,22 +146,24 @@ func (n *network) updateTraffic(p *ecs.Processor) {
 	})
 }
 
-// census counts in the same tick on every shard, so a handoff can neither hide nor double a walker.
+// census counts the walkers of the open world. It does so in the same tick on every shard, so a handoff can neither hide nor double a walker.
 func (n *network) census(p *ecs.Processor) {
 	q := p.Query()
-	walkers, signal := ecs.Read[Walker](q), signals.Of[tally](p)
+	walkers, inRooms, signal := ecs.Read[Walker](q), rooms.Read(n.world, q), signals.Of[tally](p)
 	const page = len(tally{}.Counts)
 	pages := make([][page]uint32, len(n.lanes)/page+1)
 	p.Run(func(ctx *ecs.Context) {
-		if ctx.Tick%censusPeriod != 1 {
+		if ctx.Tick%censusPeriod != 1 || q.Count(ctx) == 0 {
 			return
 		}
 		clear(pages)
 		for c := range q.Chunks(ctx) {
-			all := walkers.Of(c)
+			all, room := walkers.Of(c), inRooms.Of(c)
 			for i := range all {
-				lane := int(all[i].Lane)
-				pages[lane/page][lane%page]++
+				if room == nil || room[i].Key.IsZero() {
+					lane := int(all[i].Lane)
+					pages[lane/page][lane%page]++
+				}
 			}
 		}
 		for i := range pages {
@@ -169,14 +174,19 @@ func (n *network) census(p *ecs.Processor) {
 	})
 }
 
-// trafficView is the state of all lanes in one tick.
+// trafficView is the state of all lanes in one tick, in the open world or in one room.
 type trafficView struct {
 	lanes      []lane
 	conditions []condition
 	tick       uint64
+	room       space.Room
+	inRooms    map[roomLane]condition
 }
 
 func (v *trafficView) condition(id LaneID) condition {
+	if !v.room.Key.IsZero() {
+		return v.inRooms[roomLane{v.room, id}] //hotloop:allow a table for each room would be mostly empty
+	}
 	if int(id) < len(v.conditions) {
 		return v.conditions[id]
 	}
@@ -202,20 +212,44 @@ func (v *trafficView) closedForGood(id LaneID) bool {
 	return !v.open(id) && (v.lanes[id].gate.cycle == 0 || v.condition(id).state == Closed)
 }
 
-// Traffic tells a processor how the lanes stand. Every shard gets the same answers.
+// Traffic tells a processor how the lanes of the open world stand. Every shard gets the same answers.
 type Traffic struct {
 	network  *network
 	resource ecs.Resource[conditions]
+	room     space.Room
+	inRooms  ecs.Resource[roomConditions]
 }
 
 // Watch returns the traffic for a processor that is being built, in the world that c configured.
 // A processor sees a Switch in the tick of its arrival if it runs after "crowd.traffic".
 func Watch(c *shard.Config, p *ecs.Processor) Traffic { return shard.Extension[network](c).watch(p) }
 
-func (n *network) watch(p *ecs.Processor) Traffic { return Traffic{n, ecs.ReadResource[conditions](p)} }
+func (n *network) watch(p *ecs.Processor) Traffic {
+	t := Traffic{network: n, resource: ecs.ReadResource[conditions](p)}
+	if n.walksInRooms() {
+		p.After(roomTrafficName)
+		t.inRooms = ecs.ReadResource[roomConditions](p)
+	}
+	return t
+}
+
+func (n *network) walksInRooms() bool { return n.world.Rooms && len(n.arcs) > 0 }
+
+// In returns the traffic of a room, or of the open world for the zero Room. Only the room's own shard knows it.
+// Without world.rooms, all rooms share the open world's.
+func (t Traffic) In(room space.Room) Traffic {
+	if t.network.world.Rooms {
+		t.room = room
+	}
+	return t
+}
 
 func (t Traffic) view(ctx *ecs.Context) trafficView {
-	return trafficView{t.network.lanes, t.resource.Get(ctx).lanes, ctx.Tick}
+	v := trafficView{lanes: t.network.lanes, conditions: t.resource.Get(ctx).lanes, tick: ctx.Tick, room: t.room}
+	if t.network.walksInRooms() {
+		v.inRooms = t.inRooms.Get(ctx).lanes
+	}
+	return v
 }
 
 // Open reports whether walkers may enter a lane in this tick.
@@ -224,7 +258,7 @@ func (t Traffic) Open(ctx *ecs.Context, lane LaneID) bool {
 	return t.network.isLane(lane) && v.open(lane)
 }
 
-// Density returns a lane's walkers per square metre, on all shards together. It is counted every 15 ticks.
+// Density returns a lane's walkers per square metre, on all shards together. It is counted every 15 ticks, and in a room every tick.
 func (t Traffic) Density(ctx *ecs.Context, lane LaneID) float64 {
 	if !t.network.isLane(lane) {
 		return 0

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/gameplay/internal/rooms"
 	"github.com/throng-sim/throng/gameplay/internal/vec"
 	"github.com/throng-sim/throng/gameplay/lod"
 	"github.com/throng-sim/throng/gameplay/motion"
@@ -43,6 +44,9 @@ type walkerStep struct {
 	avoids                      bool
 	// along and aside are the walker's place on its arc.
 	along, aside float64
+	// traffic and near are those of the walker's room.
+	traffic trafficView
+	near    space.Area
 }
 
 // walk sets the velocities that package motion then moves by.
@@ -51,18 +55,21 @@ func (n *network) walk(p *ecs.Processor) {
 	walkers, velocities := ecs.Write[Walker](q), ecs.Write[motion.Velocity](q)
 	positions, radii, serials := ecs.Read[space.Position](q), ecs.Read[motion.Radius](q), ecs.Read[traits.Serial](q)
 	targets, limits := ecs.Read[motion.Target](q), ecs.Read[motion.Limits](q)
-	pace, traffic := lod.Throttle(p, q), n.watch(p)
+	pace, traffic, inRooms := lod.Throttle(p, q), n.watch(p), rooms.Read(n.world, q)
 	k := &walking{
 		network: n, avoidance: newAvoidance(p),
 		claim: signals.Of[claim](p), release: signals.Of[release](p), replan: signals.Of[replan](p), arrived: signals.Of[Arrived](p),
 	}
 	each := func(ctx *ecs.Context, c ecs.Chunk) {
 		walker, velocity, at, radius := walkers.Of(c), velocities.Of(c), positions.Of(c), radii.Of(c)
-		serial, target, steps := serials.Of(c), targets.Of(c), pace.Of(ctx, c)
-		s := walkerStep{ctx: ctx, acceleration: limits.One(c).MaxAcceleration, avoids: steps.Level != lod.Off}
+		serial, target, steps, room := serials.Of(c), targets.Of(c), pace.Of(ctx, c), inRooms.Of(c)
+		s := walkerStep{ctx: ctx, acceleration: limits.One(c).MaxAcceleration, avoids: steps.Level != lod.Off, traffic: k.view, near: k.near.Area}
 		for i, e := range c.Entities() {
 			s.entity, s.serial, s.Walker = e, serial[i].OrIdentity(ctx, e), &walker[i]
 			s.at, s.radius, s.delta = toVec(at[i]), radius[i].Value, steps.Delta(i)
+			if room != nil && room[i] != s.traffic.room {
+				s.traffic.room, s.near = room[i], k.near.In(room[i])
+			}
 			if !s.begun {
 				k.begin(&s)
 			}
@@ -82,7 +89,7 @@ func (k *walking) begin(s *walkerStep) {
 	random := s.ctx.RandFor(s.serial)
 	s.begun, s.speed, s.bias = true, random.Range(s.speed-s.spread, s.speed+s.spread), random.Float64()
 	if s.Lane == 0 {
-		k.moveToArc(s.Walker, k.nearest(s.at, &k.view))
+		k.moveToArc(s.Walker, k.nearest(s.at, &s.traffic))
 	}
 }
 
@@ -98,7 +105,7 @@ func (k *walking) step(s *walkerStep, v vec.V) vec.V {
 	}
 	exit := k.nodes[a.to].exits[j.turns[j.next]]
 	next := &k.arcs[exit]
-	if next.lane != a.lane && !k.view.open(next.lane) {
+	if next.lane != a.lane && !s.traffic.open(next.lane) {
 		return k.queueUp(s, a, next, v)
 	}
 	k.releaseSlot(s.ctx, k.release, s.entity, s.Walker)
@@ -145,7 +152,7 @@ func (k *walking) queueUp(s *walkerStep, a, next *arc, v vec.V) vec.V {
 	q := &a.queue
 	along, aside := a.length, s.line(a)
 	switch {
-	case !s.wait.detoured && k.view.closedForGood(next.lane):
+	case !s.wait.detoured && s.traffic.closedForGood(next.lane):
 		s.wait.detoured = true
 		k.replan.Send(s.ctx, signals.Envelope{To: s.entity}, replan{})
 	case a.waitOn != s.arc:
@@ -160,7 +167,11 @@ func (k *walking) queueUp(s *walkerStep, a, next *arc, v vec.V) vec.V {
 	default:
 		s.wait.claimed = true
 		s.wait.ticket++
-		k.claim.Send(s.ctx, signals.Envelope{From: s.entity, Key: q.keeper}, claim{s.wait.ticket, s.along, s.serial})
+		envelope := signals.Envelope{From: s.entity, Key: q.keeper}
+		if !s.traffic.room.Key.IsZero() {
+			envelope = signals.Envelope{To: s.entity} // A room's queues have no keepers.
+		}
+		k.claim.Send(s.ctx, envelope, claim{s.wait.ticket, s.along, s.serial})
 	}
 	v = k.velocityTowards(s, a, v, along, aside, true)
 	// However fast the walker was, this step does not take it past the end of the arc.

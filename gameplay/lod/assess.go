@@ -2,29 +2,14 @@ package lod
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/gameplay/internal/rooms"
 	"github.com/throng-sim/throng/gameplay/traits"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/signals"
 )
-
-// broadcastViewers tells all shards where the viewers are. Ghosts would not reach far enough.
-func broadcastViewers(p *ecs.Processor) {
-	p.Phase(ecs.FrameEnd)
-	q := p.Query()
-	ecs.With[Viewer](q)
-	positions, signal := ecs.Read[space.Position](q), signals.Of[sighting](p)
-	p.Run(func(ctx *ecs.Context) {
-		for c := range q.Chunks(ctx) {
-			for _, at := range positions.Of(c) {
-				signal.Send(ctx, signals.Envelope{EveryShard: true}, sighting{at.X, at.Y})
-			}
-		}
-	})
-}
 
 // candidate is a due entity that wants another level, or a level that has a cap.
 type candidate struct {
@@ -36,6 +21,14 @@ type candidate struct {
 	was      Schedule
 }
 
+// plane is a shard's part of the open world, or one room. Each has its own viewers and its own caps.
+type plane struct {
+	viewers    viewers
+	candidates []candidate
+	// waiting counts the entities of each level that are not due.
+	waiting [Off + 1]int
+}
+
 // assessor gives the due entities of one shard their levels. It keeps nothing between ticks but buffers.
 type assessor struct {
 	*rules
@@ -44,13 +37,19 @@ type assessor struct {
 	serials   ecs.Column[traits.Serial]
 	schedules ecs.Column[Schedule]
 	clocks    ecs.Column[clock]
+	rooms     rooms.Column
 	sightings signals.Receiver[sighting]
 
-	viewers []sighting // by X
-	// bottom and top bound the viewers' Y.
-	bottom, top float64
-	candidates  []candidate
-	atLevel     []*candidate
+	// roomViewers is nil in a world without rooms.
+	roomViewers     *ecs.Query
+	viewerPositions ecs.Column[space.Position]
+	viewerRooms     ecs.Column[space.Room]
+
+	// planes has those of this tick in its first used places, the open world first.
+	planes  []*plane
+	used    int
+	byRoom  map[space.Room]*plane
+	atLevel []*candidate
 }
 
 func (r *rules) assess(p *ecs.Processor) {
@@ -59,98 +58,123 @@ func (r *rules) assess(p *ecs.Processor) {
 	a := &assessor{
 		rules: r, query: q,
 		positions: ecs.Read[space.Position](q), serials: ecs.Read[traits.Serial](q),
-		schedules: ecs.Read[Schedule](q), clocks: ecs.Write[clock](q),
+		schedules: ecs.Read[Schedule](q), clocks: ecs.Write[clock](q), rooms: rooms.Read(r.world, q),
 		sightings: signals.Receive(signals.NewInbox(p, q), signals.Of[sighting](p)),
+	}
+	if r.world.Rooms {
+		a.roomViewers, a.byRoom = p.Query(), map[space.Room]*plane{}
+		ecs.With[Viewer](a.roomViewers)
+		a.viewerPositions, a.viewerRooms = ecs.Read[space.Position](a.roomViewers), ecs.Read[space.Room](a.roomViewers)
 	}
 	p.Run(a.run)
 }
 
 func (a *assessor) run(ctx *ecs.Context) {
+	if a.query.Count(ctx) == 0 { // A spare shard need not look at the viewers.
+		return
+	}
 	a.gatherViewers(ctx)
-	a.candidates = a.candidates[:0]
-	var waiting [Off + 1]int
 	for c := range a.query.Chunks(ctx) {
 		if s := a.schedules.One(c); s.due(ctx.Tick) {
 			a.measure(ctx, c, *s)
 		} else {
-			waiting[s.Level] += c.Len()
+			a.countWaiting(c, s.Level)
 		}
 	}
 	if ctx.Tick == 1 { // No sighting has arrived yet.
 		return
 	}
-	for level := range Off {
-		if limit := a.bands[level].Cap; limit > 0 {
-			a.applyCap(level, max(limit-waiting[level], 0))
+	for _, p := range a.planes[:a.used] {
+		for level := range Off {
+			if a.bands[level].Cap > 0 {
+				a.applyCap(p, level)
+			}
 		}
-	}
-	for i := range a.candidates {
-		a.setLevel(ctx, &a.candidates[i])
+		for i := range p.candidates {
+			a.setLevel(ctx, &p.candidates[i])
+		}
 	}
 }
 
+//hotloop:allow planes are used again from tick to tick
+func (a *assessor) addPlane() *plane {
+	if a.used == len(a.planes) {
+		a.planes = append(a.planes, &plane{})
+	}
+	p := a.planes[a.used]
+	a.used++
+	p.viewers.clear()
+	p.candidates, p.waiting = p.candidates[:0], [Off + 1]int{}
+	return p
+}
+
+//hotloop:allow only an entity in a room is looked up
+func (a *assessor) planeOf(room space.Room) *plane {
+	if room.Key.IsZero() {
+		return a.planes[0]
+	}
+	p := a.byRoom[room]
+	if p == nil {
+		p = a.addPlane()
+		a.byRoom[room] = p
+	}
+	return p
+}
+
+// gatherViewers starts the tick's planes.
 func (a *assessor) gatherViewers(ctx *ecs.Context) {
-	a.viewers, a.bottom, a.top = a.viewers[:0], math.Inf(1), math.Inf(-1)
-	for _, v := range a.sightings.Broadcasts(ctx) {
-		a.bottom, a.top = min(a.bottom, v.Y), max(a.top, v.Y)
-		//hotloop:allow the slice keeps its capacity from tick to tick
-		a.viewers = append(a.viewers, v)
-		if a.world.Wrap {
-			//hotloop:allow the slice keeps its capacity from tick to tick
-			a.viewers = append(a.viewers, sighting{v.X - a.world.Width, v.Y}, sighting{v.X + a.world.Width, v.Y})
+	a.used = 0
+	clear(a.byRoom)
+	open := a.addPlane()
+	for _, at := range a.sightings.Broadcasts(ctx) {
+		open.viewers.add(&a.world, at)
+	}
+	if a.roomViewers != nil {
+		a.gatherRoomViewers(ctx)
+	}
+	for _, p := range a.planes[:a.used] {
+		p.viewers.sort()
+	}
+}
+
+func (a *assessor) gatherRoomViewers(ctx *ecs.Context) {
+	for c := range a.roomViewers.Chunks(ctx) {
+		at := a.viewerPositions.Of(c)
+		for i, room := range a.viewerRooms.Of(c) {
+			if !room.Key.IsZero() {
+				a.planeOf(room).viewers.add(&a.world, sighting{at[i].X, at[i].Y})
+			}
 		}
 	}
-	slices.SortFunc(a.viewers, func(a, b sighting) int { return cmp.Compare(a.X, b.X) })
+}
+
+func (a *assessor) countWaiting(c ecs.Chunk, level Level) {
+	inRooms := a.rooms.Of(c)
+	if inRooms == nil {
+		a.planes[0].waiting[level] += c.Len()
+	}
+	if a.bands[level].Cap > 0 { // Only a cap is worth a look at entities that are not due.
+		for _, room := range inRooms {
+			a.planeOf(room).waiting[level]++
+		}
+	}
 }
 
 func (a *assessor) measure(ctx *ecs.Context, c ecs.Chunk, s Schedule) {
-	positions, clocks, serials := a.positions.Of(c), a.clocks.Of(c), a.serials.Of(c)
+	positions, clocks, serials, inRooms := a.positions.Of(c), a.clocks.Of(c), a.serials.Of(c), a.rooms.Of(c)
+	p := a.planes[0]
 	for i, e := range c.Entities() {
+		if inRooms != nil {
+			p = a.planeOf(inRooms[i])
+		}
 		clocks[i].Last = ctx.Tick
-		distance := a.nearest(positions[i])
+		distance := p.viewers.nearest(a.rules, positions[i])
 		level := a.levelAt(distance, s.Level)
 		if b := &a.bands[level]; level != s.Level || b.Cap > 0 || b.Period != int(s.Period) {
 			//hotloop:allow the slice keeps its capacity from tick to tick
-			a.candidates = append(a.candidates, candidate{e, serials[i].OrIdentity(ctx, e), distance, level, s})
+			p.candidates = append(p.candidates, candidate{e, serials[i].OrIdentity(ctx, e), distance, level, s})
 		}
 	}
-}
-
-// nearest returns the distance to the nearest viewer, or infinity if none is near enough to matter.
-// It searches outwards along X, until that and the gap to the viewers in Y are further than the best so far.
-func (a *assessor) nearest(at space.Position) float64 {
-	viewers := a.viewers
-	low, high := 0, len(viewers)
-	for low < high {
-		if middle := (low + high) / 2; viewers[middle].X < at.X {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	reach := a.bands[Low].Within * a.hysteresis
-	limit := float64(reach * reach)
-	best, gap := limit, 0.0
-	if !a.world.Wrap {
-		gap = max(a.bottom-at.Y, at.Y-a.top, 0)
-		gap = float64(gap * gap)
-	}
-	for i, step := low, 1; step >= -1; i, step = low-1, step-2 {
-		for ; uint(i) < uint(len(viewers)); i += step {
-			dx, dy := viewers[i].X-at.X, math.Abs(viewers[i].Y-at.Y)
-			if float64(dx*dx)+gap >= best {
-				break
-			}
-			if a.world.Wrap {
-				dy = min(dy, a.world.Height-dy)
-			}
-			best = min(best, float64(dx*dx)+float64(dy*dy))
-		}
-	}
-	if best == limit {
-		return math.Inf(1)
-	}
-	return math.Sqrt(best)
 }
 
 func (r *rules) levelAt(distance float64, current Level) Level {
@@ -166,15 +190,16 @@ func (r *rules) levelAt(distance float64, current Level) Level {
 	return Off
 }
 
-// applyCap leaves a level to the nearest candidates that there is room for, and moves the others down.
-func (a *assessor) applyCap(level Level, room int) {
+// applyCap leaves a level to the nearest candidates that it has places for, and moves the others down.
+func (a *assessor) applyCap(p *plane, level Level) {
+	free := max(a.bands[level].Cap-p.waiting[level], 0)
 	a.atLevel = a.atLevel[:0]
-	for i := range a.candidates {
-		if a.candidates[i].level == level {
-			a.atLevel = append(a.atLevel, &a.candidates[i])
+	for i := range p.candidates {
+		if p.candidates[i].level == level {
+			a.atLevel = append(a.atLevel, &p.candidates[i])
 		}
 	}
-	if len(a.atLevel) <= room {
+	if len(a.atLevel) <= free {
 		return
 	}
 	rank := func(c *candidate) float64 {
@@ -186,7 +211,7 @@ func (a *assessor) applyCap(level Level, room int) {
 	slices.SortFunc(a.atLevel, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.serial, b.serial))
 	})
-	for _, c := range a.atLevel[room:] {
+	for _, c := range a.atLevel[free:] {
 		c.level++
 	}
 }

@@ -77,7 +77,7 @@ func (ViewerTrait) Apply(b *traits.Builder) error {
 }
 
 // band is a level as the scenario gives it: how far from a viewer it reaches, the ticks between its updates,
-// and the most entities that a shard gives it.
+// and the most entities that a shard gives it in the open world, or in one room.
 type band struct {
 	Within float64
 	Period int
@@ -111,7 +111,7 @@ func Install(c *shard.Config) error {
 				return 0
 			})
 		}
-		c.Processor("lod.announce", broadcastViewers)
+		c.Processor("lod.announce", r.broadcastViewers)
 		c.Processor(assessName, r.assess)
 		c.OnMigrate(migrate)
 		traits.Register(c, "lod", Trait{})

@@ -2,6 +2,7 @@ package lod_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
@@ -106,6 +107,41 @@ spawn:
 			t.Errorf("at %v the level is %v, want %v", x, s.Level, want)
 		}
 	}
+}
+
+func TestEachRoomHasItsOwnViewersAndCaps(t *testing.T) {
+	text := base + "world: {rooms: true, shards: [1, 1]}\nlod: {high: {within: 50, cap: 5}, medium: {within: 50}}\nspawn:"
+	for _, room := range []string{"", "hall", "cellar", "attic"} {
+		text += "\n  - {template: thing, count: 8, room: '" + room + "', in: {grid: {origin: [1, 0], spacing: 1, columns: 8}}}"
+	}
+	w := gametest.World(t, text, install, spawn.Install)
+	in := func(name string) space.Room { return space.Room{Key: signals.NameKey(name)} }
+	expect := func(watched ...space.Room) {
+		t.Helper()
+		w.Step(40)
+		got := map[space.Room][lod.Off + 1]int{}
+		for e, s := range throngtest.All[lod.Schedule](w) {
+			room, _ := throngtest.TryGet[space.Room](w, e)
+			levels := got[room]
+			levels[s.Level]++
+			got[room] = levels
+		}
+		for _, room := range []space.Room{{}, in("hall"), in("cellar"), in("attic")} {
+			want := [...]int{lod.Off: 8}
+			if slices.Contains(watched, room) {
+				want = [...]int{5, 3, 0, 0}
+			}
+			if got[room] != want {
+				t.Errorf("with viewers in %v, %v has the levels %v, want %v", watched, room, got[room], want)
+			}
+		}
+	}
+	w.Spawn("eye", in("hall"))
+	eye := w.Spawn("eye", in("cellar"))
+	expect(in("hall"), in("cellar"))
+	w.Set(eye, space.Room{})
+	expect(in("hall"), space.Room{})
+	w.AssertDeterministic()
 }
 
 func TestEveryTickHasTheSameLoad(t *testing.T) {
