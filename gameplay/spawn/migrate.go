@@ -21,7 +21,7 @@ type outline struct {
 	Templates map[string]float64 `json:"templates"`
 	Count     int                `json:"count"`
 	Rate      float64            `json:"rate"`
-	// At is in ticks, and In is a digest of the distribution if the scenario gives it.
+	// At is in ticks, and In is a digest of the distribution if the scenario gives it, with the room.
 	At uint64 `json:"at"`
 	In string `json:"in"`
 }
@@ -129,6 +129,10 @@ func (p *catalog) migrate(m *shard.Migration) error {
 			next.Numbered++
 			s.Number = next.Numbered
 		}
+		// A hook cannot tell which shard holds a room, so the processor fills it at the end of the next tick.
+		if p.spawners[i].Room != "" && o.Rate == 0 && s.Start == last {
+			s.Start++
+		}
 		next.Schedules = append(next.Schedules, s)
 		p.catchUp(m, i, &s)
 	}
@@ -154,13 +158,16 @@ func (p *catalog) reschedule(s schedule, was, now *outline, last uint64) schedul
 // catchUp creates the entities that are due at once. No exchange comes before the next tick, so each shard takes those that are placed on it.
 func (p *catalog) catchUp(m *shard.Migration, i int, when *schedule) {
 	s, born := &p.spawners[i], 0
+	// A shard that this revision adds runs no hook, so in a keyed world those of the starting grid share its turns.
+	first, turns := m.Share(p.world.Shards)
 	for n, to := when.Made, p.outlines[i].before(when, m.Context.Tick, p.tickRate); n < to; n++ {
 		serial := when.Number<<numberBits + n
 		at := s.In(n, m.Context.RandFor(serial))
 		if p.world.Wrap {
 			at.X, at.Y = wrap(at.X, p.world.Width), wrap(at.Y, p.world.Height)
 		}
-		if p.world.Keyed && int(n%uint64(p.world.Shards)) == m.Shard || !p.world.Keyed && p.covers(m.Bounds, at) {
+		turn := int(n % uint64(p.world.Shards))
+		if p.world.Keyed && turn >= first && turn < first+turns || !p.world.Keyed && p.covers(m.Bounds, at) {
 			s.create(m.Context, n, serial, at)
 			born++
 		}

@@ -42,6 +42,8 @@ type Spawner struct {
 	Rate float64
 	// In places the entities. The default is the whole world.
 	In Distribution `throng:"-"`
+	// Room names the room to fill, as signals.NameKey takes it. The default is the open world.
+	Room string
 }
 
 // catalog is a world's spawners, and the distributions that its scenario can name.
@@ -85,6 +87,7 @@ func Add(c *shard.Config, s Spawner) error {
 }
 
 func (p *catalog) compile(c *shard.Config) error {
+	p.world, p.tickRate = c.World, c.TickRate
 	for _, s := range p.added {
 		if err := p.add(c, s, ""); err != nil {
 			return fmt.Errorf("spawner: %w", err)
@@ -103,10 +106,9 @@ func (p *catalog) compile(c *shard.Config) error {
 			return item.Errorf("%w", err)
 		}
 	}
-	p.world, p.tickRate = c.World, c.TickRate
 	c.SetupShards(func(s *shard.Setup) error { (&worker{catalog: p, shard: s.Shard}).spawnDue(s.Context); return nil })
 	p.declare(c)
-	if slices.ContainsFunc(p.outlines, func(o outline) bool { return o.At > 0 || o.Rate > 0 }) {
+	if p.fillsARoom() || slices.ContainsFunc(p.outlines, func(o outline) bool { return o.At > 0 || o.Rate > 0 }) {
 		c.Processor("spawn", p.processor)
 	}
 	return nil
@@ -123,6 +125,9 @@ func (p *catalog) read(item shard.Node) (Spawner, error) {
 	}
 	if !item.Get("count").Present() && !item.Get("rate").Present() {
 		return Spawner{}, item.Errorf("needs a count or a rate")
+	}
+	if err := written.checkRoom(p.world); err != nil {
+		return Spawner{}, item.Get("room").Errorf("%w", err)
 	}
 	if written.Template != "" {
 		if written.Templates != nil {
@@ -150,6 +155,9 @@ func (p *catalog) add(c *shard.Config, given Spawner, place string) error {
 	case given.Rate < 0 || given.Rate > maxRate || math.IsNaN(given.Rate):
 		return fmt.Errorf("rate must be from 0 to %.0f", maxRate)
 	}
+	if err := given.checkRoom(c.World); err != nil {
+		return fmt.Errorf("room: %w", err)
+	}
 	s := spawner{Spawner: given, round: uint64(given.Count)}
 	if s.In == nil {
 		s.In = Box(space.Box{MaxX: c.World.Width, MaxY: c.World.Height})
@@ -163,8 +171,9 @@ func (p *catalog) add(c *shard.Config, given Spawner, place string) error {
 		s.stride++
 	}
 	err = s.apportion(c)
-	p.spawners = append(p.spawners, s)
-	p.outlines = append(p.outlines, outline{given.Templates, given.Count, given.Rate, uint64(start), place})
+	o := outline{given.Templates, given.Count, given.Rate, uint64(start), place}
+	s.enterRoom(&o)
+	p.spawners, p.outlines = append(p.spawners, s), append(p.outlines, o)
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/throng-sim/throng/gameplay/traits"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/shard/space"
+	"github.com/throng-sim/throng/signals"
 	"github.com/throng-sim/throng/throngtest"
 )
 
@@ -80,16 +81,70 @@ func TestDistributionsAreTheSameOnAnyGrid(t *testing.T) {
 	}
 }
 
+func TestANewSpawnerMakesEachEntityOnceOnAnyShape(t *testing.T) {
+	for _, c := range []struct{ world, set string }{
+		{"{}", "world.shards=[4, 3]"},
+		{"{shards: [4, 3]}", "world.shards=[1, 1]"},
+		{"{}", "world.size=[300, 300]"},
+		{"{wrap: true}", "world.size=[40, 40]"},
+		{"{}", "world.split={above: 20, max_shards: 8}"},
+		{"{split: {above: 20, max_shards: 8, every: 2}}", "world.split.above=25"},
+		{"{split: {above: 20, max_shards: 8, every: 2}}", "world.split.max_shards=12"},
+		{"{partition: keyed, shards: 2}", "world.shards=5"},
+	} {
+		w := gametest.World(t, templates+"world: "+c.world+"\nspawn: [{template: a, count: 100}, {template: c, rate: 30}]", install)
+		w.Step(10)
+		spawners := "spawn=[{template: a, count: 100}, {template: c, rate: 30}, {template: b, count: 200, in: {box: {min: [-20, -20], max: [320, 320]}}}]"
+		if _, err := w.Revise(throngtest.Revision{Set: []string{c.set, spawners}}); err != nil {
+			t.Fatal(err)
+		}
+		w.Step(10)
+		serials := map[traits.Serial]bool{}
+		for _, serial := range throngtest.All[traits.Serial](w) {
+			serials[serial] = true
+		}
+		if len(serials) != 360 || w.Len() != 360 {
+			t.Errorf("%s, then %s: %d entities with %d serials, want 360", c.world, c.set, w.Len(), len(serials))
+		}
+	}
+}
+
+func TestASpawnerFillsARoom(t *testing.T) {
+	const hall = "{template: a, count: 30, room: hall}"
+	w := gametest.World(t, templates+"world: {rooms: true, shards: [3, 2]}\nspawn: ["+hall+"]", install)
+	w.Step(3)
+	if _, err := w.Revise(throngtest.Revision{Set: []string{"spawn=[{template: a, count: 20, room: cellar}, " + hall + "]"}}); err != nil {
+		t.Fatal(err)
+	}
+	type place struct {
+		room  signals.Key
+		shard int
+	}
+	for range 3 {
+		w.Step(1)
+		places, counts := map[place]bool{}, map[signals.Key]int{}
+		for e, room := range throngtest.All[space.Room](w) {
+			places[place{room.Key, w.ShardOf(e)}] = true
+			counts[room.Key]++
+		}
+		if want := map[signals.Key]int{signals.NameKey("hall"): 30, signals.NameKey("cellar"): 20}; !maps.Equal(counts, want) || len(places) != 2 {
+			t.Fatalf("the rooms have %v, on %v", counts, places)
+		}
+	}
+	w.AssertDeterministic()
+}
+
 func TestMistakesNameTheirLine(t *testing.T) {
 	gametest.Refuses(t, map[string]string{
-		`unknown template "d"`:        "spawn: [{template: d, count: 1}]" + templates,
-		"needs a template":            "spawn: [{count: 1}]" + templates,
-		"count must be":               "spawn: [{template: a, count: -1}]" + templates,
-		"needs a count or a rate":     "spawn: [{template: a}]" + templates,
-		"rate must be":                "spawn: [{template: a, rate: -1}]" + templates,
-		"not negative":                "spawn: [{templates: {a: -1}, count: 1}]" + templates,
-		`unknown distribution "star"`: "spawn: [{template: a, count: 1, in: star}]" + templates,
-		"spacing and columns":         "spawn: [{template: a, count: 1, in: grid}]" + templates,
-		"must be a list":              "spawn: {template: a}" + templates,
+		`unknown template "d"`:                   "spawn: [{template: d, count: 1}]" + templates,
+		"needs a template":                       "spawn: [{count: 1}]" + templates,
+		"count must be":                          "spawn: [{template: a, count: -1}]" + templates,
+		"needs a count or a rate":                "spawn: [{template: a}]" + templates,
+		"rate must be":                           "spawn: [{template: a, rate: -1}]" + templates,
+		"not negative":                           "spawn: [{templates: {a: -1}, count: 1}]" + templates,
+		`unknown distribution "star"`:            "spawn: [{template: a, count: 1, in: star}]" + templates,
+		"spacing and columns":                    "spawn: [{template: a, count: 1, in: grid}]" + templates,
+		"spawn[0].room: this world has no rooms": "spawn: [{template: a, count: 1, room: hall}]" + templates,
+		"must be a list":                         "spawn: {template: a}" + templates,
 	}, install)
 }
