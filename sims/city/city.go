@@ -1,7 +1,7 @@
 // Package city is a town of pedestrians, with players who walk among them and shove.
 //
 // It is the model for a game on the gameplay kit. The pedestrians are all in city.yaml, the
-// street plan is in streets.go, and what players do is in players.go.
+// street plan is in streets.go, what players do is in players.go, and gathering.go draws a crowd.
 package city
 
 import (
@@ -25,6 +25,7 @@ func New() *throng.Simulation {
 	sim.Configure(kit.Install)
 	sim.Configure(populate)
 	sim.Configure(admitPlayers)
+	sim.Configure(holdGatherings)
 	return sim
 }
 
@@ -33,6 +34,8 @@ func populate(c *throng.Config) error {
 		Entities int32
 		// Without names the streets to leave out, such as pavement-x-5-5.
 		Without []string
+		// Gathering is read by holdGatherings.
+		Gathering throng.Node
 	}
 	if err := c.Section("params").Decode(&params); err != nil {
 		return err

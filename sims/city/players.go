@@ -101,7 +101,7 @@ func (g *game) walk(call *throng.Call[Walk]) error {
 // shove finds the victims, on either side of any border, and signals them.
 func (g *game) shove(p *ecs.Processor) {
 	q := p.Query()
-	positions, shovers := ecs.Read[space.Position](q), ecs.Write[shover](q)
+	positions, rooms, shovers := ecs.Read[space.Position](q), ecs.Read[space.Room](q, ecs.Optional), ecs.Write[shover](q)
 	shoves := signals.Receive(signals.NewInbox(p, q), signals.Of[Shove](p))
 	pushes, near := signals.Of[push](p), space.NewNeighbourhood(p, shoveReach)
 	space.Without[lod.Dormant](near) // Nobody near a player is dormant, so those need no place in the index.
@@ -112,9 +112,13 @@ func (g *game) shove(p *ecs.Processor) {
 				continue
 			}
 			s.Ready = ctx.Tick + uint64(shoveEvery*g.tickRate)
-			for n := range near.Circle(*positions.Get(d.Row), shoveReach) {
+			area := near.Area
+			if room := rooms.Get(d.Row); room != nil && g.world.Rooms {
+				area = near.In(*room)
+			}
+			for n := range area.Circle(*positions.Get(d.Row), shoveReach) {
 				if distance := math.Sqrt(n.Distance2); distance > 0 {
-					pushes.Send(ctx, signals.Envelope{From: d.Entity(), To: near.Entity(n)}, push{n.DX / distance, n.DY / distance})
+					pushes.Send(ctx, signals.Envelope{From: d.Entity(), To: area.Entity(n)}, push{n.DX / distance, n.DY / distance})
 				}
 			}
 		}
