@@ -86,11 +86,22 @@ func (w *weapon) shoot(call *throng.Call[Shoot]) error {
 		return errors.New("still reloading")
 	}
 	ecs.Set(ctx.Defer(), call.Entity, Gun{Ready: ctx.Tick + uint64(math.Ceil(reloadTime/ctx.Delta))})
-	ctx.Defer().Create(w.bullet.With(ecs.Get[space.Position](me), Bullet{
+	bullet := ctx.Defer().Create(w.bullet.With(ecs.Get[space.Position](me), Bullet{
 		Shooter: call.Entity, By: ecs.Get[Profile](me),
 		X: call.Value.X / length, Y: call.Value.Y / length, Left: bulletRange,
 	}))
+	if room, ok := ecs.TryGet[space.Room](me); ok {
+		ecs.Set(ctx.Defer(), bullet, room)
+	}
 	return nil
+}
+
+// roomOf reads an optional room. An entity that has none is on the open field.
+func roomOf(room *space.Room) space.Room {
+	if room == nil {
+		return space.Room{}
+	}
+	return *room
 }
 
 // fly sweeps each bullet along this tick's way, so that a fast one cannot skip over a player.
@@ -98,6 +109,7 @@ func (w *weapon) fly(p *ecs.Processor) {
 	q := p.Query()
 	positions := ecs.Write[space.Position](q)
 	bullets := ecs.Write[Bullet](q)
+	rooms := ecs.Read[space.Room](q, ecs.Optional)
 	near := space.NewNeighbourhood(p, w.step+bodyRadius)
 	profiles := space.Read[Profile](near)
 	hit := signals.Of[Hit](p)
@@ -109,7 +121,7 @@ func (w *weapon) fly(p *ecs.Processor) {
 				b := &shots[i]
 				dx, dy := float64(b.X*w.step), float64(b.Y*w.step)
 				victim, first := ecs.Entity(0), math.Inf(1)
-				for n, along := range near.Sweep(at[i], dx, dy, bodyRadius) {
+				for n, along := range near.In(roomOf(rooms.At(chunk, i))).Sweep(at[i], dx, dy, bodyRadius) {
 					if along < first && profiles.Get(n).Team != b.By.Team {
 						victim, first = near.Entity(n), along
 					}
@@ -132,6 +144,7 @@ func (g *game) takeHits(p *ecs.Processor) {
 	health := ecs.Write[Health](q)
 	positions := ecs.Write[space.Position](q)
 	profiles := ecs.Read[Profile](q)
+	rooms := ecs.Read[space.Room](q, ecs.Optional)
 	hits := signals.Receive(signals.NewInbox(p, q), signals.Of[Hit](p))
 	credit := signals.Of[Credit](p)
 	feed, outbox := throng.EmitterOf[Kill](p), throng.OutboxOf[Kill](p)
@@ -144,7 +157,7 @@ func (g *game) takeHits(p *ecs.Processor) {
 				continue
 			}
 			kill := Kill{Killer: hit.By, Victim: *profiles.Get(d.Row)}
-			feed.Emit(ctx, throng.Notice{}, kill)
+			feed.Emit(ctx, throng.Notice{Room: roomOf(rooms.Get(d.Row)).Key}, kill)
 			outbox.Put(ctx, kill)
 			credit.Send(ctx, signals.Envelope{To: hit.Shooter}, Credit{})
 			h.Points, *positions.Get(d.Row) = fullHealth, g.anywhere(ctx.Rand(d.Entity()))

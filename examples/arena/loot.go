@@ -66,6 +66,7 @@ func grab(p *ecs.Processor) {
 	q := p.Query()
 	ecs.With[Grabbing](q)
 	positions := ecs.Read[space.Position](q)
+	rooms := ecs.Read[space.Room](q, ecs.Optional)
 	near := space.NewNeighbourhood(p, reach)
 	loot := space.Read[Loot](near)
 	ask := signals.Of[Grab](p)
@@ -75,9 +76,13 @@ func grab(p *ecs.Processor) {
 			for i, me := range chunk.Entities() {
 				ecs.Remove[Grabbing](ctx.Defer(), me)
 				nearest, least := ecs.Entity(0), math.Inf(1)
-				for n := range near.Circle(positions.Of(chunk)[i], reach) {
+				area := near.Area
+				if room := rooms.At(chunk, i); room != nil {
+					area = near.In(*room)
+				}
+				for n := range area.Circle(positions.Of(chunk)[i], reach) {
 					if n.Distance2 < least && loot.Get(n).Item != (Item{}) {
-						nearest, least = near.Entity(n), n.Distance2
+						nearest, least = area.Entity(n), n.Distance2
 					}
 				}
 				if !nearest.IsZero() {
@@ -125,6 +130,7 @@ func (s stower) stow(p *ecs.Processor) {
 	q := p.Query()
 	bags := ecs.Write[Bag](q)
 	positions := ecs.Read[space.Position](q)
+	rooms := ecs.Read[space.Room](q, ecs.Optional)
 	gifts := signals.Receive(signals.NewInbox(p, q), signals.Of[Give](p))
 
 	p.Run(func(ctx *ecs.Context) {
@@ -133,6 +139,9 @@ func (s stower) stow(p *ecs.Processor) {
 				dropped := ctx.Defer().Create(s.loot)
 				ecs.Set(ctx.Defer(), dropped, Loot(gift))
 				ecs.Set(ctx.Defer(), dropped, *positions.Get(d.Row))
+				if room := rooms.Get(d.Row); room != nil {
+					ecs.Set(ctx.Defer(), dropped, *room)
+				}
 			}
 		}
 	})
