@@ -177,7 +177,7 @@ func (u *usher) turnWalkers(ctx *ecs.Context, ticksSince uint64) {
 	for c := range u.query.Chunks(ctx) {
 		walkers, serials := u.walkers.Of(c), u.serials.Of(c)
 		for i, e := range c.Entities() {
-			if serial := serials[i].Or(e); serial%hearingTicks == ticksSince && walkers[i].Walking() {
+			if serial := serials[i].OrIdentity(ctx, e); serial%hearingTicks == ticksSince && walkers[i].Walking() {
 				u.direct(ctx, e, serial, u.rooms.At(c, i))
 			}
 		}
@@ -188,7 +188,7 @@ func (u *usher) turnWalkers(ctx *ecs.Context, ticksSince uint64) {
 func (u *usher) turnNewWalks(ctx *ecs.Context) {
 	for d, order := range u.orders.All(ctx) {
 		if e := d.Entity(); d.From() == e && order != (crowd.Order{}) {
-			u.direct(ctx, e, u.serials.Get(d.Row).Or(e), u.rooms.Get(d.Row))
+			u.direct(ctx, e, u.serials.Get(d.Row).OrIdentity(ctx, e), u.rooms.Get(d.Row))
 		}
 	}
 }
