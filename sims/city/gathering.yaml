@@ -1,29 +1,22 @@
-# A gathering draws a crowd to one square and then to another. The shards split round it, and merge again.
+# A gathering draws a crowd to the square. The shards split round it, and merge again when it has left.
 simulation: city
 world:
   size: [300, 300]
-  shards: [2, 2]
-  split: {above: 700, below: 525, max_shards: 32}
+  shards: [3, 3]
+  split: {above: 240, below: 180, max_shards: 24}
 params:
-  entities: 6000
-  gathering:
-    places: [[100, 100], [200, 200]]
-    start: 3s
-    duration: 75s
-    period: 120s
-    share: 0.7
-    radius: 26
+  entities: 1700
+  gathering: {places: [[150, 150]], start: 2s, duration: 80s, period: 210s, share: 0.75, radius: 15}
 
-# Everybody is in a hurry, so that a crowd forms within a minute.
+# Everybody runs, so that a crowd forms within a minute.
 templates:
-  pedestrian: {traits: {walker: {speed: 3, spread: 0.6}}}
-  elder: {traits: {walker: {speed: 2.4, spread: 0.4}}}
+  pedestrian: {traits: {walker: {speed: 4.5, spread: 0.8}}}
+  elder: {traits: {walker: {speed: 3.5, spread: 0.5}}}
 
-# Each square is a block with wide paths across it, from corner to corner.
+# The square is the middle block. Wide paths cross it, and go round inside it.
 lanes:
-  width: 14
+  width: 12
   lines:
-    - {name: south-square, points: [[81, 81], [100, 100], [119, 119]]}
-    - {name: south-square, points: [[81, 119], [100, 100], [119, 81]]}
-    - {name: north-square, points: [[181, 181], [200, 200], [219, 219]]}
-    - {name: north-square, points: [[181, 219], [200, 200], [219, 181]]}
+    - {name: square, points: [[131, 131], [139, 139], [150, 150], [161, 161], [169, 169]]}
+    - {name: square, points: [[131, 169], [139, 161], [150, 150], [161, 139], [169, 131]]}
+    - {name: square, points: [[139, 139], [161, 139], [161, 161], [139, 161], [139, 139]]}

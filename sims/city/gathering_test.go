@@ -79,13 +79,14 @@ func TestSplitsMergesAndNewGridsChangeNobodysPath(t *testing.T) {
 			}
 		}
 		for _, w := range []*throngtest.World{whole, cut} {
-			if w.Tick() != 600 {
-				w.Step(2)
-			} else if err := w.Send("gather", city.Gather{X: 75, Y: 25}); err != nil {
-				t.Fatal(err)
-			} else {
+			if w.Tick() == 608 { // The call is under way at the next revision.
 				w.Step(1)
+				if err := w.Send("gather", city.Gather{X: 75, Y: 25}); err != nil {
+					t.Fatal(err)
+				}
+				continue
 			}
+			w.Step(2)
 		}
 		if !maps.Equal(pedestrians(whole), pedestrians(cut)) {
 			t.Fatalf("the pedestrians differ in tick %d", cut.Tick())
@@ -149,7 +150,7 @@ func TestNobodyIsShovedOrCalledFromAnotherRoom(t *testing.T) {
 func TestTheDemoStarts(t *testing.T) {
 	w := throngtest.New(t, city.New(), throngtest.Options{File: "gathering.yaml", Unchecked: true})
 	w.Step(1)
-	if walkers := w.Stats()["crowd.walkers"]; walkers != uint64(6000) {
+	if walkers := w.Stats()["crowd.walkers"]; walkers != uint64(1700) {
 		t.Errorf("it has %v pedestrians", walkers)
 	}
 }
