@@ -142,10 +142,10 @@ func (v *Dungeon) ends(tick uint64) bool { return !v.Over && (v.Monsters <= 0 ||
 
 // close sends a party out of a dungeon that is cleared or whose time is up. It destroys those, and the empty ones.
 func (d *dungeons) close(p *ecs.Processor) {
-	players, dungeons := p.Query(), p.Query()
+	players, q := p.Query(), p.Query()
 	ecs.With[throng.Player](players)
 	playerRooms := ecs.Read[space.Room](players)
-	values, rooms := ecs.Write[Dungeon](dungeons), ecs.Read[space.Room](dungeons)
+	values, rooms := ecs.Write[Dungeon](q), ecs.Read[space.Room](q)
 
 	p.Run(func(ctx *ecs.Context) {
 		for chunk := range players.Chunks(ctx) {
@@ -160,7 +160,7 @@ func (d *dungeons) close(p *ecs.Processor) {
 				}
 			}
 		}
-		for chunk := range dungeons.Chunks(ctx) {
+		for chunk := range q.Chunks(ctx) {
 			for i, room := range rooms.Of(chunk) {
 				if dungeon := &values.Of(chunk)[i]; dungeon.ends(ctx.Tick) || !dungeon.Over && dungeon.Occupied < ctx.Tick {
 					dungeon.Over = true
