@@ -49,8 +49,8 @@ type LocalValue[T any] struct {
 	Value *T
 }
 
-// Local lets T hold anything, on the condition that it never feeds the simulation's state: its
-// values are neither saved nor sent, though the fact that an entity has one is.
+// Local lets T hold anything, on the condition that the simulation's state needs nothing in it from an
+// earlier tick: its values are neither saved nor sent, though the fact that an entity has one is.
 func Local[T any](hooks LocalHooks[T]) Option {
 	wrap := func(hook func(LocalValue[T])) func(View, unsafe.Pointer) {
 		if hook == nil {

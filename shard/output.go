@@ -101,7 +101,7 @@ func Event[T any](s *Simulation, name string) {
 
 // Notice says whom an event is for. The zero Notice is for every subscriber, and a field that is
 // zero limits nothing. For a value that may be zero, such as the group of a player who has none,
-// use [Notice.ToGroup], [Notice.ToPlayer] or [Notice.About].
+// use [Notice.ToGroup], [Notice.ToPlayer], [Notice.InRoom] or [Notice.About].
 type Notice struct {
 	// Entity limits the event to those who see that entity, or saw it in the tick before.
 	Entity ecs.Entity
@@ -131,6 +131,17 @@ func (n Notice) ToPlayer(player ecs.Entity) Notice {
 	n.Player = player
 	return n.hiddenIf(hidden)
 }
+
+// InRoom hides the event from the players of other rooms. The zero key stands for the open world.
+func (n Notice) InRoom(room signals.Key) Notice {
+	n.Room = room
+	if room.IsZero() {
+		n.Room = openWorld
+	}
+	return n
+}
+
+var openWorld = signals.NameKey("throng.open_world")
 
 // About limits the event to those who see an entity. With zero, no player gets it.
 func (n Notice) About(e ecs.Entity) Notice {
@@ -178,7 +189,11 @@ func (e Emitter[T]) Emit(ctx *ecs.Context, notice Notice, payload T) {
 		Payload: out.payloads[at:],
 	}
 	room := rawKey(notice.Room)
-	event.Room = contract.Room{room.High, room.Low}
+	if notice.Room != openWorld {
+		event.Room = contract.Room{room.High, room.Low}
+	} else if notice.Entity == 0 && notice.At == nil {
+		event.Room = contract.OpenWorld
+	}
 	if p := notice.At; p != nil {
 		event.HasPosition, event.Position = true, [3]float64{p.X, p.Y, p.Z}
 	}

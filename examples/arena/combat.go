@@ -157,7 +157,7 @@ func (g *game) takeHits(p *ecs.Processor) {
 				continue
 			}
 			kill := Kill{Killer: hit.By, Victim: *profiles.Get(d.Row)}
-			feed.Emit(ctx, throng.Notice{Room: roomOf(rooms.Get(d.Row)).Key}, kill)
+			feed.Emit(ctx, throng.Notice{}.InRoom(roomOf(rooms.Get(d.Row)).Key), kill)
 			outbox.Put(ctx, kill)
 			credit.Send(ctx, signals.Envelope{To: hit.Shooter}, Credit{})
 			h.Points, *positions.Get(d.Row) = fullHealth, g.anywhere(ctx.Rand(d.Entity()))

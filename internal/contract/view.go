@@ -61,6 +61,9 @@ type Chunk struct {
 // Room is the key of a room, as it lies in memory. The zero Room is none.
 type Room [2]uint64
 
+// OpenWorld is the room of an event that is for nobody in a room, and has neither an entity nor a place to say so.
+var OpenWorld = Room{1<<64 - 1, 1<<64 - 1}
+
 // Column is one element of a chunk.
 type Column struct {
 	Element int

@@ -67,7 +67,7 @@ func (v *view) sharesRoom(t *traits) bool {
 
 // forOtherRoom reports whether an event names a room that keeps it from the subscriber.
 func (v *view) forOtherRoom(e *throngv1.FeedEvent) bool {
-	if room := roomOf(e); !v.roomed || room == noRoom || room == v.room {
+	if room := roomOf(e); !v.roomed || room == noRoom || room == v.room || room == contract.OpenWorld && v.room == noRoom {
 		return false
 	}
 	// A backend sees the entities that it lists in any room, so it hears of them too.
