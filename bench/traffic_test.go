@@ -23,20 +23,20 @@ type traffic struct {
 	batches, bytes *int
 }
 
-func (t traffic) count(out [][]byte) [][]byte {
-	for _, payload := range out {
-		*t.bytes += len(payload)
+func (t traffic) count(out contract.Round) contract.Round {
+	for _, mail := range out.Mail {
+		*t.bytes += len(mail)
+		*t.batches += min(len(mail), 1)
 	}
-	*t.batches += max(0, len(out)-1)
 	return out
 }
 
-func (t traffic) Begin(tick contract.Tick) ([][]byte, error) {
+func (t traffic) Begin(tick contract.Tick) (contract.Round, error) {
 	out, err := t.Host.Begin(tick)
 	return t.count(out), err
 }
 
-func (t traffic) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
+func (t traffic) Exchange(in [][]byte) (contract.Round, *contract.Outcome, error) {
 	out, outcome, err := t.Host.Exchange(in)
 	return t.count(out), outcome, err
 }

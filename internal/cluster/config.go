@@ -96,6 +96,10 @@ type Config struct {
 	Self       *throngv1.ClusterPeer
 	APIAddress string
 	Workers    int
+	// Gateway makes a node that follows the log without storing it, and runs no ticks. It needs Durable, for the world's sake.
+	Gateway bool
+	// Shape is [env.UsualShape] if it is zero.
+	Shape env.Shape
 	// ClusterID, Scenario and Lineage are what the data folder says, if anything. With an ID and no scenario, the node waits for the cluster's.
 	ClusterID string
 	Scenario  []byte

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/throng-sim/throng/internal/cluster/archiving"
+	"github.com/throng-sim/throng/internal/cluster/following"
 	"github.com/throng-sim/throng/internal/cluster/leader"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
@@ -28,18 +29,21 @@ type Core struct {
 	roster  *membership.Roster
 	mailbox *parcel.Mailbox
 
-	joiner   *membership.Joiner
-	exit     *membership.Exit
-	gauges   *membership.Gauges
-	programs *revising.Programs
-	runner   *runner.Runner
-	saver    *saving.Saver
-	fetcher  *saving.Fetcher
-	archiver *archiving.Archiver
-	trial    *staging.Trial
-	leader   *leader.Leader // nil unless this node leads
-	inputs   *inputQueue
-	requests *requestQueue
+	joiner     *membership.Joiner
+	succession *membership.Succession
+	follower   *following.Follower
+	exit       *membership.Exit
+	gauges     *membership.Gauges
+	programs   *revising.Programs
+	runner     *runner.Runner
+	saver      *saving.Saver
+	fetcher    *saving.Fetcher
+	archiver   *archiving.Archiver
+	trial      *staging.Trial
+	leader     *leader.Leader // nil unless this node leads
+	onlooker   *onlooker      // nil unless it is a gateway
+	inputs     *inputQueue
+	requests   *requestQueue
 
 	described described
 
@@ -72,9 +76,7 @@ func (c *Core) Apply(index uint64, e *throngv1.LogEntry) {
 		c.Fail(err)
 		return
 	}
-	if c.leader != nil {
-		c.leader.Broadcast(previous, index, e)
-	}
+	c.follower.Applied(&throngv1.CommittedEntry{Previous: previous, Index: index, Entry: e}, c.leading())
 	c.inputs.applied(fates)
 	c.stateChanged()
 }
@@ -103,90 +105,11 @@ func (c *Core) Snapshot() (*throngv1.LogState, error) {
 	return c.state.Snapshot(), nil
 }
 
-// Receive takes a message from another node.
-func (c *Core) Receive(from uint64, m *throngv1.ClusterMessage) {
-	if c.stopped {
-		return
-	}
-	switch kind := m.Kind.(type) {
-	case *throngv1.ClusterMessage_Heartbeat:
-		c.receiveHeartbeat(from, kind.Heartbeat)
-	case *throngv1.ClusterMessage_Offer:
-		c.joiner.ReceiveOffer(from, kind.Offer)
-	default:
-		if sender := c.roster.ByBoot(from); sender != nil && c.roster.Ours(sender) {
-			c.receiveFromMember(from, m)
-		}
-	}
-	c.advance()
-}
-
-func (c *Core) receiveFromMember(from uint64, m *throngv1.ClusterMessage) {
-	switch kind := m.Kind.(type) {
-	case *throngv1.ClusterMessage_Part:
-		c.mailbox.ReceivePart(from, kind.Part)
-	case *throngv1.ClusterMessage_Want:
-		if key := parcel.KeyOf(kind.Want.Key); !c.mailbox.ReceiveWant(from, kind.Want) && key.Kind == parcel.File {
-			c.fetcher.Serve(from, key)
-		}
-	case *throngv1.ClusterMessage_Committed:
-		// After a gap the entry is dropped. The log brings it too.
-		if e := kind.Committed; e.Previous == c.state.Index && e.Entry != nil {
-			c.Apply(e.Index, e.Entry)
-		}
-	case *throngv1.ClusterMessage_Inputs:
-		if c.leader != nil {
-			c.leader.TakeInputs(kind.Inputs)
-		}
-	case *throngv1.ClusterMessage_Command:
-		if c.leader != nil {
-			c.leader.TakeCommand(kind.Command)
-		}
-	case *throngv1.ClusterMessage_Digests:
-		if c.leader != nil {
-			c.leader.TakeDigests(kind.Digests)
-		}
-	case *throngv1.ClusterMessage_WantSchema:
-		c.env.Send(from, &throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Schema{Schema: c.joiner.Proposal()}})
-	case *throngv1.ClusterMessage_Schema:
-		if c.leader != nil {
-			c.leader.TakeSchema(from, kind.Schema)
-		}
-	}
-}
-
-func (c *Core) receiveHeartbeat(from uint64, h *throngv1.NodeHeartbeat) {
-	node, stranger := c.roster.Hear(from, h)
-	if node == nil {
-		return
-	}
-	c.joiner.Hear(h)
-	if c.roster.Ours(node) {
-		c.mailbox.Reached(from, parcel.KeyOf(h.Position))
-	}
-	if h.Migration != nil && c.leader != nil {
-		c.leader.DecideSoon() // The world waits for the verdict.
-	}
-	if stranger {
-		c.reportArithmetic()
-		c.heartbeat()
-	}
-	c.joiner.Advance()
-}
-
-// Sight tells the node what gossip knows. Until the first call it founds no cluster.
-func (c *Core) Sight(sightings []Sighting) {
-	c.joiner.Sight(sightings)
-	if changed := c.roster.Sight(sightings); changed && !c.stopped {
-		c.heartbeat()
-	}
-}
-
-// heartbeat tells everyone how this node is. It needs nothing from the simulation's workers.
+// heartbeat tells the others how this node is. It needs nothing from the simulation's workers.
 func (c *Core) heartbeat() {
 	h := &throngv1.NodeHeartbeat{
 		ApiAddress: c.cfg.APIAddress, Workers: uint32(c.cfg.Workers), StopAfter: c.cfg.StopAfter, Death: c.cfg.Death,
-		LogVersion: ticklog.Version, LogIndex: c.state.Index, Revision: c.state.Revision, Position: c.mailbox.Position().Proto(),
+		LogIndex: c.state.Index, Revision: c.state.Revision, Position: c.mailbox.Position().Proto(),
 	}
 	c.joiner.Describe(h)
 	c.trial.Describe(h)
@@ -216,6 +139,7 @@ func (c *Core) Poll() {
 	if own := c.roster.Own(); now.Sub(own.Heard) >= membership.HeartbeatEvery || own.Number == 0 {
 		c.heartbeat()
 	}
+	c.roster.SendRolls()
 	if now.Sub(c.tidied) >= time.Second {
 		c.tidied = now
 		c.mailbox.Sweep()
@@ -224,6 +148,11 @@ func (c *Core) Poll() {
 		c.figures.sample(now, c.runner.Stats())
 		c.reportWaiting()
 		c.reportArithmetic()
+		if c.onlooker != nil {
+			if err := c.onlooker.check(); err != nil {
+				c.Fail(err)
+			}
+		}
 	}
 	c.joiner.Advance()
 	c.trial.Advance()
@@ -238,15 +167,22 @@ func (c *Core) Poll() {
 
 func (c *Core) watchLog(now time.Time) {
 	log := c.cfg.Log.Status()
-	if newLeader := c.roster.Poll(now, log); newLeader {
+	newLeader := c.roster.Poll(now, log)
+	if newLeader {
 		c.resend()
 	}
+	c.succession.Advance()
+	c.follower.Poll(now)
 	if c.leader != nil && c.leader.Term() != log.Term {
 		c.resign()
 	}
 	if c.leader == nil && log.Term != 0 {
 		c.resend()
 		c.leader = c.newLeader()
+		c.heartbeat()
+		c.roster.RollSoon()
+	} else if newLeader {
+		c.heartbeat()
 	}
 }
 
@@ -270,9 +206,14 @@ func (c *Core) advance() {
 	if c.stopped {
 		return
 	}
+	c.follower.Advance()
 	c.programs.Advance()
 	c.fetcher.Advance()
-	c.runner.Advance()
+	if c.onlooker != nil {
+		c.onlooker.advance()
+	} else {
+		c.runner.Advance()
+	}
 	c.saver.Advance()
 	c.inputs.advance()
 	c.requests.advance()
@@ -349,7 +290,7 @@ func (c *Core) toLeader(m *throngv1.ClusterMessage) bool {
 		c.receiveFromMember(c.roster.Boot(), m)
 		return true
 	}
-	node := c.roster.LiveByID(c.roster.Log().Leader)
+	node := c.roster.Leader()
 	if node == nil || node == c.roster.Own() {
 		return false
 	}
@@ -357,7 +298,9 @@ func (c *Core) toLeader(m *throngv1.ClusterMessage) bool {
 	return true
 }
 
-func (c *Core) noQuorum() bool { return c.roster.NoQuorum(c.runner.HasOffered()) }
+func (c *Core) noQuorum() bool {
+	return c.roster.NoQuorum(c.runner.HasOffered() || c.onlooker != nil && c.onlooker.Loaded())
+}
 
 // unavailable says why the node can take no input or command, if it cannot.
 func (c *Core) unavailable() error {
@@ -390,6 +333,9 @@ func (c *Core) Request(done func(*Request, error)) *Request { return c.requests.
 // Wake asks for a boundary soon, even if no tick runs.
 func (c *Core) Wake() {
 	c.runner.Wake()
+	if c.onlooker != nil {
+		c.onlooker.due = true
+	}
 	c.advance()
 }
 
@@ -400,6 +346,9 @@ func (c *Core) World() contract.Program {
 	}
 	return c.served(c.own())
 }
+
+// Rank is this node's right to found a cluster. Gossip must carry it.
+func (c *Core) Rank() uint32 { return c.joiner.Rank() }
 
 // Leave starts a graceful exit.
 func (c *Core) Leave() {

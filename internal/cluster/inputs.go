@@ -104,9 +104,9 @@ func (q *inputQueue) advance() {
 	}
 }
 
-// flush sends inputs to the leader. It holds them until this node is a peer, so that it sees their results.
+// flush sends inputs to the leader. It holds them until this node is a peer, or a gateway that has the log, so that it sees their results.
 func (q *inputQueue) flush() {
-	if len(q.uncommitted) == 0 || !q.roster.IsPeer() {
+	if len(q.uncommitted) == 0 || !q.roster.IsPeer() && (!q.roster.Own().Gateway || !q.runner.Loaded()) {
 		return
 	}
 	now := q.env.Now()

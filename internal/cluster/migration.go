@@ -58,7 +58,7 @@ func (c *Core) stranded() bool {
 func (c *Core) mixed() bool {
 	own := c.joiner.SchemaHash()
 	return own != 0 && slices.ContainsFunc(c.roster.All(), func(n *membership.Contact) bool {
-		return c.roster.Ours(n) && c.roster.Live(n) && n.Schema != 0 && n.Schema != own
+		return c.roster.Ours(n) && c.roster.Live(n) && !n.Gateway && n.Schema != 0 && n.Schema != own
 	})
 }
 

@@ -1,7 +1,11 @@
 package cluster
 
 import (
+	"cmp"
+
 	"github.com/throng-sim/throng/internal/cluster/archiving"
+	"github.com/throng-sim/throng/internal/cluster/env"
+	"github.com/throng-sim/throng/internal/cluster/following"
 	"github.com/throng-sim/throng/internal/cluster/leader"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
@@ -19,9 +23,15 @@ import (
 func New(cfg Config) *Core {
 	c := &Core{cfg: cfg, state: ticklog.New()}
 	c.env = advancingEnv{Env: cfg.Env, stopped: c.Stopped, advance: c.advance}
-	c.roster = membership.NewRoster(c.env, c.state, cfg.Self, cfg.Durable)
+	c.roster = membership.NewRoster(c.env, c.state, membership.RosterConfig{
+		Self: cfg.Self, Durable: cfg.Durable, Gateway: cfg.Gateway, Shape: cmp.Or(cfg.Shape, env.UsualShape),
+	})
+	c.succession = &membership.Succession{Env: c.env, Log: cfg.Log, Roster: c.roster}
 	c.mailbox = parcel.New(cfg.Self.Boot, cfg.Env.Now, cfg.Env.Send)
 
+	c.follower = &following.Follower{Config: following.Config{
+		Env: c.env, State: c.state, Roster: c.roster, Mailbox: c.mailbox, Apply: c.Apply, Restore: c.Restore, Fail: c.Fail,
+	}}
 	files := saving.Config{
 		Fast: cfg.Fast, Env: c.env, State: c.state, Roster: c.roster, Mailbox: c.mailbox, Store: cfg.Store, Logger: cfg.Logger,
 		Heartbeat: c.heartbeat, Fail: c.Fail,
@@ -61,6 +71,10 @@ func New(cfg Config) *Core {
 	c.inputs = &inputQueue{
 		env: c.env, state: c.state, roster: c.roster, runner: c.runner,
 		request: c.Request, leading: c.leading, own: c.own, unavailable: c.unavailable, toLeader: c.toLeader,
+	}
+	if cfg.Gateway {
+		c.onlooker = &onlooker{env: c.env, state: c.state, roster: c.roster, observer: cfg.Program, revision: c.Revision}
+		c.inputs.runner = c.onlooker
 	}
 	c.exit = &membership.Exit{ExitConfig: membership.ExitConfig{
 		Env: c.env, State: c.state, Roster: c.roster, World: c.World,

@@ -3,13 +3,10 @@ package cluster
 import (
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/revising"
 	"github.com/throng-sim/throng/internal/cluster/runner"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
@@ -40,7 +37,7 @@ func (r *Request) draft(base uint64, program contract.Program, then func(id uint
 	q := r.queue
 	// After a barrier, this node knows every revision that its caller can have heard of.
 	r.barrier(func() {
-		if err := errors.Join(q.state.CheckBase(base), q.checkVersions()); err != nil {
+		if err := q.state.CheckBase(base); err != nil {
 			r.finish(refuse("%v", err))
 			return
 		}
@@ -75,26 +72,6 @@ func draftText(current, next contract.Program) ([]byte, error) {
 		return nil, refuse("the revision has %d bytes as it is stored, and the limit is %d MiB; read large data as an asset", len(text), ticklog.MaxDraftBytes>>20)
 	}
 	return text, err
-}
-
-// checkVersions names the members that would stop at an entry about a revision.
-func (q *requestQueue) checkVersions() error {
-	var old []string
-	for _, m := range q.state.Members {
-		var last *membership.Contact
-		for _, node := range q.roster.All() {
-			if node.Peer.Id == m.Id && (last == nil || node.Heard.After(last.Heard)) {
-				last = node
-			}
-		}
-		if last != nil && last.LogVersion < ticklog.Version {
-			old = append(old, m.Name)
-		}
-	}
-	if len(old) > 0 {
-		return refuse("the Throng on %s is too old for revisions; upgrade every node first", strings.Join(old, ", "))
-	}
-	return nil
 }
 
 // withRevision goes on with the program of a revision.
@@ -154,10 +131,6 @@ func (r *Request) try(id uint64, then func()) {
 func (r *Request) revise(id, base uint64, attempt int) {
 	q := r.queue
 	r.try(id, func() {
-		if err := q.checkVersions(); err != nil {
-			r.finish(err)
-			return
-		}
 		r.command(&throngv1.LogCommand{Kind: &throngv1.LogCommand_Revise{Revise: &throngv1.LogRevise{Draft: id, Base: base}}}, func(result *throngv1.LogOrigin) {
 			operation, tick := result.Operation, result.Tick
 			r.await(func() bool { return q.state.PendingRevision.GetOperation() != operation }, func() {

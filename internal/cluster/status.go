@@ -209,11 +209,14 @@ func (c *Core) describeNodes(status *throngv1.Status) {
 	s := c.state
 	byName := map[string]*throngv1.NodeStatus{}
 	add := func(name string, node *membership.Contact) *throngv1.NodeStatus {
-		n := &throngv1.NodeStatus{Name: name, Alive: node != nil, Build: s.Peer(name).GetBuild(), Arithmetic: s.Peer(name).GetArithmetic()}
+		n := &throngv1.NodeStatus{Name: name, Role: RoleWorld, Alive: node != nil, Build: s.Peer(name).GetBuild(), Arithmetic: s.Peer(name).GetArithmetic()}
 		if node != nil {
 			n.Build, n.ApiAddress, n.Workers, n.Tick = node.Peer.Build, node.ApiAddress, node.Workers, node.Tick
 			n.Draining = node.Leaving || s.MemberByID(node.Peer.Id).GetDrained() == node.Boot()
 			n.Arithmetic = node.Peer.Arithmetic
+			if node.Gateway {
+				n.Role, n.Tick = RoleGateway, status.Tick
+			}
 			n.Outdated = c.roster.Outdated(node)
 			if staging := c.roster.Staging(node); staging != nil {
 				n.Staged, n.MigrationError = !n.Outdated, staging.Error
@@ -234,7 +237,7 @@ func (c *Core) describeNodes(status *throngv1.Status) {
 		}
 	}
 	for _, n := range status.Nodes {
-		n.Drained = n.Alive && n.Draining && c.roster.Drained(n.Name)
+		n.Drained = n.Alive && n.Draining && n.Role == RoleWorld && c.roster.Drained(n.Name)
 	}
 	slices.SortFunc(status.Nodes, func(a, b *throngv1.NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
 
@@ -253,7 +256,8 @@ func (c *Core) describeNodes(status *throngv1.Status) {
 // detail says in one sentence what an operator should know first.
 func (c *Core) detail(status *throngv1.Status) string {
 	var alive, dead []string
-	for _, n := range status.Nodes {
+	nodes := slices.DeleteFunc(slices.Clone(status.Nodes), func(n *throngv1.NodeStatus) bool { return n.Role != RoleWorld })
+	for _, n := range nodes {
 		if n.Alive {
 			alive = append(alive, n.Name)
 		} else {
@@ -293,7 +297,7 @@ func (c *Core) detail(status *throngv1.Status) string {
 	case status.TickTimes.GetOverloaded():
 		return c.overload()
 	}
-	return cmp.Or(stagingDetail(status.Nodes), contract.CannotSplit(status.Shards))
+	return cmp.Or(stagingDetail(nodes), contract.CannotSplit(status.Shards))
 }
 
 // reportWaiting logs why the world is not running as it should: once for each reason, and an overload once a minute.
@@ -347,6 +351,8 @@ func (c *Core) Ready() error {
 		return err
 	case c.exit.Leaving():
 		return errors.New("the node is leaving")
+	case c.onlooker != nil:
+		return c.onlooker.ready()
 	case !c.roster.IsPeer():
 		return errors.New("the node has not joined the world")
 	case c.seen.ready:

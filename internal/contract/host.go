@@ -32,13 +32,12 @@ type Host interface {
 	Commit()
 	Abort()
 
-	// Begin runs a tick on every shard here. It returns the first round of the exchange:
-	// a payload for each peer, possibly empty, and nil for this node. The caller owns them.
+	// Begin runs a tick on every shard here, and returns the first round of the exchange.
 	// A panic in the simulation comes back as a *Halt.
-	Begin(tick Tick) (out [][]byte, err error)
-	// Exchange takes the payload that each peer sent in the current round, and does not
-	// change them. It returns either the next round or the outcome; all peers get the same kind.
-	Exchange(in [][]byte) (out [][]byte, outcome *Outcome, err error)
+	Begin(tick Tick) (Round, error)
+	// Exchange takes every peer's Common of the current round, this node's too, and all Mail for this node. They may
+	// come in any order, and be joined end to end. It returns either the next round or the outcome; all peers get the same kind.
+	Exchange(in [][]byte) (Round, *Outcome, error)
 
 	// Summarize returns each shard's part of a report, in shard order. Hashing costs as much as a save.
 	Summarize(hash bool) ([]*throngv1.ShardSummary, error)
@@ -56,6 +55,14 @@ type Host interface {
 	Working() (shards []Working, stack string)
 	// Close stops the shard actors and workers.
 	Close()
+}
+
+// Round is what a peer sends in one round of the exchange. The caller owns the bytes.
+type Round struct {
+	// Common is for every peer.
+	Common []byte
+	// Mail is by peer, and nil for each that gets none.
+	Mail [][]byte
 }
 
 // Working is a shard at work. Outside the pipeline its processor is "(engine)", as in a [Halt].

@@ -29,13 +29,13 @@ func (h hashing) note() {
 	}
 }
 
-func (h hashing) Begin(tick contract.Tick) ([][]byte, error) {
+func (h hashing) Begin(tick contract.Tick) (contract.Round, error) {
 	*h.tick = tick.Number
 	defer h.note()
 	return h.Host.Begin(tick)
 }
 
-func (h hashing) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
+func (h hashing) Exchange(in [][]byte) (contract.Round, *contract.Outcome, error) {
 	defer h.note()
 	return h.Host.Exchange(in)
 }

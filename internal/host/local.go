@@ -81,7 +81,7 @@ func (l *Local) run(number uint64, inputs []*throngv1.Input) (outcome *contract.
 		defer l.Visit(func(v contract.View) { v.(stages.Shard).Watch(nil) })
 	}
 	n := len(l.Hosts)
-	sent := make([][][]byte, n)
+	sent := make([]contract.Round, n)
 	for i, h := range l.Hosts {
 		tick := contract.Tick{Number: number, Inputs: inputs, Peers: n, Self: i, Owners: l.Owners, Disabled: l.Disabled, Replay: l.Replay}
 		if sent[i], err = h.Begin(tick); err != nil {
@@ -89,11 +89,13 @@ func (l *Local) run(number uint64, inputs []*throngv1.Input) (outcome *contract.
 		}
 	}
 	for outcome == nil {
-		next := make([][][]byte, n)
+		next := make([]contract.Round, n)
 		for i, h := range l.Hosts {
-			in := make([][]byte, n)
-			for from := range in {
-				in[from] = sent[from][i]
+			var in [][]byte
+			for _, round := range sent {
+				if round.Mail != nil {
+					in = append(in, round.Common, round.Mail[i])
+				}
 			}
 			if next[i], outcome, err = h.Exchange(in); err != nil {
 				return nil, err

@@ -3,6 +3,7 @@ package host
 import (
 	"slices"
 
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -19,29 +20,27 @@ type (
 	}
 )
 
-func hasMigrated(peer *throngv1.PeerMail) bool { return len(peer.Migrated) > 0 }
-
-func (h *host) sendMigrated() ([][]byte, error) {
+func (h *host) sendMigrated() (contract.Round, error) {
 	for _, id := range h.migrated {
 		h.actors.send(h.byID[id].pid, &sendMigrated{})
 	}
 	if err := h.awaitWork(); err != nil {
-		return nil, err
+		return contract.Round{}, err
 	}
 	h.heard = &throngv1.PeerMail{}
 	h.clearMail()
 	for _, id := range h.migrated {
 		h.post(h.byID[id].worked.forwarded)
 	}
-	return h.payloads(&throngv1.PeerMail{Migrated: h.migrated})
+	return h.payloads(&throngv1.PeerMail{Migrated: h.migrated, Early: true})
 }
 
 // receiveMigrated ends that round, and returns round one.
-func (h *host) receiveMigrated(peers []*throngv1.PeerMail) ([][]byte, error) {
+func (h *host) receiveMigrated(peers []*throngv1.PeerMail) (contract.Round, error) {
 	if h.migrated == nil {
 		return h.roundOne()
 	}
-	peers = slices.DeleteFunc(peers, func(peer *throngv1.PeerMail) bool { return !hasMigrated(peer) })
+	peers = slices.DeleteFunc(peers, func(peer *throngv1.PeerMail) bool { return !peer.Early })
 	h.collect(peers)
 	from := slices.Clone(h.migrated)
 	for _, peer := range peers {
@@ -53,7 +52,7 @@ func (h *host) receiveMigrated(peers []*throngv1.PeerMail) ([][]byte, error) {
 	}
 	h.migrated = nil
 	if err := h.awaitWork(); err != nil {
-		return nil, err
+		return contract.Round{}, err
 	}
 	return h.step()
 }

@@ -30,9 +30,9 @@ type exchange struct {
 	addressed []*shardRef
 }
 
-func (h *host) Begin(tick contract.Tick) ([][]byte, error) {
+func (h *host) Begin(tick contract.Tick) (contract.Round, error) {
 	if err := h.checkPlacement(tick); err != nil {
-		return nil, err
+		return contract.Round{}, err
 	}
 	h.tick, h.round, h.migrated = tick, 1, nil
 	for _, s := range h.shards {
@@ -54,7 +54,7 @@ func (h *host) Stage() int {
 }
 
 // step runs the tick on every shard here, and returns round one.
-func (h *host) step() ([][]byte, error) {
+func (h *host) step() (contract.Round, error) {
 	request := &step{}
 	if !h.tick.Idle {
 		request.plan = h.program.Plan(h.tick)
@@ -63,12 +63,12 @@ func (h *host) step() ([][]byte, error) {
 		h.actors.send(s.pid, request)
 	}
 	if err := h.awaitWork(); err != nil {
-		return nil, err
+		return contract.Round{}, err
 	}
 	return h.roundOne()
 }
 
-func (h *host) roundOne() ([][]byte, error) {
+func (h *host) roundOne() (contract.Round, error) {
 	h.heard = &throngv1.PeerMail{}
 	h.clearMail()
 	for _, s := range h.shards {
@@ -97,34 +97,34 @@ func (h *host) checkPlacement(tick contract.Tick) error {
 	return nil
 }
 
-func (h *host) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
+func (h *host) Exchange(in [][]byte) (contract.Round, *contract.Outcome, error) {
 	if h.round == 0 {
-		return nil, nil, errors.New("no tick is under way")
+		return contract.Round{}, nil, errors.New("no tick is under way")
 	}
 	peers, err := h.decode(in)
 	if err != nil {
-		return nil, nil, err
+		return contract.Round{}, nil, err
 	}
-	if h.migrated != nil || slices.ContainsFunc(peers, hasMigrated) {
+	if h.migrated != nil || slices.ContainsFunc(peers, (*throngv1.PeerMail).GetEarly) {
 		out, err := h.receiveMigrated(peers)
 		return out, nil, err
 	}
 	h.collect(peers)
 	if h.round > 1 {
 		if err := h.deliver(nil); err != nil {
-			return nil, nil, err
+			return contract.Round{}, nil, err
 		}
 		if h.round == 2 && h.needsThird(peers) {
 			out, err := h.roundThree()
 			return out, nil, err
 		}
-		return nil, h.finish(), nil
+		return contract.Round{}, h.finish(), nil
 	}
 	if err := h.receiveFirst(); err != nil {
-		return nil, nil, err
+		return contract.Round{}, nil, err
 	}
 	if !h.heard.Routed {
-		return nil, h.finish(), nil
+		return contract.Round{}, h.finish(), nil
 	}
 	out, err := h.roundTwo()
 	return out, nil, err
@@ -180,47 +180,52 @@ func (h *host) post(batches []*throngv1.ShardMail) {
 	}
 }
 
-// payloads encodes each peer's mail together with what is common to all.
-func (h *host) payloads(common *throngv1.PeerMail) ([][]byte, error) {
-	out := make([][]byte, h.tick.Peers)
-	for peer := range out {
-		if peer == h.tick.Self {
-			continue
+// payloads encodes what is common to all, and each peer's mail.
+func (h *host) payloads(common *throngv1.PeerMail) (round contract.Round, err error) {
+	if h.tick.Peers == 1 {
+		return round, nil
+	}
+	encode := func(part *throngv1.PeerMail) (data []byte) {
+		if err == nil {
+			part.Peer = uint32(h.tick.Self)
+			data, err = proto.Marshal(&throngv1.RoundMail{Parts: []*throngv1.PeerMail{part}})
 		}
-		common.Mail = h.outgoing[peer]
-		var err error
-		if out[peer], err = proto.Marshal(common); err != nil {
-			return nil, fmt.Errorf("encoding the mail of tick %d: %w", h.tick.Number, err)
+		return data
+	}
+	if proto.Size(common) > 0 {
+		round.Common = encode(common)
+	}
+	round.Mail = make([][]byte, h.tick.Peers)
+	for peer, mail := range h.outgoing {
+		if len(mail) > 0 {
+			round.Mail[peer] = encode(&throngv1.PeerMail{Mail: mail, Early: common.Early})
 		}
 	}
-	common.Mail = nil
-	return out, nil
+	if err != nil {
+		return round, fmt.Errorf("encoding the mail of tick %d: %w", h.tick.Number, err)
+	}
+	return round, nil
 }
 
 // decode returns what the other peers have sent.
-func (h *host) decode(in [][]byte) (peers []*throngv1.PeerMail, err error) {
+func (h *host) decode(in [][]byte) ([]*throngv1.PeerMail, error) {
 	if h.tick.Peers == 1 {
 		return nil, nil
 	}
-	if len(in) != h.tick.Peers {
-		return nil, fmt.Errorf("got payloads of %d peers, not %d", len(in), h.tick.Peers)
+	var all throngv1.RoundMail
+	for _, payload := range in {
+		if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(payload, &all); err != nil {
+			return nil, fmt.Errorf("the mail of tick %d: %w", h.tick.Number, err)
+		}
 	}
-	for peer, payload := range in {
-		if peer == h.tick.Self {
-			continue
-		}
-		got := &throngv1.PeerMail{}
-		if err := proto.Unmarshal(payload, got); err != nil {
-			return nil, fmt.Errorf("the mail of tick %d from peer %d: %w", h.tick.Number, peer, err)
-		}
-		for _, m := range got.Mail {
+	for _, part := range all.Parts {
+		for _, m := range part.Mail {
 			if !h.holds(int(m.To)) {
-				return nil, fmt.Errorf("peer %d sent mail for shard %d, which is not on this node", peer, m.To)
+				return nil, fmt.Errorf("peer %d sent mail for shard %d, which is not on this node", part.Peer, m.To)
 			}
 		}
-		peers = append(peers, got)
 	}
-	return peers, nil
+	return slices.DeleteFunc(all.Parts, func(part *throngv1.PeerMail) bool { return int(part.Peer) == h.tick.Self }), nil
 }
 
 // collect adds the peers' payloads to the mail and to what has been heard.

@@ -3,6 +3,7 @@ package host
 import (
 	"slices"
 
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -12,7 +13,7 @@ import (
 type sendThird struct{}
 
 // roundTwo returns what the shards forward.
-func (h *host) roundTwo() ([][]byte, error) {
+func (h *host) roundTwo() (contract.Round, error) {
 	h.round, h.unsettled = 2, nil
 	h.clearMail()
 	for _, s := range h.shards {
@@ -21,28 +22,25 @@ func (h *host) roundTwo() ([][]byte, error) {
 			h.unsettled = append(h.unsettled, uint32(s.id))
 		}
 	}
-	return h.payloads(&throngv1.PeerMail{Unsettled: h.unsettled, KnowsThird: true})
+	return h.payloads(&throngv1.PeerMail{Unsettled: h.unsettled})
 }
 
-// needsThird gathers the unsettled shards of all peers. Beside a peer of the first release they wait for the next tick.
+// needsThird gathers the unsettled shards of all peers.
 func (h *host) needsThird(peers []*throngv1.PeerMail) bool {
 	for _, peer := range peers {
-		if !peer.KnowsThird {
-			return false
-		}
 		h.unsettled = append(h.unsettled, peer.Unsettled...)
 	}
 	slices.Sort(h.unsettled)
 	return len(h.unsettled) > 0
 }
 
-func (h *host) roundThree() ([][]byte, error) {
+func (h *host) roundThree() (contract.Round, error) {
 	own := slices.DeleteFunc(slices.Clone(h.shards), func(s *shardRef) bool { return !s.worked.unsettled })
 	for _, s := range own {
 		h.actors.send(s.pid, &sendThird{})
 	}
 	if err := h.awaitWork(); err != nil {
-		return nil, err
+		return contract.Round{}, err
 	}
 	h.round = 3
 	h.clearMail()

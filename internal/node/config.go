@@ -20,6 +20,8 @@ import (
 type Config struct {
 	// Name is the node's stable name. If it is empty, the data folder's is used, or else one is made from the host's.
 	Name string
+	// Gateway makes a node that only serves subscribers and the API. It needs ClusterListen and Join, and no DataDir.
+	Gateway bool
 	// DataDir holds the log and the checkpoints. A cluster needs it.
 	DataDir string
 	// APIAddress is shown in the status of every node.
@@ -89,7 +91,9 @@ func (c *Config) check() error {
 		return fmt.Errorf("--expect must be from 1 to %d", cluster.MaxNodes)
 	case alone && (len(c.Join) > 0 || c.Expect > 1 || c.Advertise != ""):
 		return errors.New("a node without --cluster-listen is alone, so it cannot join or expect others")
-	case !alone && c.DataDir == "":
+	case c.Gateway && (len(c.Join) == 0 || c.DataDir != "" || c.Expect > 0 || c.Restore != "" || c.Archive != "" || c.StopAfter != nil || c.Series != nil):
+		return errors.New("a gateway needs --join, and holds nothing of the world")
+	case !alone && !c.Gateway && c.DataDir == "":
 		return errors.New("a node of a cluster needs --data-dir, for its log and checkpoints")
 	case c.RestoreTo != nil && c.Restore == "":
 		return errors.New("--restore-to needs --restore SOURCE")

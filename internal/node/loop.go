@@ -165,6 +165,14 @@ func (l *loop) receive(from uint64, m *throngv1.ClusterMessage) {
 	})
 }
 
+func (l *loop) refused(boot uint64) {
+	l.Do(func() {
+		if l.started {
+			l.core.Refused(boot)
+		}
+	})
+}
+
 func (l *loop) Apply(index uint64, e *throngv1.LogEntry) { l.Do(func() { l.core.Apply(index, e) }) }
 func (l *loop) Restore(s *throngv1.LogState)             { l.Do(func() { l.core.Restore(s) }) }
 func (l *loop) Fail(err error)                           { l.Do(func() { l.core.Fail(err) }) }
@@ -211,7 +219,7 @@ func random() uint64 {
 	return max(1, binary.LittleEndian.Uint64(b[:]))
 }
 
-// memoryLog is the log of a lone node without a data folder, where an entry is committed by being applied.
+// memoryLog is the log of a lone node without a data folder, where an entry is committed by being applied. On a gateway it is never started.
 type memoryLog struct {
 	loop    *loop
 	id      string
@@ -245,4 +253,5 @@ func (m *memoryLog) Assign(_ string, _ cluster.Role, done func(error)) {
 
 func (m *memoryLog) Transfer(id string, done func(error)) { m.Assign(id, cluster.Voter, done) }
 func (m *memoryLog) Disk() (time.Duration, uint64)        { return 0, m.index }
+func (*memoryLog) Stand(string)                           {}
 func (*memoryLog) AllowFor(time.Duration)                 {}

@@ -111,7 +111,8 @@ func (w *network) listen(n *Node) (err error) {
 	}
 	w.gossip, err = gossip.Listen(gossip.Config{
 		Self: &throngv1.GossipMeta{
-			Boot: n.self.Boot, Id: n.self.Id, Name: n.self.Name, ClusterId: n.program.identity.ClusterId, StartedUnixNano: time.Now().UnixNano(),
+			Boot: n.self.Boot, Id: n.self.Id, NodeName: n.self.Name, ClusterId: n.program.identity.ClusterId, StartedUnixNano: time.Now().UnixNano(),
+			Rank: n.loop.core.Rank(), Gateway: n.cfg.Gateway,
 		},
 		Bind: w.bind, Advertise: w.advertise, Seeds: w.seeds, Key: n.cfg.GossipKey, Log: n.cfg.Log,
 		Changed: func(members []gossip.Member) { w.sight(n, members) }, Foreign: n.loop.Fail,
@@ -122,12 +123,15 @@ func (w *network) listen(n *Node) (err error) {
 	}
 	actors, err := transport.Listen(n.system, transport.Config{
 		Boot: n.self.Boot, Bind: offset(w.bind, actorPort), Advertise: offset(w.advertise, actorPort), TLS: n.cfg.TLS,
-		Cluster: n.loop.receive, Gateway: n.deliver,
+		Cluster: n.loop.receive, Gateway: n.deliver, Refused: n.loop.refused,
 	})
 	if err != nil {
 		return busy("actors", actorPort, err)
 	}
 	w.actors.Store(actors)
+	if n.cfg.Gateway {
+		return nil
+	}
 	w.raft, err = raftlog.Listen(offset(w.bind, raftPort).String(), n.self.Id, n.cfg.TLS, func(id string) (string, bool) {
 		address, ok := w.gossip.Address(id)
 		return offset(address, raftPort).String(), ok
@@ -141,8 +145,8 @@ func (w *network) listen(n *Node) (err error) {
 func (w *network) sight(n *Node, members []gossip.Member) {
 	peers, sightings := make([]transport.Peer, len(members)), make([]cluster.Sighting, len(members))
 	for i, m := range members {
-		peers[i] = transport.Peer{Boot: m.Boot, Name: m.Name, Address: offset(m.Address, actorPort)}
-		sightings[i] = cluster.Sighting{Boot: m.Boot, ClusterID: m.ClusterId}
+		peers[i] = transport.Peer{Boot: m.Boot, Name: m.NodeName, Address: offset(m.Address, actorPort), Started: m.StartedUnixNano}
+		sightings[i] = cluster.Sighting{Boot: m.Boot, ID: m.Id, Name: m.NodeName, ClusterID: m.ClusterId, Rank: m.Rank, Gateway: m.Gateway}
 	}
 	w.actors.Load().SetPeers(peers)
 	n.loop.Do(func() { n.loop.core.Sight(sightings) })

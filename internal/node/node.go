@@ -93,7 +93,7 @@ func New(ctx context.Context, cfg Config) (_ *Node, err error) {
 	}
 	core := cluster.Config{
 		APIAddress: cfg.APIAddress, Workers: cmp.Or(cfg.Workers, runtime.GOMAXPROCS(0)), HasScenario: cfg.Scenario != nil,
-		Migrate: cfg.Migrate, Expect: cfg.Expect, Fast: cfg.Fast, Paused: cfg.Paused, StopAfter: cfg.StopAfter,
+		Gateway: cfg.Gateway, Durable: cfg.Gateway, Migrate: cfg.Migrate && !cfg.Gateway, Expect: cfg.Expect, Fast: cfg.Fast, Paused: cfg.Paused, StopAfter: cfg.StopAfter,
 		CheckpointEvery: cmp.Or(cfg.CheckpointEvery, 10*time.Second), Program: n.program, Logger: cfg.Log, SlowLinks: n.slowLinks,
 	}
 	if len(cfg.Join) == 0 {
@@ -230,7 +230,7 @@ func (n *Node) Name() string { return n.self.Name }
 // Status needs no other node.
 func (n *Node) Status() (status *throngv1.Status) {
 	n.loop.Do(func() { status = n.loop.core.Status() })
-	status.Durable = n.folder != nil
+	status.Durable = n.folder != nil || n.cfg.Gateway
 	return status
 }
 

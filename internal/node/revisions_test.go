@@ -140,10 +140,9 @@ func TestARevisionThatFailsChangesNothing(t *testing.T) {
 	must(n.Step(t.Context(), 3))
 	want := expectTotal(t, n, 6)
 	for set, words := range map[string]string{
-		"params.panics=true":  "the hook broke",
-		"params.loads=2":      "one load too many",
-		"params.loads=4":      "passed its trial",
-		"world.shards=[3, 1]": "3 shards",
+		"params.panics=true": "the hook broke",
+		"params.loads=2":     "one load too many",
+		"params.loads=4":     "passed its trial",
 	} {
 		if _, _, err := revise(t, n, "params.step=5", set); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("%s gave %v", set, err)

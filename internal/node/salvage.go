@@ -49,6 +49,9 @@ func BackUpFolder(path string, dirs []string) (FolderBackup, error) {
 	if err != nil {
 		return FolderBackup{}, err
 	}
+	if state.ClusterId == "" {
+		return FolderBackup{}, fmt.Errorf("the data folder %s has no log, which only the nodes with a vote store; put one of theirs first, and this one after --shards-from", dirs[0])
+	}
 	m, err := copies.latestWhole(state)
 	if err != nil {
 		return FolderBackup{}, err

@@ -18,6 +18,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/cli"
+	"github.com/throng-sim/throng/internal/cluster"
 	"github.com/throng-sim/throng/internal/contract"
 )
 
@@ -73,6 +74,7 @@ type flags struct {
 	workers, expect     cli.Count
 	listen, name, dir   string
 	cluster, advertise  string
+	role                string
 	join, origins       []string
 	secretFile          string
 	insecure, migrate   bool
@@ -107,6 +109,9 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := checkRole(f, cmd.Flags().Changed); err != nil {
+				return err
+			}
 			if cmd.Flags().Changed("verify") {
 				return verifyHistory(cmd, f, known)
 			}
@@ -160,6 +165,7 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 	set.StringVar(&f.cluster, "cluster-listen", "", "`HOST:PORT` for gossip; actors use PORT+1 and Raft PORT+2")
 	set.StringVar(&f.advertise, "advertise", "", "the `HOST[:PORT]` at which other nodes reach --cluster-listen")
 	set.StringSliceVar(&f.join, "join", nil, "gossip addresses or DNS names of the cluster, as `ADDR,...`")
+	set.StringVar(&f.role, "role", cluster.RoleWorld, "the node's `ROLE`: world, or gateway to serve only subscribers and the API")
 	set.Var(&f.expect, "expect", "start a new cluster once N nodes are there")
 	set.BoolVar(&f.migrate, "migrate", false, "if this build's schema differs from the running cluster's, join as staged and take the world over")
 	set.DurationVar(&f.drain, "drain-timeout", 25*time.Second, "how long to hand shards over after SIGTERM")

@@ -19,6 +19,7 @@ import (
 	"github.com/throng-sim/throng/internal/auth"
 	"github.com/throng-sim/throng/internal/base/loopback"
 	"github.com/throng-sim/throng/internal/cli"
+	"github.com/throng-sim/throng/internal/cluster"
 	"github.com/throng-sim/throng/internal/node"
 	"github.com/throng-sim/throng/internal/server"
 )
@@ -63,13 +64,31 @@ func (f *flags) check() error {
 		return errors.New("--join, --expect and --advertise need --cluster-listen HOST:PORT")
 	case f.watch && (f.cluster != "" || !isFile(f.scenario)):
 		return errors.New(`--watch needs --scenario FILE, and is for a lone node; change a cluster with "coordinator scenario apply"`)
-	case f.cluster != "" && f.dir == "":
+	case f.cluster != "" && f.dir == "" && f.role != cluster.RoleGateway:
 		return errors.New("a node in a cluster needs --data-dir DIR")
 	}
 	if err := f.checkAddress("--listen", f.listen); err != nil || f.cluster == "" {
 		return err
 	}
 	return f.checkAddress("--cluster-listen", f.cluster)
+}
+
+// checkRole refuses the flags that a gateway would ignore. Those that only tune the world are left to pass, so that all nodes can share them.
+func checkRole(f *flags, given func(flag string) bool) error {
+	switch {
+	case f.role == cluster.RoleWorld:
+		return nil
+	case f.role != cluster.RoleGateway:
+		return fmt.Errorf("--role must be world or gateway, not %q", f.role)
+	case f.cluster == "" || len(f.join) == 0:
+		return errors.New("a gateway needs --cluster-listen HOST:PORT, and --join with the addresses of the world's nodes")
+	}
+	for _, flag := range []string{"data-dir", "expect", "restore", "archive", "replay", "verify", "backup-to", "ticks", "series", "export"} {
+		if given(flag) {
+			return fmt.Errorf("a gateway holds nothing of the world, so it takes no --%s", flag)
+		}
+	}
+	return nil
 }
 
 func (f *flags) checkAddress(flag, address string) error {
@@ -111,7 +130,7 @@ func (f *flags) logger(console *cli.Console) (zerolog.Logger, error) {
 // configure turns the flags into the settings of the node and of its server.
 func (f *flags) configure(known *catalog, log zerolog.Logger) (config node.Config, options server.Options, err error) {
 	config = node.Config{
-		Name: f.name, DataDir: f.dir, BuildID: buildID(), Restore: f.restore, Migrate: f.migrate,
+		Name: f.name, Gateway: f.role == cluster.RoleGateway, DataDir: f.dir, BuildID: buildID(), Restore: f.restore, Migrate: f.migrate,
 		ClusterListen: f.cluster, Advertise: f.advertise, Expect: int(f.expect),
 		Workers: int(f.workers), Fast: f.fast, Paused: f.paused, CheckpointEvery: f.checkpoint,
 		Archive: f.archive, ArchiveKeep: time.Duration(f.archiveKeep.Duration), Log: log,

@@ -176,6 +176,8 @@ func nodeRows(t *table, s *pb.Status) {
 			role = "leader"
 		} else if n.Voter {
 			role = "voter"
+		} else if n.Role == "gateway" {
+			role = n.Role
 		}
 		t.row(n.Name, state, role, n.Shards, cli.Grouped(n.Entities), milliseconds(n.CostMs), n.Build, n.ApiAddress)
 	}

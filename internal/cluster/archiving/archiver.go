@@ -114,7 +114,7 @@ func (a *Archiver) nextCheckpoint() *throngv1.CheckpointManifest {
 		written = max(written, 1) - 1 // This process may have been given a new, empty archive.
 	}
 	for _, m := range s.Checkpoints {
-		if m.Id > written && (m.Id != a.unfetched || m == s.Checkpoint()) {
+		if m.Id > written && !m.Interim && (m.Id != a.unfetched || m == s.Checkpoint()) {
 			return m
 		}
 	}

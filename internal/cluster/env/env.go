@@ -41,6 +41,9 @@ type Log interface {
 	Assign(id string, role Role, done func(error))
 	// Transfer hands the lead to another voter, and calls done when that has worked or failed. Proposals wait meanwhile.
 	Transfer(id string, done func(error))
+	// Stand makes this node a candidate at once, unless it has heard of another leader than the one that was lost.
+	Stand(lost string)
+
 	// Disk says how long a write takes at present, and which entry is the last that is stored.
 	Disk() (write time.Duration, stored uint64)
 	// AllowFor makes elections and calls wait long enough for a node whose writes take this long.
@@ -57,7 +60,7 @@ type LogStatus struct {
 	Servers []Server
 }
 
-// Server is a node that gets the log.
+// Server is a node that stores the log.
 type Server struct {
 	ID   string
 	Role Role
@@ -66,7 +69,7 @@ type Server struct {
 // Role is a node's part in the log.
 type Role int
 
-// The roles.
+// The roles. A Follower is on its way to a vote, or from one.
 const (
 	Absent Role = iota
 	Follower
@@ -90,3 +93,12 @@ func Later(a, b time.Time) time.Time {
 	}
 	return b
 }
+
+// Shape says how a cluster's messages travel. All of its nodes must have the same.
+type Shape struct {
+	// Up to Few nodes all talk to each other. More go through a tree, in which each has up to FanOut children.
+	Few, FanOut int
+}
+
+// UsualShape keeps a tree of the most nodes that a cluster may have two levels deep.
+var UsualShape = Shape{Few: 6, FanOut: 16}

@@ -12,7 +12,10 @@ import (
 const (
 	// replayTime is how much work may lie between checkpoints, which is how long a replay takes.
 	// A world whose checkpoints are expensive goes longer, so that they cost it a twentieth at most.
-	replayTime       = time.Second
+	replayTime = time.Second
+	// Players wait for the replay of a paced cluster, so it takes interim checkpoints after less work, though not too often.
+	interimReplay    = 100 * time.Millisecond
+	interimRest      = 2 * time.Second
 	checkpointShare  = 20
 	checkpointInputs = 32 << 20
 	checkpointRetry  = 5 * time.Second
@@ -23,13 +26,15 @@ const (
 // checkpointer begins a checkpoint when one is due, and commits it when every peer has stored its part.
 type checkpointer struct {
 	view
-	durable bool
-	every   time.Duration
-	stats   *runner.Stats
-	saver   Saver
+	durable, fast bool
+	every         time.Duration
+	stats         *runner.Stats
+	saver         Saver
 
 	// began is when this leader last began a checkpoint, and retryAt when to try again after a failure.
 	began, retryAt time.Time
+	// beganFull is when it last began one that is not interim.
+	beganFull time.Time
 	// restUntil is when to go on after a revision.
 	restUntil time.Time
 }
@@ -40,7 +45,11 @@ func (c *checkpointer) failedLately() bool { return c.env.Now().Before(c.retryAt
 // begin proposes a checkpoint if one is due. The manifest's Seconds name the peer for each shard's second copy.
 func (c *checkpointer) begin(stopping, sealing bool) *throngv1.LogEntry {
 	s := c.state
-	if !c.durable || s.PendingCheckpoint != nil || s.PendingRevision != nil || c.failedLately() || !c.roster.Settled() || !c.due(stopping, sealing) {
+	if !c.durable || s.PendingCheckpoint != nil || s.PendingRevision != nil || c.failedLately() || !c.roster.Settled() {
+		return nil
+	}
+	due := c.due(stopping, sealing)
+	if !due && (stopping || !c.interimDue()) {
 		return nil
 	}
 	// Each shard's second copy goes to the target after its owner, so the disks fill evenly.
@@ -64,7 +73,10 @@ func (c *checkpointer) begin(stopping, sealing bool) *throngv1.LogEntry {
 		}
 		m.Seconds[shard] = uint32(targets[i%len(targets)])
 	}
-	c.began = c.env.Now()
+	c.began, m.Interim = c.env.Now(), !due && c.env.Now().Sub(c.beganFull) < c.every-interimRest/2
+	if !m.Interim {
+		c.beganFull = c.began
+	}
 	return &throngv1.LogEntry{Kind: &throngv1.LogEntry_BeginCheckpoint{BeginCheckpoint: m}}
 }
 
@@ -88,9 +100,18 @@ func (c *checkpointer) due(stopping, sealing bool) bool {
 			return true
 		}
 	}
-	return s.Head() > last.Tick && (c.env.Now().Sub(c.saver.CommittedAt()) >= c.every ||
+	return s.Head() > last.Tick && (c.env.Now().Sub(c.saver.CommittedAt()) >= c.every || last.Interim && c.env.Now().Sub(c.beganFull) >= c.every+interimRest ||
 		c.stats.Unsaved >= max(replayTime, checkpointShare*c.saver.Cost()) && c.rested() ||
 		s.InputBytes() >= checkpointInputs && s.InputBytesAfter(last.Tick) >= checkpointInputs)
+}
+
+// interimDue reports whether a checkpoint would shorten the pause of a crash by enough to be worth its cost.
+func (c *checkpointer) interimDue() bool {
+	s, now := c.state, c.env.Now()
+	if c.fast || len(s.Layout.Peers) < 2 || s.Migration != nil || c.roster.RunOver() || now.Before(c.restUntil) || s.Head() <= s.Checkpoint().GetTick() {
+		return false
+	}
+	return c.stats.Unsaved >= interimReplay && now.Sub(c.saver.CommittedAt()) >= max(interimRest, checkpointShare*c.saver.Cost()) && c.rested()
 }
 
 // rested reports whether the latest checkpoint has been over for as long as it took. On a slow link its copies

@@ -6,6 +6,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/runner"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -18,6 +19,9 @@ const maxDiskWait = 10 * time.Second
 type detector struct {
 	view
 	recoveries func() int
+	stats      *runner.Stats
+	// since is when this node began to lead.
+	since time.Time
 
 	broken map[link]outage
 }
@@ -35,14 +39,18 @@ type outage struct {
 // grace doubles with each recent recovery, so that a cluster under strain does not evict its way to a standstill.
 func (d *detector) grace() time.Duration { return membership.Grace << min(d.recoveries(), 4) }
 
-// lost reports whether a peer is gone. Only its silence decides that. If gossip has given
-// the process up too, the leader waits the shortest grace period and not the doubled one.
+// lost reports whether a peer is gone. The verdict is quick if its process has ended, or if nobody hears it and the
+// world waits. Otherwise it takes the grace period: the shortest if gossip has given the process up too.
 func (d *detector) lost(p *throngv1.ClusterPeer) bool {
 	silence := d.roster.Silence(p.Boot)
-	if slices.Contains(d.roster.Sighted(), p.Boot) {
-		return silence > d.grace()+membership.LiveFor || d.roster.Superseded(p)
+	waits := !d.state.Stalled(d.state.Sealed+1) && d.env.Now().Sub(d.stats.Ended) > membership.HearsFor
+	if d.roster.Ended(p.Boot) || waits && d.roster.Vanished(p.Boot, d.since) || d.roster.Superseded(p) {
+		return true
 	}
-	return silence > membership.Grace || d.roster.Superseded(p)
+	if d.roster.Sees(p.Boot) {
+		return silence > d.grace()+membership.LiveFor
+	}
+	return silence > membership.Grace
 }
 
 // brokenLink finds a link between two living nodes that has been broken for too long, and returns
@@ -65,6 +73,13 @@ func (d *detector) brokenLink() (evict uint64, found bool) {
 		ends[k.from]++
 		if now.Sub(t.since) > d.grace()+extra && !found {
 			worst, found = k, true
+		}
+	}
+	for _, node := range d.roster.All() {
+		if len(node.Awaiting) > 0 && d.roster.Live(node) && d.roster.Ours(node) {
+			for _, from := range d.undelivered(node) {
+				note(link{node.Boot(), from}, 0, 0)
+			}
 		}
 	}
 	for _, p := range d.state.Layout.Peers {
@@ -93,19 +108,27 @@ func (d *detector) brokenLink() (evict uint64, found bool) {
 	return worst.to, true
 }
 
-// unheardBy lists the nodes whose heartbeats do not reach a peer, or whose batch does not though they have sent it.
+// unheardBy lists the peers whose heartbeats do not reach one that calls them all.
 func (d *detector) unheardBy(node *membership.Contact) (boots []uint64) {
+	if !node.Wide {
+		return nil
+	}
 	for _, p := range d.state.Layout.Peers {
 		if d.roster.Live(d.roster.ByBoot(p.Boot)) && !slices.Contains(node.Hears, p.Boot) {
 			boots = append(boots, p.Boot)
 		}
 	}
+	return boots
+}
+
+// undelivered lists the nodes whose batch does not reach another though they have sent it, or that have left without sending it.
+func (d *detector) undelivered(node *membership.Contact) (boots []uint64) {
 	if node.Epoch != d.state.Epoch {
-		return boots
+		return nil
 	}
 	for _, boot := range node.Awaiting {
 		sender := d.roster.ByBoot(boot)
-		if d.roster.Live(sender) && !parcel.KeyOf(sender.Position).Before(parcel.KeyOf(node.Position)) ||
+		if d.roster.Live(sender) && !parcel.KeyOf(sender.Position).Before(parcel.KeyOf(node.SentAt)) ||
 			ticklog.PeerIndex(d.state.Layout, boot) < 0 && (!d.roster.Live(sender) || !sender.Active) {
 			boots = append(boots, boot)
 		}

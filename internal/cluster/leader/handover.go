@@ -64,11 +64,7 @@ func (h *handover) advance() {
 	}
 	var best *membership.Contact
 	for _, node := range h.candidates() {
-		stored := node.StoredIndex
-		if stored == 0 {
-			stored = node.LogIndex // Its build does not say.
-		}
-		if node.Heard.After(h.since) && stored >= h.index && (best == nil || node.LogWriteNs < best.LogWriteNs) {
+		if node.Heard.After(h.since) && node.StoredIndex >= h.index && (best == nil || node.LogWriteNs < best.LogWriteNs) {
 			best = node
 		}
 	}

@@ -7,7 +7,7 @@
 //	trimmer       what the state can forget
 //	archivist     whether there is an archive, and what it holds
 //	members       who belongs to the cluster, and who could run ticks
-//	roles         who gets the log, and who votes
+//	roles         who votes
 //	handover      who leads next
 //	recovery      when a new epoch starts, and with whom
 //	verdict       whether a revision of the scenario takes hold
@@ -140,15 +140,15 @@ func New(cfg Config) *Leader {
 	l.trimmer = trimmer{view: v, durable: cfg.Durable, runner: cfg.Runner, propose: l.propose}
 	l.archivist = archivist{view: v, propose: l.propose}
 	l.members = members{view: v, schemaHash: cfg.Joiner.SchemaHash, offeredAt: map[uint64]time.Time{}}
-	l.roles = roles{view: v, raft: cfg.Log, eligible: l.members.eligible}
+	l.roles = roles{view: v, raft: cfg.Log, eligible: l.members.eligible, addedAt: map[string]uint64{}}
 	l.handover = handover{view: v, raft: cfg.Log}
 	l.placer = placer{view: v, fast: cfg.Fast, period: cfg.Joiner.Period, world: cfg.Joiner.World, newcomers: l.members.newcomers}
 	l.recovery = recovery{
-		view: v, since: cfg.Env.Now(), detector: detector{view: v, recoveries: cfg.Recoveries},
+		view: v, since: cfg.Env.Now(), detector: detector{view: v, recoveries: cfg.Recoveries, stats: cfg.Runner.Stats(), since: cfg.Env.Now()},
 		newcomers: l.members.newcomers, place: l.placer.placeEpoch, migrator: &l.migrator,
 	}
 	l.migrator = migrator{view: v, checkpoints: &l.checkpointer, epoch: l.recovery.epoch, own: cfg.Joiner.Proposal}
-	l.checkpointer = checkpointer{view: v, durable: cfg.Durable, every: cfg.CheckpointEvery, stats: cfg.Runner.Stats(), saver: cfg.Saver}
+	l.checkpointer = checkpointer{view: v, durable: cfg.Durable, fast: cfg.Fast, every: cfg.CheckpointEvery, stats: cfg.Runner.Stats(), saver: cfg.Saver}
 	l.closer = closer{view: v, checkpoints: &l.checkpointer, archivist: &l.archivist, report: cfg.Report, decideSoon: l.DecideSoon, fail: cfg.Fail}
 	return l
 }
@@ -252,20 +252,6 @@ func (l *Leader) propose(e *throngv1.LogEntry, then func()) {
 			l.cfg.Applied()
 		}
 	})
-}
-
-// Broadcast sends a committed entry straight to the followers. Raft would tell them that it
-// is committed only with its next message, which is a tick later.
-func (l *Leader) Broadcast(previous, index uint64, e *throngv1.LogEntry) {
-	if len(l.roster.All()) == 1 || e.GetFound() != nil {
-		return
-	}
-	m := &throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Committed{Committed: &throngv1.CommittedEntry{Previous: previous, Index: index, Entry: e}}}
-	for _, node := range l.roster.All() {
-		if node != l.roster.Own() && l.roster.Ours(node) && l.roster.Live(node) {
-			l.env.Send(node.Boot(), m)
-		}
-	}
 }
 
 // TakeCommand proposes an operator's command, or its refusal, unless it is a repeat.

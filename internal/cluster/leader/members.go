@@ -2,6 +2,7 @@ package leader
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,21 +36,32 @@ func (ms *members) admit() *throngv1.LogEntry {
 			if rival.Heard.Sub(node.First) > 2*membership.LiveFor && node.Heard.Sub(rival.First) > 2*membership.LiveFor {
 				ms.tell(node, &throngv1.ClusterOffer{Refusal: clash(node, rival)})
 			}
-		case s.Member(node.Peer.Name) == nil && len(s.Members) >= membership.MaxNodes:
+		case node.Gateway && node.ClusterId == "" && ms.gateways() >= membership.MaxGateways:
+			ms.tell(node, &throngv1.ClusterOffer{Refusal: fmt.Sprintf("the cluster has its limit of %d gateways", membership.MaxGateways)})
+		case !node.Gateway && s.Member(node.Peer.Name) == nil && len(s.Members) >= membership.MaxNodes:
 			ms.tell(node, &throngv1.ClusterOffer{Refusal: fmt.Sprintf("the cluster has its limit of %d nodes; remove one first", membership.MaxNodes)})
 		case node.ClusterId == "":
 			offer := &throngv1.ClusterOffer{Scenario: s.Scenario, Lineage: s.Lineage, BackupId: s.BackupId}
 			// If no peer lives, a new build may migrate the world, so its schema need not match.
-			if ms.roster.WorldRuns() {
+			if ms.roster.WorldRuns() && !node.Gateway {
 				offer.Schema = s.Schema
 			}
 			ms.tell(node, offer)
-		case member.GetName() != node.Peer.Name && !node.Leaving:
+		case member.GetName() != node.Peer.Name && !node.Leaving && !node.Gateway:
 			ms.logger.Debug().Str("member", node.Peer.Name).Msg("admitting a node")
 			return &throngv1.LogEntry{Kind: &throngv1.LogEntry_Admit{Admit: &throngv1.LogMember{Name: node.Peer.Name, Id: node.Peer.Id}}}
 		}
 	}
 	return nil
+}
+
+func (ms *members) gateways() (n int) {
+	for _, node := range ms.roster.All() {
+		if node.Gateway && ms.roster.Ours(node) && ms.roster.Live(node) {
+			n++
+		}
+	}
+	return n
 }
 
 // rival returns a live process with a better claim to this one's name or data folder, or nil.
@@ -88,6 +100,7 @@ func clash(node, rival *membership.Contact) string {
 
 func (ms *members) tell(node *membership.Contact, offer *throngv1.ClusterOffer) {
 	if now := ms.env.Now(); node != ms.roster.Own() && now.Sub(ms.offeredAt[node.Boot()]) > 2*membership.ResendAfter {
+		maps.DeleteFunc(ms.offeredAt, func(_ uint64, at time.Time) bool { return now.Sub(at) > membership.LiveFor })
 		ms.offeredAt[node.Boot()] = now
 		offer.ClusterId = ms.roster.ClusterID()
 		membership.SendOffer(ms.env, node, offer)
@@ -162,21 +175,19 @@ func (ms *members) schemaAdmits(node *membership.Contact) bool {
 		return node == ms.roster.Own() || node.Schema == ms.schemaHash()
 	}
 	if staging := ms.roster.Staging(node); staging != nil {
-		return (staging.Stays || !ms.roster.WorldRuns()) && ms.roster.WithoutStaging() == nil
+		return staging.Stays || !ms.roster.WorldRuns()
 	}
 	return ms.fitsNow(node.Peer)
 }
 
-// newcomers returns the eligible processes that hear, and are heard by, some peers and each other.
+// newcomers returns the eligible processes that can talk to some peers and to each other.
 func (ms *members) newcomers(peers []*throngv1.ClusterPeer) (found []*throngv1.ClusterPeer) {
 	for _, node := range ms.roster.All() {
 		if ticklog.PeerIndex(ms.state.Layout, node.Boot()) >= 0 || node.Active && node.Epoch == ms.state.Epoch || !ms.eligible(node) {
 			continue
 		}
 		clashes := func(p *throngv1.ClusterPeer) bool {
-			other := ms.roster.ByBoot(p.Boot)
-			return p.Name == node.Peer.Name || p.Id == node.Peer.Id ||
-				other == nil || !slices.Contains(other.Hears, node.Boot()) || !slices.Contains(node.Hears, p.Boot)
+			return p.Name == node.Peer.Name || p.Id == node.Peer.Id || !ms.roster.Linked(node, ms.roster.ByBoot(p.Boot))
 		}
 		if !slices.ContainsFunc(peers, clashes) && !slices.ContainsFunc(found, clashes) {
 			found = append(found, ticklog.WithIdle(node.Peer, node.Staging != nil))

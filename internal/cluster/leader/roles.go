@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -8,7 +9,7 @@ import (
 	"github.com/throng-sim/throng/internal/cluster/membership"
 )
 
-// replaceVoterAfter is how long a dead voter keeps its vote when a follower could have it.
+// replaceVoterAfter is how long a dead voter keeps its vote when another member could have it.
 const replaceVoterAfter = 30 * time.Second
 
 // roles keeps the log's own configuration in line with the members. That is not part of the state,
@@ -19,6 +20,8 @@ type roles struct {
 	eligible func(*membership.Contact) bool
 
 	assigning bool
+	// addedAt has the index that each follower must store before its role changes again.
+	addedAt map[string]uint64
 }
 
 // assign makes one change at a time, which is all that Raft allows.
@@ -36,36 +39,48 @@ func (rs *roles) assign() {
 	}
 }
 
-// nextRole returns the most urgent change: drop who is no member, send the log to who is, then fill the votes.
+// nextRole returns the most urgent change: drop who is no member, then fill the votes. A member first stores the log as a follower,
+// and then votes. Those that are not needed for a vote do not store it.
 func (rs *roles) nextRole() (id string, role env.Role, ok bool) {
-	s := rs.state
-	var voters, dead []string
+	var voters, dead, followers []string
 	for _, server := range rs.roster.Log().Servers {
-		if s.MemberByID(server.ID) == nil && server.ID != rs.roster.Self().Id {
+		switch {
+		case rs.state.MemberByID(server.ID) == nil && server.ID != rs.roster.Self().Id:
 			return server.ID, env.Absent, true
-		}
-		if server.Role == env.Voter {
+		case server.Role == env.Follower:
+			followers = append(followers, server.ID)
+		case rs.longGone(server.ID):
+			dead = append(dead, server.ID)
+			fallthrough
+		default:
 			voters = append(voters, server.ID)
-			if rs.longGone(server.ID) {
-				dead = append(dead, server.ID)
-			}
 		}
 	}
-	for _, m := range s.Members {
-		if rs.roster.Log().Role(m.Id) == env.Absent {
-			return m.Id, env.Follower, true
+	maps.DeleteFunc(rs.addedAt, func(id string, _ uint64) bool { return !slices.Contains(followers, id) })
+	wanted := membership.MaxVoters - len(voters) + len(dead)
+	for _, id := range followers {
+		if rs.addedAt[id] == 0 {
+			rs.addedAt[id] = rs.state.Index
 		}
-	}
-	for _, m := range s.Members {
+		node := rs.roster.LiveByID(id)
+		stored := node != nil && node.StoredIndex >= rs.addedAt[id]
+		switch {
+		case node == nil && rs.longGone(id), stored && len(voters)-len(dead) >= membership.MaxVoters:
+			return id, env.Absent, true
+		case node == nil || !rs.eligible(node):
 		// A node votes only once it has the log and has shown that it can run the world.
-		node := rs.roster.LiveByID(m.Id)
-		if rs.roster.Log().Role(m.Id) != env.Follower || node == nil || !node.HasLog || !rs.eligible(node) {
-			continue
+		case !stored:
+			wanted--
+		case len(voters) < membership.MaxVoters:
+			return id, env.Voter, true
+		default:
+			return dead[0], env.Absent, true
 		}
-		if len(voters) < membership.MaxVoters {
-			return m.Id, env.Voter, true
-		} else if len(dead) > 0 {
-			return dead[0], env.Follower, true
+	}
+	for i := 0; i < len(rs.state.Members) && wanted > 0; i++ {
+		id := rs.state.Members[i].Id
+		if node := rs.roster.LiveByID(id); rs.roster.Log().Role(id) == env.Absent && node != nil && rs.eligible(node) {
+			return id, env.Follower, true
 		}
 	}
 	return "", env.Absent, false

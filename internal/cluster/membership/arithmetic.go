@@ -7,11 +7,11 @@ import (
 )
 
 // MixedArithmetic says in a sentence which live nodes have which arithmetic, if they differ. Nodes that wait to
-// join count too. Those of a release without fingerprints do not.
+// join count too. Gateways do not.
 func (r *Roster) MixedArithmetic() string {
 	names := map[string][]string{}
 	for _, node := range r.all {
-		if kind := node.Peer.Arithmetic; kind != "" && r.Live(node) && (node.ClusterId == "" || node == r.own || r.Ours(node)) {
+		if kind := node.Peer.Arithmetic; kind != "" && !node.Gateway && r.Live(node) && (node.ClusterId == "" || node == r.own || r.Ours(node)) {
 			names[kind] = append(names[kind], node.Peer.Name)
 		}
 	}

@@ -103,7 +103,7 @@ func (e *Exit) voteNeeded(now time.Time) bool {
 		return true
 	}
 	stays := func(n *Contact) bool { return !n.Leaving }
-	caughtUp := func(n *Contact) bool { return stays(n) && (n.StoredIndex == 0 || n.StoredIndex >= e.index) }
+	caughtUp := func(n *Contact) bool { return stays(n) && n.StoredIndex >= e.index }
 	return now.Sub(e.asked) < catchUpLimit && e.Roster.Majority(stays) && !e.Roster.Majority(caughtUp)
 }
 

@@ -134,7 +134,7 @@ func (j *Joiner) Hear(h *throngv1.NodeHeartbeat) {
 
 // Describe fills in the joiner's part of a heartbeat.
 func (j *Joiner) Describe(h *throngv1.NodeHeartbeat) {
-	h.HasLog, h.Rank, h.Pledge, h.Schema = j.founded || len(j.Roster.Log().Servers) > 0, j.rank(), j.pledge, j.schemaHash
+	h.HasLog, h.Rank, h.Pledge, h.Schema = j.founded || j.Roster.stores, j.Rank(), j.pledge, j.schemaHash
 	h.Staging = j.staging()
 }
 
@@ -204,8 +204,8 @@ func (j *Joiner) adopt(clusterID string, scenario []byte, lineage *throngv1.Revi
 	})
 }
 
-// rank puts first the nodes that were told which world to run.
-func (j *Joiner) rank() uint32 {
+// Rank puts first the nodes that were told which world to run.
+func (j *Joiner) Rank() uint32 {
 	switch {
 	case j.Expect == 0:
 		return 3
@@ -217,9 +217,7 @@ func (j *Joiner) rank() uint32 {
 	return 2
 }
 
-func precedes(a, b *Contact) bool {
-	return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Peer.Name, b.Peer.Name), cmp.Compare(a.Boot(), b.Boot())) < 0
-}
+func precedes(a, b *Contact) bool { return a.sighting().compare(b.sighting()) < 0 }
 
 // pledgeHolds reports whether the node that has this one's pledge may still use it.
 func (j *Joiner) pledgeHolds() bool {
@@ -229,16 +227,14 @@ func (j *Joiner) pledgeHolds() bool {
 
 // campaign gathers pledges and founds the cluster, if no live node comes before this one.
 func (j *Joiner) campaign() {
-	// A process that gossip sees but that has not been heard yet may come before this one.
-	unheard := slices.ContainsFunc(j.Roster.Sighted(), func(boot uint64) bool { return !j.Roster.Live(j.Roster.ByBoot(boot)) })
-	if j.pledgeHolds() || unheard {
+	if j.pledgeHolds() || !j.Roster.comesFirst() {
 		return
 	}
 	var others []*Contact
 	// Pledges count by name, since a process that has just been replaced still seems to live.
 	pledged := map[string]bool{j.Roster.Own().Peer.Name: true}
 	for _, node := range j.Roster.All() {
-		if node == j.Roster.Own() || !j.Roster.Live(node) {
+		if node == j.Roster.Own() || node.Gateway || !j.Roster.Live(node) {
 			continue
 		}
 		if precedes(node, j.Roster.Own()) {
@@ -293,7 +289,7 @@ func (j *Joiner) ReceiveOffer(from uint64, o *throngv1.ClusterOffer) {
 			}
 			j.adopt(o.ClusterId, o.Scenario, o.Lineage, nil)
 		})
-	case !j.pledgeHolds() && sender.Pledge == from && precedes(sender, j.Roster.Own()):
+	case !j.pledgeHolds() && !j.Roster.Own().Gateway && sender.Pledge == from && precedes(sender, j.Roster.Own()):
 		j.adopt("", o.Scenario, o.Lineage, func() { j.pledge = from })
 	}
 }
@@ -324,6 +320,6 @@ func (j *Joiner) dismiss() {
 
 // CaughtUp reports whether this node has applied every decision that the leader had at its last heartbeat.
 func (j *Joiner) CaughtUp() bool {
-	leader := j.Roster.LiveByID(j.Roster.Log().Leader)
+	leader := j.Roster.Leader()
 	return j.Leading() || leader != nil && leader != j.Roster.Own() && j.State.Revision >= leader.Revision
 }

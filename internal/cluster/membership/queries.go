@@ -28,8 +28,11 @@ func (r *Roster) All() []*Contact { return r.all }
 // ByBoot returns a process, or nil if it has not been heard.
 func (r *Roster) ByBoot(boot uint64) *Contact { return r.byBoot[boot] }
 
-// Sighted lists the other processes that gossip takes to be alive.
-func (r *Roster) Sighted() []uint64 { return r.sighted }
+// Sees reports whether gossip takes another process to be alive.
+func (r *Roster) Sees(boot uint64) bool { return r.sees[boot] }
+
+// Shape says how the cluster's messages travel.
+func (r *Roster) Shape() env.Shape { return r.shape }
 
 // Loads has the latest report on each shard, from whichever node has it.
 func (r *Roster) Loads() []ShardLoad {
@@ -51,12 +54,20 @@ func (r *Roster) Awake() time.Time { return r.awake }
 // IsPeer reports whether the latest placement includes this process.
 func (r *Roster) IsPeer() bool { return ticklog.PeerIndex(r.state.Layout, r.Boot()) >= 0 }
 
+// Leader returns the live process that leads the log, or nil.
+func (r *Roster) Leader() *Contact {
+	if r.log.Leader == "" {
+		return nil
+	}
+	return r.LiveByID(r.log.Leader)
+}
+
 // Ours reports whether a process belongs to this node's cluster.
 func (r *Roster) Ours(node *Contact) bool { return r.clusterID != "" && node.ClusterId == r.clusterID }
 
 // Live reports whether a process, which may be nil, has been heard lately.
 func (r *Roster) Live(node *Contact) bool {
-	return node == r.own || node != nil && r.env.Now().Sub(node.Heard) < LiveFor
+	return node == r.own || node != nil && node.ended.IsZero() && r.env.Now().Sub(node.Heard) < LiveFor
 }
 
 // LiveByID returns the latest live process on a data folder, or nil.
@@ -69,11 +80,13 @@ func (r *Roster) LiveByID(id string) (found *Contact) {
 	return found
 }
 
-// Silence is how long this node has listened for a boot in vain.
+// Silence is how long this node has listened for a boot in vain. One that is known to have ended is past the grace period.
 func (r *Roster) Silence(boot uint64) time.Duration {
 	since := r.awake
 	if node := r.byBoot[boot]; node == r.own {
 		return 0
+	} else if r.Ended(boot) {
+		return Grace + r.env.Now().Sub(node.Heard)
 	} else if node != nil {
 		since = env.Later(since, node.Heard)
 	}

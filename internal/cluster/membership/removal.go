@@ -21,6 +21,11 @@ func (r *Roster) CheckDrain(name string, up func(*Contact) bool) error {
 		}
 		down = append(down, p.Name)
 	}
+	for _, m := range r.state.Members {
+		if m.Name != name && !m.Removing && r.state.Peer(m.Name) == nil && r.running(m.Id, up) == nil {
+			down = append(down, m.Name)
+		}
+	}
 	if len(down) == 0 {
 		return fmt.Errorf("no other node can take the shards of %s; any others are drained or have another schema, and a move to a drained node ends its drain", name)
 	}

@@ -37,7 +37,7 @@ func (j *Joiner) Proposal() *throngv1.RevisionText {
 }
 
 func (j *Joiner) staging() *throngv1.NodeStaging {
-	if !j.Differs() {
+	if !j.Differs() || j.Roster.Own().Gateway {
 		return nil
 	}
 	return &throngv1.NodeStaging{
@@ -76,7 +76,7 @@ func (j *Joiner) misfit() error {
 	s := j.State
 	switch {
 	// Until it has caught up, the node may be reading of a schema that the world has left behind.
-	case !j.Differs() || j.wasPeer || !j.CaughtUp():
+	case !j.Differs() || j.wasPeer || j.Roster.Own().Gateway || !j.CaughtUp():
 	case j.standIn != nil && j.Roster.WorldRuns():
 		return fmt.Errorf("%w; other nodes run the world, so change its scenario with coordinator scenario apply, or stop them all first", j.standIn.Cause)
 	case j.standIn != nil && !s.Saved(s.Checkpoint()) && j.atRest():
@@ -115,16 +115,9 @@ func (j *Joiner) differences(stored []byte) []string {
 
 // refusal says why a build with these differences cannot join a running world, if it cannot.
 func (j *Joiner) refusal(diff []string) error {
-	advice := "to migrate, start it with --migrate, or stop all nodes and then start the new build"
-	if len(diff) == 0 {
+	if len(diff) == 0 || j.Migrate {
 		return nil
 	}
-	if j.Migrate {
-		older := j.Roster.WithoutStaging()
-		if older == nil {
-			return nil
-		}
-		advice = fmt.Sprintf("node %s runs a release without --migrate, so upgrade it first, or stop all nodes and then start the new build", older.Peer.Name)
-	}
-	return fmt.Errorf("this build's schema differs from the running cluster's: %s; %s", strings.Join(diff, "; "), advice)
+	return fmt.Errorf("this build's schema differs from the running cluster's: %s; to migrate, start it with --migrate, or stop all nodes and then start the new build",
+		strings.Join(diff, "; "))
 }

@@ -3,7 +3,6 @@ package membership
 import (
 	"slices"
 
-	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -73,16 +72,6 @@ func (r *Roster) Successors() []*throngv1.ClusterPeer {
 	for _, p := range staged {
 		if group := r.Alike(r.byBoot[p.Boot].Staging.Fingerprint, staged); r.Enough(group) {
 			return group
-		}
-	}
-	return nil
-}
-
-// WithoutStaging returns a live process of this cluster whose build would misread an idle peer, or nil.
-func (r *Roster) WithoutStaging() *Contact {
-	for _, node := range r.all {
-		if node != r.own && node.LogVersion < ticklog.Version && r.Live(node) && node.ClusterId != "" && (r.clusterID == "" || r.Ours(node)) {
-			return node
 		}
 	}
 	return nil

@@ -34,13 +34,17 @@ func window(partBytes int) int { return max(1, windowBytes/max(partBytes, PartBy
 // Kind says what a parcel holds.
 type Kind uint32
 
-// The kinds. Batches are in order: whoever sends one has received all before it.
+// The kinds. Batches are in order, and are kept until their receiver is known to be past them.
 // The others stand alone, and their arrival is acknowledged.
 const (
 	Batch Kind = iota
 	Answer
 	File
+	Log
 )
+
+// pulled reports whether a parcel is made only when its receiver asks.
+func (k Kind) pulled() bool { return k == File || k == Log }
 
 // Key numbers a parcel between two nodes.
 type Key struct {
@@ -139,13 +143,13 @@ func (m *Mailbox) sendPart(at address, o *outgoing, i int, now time.Time) {
 }
 
 // Take returns a parcel, once, if all of it is here. Otherwise it asks for what is
-// overdue, so it must be called again and again. A file is asked for at once.
+// overdue, so it must be called again and again. A file or a part of the log is asked for at once.
 func (m *Mailbox) Take(from uint64, key Key) (data []byte, ok bool) {
 	now, at := m.now(), address{from, key}
 	in := m.in[at]
 	if in == nil {
 		in = m.expect(at)
-		if key.Kind == File {
+		if key.Kind.pulled() {
 			m.want(at, in.missing())
 		}
 	}
@@ -220,13 +224,7 @@ func (m *Mailbox) Stalled(from uint64, key Key) time.Duration {
 // position, and holds one from after it, whatever its epoch.
 func (m *Mailbox) ReceivePart(from uint64, p *throngv1.ParcelPart) {
 	at := address{from, KeyOf(p.Key)}
-	if at.key.Kind == Batch {
-		m.Reached(from, at.key)
-		if at.key.Before(m.position) {
-			return
-		}
-	}
-	if p.Index >= p.Count || p.Count > maxParts {
+	if at.key.Kind == Batch && at.key.Before(m.position) || p.Index >= p.Count || p.Count > maxParts {
 		return
 	}
 	in := m.in[at]
@@ -300,6 +298,11 @@ func (m *Mailbox) Reached(peer uint64, key Key) {
 	maps.DeleteFunc(m.out, func(at address, _ *outgoing) bool {
 		return at.peer == peer && at.key.Kind == Batch && at.key.Before(key)
 	})
+}
+
+// AllReached says that no peer needs a batch before a key.
+func (m *Mailbox) AllReached(key Key) {
+	maps.DeleteFunc(m.out, func(at address, _ *outgoing) bool { return at.key.Kind == Batch && at.key.Before(key) })
 }
 
 // Sweep drops the batches of earlier epochs, and the answers and files that nobody has asked for lately.

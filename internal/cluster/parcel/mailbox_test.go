@@ -199,6 +199,7 @@ func TestAParcelIsKeptUntilItIsKnownToHaveArrived(t *testing.T) {
 	p.boxes[2].Take(1, answer)
 	p.boxes[2].Put(1, Key{Tick: 2}, nil)
 	p.deliver(r, once)
+	p.boxes[1].AllReached(Key{Tick: 2})
 	if _, ok := p.boxes[1].Take(2, Key{Tick: 2}); !ok || p.boxes[1].Held() != 0 {
 		t.Errorf("it still keeps %d parcels", p.boxes[1].Held())
 	}

@@ -57,6 +57,7 @@ func (r *Runner) answer(id uint64, q *throngv1.LogQuestion) {
 		// The heartbeat goes first, so that whoever asked has a status as new as the answer.
 		r.operation = id
 		r.Heartbeat()
+		r.Roster.Tell(q.Asker)
 		r.reply(id, q, answer)
 	})
 }

@@ -168,15 +168,6 @@ func (r *Runner) compare(tick uint64, known []*throngv1.ShardDigest, then func()
 	})
 }
 
-// awaitsNewHistory reports whether the runner must not go on. A leader of the first release would never start that epoch.
-func (r *Runner) awaitsNewHistory() bool {
-	if r.diverged == nil {
-		return false
-	}
-	leader := r.Roster.LiveByID(r.Roster.Log().Leader)
-	return leader == nil || leader.LogVersion > 1
-}
-
 // toHold is called at a new epoch. It returns the tick whose shards are worth hashing before they are dropped, or nil.
 func (r *Runner) toHold() *attempt {
 	s := r.State

@@ -2,24 +2,26 @@ package runner
 
 import (
 	"fmt"
-	"time"
 
+	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 // gathering is a wait for one batch from each of some nodes.
 type gathering struct {
-	key     parcel.Key
-	from    []uint64
-	batches [][]byte
-	arrived []bool
-	then    func([][]byte)
+	// A sender has sent its batch once its own position is sentAt.
+	key, sentAt parcel.Key
+	from        []uint64
+	batches     [][]byte
+	arrived     []bool
+	then        func([][]byte)
 }
 
-// gather waits for the batch under a key from each node. It gives nil for those that are 0.
-func (r *Runner) gather(key parcel.Key, from []uint64, then func([][]byte)) {
+// gather waits for the batch under a key from each node.
+func (r *Runner) gather(key, sentAt parcel.Key, from []uint64, then func([][]byte)) {
 	r.Mailbox.Advance(key)
-	r.gathering = &gathering{key: key, from: from, batches: make([][]byte, len(from)), arrived: make([]bool, len(from)), then: then}
+	r.gathering = &gathering{key: key, sentAt: sentAt, from: from, batches: make([][]byte, len(from)), arrived: make([]bool, len(from)), then: then}
 	r.collect()
 }
 
@@ -27,7 +29,7 @@ func (r *Runner) gather(key parcel.Key, from []uint64, then func([][]byte)) {
 func (r *Runner) collect() {
 	g, complete := r.gathering, true
 	for i, boot := range g.from {
-		if !g.arrived[i] && boot != 0 {
+		if !g.arrived[i] {
 			g.batches[i], g.arrived[i] = r.Mailbox.Take(boot, g.key)
 			complete = complete && g.arrived[i]
 		}
@@ -39,16 +41,17 @@ func (r *Runner) collect() {
 	}
 }
 
-// overdue lists the nodes whose batch has not moved for some time.
-func (r *Runner) overdue(limit time.Duration) (boots []uint64) {
-	if g := r.gathering; g != nil {
-		for i, boot := range g.from {
-			if !g.arrived[i] && boot != 0 && r.Mailbox.Stalled(boot, g.key) >= limit {
-				boots = append(boots, boot)
-			}
+// describeOverdue lists the nodes whose batch has not moved for some time.
+func (r *Runner) describeOverdue(h *throngv1.NodeHeartbeat) {
+	g := r.gathering
+	if g == nil {
+		return
+	}
+	for i, boot := range g.from {
+		if !g.arrived[i] && r.Mailbox.Stalled(boot, g.key) >= membership.LiveFor/2 {
+			h.Awaiting, h.SentAt = append(h.Awaiting, boot), g.sentAt.Proto()
 		}
 	}
-	return boots
 }
 
 // put sends a batch. It returns false if the batch is too large, which stops the node.

@@ -7,9 +7,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/throng-sim/throng/internal/cluster/parcel"
 	"github.com/throng-sim/throng/internal/cluster/saving"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
+	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -31,25 +31,20 @@ func (r *Runner) operate(op *throngv1.LogOperation) {
 	}
 }
 
-// move changes the placement. Every old peer sends every new one a batch, with shards or
-// without, so a newcomer also learns by it that the tick has been run.
+// move changes the placement, in a trade among the old peers and the new. So a newcomer also learns that the tick has been run.
 func (r *Runner) move(op *throngv1.LogOperation, change *throngv1.LogLayoutChange) {
-	key := parcel.Key{Epoch: r.epoch, Tick: op.Tick, Step: stepOperations + op.Id}
-	after := change.After
-	leaving := slices.DeleteFunc(r.shards(), func(shard int) bool { return after.Peers[after.Owners[shard]].Boot == r.Roster.Boot() })
-	batches := make([][]byte, len(after.Peers))
-	r.compute(func() error { return r.pack(leaving, after, batches) }, func() {
-		for i, p := range after.Peers {
-			if r.self >= 0 && p.Boot != r.Roster.Boot() && !r.put(p.Boot, key, batches[i]) {
-				return
-			}
+	after, boots := change.After, ticklog.Boots(change.After)
+	for _, p := range change.Before.Peers {
+		if ticklog.PeerIndex(after, p.Boot) < 0 {
+			boots = append(boots, p.Boot)
 		}
+	}
+	all := party{boots, slices.Index(boots, r.Roster.Boot()), len(after.Peers)}
+	leaving := slices.DeleteFunc(r.shards(), func(shard int) bool { return int(after.Owners[shard]) == all.self })
+	out := contract.Round{Mail: make([][]byte, len(after.Peers))}
+	r.compute(func() error { return r.pack(leaving, after, out.Mail) }, func() {
 		r.stats.Moves += uint64(len(leaving))
-		var from []uint64
-		if ticklog.PeerIndex(after, r.Roster.Boot()) >= 0 {
-			from = slices.DeleteFunc(ticklog.Boots(change.Before), func(boot uint64) bool { return boot == r.Roster.Boot() })
-		}
-		r.gather(key, from, func(batches [][]byte) {
+		r.trade(all, r.key(op.Tick, stepOperations+op.Id), out, func(batches [][]byte) {
 			arrived := 0
 			r.compute(func() (err error) {
 				arrived, err = r.unpack(batches)
@@ -57,8 +52,7 @@ func (r *Runner) move(op *throngv1.LogOperation, change *throngv1.LogLayoutChang
 			}, func() {
 				r.setPlacement(after)
 				r.loaded, r.offerDue, r.reloaded, r.operation = true, true, r.reloaded || arrived > 0, op.Id
-				key.Step++
-				r.Mailbox.Advance(key)
+				r.Mailbox.Advance(r.key(op.Tick, stepOperations+op.Id+1))
 				r.Heartbeat()
 			})
 		})

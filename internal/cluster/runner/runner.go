@@ -21,7 +21,7 @@ import (
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// The batches of one tick are numbered by step: its rounds, its series, then the operations after it.
+// The trades of one tick are numbered by step: its rounds, its series, then the operations after it.
 const (
 	stepSeries     = 16
 	stepOperations = 17
@@ -100,6 +100,7 @@ type epochRun struct {
 	owners     []int
 	ownerNames []string
 	peerNames  []string
+	boots      []uint64
 	// next is the next tick to run, and operation the last one done.
 	next, operation uint64
 	// published is the last tick that subscribers may have seen before this epoch, and sealed the last that was sealed then.
@@ -187,7 +188,7 @@ func (r *Runner) Advance() {
 		r.Advance()
 	case r.loading != nil:
 		r.retryLoad()
-	case r.halt != nil || r.awaitsNewHistory() || r.self < 0:
+	case r.halt != nil || r.diverged != nil || r.self < 0:
 		// It waits for the leader's new epoch, or for the others to take its last shards.
 	case s.Migration.GetLoading():
 		// Nobody may see the migrated shards while the world can still go back.
@@ -312,6 +313,7 @@ func (r *Runner) activate(placement *throngv1.ClusterLayout) {
 
 func (r *Runner) setPlacement(l *throngv1.ClusterLayout) {
 	r.placement, r.self, r.peerNames = l, ticklog.PeerIndex(l, r.Roster.Boot()), ticklog.Names(l.Peers)
+	r.boots = ticklog.Boots(l)
 	// A later revision than the runner's may have more shards.
 	owners := l.Owners[:min(len(l.Owners), r.world.Shards())]
 	r.owners, r.ownerNames = make([]int, len(owners)), make([]string, len(owners))
@@ -336,7 +338,7 @@ func (r *Runner) Describe(h *throngv1.NodeHeartbeat) {
 	h.Halt, h.HaltRewrites, h.Ended, h.Diverged = r.halt, r.rewrites, r.ended, r.diverged
 	h.Published = r.Published()
 	r.describeRevisions(h)
-	h.Awaiting = r.overdue(membership.LiveFor / 2)
+	r.describeOverdue(h)
 	h.Slow = append(h.Slow, r.watch.stuck...)
 	if r.loading != nil {
 		for _, shard := range r.loading.missing {

@@ -19,6 +19,8 @@ type Stats struct {
 	CheckpointPause, DigestTime time.Duration
 	// Recent is a moving mean of the ticks' durations, and Unsaved their sum since the last checkpoint.
 	Recent, Unsaved time.Duration
+	// Ended is when the latest tick did.
+	Ended time.Time
 
 	times [256]time.Duration // a ring
 }

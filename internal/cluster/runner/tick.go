@@ -3,7 +3,6 @@ package runner
 import (
 	"slices"
 
-	"github.com/throng-sim/throng/internal/cluster/parcel"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -16,7 +15,7 @@ func (r *Runner) begin() {
 		Replay: r.published != nil && r.next <= *r.published, Disabled: r.State.Disabled(r.next), Idle: r.placement.Peers[r.self].Idle,
 	}
 	r.began, r.rewrites, r.ran = r.Env.Now(), false, &attempt{r.next, r.revision, tick.Disabled}
-	var out [][]byte
+	var out contract.Round
 	r.compute(r.marked(func() (err error) {
 		out, err = r.host.Begin(tick)
 		return err
@@ -39,22 +38,14 @@ func (r *Runner) marked(run func() error) func() error {
 }
 
 // round trades one round of the exchange, and hands it to the host.
-func (r *Runner) round(step uint64, out [][]byte) {
+func (r *Runner) round(step uint64, out contract.Round) {
 	if known := r.takeHeld(); known != nil {
 		r.compare(r.next, known, func() { r.round(step, out) })
 		return
 	}
-	key := parcel.Key{Epoch: r.epoch, Tick: r.next, Step: step}
-	from := ticklog.Boots(r.placement)
-	from[r.self] = 0
-	for i, boot := range from {
-		if boot != 0 && !r.put(boot, key, out[i]) {
-			return
-		}
-	}
 	// From here on, a peer may finish this tick even if this node does not.
-	r.rewrites = len(from) > 1
-	r.gather(key, from, func(in [][]byte) {
+	r.rewrites = len(r.boots) > 1
+	r.trade(party{r.boots, r.self, len(r.boots)}, r.key(r.next, step), out, func(in [][]byte) {
 		var outcome *contract.Outcome
 		r.compute(r.marked(func() (err error) {
 			out, outcome, err = r.host.Exchange(in)
@@ -73,15 +64,32 @@ func (r *Runner) finish(outcome *contract.Outcome) {
 	tick := r.next
 	r.next, r.offerDue, r.ticked, r.ended = tick+1, true, true, outcome.Ended
 	r.stats.ticked(r.Env.Now().Sub(r.began), r.published != nil && tick <= *r.published)
+	r.stats.Ended = r.Env.Now()
 	r.earn(r.Env.Now().Sub(r.began))
 	if runs := r.State.RunsAfter(max(tick, 1) - 1); len(runs) > 0 && runs[0].Tick == tick {
 		r.results.Remember(tick, outcome.Results)
+		r.tellGateways(tick, runs, outcome.Results)
 	}
 	// The leader waits for the end of the run and of a replay, so it is told at once.
 	if r.ended || tick == r.sealed {
 		r.Heartbeat()
 	}
 	r.series(tick)
+}
+
+// tellGateways sends a tick's results to the gateways that had inputs in it. One peer does that for each.
+func (r *Runner) tellGateways(tick uint64, runs []*throngv1.InputRun, results []*throngv1.InputResult) {
+	var told []uint64
+	for _, run := range runs {
+		if run.Tick > tick {
+			return
+		}
+		node := r.Roster.ByBoot(run.Origin)
+		if node != nil && node.Gateway && run.Origin%uint64(len(r.boots)) == uint64(r.self) && !slices.Contains(told, run.Origin) {
+			told = append(told, run.Origin)
+			r.Env.Send(run.Origin, &throngv1.ClusterMessage{Kind: &throngv1.ClusterMessage_Results{Results: &throngv1.TickResults{Tick: tick, Results: results}}})
+		}
+	}
 }
 
 // halted reports a panic to the leader, which starts an epoch that stops before the tick.
@@ -137,7 +145,7 @@ func (r *Runner) series(tick uint64) {
 	if len(readers) == 0 {
 		return
 	}
-	key := parcel.Key{Epoch: r.epoch, Tick: tick, Step: stepSeries}
+	key := r.key(tick, stepSeries)
 	var part []byte
 	r.compute(func() (err error) {
 		part, err = r.summarize(false)
@@ -150,7 +158,7 @@ func (r *Runner) series(tick uint64) {
 			r.Mailbox.Advance(key)
 			return
 		}
-		r.gather(key, ticklog.Boots(r.placement), func(parts [][]byte) {
+		r.gather(key, key, r.boots, func(parts [][]byte) {
 			if r.lastSeries == nil || tick > *r.lastSeries {
 				r.lastSeries = &tick
 				boundary := r.boundary()

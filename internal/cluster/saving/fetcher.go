@@ -11,6 +11,7 @@ import (
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/parcel"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -101,17 +102,22 @@ func (ft *Fetcher) start(f *fetch) {
 }
 
 // holders returns where to look for a shard's file: here, on the nodes that the manifest names, then anywhere.
+// Peers come first, since a node that has just been evicted may seem to live for a moment longer.
 func (ft *Fetcher) holders(m *throngv1.CheckpointManifest) func(shard int) []uint64 {
 	return func(shard int) []uint64 {
 		boots := []uint64{ft.Roster.Boot()}
 		add := func(node *membership.Contact) {
-			if node != nil && ft.Roster.Live(node) && ft.Roster.Ours(node) && !slices.Contains(boots, node.Boot()) {
+			if node != nil && ft.Roster.Live(node) && ft.Roster.Ours(node) && !node.Gateway && !slices.Contains(boots[:min(len(boots), 3)], node.Boot()) {
 				boots = append(boots, node.Boot())
 			}
 		}
 		if l := m.Layout; l != nil {
-			add(ft.Roster.LiveByID(l.Peers[l.Owners[shard]].Id))
-			add(ft.Roster.LiveByID(l.Peers[m.Seconds[shard]].Id))
+			first, second := ft.Roster.LiveByID(l.Peers[l.Owners[shard]].Id), ft.Roster.LiveByID(l.Peers[m.Seconds[shard]].Id)
+			if first != nil && ticklog.PeerIndex(ft.State.Layout, first.Boot()) < 0 {
+				first, second = second, first
+			}
+			add(first)
+			add(second)
 		}
 		for _, node := range ft.Roster.All() {
 			add(node)

@@ -7,6 +7,7 @@ package saving
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -159,14 +160,11 @@ func (sv *Saver) wrote(s *job, err error) {
 		return
 	}
 	s.left--
-	if s.left > 0 {
-		sv.Heartbeat()
-		return
-	}
-	if sv.pending != s {
-		return
-	}
 	sv.Heartbeat()
+	sv.tellSeconds(s.manifest)
+	if s.left > 0 || sv.pending != s {
+		return
+	}
 	began := sv.Env.Now()
 	sv.Env.Background(func() { err = sv.Store.Sync(s.manifest.Id) }, func() {
 		if err != nil {
@@ -178,6 +176,17 @@ func (sv *Saver) wrote(s *job, err error) {
 		s.progress.Stored = true
 		sv.Heartbeat()
 	})
+}
+
+// tellSeconds sends the latest heartbeat to the nodes that wait to fetch from this one.
+func (sv *Saver) tellSeconds(m *throngv1.CheckpointManifest) {
+	var told []uint32
+	for shard, second := range m.Seconds {
+		if m.Layout.Peers[m.Layout.Owners[shard]].Boot == sv.Roster.Boot() && !slices.Contains(told, second) {
+			told = append(told, second)
+			sv.Roster.Tell(m.Layout.Peers[second].Boot)
+		}
+	}
 }
 
 // fail tells the leader that this node cannot do its part.

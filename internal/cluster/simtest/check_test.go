@@ -113,7 +113,7 @@ func (c *checker) truth(tick uint64) []*throngv1.ShardSummary {
 		c.reviseReference(next)
 		_, err = c.reference.Begin(contract.Tick{Number: next, Inputs: c.inputs[next], Peers: 1, Owners: make([]int, c.shards), Disabled: state.Disabled(next)})
 		for outcome := (*contract.Outcome)(nil); outcome == nil && err == nil; {
-			_, outcome, err = c.reference.Exchange(make([][]byte, 1))
+			_, outcome, err = c.reference.Exchange(nil)
 		}
 		if err == nil {
 			var summaries []*throngv1.ShardSummary
@@ -149,10 +149,14 @@ func (c *checker) checkReport(got contract.Report) {
 func (p *process) Observe(b contract.Boundary) {
 	if last := p.boundary; last != nil && (b.History < last.History || b.History == last.History && b.Tick < last.Tick) {
 		p.fail("%s went from tick %d back to %d", p.name, last.Tick, b.Tick)
-	} else if last != nil && b.Epoch != last.Epoch && !b.Reloaded {
+	} else if last != nil && b.Epoch != last.Epoch && !b.Reloaded && !p.machine.gateway {
 		p.fail("%s did not say that it had reloaded", p.name)
 	} else if last != nil && b.Tick > last.Tick+1 {
 		p.gaps++
+	}
+	if p.machine.gateway {
+		p.boundary = &b
+		return
 	}
 	truth, owned := p.truthAt(b), 0
 	p.boundary = &b
@@ -217,7 +221,7 @@ func (s *sim) submit(p *process) {
 func (s *sim) feed() (stop func()) {
 	stopped := false
 	s.every(70*time.Millisecond, func() {
-		if all := s.processes(); !stopped && len(all) > 0 {
+		if all := s.withGateways(); !stopped && len(all) > 0 {
 			if p := pick(s, all); p.responsive() {
 				s.submit(p)
 			}
@@ -237,8 +241,8 @@ func (s *sim) conclude() contract.Report {
 	m := pick(s, s.processes()).machine
 	from := s.do(m, func(r *cluster.Request) { r.Resume(nil, nil) }).Tick
 	s.until("more ticks, and every receipt", func() bool {
-		for _, p := range s.processes() {
-			if p.unanswered > 0 || p.boundary.Tick < from+5 {
+		for _, p := range s.withGateways() {
+			if p.unanswered > 0 || p.boundary == nil || p.boundary.Tick < from+5 {
 				return false
 			}
 		}

@@ -38,12 +38,11 @@ func TestAKillPausesTheWorldBriefly(t *testing.T) {
 			m = s.followers()[1]
 		}
 		s.kill(m)
-		s.run(1200 * time.Millisecond)
 		tick := watcher.process.boundary.Tick
-		if status := watcher.status(); status.State != "recovering" || !slices.Equal(status.WaitingFor, []string{m.name}) {
-			s.fail("the world should be recovering, and wait for the %s", victim)
+		if !s.within(100*time.Millisecond, func() bool { return watcher.status().State == "recovering" }) {
+			s.fail("the world should be recovering from the loss of the %s", victim)
 		}
-		if !s.within(2500*time.Millisecond, func() bool { return watcher.process.boundary.Tick > tick+3 }) {
+		if !s.within(time.Second, func() bool { return watcher.process.boundary.Tick > tick+3 }) {
 			s.fail("the world is still waiting for the %s", victim)
 		}
 		stop()

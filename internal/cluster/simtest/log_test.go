@@ -112,7 +112,7 @@ func (p *process) Bootstrap() {
 // decide calls do after a round trip, in order, saying whether the process still has a majority.
 func (p *process) decide(do func(leads bool)) {
 	l, term := p.log, p.status.Term
-	if next := p.now.Add(p.between(500*time.Microsecond, 8*time.Millisecond) + l.quorumWrite(p)); next.After(p.committed) {
+	if next := p.now.Add(p.between(500*time.Microsecond, 8*time.Millisecond) + 2*p.delay + l.quorumWrite(p)); next.After(p.committed) {
 		p.committed = next
 	}
 	p.after(p.committed.Sub(p.now), p, func() {
@@ -164,6 +164,22 @@ func (p *process) Assign(id string, role cluster.Role, done func(error)) {
 		}
 		p.status.Servers = l.servers
 		done(nil)
+	})
+}
+
+// Stand wins if the process has every entry, and unseats even a leader that lives.
+func (p *process) Stand(lost string) {
+	l := p.log
+	p.after(p.between(time.Millisecond, 10*time.Millisecond)+3*l.quorumWrite(p), p, func() {
+		if (l.leader == nil || l.leader.folder.id == lost) && l.canWin(p) && p.folder.stored == len(l.entries) {
+			l.elect(p)
+			for _, other := range l.processes() {
+				if other != p && l.votes(other) && l.reaches(p, other) {
+					other.status = cluster.LogStatus{Leader: p.folder.id, Servers: l.servers}
+					other.WakeAt(l.now)
+				}
+			}
+		}
 	})
 }
 

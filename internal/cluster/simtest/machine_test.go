@@ -23,6 +23,7 @@ type machine struct {
 	build   string
 	folder  *folder
 	process *process
+	gateway bool
 	// write is how much longer than usual its disk takes for a write. A starved machine gets 6% of a core.
 	write   time.Duration
 	starved bool
@@ -106,7 +107,11 @@ func (s *sim) addMachine() *machine {
 
 func (s *sim) wipe(m *machine) {
 	s.kill(m)
-	m.folder = &folder{id: fmt.Sprintf("%s-%08x", m.name, s.rand.Uint32()), files: map[uint64]map[int][]byte{}, unsynced: map[uint64]bool{}}
+	m.folder = newFolder(s, m)
+}
+
+func newFolder(s *sim, m *machine) *folder {
+	return &folder{id: fmt.Sprintf("%s-%08x", m.name, s.rand.Uint32()), files: map[uint64]map[int][]byte{}, unsynced: map[uint64]bool{}}
 }
 
 // process is one run of a node: its core, and the core's Env and Program.
@@ -128,7 +133,9 @@ type process struct {
 	diskJobs  []diskJob
 	computing bool
 	cpu       time.Duration
-	seen      []sighting
+	// seen is when gossip last reached each process. It is of a generation, or zero if that may not be all.
+	seen       map[*process]time.Duration
+	generation uint64
 	witness
 }
 
@@ -148,8 +155,9 @@ func (s *sim) start(m *machine) {
 		Self:      &throngv1.ClusterPeer{Name: m.name, Id: m.folder.id, Boot: p.boot, Build: m.build},
 		ClusterID: m.folder.clusterID, Scenario: m.folder.scenario, Lineage: m.folder.lineage, Death: m.folder.mark,
 		Migrate: s.migrate, Expect: s.expect, Durable: true, CheckpointEvery: 2 * time.Second, Env: p, Log: p, Store: m.folder, Program: p,
+		Shape: s.shape,
 	}
-	if s.vault != nil {
+	if s.vault != nil && !m.gateway {
 		cfg.Archive, cfg.ArchiveSpool = s.vault, &checkpoint.Memory{}
 	}
 	if s.verbose {
@@ -161,7 +169,11 @@ func (s *sim) start(m *machine) {
 	if s.configure != nil {
 		s.configure(m, &cfg)
 	}
+	if m.gateway {
+		cfg.Gateway, cfg.Expect, cfg.Migrate, cfg.Self.SeriesEvery, cfg.StopAfter = true, 0, false, 0, nil
+	}
 	p.core = cluster.New(cfg)
+	s.generation++
 	m.process, m.report, m.err, s.byBoot[p.boot] = p, nil, nil, p
 	if s.log != nil {
 		s.log.reopen(p)
@@ -175,6 +187,23 @@ func (s *sim) kill(m *machine) {
 		p.dead, m.process = true, nil
 		delete(s.byBoot, p.boot)
 		_ = p.folder.Prune(func(id uint64) bool { return p.folder.unsynced[id] })
+		s.generation++
+		if m.gateway {
+			m.folder = newFolder(s, m)
+		}
+		s.refuse(p)
+	}
+}
+
+// refuse has the others find that a process has closed its port, unless its whole machine has gone.
+func (s *sim) refuse(dead *process) {
+	if s.chance(s.powerCuts) {
+		return
+	}
+	for _, p := range s.withGateways() {
+		if !s.cut[[2]*machine{p.machine, dead.machine}] {
+			s.after(s.between(time.Millisecond, 10*time.Millisecond), p, func() { p.core.Refused(dead.boot) })
+		}
 	}
 }
 
@@ -314,6 +343,7 @@ func (p *process) Build(stored []byte, lineage *throngv1.RevisionLineage) (contr
 func (p *process) Join(clusterID string, w contract.Program) (contract.Host, error) {
 	p.folder.clusterID, p.folder.scenario, p.folder.lineage = clusterID, w.Scenario().Marshal(), p.built
 	p.host = p.hostOf(w)
+	p.sim.generation++
 	return p.host, nil
 }
 

@@ -20,7 +20,7 @@ type tickRun struct {
 }
 
 // Begin checks that no tick is run under two schemas unless the history says so.
-func (h flawedHost) Begin(tick contract.Tick) ([][]byte, error) {
+func (h flawedHost) Begin(tick contract.Tick) (contract.Round, error) {
 	p, holds := h.p, len(h.Loads()) > 0
 	if holds && tick.Idle {
 		p.fail("%s is idle and has shards", p.name)

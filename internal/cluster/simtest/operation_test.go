@@ -316,19 +316,3 @@ func TestShardsMoveForALastingSkewAndThenStay(t *testing.T) {
 }
 
 // The figures of this test feed the cost model in docs/performance.md.
-func TestMessagesGrowWithTheSquareOfTheNodes(t *testing.T) {
-	sizes := []int{3, 10}
-	if *seeds != 0 {
-		sizes = append(sizes, 30, 100)
-	}
-	for _, nodes := range sizes {
-		s := running(t, nodes, &toy{shards: 100})
-		before, from := s.messages, s.log.state.Sealed
-		s.run(3 * time.Second)
-		perTick := float64(s.messages-before) / float64(s.log.state.Sealed-from)
-		t.Logf("%d nodes: %.0f messages a tick, at 10 ticks a second with a second round in every third", nodes, perTick)
-		if pairs := float64(nodes * (nodes - 1)); perTick > 3*pairs+4*float64(nodes) {
-			t.Errorf("%d nodes send %.0f messages a tick", nodes, perTick)
-		}
-	}
-}

@@ -302,22 +302,11 @@ func TestANodeThatCannotBuildTheLatestRevisionStopsAndDisturbsNobody(t *testing.
 	s.expectRecoveries(0)
 }
 
-func TestTheLogKeepsItsVersionUntilNoMemberIsTooOld(t *testing.T) {
+func TestTheLogKeepsItsVersionUntilARevision(t *testing.T) {
 	s := running(t, 3, &toy{shards: 6})
-	s.drop = func(from, _ *machine, m *throngv1.ClusterMessage) bool {
-		if h := m.GetHeartbeat(); h != nil && from.name == "n3" {
-			h.LogVersion = 0
-		}
-		return false
-	}
-	s.run(time.Second)
-	_, err := s.try(s.machines[0], s.revise(change{}))
-	s.expectRefusal(err, "n3 is too old")
 	if s.log.state.Snapshot().Version != 1 || slices.ContainsFunc(s.log.entries, func(e *throngv1.LogEntry) bool { return e.Version != 1 }) {
-		s.fail("the log has a version that n3 cannot read")
+		s.fail("the log has a version that the first release cannot read")
 	}
-	s.drop = nil
-	s.run(time.Second)
 	s.do(s.machines[0], s.revise(change{}))
 	if s.log.state.Snapshot().Version != 2 {
 		s.fail("an earlier release would misread the snapshot")

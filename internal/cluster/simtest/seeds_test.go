@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/throng-sim/throng/internal/cluster"
+	"github.com/throng-sim/throng/internal/cluster/env"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -75,10 +76,16 @@ func toyChaos(t *testing.T, seed uint64) *sim {
 	if seed%5 == 0 {
 		model.panicAt = 10 + seed%90
 	}
-	s := newSim(t, seed, []int{3, 3, 3, 3, 5, 4, 2, 1, 3, 6, 3}[seed%11], model)
+	s := newSim(t, seed, []int{3, 3, 3, 3, 5, 4, 2, 1, 3, 6, 8}[seed%11], model)
 	// After a restart of all nodes nobody knows how far subscribers got, so a halt in the replay counts as going back.
 	s.mayRewrite = model.panicAt > 0
 	s.migrate = seed%3 == 1
+	if seed%7 >= 4 {
+		s.shape = env.Shape{Few: 2, FanOut: 2} // So a handful of nodes go through all that hundreds do.
+	}
+	for range mix(seed) >> 8 % 3 {
+		s.addGateway()
+	}
 	if seed%4 < 2 {
 		s.archived()
 	}
@@ -94,6 +101,7 @@ func (s *sim) chaos(faults int) {
 		s.loss, s.doubling, s.lateness = s.rand.Float64()*0.04, s.rand.Float64()*0.05, s.rand.Float64()*0.02
 	}
 	s.limitSomeLinks()
+	s.powerCuts = 0.4
 	fast := s.chance(0.1)
 	if fast {
 		s.slowest = 20 * time.Millisecond
@@ -104,7 +112,7 @@ func (s *sim) chaos(faults int) {
 			cfg.Self.SeriesEvery = 7
 		}
 	}
-	for _, m := range s.machines {
+	for _, m := range slices.Concat(s.machines, s.gateways) {
 		s.after(s.between(0, time.Second), nil, func() { s.start(m) })
 	}
 	s.until("a log", func() bool { return s.log != nil && len(s.processes()) == len(s.machines) })
@@ -190,7 +198,10 @@ func (c *chaos) injectFault(m *machine) {
 		c.later(func() { c.later(func() { c.vault.down = false }) })
 	}
 	other := pick(c.sim, c.machines)
-	switch c.rand.IntN(25) {
+	if len(c.gateways) > 0 && c.chance(0.25) {
+		c.disturbGateway(pick(c.sim, c.gateways), other)
+	}
+	switch c.rand.IntN(27) {
 	case 0, 1, 2:
 		c.kill(m)
 		c.restart(m)
@@ -225,7 +236,7 @@ func (c *chaos) injectFault(m *machine) {
 		m.folder.full = true
 		c.later(func() { m.folder.full = false })
 	case 11:
-		if len(c.machines) < 7 && c.log.state.Epoch > 0 {
+		if len(c.machines) < 9 && c.log.state.Epoch > 0 {
 			c.start(c.addMachine())
 		}
 	case 12:
@@ -245,8 +256,24 @@ func (c *chaos) injectFault(m *machine) {
 		c.blunderAfterALoss(m)
 	case 17, 18, 19, 20:
 		c.reviseSomehow(m, other)
+	case 21, 22:
+		c.suspect(m)
 	default:
 		c.operate(m, other)
+	}
+}
+
+// suspect has some nodes take a living process for dead, several times over.
+func (c *chaos) suspect(m *machine) {
+	c.note("suspect %s", m.name)
+	boot := m.process.boot
+	for range 1 + c.rand.IntN(3) {
+		at := c.between(0, 2*time.Second)
+		for _, p := range c.withGateways() {
+			if c.chance(0.7) {
+				c.after(at, p, func() { p.core.Refused(boot) })
+			}
+		}
 	}
 }
 
@@ -359,6 +386,9 @@ func (c *chaos) end() {
 	c.calmAt, c.calmTick = c.elapsed, c.log.state.Sealed
 	revive := func() bool {
 		leaving := c.removing()
+		for _, m := range c.gateways {
+			c.start(m)
+		}
 		for _, m := range c.machines {
 			// A node that was removed by mistake rejoins when it is started again.
 			if p := m.process; p != nil && slices.Contains(c.log.state.Dismissed, p.boot) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/throng-sim/throng/internal/cluster"
+	"github.com/throng-sim/throng/internal/cluster/env"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -38,9 +39,12 @@ type sim struct {
 	// trace is a digest of every step, which shows that a run repeats.
 	trace uint64
 
-	machines []*machine
-	byBoot   map[uint64]*process
-	log      *sharedLog
+	// gateways are not among the machines. Generation counts the starts and ends of processes.
+	machines, gateways []*machine
+	generation         uint64
+	shape              env.Shape
+	byBoot             map[uint64]*process
+	log                *sharedLog
 	// vault is nil unless the nodes have an archive.
 	vault *vault
 	checker
@@ -48,6 +52,9 @@ type sim struct {
 	// The network loses, doubles and holds up these shares of its messages. Nothing passes a link that is cut.
 	loss, doubling, lateness float64
 	cut                      map[[2]*machine]bool
+	// powerCuts is the share of deaths after which nothing refuses a connection, and delay is added to each message's way.
+	powerCuts float64
+	delay     time.Duration
 	// drop, if set, loses the messages that it picks.
 	drop     func(from, to *machine, m *throngv1.ClusterMessage) bool
 	messages uint64
@@ -136,12 +143,22 @@ func (s *sim) processes() []*process {
 	return all
 }
 
+func (s *sim) withGateways() []*process {
+	all := s.processes()
+	for _, m := range s.gateways {
+		if m.process != nil {
+			all = append(all, m.process)
+		}
+	}
+	return all
+}
+
 func (s *sim) cutBothWays(a, b *machine) {
 	s.cut[[2]*machine{a, b}], s.cut[[2]*machine{b, a}] = true, true
 }
 
 func (s *sim) isolate(a *machine) {
-	for _, b := range s.machines {
+	for _, b := range slices.Concat(s.machines, s.gateways) {
 		if b != a {
 			s.cutBothWays(a, b)
 		}
@@ -167,38 +184,42 @@ func (s *sim) send(from *process, boot uint64, m *throngv1.ClusterMessage) {
 		if s.chance(s.lateness) {
 			delay = s.between(10*time.Millisecond, 600*time.Millisecond)
 		}
-		s.transmit(from, m, func() { s.after(delay, to, func() { to.core.Receive(from.boot, m) }) })
+		s.transmit(from, m, func() { s.after(s.delay+delay, to, func() { to.core.Receive(from.boot, m) }) })
 	}
-}
-
-// sighting is when gossip last reached a process.
-type sighting struct {
-	process *process
-	at      time.Duration
 }
 
 // gossip tells each process who is alive. Like memberlist it routes around one cut link, and is slow to give up.
 func (s *sim) gossip() {
-	all := s.processes()
-	sightings := make([]cluster.Sighting, 0, len(all))
+	all := s.withGateways()
+	calm := len(s.cut) == 0 && !slices.ContainsFunc(all, (*process).frozen)
 	for _, p := range all {
-		if !p.responsive() {
+		if !p.responsive() || calm && p.generation == s.generation {
 			continue
 		}
-		p.seen = slices.DeleteFunc(p.seen, func(last sighting) bool { return s.elapsed-last.at > 1500*time.Millisecond })
-		for _, other := range all {
-			if !s.reaches(p, other) && !slices.ContainsFunc(all, func(via *process) bool { return s.reaches(p, via) && s.reaches(via, other) }) {
-				continue
+		if p.seen == nil {
+			p.seen = map[*process]time.Duration{}
+		}
+		for other, at := range p.seen {
+			if p.generation != 0 {
+				at = s.elapsed // It has been seen all along.
 			}
-			if i := slices.IndexFunc(p.seen, func(last sighting) bool { return last.process == other }); i >= 0 {
-				p.seen[i].at = s.elapsed
-			} else {
-				p.seen = append(p.seen, sighting{other, s.elapsed})
+			if p.seen[other] = at; s.elapsed-at > 1500*time.Millisecond {
+				delete(p.seen, other)
 			}
 		}
-		sightings = sightings[:0]
-		for _, last := range p.seen {
-			sightings = append(sightings, cluster.Sighting{Boot: last.process.boot, ClusterID: last.process.folder.clusterID})
+		for _, other := range all {
+			if s.reaches(p, other) || slices.ContainsFunc(all, func(via *process) bool { return s.reaches(p, via) && s.reaches(via, other) }) {
+				p.seen[other] = s.elapsed
+			}
+		}
+		if p.generation = 0; calm && len(p.seen) == len(all) {
+			p.generation = s.generation
+		}
+		sightings := make([]cluster.Sighting, 0, len(p.seen))
+		for other := range p.seen {
+			sightings = append(sightings, cluster.Sighting{
+				Boot: other.boot, ID: other.folder.id, Name: other.name, ClusterID: other.folder.clusterID, Rank: other.core.Rank(), Gateway: other.machine.gateway,
+			})
 		}
 		p.core.Sight(sightings)
 	}

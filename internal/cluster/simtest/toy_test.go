@@ -32,7 +32,9 @@ type toy struct {
 	hangAt uint64
 	// late puts the panic in the last call of its tick, when other nodes can finish it.
 	late bool
-	// padding is added to each batch of every tenth tick.
+	// columns, if set, lays the shards out on a wrapping grid, and has each write to its eight neighbours.
+	columns int
+	// padding is added to each batch of mail in every tenth tick.
 	padding int
 	// ballast is added to each saved shard, and does not compress.
 	ballast []byte
@@ -168,17 +170,17 @@ func (h *toyHost) bug() error {
 	return nil
 }
 
-func (h *toyHost) Begin(tick contract.Tick) ([][]byte, error) {
+func (h *toyHost) Begin(tick contract.Tick) (contract.Round, error) {
 	h.tick, h.round, h.stage = tick, 0, 1
 	if len(tick.Owners) != len(h.state) {
-		return nil, fmt.Errorf("tick %d has %d owners for %d shards", tick.Number, len(tick.Owners), len(h.state))
+		return contract.Round{}, fmt.Errorf("tick %d has %d owners for %d shards", tick.Number, len(tick.Owners), len(h.state))
 	}
 	for shard, s := range h.state {
 		if s != nil && s.next == unborn {
 			s.next = tick.Number
 		}
 		if (s != nil) != (tick.Owners[shard] == tick.Self) || s != nil && s.next != tick.Number {
-			return nil, fmt.Errorf("shard %d is not ready for tick %d: %v", shard, tick.Number, s)
+			return contract.Round{}, fmt.Errorf("shard %d is not ready for tick %d: %v", shard, tick.Number, s)
 		}
 		if s == nil {
 			continue
@@ -195,45 +197,82 @@ func (h *toyHost) Begin(tick contract.Tick) ([][]byte, error) {
 	}
 	if !h.late {
 		if err := h.bug(); err != nil {
-			return nil, err
+			return contract.Round{}, err
 		}
 	}
 	return h.send(), nil
 }
 
-// send starts each batch with its tick and round, then lists shards with the numbers for them.
-func (h *toyHost) send() [][]byte {
-	out := make([][]byte, h.tick.Peers)
-	for i := range out {
-		out[i] = binary.LittleEndian.AppendUint64(make([]byte, 0, 32), 2*h.tick.Number+h.round)
+// A toy's round is a run of records: a byte that says whom it is for, and a number.
+const (
+	// toAll has the tick and the round, and toNobody is a byte of padding.
+	toAll    = 0xfe
+	toNobody = 0xff
+	toShard  = 0
+)
+
+func (h *toyHost) targets(shard int) []int {
+	n := len(h.state)
+	if h.columns == 0 {
+		return []int{int(h.state[shard].value % uint64(n))}
 	}
-	for _, s := range h.state {
-		if s != nil {
-			to := int(s.value % uint64(len(h.state)))
-			out[h.tick.Owners[to]] = binary.LittleEndian.AppendUint64(append(out[h.tick.Owners[to]], byte(to)), s.value)
+	var all []int
+	for i := range 9 {
+		if i != 4 {
+			all = append(all, ((shard/h.columns+i/3-1)*h.columns+(shard+i%3-1+h.columns)%h.columns+n)%n)
 		}
 	}
-	for i := 0; i < len(out) && h.tick.Number%10 == 9; i++ {
-		out[i] = append(out[i], slices.Repeat([]byte{0xff}, h.padding)...)
+	return all
+}
+
+func (h *toyHost) send() contract.Round {
+	out := contract.Round{Common: binary.LittleEndian.AppendUint64([]byte{toAll}, 2*h.tick.Number+h.round), Mail: make([][]byte, h.tick.Peers)}
+	for shard, s := range h.state {
+		if s == nil {
+			continue
+		}
+		for _, to := range h.targets(shard) {
+			mail := &out.Mail[h.tick.Owners[to]]
+			if *mail == nil && h.tick.Number%10 == 9 {
+				*mail = slices.Repeat([]byte{toNobody}, h.padding)
+			}
+			*mail = binary.LittleEndian.AppendUint64(append(*mail, toShard, byte(to)), s.value)
+		}
 	}
-	h.local, out[h.tick.Self] = out[h.tick.Self], nil
+	h.local, out.Mail[h.tick.Self] = out.Mail[h.tick.Self], nil
 	return out
 }
 
-func (h *toyHost) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
-	for peer, batch := range in {
-		if peer == h.tick.Self {
-			batch = h.local
+// take adds up the mail in a batch, and counts the peers that it has heard from.
+func (h *toyHost) take(batch []byte) (peers int, err error) {
+	for len(batch) > 0 {
+		switch batch[0] {
+		case toNobody:
+			batch = batch[h.padding:]
+		case toShard:
+			h.state[batch[1]].value += mix(binary.LittleEndian.Uint64(batch[2:]))
+			batch = batch[10:]
+		default:
+			if binary.LittleEndian.Uint64(batch[1:]) != 2*h.tick.Number+h.round {
+				return 0, errors.New("a batch is of another round")
+			}
+			peers, batch = peers+1, batch[9:]
 		}
-		if len(batch) < 8 || binary.LittleEndian.Uint64(batch) != 2*h.tick.Number+h.round {
-			return nil, nil, errors.New("a batch is of another round")
+	}
+	return peers, nil
+}
+
+func (h *toyHost) Exchange(in [][]byte) (contract.Round, *contract.Outcome, error) {
+	heard := 0
+	for _, batch := range append(in, h.local) {
+		peers, err := h.take(batch)
+		if err != nil {
+			return contract.Round{}, nil, err
 		}
-		for batch = batch[8:]; len(batch) > 0 && batch[0] != 0xff; batch = batch[9:] {
-			h.state[batch[0]].value += mix(binary.LittleEndian.Uint64(batch[1:]))
-		}
-		if h.tick.Number%10 == 9 && len(batch) != h.padding {
-			return nil, nil, errors.New("a batch has changed its size")
-		}
+		heard += peers
+	}
+	if heard != h.tick.Peers && h.tick.Peers > 1 {
+		return contract.Round{}, nil, fmt.Errorf("%d peers of %d were heard", heard, h.tick.Peers)
 	}
 	h.round++
 	if h.round == 1 && h.tick.Number%3 == 0 {
@@ -245,7 +284,7 @@ func (h *toyHost) Exchange(in [][]byte) ([][]byte, *contract.Outcome, error) {
 	for i, input := range h.tick.Inputs {
 		outcome.Results = append(outcome.Results, &throngv1.InputResult{Index: uint32(i), Entity: h.token(input)})
 	}
-	return nil, outcome, h.bug()
+	return contract.Round{}, outcome, h.bug()
 }
 
 func (h *toyHost) Summarize(hash bool) ([]*throngv1.ShardSummary, error) {

@@ -22,9 +22,12 @@ const (
 	maxGaps = 16
 )
 
-// ArchiveLacks reports whether the world has an archive that lacks a segment or the latest checkpoint.
+// ArchiveLacks reports whether the world has an archive that lacks a segment, or a checkpoint that is meant for it.
 func (s *State) ArchiveLacks() bool {
-	return s.Archive != nil && (len(s.Archive.Waiting) > 0 || s.Archive.Written.GetCheckpoint() < s.Checkpoint().GetId())
+	lacks := func(m *throngv1.CheckpointManifest) bool {
+		return !m.Interim && s.Archive.Written.GetCheckpoint() < m.Id
+	}
+	return s.Archive != nil && (len(s.Archive.Waiting) > 0 || slices.ContainsFunc(s.Checkpoints, lacks))
 }
 
 // WaitingBytes is the size of the segments that wait for the archive.

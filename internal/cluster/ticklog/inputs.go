@@ -147,10 +147,13 @@ func (s *State) Origin(boot uint64) *throngv1.LogOrigin {
 	return nil
 }
 
-// ensureOrigin returns a boot's record. When there are too many, the oldest that is no peer's makes room.
+// ensureOrigin returns a boot's record, and makes it the last. When there are too many, the first that is no peer's makes room.
 func (s *State) ensureOrigin(boot uint64) *throngv1.LogOrigin {
-	if o := s.Origin(boot); o != nil {
-		return o
+	for i, o := range slices.Backward(s.Origins) {
+		if o.Boot == boot {
+			s.Origins = append(slices.Delete(s.Origins, i, i+1), o)
+			return o
+		}
 	}
 	if len(s.Origins) >= maxOrigins {
 		if i := slices.IndexFunc(s.Origins, func(o *throngv1.LogOrigin) bool { return PeerIndex(s.Layout, o.Boot) < 0 }); i >= 0 {

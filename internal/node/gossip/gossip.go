@@ -3,6 +3,7 @@
 package gossip
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,14 +22,16 @@ import (
 )
 
 const (
-	version = 1
+	version = 2
+	// firstAdvice follows a node's name in the refusal that version 1 gives. Its mark makes a running node of that version log it.
+	firstAdvice = " " + foreignMark + " until all nodes are stopped and started on its release, since it"
 	// retryGoneFor is how long the address of a node that has gone is tried again.
 	retryGoneFor = 10 * time.Minute
 )
 
 // Config says how to gossip.
 type Config struct {
-	// Self describes this process. Its name has at most 253 bytes.
+	// Self describes this process. Its name has at most 63 bytes.
 	Self            *throngv1.GossipMeta
 	Bind, Advertise netip.AddrPort
 	// Seeds are HOST:PORT, and are tried for as long as the node runs.
@@ -36,7 +39,8 @@ type Config struct {
 	Key   []byte
 	Log   zerolog.Logger
 	// Changed is called with all that gossip takes to be alive: first once the seeds have been tried,
-	// then after each change. Foreign is called if, at the start, the only seeds that answer belong to another cluster.
+	// then after each change. Foreign is called if the only seeds that answer belong to another cluster
+	// or release: at the start or, on a gateway, whenever no other node than gateways is left.
 	Changed func([]Member)
 	Foreign func(error)
 }
@@ -59,6 +63,8 @@ type Gossip struct {
 	self  *throngv1.GossipMeta
 	alive map[string]Member // by gossip name
 	gone  map[string]departure
+	// refused has the names of the nodes of another version that have been logged.
+	refused map[string]bool
 }
 
 type departure struct {
@@ -68,15 +74,15 @@ type departure struct {
 
 // Listen binds the gossip port. Nothing is reported or dialled before Start.
 func Listen(cfg Config) (*Gossip, error) {
-	g := &Gossip{cfg: cfg, self: proto.CloneOf(cfg.Self), changed: make(chan struct{}, 1), alive: map[string]Member{}, gone: map[string]departure{}}
-	g.self.Version = version
+	g := &Gossip{cfg: cfg, self: proto.CloneOf(cfg.Self), changed: make(chan struct{}, 1), alive: map[string]Member{}, gone: map[string]departure{}, refused: map[string]bool{}}
+	g.self.Version, g.self.Name = version, cfg.Self.NodeName+firstAdvice
 
 	c := memberlist.DefaultLANConfig()
 	// A name for each boot lets a node come back at once, on its old address or a new one.
 	c.Name = fmt.Sprintf("%016x", cfg.Self.Boot)
 	c.BindAddr, c.BindPort = cfg.Bind.Addr().String(), int(cfg.Bind.Port())
 	c.AdvertiseAddr, c.AdvertisePort = cfg.Advertise.Addr().String(), int(cfg.Advertise.Port())
-	c.ProbeInterval, c.ProbeTimeout, c.GossipInterval = 250*time.Millisecond, 125*time.Millisecond, 50*time.Millisecond
+	c.ProbeInterval, c.ProbeTimeout, c.GossipInterval = 500*time.Millisecond, 250*time.Millisecond, 100*time.Millisecond
 	c.PushPullInterval, c.TCPTimeout, c.SuspicionMult, c.SuspicionMaxTimeoutMult = 5*time.Second, time.Second, 4, 2
 	c.SecretKey = cfg.Key
 	c.Logger = liblog.Standard(cfg.Log, "memberlist")
@@ -201,16 +207,22 @@ func (d delegate) notify() {
 // foreignMark is in the error for a node of another cluster. Memberlist passes on only the text.
 const foreignMark = "belongs to another cluster"
 
+var errVersion = errors.New("they cannot share a cluster; to upgrade, stop all nodes and then start them on one release")
+
 // NotifyAlive keeps out the nodes of other clusters.
 func (d delegate) NotifyAlive(n *memberlist.Node) error {
 	m, err := decode(n)
-	if err != nil {
-		return err
-	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if err != nil {
+		if errors.Is(err, errVersion) && !d.refused[m.NodeName] && len(d.refused) < maxWarnings {
+			d.refused[m.NodeName] = true
+			d.cfg.Log.Warn().Msg(err.Error())
+		}
+		return err
+	}
 	if own := d.self.ClusterId; own != "" && m.ClusterId != "" && m.ClusterId != own {
-		return fmt.Errorf("node %s %s (%s) than this node's data folder (%s)", m.Name, foreignMark, m.ClusterId, own)
+		return fmt.Errorf("node %s %s (%s) than this node's data folder (%s)", m.NodeName, foreignMark, m.ClusterId, own)
 	}
 	return nil
 }
@@ -238,7 +250,8 @@ func decode(n *memberlist.Node) (Member, error) {
 		return m, errors.New("it is not a Throng node")
 	}
 	if m.Version != version {
-		return m, fmt.Errorf("node %s speaks version %d of the cluster's protocol, and this build speaks %d", m.Name, m.Version, version)
+		m.NodeName = cmp.Or(m.NodeName, m.Name)
+		return m, fmt.Errorf("node %s speaks version %d of the cluster's protocol, and this build speaks %d, so %w", m.NodeName, m.Version, version, errVersion)
 	}
 	m.Address = netip.AddrPortFrom(ip.Unmap(), n.Port)
 	return m, nil

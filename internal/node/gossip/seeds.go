@@ -20,6 +20,8 @@ const (
 	steadyEvery  = time.Second
 	// warnAfter is how long a node stays alone before it says why.
 	warnAfter = 3 * time.Second
+	// maxWarnings bounds the nodes that are named in the log for one reason.
+	maxWarnings = 256
 )
 
 // joinSeeds never ends, because memberlist forgets the other side of a long partition, and names resolve late in a pod.
@@ -27,15 +29,19 @@ func (g *Gossip) joinSeeds(ctx context.Context, tried chan<- struct{}) {
 	began, warned := time.Now(), map[string]string{}
 	for round := 0; ; round++ {
 		failures := g.joinRound(ctx)
-		alone := len(g.Members()) == 1
+		alone := !slices.ContainsFunc(g.Members(), func(m Member) bool { return m.Boot != g.cfg.Self.Boot && !m.Gateway })
 		for _, target := range slices.Sorted(maps.Keys(failures)) {
 			why := failures[target]
 			foreign := strings.Contains(why, foreignMark)
-			if foreign && alone && round == 0 {
+			if alone && round == 0 && strings.Contains(why, errVersion.Error()) {
+				g.cfg.Foreign(fmt.Errorf("cannot join %s: %s", target, why))
+				break
+			}
+			if foreign && alone && (round == 0 || g.cfg.Self.Gateway) {
 				g.cfg.Foreign(fmt.Errorf("cannot join %s: %s; two clusters never merge", target, why))
 				break
 			}
-			if (foreign || alone && time.Since(began) > warnAfter) && warned[target] == "" && len(warned) < 256 && ctx.Err() == nil {
+			if (foreign || alone && time.Since(began) > warnAfter) && warned[target] == "" && len(warned) < maxWarnings && ctx.Err() == nil {
 				warned[target] = why
 				g.cfg.Log.Warn().Msgf("cannot join %s, and will keep trying: %s", target, why)
 			}

@@ -48,6 +48,8 @@ type Log struct {
 
 	raft      atomic.Pointer[raft.Raft]
 	transport raft.WithClose
+	// linked is nil for a lone node.
+	linked *raft.NetworkTransport
 	// term is the one whose barrier has passed.
 	term      atomic.Uint64
 	proposals chan proposal
@@ -113,7 +115,7 @@ func (l *Log) Start(id string, network *Network, m Machine) (err error) {
 		transport, l.transport = alone, alone
 	} else {
 		linked := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{Stream: network, MaxPool: 3, Timeout: 2 * time.Second, Logger: l.logger})
-		transport, l.transport = retryingTransport{linked, l.keepsOffering}, linked
+		transport, l.transport, l.linked = retryingTransport{linked, l.keepsOffering}, linked, linked
 	}
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
 
@@ -285,6 +287,22 @@ func (l *Log) Assign(id string, role cluster.Role, done func(error)) {
 			l.finish(r.DemoteVoter(server, 0, 0), done)
 		default:
 			l.finish(r.AddNonvoter(server, address, 0, 0), done)
+		}
+	}()
+}
+
+// Stand implements [cluster.Log]. The node sends itself what a leader sends its successor, so the voters
+// do not wait until they too have missed the leader.
+func (l *Log) Stand(lost string) {
+	r, linked := l.raft.Load(), l.linked
+	if r == nil || linked == nil {
+		return
+	}
+	go func() {
+		if _, leader := r.LeaderWithID(); r.State() != raft.Leader && (leader == "" || string(leader) == lost) {
+			header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(l.id), Addr: []byte(l.id)}
+			// If it fails, Raft's own timeout calls the election.
+			_ = linked.TimeoutNow(l.id, raft.ServerAddress(l.id), &raft.TimeoutNowRequest{RPCHeader: header}, &raft.TimeoutNowResponse{})
 		}
 	}()
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // greeting starts every connection, followed by the ID of the server that the caller wants.
-const greeting = "throng/raft/1 "
+const greeting = "throng/raft/2 "
 
 // Network carries Raft between servers that are named by ID, wherever they are at the moment.
 // An address may have passed to another node, or another cluster, so the callee checks that it is meant.

@@ -35,9 +35,11 @@ type link struct {
 	// emit sends an envelope that lacks only its version and its ends.
 	emit func(*throngv1.NodeEnvelope)
 	now  func() time.Time
-	// listed is set while gossip knows the peer.
-	listed          bool
-	heard, lastSent time.Time
+	// listed is set while gossip knows the peer, and unlisted is when it last did.
+	listed                    bool
+	unlisted, heard, lastSent time.Time
+	// used is when more than a probe last went either way, and began when that followed a long time without.
+	used, began time.Time
 	// sent and acknowledged count the bytes to the peer, received and reported those from it.
 	sent, acknowledged, received, reported uint64
 
@@ -90,14 +92,31 @@ func newLink(p Peer, start uint64, now func() time.Time, emit func(*throngv1.Nod
 
 func (l *link) underWay() uint64 { return l.sent - l.acknowledged }
 
+func (l *link) inUse() bool { return l.now().Sub(l.used) < idleAfter }
+
+func (l *link) use() {
+	if !l.inUse() {
+		l.began = l.now()
+	}
+	l.used = l.now()
+}
+
+// silence is how long the peer has owed an answer. On an idle link it owes none.
+func (l *link) silence() time.Duration {
+	if !l.inUse() {
+		return 0
+	}
+	return min(l.now().Sub(l.heard), l.now().Sub(l.began))
+}
+
 // laneOf returns nil for a message that never waits.
 func (l *link) laneOf(m *throngv1.ClusterMessage, size int) *lane {
 	switch part := m.GetPart(); {
-	case m.GetHeartbeat() != nil || m.GetWant() != nil:
+	case m.GetHeartbeat() != nil || m.GetWant() != nil || m.GetRoll() != nil || m.GetRelayed().GetMessage().GetRoll() != nil:
 		return nil
 	case part != nil && parcel.KeyOf(part.Key).Kind == parcel.File:
 		return &l.files
-	case part != nil && parcel.KeyOf(part.Key).Kind == parcel.Answer:
+	case part != nil && parcel.KeyOf(part.Key).Kind != parcel.Batch:
 		return &l.answers
 	case size <= smallBytes && len(l.exchange.messages) == 0:
 		return nil
@@ -106,6 +125,7 @@ func (l *link) laneOf(m *throngv1.ClusterMessage, size int) *lane {
 }
 
 func (l *link) send(m *throngv1.ClusterMessage, size int) {
+	l.use()
 	queue := l.laneOf(m, size)
 	if queue == nil {
 		if l.underWay() < clusterWindow {
@@ -125,6 +145,7 @@ func (l *link) send(m *throngv1.ClusterMessage, size int) {
 }
 
 func (l *link) sendGateway(data []byte) bool {
+	l.use()
 	q := &l.gateway
 	if q.bytes+len(data)+overhead > MaxGatewayBytes {
 		return false
@@ -206,6 +227,9 @@ func (l *link) receive(e *throngv1.NodeEnvelope) (data []byte, complete bool) {
 		return nil, false // An old connection may deliver after a new one.
 	}
 	l.heard, l.received = l.now(), e.Sent
+	if e.Body != nil {
+		l.use()
+	}
 	if end := min(l.sent, e.Received); end > l.acknowledged {
 		l.window.acknowledged(l.heard, end-l.acknowledged, end)
 		l.acknowledged = end

@@ -21,7 +21,7 @@ import (
 const (
 	// maxBatchBytes is gRPC's limit on all that remote sends at once. A link's window keeps well within it.
 	maxBatchBytes = 4 * clusterWindow
-	// abandonAfter is how long a dial goes on when no peer has that address. Remote sleeps
+	// abandonAfter is how long a dial or a stream goes on when no link to that address is in use. Remote sleeps
 	// for two seconds after a dial that fails, which would delay a node that restarts sooner.
 	abandonAfter = 30 * time.Second
 )
@@ -29,6 +29,8 @@ const (
 // connections is Proto.Actor's remote, with a handle on each of its outgoing streams.
 type connections struct {
 	remote *remote.Remote
+	// ended follows the end of a stream that this node did not end itself.
+	ended func(address string)
 
 	mu      sync.Mutex
 	streams map[*stream]struct{}
@@ -38,17 +40,19 @@ type connections struct {
 type stream struct {
 	address string
 	cancel  context.CancelFunc
-	// wanted is when a peer last had the address, and opened when the dial succeeded.
+	// cancelled is set once this node has ended it.
+	cancelled bool
+	// wanted is when a link to the address was last in use, and opened when the dial succeeded.
 	wanted, opened time.Time
 }
 
-func startRemote(system *actor.ActorSystem, cfg Config) (c *connections, err error) {
+func startRemote(system *actor.ActorSystem, cfg Config, ended func(address string)) (c *connections, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("%v", p) // That is how remote says that it cannot listen.
 		}
 	}()
-	c = &connections{streams: map[*stream]struct{}{}}
+	c = &connections{ended: ended, streams: map[*stream]struct{}{}}
 	security := insecure.NewCredentials()
 	if cfg.TLS != nil {
 		security = credentials.NewTLS(cfg.TLS)
@@ -131,7 +135,15 @@ func (c *connections) open(ctx context.Context, desc *grpc.StreamDesc, conn *grp
 	c.mu.Lock()
 	s.opened = time.Now()
 	c.mu.Unlock()
-	context.AfterFunc(opened.Context(), forget)
+	context.AfterFunc(opened.Context(), func() {
+		forget()
+		c.mu.Lock()
+		unasked := !s.cancelled && !c.closed
+		c.mu.Unlock()
+		if unasked {
+			c.ended(s.address)
+		}
+	})
 	return opened, nil
 }
 
@@ -145,8 +157,9 @@ func (c *connections) prune(heard map[string]time.Time) {
 		if wanted {
 			s.wanted = time.Now()
 		}
-		silent := !s.opened.IsZero() && time.Since(s.opened) > 2*silentAfter && time.Since(last) > 2*silentAfter
+		silent := wanted && !s.opened.IsZero() && time.Since(s.opened) > 2*silentAfter && time.Since(last) > 2*silentAfter
 		if silent || time.Since(s.wanted) > abandonAfter {
+			s.cancelled = true
 			s.cancel()
 		}
 	}

@@ -8,6 +8,8 @@ package transport
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
+	"net"
 	"net/netip"
 	"slices"
 	"sync"
@@ -21,12 +23,16 @@ import (
 )
 
 const (
-	version   = 1
+	version   = 2
 	actorName = "node"
 
 	// MaxGatewayBytes is how much may wait for one peer's gateway.
 	MaxGatewayBytes = 128 << 20
-	probeEvery      = 250 * time.Millisecond
+	// A link is probed only while it is in use, which ends when it has carried nothing for idleAfter.
+	probeEvery = 500 * time.Millisecond
+	idleAfter  = 4 * time.Second
+	// forgetAfter is how long a link is kept when neither gossip nor its peer is heard from.
+	forgetAfter = 30 * time.Second
 	// A peer that has been silent this long gets no gateway traffic, and after twice that a new connection.
 	silentAfter = 1500 * time.Millisecond
 )
@@ -39,6 +45,8 @@ type Config struct {
 	TLS     *tls.Config
 	Cluster func(from uint64, m *throngv1.ClusterMessage)
 	Gateway func(from string, data []byte)
+	// Refused names a process whose connection has ended, and whose port is closed. It is called from any goroutine.
+	Refused func(boot uint64)
 }
 
 // Peer is a process that can be reached.
@@ -46,6 +54,8 @@ type Peer struct {
 	Boot    uint64
 	Name    string
 	Address netip.AddrPort
+	// Started tells the latest of two processes with one name.
+	Started int64
 }
 
 // Transport is one node's end of its links. Its methods are safe for concurrent use, and never wait for the network.
@@ -58,15 +68,17 @@ type Transport struct {
 
 	mu    sync.Mutex
 	links map[uint64]*link
+	// byName has the link to each node's latest process.
+	byName map[string]*link
 	// retired is the highest count of any link that was dropped. New links count on from it, since the peer may have kept its end.
 	retired uint64
 }
 
 // Listen makes an actor system reachable. No actor may have been spawned in it, since that changes its address.
 func Listen(system *actor.ActorSystem, cfg Config) (*Transport, error) {
-	t := &Transport{cfg: cfg, system: system, links: map[uint64]*link{}, stop: make(chan struct{})}
+	t := &Transport{cfg: cfg, system: system, links: map[uint64]*link{}, byName: map[string]*link{}, stop: make(chan struct{})}
 	var err error
-	if t.remote, err = startRemote(system, cfg); err != nil {
+	if t.remote, err = startRemote(system, cfg, t.checkAlive); err != nil {
 		return nil, err
 	}
 	if t.pid, err = system.Root.SpawnNamed(actor.PropsFromFunc(t.receive, crash.Supervised), actorName); err != nil {
@@ -81,6 +93,7 @@ func Listen(system *actor.ActorSystem, cfg Config) (*Transport, error) {
 func (t *Transport) Close() {
 	t.mu.Lock()
 	clear(t.links)
+	clear(t.byName)
 	t.mu.Unlock()
 	close(t.stop)
 	t.remote.close()
@@ -92,7 +105,9 @@ func (t *Transport) SetPeers(peers []Peer) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, l := range t.links {
-		l.listed = false
+		if l.listed {
+			l.listed, l.unlisted = false, time.Now()
+		}
 	}
 	for _, p := range peers {
 		if t.links[p.Boot] == nil && p.Boot != t.cfg.Boot {
@@ -102,6 +117,42 @@ func (t *Transport) SetPeers(peers []Peer) {
 			l.listed = true
 		}
 	}
+	for _, l := range t.links {
+		if other := t.byName[l.Name]; other == nil || l.listed && (!other.listed || l.Started > other.Started) {
+			t.byName[l.Name] = l
+		}
+	}
+}
+
+// checkAlive follows the end of a connection. A process that has died refuses the next one, once its last socket is closed.
+func (t *Transport) checkAlive(address string) {
+	for pause := 2 * time.Millisecond; pause < 100*time.Millisecond; pause *= 2 {
+		conn, err := net.DialTimeout("tcp", address, time.Second)
+		if err == nil {
+			_ = conn.Close()
+		} else if errors.Is(err, errRefused) {
+			for _, boot := range t.bootsAt(address) {
+				t.cfg.Refused(boot)
+			}
+			return
+		}
+		select {
+		case <-t.stop:
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (t *Transport) bootsAt(address string) (boots []uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, l := range t.links {
+		if l.pid.Address == address {
+			boots = append(boots, l.Boot)
+		}
+	}
+	return boots
 }
 
 func (t *Transport) newLink(p Peer) *link {
@@ -117,6 +168,9 @@ func (t *Transport) newLink(p Peer) *link {
 func (t *Transport) drop(l *link) {
 	t.retired = max(t.retired, l.sent)
 	delete(t.links, l.Boot)
+	if t.byName[l.Name] == l {
+		delete(t.byName, l.Name)
+	}
 }
 
 // Send sends a message of the cluster, or drops it. It is marshalled later, so it must never change.
@@ -133,13 +187,8 @@ func (t *Transport) Send(to uint64, m *throngv1.ClusterMessage) {
 func (t *Transport) SendGateway(node string, data []byte) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var latest *link
-	for _, l := range t.links {
-		if l.Name == node && (latest == nil || l.heard.After(latest.heard)) {
-			latest = l
-		}
-	}
-	return latest != nil && time.Since(latest.heard) <= silentAfter && latest.sendGateway(data)
+	l := t.byName[node]
+	return l != nil && l.silence() <= silentAfter && l.sendGateway(data)
 }
 
 // LinkLoad is how the link to a node has coped with bulk, in the last minute at most.
@@ -164,7 +213,7 @@ func (t *Transport) Loads() (loads []LinkLoad) {
 	defer t.mu.Unlock()
 	now := time.Now()
 	for _, l := range t.links {
-		if now.Sub(l.heard) <= silentAfter {
+		if !l.heard.IsZero() && l.silence() <= silentAfter {
 			recent := l.window.recentLoad(now)
 			loads = append(loads, LinkLoad{l.Name, recent.time, recent.rate()})
 		}
@@ -199,9 +248,9 @@ func (t *Transport) account(e *throngv1.NodeEnvelope) (from string, data []byte,
 	return l.Name, data, complete
 }
 
-// watchLinks probes idle links, which frees their windows after a loss, and ends dead ones.
+// watchLinks probes the links that are in use, which frees their windows after a loss, and ends dead ones.
 func (t *Transport) watchLinks() {
-	ticker := time.NewTicker(probeEvery)
+	ticker := time.NewTicker(probeEvery / 2)
 	defer ticker.Stop()
 	for {
 		select {
@@ -212,19 +261,22 @@ func (t *Transport) watchLinks() {
 		heard := map[string]time.Time{}
 		t.mu.Lock()
 		for _, l := range t.links {
-			silence := time.Since(l.heard)
-			if silence > silentAfter {
-				l.dropQueued()
-			}
-			if !l.listed && silence > 2*silentAfter {
+			if !l.listed && time.Since(l.unlisted) > forgetAfter && time.Since(l.heard) > 2*silentAfter {
 				t.drop(l)
 				continue
+			}
+			if !l.inUse() {
+				continue
+			}
+			silence := l.silence()
+			if silence > silentAfter {
+				l.dropQueued()
 			}
 			if time.Since(l.lastSent) >= probeEvery && (silence < 2*silentAfter || l.underWay() < 2*clusterWindow) {
 				l.post(&throngv1.NodeEnvelope{}, 0)
 			}
-			if last, ok := heard[l.pid.Address]; !ok || l.heard.After(last) {
-				heard[l.pid.Address] = l.heard
+			if last, at := heard[l.pid.Address], time.Now().Add(-silence); at.After(last) {
+				heard[l.pid.Address] = at
 			}
 		}
 		t.mu.Unlock()

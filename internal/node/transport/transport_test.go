@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"log/slog"
 	"net/netip"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,22 +26,26 @@ type end struct {
 	*Transport
 	Peer
 	// order gets nil for a message of the cluster, and the data of one for the gateway.
-	order chan []byte
+	order   chan []byte
+	refused chan uint64
+	close   func()
 }
 
 func listen(t *testing.T, boot uint64, name string) *end {
-	e := &end{Peer: Peer{boot, name, netip.MustParseAddrPort(harness.FreeAddress(t))}, order: make(chan []byte, 1000)}
+	e := &end{Peer: Peer{Boot: boot, Name: name, Address: netip.MustParseAddrPort(harness.FreeAddress(t))}, order: make(chan []byte, 1000), refused: make(chan uint64, 10)}
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
 	var err error
 	e.Transport, err = Listen(system, Config{
 		Boot: boot, Bind: e.Address, Advertise: e.Address,
 		Cluster: func(uint64, *throngv1.ClusterMessage) { e.order <- nil },
 		Gateway: func(_ string, data []byte) { e.order <- data },
+		Refused: func(boot uint64) { e.refused <- boot },
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(e.Close)
+	e.close = sync.OnceFunc(e.Close)
+	t.Cleanup(e.close)
 	return e
 }
 
@@ -134,5 +139,18 @@ func TestALinkThatOneEndHasDroppedCountsOn(t *testing.T) {
 	harness.Await(t, "the new link", func() bool { return a.SendGateway("b", []byte{7}) })
 	if got := b.next(t); !bytes.Equal(got, []byte{7}) {
 		t.Errorf("it got %v", got)
+	}
+}
+
+func TestAPeerThatHasClosedItsPortIsReported(t *testing.T) {
+	a, b := connected(t)
+	a.close()
+	select {
+	case boot := <-b.refused:
+		if boot != 1 {
+			t.Errorf("boot %d is reported", boot)
+		}
+	case <-time.After(time.Minute):
+		t.Error("nothing is reported")
 	}
 }

@@ -52,6 +52,13 @@ func (c *Cluster) Add() *Node {
 	return n
 }
 
+// AddGateway prepares a gateway node, which is not among the Nodes.
+func (c *Cluster) AddGateway(name string) *Node {
+	n := Lone(c.t, c.binary, "--role", "gateway")
+	n.Name, n.Gossip, n.cluster = name, FreeAddress(c.t), c
+	return n
+}
+
 // Start starts every node that is not running.
 func (c *Cluster) Start() {
 	for _, n := range c.Nodes {
@@ -76,7 +83,7 @@ func (c *Cluster) AwaitHealth() (status *throngv1.Status) {
 			status = n.Status()
 			alive := 0
 			for _, node := range status.GetNodes() {
-				if node.Alive {
+				if node.Alive && node.Role != "gateway" {
 					alive++
 				}
 			}

@@ -128,7 +128,10 @@ func (n *Node) Start() {
 		for _, other := range c.Nodes {
 			seeds = append(seeds, other.Gossip)
 		}
-		args = append(args, "--cluster-listen", n.Gossip, "--join", strings.Join(seeds, ","), "--expect", fmt.Sprint(c.expect))
+		args = append(args, "--cluster-listen", n.Gossip, "--join", strings.Join(seeds, ","))
+		if n.DataDir != "" {
+			args = append(args, "--expect", fmt.Sprint(c.expect))
+		}
 	}
 	p := &process{cmd: exec.Command(n.Command[0], append(args, n.Args...)...), logStart: len(n.log.String()), exited: make(chan struct{})}
 	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = append(os.Environ(), n.Env...), &p.stdout, &n.log

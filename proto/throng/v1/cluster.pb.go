@@ -230,6 +230,9 @@ type ClusterMessage struct {
 	//	*ClusterMessage_WantSchema
 	//	*ClusterMessage_Schema
 	//	*ClusterMessage_Digests
+	//	*ClusterMessage_Roll
+	//	*ClusterMessage_Relayed
+	//	*ClusterMessage_Results
 	Kind          isClusterMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -362,6 +365,33 @@ func (x *ClusterMessage) GetDigests() *DigestBatch {
 	return nil
 }
 
+func (x *ClusterMessage) GetRoll() *Roll {
+	if x != nil {
+		if x, ok := x.Kind.(*ClusterMessage_Roll); ok {
+			return x.Roll
+		}
+	}
+	return nil
+}
+
+func (x *ClusterMessage) GetRelayed() *Relayed {
+	if x != nil {
+		if x, ok := x.Kind.(*ClusterMessage_Relayed); ok {
+			return x.Relayed
+		}
+	}
+	return nil
+}
+
+func (x *ClusterMessage) GetResults() *TickResults {
+	if x != nil {
+		if x, ok := x.Kind.(*ClusterMessage_Results); ok {
+			return x.Results
+		}
+	}
+	return nil
+}
+
 type isClusterMessage_Kind interface {
 	isClusterMessage_Kind()
 }
@@ -410,6 +440,20 @@ type ClusterMessage_Digests struct {
 	Digests *DigestBatch `protobuf:"bytes,80,opt,name=digests,proto3,oneof"`
 }
 
+type ClusterMessage_Roll struct {
+	// From the node that all others call.
+	Roll *Roll `protobuf:"bytes,81,opt,name=roll,proto3,oneof"`
+}
+
+type ClusterMessage_Relayed struct {
+	Relayed *Relayed `protobuf:"bytes,82,opt,name=relayed,proto3,oneof"`
+}
+
+type ClusterMessage_Results struct {
+	// From a peer to a gateway, if the tick had inputs of that.
+	Results *TickResults `protobuf:"bytes,83,opt,name=results,proto3,oneof"`
+}
+
 func (*ClusterMessage_Heartbeat) isClusterMessage_Kind() {}
 
 func (*ClusterMessage_Part) isClusterMessage_Kind() {}
@@ -430,7 +474,254 @@ func (*ClusterMessage_Schema) isClusterMessage_Kind() {}
 
 func (*ClusterMessage_Digests) isClusterMessage_Kind() {}
 
-// ParcelKey numbers a parcel: a batch of the exchange, an answer, or a checkpoint file.
+func (*ClusterMessage_Roll) isClusterMessage_Kind() {}
+
+func (*ClusterMessage_Relayed) isClusterMessage_Kind() {}
+
+func (*ClusterMessage_Results) isClusterMessage_Kind() {}
+
+// Relayed is an entry or a roll, which its receiver passes on to some others.
+type Relayed struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Onward        []uint64               `protobuf:"fixed64,1,rep,packed,name=onward,proto3" json:"onward,omitempty"`
+	Message       *ClusterMessage        `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Relayed) Reset() {
+	*x = Relayed{}
+	mi := &file_throng_v1_cluster_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Relayed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Relayed) ProtoMessage() {}
+
+func (x *Relayed) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_cluster_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Relayed.ProtoReflect.Descriptor instead.
+func (*Relayed) Descriptor() ([]byte, []int) {
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Relayed) GetOnward() []uint64 {
+	if x != nil {
+		return x.Onward
+	}
+	return nil
+}
+
+func (x *Relayed) GetMessage() *ClusterMessage {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+// Roll tells a node about those that do not call it.
+type Roll struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its author's comes first. The others are those that have changed, and some that were told longest ago.
+	Heartbeats []*NodeHeartbeat `protobuf:"bytes,1,rep,name=heartbeats,proto3" json:"heartbeats,omitempty"`
+	// The boots that its author has just heard.
+	Live []uint64 `protobuf:"fixed64,2,rep,packed,name=live,proto3" json:"live,omitempty"`
+	// Set if its author leads. The rest is the log's configuration then, by node ID.
+	Leads         bool     `protobuf:"varint,3,opt,name=leads,proto3" json:"leads,omitempty"`
+	Voters        []string `protobuf:"bytes,4,rep,name=voters,proto3" json:"voters,omitempty"`
+	Learners      []string `protobuf:"bytes,5,rep,name=learners,proto3" json:"learners,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Roll) Reset() {
+	*x = Roll{}
+	mi := &file_throng_v1_cluster_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Roll) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Roll) ProtoMessage() {}
+
+func (x *Roll) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_cluster_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Roll.ProtoReflect.Descriptor instead.
+func (*Roll) Descriptor() ([]byte, []int) {
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Roll) GetHeartbeats() []*NodeHeartbeat {
+	if x != nil {
+		return x.Heartbeats
+	}
+	return nil
+}
+
+func (x *Roll) GetLive() []uint64 {
+	if x != nil {
+		return x.Live
+	}
+	return nil
+}
+
+func (x *Roll) GetLeads() bool {
+	if x != nil {
+		return x.Leads
+	}
+	return false
+}
+
+func (x *Roll) GetVoters() []string {
+	if x != nil {
+		return x.Voters
+	}
+	return nil
+}
+
+func (x *Roll) GetLearners() []string {
+	if x != nil {
+		return x.Learners
+	}
+	return nil
+}
+
+// RoundReport goes up the tree of the peers in a round of the exchange, and comes down again merged.
+type RoundReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the peers say to all, one after another.
+	Common []byte `protobuf:"bytes,1,opt,name=common,proto3" json:"common,omitempty"`
+	// The indexes of a sender and a receiver, for each batch of mail.
+	Letters       []uint32 `protobuf:"varint,2,rep,packed,name=letters,proto3" json:"letters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RoundReport) Reset() {
+	*x = RoundReport{}
+	mi := &file_throng_v1_cluster_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RoundReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RoundReport) ProtoMessage() {}
+
+func (x *RoundReport) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_cluster_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RoundReport.ProtoReflect.Descriptor instead.
+func (*RoundReport) Descriptor() ([]byte, []int) {
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RoundReport) GetCommon() []byte {
+	if x != nil {
+		return x.Common
+	}
+	return nil
+}
+
+func (x *RoundReport) GetLetters() []uint32 {
+	if x != nil {
+		return x.Letters
+	}
+	return nil
+}
+
+// LogCatchUp is what a node without a vote lacks of the log: a run of entries, or else the whole state.
+type LogCatchUp struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entries       []*CommittedEntry      `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	Snapshot      *LogState              `protobuf:"bytes,2,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogCatchUp) Reset() {
+	*x = LogCatchUp{}
+	mi := &file_throng_v1_cluster_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogCatchUp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogCatchUp) ProtoMessage() {}
+
+func (x *LogCatchUp) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_cluster_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogCatchUp.ProtoReflect.Descriptor instead.
+func (*LogCatchUp) Descriptor() ([]byte, []int) {
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *LogCatchUp) GetEntries() []*CommittedEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *LogCatchUp) GetSnapshot() *LogState {
+	if x != nil {
+		return x.Snapshot
+	}
+	return nil
+}
+
+// ParcelKey numbers a parcel: a batch of the exchange, an answer, a checkpoint file, or a part of the log.
 type ParcelKey struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -443,7 +734,7 @@ type ParcelKey struct {
 
 func (x *ParcelKey) Reset() {
 	*x = ParcelKey{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[3]
+	mi := &file_throng_v1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -455,7 +746,7 @@ func (x *ParcelKey) String() string {
 func (*ParcelKey) ProtoMessage() {}
 
 func (x *ParcelKey) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[3]
+	mi := &file_throng_v1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -468,7 +759,7 @@ func (x *ParcelKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParcelKey.ProtoReflect.Descriptor instead.
 func (*ParcelKey) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ParcelKey) GetKind() uint32 {
@@ -512,7 +803,7 @@ type ParcelPart struct {
 
 func (x *ParcelPart) Reset() {
 	*x = ParcelPart{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[4]
+	mi := &file_throng_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -524,7 +815,7 @@ func (x *ParcelPart) String() string {
 func (*ParcelPart) ProtoMessage() {}
 
 func (x *ParcelPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[4]
+	mi := &file_throng_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -537,7 +828,7 @@ func (x *ParcelPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParcelPart.ProtoReflect.Descriptor instead.
 func (*ParcelPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ParcelPart) GetKey() *ParcelKey {
@@ -579,7 +870,7 @@ type ParcelWant struct {
 
 func (x *ParcelWant) Reset() {
 	*x = ParcelWant{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[5]
+	mi := &file_throng_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -591,7 +882,7 @@ func (x *ParcelWant) String() string {
 func (*ParcelWant) ProtoMessage() {}
 
 func (x *ParcelWant) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[5]
+	mi := &file_throng_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -604,7 +895,7 @@ func (x *ParcelWant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParcelWant.ProtoReflect.Descriptor instead.
 func (*ParcelWant) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ParcelWant) GetKey() *ParcelKey {
@@ -634,7 +925,7 @@ type CommittedEntry struct {
 
 func (x *CommittedEntry) Reset() {
 	*x = CommittedEntry{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[6]
+	mi := &file_throng_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -646,7 +937,7 @@ func (x *CommittedEntry) String() string {
 func (*CommittedEntry) ProtoMessage() {}
 
 func (x *CommittedEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[6]
+	mi := &file_throng_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -659,7 +950,7 @@ func (x *CommittedEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommittedEntry.ProtoReflect.Descriptor instead.
 func (*CommittedEntry) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CommittedEntry) GetPrevious() uint64 {
@@ -704,7 +995,7 @@ type ClusterOffer struct {
 
 func (x *ClusterOffer) Reset() {
 	*x = ClusterOffer{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[7]
+	mi := &file_throng_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +1007,7 @@ func (x *ClusterOffer) String() string {
 func (*ClusterOffer) ProtoMessage() {}
 
 func (x *ClusterOffer) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[7]
+	mi := &file_throng_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +1020,7 @@ func (x *ClusterOffer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterOffer.ProtoReflect.Descriptor instead.
 func (*ClusterOffer) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ClusterOffer) GetClusterId() string {
@@ -789,9 +1080,17 @@ type NodeHeartbeat struct {
 	ApiAddress string                 `protobuf:"bytes,3,opt,name=api_address,json=apiAddress,proto3" json:"api_address,omitempty"`
 	Workers    uint32                 `protobuf:"varint,4,opt,name=workers,proto3" json:"workers,omitempty"`
 	StopAfter  *uint64                `protobuf:"varint,5,opt,name=stop_after,json=stopAfter,proto3,oneof" json:"stop_after,omitempty"`
-	// The boots that it has heard lately.
-	Hears     []uint64 `protobuf:"fixed64,6,rep,packed,name=hears,proto3" json:"hears,omitempty"`
-	ClusterId string   `protobuf:"bytes,7,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	// The boots whose own heartbeats have just reached it.
+	Hears []uint64 `protobuf:"fixed64,6,rep,packed,name=hears,proto3" json:"hears,omitempty"`
+	// A wide node calls all others, and a seeking one knows no leader. Those whom either calls call back.
+	Wide    bool `protobuf:"varint,90,opt,name=wide,proto3" json:"wide,omitempty"`
+	Seeking bool `protobuf:"varint,91,opt,name=seeking,proto3" json:"seeking,omitempty"`
+	// Set if the last roll named a process that it does not know. Unsighted are those that its gossip lacks.
+	Lacks     bool     `protobuf:"varint,92,opt,name=lacks,proto3" json:"lacks,omitempty"`
+	Unsighted []uint64 `protobuf:"fixed64,93,rep,packed,name=unsighted,proto3" json:"unsighted,omitempty"`
+	// Set on a node that only serves subscribers and the API.
+	Gateway   bool   `protobuf:"varint,94,opt,name=gateway,proto3" json:"gateway,omitempty"`
+	ClusterId string `protobuf:"bytes,7,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	// Set if it has a log, even if it has no cluster ID yet.
 	HasLog bool `protobuf:"varint,8,opt,name=has_log,json=hasLog,proto3" json:"has_log,omitempty"`
 	// The lowest rank founds the cluster, with the pledges of the others.
@@ -812,10 +1111,11 @@ type NodeHeartbeat struct {
 	Tick      uint64  `protobuf:"varint,20,opt,name=tick,proto3" json:"tick,omitempty"`
 	Published *uint64 `protobuf:"varint,21,opt,name=published,proto3,oneof" json:"published,omitempty"`
 	Operation uint64  `protobuf:"varint,22,opt,name=operation,proto3" json:"operation,omitempty"`
-	// It has sent its batches up to this one, and received all before it.
+	// It has received all batches before this one.
 	Position *ParcelKey `protobuf:"bytes,23,opt,name=position,proto3" json:"position,omitempty"`
-	// Those whose batch is overdue.
+	// Those whose batch is overdue. Each has sent it once its own position is that of sent_at.
 	Awaiting      []uint64            `protobuf:"fixed64,24,rep,packed,name=awaiting,proto3" json:"awaiting,omitempty"`
+	SentAt        *ParcelKey          `protobuf:"bytes,95,opt,name=sent_at,json=sentAt,proto3" json:"sent_at,omitempty"`
 	MissingShards []uint32            `protobuf:"varint,25,rep,packed,name=missing_shards,json=missingShards,proto3" json:"missing_shards,omitempty"`
 	Halt          *Halt               `protobuf:"bytes,26,opt,name=halt,proto3" json:"halt,omitempty"`
 	HaltRewrites  bool                `protobuf:"varint,27,opt,name=halt_rewrites,json=haltRewrites,proto3" json:"halt_rewrites,omitempty"`
@@ -829,14 +1129,12 @@ type NodeHeartbeat struct {
 	Survey *Survey `protobuf:"bytes,38,opt,name=survey,proto3" json:"survey,omitempty"`
 	// What it finds slow about itself.
 	Slow []*SlowPart `protobuf:"bytes,33,rep,name=slow,proto3" json:"slow,omitempty"`
-	// How long a write of its log takes, and the last entry on its disk. Zero if it does not say.
+	// How long a write of its log takes, and the last entry on its disk.
 	LogWriteNs  uint64 `protobuf:"varint,34,opt,name=log_write_ns,json=logWriteNs,proto3" json:"log_write_ns,omitempty"`
 	StoredIndex uint64 `protobuf:"varint,35,opt,name=stored_index,json=storedIndex,proto3" json:"stored_index,omitempty"`
 	// The share of the last second in which it had work to do, and the cores that it used. Zero if it does not say.
 	Busy  float32 `protobuf:"fixed32,36,opt,name=busy,proto3" json:"busy,omitempty"`
 	Cores float32 `protobuf:"fixed32,37,opt,name=cores,proto3" json:"cores,omitempty"`
-	// The highest version of entries that it reads. Zero stands for 1.
-	LogVersion uint32 `protobuf:"varint,50,opt,name=log_version,json=logVersion,proto3" json:"log_version,omitempty"`
 	// Its part in the pending revision, and the operations whose trials it has yet to answer or has just answered.
 	Migration *MigrationResult `protobuf:"bytes,51,opt,name=migration,proto3" json:"migration,omitempty"`
 	Trials    []uint64         `protobuf:"varint,52,rep,packed,name=trials,proto3" json:"trials,omitempty"`
@@ -852,7 +1150,7 @@ type NodeHeartbeat struct {
 
 func (x *NodeHeartbeat) Reset() {
 	*x = NodeHeartbeat{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[8]
+	mi := &file_throng_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +1162,7 @@ func (x *NodeHeartbeat) String() string {
 func (*NodeHeartbeat) ProtoMessage() {}
 
 func (x *NodeHeartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[8]
+	mi := &file_throng_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +1175,7 @@ func (x *NodeHeartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeHeartbeat.ProtoReflect.Descriptor instead.
 func (*NodeHeartbeat) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NodeHeartbeat) GetNumber() uint64 {
@@ -920,6 +1218,41 @@ func (x *NodeHeartbeat) GetHears() []uint64 {
 		return x.Hears
 	}
 	return nil
+}
+
+func (x *NodeHeartbeat) GetWide() bool {
+	if x != nil {
+		return x.Wide
+	}
+	return false
+}
+
+func (x *NodeHeartbeat) GetSeeking() bool {
+	if x != nil {
+		return x.Seeking
+	}
+	return false
+}
+
+func (x *NodeHeartbeat) GetLacks() bool {
+	if x != nil {
+		return x.Lacks
+	}
+	return false
+}
+
+func (x *NodeHeartbeat) GetUnsighted() []uint64 {
+	if x != nil {
+		return x.Unsighted
+	}
+	return nil
+}
+
+func (x *NodeHeartbeat) GetGateway() bool {
+	if x != nil {
+		return x.Gateway
+	}
+	return false
 }
 
 func (x *NodeHeartbeat) GetClusterId() string {
@@ -1048,6 +1381,13 @@ func (x *NodeHeartbeat) GetAwaiting() []uint64 {
 	return nil
 }
 
+func (x *NodeHeartbeat) GetSentAt() *ParcelKey {
+	if x != nil {
+		return x.SentAt
+	}
+	return nil
+}
+
 func (x *NodeHeartbeat) GetMissingShards() []uint32 {
 	if x != nil {
 		return x.MissingShards
@@ -1146,13 +1486,6 @@ func (x *NodeHeartbeat) GetCores() float32 {
 	return 0
 }
 
-func (x *NodeHeartbeat) GetLogVersion() uint32 {
-	if x != nil {
-		return x.LogVersion
-	}
-	return 0
-}
-
 func (x *NodeHeartbeat) GetMigration() *MigrationResult {
 	if x != nil {
 		return x.Migration
@@ -1208,7 +1541,7 @@ type NodeStaging struct {
 
 func (x *NodeStaging) Reset() {
 	*x = NodeStaging{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[9]
+	mi := &file_throng_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1553,7 @@ func (x *NodeStaging) String() string {
 func (*NodeStaging) ProtoMessage() {}
 
 func (x *NodeStaging) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[9]
+	mi := &file_throng_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1566,7 @@ func (x *NodeStaging) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStaging.ProtoReflect.Descriptor instead.
 func (*NodeStaging) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *NodeStaging) GetAgainst() uint64 {
@@ -1300,7 +1633,7 @@ type CheckpointProgress struct {
 
 func (x *CheckpointProgress) Reset() {
 	*x = CheckpointProgress{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[10]
+	mi := &file_throng_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1312,7 +1645,7 @@ func (x *CheckpointProgress) String() string {
 func (*CheckpointProgress) ProtoMessage() {}
 
 func (x *CheckpointProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[10]
+	mi := &file_throng_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1325,7 +1658,7 @@ func (x *CheckpointProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointProgress.ProtoReflect.Descriptor instead.
 func (*CheckpointProgress) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CheckpointProgress) GetId() uint64 {
@@ -1374,7 +1707,7 @@ type ShardStates struct {
 
 func (x *ShardStates) Reset() {
 	*x = ShardStates{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[11]
+	mi := &file_throng_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1386,7 +1719,7 @@ func (x *ShardStates) String() string {
 func (*ShardStates) ProtoMessage() {}
 
 func (x *ShardStates) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[11]
+	mi := &file_throng_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1399,7 +1732,7 @@ func (x *ShardStates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardStates.ProtoReflect.Descriptor instead.
 func (*ShardStates) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ShardStates) GetShards() []uint32 {
@@ -1428,7 +1761,7 @@ type ShardSummaries struct {
 
 func (x *ShardSummaries) Reset() {
 	*x = ShardSummaries{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[12]
+	mi := &file_throng_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1773,7 @@ func (x *ShardSummaries) String() string {
 func (*ShardSummaries) ProtoMessage() {}
 
 func (x *ShardSummaries) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[12]
+	mi := &file_throng_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1786,7 @@ func (x *ShardSummaries) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardSummaries.ProtoReflect.Descriptor instead.
 func (*ShardSummaries) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ShardSummaries) GetSummaries() []*ShardSummary {
@@ -1472,20 +1805,25 @@ func (x *ShardSummaries) GetScenarioRevision() uint64 {
 
 // GossipMeta is what gossip tells about a process.
 type GossipMeta struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	Version         uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
-	Boot            uint64                 `protobuf:"fixed64,2,opt,name=boot,proto3" json:"boot,omitempty"`
-	Id              string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
-	Name            string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
-	ClusterId       string                 `protobuf:"bytes,5,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	StartedUnixNano int64                  `protobuf:"varint,6,opt,name=started_unix_nano,json=startedUnixNano,proto3" json:"started_unix_nano,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Boot    uint64                 `protobuf:"fixed64,2,opt,name=boot,proto3" json:"boot,omitempty"`
+	Id      string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	// Version 1 takes this for the node's name, and puts it in its refusal. So it holds the advice to give there.
+	Name            string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	ClusterId       string `protobuf:"bytes,5,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	StartedUnixNano int64  `protobuf:"varint,6,opt,name=started_unix_nano,json=startedUnixNano,proto3" json:"started_unix_nano,omitempty"`
+	NodeName        string `protobuf:"bytes,7,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
+	// As in NodeHeartbeat.
+	Rank          uint32 `protobuf:"varint,8,opt,name=rank,proto3" json:"rank,omitempty"`
+	Gateway       bool   `protobuf:"varint,9,opt,name=gateway,proto3" json:"gateway,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GossipMeta) Reset() {
 	*x = GossipMeta{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[13]
+	mi := &file_throng_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1835,7 @@ func (x *GossipMeta) String() string {
 func (*GossipMeta) ProtoMessage() {}
 
 func (x *GossipMeta) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[13]
+	mi := &file_throng_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1848,7 @@ func (x *GossipMeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GossipMeta.ProtoReflect.Descriptor instead.
 func (*GossipMeta) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GossipMeta) GetVersion() uint32 {
@@ -1555,17 +1893,39 @@ func (x *GossipMeta) GetStartedUnixNano() int64 {
 	return 0
 }
 
+func (x *GossipMeta) GetNodeName() string {
+	if x != nil {
+		return x.NodeName
+	}
+	return ""
+}
+
+func (x *GossipMeta) GetRank() uint32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *GossipMeta) GetGateway() bool {
+	if x != nil {
+		return x.Gateway
+	}
+	return false
+}
+
 // TickResults is what a peer remembers of the results of one tick's inputs.
 type TickResults struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Results       []*InputResult         `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	Tick          uint64                 `protobuf:"varint,2,opt,name=tick,proto3" json:"tick,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TickResults) Reset() {
 	*x = TickResults{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[14]
+	mi := &file_throng_v1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +1937,7 @@ func (x *TickResults) String() string {
 func (*TickResults) ProtoMessage() {}
 
 func (x *TickResults) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[14]
+	mi := &file_throng_v1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1950,7 @@ func (x *TickResults) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TickResults.ProtoReflect.Descriptor instead.
 func (*TickResults) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TickResults) GetResults() []*InputResult {
@@ -1598,6 +1958,13 @@ func (x *TickResults) GetResults() []*InputResult {
 		return x.Results
 	}
 	return nil
+}
+
+func (x *TickResults) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
 }
 
 // Survey is the map of a world, for those who have no shards.
@@ -1611,7 +1978,7 @@ type Survey struct {
 
 func (x *Survey) Reset() {
 	*x = Survey{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[15]
+	mi := &file_throng_v1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1623,7 +1990,7 @@ func (x *Survey) String() string {
 func (*Survey) ProtoMessage() {}
 
 func (x *Survey) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[15]
+	mi := &file_throng_v1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1636,7 +2003,7 @@ func (x *Survey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey.ProtoReflect.Descriptor instead.
 func (*Survey) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Survey) GetUsed() []*ShardSurvey {
@@ -1659,7 +2026,7 @@ type ShardSurvey struct {
 
 func (x *ShardSurvey) Reset() {
 	*x = ShardSurvey{}
-	mi := &file_throng_v1_cluster_proto_msgTypes[16]
+	mi := &file_throng_v1_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +2038,7 @@ func (x *ShardSurvey) String() string {
 func (*ShardSurvey) ProtoMessage() {}
 
 func (x *ShardSurvey) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_cluster_proto_msgTypes[16]
+	mi := &file_throng_v1_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +2051,7 @@ func (x *ShardSurvey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardSurvey.ProtoReflect.Descriptor instead.
 func (*ShardSurvey) Descriptor() ([]byte, []int) {
-	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_throng_v1_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ShardSurvey) GetShard() uint32 {
@@ -1733,7 +2100,7 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x04R\x04size\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\x8b\x04\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\x96\x05\n" +
 	"\x0eClusterMessage\x128\n" +
 	"\theartbeat\x18\x01 \x01(\v2\x18.throng.v1.NodeHeartbeatH\x00R\theartbeat\x12+\n" +
 	"\x04part\x18\x02 \x01(\v2\x15.throng.v1.ParcelPartH\x00R\x04part\x12+\n" +
@@ -1745,8 +2112,29 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\vwant_schema\x18< \x01(\bH\x00R\n" +
 	"wantSchema\x121\n" +
 	"\x06schema\x18= \x01(\v2\x17.throng.v1.RevisionTextH\x00R\x06schema\x122\n" +
-	"\adigests\x18P \x01(\v2\x16.throng.v1.DigestBatchH\x00R\adigestsB\x06\n" +
-	"\x04kind\"]\n" +
+	"\adigests\x18P \x01(\v2\x16.throng.v1.DigestBatchH\x00R\adigests\x12%\n" +
+	"\x04roll\x18Q \x01(\v2\x0f.throng.v1.RollH\x00R\x04roll\x12.\n" +
+	"\arelayed\x18R \x01(\v2\x12.throng.v1.RelayedH\x00R\arelayed\x122\n" +
+	"\aresults\x18S \x01(\v2\x16.throng.v1.TickResultsH\x00R\aresultsB\x06\n" +
+	"\x04kind\"V\n" +
+	"\aRelayed\x12\x16\n" +
+	"\x06onward\x18\x01 \x03(\x06R\x06onward\x123\n" +
+	"\amessage\x18\x02 \x01(\v2\x19.throng.v1.ClusterMessageR\amessage\"\x9e\x01\n" +
+	"\x04Roll\x128\n" +
+	"\n" +
+	"heartbeats\x18\x01 \x03(\v2\x18.throng.v1.NodeHeartbeatR\n" +
+	"heartbeats\x12\x12\n" +
+	"\x04live\x18\x02 \x03(\x06R\x04live\x12\x14\n" +
+	"\x05leads\x18\x03 \x01(\bR\x05leads\x12\x16\n" +
+	"\x06voters\x18\x04 \x03(\tR\x06voters\x12\x1a\n" +
+	"\blearners\x18\x05 \x03(\tR\blearners\"?\n" +
+	"\vRoundReport\x12\x16\n" +
+	"\x06common\x18\x01 \x01(\fR\x06common\x12\x18\n" +
+	"\aletters\x18\x02 \x03(\rR\aletters\"r\n" +
+	"\n" +
+	"LogCatchUp\x123\n" +
+	"\aentries\x18\x01 \x03(\v2\x19.throng.v1.CommittedEntryR\aentries\x12/\n" +
+	"\bsnapshot\x18\x02 \x01(\v2\x13.throng.v1.LogStateR\bsnapshot\"]\n" +
 	"\tParcelKey\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x12\n" +
@@ -1774,7 +2162,7 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x06schema\x18\x04 \x01(\fR\x06schema\x12\x18\n" +
 	"\arefusal\x18\x05 \x01(\tR\arefusal\x12\x1c\n" +
 	"\tdismissed\x18\x06 \x01(\bR\tdismissed\x124\n" +
-	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\"\xc4\v\n" +
+	"\alineage\x182 \x01(\v2\x1a.throng.v1.RevisionLineageR\alineage\"\xce\f\n" +
 	"\rNodeHeartbeat\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12*\n" +
 	"\x04peer\x18\x02 \x01(\v2\x16.throng.v1.ClusterPeerR\x04peer\x12\x1f\n" +
@@ -1783,7 +2171,12 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\aworkers\x18\x04 \x01(\rR\aworkers\x12\"\n" +
 	"\n" +
 	"stop_after\x18\x05 \x01(\x04H\x00R\tstopAfter\x88\x01\x01\x12\x14\n" +
-	"\x05hears\x18\x06 \x03(\x06R\x05hears\x12\x1d\n" +
+	"\x05hears\x18\x06 \x03(\x06R\x05hears\x12\x12\n" +
+	"\x04wide\x18Z \x01(\bR\x04wide\x12\x18\n" +
+	"\aseeking\x18[ \x01(\bR\aseeking\x12\x14\n" +
+	"\x05lacks\x18\\ \x01(\bR\x05lacks\x12\x1c\n" +
+	"\tunsighted\x18] \x03(\x06R\tunsighted\x12\x18\n" +
+	"\agateway\x18^ \x01(\bR\agateway\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\a \x01(\tR\tclusterId\x12\x17\n" +
 	"\ahas_log\x18\b \x01(\bR\x06hasLog\x12\x12\n" +
@@ -1803,7 +2196,8 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\tpublished\x18\x15 \x01(\x04H\x01R\tpublished\x88\x01\x01\x12\x1c\n" +
 	"\toperation\x18\x16 \x01(\x04R\toperation\x120\n" +
 	"\bposition\x18\x17 \x01(\v2\x14.throng.v1.ParcelKeyR\bposition\x12\x1a\n" +
-	"\bawaiting\x18\x18 \x03(\x06R\bawaiting\x12%\n" +
+	"\bawaiting\x18\x18 \x03(\x06R\bawaiting\x12-\n" +
+	"\asent_at\x18_ \x01(\v2\x14.throng.v1.ParcelKeyR\x06sentAt\x12%\n" +
 	"\x0emissing_shards\x18\x19 \x03(\rR\rmissingShards\x12#\n" +
 	"\x04halt\x18\x1a \x01(\v2\x0f.throng.v1.HaltR\x04halt\x12#\n" +
 	"\rhalt_rewrites\x18\x1b \x01(\bR\fhaltRewrites\x12\x14\n" +
@@ -1820,9 +2214,7 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"logWriteNs\x12!\n" +
 	"\fstored_index\x18# \x01(\x04R\vstoredIndex\x12\x12\n" +
 	"\x04busy\x18$ \x01(\x02R\x04busy\x12\x14\n" +
-	"\x05cores\x18% \x01(\x02R\x05cores\x12\x1f\n" +
-	"\vlog_version\x182 \x01(\rR\n" +
-	"logVersion\x128\n" +
+	"\x05cores\x18% \x01(\x02R\x05cores\x128\n" +
 	"\tmigration\x183 \x01(\v2\x1a.throng.v1.MigrationResultR\tmigration\x12\x16\n" +
 	"\x06trials\x184 \x03(\x04R\x06trials\x120\n" +
 	"\astaging\x18< \x01(\v2\x16.throng.v1.NodeStagingR\astaging\x121\n" +
@@ -1850,7 +2242,7 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x06states\x18\x02 \x03(\fR\x06states\"t\n" +
 	"\x0eShardSummaries\x125\n" +
 	"\tsummaries\x18\x01 \x03(\v2\x17.throng.v1.ShardSummaryR\tsummaries\x12+\n" +
-	"\x11scenario_revision\x182 \x01(\x04R\x10scenarioRevision\"\xa9\x01\n" +
+	"\x11scenario_revision\x182 \x01(\x04R\x10scenarioRevision\"\xf4\x01\n" +
 	"\n" +
 	"GossipMeta\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
@@ -1859,9 +2251,13 @@ const file_throng_v1_cluster_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x05 \x01(\tR\tclusterId\x12*\n" +
-	"\x11started_unix_nano\x18\x06 \x01(\x03R\x0fstartedUnixNano\"?\n" +
+	"\x11started_unix_nano\x18\x06 \x01(\x03R\x0fstartedUnixNano\x12\x1b\n" +
+	"\tnode_name\x18\a \x01(\tR\bnodeName\x12\x12\n" +
+	"\x04rank\x18\b \x01(\rR\x04rank\x12\x18\n" +
+	"\agateway\x18\t \x01(\bR\agateway\"S\n" +
 	"\vTickResults\x120\n" +
-	"\aresults\x18\x01 \x03(\v2\x16.throng.v1.InputResultR\aresults\"4\n" +
+	"\aresults\x18\x01 \x03(\v2\x16.throng.v1.InputResultR\aresults\x12\x12\n" +
+	"\x04tick\x18\x02 \x01(\x04R\x04tick\"4\n" +
 	"\x06Survey\x12*\n" +
 	"\x04used\x18\x01 \x03(\v2\x16.throng.v1.ShardSurveyR\x04used\"n\n" +
 	"\vShardSurvey\x12\x14\n" +
@@ -1882,76 +2278,89 @@ func file_throng_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_throng_v1_cluster_proto_rawDescData
 }
 
-var file_throng_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_throng_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_throng_v1_cluster_proto_goTypes = []any{
 	(*NodeEnvelope)(nil),       // 0: throng.v1.NodeEnvelope
 	(*GatewayPart)(nil),        // 1: throng.v1.GatewayPart
 	(*ClusterMessage)(nil),     // 2: throng.v1.ClusterMessage
-	(*ParcelKey)(nil),          // 3: throng.v1.ParcelKey
-	(*ParcelPart)(nil),         // 4: throng.v1.ParcelPart
-	(*ParcelWant)(nil),         // 5: throng.v1.ParcelWant
-	(*CommittedEntry)(nil),     // 6: throng.v1.CommittedEntry
-	(*ClusterOffer)(nil),       // 7: throng.v1.ClusterOffer
-	(*NodeHeartbeat)(nil),      // 8: throng.v1.NodeHeartbeat
-	(*NodeStaging)(nil),        // 9: throng.v1.NodeStaging
-	(*CheckpointProgress)(nil), // 10: throng.v1.CheckpointProgress
-	(*ShardStates)(nil),        // 11: throng.v1.ShardStates
-	(*ShardSummaries)(nil),     // 12: throng.v1.ShardSummaries
-	(*GossipMeta)(nil),         // 13: throng.v1.GossipMeta
-	(*TickResults)(nil),        // 14: throng.v1.TickResults
-	(*Survey)(nil),             // 15: throng.v1.Survey
-	(*ShardSurvey)(nil),        // 16: throng.v1.ShardSurvey
-	(*SubmissionBatch)(nil),    // 17: throng.v1.SubmissionBatch
-	(*LogCommand)(nil),         // 18: throng.v1.LogCommand
-	(*RevisionText)(nil),       // 19: throng.v1.RevisionText
-	(*DigestBatch)(nil),        // 20: throng.v1.DigestBatch
-	(*LogEntry)(nil),           // 21: throng.v1.LogEntry
-	(*RevisionLineage)(nil),    // 22: throng.v1.RevisionLineage
-	(*ClusterPeer)(nil),        // 23: throng.v1.ClusterPeer
-	(*LogDeath)(nil),           // 24: throng.v1.LogDeath
-	(*Halt)(nil),               // 25: throng.v1.Halt
-	(*SlowPart)(nil),           // 26: throng.v1.SlowPart
-	(*MigrationResult)(nil),    // 27: throng.v1.MigrationResult
-	(*Divergence)(nil),         // 28: throng.v1.Divergence
-	(*ArchiveProgress)(nil),    // 29: throng.v1.ArchiveProgress
-	(*ShardSummary)(nil),       // 30: throng.v1.ShardSummary
-	(*InputResult)(nil),        // 31: throng.v1.InputResult
+	(*Relayed)(nil),            // 3: throng.v1.Relayed
+	(*Roll)(nil),               // 4: throng.v1.Roll
+	(*RoundReport)(nil),        // 5: throng.v1.RoundReport
+	(*LogCatchUp)(nil),         // 6: throng.v1.LogCatchUp
+	(*ParcelKey)(nil),          // 7: throng.v1.ParcelKey
+	(*ParcelPart)(nil),         // 8: throng.v1.ParcelPart
+	(*ParcelWant)(nil),         // 9: throng.v1.ParcelWant
+	(*CommittedEntry)(nil),     // 10: throng.v1.CommittedEntry
+	(*ClusterOffer)(nil),       // 11: throng.v1.ClusterOffer
+	(*NodeHeartbeat)(nil),      // 12: throng.v1.NodeHeartbeat
+	(*NodeStaging)(nil),        // 13: throng.v1.NodeStaging
+	(*CheckpointProgress)(nil), // 14: throng.v1.CheckpointProgress
+	(*ShardStates)(nil),        // 15: throng.v1.ShardStates
+	(*ShardSummaries)(nil),     // 16: throng.v1.ShardSummaries
+	(*GossipMeta)(nil),         // 17: throng.v1.GossipMeta
+	(*TickResults)(nil),        // 18: throng.v1.TickResults
+	(*Survey)(nil),             // 19: throng.v1.Survey
+	(*ShardSurvey)(nil),        // 20: throng.v1.ShardSurvey
+	(*SubmissionBatch)(nil),    // 21: throng.v1.SubmissionBatch
+	(*LogCommand)(nil),         // 22: throng.v1.LogCommand
+	(*RevisionText)(nil),       // 23: throng.v1.RevisionText
+	(*DigestBatch)(nil),        // 24: throng.v1.DigestBatch
+	(*LogState)(nil),           // 25: throng.v1.LogState
+	(*LogEntry)(nil),           // 26: throng.v1.LogEntry
+	(*RevisionLineage)(nil),    // 27: throng.v1.RevisionLineage
+	(*ClusterPeer)(nil),        // 28: throng.v1.ClusterPeer
+	(*LogDeath)(nil),           // 29: throng.v1.LogDeath
+	(*Halt)(nil),               // 30: throng.v1.Halt
+	(*SlowPart)(nil),           // 31: throng.v1.SlowPart
+	(*MigrationResult)(nil),    // 32: throng.v1.MigrationResult
+	(*Divergence)(nil),         // 33: throng.v1.Divergence
+	(*ArchiveProgress)(nil),    // 34: throng.v1.ArchiveProgress
+	(*ShardSummary)(nil),       // 35: throng.v1.ShardSummary
+	(*InputResult)(nil),        // 36: throng.v1.InputResult
 }
 var file_throng_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: throng.v1.NodeEnvelope.cluster:type_name -> throng.v1.ClusterMessage
 	1,  // 1: throng.v1.NodeEnvelope.gateway:type_name -> throng.v1.GatewayPart
-	8,  // 2: throng.v1.ClusterMessage.heartbeat:type_name -> throng.v1.NodeHeartbeat
-	4,  // 3: throng.v1.ClusterMessage.part:type_name -> throng.v1.ParcelPart
-	5,  // 4: throng.v1.ClusterMessage.want:type_name -> throng.v1.ParcelWant
-	17, // 5: throng.v1.ClusterMessage.inputs:type_name -> throng.v1.SubmissionBatch
-	18, // 6: throng.v1.ClusterMessage.command:type_name -> throng.v1.LogCommand
-	6,  // 7: throng.v1.ClusterMessage.committed:type_name -> throng.v1.CommittedEntry
-	7,  // 8: throng.v1.ClusterMessage.offer:type_name -> throng.v1.ClusterOffer
-	19, // 9: throng.v1.ClusterMessage.schema:type_name -> throng.v1.RevisionText
-	20, // 10: throng.v1.ClusterMessage.digests:type_name -> throng.v1.DigestBatch
-	3,  // 11: throng.v1.ParcelPart.key:type_name -> throng.v1.ParcelKey
-	3,  // 12: throng.v1.ParcelWant.key:type_name -> throng.v1.ParcelKey
-	21, // 13: throng.v1.CommittedEntry.entry:type_name -> throng.v1.LogEntry
-	22, // 14: throng.v1.ClusterOffer.lineage:type_name -> throng.v1.RevisionLineage
-	23, // 15: throng.v1.NodeHeartbeat.peer:type_name -> throng.v1.ClusterPeer
-	24, // 16: throng.v1.NodeHeartbeat.death:type_name -> throng.v1.LogDeath
-	3,  // 17: throng.v1.NodeHeartbeat.position:type_name -> throng.v1.ParcelKey
-	25, // 18: throng.v1.NodeHeartbeat.halt:type_name -> throng.v1.Halt
-	10, // 19: throng.v1.NodeHeartbeat.checkpoint:type_name -> throng.v1.CheckpointProgress
-	15, // 20: throng.v1.NodeHeartbeat.survey:type_name -> throng.v1.Survey
-	26, // 21: throng.v1.NodeHeartbeat.slow:type_name -> throng.v1.SlowPart
-	27, // 22: throng.v1.NodeHeartbeat.migration:type_name -> throng.v1.MigrationResult
-	9,  // 23: throng.v1.NodeHeartbeat.staging:type_name -> throng.v1.NodeStaging
-	28, // 24: throng.v1.NodeHeartbeat.diverged:type_name -> throng.v1.Divergence
-	29, // 25: throng.v1.NodeHeartbeat.archive:type_name -> throng.v1.ArchiveProgress
-	30, // 26: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
-	31, // 27: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
-	16, // 28: throng.v1.Survey.used:type_name -> throng.v1.ShardSurvey
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	12, // 2: throng.v1.ClusterMessage.heartbeat:type_name -> throng.v1.NodeHeartbeat
+	8,  // 3: throng.v1.ClusterMessage.part:type_name -> throng.v1.ParcelPart
+	9,  // 4: throng.v1.ClusterMessage.want:type_name -> throng.v1.ParcelWant
+	21, // 5: throng.v1.ClusterMessage.inputs:type_name -> throng.v1.SubmissionBatch
+	22, // 6: throng.v1.ClusterMessage.command:type_name -> throng.v1.LogCommand
+	10, // 7: throng.v1.ClusterMessage.committed:type_name -> throng.v1.CommittedEntry
+	11, // 8: throng.v1.ClusterMessage.offer:type_name -> throng.v1.ClusterOffer
+	23, // 9: throng.v1.ClusterMessage.schema:type_name -> throng.v1.RevisionText
+	24, // 10: throng.v1.ClusterMessage.digests:type_name -> throng.v1.DigestBatch
+	4,  // 11: throng.v1.ClusterMessage.roll:type_name -> throng.v1.Roll
+	3,  // 12: throng.v1.ClusterMessage.relayed:type_name -> throng.v1.Relayed
+	18, // 13: throng.v1.ClusterMessage.results:type_name -> throng.v1.TickResults
+	2,  // 14: throng.v1.Relayed.message:type_name -> throng.v1.ClusterMessage
+	12, // 15: throng.v1.Roll.heartbeats:type_name -> throng.v1.NodeHeartbeat
+	10, // 16: throng.v1.LogCatchUp.entries:type_name -> throng.v1.CommittedEntry
+	25, // 17: throng.v1.LogCatchUp.snapshot:type_name -> throng.v1.LogState
+	7,  // 18: throng.v1.ParcelPart.key:type_name -> throng.v1.ParcelKey
+	7,  // 19: throng.v1.ParcelWant.key:type_name -> throng.v1.ParcelKey
+	26, // 20: throng.v1.CommittedEntry.entry:type_name -> throng.v1.LogEntry
+	27, // 21: throng.v1.ClusterOffer.lineage:type_name -> throng.v1.RevisionLineage
+	28, // 22: throng.v1.NodeHeartbeat.peer:type_name -> throng.v1.ClusterPeer
+	29, // 23: throng.v1.NodeHeartbeat.death:type_name -> throng.v1.LogDeath
+	7,  // 24: throng.v1.NodeHeartbeat.position:type_name -> throng.v1.ParcelKey
+	7,  // 25: throng.v1.NodeHeartbeat.sent_at:type_name -> throng.v1.ParcelKey
+	30, // 26: throng.v1.NodeHeartbeat.halt:type_name -> throng.v1.Halt
+	14, // 27: throng.v1.NodeHeartbeat.checkpoint:type_name -> throng.v1.CheckpointProgress
+	19, // 28: throng.v1.NodeHeartbeat.survey:type_name -> throng.v1.Survey
+	31, // 29: throng.v1.NodeHeartbeat.slow:type_name -> throng.v1.SlowPart
+	32, // 30: throng.v1.NodeHeartbeat.migration:type_name -> throng.v1.MigrationResult
+	13, // 31: throng.v1.NodeHeartbeat.staging:type_name -> throng.v1.NodeStaging
+	33, // 32: throng.v1.NodeHeartbeat.diverged:type_name -> throng.v1.Divergence
+	34, // 33: throng.v1.NodeHeartbeat.archive:type_name -> throng.v1.ArchiveProgress
+	35, // 34: throng.v1.ShardSummaries.summaries:type_name -> throng.v1.ShardSummary
+	36, // 35: throng.v1.TickResults.results:type_name -> throng.v1.InputResult
+	20, // 36: throng.v1.Survey.used:type_name -> throng.v1.ShardSurvey
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_cluster_proto_init() }
@@ -1980,15 +2389,18 @@ func file_throng_v1_cluster_proto_init() {
 		(*ClusterMessage_WantSchema)(nil),
 		(*ClusterMessage_Schema)(nil),
 		(*ClusterMessage_Digests)(nil),
+		(*ClusterMessage_Roll)(nil),
+		(*ClusterMessage_Relayed)(nil),
+		(*ClusterMessage_Results)(nil),
 	}
-	file_throng_v1_cluster_proto_msgTypes[8].OneofWrappers = []any{}
+	file_throng_v1_cluster_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_cluster_proto_rawDesc), len(file_throng_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1820,7 +1820,9 @@ type CheckpointManifest struct {
 	Layout *ClusterLayout `protobuf:"bytes,5,opt,name=layout,proto3" json:"layout,omitempty"`
 	// By shard, the peer with the second copy; the owner itself if there is none.
 	Seconds []uint32 `protobuf:"varint,6,rep,packed,name=seconds,proto3" json:"seconds,omitempty"`
-	Bytes   uint64   `protobuf:"varint,7,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Set if it is taken only to keep a replay short. An archive does without it.
+	Interim bool   `protobuf:"varint,130,opt,name=interim,proto3" json:"interim,omitempty"`
+	Bytes   uint64 `protobuf:"varint,7,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// The revision of the scenario under which its files were saved.
 	ScenarioRevision uint64 `protobuf:"varint,50,opt,name=scenario_revision,json=scenarioRevision,proto3" json:"scenario_revision,omitempty"`
 	unknownFields    protoimpl.UnknownFields
@@ -1897,6 +1899,13 @@ func (x *CheckpointManifest) GetSeconds() []uint32 {
 		return x.Seconds
 	}
 	return nil
+}
+
+func (x *CheckpointManifest) GetInterim() bool {
+	if x != nil {
+		return x.Interim
+	}
+	return false
 }
 
 func (x *CheckpointManifest) GetBytes() uint64 {
@@ -3664,14 +3673,15 @@ const file_throng_v1_log_proto_rawDesc = "" +
 	"\x04idle\x18< \x01(\bR\x04idle\x12\x1e\n" +
 	"\n" +
 	"arithmetic\x18n \x01(\tR\n" +
-	"arithmetic\"\xf3\x01\n" +
+	"arithmetic\"\x8e\x02\n" +
 	"\x12CheckpointManifest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x14\n" +
 	"\x05stamp\x18\x04 \x01(\x06R\x05stamp\x120\n" +
 	"\x06layout\x18\x05 \x01(\v2\x18.throng.v1.ClusterLayoutR\x06layout\x12\x18\n" +
-	"\aseconds\x18\x06 \x03(\rR\aseconds\x12\x14\n" +
+	"\aseconds\x18\x06 \x03(\rR\aseconds\x12\x19\n" +
+	"\ainterim\x18\x82\x01 \x01(\bR\ainterim\x12\x14\n" +
 	"\x05bytes\x18\a \x01(\x04R\x05bytes\x12+\n" +
 	"\x11scenario_revision\x182 \x01(\x04R\x10scenarioRevision\"Q\n" +
 	"\x13LogCheckpointResult\x12\x0e\n" +

@@ -21,10 +21,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// PeerMail is what one node sends another in one round of the exchange.
+// RoundMail is what a node gets in one round of the exchange. Two that are joined end to end make one.
+type RoundMail struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Parts         []*PeerMail            `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RoundMail) Reset() {
+	*x = RoundMail{}
+	mi := &file_throng_v1_shard_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RoundMail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RoundMail) ProtoMessage() {}
+
+func (x *RoundMail) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_shard_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RoundMail.ProtoReflect.Descriptor instead.
+func (*RoundMail) Descriptor() ([]byte, []int) {
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *RoundMail) GetParts() []*PeerMail {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+// PeerMail is one node's mail for another, or what it says to all.
 type PeerMail struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Mail  []*ShardMail           `protobuf:"bytes,1,rep,name=mail,proto3" json:"mail,omitempty"` // The rest is the same for every peer, and is set in round one unless it says otherwise.
+	Mail  []*ShardMail           `protobuf:"bytes,1,rep,name=mail,proto3" json:"mail,omitempty"`
+	// The index of its sender.
+	Peer uint32 `protobuf:"varint,8,opt,name=peer,proto3" json:"peer,omitempty"`
+	// Set if the sender has not run the tick yet, because some of its shards have migrated. All peers then send round one again.
+	Early bool `protobuf:"varint,9,opt,name=early,proto3" json:"early,omitempty"` // The rest is for all, and is set in round one unless it says otherwise.
 	// Whether any shard routed a signal or a keyed spawn, so that round two is needed.
 	Routed     bool           `protobuf:"varint,2,opt,name=routed,proto3" json:"routed,omitempty"`
 	Results    []*InputResult `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
@@ -32,19 +81,17 @@ type PeerMail struct {
 	// What the sender's shards hold, for the world's limits.
 	Entities    uint64 `protobuf:"varint,5,opt,name=entities,proto3" json:"entities,omitempty"`
 	SignalBytes uint64 `protobuf:"varint,6,opt,name=signal_bytes,json=signalBytes,proto3" json:"signal_bytes,omitempty"`
-	// The sender's shards that have migrated since the last tick. If there are any, the mail holds only their
-	// ghosts, the sender has not run the tick yet, and all peers send round one again.
+	// The sender's shards that have migrated since the last tick.
 	Migrated []uint32 `protobuf:"varint,7,rep,packed,name=migrated,proto3" json:"migrated,omitempty"`
-	// In round two: the sender's shards that need round three, and that its build has that round.
+	// In round two: the sender's shards that need round three.
 	Unsettled     []uint32 `protobuf:"varint,120,rep,packed,name=unsettled,proto3" json:"unsettled,omitempty"`
-	KnowsThird    bool     `protobuf:"varint,121,opt,name=knows_third,json=knowsThird,proto3" json:"knows_third,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PeerMail) Reset() {
 	*x = PeerMail{}
-	mi := &file_throng_v1_shard_proto_msgTypes[0]
+	mi := &file_throng_v1_shard_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -56,7 +103,7 @@ func (x *PeerMail) String() string {
 func (*PeerMail) ProtoMessage() {}
 
 func (x *PeerMail) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[0]
+	mi := &file_throng_v1_shard_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -69,7 +116,7 @@ func (x *PeerMail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerMail.ProtoReflect.Descriptor instead.
 func (*PeerMail) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{0}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *PeerMail) GetMail() []*ShardMail {
@@ -77,6 +124,20 @@ func (x *PeerMail) GetMail() []*ShardMail {
 		return x.Mail
 	}
 	return nil
+}
+
+func (x *PeerMail) GetPeer() uint32 {
+	if x != nil {
+		return x.Peer
+	}
+	return 0
+}
+
+func (x *PeerMail) GetEarly() bool {
+	if x != nil {
+		return x.Early
+	}
+	return false
 }
 
 func (x *PeerMail) GetRouted() bool {
@@ -128,13 +189,6 @@ func (x *PeerMail) GetUnsettled() []uint32 {
 	return nil
 }
 
-func (x *PeerMail) GetKnowsThird() bool {
-	if x != nil {
-		return x.KnowsThird
-	}
-	return false
-}
-
 // ShardMail is what one shard sends another in one round. Each field is a run of
 // little-endian records, so that mail costs no allocation per entity or signal.
 type ShardMail struct {
@@ -161,7 +215,7 @@ type ShardMail struct {
 
 func (x *ShardMail) Reset() {
 	*x = ShardMail{}
-	mi := &file_throng_v1_shard_proto_msgTypes[1]
+	mi := &file_throng_v1_shard_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -173,7 +227,7 @@ func (x *ShardMail) String() string {
 func (*ShardMail) ProtoMessage() {}
 
 func (x *ShardMail) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[1]
+	mi := &file_throng_v1_shard_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -186,7 +240,7 @@ func (x *ShardMail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardMail.ProtoReflect.Descriptor instead.
 func (*ShardMail) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{1}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ShardMail) GetFrom() uint32 {
@@ -265,7 +319,7 @@ type Broadcast struct {
 
 func (x *Broadcast) Reset() {
 	*x = Broadcast{}
-	mi := &file_throng_v1_shard_proto_msgTypes[2]
+	mi := &file_throng_v1_shard_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -277,7 +331,7 @@ func (x *Broadcast) String() string {
 func (*Broadcast) ProtoMessage() {}
 
 func (x *Broadcast) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[2]
+	mi := &file_throng_v1_shard_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -290,7 +344,7 @@ func (x *Broadcast) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Broadcast.ProtoReflect.Descriptor instead.
 func (*Broadcast) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{2}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Broadcast) GetFrom() uint32 {
@@ -343,7 +397,7 @@ type Weighing struct {
 
 func (x *Weighing) Reset() {
 	*x = Weighing{}
-	mi := &file_throng_v1_shard_proto_msgTypes[3]
+	mi := &file_throng_v1_shard_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +409,7 @@ func (x *Weighing) String() string {
 func (*Weighing) ProtoMessage() {}
 
 func (x *Weighing) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[3]
+	mi := &file_throng_v1_shard_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +422,7 @@ func (x *Weighing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Weighing.ProtoReflect.Descriptor instead.
 func (*Weighing) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{3}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Weighing) GetWeight() uint64 {
@@ -446,7 +500,7 @@ type ShardMap struct {
 
 func (x *ShardMap) Reset() {
 	*x = ShardMap{}
-	mi := &file_throng_v1_shard_proto_msgTypes[4]
+	mi := &file_throng_v1_shard_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +512,7 @@ func (x *ShardMap) String() string {
 func (*ShardMap) ProtoMessage() {}
 
 func (x *ShardMap) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[4]
+	mi := &file_throng_v1_shard_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +525,7 @@ func (x *ShardMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardMap.ProtoReflect.Descriptor instead.
 func (*ShardMap) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{4}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ShardMap) GetWidth() float64 {
@@ -534,7 +588,7 @@ type MapPart struct {
 
 func (x *MapPart) Reset() {
 	*x = MapPart{}
-	mi := &file_throng_v1_shard_proto_msgTypes[5]
+	mi := &file_throng_v1_shard_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +600,7 @@ func (x *MapPart) String() string {
 func (*MapPart) ProtoMessage() {}
 
 func (x *MapPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[5]
+	mi := &file_throng_v1_shard_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +613,7 @@ func (x *MapPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapPart.ProtoReflect.Descriptor instead.
 func (*MapPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{5}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *MapPart) GetCut() *Cut {
@@ -591,7 +645,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	mi := &file_throng_v1_shard_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +657,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	mi := &file_throng_v1_shard_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +670,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{6}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Cut) GetAxis() uint32 {
@@ -660,7 +714,7 @@ type PlacedRoom struct {
 
 func (x *PlacedRoom) Reset() {
 	*x = PlacedRoom{}
-	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	mi := &file_throng_v1_shard_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +726,7 @@ func (x *PlacedRoom) String() string {
 func (*PlacedRoom) ProtoMessage() {}
 
 func (x *PlacedRoom) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	mi := &file_throng_v1_shard_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +739,7 @@ func (x *PlacedRoom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedRoom.ProtoReflect.Descriptor instead.
 func (*PlacedRoom) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{7}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PlacedRoom) GetKeyHigh() uint64 {
@@ -733,7 +787,7 @@ type Inheritance struct {
 
 func (x *Inheritance) Reset() {
 	*x = Inheritance{}
-	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	mi := &file_throng_v1_shard_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +799,7 @@ func (x *Inheritance) String() string {
 func (*Inheritance) ProtoMessage() {}
 
 func (x *Inheritance) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	mi := &file_throng_v1_shard_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +812,7 @@ func (x *Inheritance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inheritance.ProtoReflect.Descriptor instead.
 func (*Inheritance) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{8}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Inheritance) GetTick() uint64 {
@@ -814,7 +868,7 @@ type GlobalPart struct {
 
 func (x *GlobalPart) Reset() {
 	*x = GlobalPart{}
-	mi := &file_throng_v1_shard_proto_msgTypes[9]
+	mi := &file_throng_v1_shard_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +880,7 @@ func (x *GlobalPart) String() string {
 func (*GlobalPart) ProtoMessage() {}
 
 func (x *GlobalPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[9]
+	mi := &file_throng_v1_shard_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +893,7 @@ func (x *GlobalPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GlobalPart.ProtoReflect.Descriptor instead.
 func (*GlobalPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{9}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GlobalPart) GetGlobal() uint32 {
@@ -872,7 +926,7 @@ type KeyedSpawn struct {
 
 func (x *KeyedSpawn) Reset() {
 	*x = KeyedSpawn{}
-	mi := &file_throng_v1_shard_proto_msgTypes[10]
+	mi := &file_throng_v1_shard_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -884,7 +938,7 @@ func (x *KeyedSpawn) String() string {
 func (*KeyedSpawn) ProtoMessage() {}
 
 func (x *KeyedSpawn) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[10]
+	mi := &file_throng_v1_shard_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -897,7 +951,7 @@ func (x *KeyedSpawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyedSpawn.ProtoReflect.Descriptor instead.
 func (*KeyedSpawn) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{10}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KeyedSpawn) GetKeyHigh() uint64 {
@@ -981,7 +1035,7 @@ type ShardState struct {
 
 func (x *ShardState) Reset() {
 	*x = ShardState{}
-	mi := &file_throng_v1_shard_proto_msgTypes[11]
+	mi := &file_throng_v1_shard_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1047,7 @@ func (x *ShardState) String() string {
 func (*ShardState) ProtoMessage() {}
 
 func (x *ShardState) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[11]
+	mi := &file_throng_v1_shard_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1060,7 @@ func (x *ShardState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardState.ProtoReflect.Descriptor instead.
 func (*ShardState) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{11}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ShardState) GetVersion() uint32 {
@@ -1196,7 +1250,7 @@ type Legend struct {
 
 func (x *Legend) Reset() {
 	*x = Legend{}
-	mi := &file_throng_v1_shard_proto_msgTypes[12]
+	mi := &file_throng_v1_shard_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1262,7 @@ func (x *Legend) String() string {
 func (*Legend) ProtoMessage() {}
 
 func (x *Legend) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[12]
+	mi := &file_throng_v1_shard_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1275,7 @@ func (x *Legend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Legend.ProtoReflect.Descriptor instead.
 func (*Legend) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{12}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Legend) GetDigest() uint64 {
@@ -1275,7 +1329,7 @@ type LegendEntry struct {
 
 func (x *LegendEntry) Reset() {
 	*x = LegendEntry{}
-	mi := &file_throng_v1_shard_proto_msgTypes[13]
+	mi := &file_throng_v1_shard_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1341,7 @@ func (x *LegendEntry) String() string {
 func (*LegendEntry) ProtoMessage() {}
 
 func (x *LegendEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[13]
+	mi := &file_throng_v1_shard_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1354,7 @@ func (x *LegendEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LegendEntry.ProtoReflect.Descriptor instead.
 func (*LegendEntry) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{13}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LegendEntry) GetName() string {
@@ -1350,7 +1404,7 @@ type TimerBucket struct {
 
 func (x *TimerBucket) Reset() {
 	*x = TimerBucket{}
-	mi := &file_throng_v1_shard_proto_msgTypes[14]
+	mi := &file_throng_v1_shard_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1362,7 +1416,7 @@ func (x *TimerBucket) String() string {
 func (*TimerBucket) ProtoMessage() {}
 
 func (x *TimerBucket) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[14]
+	mi := &file_throng_v1_shard_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1375,7 +1429,7 @@ func (x *TimerBucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimerBucket.ProtoReflect.Descriptor instead.
 func (*TimerBucket) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{14}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TimerBucket) GetDue() uint64 {
@@ -1412,7 +1466,7 @@ type OutboxEntry struct {
 
 func (x *OutboxEntry) Reset() {
 	*x = OutboxEntry{}
-	mi := &file_throng_v1_shard_proto_msgTypes[15]
+	mi := &file_throng_v1_shard_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1478,7 @@ func (x *OutboxEntry) String() string {
 func (*OutboxEntry) ProtoMessage() {}
 
 func (x *OutboxEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[15]
+	mi := &file_throng_v1_shard_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1437,7 +1491,7 @@ func (x *OutboxEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxEntry.ProtoReflect.Descriptor instead.
 func (*OutboxEntry) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{15}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OutboxEntry) GetTick() uint64 {
@@ -1487,7 +1541,7 @@ type SessionState struct {
 
 func (x *SessionState) Reset() {
 	*x = SessionState{}
-	mi := &file_throng_v1_shard_proto_msgTypes[16]
+	mi := &file_throng_v1_shard_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1553,7 @@ func (x *SessionState) String() string {
 func (*SessionState) ProtoMessage() {}
 
 func (x *SessionState) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[16]
+	mi := &file_throng_v1_shard_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1566,7 @@ func (x *SessionState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionState.ProtoReflect.Descriptor instead.
 func (*SessionState) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{16}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SessionState) GetKey() string {
@@ -1568,9 +1622,13 @@ var File_throng_v1_shard_proto protoreflect.FileDescriptor
 
 const file_throng_v1_shard_proto_rawDesc = "" +
 	"\n" +
-	"\x15throng/v1/shard.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\"\xce\x02\n" +
+	"\x15throng/v1/shard.proto\x12\tthrong.v1\x1a\x15throng/v1/input.proto\"6\n" +
+	"\tRoundMail\x12)\n" +
+	"\x05parts\x18\x01 \x03(\v2\x13.throng.v1.PeerMailR\x05parts\"\xd7\x02\n" +
 	"\bPeerMail\x12(\n" +
-	"\x04mail\x18\x01 \x03(\v2\x14.throng.v1.ShardMailR\x04mail\x12\x16\n" +
+	"\x04mail\x18\x01 \x03(\v2\x14.throng.v1.ShardMailR\x04mail\x12\x12\n" +
+	"\x04peer\x18\b \x01(\rR\x04peer\x12\x14\n" +
+	"\x05early\x18\t \x01(\bR\x05early\x12\x16\n" +
 	"\x06routed\x18\x02 \x01(\bR\x06routed\x120\n" +
 	"\aresults\x18\x03 \x03(\v2\x16.throng.v1.InputResultR\aresults\x124\n" +
 	"\n" +
@@ -1579,9 +1637,7 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\bentities\x18\x05 \x01(\x04R\bentities\x12!\n" +
 	"\fsignal_bytes\x18\x06 \x01(\x04R\vsignalBytes\x12\x1a\n" +
 	"\bmigrated\x18\a \x03(\rR\bmigrated\x12\x1c\n" +
-	"\tunsettled\x18x \x03(\rR\tunsettled\x12\x1f\n" +
-	"\vknows_third\x18y \x01(\bR\n" +
-	"knowsThird\"\x94\x02\n" +
+	"\tunsettled\x18x \x03(\rR\tunsettled\"\x94\x02\n" +
 	"\tShardMail\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\rR\x02to\x12\x1a\n" +
@@ -1735,68 +1791,70 @@ func file_throng_v1_shard_proto_rawDescGZIP() []byte {
 	return file_throng_v1_shard_proto_rawDescData
 }
 
-var file_throng_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_throng_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_throng_v1_shard_proto_goTypes = []any{
-	(*PeerMail)(nil),     // 0: throng.v1.PeerMail
-	(*ShardMail)(nil),    // 1: throng.v1.ShardMail
-	(*Broadcast)(nil),    // 2: throng.v1.Broadcast
-	(*Weighing)(nil),     // 3: throng.v1.Weighing
-	(*ShardMap)(nil),     // 4: throng.v1.ShardMap
-	(*MapPart)(nil),      // 5: throng.v1.MapPart
-	(*Cut)(nil),          // 6: throng.v1.Cut
-	(*PlacedRoom)(nil),   // 7: throng.v1.PlacedRoom
-	(*Inheritance)(nil),  // 8: throng.v1.Inheritance
-	(*GlobalPart)(nil),   // 9: throng.v1.GlobalPart
-	(*KeyedSpawn)(nil),   // 10: throng.v1.KeyedSpawn
-	(*ShardState)(nil),   // 11: throng.v1.ShardState
-	(*Legend)(nil),       // 12: throng.v1.Legend
-	(*LegendEntry)(nil),  // 13: throng.v1.LegendEntry
-	(*TimerBucket)(nil),  // 14: throng.v1.TimerBucket
-	(*OutboxEntry)(nil),  // 15: throng.v1.OutboxEntry
-	(*SessionState)(nil), // 16: throng.v1.SessionState
-	nil,                  // 17: throng.v1.Inheritance.NotesEntry
-	nil,                  // 18: throng.v1.Inheritance.ResourcesEntry
-	nil,                  // 19: throng.v1.ShardState.NotesEntry
-	nil,                  // 20: throng.v1.ShardState.InheritedEntry
-	(*InputResult)(nil),  // 21: throng.v1.InputResult
-	(*CutInput)(nil),     // 22: throng.v1.CutInput
-	(*PlayerInput)(nil),  // 23: throng.v1.PlayerInput
+	(*RoundMail)(nil),    // 0: throng.v1.RoundMail
+	(*PeerMail)(nil),     // 1: throng.v1.PeerMail
+	(*ShardMail)(nil),    // 2: throng.v1.ShardMail
+	(*Broadcast)(nil),    // 3: throng.v1.Broadcast
+	(*Weighing)(nil),     // 4: throng.v1.Weighing
+	(*ShardMap)(nil),     // 5: throng.v1.ShardMap
+	(*MapPart)(nil),      // 6: throng.v1.MapPart
+	(*Cut)(nil),          // 7: throng.v1.Cut
+	(*PlacedRoom)(nil),   // 8: throng.v1.PlacedRoom
+	(*Inheritance)(nil),  // 9: throng.v1.Inheritance
+	(*GlobalPart)(nil),   // 10: throng.v1.GlobalPart
+	(*KeyedSpawn)(nil),   // 11: throng.v1.KeyedSpawn
+	(*ShardState)(nil),   // 12: throng.v1.ShardState
+	(*Legend)(nil),       // 13: throng.v1.Legend
+	(*LegendEntry)(nil),  // 14: throng.v1.LegendEntry
+	(*TimerBucket)(nil),  // 15: throng.v1.TimerBucket
+	(*OutboxEntry)(nil),  // 16: throng.v1.OutboxEntry
+	(*SessionState)(nil), // 17: throng.v1.SessionState
+	nil,                  // 18: throng.v1.Inheritance.NotesEntry
+	nil,                  // 19: throng.v1.Inheritance.ResourcesEntry
+	nil,                  // 20: throng.v1.ShardState.NotesEntry
+	nil,                  // 21: throng.v1.ShardState.InheritedEntry
+	(*InputResult)(nil),  // 22: throng.v1.InputResult
+	(*CutInput)(nil),     // 23: throng.v1.CutInput
+	(*PlayerInput)(nil),  // 24: throng.v1.PlayerInput
 }
 var file_throng_v1_shard_proto_depIdxs = []int32{
-	1,  // 0: throng.v1.PeerMail.mail:type_name -> throng.v1.ShardMail
-	21, // 1: throng.v1.PeerMail.results:type_name -> throng.v1.InputResult
-	2,  // 2: throng.v1.PeerMail.broadcasts:type_name -> throng.v1.Broadcast
-	10, // 3: throng.v1.ShardMail.spawns:type_name -> throng.v1.KeyedSpawn
-	8,  // 4: throng.v1.ShardMail.inheritance:type_name -> throng.v1.Inheritance
-	9,  // 5: throng.v1.Broadcast.globals:type_name -> throng.v1.GlobalPart
-	3,  // 6: throng.v1.Broadcast.weighing:type_name -> throng.v1.Weighing
-	6,  // 7: throng.v1.Weighing.cut:type_name -> throng.v1.Cut
-	7,  // 8: throng.v1.Weighing.rooms:type_name -> throng.v1.PlacedRoom
-	4,  // 9: throng.v1.Weighing.map:type_name -> throng.v1.ShardMap
-	22, // 10: throng.v1.Weighing.orders:type_name -> throng.v1.CutInput
-	5,  // 11: throng.v1.ShardMap.parts:type_name -> throng.v1.MapPart
-	7,  // 12: throng.v1.ShardMap.rooms:type_name -> throng.v1.PlacedRoom
-	6,  // 13: throng.v1.MapPart.cut:type_name -> throng.v1.Cut
-	17, // 14: throng.v1.Inheritance.notes:type_name -> throng.v1.Inheritance.NotesEntry
-	18, // 15: throng.v1.Inheritance.resources:type_name -> throng.v1.Inheritance.ResourcesEntry
-	4,  // 16: throng.v1.Inheritance.map:type_name -> throng.v1.ShardMap
-	14, // 17: throng.v1.ShardState.timers:type_name -> throng.v1.TimerBucket
-	9,  // 18: throng.v1.ShardState.globals:type_name -> throng.v1.GlobalPart
-	15, // 19: throng.v1.ShardState.outbox:type_name -> throng.v1.OutboxEntry
-	10, // 20: throng.v1.ShardState.pending_spawns:type_name -> throng.v1.KeyedSpawn
-	9,  // 21: throng.v1.ShardState.pending_globals:type_name -> throng.v1.GlobalPart
-	19, // 22: throng.v1.ShardState.notes:type_name -> throng.v1.ShardState.NotesEntry
-	12, // 23: throng.v1.ShardState.legend:type_name -> throng.v1.Legend
-	4,  // 24: throng.v1.ShardState.map:type_name -> throng.v1.ShardMap
-	4,  // 25: throng.v1.ShardState.next_map:type_name -> throng.v1.ShardMap
-	20, // 26: throng.v1.ShardState.inherited:type_name -> throng.v1.ShardState.InheritedEntry
-	13, // 27: throng.v1.Legend.entries:type_name -> throng.v1.LegendEntry
-	23, // 28: throng.v1.SessionState.buffer:type_name -> throng.v1.PlayerInput
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	1,  // 0: throng.v1.RoundMail.parts:type_name -> throng.v1.PeerMail
+	2,  // 1: throng.v1.PeerMail.mail:type_name -> throng.v1.ShardMail
+	22, // 2: throng.v1.PeerMail.results:type_name -> throng.v1.InputResult
+	3,  // 3: throng.v1.PeerMail.broadcasts:type_name -> throng.v1.Broadcast
+	11, // 4: throng.v1.ShardMail.spawns:type_name -> throng.v1.KeyedSpawn
+	9,  // 5: throng.v1.ShardMail.inheritance:type_name -> throng.v1.Inheritance
+	10, // 6: throng.v1.Broadcast.globals:type_name -> throng.v1.GlobalPart
+	4,  // 7: throng.v1.Broadcast.weighing:type_name -> throng.v1.Weighing
+	7,  // 8: throng.v1.Weighing.cut:type_name -> throng.v1.Cut
+	8,  // 9: throng.v1.Weighing.rooms:type_name -> throng.v1.PlacedRoom
+	5,  // 10: throng.v1.Weighing.map:type_name -> throng.v1.ShardMap
+	23, // 11: throng.v1.Weighing.orders:type_name -> throng.v1.CutInput
+	6,  // 12: throng.v1.ShardMap.parts:type_name -> throng.v1.MapPart
+	8,  // 13: throng.v1.ShardMap.rooms:type_name -> throng.v1.PlacedRoom
+	7,  // 14: throng.v1.MapPart.cut:type_name -> throng.v1.Cut
+	18, // 15: throng.v1.Inheritance.notes:type_name -> throng.v1.Inheritance.NotesEntry
+	19, // 16: throng.v1.Inheritance.resources:type_name -> throng.v1.Inheritance.ResourcesEntry
+	5,  // 17: throng.v1.Inheritance.map:type_name -> throng.v1.ShardMap
+	15, // 18: throng.v1.ShardState.timers:type_name -> throng.v1.TimerBucket
+	10, // 19: throng.v1.ShardState.globals:type_name -> throng.v1.GlobalPart
+	16, // 20: throng.v1.ShardState.outbox:type_name -> throng.v1.OutboxEntry
+	11, // 21: throng.v1.ShardState.pending_spawns:type_name -> throng.v1.KeyedSpawn
+	10, // 22: throng.v1.ShardState.pending_globals:type_name -> throng.v1.GlobalPart
+	20, // 23: throng.v1.ShardState.notes:type_name -> throng.v1.ShardState.NotesEntry
+	13, // 24: throng.v1.ShardState.legend:type_name -> throng.v1.Legend
+	5,  // 25: throng.v1.ShardState.map:type_name -> throng.v1.ShardMap
+	5,  // 26: throng.v1.ShardState.next_map:type_name -> throng.v1.ShardMap
+	21, // 27: throng.v1.ShardState.inherited:type_name -> throng.v1.ShardState.InheritedEntry
+	14, // 28: throng.v1.Legend.entries:type_name -> throng.v1.LegendEntry
+	24, // 29: throng.v1.SessionState.buffer:type_name -> throng.v1.PlayerInput
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_shard_proto_init() }
@@ -1811,7 +1869,7 @@ func file_throng_v1_shard_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_shard_proto_rawDesc), len(file_throng_v1_shard_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -543,8 +543,10 @@ type NodeStatus struct {
 	Outdated bool `protobuf:"varint,61,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	// Why a staged node cannot migrate the world.
 	MigrationError string `protobuf:"bytes,62,opt,name=migration_error,json=migrationError,proto3" json:"migration_error,omitempty"`
-	// The fingerprint of its floating-point arithmetic. Empty if its release has none.
-	Arithmetic    string `protobuf:"bytes,110,opt,name=arithmetic,proto3" json:"arithmetic,omitempty"`
+	// The fingerprint of its floating-point arithmetic.
+	Arithmetic string `protobuf:"bytes,110,opt,name=arithmetic,proto3" json:"arithmetic,omitempty"`
+	// "world", or "gateway" for a node that only serves subscribers and the API.
+	Role          string `protobuf:"bytes,121,opt,name=role,proto3" json:"role,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -687,6 +689,13 @@ func (x *NodeStatus) GetMigrationError() string {
 func (x *NodeStatus) GetArithmetic() string {
 	if x != nil {
 		return x.Arithmetic
+	}
+	return ""
+}
+
+func (x *NodeStatus) GetRole() string {
+	if x != nil {
+		return x.Role
 	}
 	return ""
 }
@@ -1020,7 +1029,7 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\n" +
 	"overloaded\x18\b \x01(\bR\n" +
 	"overloaded\x12\x12\n" +
-	"\x04fast\x18\t \x01(\bR\x04fast\"\xb1\x03\n" +
+	"\x04fast\x18\t \x01(\bR\x04fast\"\xc5\x03\n" +
 	"\n" +
 	"NodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1042,7 +1051,8 @@ const file_throng_v1_status_proto_rawDesc = "" +
 	"\x0fmigration_error\x18> \x01(\tR\x0emigrationError\x12\x1e\n" +
 	"\n" +
 	"arithmetic\x18n \x01(\tR\n" +
-	"arithmetic\"\xc9\x01\n" +
+	"arithmetic\x12\x12\n" +
+	"\x04role\x18y \x01(\tR\x04role\"\xc9\x01\n" +
 	"\vShardStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1a\n" +
