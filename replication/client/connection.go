@@ -128,27 +128,29 @@ func (c *Client) resume(conn *connection, welcome *throngv1.Welcome, asked *thro
 func (c *Client) run(conn *connection) {
 	defer close(c.arrivals)
 	for resumed := false; ; resumed = true {
+		start := time.Now()
 		err := c.read(conn, resumed)
 		c.mu.Lock()
 		c.conn = nil
 		c.mu.Unlock()
-		if conn, err = c.reconnect(conn.address, err); err != nil {
+		if conn, err = c.reconnect(conn.address, time.Since(start), err); err != nil {
 			c.cancel(err)
 			return
 		}
 	}
 }
 
-func (c *Client) reconnect(address int, err error) (*connection, error) {
+// reconnect follows a connection that has lasted for some time, and ended with err.
+func (c *Client) reconnect(address int, lasted time.Duration, err error) (*connection, error) {
 	// A stream that ends with its token can go on with a fresh one.
 	refusal, _ := errors.AsType[*Error](err)
 	renewable := refusal != nil && refusal.Code == "unauthenticated" && c.options.Refresh != nil
 	start := time.Now()
-	for backoff := minBackoff; renewable || !final(err); backoff = min(2*backoff, maxBackoff) {
+	for tries := 0; renewable || !final(err); tries++ {
 		if patience := c.options.Patience; patience != 0 && time.Since(start) > patience {
 			break
 		}
-		if !pause(c.ctx, backoff) {
+		if !pause(c.ctx, reconnectBackoff(tries, len(c.options.Addresses), lasted, time.Since(start))) {
 			return nil, context.Cause(c.ctx)
 		}
 		renewable, address = false, (address+1)%len(c.options.Addresses)
@@ -163,12 +165,21 @@ func (c *Client) reconnect(address int, err error) (*connection, error) {
 	return nil, err
 }
 
+// reconnectBackoff is zero for the first try at each address, unless the connection ended as soon as it began.
+// Then it grows with the outage, slowly enough for a load balancer to get several tries in the first second.
+func reconnectBackoff(tries, addresses int, lasted, outage time.Duration) time.Duration {
+	if tries < addresses && lasted >= minBackoff {
+		return 0
+	}
+	return min(max(outage/4, minBackoff), maxBackoff)
+}
+
 // pause waits before another try, and reports whether ctx allows one. The jitter keeps a dead
 // node's clients from all arriving at once.
 func pause(ctx context.Context, backoff time.Duration) bool {
 	select {
-	case <-time.After(backoff/2 + rand.N(backoff/2)):
-		return true
+	case <-time.After(backoff/2 + rand.N(backoff/2+1)):
+		return ctx.Err() == nil
 	case <-ctx.Done():
 		return false
 	}

@@ -58,3 +58,19 @@ func TestASlowFrameArrivesAndOneThatStopsIsGivenUp(t *testing.T) {
 		})
 	}
 }
+
+func TestALoadBalancerGetsATryAtOnceAndManyInASecond(t *testing.T) {
+	if wait := reconnectBackoff(0, 1, time.Minute, 0); wait != 0 {
+		t.Errorf("the first try waits %v", wait)
+	}
+	if reconnectBackoff(0, 1, time.Millisecond, 0) == 0 {
+		t.Error("a node that ends each connection at once is tried without a pause")
+	}
+	tries := 0
+	for outage := time.Duration(0); outage < time.Second; tries++ {
+		outage += reconnectBackoff(tries, 1, time.Minute, outage)
+	}
+	if tries < 10 || tries > 20 {
+		t.Errorf("%d tries in the first second", tries)
+	}
+}

@@ -252,12 +252,14 @@ export class Client {
     const { addresses, patience = Infinity, token } = this.#options;
     let everServed = false;
     let lostAt = 0;
-    let backoff = MIN_BACKOFF;
+    let servedAt = 0;
+    let freeTries = 0;
     for (let attempt = 0; !this.#closed; attempt++) {
       let served = false;
       const error = await this.#serve(addresses[attempt % addresses.length], () => {
         if (everServed) this.#tell("reconnect", this.node);
         served = everServed = true;
+        servedAt = performance.now();
         started();
       });
       // A stream that ends with its token can go on with a fresh one.
@@ -265,13 +267,16 @@ export class Client {
       if (this.#closed || !(renewable || isTemporary(error)) || (!everServed && attempt === addresses.length - 1)) return error;
       if (served) {
         lostAt = performance.now();
-        backoff = MIN_BACKOFF;
+        // Each address gets a try at once, unless the connection ended as soon as it began.
+        freeTries = lostAt - servedAt >= MIN_BACKOFF ? addresses.length : 0;
         this.#tell("disconnect", error);
       }
       if (!everServed) continue;
-      if (performance.now() - lostAt >= patience) return error;
-      await this.#sleep(jittered(backoff));
-      backoff = Math.min(2 * backoff, MAX_BACKOFF);
+      const outage = performance.now() - lostAt;
+      if (outage >= patience) return error;
+      // The wait grows slowly enough for a load balancer to get several tries in the first second.
+      if (freeTries > 0) freeTries--;
+      else await this.#sleep(jittered(Math.min(Math.max(outage / 4, MIN_BACKOFF), MAX_BACKOFF)));
     }
     return undefined;
   }
