@@ -30,7 +30,8 @@ type FeedMessage struct {
 	//
 	//	*FeedMessage_Interest
 	//	*FeedMessage_Batch
-	//	*FeedMessage_Ack
+	//	*FeedMessage_Requests
+	//	*FeedMessage_Report
 	Kind          isFeedMessage_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -80,6 +81,7 @@ func (x *FeedMessage) GetKind() isFeedMessage_Kind {
 	return nil
 }
 
+// Deprecated: Marked as deprecated in throng/v1/feed.proto.
 func (x *FeedMessage) GetInterest() *FeedInterest {
 	if x != nil {
 		if x, ok := x.Kind.(*FeedMessage_Interest); ok {
@@ -98,10 +100,19 @@ func (x *FeedMessage) GetBatch() *FeedBatch {
 	return nil
 }
 
-func (x *FeedMessage) GetAck() *FeedAck {
+func (x *FeedMessage) GetRequests() *FeedRequests {
 	if x != nil {
-		if x, ok := x.Kind.(*FeedMessage_Ack); ok {
-			return x.Ack
+		if x, ok := x.Kind.(*FeedMessage_Requests); ok {
+			return x.Requests
+		}
+	}
+	return nil
+}
+
+func (x *FeedMessage) GetReport() *FeedReport {
+	if x != nil {
+		if x, ok := x.Kind.(*FeedMessage_Report); ok {
+			return x.Report
 		}
 	}
 	return nil
@@ -112,6 +123,9 @@ type isFeedMessage_Kind interface {
 }
 
 type FeedMessage_Interest struct {
+	// Interests travel in requests.
+	//
+	// Deprecated: Marked as deprecated in throng/v1/feed.proto.
 	Interest *FeedInterest `protobuf:"bytes,2,opt,name=interest,proto3,oneof"`
 }
 
@@ -119,17 +133,155 @@ type FeedMessage_Batch struct {
 	Batch *FeedBatch `protobuf:"bytes,3,opt,name=batch,proto3,oneof"`
 }
 
-type FeedMessage_Ack struct {
-	Ack *FeedAck `protobuf:"bytes,4,opt,name=ack,proto3,oneof"`
+type FeedMessage_Requests struct {
+	Requests *FeedRequests `protobuf:"bytes,5,opt,name=requests,proto3,oneof"`
+}
+
+type FeedMessage_Report struct {
+	Report *FeedReport `protobuf:"bytes,6,opt,name=report,proto3,oneof"`
 }
 
 func (*FeedMessage_Interest) isFeedMessage_Kind() {}
 
 func (*FeedMessage_Batch) isFeedMessage_Kind() {}
 
-func (*FeedMessage_Ack) isFeedMessage_Kind() {}
+func (*FeedMessage_Requests) isFeedMessage_Kind() {}
 
-// FeedInterest is all that one gateway's subscribers want. A gateway sends it to every node
+func (*FeedMessage_Report) isFeedMessage_Kind() {}
+
+// FeedRequests is what gateways tell publishers.
+type FeedRequests struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Interests []*FeedInterest        `protobuf:"bytes,1,rep,name=interests,proto3" json:"interests,omitempty"`
+	Acks      []*FeedAck             `protobuf:"bytes,2,rep,name=acks,proto3" json:"acks,omitempty"`
+	// The receiver is a collector, and passes them on to its group.
+	PassOn        bool `protobuf:"varint,3,opt,name=pass_on,json=passOn,proto3" json:"pass_on,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedRequests) Reset() {
+	*x = FeedRequests{}
+	mi := &file_throng_v1_feed_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedRequests) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedRequests) ProtoMessage() {}
+
+func (x *FeedRequests) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_feed_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedRequests.ProtoReflect.Descriptor instead.
+func (*FeedRequests) Descriptor() ([]byte, []int) {
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *FeedRequests) GetInterests() []*FeedInterest {
+	if x != nil {
+		return x.Interests
+	}
+	return nil
+}
+
+func (x *FeedRequests) GetAcks() []*FeedAck {
+	if x != nil {
+		return x.Acks
+	}
+	return nil
+}
+
+func (x *FeedRequests) GetPassOn() bool {
+	if x != nil {
+		return x.PassOn
+	}
+	return false
+}
+
+// FeedReport tells a collector that a node of its group has published a boundary.
+type FeedReport struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Node    string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	History uint64                 `protobuf:"varint,2,opt,name=history,proto3" json:"history,omitempty"`
+	Tick    uint64                 `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
+	// By gateway, the batches that hold only notices.
+	Batches       map[string]*FeedBatch `protobuf:"bytes,4,rep,name=batches,proto3" json:"batches,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedReport) Reset() {
+	*x = FeedReport{}
+	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedReport) ProtoMessage() {}
+
+func (x *FeedReport) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedReport.ProtoReflect.Descriptor instead.
+func (*FeedReport) Descriptor() ([]byte, []int) {
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *FeedReport) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *FeedReport) GetHistory() uint64 {
+	if x != nil {
+		return x.History
+	}
+	return 0
+}
+
+func (x *FeedReport) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *FeedReport) GetBatches() map[string]*FeedBatch {
+	if x != nil {
+		return x.Batches
+	}
+	return nil
+}
+
+// FeedInterest is all that one gateway's subscribers want. Every node gets it
 // when it changes, and again at intervals. A publisher forgets a gateway that falls silent.
 type FeedInterest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -163,24 +315,22 @@ type FeedInterest struct {
 	Sample float64 `protobuf:"fixed64,15,opt,name=sample,proto3" json:"sample,omitempty"`
 	// Events are wanted wherever they happen.
 	AllEvents bool `protobuf:"varint,16,opt,name=all_events,json=allEvents,proto3" json:"all_events,omitempty"`
-	// The gateway sends FeedAck, and understands FeedBatch.refused and FeedUpdate.same_keys.
-	Acknowledges bool `protobuf:"varint,17,opt,name=acknowledges,proto3" json:"acknowledges,omitempty"`
 	// A digest of what the numbers of elements and templates stand for. A publisher with another ignores the interest.
 	Catalog uint64 `protobuf:"fixed64,18,opt,name=catalog,proto3" json:"catalog,omitempty"`
 	// What is wanted of single rooms. Where there are rooms beside an open world, everything, templates,
 	// boxes and sample are about the open world alone. In a keyed world they are about all rooms.
 	Rooms []*FeedRoom `protobuf:"bytes,19,rep,name=rooms,proto3" json:"rooms,omitempty"`
-	// Everything is set only for the publishers that know nothing of the field rooms. Others ignore it.
-	EverythingForRooms bool `protobuf:"varint,20,opt,name=everything_for_rooms,json=everythingForRooms,proto3" json:"everything_for_rooms,omitempty"`
 	// The entities with neither room nor position are wanted.
-	Unplaced      bool `protobuf:"varint,21,opt,name=unplaced,proto3" json:"unplaced,omitempty"`
+	Unplaced bool `protobuf:"varint,21,opt,name=unplaced,proto3" json:"unplaced,omitempty"`
+	// The gateway may have lost a message, so neither this version nor the first answer to it goes through a collector.
+	Direct        bool `protobuf:"varint,22,opt,name=direct,proto3" json:"direct,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FeedInterest) Reset() {
 	*x = FeedInterest{}
-	mi := &file_throng_v1_feed_proto_msgTypes[1]
+	mi := &file_throng_v1_feed_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -192,7 +342,7 @@ func (x *FeedInterest) String() string {
 func (*FeedInterest) ProtoMessage() {}
 
 func (x *FeedInterest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[1]
+	mi := &file_throng_v1_feed_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -205,7 +355,7 @@ func (x *FeedInterest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedInterest.ProtoReflect.Descriptor instead.
 func (*FeedInterest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{1}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *FeedInterest) GetGateway() string {
@@ -320,13 +470,6 @@ func (x *FeedInterest) GetAllEvents() bool {
 	return false
 }
 
-func (x *FeedInterest) GetAcknowledges() bool {
-	if x != nil {
-		return x.Acknowledges
-	}
-	return false
-}
-
 func (x *FeedInterest) GetCatalog() uint64 {
 	if x != nil {
 		return x.Catalog
@@ -341,16 +484,16 @@ func (x *FeedInterest) GetRooms() []*FeedRoom {
 	return nil
 }
 
-func (x *FeedInterest) GetEverythingForRooms() bool {
+func (x *FeedInterest) GetUnplaced() bool {
 	if x != nil {
-		return x.EverythingForRooms
+		return x.Unplaced
 	}
 	return false
 }
 
-func (x *FeedInterest) GetUnplaced() bool {
+func (x *FeedInterest) GetDirect() bool {
 	if x != nil {
-		return x.Unplaced
+		return x.Direct
 	}
 	return false
 }
@@ -370,7 +513,7 @@ type FeedRoom struct {
 
 func (x *FeedRoom) Reset() {
 	*x = FeedRoom{}
-	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	mi := &file_throng_v1_feed_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -382,7 +525,7 @@ func (x *FeedRoom) String() string {
 func (*FeedRoom) ProtoMessage() {}
 
 func (x *FeedRoom) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[2]
+	mi := &file_throng_v1_feed_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -395,7 +538,7 @@ func (x *FeedRoom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedRoom.ProtoReflect.Descriptor instead.
 func (*FeedRoom) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{2}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FeedRoom) GetKeyHigh() uint64 {
@@ -445,7 +588,7 @@ type FeedAck struct {
 
 func (x *FeedAck) Reset() {
 	*x = FeedAck{}
-	mi := &file_throng_v1_feed_proto_msgTypes[3]
+	mi := &file_throng_v1_feed_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -457,7 +600,7 @@ func (x *FeedAck) String() string {
 func (*FeedAck) ProtoMessage() {}
 
 func (x *FeedAck) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[3]
+	mi := &file_throng_v1_feed_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -470,7 +613,7 @@ func (x *FeedAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedAck.ProtoReflect.Descriptor instead.
 func (*FeedAck) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{3}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FeedAck) GetGateway() string {
@@ -494,21 +637,26 @@ func (x *FeedAck) GetTick() uint64 {
 	return 0
 }
 
-// FeedBatch holds updates from one node for one gateway.
+// FeedBatch holds updates and notices for one gateway.
 type FeedBatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The gateway's, from its interest.
 	Boot    uint64        `protobuf:"fixed64,1,opt,name=boot,proto3" json:"boot,omitempty"`
 	Updates []*FeedUpdate `protobuf:"bytes,2,rep,name=updates,proto3" json:"updates,omitempty"`
 	// If not zero, the version of an interest for which the node has too little memory.
-	Refused       uint64 `protobuf:"varint,3,opt,name=refused,proto3" json:"refused,omitempty"`
+	Refused uint64        `protobuf:"varint,3,opt,name=refused,proto3" json:"refused,omitempty"`
+	Notices []*FeedNotice `protobuf:"bytes,4,rep,name=notices,proto3" json:"notices,omitempty"`
+	// It answers a direct interest.
+	Direct bool `protobuf:"varint,5,opt,name=direct,proto3" json:"direct,omitempty"`
+	// It comes from a collector, so it may be ahead of the updates that its notices follow, or behind later ones.
+	Collected     bool `protobuf:"varint,6,opt,name=collected,proto3" json:"collected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FeedBatch) Reset() {
 	*x = FeedBatch{}
-	mi := &file_throng_v1_feed_proto_msgTypes[4]
+	mi := &file_throng_v1_feed_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +668,7 @@ func (x *FeedBatch) String() string {
 func (*FeedBatch) ProtoMessage() {}
 
 func (x *FeedBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[4]
+	mi := &file_throng_v1_feed_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +681,7 @@ func (x *FeedBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedBatch.ProtoReflect.Descriptor instead.
 func (*FeedBatch) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{4}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FeedBatch) GetBoot() uint64 {
@@ -555,6 +703,139 @@ func (x *FeedBatch) GetRefused() uint64 {
 		return x.Refused
 	}
 	return 0
+}
+
+func (x *FeedBatch) GetNotices() []*FeedNotice {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
+func (x *FeedBatch) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
+func (x *FeedBatch) GetCollected() bool {
+	if x != nil {
+		return x.Collected
+	}
+	return false
+}
+
+// FeedNotice says that some shards of one node are unchanged at a tick: an update would hold nothing new.
+// It takes no number in their feeds.
+type FeedNotice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in FeedUpdate.
+	History  uint64 `protobuf:"varint,1,opt,name=history,proto3" json:"history,omitempty"`
+	Tick     uint64 `protobuf:"varint,2,opt,name=tick,proto3" json:"tick,omitempty"`
+	Interest uint64 `protobuf:"varint,3,opt,name=interest,proto3" json:"interest,omitempty"`
+	Repeat   bool   `protobuf:"varint,4,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	Shards   uint32 `protobuf:"varint,5,opt,name=shards,proto3" json:"shards,omitempty"`
+	Epoch    uint64 `protobuf:"varint,9,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The shards. For each, the low half of the sum of its last update's feed and sequence, and what FeedUpdate.unchanged_ticks would be.
+	Unchanged      []uint32 `protobuf:"varint,6,rep,packed,name=unchanged,proto3" json:"unchanged,omitempty"`
+	Marks          []uint32 `protobuf:"fixed32,7,rep,packed,name=marks,proto3" json:"marks,omitempty"`
+	UnchangedTicks []uint32 `protobuf:"varint,8,rep,packed,name=unchanged_ticks,json=unchangedTicks,proto3" json:"unchanged_ticks,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *FeedNotice) Reset() {
+	*x = FeedNotice{}
+	mi := &file_throng_v1_feed_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedNotice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedNotice) ProtoMessage() {}
+
+func (x *FeedNotice) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_feed_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedNotice.ProtoReflect.Descriptor instead.
+func (*FeedNotice) Descriptor() ([]byte, []int) {
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *FeedNotice) GetHistory() uint64 {
+	if x != nil {
+		return x.History
+	}
+	return 0
+}
+
+func (x *FeedNotice) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *FeedNotice) GetInterest() uint64 {
+	if x != nil {
+		return x.Interest
+	}
+	return 0
+}
+
+func (x *FeedNotice) GetRepeat() bool {
+	if x != nil {
+		return x.Repeat
+	}
+	return false
+}
+
+func (x *FeedNotice) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *FeedNotice) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *FeedNotice) GetUnchanged() []uint32 {
+	if x != nil {
+		return x.Unchanged
+	}
+	return nil
+}
+
+func (x *FeedNotice) GetMarks() []uint32 {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+func (x *FeedNotice) GetUnchangedTicks() []uint32 {
+	if x != nil {
+		return x.UnchangedTicks
+	}
+	return nil
 }
 
 // FeedUpdate brings a gateway's copy of one shard up to a tick.
@@ -586,15 +867,19 @@ type FeedUpdate struct {
 	SameKeys bool `protobuf:"varint,16,opt,name=same_keys,json=sameKeys,proto3" json:"same_keys,omitempty"`
 	// The ticks since the update before were skipped, to spare the world or the gateway.
 	Skipped bool `protobuf:"varint,17,opt,name=skipped,proto3" json:"skipped,omitempty"`
-	// How many shards the world has at this tick. The first release does not say.
-	Shards        uint32 `protobuf:"varint,18,opt,name=shards,proto3" json:"shards,omitempty"`
+	// How many shards the world has at this tick.
+	Shards uint32 `protobuf:"varint,18,opt,name=shards,proto3" json:"shards,omitempty"`
+	// So many ticks in a row had a notice since the update before. They end with the tick before this one, or with this one if it is a repeat.
+	UnchangedTicks uint32 `protobuf:"varint,19,opt,name=unchanged_ticks,json=unchangedTicks,proto3" json:"unchanged_ticks,omitempty"`
+	// The cluster's epoch, which a recovery raises.
+	Epoch         uint64 `protobuf:"varint,20,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FeedUpdate) Reset() {
 	*x = FeedUpdate{}
-	mi := &file_throng_v1_feed_proto_msgTypes[5]
+	mi := &file_throng_v1_feed_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +891,7 @@ func (x *FeedUpdate) String() string {
 func (*FeedUpdate) ProtoMessage() {}
 
 func (x *FeedUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[5]
+	mi := &file_throng_v1_feed_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +904,7 @@ func (x *FeedUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedUpdate.ProtoReflect.Descriptor instead.
 func (*FeedUpdate) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{5}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FeedUpdate) GetShard() uint32 {
@@ -748,6 +1033,20 @@ func (x *FeedUpdate) GetShards() uint32 {
 	return 0
 }
 
+func (x *FeedUpdate) GetUnchangedTicks() uint32 {
+	if x != nil {
+		return x.UnchangedTicks
+	}
+	return 0
+}
+
+func (x *FeedUpdate) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
 // FeedEvent is an event with its audience.
 type FeedEvent struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -764,7 +1063,7 @@ type FeedEvent struct {
 
 func (x *FeedEvent) Reset() {
 	*x = FeedEvent{}
-	mi := &file_throng_v1_feed_proto_msgTypes[6]
+	mi := &file_throng_v1_feed_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -776,7 +1075,7 @@ func (x *FeedEvent) String() string {
 func (*FeedEvent) ProtoMessage() {}
 
 func (x *FeedEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[6]
+	mi := &file_throng_v1_feed_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -789,7 +1088,7 @@ func (x *FeedEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedEvent.ProtoReflect.Descriptor instead.
 func (*FeedEvent) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{6}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FeedEvent) GetEvent() *CompactEvent {
@@ -852,7 +1151,7 @@ type FeedPlayer struct {
 
 func (x *FeedPlayer) Reset() {
 	*x = FeedPlayer{}
-	mi := &file_throng_v1_feed_proto_msgTypes[7]
+	mi := &file_throng_v1_feed_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +1163,7 @@ func (x *FeedPlayer) String() string {
 func (*FeedPlayer) ProtoMessage() {}
 
 func (x *FeedPlayer) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[7]
+	mi := &file_throng_v1_feed_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +1176,7 @@ func (x *FeedPlayer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedPlayer.ProtoReflect.Descriptor instead.
 func (*FeedPlayer) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{7}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FeedPlayer) GetKey() string {
@@ -954,7 +1253,7 @@ type FeedKey struct {
 
 func (x *FeedKey) Reset() {
 	*x = FeedKey{}
-	mi := &file_throng_v1_feed_proto_msgTypes[8]
+	mi := &file_throng_v1_feed_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -966,7 +1265,7 @@ func (x *FeedKey) String() string {
 func (*FeedKey) ProtoMessage() {}
 
 func (x *FeedKey) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[8]
+	mi := &file_throng_v1_feed_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -979,7 +1278,7 @@ func (x *FeedKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedKey.ProtoReflect.Descriptor instead.
 func (*FeedKey) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{8}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FeedKey) GetKey() string {
@@ -1008,7 +1307,7 @@ type FeedDeparture struct {
 
 func (x *FeedDeparture) Reset() {
 	*x = FeedDeparture{}
-	mi := &file_throng_v1_feed_proto_msgTypes[9]
+	mi := &file_throng_v1_feed_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1319,7 @@ func (x *FeedDeparture) String() string {
 func (*FeedDeparture) ProtoMessage() {}
 
 func (x *FeedDeparture) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[9]
+	mi := &file_throng_v1_feed_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1332,7 @@ func (x *FeedDeparture) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedDeparture.ProtoReflect.Descriptor instead.
 func (*FeedDeparture) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{9}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FeedDeparture) GetKey() string {
@@ -1068,7 +1367,7 @@ type OutboxPart struct {
 
 func (x *OutboxPart) Reset() {
 	*x = OutboxPart{}
-	mi := &file_throng_v1_feed_proto_msgTypes[10]
+	mi := &file_throng_v1_feed_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1379,7 @@ func (x *OutboxPart) String() string {
 func (*OutboxPart) ProtoMessage() {}
 
 func (x *OutboxPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[10]
+	mi := &file_throng_v1_feed_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1392,7 @@ func (x *OutboxPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxPart.ProtoReflect.Descriptor instead.
 func (*OutboxPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{10}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OutboxPart) GetRecords() []*OutboxPartRecord {
@@ -1125,7 +1424,7 @@ type UnsavedPart struct {
 
 func (x *UnsavedPart) Reset() {
 	*x = UnsavedPart{}
-	mi := &file_throng_v1_feed_proto_msgTypes[11]
+	mi := &file_throng_v1_feed_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1436,7 @@ func (x *UnsavedPart) String() string {
 func (*UnsavedPart) ProtoMessage() {}
 
 func (x *UnsavedPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[11]
+	mi := &file_throng_v1_feed_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1449,7 @@ func (x *UnsavedPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnsavedPart.ProtoReflect.Descriptor instead.
 func (*UnsavedPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{11}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *UnsavedPart) GetRecord() *OutboxCursor {
@@ -1186,7 +1485,7 @@ type OutboxPartRecord struct {
 
 func (x *OutboxPartRecord) Reset() {
 	*x = OutboxPartRecord{}
-	mi := &file_throng_v1_feed_proto_msgTypes[12]
+	mi := &file_throng_v1_feed_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +1497,7 @@ func (x *OutboxPartRecord) String() string {
 func (*OutboxPartRecord) ProtoMessage() {}
 
 func (x *OutboxPartRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[12]
+	mi := &file_throng_v1_feed_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +1510,7 @@ func (x *OutboxPartRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxPartRecord.ProtoReflect.Descriptor instead.
 func (*OutboxPartRecord) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{12}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OutboxPartRecord) GetCursor() *OutboxCursor {
@@ -1239,13 +1538,27 @@ var File_throng_v1_feed_proto protoreflect.FileDescriptor
 
 const file_throng_v1_feed_proto_rawDesc = "" +
 	"\n" +
-	"\x14throng/v1/feed.proto\x12\tthrong.v1\x1a\x15throng/v1/frame.proto\x1a\x15throng/v1/world.proto\"\xba\x01\n" +
+	"\x14throng/v1/feed.proto\x12\tthrong.v1\x1a\x15throng/v1/frame.proto\x1a\x15throng/v1/world.proto\"\x89\x02\n" +
 	"\vFeedMessage\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\rR\x06format\x125\n" +
-	"\binterest\x18\x02 \x01(\v2\x17.throng.v1.FeedInterestH\x00R\binterest\x12,\n" +
-	"\x05batch\x18\x03 \x01(\v2\x14.throng.v1.FeedBatchH\x00R\x05batch\x12&\n" +
-	"\x03ack\x18\x04 \x01(\v2\x12.throng.v1.FeedAckH\x00R\x03ackB\x06\n" +
-	"\x04kind\"\xde\x04\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\x129\n" +
+	"\binterest\x18\x02 \x01(\v2\x17.throng.v1.FeedInterestB\x02\x18\x01H\x00R\binterest\x12,\n" +
+	"\x05batch\x18\x03 \x01(\v2\x14.throng.v1.FeedBatchH\x00R\x05batch\x125\n" +
+	"\brequests\x18\x05 \x01(\v2\x17.throng.v1.FeedRequestsH\x00R\brequests\x12/\n" +
+	"\x06report\x18\x06 \x01(\v2\x15.throng.v1.FeedReportH\x00R\x06reportB\x06\n" +
+	"\x04kindJ\x04\b\x04\x10\x05R\x03ack\"\x86\x01\n" +
+	"\fFeedRequests\x125\n" +
+	"\tinterests\x18\x01 \x03(\v2\x17.throng.v1.FeedInterestR\tinterests\x12&\n" +
+	"\x04acks\x18\x02 \x03(\v2\x12.throng.v1.FeedAckR\x04acks\x12\x17\n" +
+	"\apass_on\x18\x03 \x01(\bR\x06passOn\"\xde\x01\n" +
+	"\n" +
+	"FeedReport\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
+	"\ahistory\x18\x02 \x01(\x04R\ahistory\x12\x12\n" +
+	"\x04tick\x18\x03 \x01(\x04R\x04tick\x12<\n" +
+	"\abatches\x18\x04 \x03(\v2\".throng.v1.FeedReport.BatchesEntryR\abatches\x1aP\n" +
+	"\fBatchesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.throng.v1.FeedBatchR\x05value:\x028\x01\"\xd0\x04\n" +
 	"\fFeedInterest\x12\x18\n" +
 	"\agateway\x18\x01 \x01(\tR\agateway\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x06R\x04boot\x12\x18\n" +
@@ -1266,12 +1579,11 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\x06groups\x18\x0e \x03(\rR\x06groups\x12\x16\n" +
 	"\x06sample\x18\x0f \x01(\x01R\x06sample\x12\x1d\n" +
 	"\n" +
-	"all_events\x18\x10 \x01(\bR\tallEvents\x12\"\n" +
-	"\facknowledges\x18\x11 \x01(\bR\facknowledges\x12\x18\n" +
+	"all_events\x18\x10 \x01(\bR\tallEvents\x12\x18\n" +
 	"\acatalog\x18\x12 \x01(\x06R\acatalog\x12)\n" +
-	"\x05rooms\x18\x13 \x03(\v2\x13.throng.v1.FeedRoomR\x05rooms\x120\n" +
-	"\x14everything_for_rooms\x18\x14 \x01(\bR\x12everythingForRooms\x12\x1a\n" +
-	"\bunplaced\x18\x15 \x01(\bR\bunplaced\"\x8c\x01\n" +
+	"\x05rooms\x18\x13 \x03(\v2\x13.throng.v1.FeedRoomR\x05rooms\x12\x1a\n" +
+	"\bunplaced\x18\x15 \x01(\bR\bunplaced\x12\x16\n" +
+	"\x06direct\x18\x16 \x01(\bR\x06directJ\x04\b\x11\x10\x12J\x04\b\x14\x10\x15R\facknowledgesR\x14everything_for_rooms\"\x8c\x01\n" +
 	"\bFeedRoom\x12\x19\n" +
 	"\bkey_high\x18\x01 \x01(\x06R\akeyHigh\x12\x17\n" +
 	"\akey_low\x18\x02 \x01(\x06R\x06keyLow\x12\x1e\n" +
@@ -1283,11 +1595,25 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\aFeedAck\x12\x18\n" +
 	"\agateway\x18\x01 \x01(\tR\agateway\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x06R\x04boot\x12\x12\n" +
-	"\x04tick\x18\x03 \x01(\x04R\x04tick\"j\n" +
+	"\x04tick\x18\x03 \x01(\x04R\x04tick\"\xd1\x01\n" +
 	"\tFeedBatch\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12/\n" +
 	"\aupdates\x18\x02 \x03(\v2\x15.throng.v1.FeedUpdateR\aupdates\x12\x18\n" +
-	"\arefused\x18\x03 \x01(\x04R\arefused\"\xc0\x04\n" +
+	"\arefused\x18\x03 \x01(\x04R\arefused\x12/\n" +
+	"\anotices\x18\x04 \x03(\v2\x15.throng.v1.FeedNoticeR\anotices\x12\x16\n" +
+	"\x06direct\x18\x05 \x01(\bR\x06direct\x12\x1c\n" +
+	"\tcollected\x18\x06 \x01(\bR\tcollected\"\xf9\x01\n" +
+	"\n" +
+	"FeedNotice\x12\x18\n" +
+	"\ahistory\x18\x01 \x01(\x04R\ahistory\x12\x12\n" +
+	"\x04tick\x18\x02 \x01(\x04R\x04tick\x12\x1a\n" +
+	"\binterest\x18\x03 \x01(\x04R\binterest\x12\x16\n" +
+	"\x06repeat\x18\x04 \x01(\bR\x06repeat\x12\x16\n" +
+	"\x06shards\x18\x05 \x01(\rR\x06shards\x12\x14\n" +
+	"\x05epoch\x18\t \x01(\x04R\x05epoch\x12\x1c\n" +
+	"\tunchanged\x18\x06 \x03(\rR\tunchanged\x12\x14\n" +
+	"\x05marks\x18\a \x03(\aR\x05marks\x12'\n" +
+	"\x0funchanged_ticks\x18\b \x03(\rR\x0eunchangedTicks\"\xff\x04\n" +
 	"\n" +
 	"FeedUpdate\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x18\n" +
@@ -1310,7 +1636,9 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\aglobals\x18\x0f \x03(\v2\x18.throng.v1.CompactGlobalR\aglobals\x12\x1b\n" +
 	"\tsame_keys\x18\x10 \x01(\bR\bsameKeys\x12\x18\n" +
 	"\askipped\x18\x11 \x01(\bR\askipped\x12\x16\n" +
-	"\x06shards\x18\x12 \x01(\rR\x06shards\"\xb6\x01\n" +
+	"\x06shards\x18\x12 \x01(\rR\x06shards\x12'\n" +
+	"\x0funchanged_ticks\x18\x13 \x01(\rR\x0eunchangedTicks\x12\x14\n" +
+	"\x05epoch\x18\x14 \x01(\x04R\x05epoch\"\xb6\x01\n" +
 	"\tFeedEvent\x12-\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.throng.v1.CompactEventR\x05event\x12\x16\n" +
 	"\x06player\x18\x02 \x01(\x06R\x06player\x12\x14\n" +
@@ -1363,46 +1691,56 @@ func file_throng_v1_feed_proto_rawDescGZIP() []byte {
 	return file_throng_v1_feed_proto_rawDescData
 }
 
-var file_throng_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_throng_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_throng_v1_feed_proto_goTypes = []any{
 	(*FeedMessage)(nil),      // 0: throng.v1.FeedMessage
-	(*FeedInterest)(nil),     // 1: throng.v1.FeedInterest
-	(*FeedRoom)(nil),         // 2: throng.v1.FeedRoom
-	(*FeedAck)(nil),          // 3: throng.v1.FeedAck
-	(*FeedBatch)(nil),        // 4: throng.v1.FeedBatch
-	(*FeedUpdate)(nil),       // 5: throng.v1.FeedUpdate
-	(*FeedEvent)(nil),        // 6: throng.v1.FeedEvent
-	(*FeedPlayer)(nil),       // 7: throng.v1.FeedPlayer
-	(*FeedKey)(nil),          // 8: throng.v1.FeedKey
-	(*FeedDeparture)(nil),    // 9: throng.v1.FeedDeparture
-	(*OutboxPart)(nil),       // 10: throng.v1.OutboxPart
-	(*UnsavedPart)(nil),      // 11: throng.v1.UnsavedPart
-	(*OutboxPartRecord)(nil), // 12: throng.v1.OutboxPartRecord
-	(*CompactGlobal)(nil),    // 13: throng.v1.CompactGlobal
-	(*CompactEvent)(nil),     // 14: throng.v1.CompactEvent
-	(*OutboxCursor)(nil),     // 15: throng.v1.OutboxCursor
+	(*FeedRequests)(nil),     // 1: throng.v1.FeedRequests
+	(*FeedReport)(nil),       // 2: throng.v1.FeedReport
+	(*FeedInterest)(nil),     // 3: throng.v1.FeedInterest
+	(*FeedRoom)(nil),         // 4: throng.v1.FeedRoom
+	(*FeedAck)(nil),          // 5: throng.v1.FeedAck
+	(*FeedBatch)(nil),        // 6: throng.v1.FeedBatch
+	(*FeedNotice)(nil),       // 7: throng.v1.FeedNotice
+	(*FeedUpdate)(nil),       // 8: throng.v1.FeedUpdate
+	(*FeedEvent)(nil),        // 9: throng.v1.FeedEvent
+	(*FeedPlayer)(nil),       // 10: throng.v1.FeedPlayer
+	(*FeedKey)(nil),          // 11: throng.v1.FeedKey
+	(*FeedDeparture)(nil),    // 12: throng.v1.FeedDeparture
+	(*OutboxPart)(nil),       // 13: throng.v1.OutboxPart
+	(*UnsavedPart)(nil),      // 14: throng.v1.UnsavedPart
+	(*OutboxPartRecord)(nil), // 15: throng.v1.OutboxPartRecord
+	nil,                      // 16: throng.v1.FeedReport.BatchesEntry
+	(*CompactGlobal)(nil),    // 17: throng.v1.CompactGlobal
+	(*CompactEvent)(nil),     // 18: throng.v1.CompactEvent
+	(*OutboxCursor)(nil),     // 19: throng.v1.OutboxCursor
 }
 var file_throng_v1_feed_proto_depIdxs = []int32{
-	1,  // 0: throng.v1.FeedMessage.interest:type_name -> throng.v1.FeedInterest
-	4,  // 1: throng.v1.FeedMessage.batch:type_name -> throng.v1.FeedBatch
-	3,  // 2: throng.v1.FeedMessage.ack:type_name -> throng.v1.FeedAck
-	2,  // 3: throng.v1.FeedInterest.rooms:type_name -> throng.v1.FeedRoom
-	5,  // 4: throng.v1.FeedBatch.updates:type_name -> throng.v1.FeedUpdate
-	6,  // 5: throng.v1.FeedUpdate.events:type_name -> throng.v1.FeedEvent
-	7,  // 6: throng.v1.FeedUpdate.players:type_name -> throng.v1.FeedPlayer
-	8,  // 7: throng.v1.FeedUpdate.keys:type_name -> throng.v1.FeedKey
-	9,  // 8: throng.v1.FeedUpdate.departures:type_name -> throng.v1.FeedDeparture
-	13, // 9: throng.v1.FeedUpdate.globals:type_name -> throng.v1.CompactGlobal
-	14, // 10: throng.v1.FeedEvent.event:type_name -> throng.v1.CompactEvent
-	12, // 11: throng.v1.OutboxPart.records:type_name -> throng.v1.OutboxPartRecord
-	15, // 12: throng.v1.UnsavedPart.record:type_name -> throng.v1.OutboxCursor
-	15, // 13: throng.v1.UnsavedPart.acknowledged:type_name -> throng.v1.OutboxCursor
-	15, // 14: throng.v1.OutboxPartRecord.cursor:type_name -> throng.v1.OutboxCursor
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	3,  // 0: throng.v1.FeedMessage.interest:type_name -> throng.v1.FeedInterest
+	6,  // 1: throng.v1.FeedMessage.batch:type_name -> throng.v1.FeedBatch
+	1,  // 2: throng.v1.FeedMessage.requests:type_name -> throng.v1.FeedRequests
+	2,  // 3: throng.v1.FeedMessage.report:type_name -> throng.v1.FeedReport
+	3,  // 4: throng.v1.FeedRequests.interests:type_name -> throng.v1.FeedInterest
+	5,  // 5: throng.v1.FeedRequests.acks:type_name -> throng.v1.FeedAck
+	16, // 6: throng.v1.FeedReport.batches:type_name -> throng.v1.FeedReport.BatchesEntry
+	4,  // 7: throng.v1.FeedInterest.rooms:type_name -> throng.v1.FeedRoom
+	8,  // 8: throng.v1.FeedBatch.updates:type_name -> throng.v1.FeedUpdate
+	7,  // 9: throng.v1.FeedBatch.notices:type_name -> throng.v1.FeedNotice
+	9,  // 10: throng.v1.FeedUpdate.events:type_name -> throng.v1.FeedEvent
+	10, // 11: throng.v1.FeedUpdate.players:type_name -> throng.v1.FeedPlayer
+	11, // 12: throng.v1.FeedUpdate.keys:type_name -> throng.v1.FeedKey
+	12, // 13: throng.v1.FeedUpdate.departures:type_name -> throng.v1.FeedDeparture
+	17, // 14: throng.v1.FeedUpdate.globals:type_name -> throng.v1.CompactGlobal
+	18, // 15: throng.v1.FeedEvent.event:type_name -> throng.v1.CompactEvent
+	15, // 16: throng.v1.OutboxPart.records:type_name -> throng.v1.OutboxPartRecord
+	19, // 17: throng.v1.UnsavedPart.record:type_name -> throng.v1.OutboxCursor
+	19, // 18: throng.v1.UnsavedPart.acknowledged:type_name -> throng.v1.OutboxCursor
+	19, // 19: throng.v1.OutboxPartRecord.cursor:type_name -> throng.v1.OutboxCursor
+	6,  // 20: throng.v1.FeedReport.BatchesEntry.value:type_name -> throng.v1.FeedBatch
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_feed_proto_init() }
@@ -1415,7 +1753,8 @@ func file_throng_v1_feed_proto_init() {
 	file_throng_v1_feed_proto_msgTypes[0].OneofWrappers = []any{
 		(*FeedMessage_Interest)(nil),
 		(*FeedMessage_Batch)(nil),
-		(*FeedMessage_Ack)(nil),
+		(*FeedMessage_Requests)(nil),
+		(*FeedMessage_Report)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1423,7 +1762,7 @@ func file_throng_v1_feed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_feed_proto_rawDesc), len(file_throng_v1_feed_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -17,7 +17,7 @@ import (
 )
 
 // Format is the version of FeedMessage and of the records in it.
-const Format = 1
+const Format = 2
 
 // Position is the element that places an entity. Gateways get it even if it is not replicated.
 const Position = 0

@@ -115,7 +115,7 @@ func (g *Gateway) Interest() *throngv1.FeedInterest {
 		return nil
 	}
 	g.version++
-	in := &throngv1.FeedInterest{Gateway: g.name, Boot: g.boot, Version: g.version, Idle: len(g.subscribers) == 0, Urgent: g.urgent, Acknowledges: true}
+	in := &throngv1.FeedInterest{Gateway: g.name, Boot: g.boot, Version: g.version, Idle: len(g.subscribers) == 0, Urgent: g.urgent, Direct: g.direct}
 	in.Catalog = g.catalog.Digest
 	for i := range g.shards {
 		in.Restarts = append(in.Restarts, g.shards[i].restart)
@@ -151,12 +151,9 @@ func (g *Gateway) Interest() *throngv1.FeedInterest {
 		in.Boxes, in.Templates = nil, nil
 	case in.Everything:
 		in.Boxes, in.Templates, in.Entities, in.Groups, in.Rooms = nil, nil, nil, nil, nil
-	case len(in.Rooms) > 0 && !g.catalog.OpenWorld:
-		// A keyed world may have nodes of the first release, which would send nothing for a room.
-		in.Everything, in.EverythingForRooms = true, true
 	}
 	in.Templates, in.Entities, in.Groups, in.Keys = distinct(in.Templates), distinct(in.Entities), distinct(in.Groups), distinct(in.Keys)
-	g.interest, g.changed, g.urgent = in, false, false
+	g.interest, g.changed, g.urgent, g.direct = in, false, false, false
 	return in
 }
 

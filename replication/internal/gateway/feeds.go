@@ -28,11 +28,17 @@ type feeds struct {
 
 type shard struct {
 	restart uint32
+	// restartedAt is the version of the first interest with that number.
+	restartedAt uint64
 	// These are set for a shard that a revision has added. The ticks before firstTick are whole
 	// without it, and it has no events up to silentThrough.
 	firstTick, silentThrough uint64
 	// tail is the last part accepted. The next must follow it, or start a feed.
-	tail struct{ feed, sequence, tick uint64 }
+	// Notices move its tick on.
+	tail struct{ feed, sequence, epoch, tick, interest uint64 }
+	// early is the latest notice that follows an update which has not come, and earlyCount counts those since the last update.
+	early      notice
+	earlyCount int
 	// parts waits for the rest of its update, and pending holds whole updates.
 	parts   []*throngv1.FeedUpdate
 	pending []update
@@ -48,9 +54,11 @@ type shard struct {
 	keys     []*throngv1.FeedKey
 }
 
-type update []*throngv1.FeedUpdate
-
-func (u update) last() *throngv1.FeedUpdate { return u[len(u)-1] }
+// update brings a shard to a tick. It has no parts if the shard is unchanged.
+type update struct {
+	tick, interest uint64
+	parts          []*throngv1.FeedUpdate
+}
 
 type tickEvents struct {
 	tick   uint64
@@ -69,18 +77,13 @@ func (g *Gateway) Receive(batch *throngv1.FeedBatch) {
 		return
 	}
 	for _, u := range batch.GetUpdates() {
-		if u.GetShards() > scenario.MaxShards || u.GetHistory() < g.history || g.shrunkAt > 0 && u.GetInterest() <= g.shrunkAt {
-			continue
-		}
-		if u.GetHistory() > g.history {
-			g.startHistory(u.GetHistory())
-			if len(g.subscribers) == 0 {
-				return
-			}
-		}
-		g.countShards(u)
-		if int(u.GetShard()) < len(g.shards) {
+		if g.accept(u) && int(u.GetShard()) < len(g.shards) {
 			g.receive(&g.shards[u.GetShard()], u)
+		}
+	}
+	for _, n := range batch.GetNotices() {
+		if g.accept(n) {
+			g.receiveNotice(n, batch.GetCollected())
 		}
 	}
 	if g.backlog > maxBacklog {
@@ -92,9 +95,33 @@ func (g *Gateway) Receive(batch *throngv1.FeedBatch) {
 	}
 }
 
+// heading is what updates and notices have in common.
+type heading interface {
+	GetHistory() uint64
+	GetTick() uint64
+	GetInterest() uint64
+	GetRepeat() bool
+	GetShards() uint32
+}
+
+// accept takes in what an update or a notice says of the whole world, and reports whether the rest is of use.
+func (g *Gateway) accept(h heading) bool {
+	if h.GetShards() > scenario.MaxShards || h.GetHistory() < g.history || g.shrunkAt > 0 && h.GetInterest() <= g.shrunkAt {
+		return false
+	}
+	if h.GetHistory() > g.history {
+		g.startHistory(h.GetHistory())
+	}
+	if len(g.subscribers) == 0 {
+		return false
+	}
+	g.countShards(h)
+	return true
+}
+
 // countShards takes in the shards that a revision has added. Every update has the count, so no tick
 // can seem whole before the gateway knows all of its shards.
-func (g *Gateway) countShards(u *throngv1.FeedUpdate) {
+func (g *Gateway) countShards(u heading) {
 	count, tick, silent := int(u.GetShards()), u.GetTick(), u.GetTick()
 	if !u.GetRepeat() && tick > 0 {
 		silent--
@@ -112,7 +139,7 @@ func (g *Gateway) countShards(u *throngv1.FeedUpdate) {
 
 func (g *Gateway) startHistory(history uint64) {
 	for i := range g.shards {
-		g.shards[i] = shard{restart: g.shards[i].restart}
+		g.shards[i] = shard{restart: g.shards[i].restart, restartedAt: g.shards[i].restartedAt}
 	}
 	clear(g.keys)
 	g.keysChanged++
@@ -131,10 +158,13 @@ func (g *Gateway) startHistory(history uint64) {
 
 func (g *Gateway) receive(s *shard, u *throngv1.FeedUpdate) {
 	follows := u.GetSequence() > 0 && u.GetFeed() == s.tail.feed && u.GetSequence() == s.tail.sequence+1
-	starts := u.GetSequence() == 0 && u.GetFeed() != s.tail.feed && u.GetTick() >= s.tail.tick
+	// A lost node may have published a tick more than the one that takes over its shard.
+	recovers := u.GetEpoch() > s.tail.epoch && u.GetTick() >= g.tick
+	starts := u.GetSequence() == 0 && u.GetFeed() != s.tail.feed && u.GetEpoch() >= s.tail.epoch && (u.GetTick() >= s.tail.tick || recovers)
 	if !follows && !starts {
-		// After a move, the old owner's last words may come behind the new owner's first.
-		if u.GetTick() >= s.tail.tick && u.GetRestart() == s.restart && (u.GetFeed() != s.tail.feed || u.GetSequence() > s.tail.sequence) {
+		// After a move or a recovery, the old owner's last words may come behind the new owner's first.
+		current := u.GetTick() >= s.tail.tick && u.GetEpoch() >= s.tail.epoch
+		if current && u.GetRestart() == s.restart && (u.GetFeed() != s.tail.feed || u.GetSequence() > s.tail.sequence) {
 			g.restart(s)
 		}
 		if len(u.GetEvents()) > 0 && u.GetTick() > s.told && !u.GetMore() {
@@ -145,9 +175,16 @@ func (g *Gateway) receive(s *shard, u *throngv1.FeedUpdate) {
 	if starts {
 		g.unload(s.parts)
 		s.parts = nil
+		for n := len(s.pending); n > 0 && s.pending[n-1].tick > u.GetTick(); n-- {
+			g.unload(s.pending[n-1].parts)
+			s.pending = slices.Delete(s.pending, n-1, n)
+		}
+	} else {
+		s.fillUnchanged(u, u.GetUnchangedTicks())
 	}
 	g.backlog += feed.Weight(u)
-	s.tail.feed, s.tail.sequence, s.tail.tick = u.GetFeed(), u.GetSequence(), u.GetTick()
+	s.tail.feed, s.tail.sequence, s.tail.epoch, s.tail.tick = u.GetFeed(), u.GetSequence(), u.GetEpoch(), u.GetTick()
+	s.tail.interest, s.earlyCount = u.GetInterest(), 0
 	s.parts = append(s.parts, u)
 	if u.GetMore() {
 		return
@@ -159,12 +196,16 @@ func (g *Gateway) receive(s *shard, u *throngv1.FeedUpdate) {
 	if !u.GetRepeat() {
 		s.addEvents(u.GetTick(), events)
 	}
-	s.pending, s.parts = append(s.pending, s.parts), nil
+	s.pending, s.parts = append(s.pending, update{u.GetTick(), u.GetInterest(), s.parts}), nil
+	if s.precedes(s.early) {
+		s.takeNotice(s.early)
+	}
 }
 
 // restart asks for a shard's feed to start again.
 func (g *Gateway) restart(s *shard) {
 	s.restart++
+	s.restartedAt = g.version + 1
 	g.changed, g.urgent = true, true
 	g.stats.Restarts++
 }
@@ -186,10 +227,11 @@ func (s *shard) addEvents(tick uint64, events []*throngv1.FeedEvent) {
 // shed drops the updates of the shards that are ahead of the others.
 func (g *Gateway) shed() {
 	for i := range g.shards {
-		if s := &g.shards[i]; len(s.pending) > 2 {
-			for _, u := range append(s.pending, s.parts) {
-				g.unload(u)
+		if s := &g.shards[i]; len(s.pending) > 2 && slices.ContainsFunc(s.pending, func(u update) bool { return u.parts != nil }) {
+			for _, u := range s.pending {
+				g.unload(u.parts)
 			}
+			g.unload(s.parts)
 			s.pending, s.parts, s.events, s.tail.feed = nil, nil, nil, 0
 			g.restart(s)
 		}
@@ -197,8 +239,8 @@ func (g *Gateway) shed() {
 }
 
 // unload takes an update off the backlog, and returns its size.
-func (g *Gateway) unload(u update) (size int) {
-	for _, part := range u {
+func (g *Gateway) unload(parts []*throngv1.FeedUpdate) (size int) {
+	for _, part := range parts {
 		size += feed.Weight(part)
 	}
 	g.backlog -= size
@@ -209,7 +251,7 @@ func (g *Gateway) unload(u update) (size int) {
 func (f *feeds) nextTick() (uint64, bool) {
 	if f.whole {
 		for i := range f.shards {
-			if pending := f.shards[i].pending; len(pending) > 0 && pending[0].last().GetTick() <= f.tick {
+			if pending := f.shards[i].pending; len(pending) > 0 && pending[0].tick <= f.tick {
 				return f.tick, true
 			}
 		}
@@ -230,12 +272,12 @@ func (f *feeds) laterTick() (uint64, bool) {
 				continue
 			}
 			pending := f.shards[i].pending
-			at, found := slices.BinarySearchFunc(pending, tick, func(u update, tick uint64) int { return cmp.Compare(u.last().GetTick(), tick) })
+			at, found := slices.BinarySearchFunc(pending, tick, func(u update, tick uint64) int { return cmp.Compare(u.tick, tick) })
 			if at == len(pending) {
 				return 0, false
 			}
 			if !found {
-				tick, agreed = pending[at].last().GetTick(), false
+				tick, agreed = pending[at].tick, false
 			}
 		}
 	}
@@ -273,8 +315,10 @@ func (g *Gateway) makeRoomForFeeds() bool {
 	var first []update
 	for i := range g.shards {
 		// Only a new feed, or the answer to a new interest, can bring many entities.
-		if s := &g.shards[i]; len(s.pending) > 0 && (s.pending[0][0].GetSequence() == 0 || s.pending[0][0].GetInterest() != s.interest) {
-			first = append(first, s.pending[0])
+		s := &g.shards[i]
+		at := slices.IndexFunc(s.pending, func(u update) bool { return u.parts != nil })
+		if at >= 0 && (s.pending[at].parts[0].GetSequence() == 0 || s.pending[at].interest != s.interest) {
+			first = append(first, s.pending[at])
 		}
 	}
 	count, values := g.replica.newIn(first)
@@ -293,8 +337,8 @@ func (g *Gateway) applyThrough(tick uint64) (departures []*throngv1.FeedDepartur
 	for {
 		oldest, found := tick, false
 		for i := range g.shards {
-			if pending := g.shards[i].pending; len(pending) > 0 && pending[0].last().GetTick() <= oldest {
-				oldest, found = pending[0].last().GetTick(), true
+			if pending := g.shards[i].pending; len(pending) > 0 && pending[0].tick <= oldest {
+				oldest, found = pending[0].tick, true
 			}
 		}
 		if !found {
@@ -302,15 +346,17 @@ func (g *Gateway) applyThrough(tick uint64) (departures []*throngv1.FeedDepartur
 		}
 		for i := range g.shards {
 			s := &g.shards[i]
-			for len(s.pending) > 0 && s.pending[0].last().GetTick() == oldest {
+			for len(s.pending) > 0 && s.pending[0].tick == oldest {
 				u := s.pending[0]
-				s.pending[0], s.pending = nil, s.pending[1:]
+				s.pending[0], s.pending = update{}, s.pending[1:]
 				if err := g.apply(i, u); err != nil {
 					g.forget()
 					g.stats.Restarts++
 					return nil
 				}
-				departures = append(departures, u.last().GetDepartures()...)
+				for _, part := range u.parts {
+					departures = append(departures, part.GetDepartures()...)
+				}
 			}
 		}
 	}
@@ -336,17 +382,22 @@ func (g *Gateway) applyThrough(tick uint64) (departures []*throngv1.FeedDepartur
 }
 
 func (g *Gateway) apply(index int, u update) error {
-	g.unacknowledged += g.unload(u)
-	if u[0].GetSequence() == 0 {
+	s := &g.shards[index]
+	s.interest, s.skipped = u.interest, false
+	if u.parts == nil {
+		return nil
+	}
+	g.unacknowledged += g.unload(u.parts)
+	if u.parts[0].GetSequence() == 0 {
 		g.replica.disown(index)
 	}
-	for _, part := range u {
+	for _, part := range u.parts {
 		if err := g.replica.apply(index, part.GetRecords(), part.GetTick()); err != nil {
 			return err
 		}
 	}
-	s, last := &g.shards[index], u.last()
-	s.interest, s.players, s.skipped = last.GetInterest(), last.GetPlayers(), last.GetSkipped()
+	last := u.parts[len(u.parts)-1]
+	s.players, s.skipped = last.GetPlayers(), last.GetSkipped()
 	if !last.GetSameKeys() && len(s.keys)+len(last.GetKeys()) > 0 {
 		for _, k := range s.keys {
 			delete(g.keys, k.GetKey())

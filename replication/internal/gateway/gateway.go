@@ -50,6 +50,8 @@ type Gateway struct {
 	// version is that of the last interest; changed means that the next will differ.
 	version         uint64
 	changed, urgent bool
+	// direct means that the next goes past the collectors.
+	direct          bool
 	interest        *throngv1.FeedInterest
 	pulsesSinceTick int
 	// unacknowledged counts the bytes that were applied since the last acknowledgement.
@@ -103,7 +105,7 @@ func (g *Gateway) forget() {
 	g.globals = make([]global, len(g.catalog.Globals))
 	g.frames, g.sharing = framer{}, sharing{}
 	for i := range g.shards {
-		g.shards[i] = shard{restart: g.shards[i].restart + 1}
+		g.shards[i] = shard{restart: g.shards[i].restart + 1, restartedAt: g.version + 1}
 	}
 	g.feeds = feeds{shards: g.shards, history: g.history}
 	clear(g.players)
@@ -240,9 +242,9 @@ func (g *Gateway) Pulse() *throngv1.FeedInterest {
 	}
 	g.unacknowledged = acknowledgeAfter
 	g.pulsesSinceTick++
-	if g.pulsesSinceTick >= askAgainPulses {
-		g.pulsesSinceTick = 0
-		g.AskAgain()
+	if g.pulsesSinceTick%askAgainPulses == 0 {
+		// In a paused world the question is routine. One that got no answer is not.
+		g.AskAgain(g.pulsesSinceTick > askAgainPulses || g.awaitsUpdate())
 	}
 	g.Interest()
 	return g.interest
@@ -271,12 +273,16 @@ func (g *Gateway) Acknowledgement() *throngv1.FeedAck {
 	return &throngv1.FeedAck{Gateway: g.name, Boot: g.boot, Tick: g.tick}
 }
 
-// AskAgain makes the next interest a new and urgent one, which every shard answers.
-func (g *Gateway) AskAgain() {
+// AskAgain makes the next interest a new and urgent one, which every shard answers. A direct one
+// and its answers pass no collector.
+func (g *Gateway) AskAgain(direct bool) {
 	if len(g.subscribers) > 0 {
-		g.changed, g.urgent = true, true
+		g.changed, g.urgent, g.direct = true, true, g.direct || direct
 	}
 }
+
+// Idle reports whether the gateway can do without pulses until its next subscriber.
+func (g *Gateway) Idle() bool { return len(g.subscribers) == 0 && g.barredFor == 0 }
 
 // park lets go of all that a stalled subscriber costs.
 func (g *Gateway) park(s *Subscriber) {

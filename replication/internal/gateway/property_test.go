@@ -18,7 +18,7 @@ var seeds = flag.Uint64("seeds", 28, "how many worlds the mirror test tries")
 
 // TestMirrorEqualsTheStateCutToItsView compares every frame of every subscriber with the model.
 // Worlds with an odd seed also lose and delay messages, skip ticks, move shards, crash and start new histories.
-// All get more shards as they run, and some are keyed or have rooms beside the open world.
+// Those of 7 and 20 nodes have collectors. All get more shards as they run, and some are keyed or have rooms beside the open world.
 func TestMirrorEqualsTheStateCutToItsView(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
@@ -57,7 +57,7 @@ func newTrial(t *testing.T, seed uint64) *trial {
 	} else if seed%7 >= 2 {
 		w.UseOpenWorld()
 	}
-	tr := &trial{rig: newRig(t, w, 1+int(seed%3)), churn: fake.NewChurn(w, seed, 50), faulty: seed%2 == 1, states: map[moment]*fake.State{}}
+	tr := &trial{rig: newRig(t, w, []int{1, 2, 3, 7, 20}[seed%5]), churn: fake.NewChurn(w, seed, 50), faulty: seed%2 == 1, states: map[moment]*fake.State{}}
 	tr.random = rand.New(rand.NewPCG(seed, 2))
 	return tr
 }

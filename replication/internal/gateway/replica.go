@@ -219,7 +219,7 @@ func (r *replica) shape(encoded []byte) *shape {
 func (r *replica) newIn(updates []update) (count, values int) {
 	var record feed.Record
 	for _, u := range updates {
-		for _, part := range u {
+		for _, part := range u.parts {
 			for records, err := part.GetRecords(), error(nil); len(records) > 0 && err == nil; {
 				records, err = r.catalog.Next(&record, records)
 				if record.Op != feed.Describe {

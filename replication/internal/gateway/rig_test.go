@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -12,9 +13,9 @@ import (
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/codec"
 	"github.com/throng-sim/throng/replication/internal/fake"
-	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/gateway"
 	"github.com/throng-sim/throng/replication/internal/publisher"
+	"github.com/throng-sim/throng/replication/internal/relay"
 )
 
 // rig is a cluster without goroutines: a fake world, the publishers of some nodes, and one gateway.
@@ -24,6 +25,8 @@ type rig struct {
 	gateway *gateway.Gateway
 	// memory is the gateway's account.
 	memory *memlimit.Account
+	relay  *relay.Relay
+	names  []string
 	nodes  []*rigNode
 	owners []int
 	epoch  uint64
@@ -38,6 +41,9 @@ type rig struct {
 
 type rigNode struct {
 	publisher *publisher.Publisher
+	relay     *relay.Relay
+	// mail waits for the relay, and interests for the publisher.
+	mail      []*throngv1.FeedMessage
 	interests []*throngv1.FeedInterest
 	batches   []*throngv1.FeedBatch
 	reloaded  bool
@@ -47,9 +53,25 @@ type rigNode struct {
 	memory *memlimit.Account
 }
 
-func newRigNode(c *feed.Catalog) *rigNode {
+func (r *rig) newNode(name string) *rigNode {
 	n := &rigNode{memory: memlimit.Unlimited()}
-	n.publisher = publisher.New(c, publisher.Options{Memory: n.memory, Now: func() time.Time {
+	n.relay = relay.New(name, func(m *throngv1.FeedMessage, to ...string) {
+		batch := m.GetBatch()
+		if batch == nil {
+			r.post(m, to...)
+			return
+		}
+		for _, u := range batch.GetUpdates() {
+			r.recordBytes += len(u.GetRecords())
+			r.keysSent += len(u.GetKeys())
+			r.repeated[u.GetTick()] = r.repeated[u.GetTick()] || u.GetRepeat()
+		}
+		for _, notice := range batch.GetNotices() {
+			r.repeated[notice.GetTick()] = r.repeated[notice.GetTick()] || notice.GetRepeat()
+		}
+		n.batches = append(n.batches, proto.CloneOf(batch))
+	})
+	n.publisher = publisher.New(r.Catalog, publisher.Options{Memory: n.memory, Now: func() time.Time {
 		n.now = n.now.Add(n.cost)
 		return n.now
 	}})
@@ -59,11 +81,14 @@ func newRigNode(c *feed.Catalog) *rigNode {
 func newRig(t testing.TB, w *fake.World, nodes int) *rig {
 	memory := memlimit.Unlimited()
 	r := &rig{World: w, memory: memory, t: t, gateway: gateway.New(w.Catalog, "gateway", 1, memory), random: rand.New(rand.NewPCG(1, 2)), repeated: map[uint64]bool{}}
-	for range nodes {
-		r.nodes = append(r.nodes, newRigNode(w.Catalog))
+	for node := range nodes {
+		r.names = append(r.names, strconv.Itoa(node))
+		r.nodes = append(r.nodes, r.newNode(r.names[node]))
 	}
+	r.relay = relay.New("gateway", r.post)
+	r.relay.SetNodes(r.names)
 	for shard := range fake.Shards {
-		r.owners = append(r.owners, shard%nodes)
+		r.owners = append(r.owners, shard*max(nodes/3, 1)%nodes)
 	}
 	return r
 }
@@ -77,14 +102,23 @@ func (r *rig) publish(node int) {
 	}
 	b := r.Boundary(shards...)
 	b.Epoch, b.Reloaded, n.reloaded = r.epoch, n.reloaded, false
-	n.publisher.Publish(b, func(_ string, batch *throngv1.FeedBatch) {
-		for _, u := range batch.GetUpdates() {
-			r.recordBytes += len(u.GetRecords())
-			r.keysSent += len(u.GetKeys())
-			r.repeated[u.GetTick()] = r.repeated[u.GetTick()] || u.GetRepeat()
+	n.relay.SetNodes(r.names)
+	n.relay.Publish(n.publisher, b)
+}
+
+// post takes what is not for the gateway.
+func (r *rig) post(m *throngv1.FeedMessage, to ...string) {
+	for _, name := range to {
+		n := r.nodes[slices.Index(r.names, name)]
+		if m.GetReport() != nil || m.GetRequests().GetPassOn() {
+			n.mail = append(n.mail, m)
+			continue
 		}
-		n.batches = append(n.batches, proto.CloneOf(batch))
-	})
+		n.interests = append(n.interests, m.GetRequests().GetInterests()...)
+		for _, ack := range m.GetRequests().GetAcks() {
+			n.publisher.Acknowledge(ack)
+		}
+	}
 }
 
 // tick commits the test's changes and lets the messages flow.
@@ -119,12 +153,13 @@ func (r *rig) exchange() (busy bool) {
 	}
 	r.gateway.Flush()
 	r.broadcast(r.gateway.Interest())
-	if ack := r.gateway.Acknowledgement(); ack != nil {
-		for _, n := range r.nodes {
-			n.publisher.Acknowledge(ack)
-		}
-	}
 	for node, n := range r.nodes {
+		for ; len(n.mail) > 0 && r.random.Float64() >= r.lag; n.mail = n.mail[1:] {
+			busy = true
+			if r.random.Float64() >= r.loss && n.relay.Receive(n.publisher, n.mail[0]) {
+				r.publish(node)
+			}
+		}
 		for ; len(n.interests) > 0 && r.random.Float64() >= r.lag; n.interests = n.interests[1:] {
 			if r.random.Float64() >= r.loss && n.publisher.SetInterest(n.interests[0]) && r.random.Float64() >= r.lag {
 				r.publish(node)
@@ -136,10 +171,8 @@ func (r *rig) exchange() (busy bool) {
 }
 
 func (r *rig) broadcast(in *throngv1.FeedInterest) {
-	for _, n := range r.nodes {
-		if in != nil {
-			n.interests = append(n.interests, in)
-		}
+	if ack := r.gateway.Acknowledgement(); in != nil || ack != nil {
+		r.relay.Request(in, ack)
 	}
 }
 
@@ -171,7 +204,7 @@ func (r *rig) grow(shards int, offer bool) {
 
 // crash restarts a node, with all that it had not sent. Every shard is loaded anew.
 func (r *rig) crash(node int) {
-	r.nodes[node] = newRigNode(r.Catalog)
+	r.nodes[node] = r.newNode(r.names[node])
 	r.epoch++
 	for shard := range r.owners {
 		r.owners[shard] = r.random.IntN(len(r.nodes))

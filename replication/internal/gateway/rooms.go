@@ -80,7 +80,7 @@ func (g *Gateway) placedInRoom(v *view, e *throngv1.FeedEvent) bool {
 		return true
 	}
 	// In a keyed world, a place without a room could be in any of the shard's rooms, but in no other.
-	return !g.catalog.OpenWorld && (e.GetShard() == 0 || int(e.GetShard())-1 == v.shard)
+	return !g.catalog.OpenWorld && int(e.GetShard())-1 == v.shard
 }
 
 // includeRoom adds a claim's area to what an interest wants of its room.

@@ -48,16 +48,6 @@ func TestShardsSendOnlyTheRoomThatIsSelected(t *testing.T) {
 	}
 }
 
-func TestAPublisherOfTheFirstReleaseServesARoom(t *testing.T) {
-	r := startRooms(t, (*fake.World).UseRooms)
-	w := r.watch(&throngv1.Selection{Room: "2"}, gateway.Options{})
-	in := r.gateway.Interest()
-	in.Rooms, in.EverythingForRooms = nil, false
-	r.broadcast(in)
-	r.settle()
-	w.wantView(5, 6)
-}
-
 func TestAPlaceWithoutARoom(t *testing.T) {
 	heard := func(use func(*fake.World), room string) []uint32 {
 		r := startRooms(t, use)

@@ -36,8 +36,8 @@ type (
 	unsubscribed struct{ subscription *Subscription }
 	// drained says that some subscriber has room for frames again.
 	drained struct{}
-	// nodesChanged names the nodes that run ticks.
-	nodesChanged []string
+	// nodesChanged says that some node that runs ticks may lack the interest.
+	nodesChanged struct{}
 	pulse        struct{}
 	// serve is from the actor to itself, behind all that was waiting. So a gateway that has fallen
 	// behind takes in all of that first, and then makes frames once.
@@ -55,12 +55,13 @@ type gatewayActor struct {
 	hub         *Hub
 	gateway     *gateway.Gateway
 	subscribers map[*Subscription]*gateway.Subscriber
-	nodes       []string
 	lag         lag
 
 	// What has happened since it last served. Serving is set while a serve is on its way.
 	serving, pulsed, newNodes, newSubscribers bool
 
+	// pulsing is set while a pulse is on its way. An idle gateway has none.
+	pulsing   bool
 	flushTime time.Duration
 	lastWhole time.Time
 }
@@ -78,6 +79,9 @@ func (a *gatewayActor) Receive(ctx actor.Context) {
 			a.gateway.Receive(m.batch)
 		}
 	case subscribed:
+		if len(a.subscribers) == 0 {
+			a.lastWhole = time.Now()
+		}
 		a.subscribers[m.subscription] = a.gateway.Add(m.options)
 		a.newSubscribers = true
 	case reselected:
@@ -90,11 +94,9 @@ func (a *gatewayActor) Receive(ctx actor.Context) {
 		delete(a.subscribers, m.subscription)
 		a.newSubscribers = true
 	case nodesChanged:
-		a.nodes, a.newNodes = m, true
+		a.newNodes = true
 	case pulse:
-		a.pulsed = true
-		a.hub.publisher.Age(silentPulses)
-		time.AfterFunc(pulsePeriod, func() { a.hub.tell(pulse{}) })
+		a.pulsed, a.pulsing = true, false
 	case drained:
 	case *actor.Stopping:
 		a.gateway.Close()
@@ -117,9 +119,10 @@ func (a *gatewayActor) serve() {
 		a.summarize() // Frames can take long, and the new players' presence must not wait for them.
 	}
 	a.makeFrames()
-	a.sendInterest()
-	if ack := a.gateway.Acknowledgement(); ack != nil {
-		a.hub.send(&throngv1.FeedMessage{Kind: &throngv1.FeedMessage_Ack{Ack: ack}}, a.nodes...)
+	a.sendRequests()
+	if !a.pulsing && !a.gateway.Idle() {
+		a.pulsing = true
+		time.AfterFunc(pulsePeriod, func() { a.hub.tell(pulse{}) })
 	}
 	a.summarize()
 	if a.hub.summary.Load().stats.Players == 0 {
@@ -147,9 +150,9 @@ func (a *gatewayActor) makeFrames() {
 	a.gateway.Flush()
 }
 
-func (a *gatewayActor) sendInterest() {
+func (a *gatewayActor) sendRequests() {
 	if a.newNodes {
-		a.gateway.AskAgain()
+		a.gateway.AskAgain(true)
 	}
 	var in *throngv1.FeedInterest
 	if a.pulsed {
@@ -157,10 +160,9 @@ func (a *gatewayActor) sendInterest() {
 	} else {
 		in = a.gateway.Interest()
 	}
-	if in != nil && len(a.nodes) == 0 {
+	ack := a.gateway.Acknowledgement()
+	if (in != nil || ack != nil) && !a.hub.relay.Request(in, ack) {
 		a.hub.link.Wake() // a boundary names the nodes
-	} else if in != nil {
-		a.hub.send(&throngv1.FeedMessage{Kind: &throngv1.FeedMessage_Interest{Interest: in}}, a.nodes...)
 	}
 }
 

@@ -3,7 +3,7 @@
 //
 //	shards here --- batch, by reference --------------------> gateway actor ---> subscriptions
 //	other nodes --- bytes ---> inlet actor --- batch -------> gateway actor
-//	                           inlet actor --- interest ----> publisher
+//	                           inlet actor --- the rest ----> relay ---> publisher
 //
 // The inlet is an actor of its own so that decoding delays neither the exchange nor the frames,
 // and so that a gateway which is busy with frames does not keep the publisher from hearing the others.
@@ -28,6 +28,7 @@ import (
 	"github.com/throng-sim/throng/replication/internal/feed"
 	"github.com/throng-sim/throng/replication/internal/gateway"
 	"github.com/throng-sim/throng/replication/internal/publisher"
+	"github.com/throng-sim/throng/replication/internal/relay"
 )
 
 const (
@@ -72,12 +73,13 @@ type Hub struct {
 	root           *actor.RootContext
 	inlet, gateway *actor.PID
 	publisher      *publisher.Publisher
+	relay          *relay.Relay
 	backlog        backlog
 	memory         *memlimit.Account
 
 	// These belong to Observe.
-	nodes            []string
-	tick, presenceAt uint64
+	tick, epoch, presenceAt uint64
+	agedAt                  time.Time
 
 	// What Observe last saw.
 	history  atomic.Uint64
@@ -101,6 +103,7 @@ type Stats struct {
 func Start(link Link, c *feed.Catalog, log zerolog.Logger, before *Hub) *Hub {
 	h := &Hub{Catalog: c, link: link, log: log, root: link.System().Root, memory: memlimit.Readers}
 	h.publisher = publisher.New(c, publisher.Options{Node: link.Name(), Memory: h.memory, Now: time.Now})
+	h.relay = relay.New(link.Name(), h.send)
 	h.cutLog = log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute})
 	h.backlog.memory = h.memory
 	h.open, h.close = context.WithCancelCause(context.Background())
@@ -114,7 +117,6 @@ func Start(link Link, c *feed.Catalog, log zerolog.Logger, before *Hub) *Hub {
 	h.inlet = h.root.SpawnPrefix(actor.PropsFromFunc(h.receive, crash.Supervised), "inlet")
 	h.gateway = h.root.SpawnPrefix(actor.PropsFromFunc(g.Receive, crash.Supervised), "gateway")
 	link.SetGateway(h.inlet)
-	h.tell(pulse{})
 	return h
 }
 
@@ -155,18 +157,25 @@ func (h *Hub) History() uint64 { return h.history.Load() }
 // Observe publishes a boundary. Calls must not overlap.
 func (h *Hub) Observe(b contract.Boundary) {
 	h.history.Store(b.History)
-	if b.Tick != h.tick {
-		h.tick = b.Tick
-		h.tickTime.Store(new(time.Now()))
+	start := time.Now()
+	recovered := b.Epoch != h.epoch
+	if recovered {
+		h.tickTime.Store(new(time.Time)) // No tick need follow, so an urgent interest gets a boundary of its own.
+	} else if b.Tick != h.tick {
+		h.tickTime.Store(&start)
 	}
-	if !slices.Equal(h.nodes, b.Nodes) {
-		h.nodes = slices.Clone(b.Nodes)
-		h.tell(nodesChanged(h.nodes))
+	h.tick, h.epoch = b.Tick, b.Epoch
+	// A node that has restarted under its old name shows only in the epoch.
+	if h.relay.SetNodes(b.Nodes) || recovered {
+		h.tell(nodesChanged{})
 	}
-	defer func(start time.Time) { h.publishTime.Add(int64(time.Since(start))) }(time.Now())
-	h.publisher.Publish(b, func(node string, batch *throngv1.FeedBatch) {
-		h.feedBytes.Add(uint64(h.send(&throngv1.FeedMessage{Kind: &throngv1.FeedMessage_Batch{Batch: batch}}, node)))
-	})
+	// Silence counts only while boundaries come. So the interests outlast a recovery, even that from a dead collector.
+	if start.Sub(h.agedAt) >= pulsePeriod {
+		h.agedAt = start
+		h.publisher.Age(silentPulses)
+	}
+	h.relay.Publish(h.publisher, b)
+	h.publishTime.Add(int64(time.Since(start)))
 	// Four signs of presence in each grace period leave room for some to be late.
 	if rules := h.Catalog.World.Sessions; rules != nil && b.Tick-h.presenceAt >= max(rules.GraceTicks/4, 1) && h.open.Err() == nil {
 		h.presenceAt = b.Tick
@@ -183,10 +192,13 @@ func (h *Hub) showPresence() {
 	}
 }
 
-// send gives a message to the hubs of some nodes, and returns its size. It is encoded only for other nodes.
-func (h *Hub) send(m *throngv1.FeedMessage, nodes ...string) (size int) {
+// send gives a message to the hubs of some nodes. It is encoded only for other nodes.
+func (h *Hub) send(m *throngv1.FeedMessage, nodes ...string) {
 	m.Format = feed.Format
-	size = proto.Size(m)
+	size := proto.Size(m)
+	if m.GetBatch() != nil {
+		h.feedBytes.Add(uint64(size))
+	}
 	var data []byte
 	for _, node := range nodes {
 		if node == h.link.Name() {
@@ -197,12 +209,11 @@ func (h *Hub) send(m *throngv1.FeedMessage, nodes ...string) (size int) {
 			var err error
 			if data, err = proto.Marshal(m); err != nil {
 				h.log.Error().Err(err).Msg("cannot encode a feed message")
-				return 0
+				return
 			}
 		}
 		h.link.SendGateway(node, data)
 	}
-	return size
 }
 
 // receive is the inlet actor. It decodes what the hubs of other nodes have sent.
@@ -219,15 +230,13 @@ func (h *Hub) receive(ctx actor.Context) {
 	h.route(m, len(in.Data))
 }
 
-// route gives an interest or an acknowledgement to the publisher, or a batch to the gateway actor.
+// route gives a batch to the gateway actor, and anything else to the relay.
 func (h *Hub) route(m *throngv1.FeedMessage, size int) {
-	if in := m.GetInterest(); in != nil {
-		if h.publisher.SetInterest(in) && time.Since(*h.tickTime.Load()) >= runningGap {
-			h.link.Wake()
+	if batch := m.GetBatch(); batch != nil {
+		if h.backlog.admit(size) {
+			h.tell(&fed{batch, size, time.Now()})
 		}
-	} else if ack := m.GetAck(); ack != nil {
-		h.publisher.Acknowledge(ack)
-	} else if h.backlog.admit(size) {
-		h.tell(&fed{m.GetBatch(), size, time.Now()})
+	} else if h.relay.Receive(h.publisher, m) && time.Since(*h.tickTime.Load()) >= runningGap {
+		h.link.Wake()
 	}
 }

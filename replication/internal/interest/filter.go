@@ -29,7 +29,7 @@ type Filter struct {
 // NewFilter compiles a gateway's interest. OpenWorld says that there are rooms beside an open world.
 func NewFilter(in *throngv1.FeedInterest, s *Space, templates int, openWorld bool) *Filter {
 	f := &Filter{
-		everything: in.GetEverything() && !in.GetEverythingForRooms(), sample: in.GetSample(), bounds: Nowhere, groups: map[uint32]bool{},
+		everything: in.GetEverything(), sample: in.GetSample(), bounds: Nowhere, groups: map[uint32]bool{},
 		openWorld: openWorld, rooms: newRoomFilters(in.GetRooms()), unplaced: in.GetUnplaced(),
 	}
 	var boxes []Box

@@ -65,7 +65,7 @@ func (p *pace) due(tick, applied uint64) bool {
 	return bits.TrailingZeros64(tick) >= max(forTime, forLag)
 }
 
-// published books an update. Its bytes are zero for a gateway that does not acknowledge.
+// published books an update.
 func (p *pace) published(tick uint64, bytes int, cost time.Duration) {
 	p.calm++
 	if p.lag() > 0 {

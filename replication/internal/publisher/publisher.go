@@ -59,6 +59,8 @@ type gateway struct {
 	// skipped is set if the last tick was, and refused is the version of an interest that did not fit.
 	skipped bool
 	refused uint64
+	// answered is the version of the interest at the last batch.
+	answered uint64
 	// taken counts the memory that the update under way has added, of which there is so much room.
 	taken atomic.Int64
 	room  int64
@@ -129,7 +131,7 @@ func (p *Publisher) SetInterest(in *throngv1.FeedInterest) (wake bool) {
 		old.silence = 0
 		return false
 	}
-	if in.GetIdle() || in.GetCatalog() != 0 && in.GetCatalog() != p.catalog.Digest {
+	if in.GetIdle() || in.GetCatalog() != p.catalog.Digest {
 		delete(p.heard, in.GetGateway())
 		return false
 	}
@@ -158,6 +160,9 @@ func (p *Publisher) Age(limit int) {
 		return h.silence > limit
 	})
 }
+
+// Idle reports whether the last boundary had no gateway to serve. It must not overlap with Publish.
+func (p *Publisher) Idle() bool { return len(p.gateways) == 0 }
 
 // Publish reads the shards at a boundary, and calls send with what each gateway should get,
 // in order. The batches are the receiver's to keep. Calls must not overlap.
@@ -240,10 +245,9 @@ func (p *Publisher) serve(g *gateway, b *contract.Boundary, repeat bool, send fu
 		send(g.interest.GetGateway(), &throngv1.FeedBatch{Boot: g.interest.GetBoot(), Refused: g.refused})
 		return
 	}
-	bytes := g.collect(send)
-	if !g.interest.GetAcknowledges() {
-		bytes = 0
-	}
+	bytes := g.collect(&throngv1.FeedNotice{
+		History: b.History, Epoch: b.Epoch, Tick: b.Tick, Interest: g.interest.GetVersion(), Repeat: repeat, Shards: uint32(p.shards),
+	}, send)
 	if p.Now != nil && due && (!repeat || bytes > window/16) {
 		g.pace.published(b.Tick, bytes, p.Now().Sub(start))
 	}
@@ -280,7 +284,7 @@ func sameEntities(a, b *throngv1.FeedInterest) bool {
 		slices.Equal(a.GetTemplates(), b.GetTemplates()) && slices.Equal(a.GetBoxes(), b.GetBoxes()) &&
 		slices.Equal(a.GetEntities(), b.GetEntities()) && slices.Equal(a.GetGroups(), b.GetGroups()) &&
 		slices.Equal(a.GetPlayers(), b.GetPlayers()) && a.GetUnplaced() == b.GetUnplaced() &&
-		a.GetEverythingForRooms() == b.GetEverythingForRooms() && slices.EqualFunc(a.GetRooms(), b.GetRooms(), sameOfRoom)
+		slices.EqualFunc(a.GetRooms(), b.GetRooms(), sameOfRoom)
 }
 
 func sameOfRoom(a, b *throngv1.FeedRoom) bool {
@@ -303,14 +307,16 @@ func (p *Publisher) compile(g *gateway, in *throngv1.FeedInterest) {
 	}
 }
 
-// collect sends the updates of this boundary, and returns their size. It drops the feeds of shards that have left the node.
-func (g *gateway) collect(send func(string, *throngv1.FeedBatch)) (total int) {
-	var updates []*throngv1.FeedUpdate
-	size := 0
+// collect sends the updates of this boundary, and returns their size. The unchanged shards go into the notice,
+// which is in the last batch. It drops the feeds of shards that have left the node.
+func (g *gateway) collect(notice *throngv1.FeedNotice, send func(string, *throngv1.FeedBatch)) (total int) {
+	batch, size := new(throngv1.FeedBatch), 0
 	flush := func() {
-		if len(updates) > 0 {
-			send(g.interest.GetGateway(), &throngv1.FeedBatch{Boot: g.interest.GetBoot(), Updates: updates})
-			updates, size, total = nil, 0, total+size
+		if len(batch.Updates)+len(batch.Notices) > 0 {
+			batch.Boot, batch.Direct = g.interest.GetBoot(), g.interest.GetDirect() && g.answered != g.interest.GetVersion()
+			g.answered = g.interest.GetVersion()
+			send(g.interest.GetGateway(), batch)
+			batch, size, total = new(throngv1.FeedBatch), 0, total+size
 		}
 	}
 	for shard, f := range g.shards {
@@ -318,8 +324,11 @@ func (g *gateway) collect(send func(string, *throngv1.FeedBatch)) (total int) {
 			g.shards[shard] = nil
 			continue
 		}
+		if f.unchanged {
+			f.addTo(notice, shard)
+		}
 		for _, u := range f.parts {
-			updates = append(updates, u)
+			batch.Updates = append(batch.Updates, u)
 			size += feed.Weight(u)
 			if size >= partSize {
 				flush()
@@ -327,6 +336,9 @@ func (g *gateway) collect(send func(string, *throngv1.FeedBatch)) (total int) {
 		}
 		clear(f.parts)
 		f.parts, f.visited = f.parts[:0], false
+	}
+	if len(notice.Unchanged) > 0 {
+		batch.Notices = []*throngv1.FeedNotice{notice}
 	}
 	flush()
 	return total

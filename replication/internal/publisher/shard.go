@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/packed"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -19,11 +21,15 @@ type shardFeed struct {
 	sequence uint64
 	answered uint64 // the version of the interest
 	visited  bool
+	// unchanged is set if this boundary needs only a notice. unchangedTicks counts the ticks in a row that had one.
+	unchanged      bool
+	unchangedTicks uint32
 
 	entities
 	// controlled holds the entities of the gateway's players here, which controlledList lists.
 	controlled     interest.Set
 	controlledList []uint64
+	sessions       []*throngv1.FeedPlayer
 	globals        [][]byte
 	keys           []*throngv1.FeedKey
 	// departures wait here while ticks are skipped.
@@ -61,7 +67,7 @@ func (f *shardFeed) remember(v contract.View, g *gateway, skipping bool) {
 	}
 }
 
-// update leaves in f.parts what the gateway lacks.
+// update leaves in f.parts what the gateway lacks, or sets f.unchanged.
 func (f *shardFeed) update(v contract.View, g *gateway, b *contract.Boundary, shards int, repeat bool) {
 	players, moved := f.players(v, g)
 	f.scan(v, g, moved)
@@ -69,26 +75,50 @@ func (f *shardFeed) update(v contract.View, g *gateway, b *contract.Boundary, sh
 		f.events(v, g, b.Tick)
 	}
 
+	sameKeys := !f.resolveKeys(v, g) && f.sequence > 0
+	var globals []*throngv1.CompactGlobal
+	if v.Shard() == 0 {
+		globals = f.changedGlobals(v)
+	}
+	f.answered = g.interest.GetVersion()
+	// After skipped ticks it is always an update: a late notice could cost the one tick that all nodes have in common.
+	f.unchanged = sameKeys && !g.skipped && len(f.parts)+len(f.records)+len(f.departures)+len(globals) == 0 &&
+		slices.EqualFunc(players, f.sessions, sameSession)
+	if f.unchanged {
+		return
+	}
+
 	last := f.cut()
 	if len(f.parts) > 1 {
 		f.records = nil // Each shard would otherwise keep a buffer of the largest size.
 	}
-	last.Players, last.Departures, last.Skipped, f.departures = players, f.departures, g.skipped, nil
-	last.SameKeys = !f.resolveKeys(v, g) && f.sequence > 0 && g.interest.GetAcknowledges()
-	if !last.SameKeys {
+	last.Players, last.Departures, last.Globals, last.Skipped, last.SameKeys = players, f.departures, globals, g.skipped, sameKeys
+	if !sameKeys {
 		last.Keys = f.keys
 	}
-	if v.Shard() == 0 {
-		last.Globals = f.changedGlobals(v)
+	if !g.skipped {
+		f.parts[0].UnchangedTicks = f.unchangedTicks
 	}
-
-	f.answered = g.interest.GetVersion()
+	f.sessions, f.departures, f.unchangedTicks = players, nil, 0
 	for _, u := range f.parts {
-		u.Shard, u.History, u.Tick, u.Repeat = uint32(v.Shard()), b.History, b.Tick, repeat
+		u.Shard, u.History, u.Epoch, u.Tick, u.Repeat = uint32(v.Shard()), b.History, b.Epoch, b.Tick, repeat
 		u.Feed, u.Sequence, u.More = f.id, f.sequence, u != last
 		u.Interest, u.Restart, u.Shards = f.answered, f.restart, uint32(shards)
 		f.sequence++
 	}
+}
+
+func sameSession(a, b *throngv1.FeedPlayer) bool { return proto.Equal(a, b) }
+
+// addTo names the shard in a notice.
+func (f *shardFeed) addTo(n *throngv1.FeedNotice, shard int) {
+	n.Unchanged = append(n.Unchanged, uint32(shard))
+	n.Marks = append(n.Marks, feed.Mark(f.id, f.sequence-1))
+	n.UnchangedTicks = append(n.UnchangedTicks, f.unchangedTicks)
+	if !n.GetRepeat() {
+		f.unchangedTicks = min(f.unchangedTicks+1, feed.MaxUnchangedTicks)
+	}
+	f.unchanged = false
 }
 
 // resolveKeys brings f.keys up to date, and reports whether they have changed.
