@@ -47,6 +47,8 @@ func (s *state) ReceiveFirst(mail []*throngv1.ShardMail, tally *contract.Tally) 
 	defer s.watch.engine("")
 	if tally != nil {
 		s.queue.Accept(tally.Signals)
+		s.rooms.holdKeys(tally.Signals)
+		defer s.rooms.releaseKeys()
 		s.globals.receive(tally.Globals)
 		if err := s.territories.receive(tally); err != nil {
 			return nil, s.halt(err)
@@ -98,7 +100,7 @@ func (s *state) admit(mail []*throngv1.ShardMail) error {
 // spawnKeyed creates an entity on its key's home shard, and sends it on in round two.
 func (s *state) spawnKeyed(spawn *throngv1.KeyedSpawn) error {
 	key := signalqueue.Key{High: spawn.KeyHigh, Low: spawn.KeyLow}
-	if s.keys.Resolve(key) != 0 {
+	if s.keys.Resolve(key) != 0 || s.rooms.holds(key) {
 		if spawn.Spawner != 0 {
 			header := signalqueue.Header{Kind: keyTakenSignal, Delay: 1, To: signalqueue.Key{Low: spawn.Spawner}}
 			s.queue.Send(header, le.AppendUint64(le.AppendUint64(nil, key.High), key.Low))

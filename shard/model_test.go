@@ -237,9 +237,14 @@ func (m *model) tick(actions ...action) {
 	for e, at := range m.at { // A new size counts from the round before the tick.
 		m.move(e, at)
 	}
+	doomed := m.doomed()
+	m.checkNeighbours(now, doomed)
+	for _, e := range doomed {
+		m.kill(e)
+		m.delivered["destroyed"]++
+	}
 	m.checkArrivals(now)
-	m.checkNeighbours(now)
-	m.apply(now, actions)
+	m.apply(now, slices.DeleteFunc(slices.Clone(actions), func(a action) bool { return slices.Contains(doomed, a.actor) }))
 	for e, want := range m.at {
 		if got, ok := throngtest.TryGet[space.Position](m.world, e); !ok || got != want {
 			m.t.Fatalf("tick %d: %s is at %v (%t), want %v", now, e, got, ok, want)
@@ -288,10 +293,14 @@ func (m *model) checkArrivals(now uint64) {
 
 func byID(a, b arrival) int { return a.id - b.id }
 
-func (m *model) checkNeighbours(now uint64) {
+// checkNeighbours expects the doomed to be seen, since neighbours are as of the last tick's end.
+func (m *model) checkNeighbours(now uint64, doomed []ecs.Entity) {
 	m.t.Helper()
 	shape := space.World{Width: m.side, Height: m.side, Wrap: m.wrap}
 	for e, at := range m.at {
+		if slices.Contains(doomed, e) {
+			continue
+		}
 		var want []int
 		for other, there := range m.at {
 			if dx, dy := shape.Offset(at, there); dx*dx+dy*dy <= sight*sight && m.rooms[e] == m.rooms[other] {
@@ -347,16 +356,28 @@ func (m *model) apply(now uint64, actions []action) {
 	}
 }
 
-// applyRooms has the dead die, and then follows the last tick's orders: first those to move, then those to destroy.
-func (m *model) applyRooms(actions []action) {
-	kill := func(victim ecs.Entity) {
-		delete(m.at, victim)
-		delete(m.rooms, victim)
-		maps.DeleteFunc(m.keys, func(_ uint64, e ecs.Entity) bool { return e == victim })
+// doomed lists those in the rooms that the last tick has destroyed, unless it has sent them somewhere.
+func (m *model) doomed() (doomed []ecs.Entity) {
+	for e, room := range m.rooms {
+		if slices.ContainsFunc(m.orders, func(a action) bool { return a.destroy != 0 && room == roomNumbered(a.destroy) }) &&
+			!slices.ContainsFunc(m.orders, func(a action) bool { return a.sendTo != 0 && a.target == e }) {
+			doomed = append(doomed, e)
+		}
 	}
+	return doomed
+}
+
+func (m *model) kill(victim ecs.Entity) {
+	delete(m.at, victim)
+	delete(m.rooms, victim)
+	maps.DeleteFunc(m.keys, func(_ uint64, e ecs.Entity) bool { return e == victim })
+}
+
+// applyRooms has the dead die, and then follows the last tick's orders to move.
+func (m *model) applyRooms(actions []action) {
 	for _, a := range actions {
 		if a.die {
-			kill(a.actor)
+			m.kill(a.actor)
 		}
 	}
 	for _, a := range m.orders {
@@ -364,14 +385,6 @@ func (m *model) applyRooms(actions []action) {
 			m.rooms[a.target] = roomNumbered(a.sendTo)
 			m.move(a.target, landing(a))
 			m.delivered["sent"]++
-		}
-	}
-	for _, a := range m.orders {
-		for e, room := range m.rooms {
-			if a.destroy != 0 && room == roomNumbered(a.destroy) {
-				kill(e)
-				m.delivered["destroyed"]++
-			}
 		}
 	}
 	m.orders = actions

@@ -8,6 +8,7 @@ import (
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
+	"github.com/throng-sim/throng/internal/step/partition"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/signals"
@@ -48,7 +49,7 @@ func roomsOf(ctx *ecs.Context) *rooms {
 
 // MakeRoom makes a room with an entity of its own, whose fragments are the room's values. That entity is spawned
 // under the room's key, as by [SpawnUnder]: signals to the key reach it, and the maker hears if the key is taken.
-// It lives with the room's other entities. Destroying it destroys them.
+// It lives with the room's other entities. Destroying it is a [DestroyRoom].
 //
 // A room that needs no values need not be made. It exists while an entity has its key as its space.Room.
 func MakeRoom(ctx *ecs.Context, room signals.Key, values *ecs.Bundle, maker ecs.Entity) {
@@ -78,14 +79,17 @@ func SendToRoom(ctx *ecs.Context, e ecs.Entity, room signals.Key, at space.Posit
 	signals.Of[enterRoom](ctx).Send(ctx, signals.Envelope{To: e}, enterRoom{room, at})
 }
 
-// DestroyRoom destroys all that is in a room at the end of the next tick, and frees its key. Entities that have been
-// sent out of it by now get away. One that enters it later finds an empty room without values.
+// DestroyRoom destroys all that is in a room when this tick ends. That happens before the next tick's inputs and processors.
+// An entity that [SendToRoom] has been called for in this tick lives, whether it leaves the room or enters it.
+//
+// The key is taken for the rest of this tick, so [MakeRoom] fails with [KeyTaken]. From the next tick on,
+// the key names a new, empty room.
 func DestroyRoom(ctx *ecs.Context, room signals.Key) {
 	roomsOf(ctx)
 	if room.IsZero() {
 		panic("shard: the zero key is the open world, which cannot be destroyed")
 	}
-	// Entities may be entering it on any shard.
+	// The room may be about to move, and its key's home must hear of it too.
 	signals.Of[destroyRoom](ctx).Send(ctx, signals.Envelope{EveryShard: true}, destroyRoom{room})
 }
 
@@ -142,29 +146,24 @@ func (r *rooms) index() {
 
 // receive follows the processors, so an entity never runs a tick in a room that is on another shard.
 func (r *rooms) receive() error {
-	if !r.on || r.queue.Count(enterRoomSignal)+r.queue.Count(destroyRoomSignal) == 0 {
+	if !r.on || r.queue.Count(enterRoomSignal) == 0 {
 		return nil
 	}
 	r.watch.engine("(rooms)")
-	return r.store.Exclusive(r.clock.task("(rooms)", 0), r.readSignals)
+	return r.store.Exclusive(r.clock.task("(rooms)", 0), func(ctx *ecs.Context) error {
+		for i := range r.queue.Order {
+			if l := r.queue.At(i); isOrder(l, enterRoomSignal) {
+				var order enterRoom
+				r.queue.Catalog.Kinds[enterRoomSignal].Layout.Unpack(unsafe.Pointer(&order), l.Payload()) // SAFETY: the layout is that of the kind.
+				r.enter(ctx, ecs.Entity(l.Target()), order)
+			}
+		}
+		return nil
+	})
 }
 
-func (r *rooms) readSignals(ctx *ecs.Context) error {
-	kinds := r.queue.Catalog.Kinds
-	for i := range r.queue.Order {
-		switch l := r.queue.At(i); {
-		case l.Has(signalqueue.Returned):
-		case l.Kind() == destroyRoomSignal:
-			var order destroyRoom
-			kinds[destroyRoomSignal].Layout.Unpack(unsafe.Pointer(&order), l.Payload()) // SAFETY: the layout is that of the kind.
-			r.doom(rawKey(order.Room))
-		case l.Kind() == enterRoomSignal:
-			var order enterRoom
-			kinds[enterRoomSignal].Layout.Unpack(unsafe.Pointer(&order), l.Payload()) // SAFETY: likewise.
-			r.enter(ctx, ecs.Entity(l.Target()), order)
-		}
-	}
-	return nil
+func isOrder(l signalqueue.Letter, kind int) bool {
+	return l.Kind() == kind && !l.Has(signalqueue.Returned)
 }
 
 func (r *rooms) enter(ctx *ecs.Context, e ecs.Entity, order enterRoom) {
@@ -177,32 +176,57 @@ func (r *rooms) enter(ctx *ecs.Context, e ecs.Entity, order enterRoom) {
 	}
 }
 
-func (r *rooms) doom(room signalqueue.Key) {
+// doom notes the room that a letter orders to be destroyed, if it is such a letter.
+func (r *rooms) doom(l signalqueue.Letter) {
+	if !isOrder(l, destroyRoomSignal) {
+		return
+	}
+	var order destroyRoom
+	r.queue.Catalog.Kinds[destroyRoomSignal].Layout.Unpack(unsafe.Pointer(&order), l.Payload()) // SAFETY: the layout is that of the kind.
 	if r.doomed == nil {
 		r.doomed = map[signalqueue.Key]bool{}
 	}
-	if room != (signalqueue.Key{}) {
-		r.doomed[room] = true
+	if !order.Room.IsZero() {
+		r.doomed[rawKey(order.Room)] = true
 	}
 }
 
-// destroyDoomed destroys the rooms that a signal has named, and those whose own entities have died since the tick began.
-func (r *rooms) destroyDoomed() error {
+// holdKeys keeps the keys of the rooms that a tick's broadcasts destroy from being spawned under, until releaseKeys.
+func (r *rooms) holdKeys(broadcasts []byte) {
 	if !r.on {
-		return nil
+		return
 	}
-	if count, _ := r.own(); count != r.count {
-		for room, e := range r.entities { // The order does not matter: it only fills a set.
-			if !r.store.World().Alive(e) {
-				r.doom(room)
-			}
-		}
+	for l := range signalqueue.Letters(broadcasts) {
+		r.doom(l)
 	}
-	if len(r.doomed) == 0 {
+}
+
+func (r *rooms) holds(key signalqueue.Key) bool { return r.doomed[key] }
+
+func (r *rooms) releaseKeys() { clear(r.doomed) }
+
+// destroyDoomed destroys the rooms that this tick's signals name. It comes before anything can put an entity into a room,
+// so what the tick makes is in a new one.
+func (r *rooms) destroyDoomed() error {
+	if !r.on || r.queue.Count(destroyRoomSignal) == 0 {
 		return nil
 	}
 	r.watch.engine("(rooms)")
 	defer clear(r.doomed)
+	sent := map[ecs.Entity]bool{}
+	for i := range r.queue.Order {
+		l := r.queue.At(i)
+		r.doom(l)
+		if isOrder(l, enterRoomSignal) {
+			sent[ecs.Entity(l.Target())] = true
+		}
+	}
+	for room := range r.doomed { // Or followDeaths would destroy the new room too.
+		if _, made := r.entities[room]; made {
+			delete(r.entities, room)
+			r.count--
+		}
+	}
 	var victims []ecs.Entity
 	r.chunks = r.store.AppendChunks(r.chunks[:0])
 	for _, c := range r.chunks {
@@ -214,10 +238,32 @@ func (r *rooms) destroyDoomed() error {
 			if room != last {
 				last, doomed = room, r.doomed[room]
 			}
-			if doomed && !c.Dying() {
-				victims = append(victims, c.Entities()[row])
+			if e := c.Entities()[row]; doomed && !c.Dying() && (!sent[e] || c.Has(r.tag)) {
+				victims = append(victims, e)
 			}
 		}
 	}
 	return r.store.Destroy(victims...)
+}
+
+// followDeaths does as DestroyRoom for each room whose own entity has died since the index was made.
+func (r *rooms) followDeaths() {
+	if !r.on {
+		return
+	}
+	if count, _ := r.own(); count == r.count {
+		return
+	}
+	var dead []signalqueue.Key
+	for room, e := range r.entities {
+		if !r.store.World().Alive(e) {
+			dead = append(dead, room)
+		}
+	}
+	slices.SortFunc(dead, partition.CompareRooms)
+	for _, room := range dead {
+		// SAFETY: a destroyRoom is a key.
+		payload := r.queue.Catalog.Kinds[destroyRoomSignal].Layout.Pack(nil, unsafe.Pointer(&room))
+		r.queue.Send(signalqueue.Header{Kind: destroyRoomSignal, Delay: 1, Flags: signalqueue.Broadcast}, payload)
+	}
 }

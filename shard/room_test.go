@@ -1,6 +1,7 @@
 package shard_test
 
 import (
+	"fmt"
 	"maps"
 	"runtime"
 	"slices"
@@ -112,6 +113,7 @@ func TestDestroyingARoomsEntityDestroysTheRoomAndFreesItsKey(t *testing.T) {
 			}
 			w.Destroy(e)
 		}
+		w.Step(1)
 		if w.Len() != round+1 {
 			t.Fatalf("round %d: %d entities are left", round, w.Len())
 		}
@@ -201,4 +203,82 @@ func liveHeap() int {
 	runtime.GC()
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
+}
+
+func TestBothWaysToDestroyARoomAgree(t *testing.T) {
+	type (
+		order struct{ Make, Destroy, Enter, Leave bool }
+		taken struct{ Times int }
+	)
+	cave := signals.NameKey("cave")
+	for name, c := range map[string]struct {
+		// before is the room's making, and first and second are given in consecutive ticks.
+		before, first, second order
+		inCave                bool
+		monsters, made, taken int
+	}{
+		"sent out":          {before: order{Make: true, Enter: true}, first: order{Destroy: true, Leave: true}},
+		"sent in":           {before: order{Make: true}, first: order{Destroy: true, Enter: true}, inCave: true},
+		"made a tick later": {before: order{Make: true}, first: order{Destroy: true}, second: order{Make: true, Enter: true}, inCave: true, monsters: 1, made: 1},
+		"made at once":      {before: order{Make: true}, first: order{Destroy: true, Make: true}, taken: 1},
+		"first made then":   {first: order{Destroy: true, Make: true}, taken: 1},
+	} {
+		for _, byEntity := range []bool{false, true} {
+			if byEntity && !c.before.Make {
+				continue
+			}
+			orders := map[uint64]order{3: c.before, 6: c.first, 7: c.second}
+			sim := shard.NewSimulation("cave")
+			shard.Fragment[dungeon](sim, "dungeon")
+			shard.Fragment[visitor](sim, "visitor")
+			shard.Fragment[taken](sim, "taken")
+			sim.Processor("direct", func(p *ecs.Processor) {
+				q := p.Query()
+				counts := ecs.Write[taken](q)
+				refusals := signals.Receive(signals.NewInbox(p, q), signals.Of[shard.KeyTaken](p))
+				p.Run(func(ctx *ecs.Context) {
+					for d := range refusals.All(ctx) {
+						counts.Get(d.Row).Times++
+					}
+					o, registry := orders[ctx.Tick], ctx.World().Registry()
+					if e := shard.RoomEntity(ctx, cave); o.Destroy && byEntity && e != 0 {
+						ctx.Defer().Destroy(e)
+					}
+					for chunk := range q.Chunks(ctx) {
+						hero := chunk.Entities()[0]
+						if o.Destroy && !byEntity {
+							shard.DestroyRoom(ctx, cave)
+						}
+						if o.Make {
+							shard.MakeRoom(ctx, cave, ecs.NewBundle(registry, dungeon{}), hero)
+							ctx.Defer().Create(ecs.NewBundle(registry, space.Room{Key: cave}, space.Position{}, visitor{}))
+						}
+						if o.Enter {
+							shard.SendToRoom(ctx, hero, cave, space.Position{X: 5})
+						}
+						if o.Leave {
+							shard.SendToRoom(ctx, hero, signals.Key{}, space.Position{X: 60})
+						}
+					}
+				})
+			})
+			t.Run(fmt.Sprint(name, ", by its entity: ", byEntity), func(t *testing.T) {
+				options := throngtest.Options{Scenario: roomy, Set: []string{"world.identity=true"}}
+				throngtest.AssertSameOnAnyGrid(t, sim, options, func(w *throngtest.World) {
+					hero := w.Spawn("", space.Position{X: 40}, space.Room{}, taken{})
+					w.Step(11)
+					if !w.Alive(hero) {
+						t.Fatal("the hero is dead")
+					}
+					got := []any{
+						throngtest.Get[space.Room](w, hero).Key == cave, len(maps.Collect(throngtest.All[visitor](w))),
+						len(maps.Collect(throngtest.All[dungeon](w))), throngtest.Get[taken](w, hero).Times,
+					}
+					if want := []any{c.inCave, c.monsters, c.made, c.taken}; !slices.Equal(got, want) {
+						t.Errorf("in the cave, monsters, rooms made and keys taken are %v, want %v", got, want)
+					}
+				})
+			})
+		}
+	}
 }

@@ -221,6 +221,9 @@ func (s *state) process(plan *contract.Plan) (err error) {
 	if err := followLinks(s.queue, s.store); err != nil {
 		return err
 	}
+	if err := s.rooms.destroyDoomed(); err != nil {
+		return err
+	}
 	if err := s.sessions.servePlayers(plan); err != nil {
 		return err
 	}
@@ -235,9 +238,7 @@ func (s *state) process(plan *contract.Plan) (err error) {
 	if err := s.backend.apply(plan); err != nil {
 		return err
 	}
-	if err := s.rooms.destroyDoomed(); err != nil {
-		return err
-	}
+	s.rooms.followDeaths()
 	s.watch.engine("(sessions)")
 	s.sessions.noteDestroyedPlayers()
 	return nil
