@@ -23,13 +23,14 @@ type catalog struct {
 	// Elements is a hash of all the elements' names and layouts.
 	Elements  uint64   `json:"elements"`
 	Templates []string `json:"templates"`
+	Identity  bool     `json:"identity,omitempty"`
 }
 
 func (p *program) writeCatalog() (err error) {
 	c := catalog{Signals: p.signals.describe(0), Records: p.records.describe(0), Globals: p.globals.describe(0)}
 	c.Inputs = p.playerInputs.describe(0)
 	c.Visible, _ = p.visible()
-	c.Elements = p.hashElements()
+	c.Elements, c.Identity = p.hashElements(), p.identified()
 	for _, t := range p.schema.Templates {
 		c.Templates = append(c.Templates, t.Name)
 	}
@@ -62,6 +63,8 @@ type conversion struct {
 	signals, records, globals, visible, inputs typeMap
 	// changed is set unless they agree, and elementsChanged unless the types of elements do.
 	changed, elementsChanged bool
+	// identified is set if the saved entities had identities.
+	identified bool
 	// templates gives the new number of each old one.
 	templates []uint16
 	// templateNames are the old ones, the first for number 1.
@@ -78,6 +81,7 @@ func (p *program) conversionFrom(stored []byte) (*conversion, error) {
 		return nil, fmt.Errorf("its list of types is damaged: %w", err)
 	}
 	m := &conversion{from: stored, changed: !bytes.Equal(stored, p.catalog), templates: []uint16{0}, templateNames: old.Templates}
+	m.identified = old.Identity
 	m.elementsChanged = m.changed && old.Elements != p.hashElements()
 	visible, visibleOptions := p.visible()
 	for _, part := range []struct {

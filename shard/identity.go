@@ -90,3 +90,13 @@ func (p *program) spawnsIn(mail []*throngv1.ShardMail) (spawns []*throngv1.Keyed
 	}
 	return spawns
 }
+
+// countIdentities tells the operator of a switch of world.identity.
+func (m *Migration) countIdentities(had bool) {
+	switch has := m.state.program.identified(); {
+	case has && !had:
+		m.Count("get an identity, and other random numbers", m.World.Len())
+	case had && !has:
+		m.Count("lose their identity, and get other random numbers", m.World.Len())
+	}
+}

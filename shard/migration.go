@@ -268,6 +268,9 @@ func (s *state) runMigration(old *storedLegend, types *conversion) (map[string]u
 			return nil, fmt.Errorf("the migration has failed: %w", err)
 		}
 	}
+	s.rooms.followDeaths()
+	m.countDisplaced()
+	m.countIdentities(types.identified)
 	s.outputs.beginTick() // Events belong to a tick.
 	return m.counts, nil
 }

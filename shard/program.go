@@ -174,6 +174,7 @@ func (p *program) cut(reach float64) error {
 		return node.Errorf("a margin of %v reaches half way around a wrapping world of %v x %v: lower it, or raise the size", w.Margin, w.Size[0], w.Size[1])
 	}
 	p.maps.bare = partition.New(w)
+	p.maps.bare.Shards = p.scenario.Shards()
 	return nil
 }
 

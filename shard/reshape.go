@@ -10,6 +10,7 @@ import (
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/contract"
+	"github.com/throng-sim/throng/internal/step/partition"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -65,10 +66,55 @@ func (s *state) loadMap(saved *throngv1.ShardState, old *storedLegend) error {
 	}
 	s.reshaping.from = cmp.Or(s.reshaping.from, was.Shards)
 	// The cuts stay if they can. All entities are about to be placed afresh, so a map that was to come holds at once.
-	if now = cmp.Or(next, now); !p.maps.bare.Fits(now) {
-		now = nil
+	now, err := p.maps.bare.Refit(cmp.Or(next, now))
+	if err != nil {
+		return err
 	}
 	return s.territories.load(now, nil)
+}
+
+// countDisplaced tells the operator what the round after a change of shape will do. It changes nothing.
+// What only goes along with its owner is not counted.
+func (m *Migration) countDisplaced() {
+	s := m.state
+	if s.reshaping.from == 0 {
+		return
+	}
+	where, beyond, leaving := s.territories.now, 0, 0
+	for _, c := range s.store.AppendChunks(nil) {
+		if c.Dying() {
+			continue
+		}
+		positions := columnOf[partition.Point](c, positionID)
+		var rooms []signalqueue.Key
+		if s.border.hasRooms(c) {
+			rooms = columnOf[signalqueue.Key](c, roomID)
+		}
+		for row := range c.Entities() {
+			to := s.id
+			if positions != nil && finite(positions[row][0]) && finite(positions[row][1]) {
+				x, y := positions[row][0], positions[row][1]
+				if x < 0 || y < 0 || x >= where.Size[0] || y >= where.Size[1] {
+					beyond++
+				}
+				if !s.border.keyed {
+					to = where.Locate(where.Normalize(x, y))
+				}
+			}
+			if rooms != nil && rooms[row] != (signalqueue.Key{}) {
+				to = where.RoomShard(rooms[row])
+			}
+			if to != s.id {
+				leaving++
+			}
+		}
+	}
+	if where.Wrap {
+		m.Count("are beyond the world's edge, and wrap round", beyond)
+	} else {
+		m.Count("are beyond the world's edge", beyond)
+	}
+	m.Count("move to another shard", leaving)
 }
 
 func (s *state) Migrated() bool { return s.ghosts.stale || s.reshaping.from > 0 || s.reshaping.unborn }

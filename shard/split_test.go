@@ -1,6 +1,7 @@
 package shard_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"testing"
@@ -213,4 +214,52 @@ func TestNewShardsHaveWhatBroadcastsBuiltAndSumsDoNotDouble(t *testing.T) {
 		t.Errorf("there are only %d territories", territories(w))
 	}
 	w.AssertDeterministic()
+}
+
+func TestARevisionOfTheWorldCountsWhatItAffects(t *testing.T) {
+	w := throngtest.New(t, shard.NewSimulation("shrink"), throngtest.Options{Scenario: roomy})
+	for _, x := range []float64{1, 10, 33} {
+		w.Spawn("", space.Position{X: x})
+	}
+	for _, step := range []struct {
+		set  string
+		want map[string]int
+	}{
+		{"world.size=[32, 64]", map[string]int{"are beyond the world's edge, and wrap round": 1, "move to another shard": 2}},
+		{"world.identity=true", map[string]int{"get an identity, and other random numbers": 3}},
+		{"world.split.max_shards=5", nil},
+		{"world.identity=false", map[string]int{"lose their identity, and get other random numbers": 3}},
+	} {
+		if got, err := w.Revise(throngtest.Revision{Set: []string{step.set}}); err != nil || !maps.Equal(got, step.want) {
+			t.Errorf("%s: got %v, %v, want %v", step.set, got, err, step.want)
+		}
+		w.Step(1)
+	}
+}
+
+func TestALowerMaxShardsKeepsTheCutsThatFit(t *testing.T) {
+	w := throngtest.New(t, shard.NewSimulation("fewer"), throngtest.Options{Scenario: "world: {size: [64, 64], split: {max_shards: 6}}"})
+	e := w.Spawn("", space.Position{X: 63, Y: 63})
+	if err := errors.Join(w.Split(0), w.Split(1), w.Split(0), w.Merge(1)); err != nil {
+		t.Fatal(err)
+	}
+	revise := func(r throngtest.Revision, want int) {
+		t.Helper()
+		if _, err := w.Revise(r); err != nil {
+			t.Fatal(err)
+		}
+		w.Step(1)
+		if territories(w) != want || w.ShardOf(e) >= want {
+			t.Fatalf("after %v, the entity is on shard %d of %v", r, w.ShardOf(e), w.Territories())
+		}
+	}
+	before := w.Territories()
+	revise(throngtest.Revision{Set: []string{"world.split.max_shards=3"}}, 3)
+	if now := w.Territories(); now[0] != before[0] || now[1] != before[3] || now[2] != before[2] {
+		t.Errorf("%v has become %v", before, now)
+	}
+	wantError(t, w.Split(0), "only 3 of the 6 shards", "raise world.split.max_shards")
+	revise(throngtest.Revision{Set: []string{"world.split.max_shards=2"}}, 2)
+	revise(throngtest.Revision{Unset: []string{"world.split"}}, 1)
+	wantError(t, w.Split(0), "without world.split")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -112,8 +113,14 @@ func (p *planner) obey(order *throngv1.CutInput) error {
 }
 
 func (p *planner) noSpare() string {
-	if p.world.Split.MaxShards == 0 {
-		return "the world has no spare shard; add some with: coordinator scenario apply --set world.split.max_shards=N"
+	const remedy = "coordinator scenario apply --set world.split.max_shards=N"
+	switch unset, usable := p.world.Split.MaxShards == 0, p.world.Usable(); {
+	case unset && p.Shards > usable:
+		return "no spare may take a territory without world.split; allow that with: " + remedy
+	case unset:
+		return "the world has no spare shard; add some with: " + remedy
+	case p.Shards > usable:
+		return fmt.Sprintf("only %d of the %d shards may have a territory, so the spares stay empty; raise world.split.max_shards", usable, p.Shards)
 	}
 	return fmt.Sprintf("all %d shards have a territory; raise world.split.max_shards", p.world.Usable())
 }
@@ -180,12 +187,21 @@ func (p *planner) splitHeavy() (stuck map[int]string) {
 	for _, shard := range heavy {
 		switch cut, ok := p.proposal(shard); {
 		case !ok:
-			stuck[shard] = fmt.Sprintf("its entities stand too close together for two territories that are each %d margins wide", leastMargins)
+			stuck[shard] = fmt.Sprintf("its entities stand too close together for two territories that are each %d margins wide", leastMargins) + p.describeWeight(shard)
 		case len(p.spares) == 0:
-			stuck[shard] = p.noSpare()
+			stuck[shard] = p.noSpare() + p.describeWeight(shard)
 		default:
 			p.splitOff(shard, cut)
 		}
 	}
 	return stuck
+}
+
+// describeWeight rounds up to two digits, since the leader builds a new atlas whenever the text changes.
+func (p *planner) describeWeight(shard int) string {
+	weight, step := (p.weighings[shard].Weight+Unit-1)/Unit, uint64(1)
+	for weight > 100*step {
+		step *= 10
+	}
+	return fmt.Sprintf(" (it weighs about %d, and splits above %s)", (weight+step-1)/step*step, strconv.FormatFloat(p.world.Split.Above, 'f', -1, 64))
 }

@@ -44,6 +44,8 @@ func (b Box) Grow(d float64) Box {
 
 // grid cuts a rectangle into equal cells, numbered row by row.
 type grid struct {
+	// Shards counts the world's shards, also those that it may no longer use. It is for messages, and may be zero.
+	Shards int
 	Size   [2]float64
 	Wrap   bool
 	Margin float64

@@ -245,3 +245,13 @@ func TestOrdersAreRefusedWithTheirCause(t *testing.T) {
 		t.Error("an operator's cut has merged by itself")
 	}
 }
+
+func TestAShardThatCannotSplitSaysWhatItWeighs(t *testing.T) {
+	m := New(world([2]float64{64, 64}, [2]int{1, 1}, 1, scenario.Split{Above: 4000, MaxShards: 2}))
+	for _, weight := range []uint64{4001, 4100} {
+		stuck := m.Decide(8, true, nil, map[int]*throngv1.Weighing{0: {Weight: weight * Unit}}).Stuck[0]
+		if !strings.HasSuffix(stuck, "(it weighs about 4100, and splits above 4000)") {
+			t.Errorf("a weight of %d: %s", weight, stuck)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/throng-sim/throng/internal/scenario"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -47,6 +48,38 @@ func (m *Map) Fits(stored *throngv1.ShardMap) bool {
 		!slices.ContainsFunc(stored.Rooms, func(r *throngv1.PlacedRoom) bool { return r.Shard >= usable })
 }
 
+// Refit returns what this world can keep of a map from before a revision. Another size or grid keeps nothing.
+// The territory of a shard that the world may no longer use goes to a spare, or without one is merged away.
+func (m *Map) Refit(stored *throngv1.ShardMap) (*throngv1.ShardMap, error) {
+	if m.Fits(stored) {
+		return stored, nil
+	}
+	unlimited := &Map{grid: m.grid, world: m.world}
+	unlimited.world.Split.MaxShards = scenario.MaxShards
+	if !unlimited.Fits(stored) {
+		return nil, nil
+	}
+	old, err := unlimited.Read(stored)
+	if err != nil {
+		return nil, err
+	}
+	old.world = m.world
+	p, usable := old.plan(0, nil), m.world.Usable()
+	for _, shard := range slices.Sorted(maps.Keys(old.leaves)) {
+		switch {
+		case shard < usable:
+		case len(p.spares) == 0:
+			p.merge(shard)
+		default:
+			cell, path := p.path(shard)
+			p.replace(cell, path, &part{shard: p.spares[0]})
+			p.spares = p.spares[1:]
+		}
+	}
+	maps.DeleteFunc(p.rooms, func(_ signalqueue.Key, shard int) bool { return shard >= usable })
+	return p.encode(), nil
+}
+
 var errDamaged = errors.New("its map of territories is damaged")
 
 // Read returns a stored map of the same world. Nil stands for the bare grid.
@@ -54,7 +87,7 @@ func (m *Map) Read(stored *throngv1.ShardMap) (*Map, error) {
 	if !m.Fits(stored) {
 		return nil, errDamaged
 	}
-	d := New(m.world).draft()
+	d := (&Map{grid: m.grid, world: m.world}).draft()
 	in := treeReader{parts: stored.GetParts()}
 	for _, cell := range stored.GetCells() {
 		if int(cell) >= m.count(0)*m.count(1) || d.trees[int(cell)] != nil {
