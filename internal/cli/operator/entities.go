@@ -56,10 +56,14 @@ func (a *app) entityCommand() *cobra.Command {
 				return a.printJSON(struct {
 					Tick uint64 `json:"tick"`
 					shownEntity
-				}{reply.Tick, e})
+					Room string `json:"room,omitempty"`
+				}{reply.Tick, e, roomOf(e)})
 			}
 			t := &table{}
 			t.row(fmt.Sprintf("Entity %d (%s) is on shard %d of node %s at tick %d.", e.ID, cmp.Or(e.Template, "no template"), e.Shard, e.Node, reply.Tick))
+			if room := roomOf(e); room != "" {
+				t.row(fmt.Sprintf("It is in room %s.", room))
+			}
 			t.gap()
 			for _, name := range slices.Sorted(maps.Keys(e.Fragments)) {
 				t.row(name, string(e.Fragments[name]))
@@ -112,7 +116,7 @@ func (a *app) queryCommand() *cobra.Command {
 	flags.StringSliceVar(&request.Fragments, "fragments", nil, "only entities with all of these fragments and tags, as `NAME,...`; they are shown")
 	flags.StringVar(&request.Template, "template", "", "only entities made from this `TEMPLATE`")
 	flags.StringVar(&box, "box", "", "only entities in the area `X0,Y0,X1,Y1`")
-	flags.StringVar(&request.Room, "room", "", "only entities in the room of this `NAME`; without it, --box is in the open world if there is one")
+	flags.Var((*roomFlag)(&request.Room), "room", "only entities in the room of this `NAME`; without it, --box is in the open world if there is one")
 	flags.Var(&limit, "limit", "list at most N, those with the lowest IDs")
 	flags.Uint64Var(&request.After, "after", 0, "list only IDs above this `ENTITY`, for the next page")
 	a.completeFlag(cmd, "fragments", a.fragmentNames)

@@ -144,7 +144,7 @@ func (a *app) spawnCommand() *cobra.Command {
 		return err
 	}
 	cmd.Flags().StringVar(&at, "at", "", "its position, as `X,Y[,Z]`")
-	cmd.Flags().StringVar(&room, "room", "", "the `NAME` of its room")
+	cmd.Flags().Var((*roomFlag)(&room), "room", "the `NAME` of its room")
 	a.completeFlag(cmd, "room", a.roomNames)
 	cmd.Flags().StringVar(&key, "key", "", "a `KEY` to spawn it under, unique in the world")
 	cmd.Flags().StringVar(&values, "values", "", "fragments that add to or replace the template's, as `JSON` or @FILE")

@@ -1,12 +1,14 @@
 package operator
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 
 	"github.com/spf13/cobra"
 
 	"github.com/throng-sim/throng/internal/cli"
+	"github.com/throng-sim/throng/internal/step/signalqueue"
 	pb "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -47,4 +49,31 @@ its name. Every --room takes that form too. Put it in quotes for the shell.`,
 	}
 	cmd.Flags().Var(&limit, "limit", "list at most N")
 	return cmd
+}
+
+// roomFlag is a room's name, or its hash as "rooms" lists it.
+type roomFlag string
+
+func (r *roomFlag) String() string { return string(*r) }
+func (r *roomFlag) Type() string   { return "string" }
+
+func (r *roomFlag) Set(text string) error {
+	*r = roomFlag(text)
+	return signalqueue.CheckKey(text)
+}
+
+// roomOf returns an entity's room as --room takes it, or "" for the open world.
+func roomOf(e shownEntity) string {
+	var room struct {
+		Key struct {
+			Raw struct {
+				High uint64 `json:"high,string"`
+				Low  uint64 `json:"low,string"`
+			}
+		}
+	}
+	if json.Unmarshal(e.Fragments["throng.room"], &room) != nil || room.Key.Raw.High == 0 {
+		return ""
+	}
+	return signalqueue.Key(room.Key.Raw).String()
 }

@@ -70,5 +70,12 @@ func TestRoomsBesideTheOpenWorld(t *testing.T) {
 			t.Errorf("the density of room %q is %v, %v", room, density, err)
 		}
 	}
+	for _, command := range []string{"query", "watch", "spawn"} {
+		n.Do(command, "--room", crypt[:9]).Fails(t, "32 hex digits")
+	}
+	var found struct{ Entities []struct{ ID string } }
+	n.Do("--json", "query", "--room=crypt").Decode(t, &found)
+	n.Do("entity", found.Entities[0].ID).Prints(t, "It is in room "+crypt)
+	n.Do("--json", "entity", found.Entities[0].ID).Prints(t, `"room":"`+crypt+`"`)
 	n.Do("watch", "--frames=1", "--room=crypt", "--box=0,0,10,10").Prints(t, `^tick \d+: 2 entities`)
 }

@@ -31,8 +31,12 @@ func (a *app) splitCommand() *cobra.Command {
 
 func (a *app) mergeCommand() *cobra.Command {
 	return a.cutCommand(&cobra.Command{
-		Use:     "merge SHARD",
-		Short:   "Join a shard's territory with what it was cut from",
+		Use:   "merge SHARD",
+		Short: "Join a shard's territory with what it was cut from",
+		Long: `Joins a shard's territory with what it was cut from, and the shard becomes a spare.
+
+A shard of the grid is never emptied. It takes the territories across its last cut instead,
+so "merge 0" after "split 0" keeps shard 0 and empties the other.`,
 		Example: "  coordinator merge 17",
 	}, "merges", func(shard uint32) *pb.ApplyRequest {
 		return &pb.ApplyRequest{Kind: &pb.ApplyRequest_Merge{Merge: shard}}

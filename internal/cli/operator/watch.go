@@ -52,7 +52,7 @@ If the node goes away, the watch goes on at another address of --addr.`,
 	flags.StringSliceVar(&selection.Fragments, "fragments", nil, "only these replicated fragments, as `A,B`")
 	flags.StringSliceVar(&selection.Templates, "templates", nil, "only entities of these templates, as `A,B`")
 	flags.StringVar(&box, "box", "", "only entities in the area `X0,Y0,X1,Y1`")
-	flags.StringVar(&selection.Room, "room", "", "only the room of this `NAME` (default: the open world, or all rooms of a keyed world)")
+	flags.Var((*roomFlag)(&selection.Room), "room", "only the room of this `NAME` (default: the open world, or all rooms of a keyed world)")
 	flags.Uint32Var(&selection.Every, "every", 1, "a frame every `N` ticks")
 	flags.Var(&frames, "frames", "stop after `N` frames")
 	a.completeFlag(cmd, "fragments", a.fragmentNames)

@@ -3,6 +3,7 @@ package signalqueue
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"strings"
 )
 
@@ -16,4 +17,12 @@ func ParseKey(text string) Key {
 		}
 	}
 	return NameKey(text)
+}
+
+// CheckKey refuses a text that starts as a hash does and is none. ParseKey would take it for a name.
+func CheckKey(text string) error {
+	if strings.HasPrefix(text, "#") && !strings.EqualFold(ParseKey(text).String(), text) {
+		return errors.New(`"#" starts the hash of a name, and needs all of its 32 hex digits`)
+	}
+	return nil
 }
