@@ -66,6 +66,13 @@ type grid struct {
 	set  []string
 }
 
+func (g grid) describe() string {
+	if len(g.set) == 0 {
+		return g.name
+	}
+	return fmt.Sprintf("%s %q", g.name, g.set)
+}
+
 func fixedGrid(w scenario.World, name string, columns, rows int) grid {
 	g := grid{name, []string{fmt.Sprintf("world.shards=[%d, %d]", columns, rows)}}
 	if w.Split.MaxShards > 0 { // An override cannot remove the key, but can leave nothing to split into.
@@ -96,7 +103,7 @@ func (g grid) run(t testing.TB, sim *shard.Simulation, o Options, run func(*Worl
 	failedBefore := t.Failed()
 	defer func() {
 		if t.Failed() && !failedBefore {
-			fmt.Fprintf(t.Output(), "AssertSameOnAnyGrid: that was on %s %q\n", g.name, g.set)
+			fmt.Fprintln(t.Output(), "AssertSameOnAnyGrid: that was on", g.describe())
 		}
 	}()
 	o.Set = slices.Concat(o.Set, g.set)

@@ -80,19 +80,28 @@ func coreChanges(want, got *Scenario) (changes []Change) {
 	if want.World.Margin != got.World.Margin {
 		compare("world.margin", want.writtenMargin(), got.writtenMargin())
 	}
-	compare("world.split.above", want.World.Split.Above, got.World.Split.Above)
-	if want.writesSplit("below") || got.writesSplit("below") {
-		compare("world.split.below", want.World.Split.Below, got.World.Split.Below)
+	from, to := want.World.Split, got.World.Split
+	compare("world.split.above", orNothing(from.Above, from.Above > 0), orNothing(to.Above, to.Above > 0))
+	if (want.writesSplit("below") || got.writesSplit("below")) && from.Below != to.Below {
+		compare("world.split.below", orNothing(from.Below, from.Above > 0), orNothing(to.Below, to.Above > 0))
 	}
-	compare("world.split.max_shards", want.World.Split.MaxShards, got.World.Split.MaxShards)
+	compare("world.split.max_shards", orNothing(from.MaxShards, from.MaxShards > 0), orNothing(to.MaxShards, to.MaxShards > 0))
 	if want.writesSplit("every") || got.writesSplit("every") {
-		compare("world.split.every", want.World.Split.Every, got.World.Split.Every)
+		compare("world.split.every", orNothing(from.Every, from.Every > 0), orNothing(to.Every, to.Every > 0))
 	}
 	compare("world.rooms", want.World.Rooms, got.World.Rooms)
 	compare("world.identity", want.World.Identity, got.World.Identity)
 	partition := map[bool]string{false: "grid", true: "keyed"}
 	compare("world.partition", partition[want.World.Keyed], partition[got.World.Keyed])
 	return changes
+}
+
+// orNothing keeps a key that has no value from showing as zero.
+func orNothing(value any, has bool) any {
+	if !has {
+		return "nothing"
+	}
+	return value
 }
 
 func (s *Scenario) writesSplit(key string) bool {

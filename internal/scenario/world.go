@@ -127,6 +127,9 @@ func decodeWorld(node Node) (World, error) {
 func decodeSplit(node Node, cells int) (Split, error) {
 	most := min(cells+MaxSpares, MaxShards)
 	s := Split{MaxShards: min(cells+defaultSpares, most), Every: DefaultEvery}
+	if node.Kind() == Scalar {
+		return s, node.Errorf("must be a mapping, such as {above: 4000}, not %s", node.describe())
+	}
 	if err := node.Decode(&s); err != nil {
 		return s, err
 	}
@@ -139,7 +142,7 @@ func decodeSplit(node Node, cells int) (Split, error) {
 	case s.Below < 0 || s.Below > 0.75*s.Above:
 		return s, node.Get("below").Errorf("must be from 0 to three quarters of above, which is %v, or shards would merge only to split again", s.Above)
 	case s.MaxShards < cells || s.MaxShards > most:
-		return s, node.Get("max_shards").Errorf("must be from %d, which the grid has, to %d, not %d", cells, most, s.MaxShards)
+		return s, node.Get("max_shards").Errorf("must be from %d, which are the cells of world.shards, to %d, not %d", cells, most, s.MaxShards)
 	case s.Every < 2 || s.Every > maxEvery:
 		return s, node.Get("every").Errorf("must be from 2 to %d ticks", maxEvery)
 	}

@@ -5,12 +5,14 @@ import "testing"
 func TestSplitSettingsAreChecked(t *testing.T) {
 	s := kept(t, wolves, "")
 	for set, want := range map[string]string{
-		"world.split.above=0":                         "must be above 0",
-		"world.split={above: 100, below: 90}":         "three quarters",
-		"world.split.max_shards=5000":                 "to 1025",
-		"world.split.every=1":                         "from 2",
-		"world.split.abov=1":                          "above",
-		"world={partition: keyed, split: {above: 1}}": "no territories",
+		"world.split.above=0":                             "must be above 0",
+		"world.split={above: 100, below: 90}":             "three quarters",
+		"world.split.max_shards=5000":                     "to 1025",
+		"world.split=true":                                "such as {above: 4000}",
+		"world={shards: [4, 4], split: {max_shards: 12}}": "world.shards",
+		"world.split.every=1":                             "from 2",
+		"world.split.abov=1":                              "above",
+		"world={partition: keyed, split: {above: 1}}":     "no territories",
 	} {
 		_, err := s.Edit(Edit{Set: []string{set}})
 		wantError(t, err, want)
@@ -43,4 +45,17 @@ func TestAWorldKeepsItsShardsAndHomes(t *testing.T) {
 func TestRoomsCannotBeSwitchedOff(t *testing.T) {
 	s := edited(t, kept(t, wolves, ""), Edit{Set: []string{"world.rooms=true"}})
 	wantError(t, Revisable(s, edited(t, s, Edit{Set: []string{"world.rooms=false"}})), "cannot be switched off")
+}
+
+func TestASplitThatIsUnsetBecomesNothing(t *testing.T) {
+	with := edited(t, kept(t, wolves, ""), Edit{Set: []string{"world.split={above: 150, below: 20, every: 4}"}})
+	changes := Changes(with, edited(t, with, Edit{Unset: []string{"world.split"}}))
+	for _, c := range changes {
+		if c.To != "nothing" {
+			t.Errorf("%s becomes %s", c.Path, c.To)
+		}
+	}
+	if len(changes) != 4 {
+		t.Errorf("the changes are %v", changes)
+	}
 }
