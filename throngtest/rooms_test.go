@@ -64,3 +64,80 @@ func TestEntitiesAndEventsStayInTheirRoom(t *testing.T) {
 		}
 	}
 }
+
+func TestInRoomWithTheZeroKeyIsForTheOpenWorld(t *testing.T) {
+	var notice shard.Notice
+	cave := signals.NameKey("cave")
+	sim := shard.NewSimulation("rooms")
+	sim.Defaults(`world: {size: [100, 100], shards: [2, 2], rooms: true}`)
+	shard.Event[roomNews](sim, "news")
+	sim.Policy("all", shard.Policy{Everywhere: true})
+	sim.Sessions(shard.Sessions{Join: func(j *shard.Join) error {
+		j.Player.Policy.Set("all")
+		ecs.Set(j.Context.Defer(), j.Entity, space.Position{X: 70, Y: 70})
+		if len(j.Data) > 0 {
+			ecs.Set(j.Context.Defer(), j.Entity, space.Room{Key: cave})
+		}
+		return nil
+	}})
+	shard.PlayerInput(sim, "say", func(call *shard.Call[roomNews]) error {
+		shard.EmitterOf[roomNews](call.Context).Emit(call.Context, notice, call.Value)
+		return nil
+	})
+	w := throngtest.New(t, sim, throngtest.Options{})
+	outside, inside := w.Join("outside", nil), w.Join("inside", []byte{1})
+	w.Step(2)
+	for name, c := range map[string]struct {
+		notice shard.Notice
+		want   [2]int
+	}{
+		"no room":        {shard.Notice{}, [2]int{1, 1}},
+		"the open world": {shard.Notice{}.InRoom(signals.Key{}), [2]int{1, 0}},
+		"the cave":       {shard.Notice{}.InRoom(cave), [2]int{0, 1}},
+	} {
+		notice = c.notice
+		before := [2]int{len(outside.Events()), len(inside.Events())}
+		inside.Send("say", roomNews{})
+		w.Step(1)
+		if got := [2]int{len(outside.Events()) - before[0], len(inside.Events()) - before[1]}; got != c.want {
+			t.Errorf("%s: those outside and inside got %v events, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestWithIdentityRoomsAreTheSameOnAnyGrid(t *testing.T) {
+	sim := shard.NewSimulation("rooms")
+	sim.Defaults(`world: {size: [100, 100], shards: [2, 2], wrap: true, rooms: true, identity: true}`)
+	sim.Processor("roam", func(p *ecs.Processor) {
+		q := p.Query()
+		positions := ecs.Write[space.Position](q)
+		p.Run(func(ctx *ecs.Context) {
+			for chunk := range q.Chunks(ctx) {
+				for i, e := range chunk.Entities() {
+					r, at := ctx.Rand(e), &positions.Of(chunk)[i]
+					at.X += r.Range(-9, 9)
+					switch room := signals.NumberKey(r.Uint64() % 5); r.IntN(30) {
+					case 0, 1, 2:
+						shard.SendToRoom(ctx, e, room, *at)
+					case 3, 4:
+						shard.SendToRoom(ctx, e, signals.Key{}, *at)
+					case 5, 6:
+						shard.MakeRoom(ctx, room, nil, e)
+						ctx.Defer().CreateBy(e, ecs.NewBundle(ctx.World().Registry(), *at, space.Room{Key: room}))
+					case 7:
+						shard.DestroyRoom(ctx, room)
+					}
+				}
+			}
+		})
+	})
+	throngtest.AssertSameOnAnyGrid(t, sim, throngtest.Options{}, func(w *throngtest.World) {
+		for i := range 30 {
+			w.Spawn("", space.Position{X: float64(3 * i), Y: float64(i * i % 100)})
+		}
+		w.Step(20)
+		if w.Len() == 0 {
+			t.Error("nothing is left to compare")
+		}
+	})
+}
