@@ -57,10 +57,12 @@ func (s *sessions) appendPlayers(dst []player) []player {
 	return dst
 }
 
+// findPlayers lists those that the tick serves. One that dies after this has its session closed.
+func (s *sessions) findPlayers() { s.players = s.appendPlayers(s.players[:0]) }
+
 // servePlayers applies what concerns the players whose entities are here. Between ticks every player
 // is on exactly one shard and in its home shard's keys, so exactly one shard acts on each input.
 func (s *sessions) servePlayers(plan *contract.Plan) error {
-	s.players = s.appendPlayers(s.players[:0])
 	s.calls.watch.engine("(sessions)")
 	for _, p := range s.players {
 		for _, i := range plan.ByPlayer[p.Key] {

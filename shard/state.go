@@ -221,6 +221,7 @@ func (s *state) process(plan *contract.Plan) (err error) {
 	if err := followLinks(s.queue, s.store); err != nil {
 		return err
 	}
+	s.sessions.findPlayers()
 	if err := s.rooms.destroyDoomed(); err != nil {
 		return err
 	}

@@ -141,3 +141,31 @@ func TestWithIdentityRoomsAreTheSameOnAnyGrid(t *testing.T) {
 		}
 	})
 }
+
+func TestAPlayerWhoDiesWithARoomLosesItsSession(t *testing.T) {
+	cave, calls := signals.NameKey("cave"), 0
+	sim := shard.NewSimulation("rooms")
+	sim.Defaults(`world: {size: [100, 100], shards: [2, 2], rooms: true}`)
+	sim.Sessions(shard.Sessions{Join: func(j *shard.Join) error {
+		ecs.Set(j.Context.Defer(), j.Entity, space.Room{Key: cave})
+		return nil
+	}})
+	shard.PlayerInput(sim, "destroy", func(call *shard.Call[roomNews]) error {
+		calls++
+		shard.DestroyRoom(call.Context, cave)
+		return nil
+	})
+	w := throngtest.New(t, sim, throngtest.Options{})
+	ann := w.Join("ann", nil)
+	for range 2 {
+		ann.Send("destroy", roomNews{})
+		w.Step(1)
+	}
+	w.Step(2)
+	if w.Alive(ann.Entity) || calls != 1 {
+		t.Errorf("ann is alive: %t, and %d of her inputs were handled", w.Alive(ann.Entity), calls)
+	}
+	if again := w.Join("ann", nil); !w.Alive(again.Entity) {
+		t.Error("she cannot join again")
+	}
+}
