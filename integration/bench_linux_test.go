@@ -3,10 +3,10 @@ package integration
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -17,96 +17,110 @@ import (
 
 var soak = flag.Duration("soak", 10*time.Minute, "how long BenchmarkSoak runs")
 
-func startDrift(b *testing.B) *harness.Cluster {
-	c := harness.New(b, self, 3, "--scenario", "drift", "--set", "params.entities=100000", "--set", "tick_rate=30", "--workers", "1")
-	c.Start()
-	c.AwaitHealth()
-	return c
+func newDrift(b *testing.B) *harness.Cluster {
+	return harness.New(b, self, 3, "--scenario", "drift", "--set", "params.entities=100000", "--set", "tick_rate=30", "--workers", "1")
 }
 
-// BenchmarkPauses reports how much longer than a tick a subscriber waits for a frame, at worst,
-// around each kind of event: as the median and the maximum over the events.
-func BenchmarkPauses(b *testing.B) {
-	const period = time.Second / 30
-	c := startDrift(b)
+// longestWait returns the longest that a subscriber waits for a frame around an event.
+func longestWait(b *testing.B, watcher *harness.Node, event func()) time.Duration {
 	var (
 		mu      sync.Mutex
 		last    time.Time
 		longest time.Duration
 	)
-	subscribe := func(n *harness.Node) (stop func()) {
-		last = time.Time{}
-		return watch(b, n, func(frame) {
-			mu.Lock()
-			defer mu.Unlock()
-			if !last.IsZero() {
-				longest = max(longest, time.Since(last))
-			}
-			last = time.Now()
-		}, "--box", "0,0,20,20")
-	}
-	measure := func(watcher *harness.Node, event func()) time.Duration {
-		watcher.AwaitTicks(5)
-		mu.Lock()
-		longest = 0
-		mu.Unlock()
-		event()
-		watcher.AwaitTicks(5)
+	stop := watch(b, watcher, func(frame) {
 		mu.Lock()
 		defer mu.Unlock()
-		return max(0, longest-period)
-	}
-	pauses := map[string][]time.Duration{}
+		longest, last = max(longest, time.Since(last)), time.Now()
+	}, "--box", "0,0,20,20")
+	watcher.AwaitTicks(10)
+	mu.Lock()
+	longest = 0
+	mu.Unlock()
+	event()
+	watcher.AwaitTicks(10)
+	stop()
+	return longest
+}
+
+func reportWaits(b *testing.B, name string, waits []time.Duration) {
+	slices.Sort(waits)
+	b.ReportMetric(waits[len(waits)/2].Seconds(), name+"-median-s")
+	b.ReportMetric(waits[len(waits)-1].Seconds(), name+"-max-s")
+	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkPauses reports the longest wait for a frame around a move and a checkpoint, and around nothing.
+func BenchmarkPauses(b *testing.B) {
+	c := newDrift(b)
+	c.Start()
+	c.AwaitHealth()
+	n, waits := c.Nodes[0], map[string][]time.Duration{}
 	for b.Loop() {
-		n := c.Nodes[0]
-		stop := subscribe(n)
 		for i := range 9 {
 			to := c.Nodes[slices.IndexFunc(c.Nodes, func(other *harness.Node) bool { return other.Name != n.Status().Shards[i].Node })]
-			pauses["idle"] = append(pauses["idle"], measure(n, func() {}))
-			pauses["checkpoint"] = append(pauses["checkpoint"], measure(n, func() { n.Do("checkpoint") }))
-			pauses["move"] = append(pauses["move"], measure(n, func() { n.Do("move", fmt.Sprint(i), to.Name) }))
+			waits["idle"] = append(waits["idle"], longestWait(b, n, func() {}))
+			waits["checkpoint"] = append(waits["checkpoint"], longestWait(b, n, func() { n.Do("checkpoint") }))
+			waits["move"] = append(waits["move"], longestWait(b, n, func() { n.Do("move", fmt.Sprint(i), to.Name) }))
 		}
-		stop()
-		n.Do("rebalance")
-		for _, kind := range []string{"kill-leader", "kill-follower"} {
-			victim, followers := c.Leader()
-			if kind == "kill-follower" {
-				victim = followers[1]
+	}
+	for kind, times := range waits {
+		reportWaits(b, kind, times)
+	}
+}
+
+var birds = flag.Int("birds", 20000, "how many birds take half of a tick in BenchmarkCrashes")
+
+// BenchmarkCrashes reports the longest wait for a frame around each of ten failures, which come at random times.
+func BenchmarkCrashes(b *testing.B) {
+	for _, name := range []string{"follower", "leader", "silent", "loaded"} {
+		b.Run(name, func(b *testing.B) {
+			c := newDrift(b)
+			if name == "loaded" {
+				c = harness.New(b, self, 3, "--scenario", "flock", "--set", fmt.Sprint("params.entities=", *birds), "--set", "tick_rate=30", "--workers", "1")
 			}
-			watcher := followers[0]
-			stop := subscribe(watcher)
-			// The kill comes when there is the most to replay.
-			status := watcher.Await("an old checkpoint", func(s *throngv1.Status) bool { return s.Checkpoint.GetAgeSeconds() > 4 })
-			watcher.Await("the next to be due", func(s *throngv1.Status) bool {
-				return s.Checkpoint.AgeSeconds > 9 || s.Checkpoint.Tick != status.Checkpoint.Tick && s.Checkpoint.AgeSeconds > 4
-			})
-			pauses[kind] = append(pauses[kind], measure(watcher, func() {
-				victim.Kill()
-				watcher.Await("the recovery", func(s *throngv1.Status) bool { return s.Recoveries > status.Recoveries })
-			}))
-			stop()
-			c.Start()
-			c.AwaitHealth()
-		}
+			r := rand.New(rand.NewPCG(1, 2))
+			var waits, ticks []time.Duration
+			for b.Loop() {
+				for i := range 10 {
+					c.Start()
+					c.AwaitHealth()
+					victim, followers := c.Leader()
+					if name == "follower" || name != "leader" && i%2 == 0 {
+						victim = followers[1]
+					}
+					watcher := followers[0]
+					status := watcher.AwaitTicks(uint64(30 + r.IntN(120)))
+					ticks = append(ticks, time.Duration(status.TickTimes.P50Ms*float64(time.Millisecond)))
+					waits = append(waits, longestWait(b, watcher, func() {
+						if name == "silent" {
+							victim.Freeze()
+						} else {
+							victim.Kill()
+						}
+						watcher.Await("the recovery", func(s *throngv1.Status) bool { return s.Recoveries > status.Recoveries })
+					}))
+					victim.Kill()
+				}
+			}
+			reportWaits(b, "wait", waits)
+			slices.Sort(ticks)
+			b.ReportMetric(ticks[len(ticks)/2].Seconds()*1e3, "tick-ms")
+		})
 	}
-	for kind, times := range pauses {
-		slices.Sort(times)
-		unit, scale := "ticks", period
-		if strings.HasPrefix(kind, "kill") {
-			unit, scale = "s", time.Second
-		} else {
-			b.ReportMetric(float64(times[len(times)/2])/float64(scale), kind+"-median-"+unit)
-		}
-		b.ReportMetric(float64(times[len(times)-1])/float64(scale), kind+"-max-"+unit)
-	}
-	b.ReportMetric(0, "ns/op")
 }
 
 var busy = flag.Int("busy", runtime.NumCPU(), "how many threads BenchmarkSoak keeps spinning")
 
-// BenchmarkSoak runs the world while other work takes the cores, and reports evictions, memory and disk.
+// BenchmarkSoak runs the world while other work takes the cores, on links with loss and jitter. It reports evictions and memory.
 func BenchmarkSoak(b *testing.B) {
-	c := startDrift(b)
+	c := newDrift(b)
+	ns := separate(b, c)
+	for _, n := range c.Nodes {
+		ns.run("tc -n @" + n.Name + " qdisc add dev eth0 root netem delay 2ms 2ms loss 1%")
+	}
+	c.Start()
+	c.AwaitHealth()
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(*busy + 1))
 	for range *busy {
 		go func() {

@@ -7,33 +7,43 @@ import (
 	"github.com/throng-sim/throng/internal/testing/harness"
 )
 
-func TestAReleasedClusterIsUpgradedNodeByNode(t *testing.T) {
+func TestAReleasedClusterRefusesThisBuildAndIsUpgradedByAStopAndStart(t *testing.T) {
 	eachRelease(t, func(t *testing.T, commit string) {
 		released := build(t, commit, "./integration/release/testdata/node")
 		c := harness.New(t, released, 3, "--scenario", "testdata/scenarios/fair.yaml", "--workers", "1")
 		c.Start()
 		c.AwaitHealth()
-		revise := []string{"scenario", "apply", "--set", "attributes.animal.appetite=-3"}
-		for i, n := range c.Nodes {
-			harness.Terminate(n)
+		says := func(n *harness.Node, words string) {
+			t.Helper()
+			harness.Await(t, n.Name+" to say "+words, func() bool { return strings.Contains(n.Log(), words) })
+		}
+		last := c.Nodes[2]
+		harness.Terminate(last)
+		last.Command = []string{self}
+		last.Start()
+		if code, _ := last.Wait(); code == 0 {
+			t.Error("this build exits as if all were well")
+		}
+		says(last, "stop all nodes and then start them on one release")
+		last.Command = []string{released}
+		last.Start()
+		before := c.AwaitHealth()
+
+		harness.Terminate(c.Nodes...)
+		for _, n := range c.Nodes[:2] {
 			n.Command = []string{self}
 			n.Start()
-			c.AwaitHealth()
-			// Each build runs ticks with the other, and fetches its files.
-			for _, via := range c.Nodes {
-				via.AwaitTicks(2)
-				via.Do("checkpoint")
-				via.Do("snapshot", "save", t.TempDir()+"/backup")
-			}
-			// The first release would misread a revision.
-			if commit == "3b2c528" && i < len(c.Nodes)-1 {
-				if _, err := n.Try(revise...); err == nil || !strings.Contains(err.Error(), "n3 is too old") {
-					t.Errorf("a revision with nodes of the release: %v", err)
-				}
-			}
 		}
-		c.Nodes[0].Do(revise...)
-		if status := c.AwaitHealth(); status.Epoch != 1 || status.Revision != 2 || status.CheckpointError != "" {
+		c.AwaitHealth()
+		last.Start()
+		says(last, "until all nodes are stopped and started on its release")
+		says(c.Nodes[0], "node n3 speaks version 1")
+		last.Kill()
+		last.Command = []string{self}
+		last.Start()
+		c.AwaitHealth()
+		c.Nodes[0].Do("scenario", "apply", "--set", "attributes.animal.appetite=-3")
+		if status := c.Nodes[0].AwaitTicks(2); status.History != 1 || status.Revision != 2 || status.Tick < before.Tick || status.CheckpointError != "" {
 			t.Errorf("the status is %v", status)
 		}
 	})
