@@ -115,9 +115,9 @@ var busy = flag.Int("busy", runtime.NumCPU(), "how many threads BenchmarkSoak ke
 // BenchmarkSoak runs the world while other work takes the cores, on links with loss and jitter. It reports evictions and memory.
 func BenchmarkSoak(b *testing.B) {
 	c := newDrift(b)
-	ns := separate(b, c)
+	ns := c.Separate()
 	for _, n := range c.Nodes {
-		ns.run("tc -n @" + n.Name + " qdisc add dev eth0 root netem delay 2ms 2ms loss 1%")
+		ns.Impair(n, 2*time.Millisecond, 2*time.Millisecond, 1)
 	}
 	c.Start()
 	c.AwaitHealth()

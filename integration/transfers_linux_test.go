@@ -21,9 +21,9 @@ func checkpointOnSlowLinks(t testing.TB, entities, megabits int) (ratio float64,
 		testenv.Missing(t, "needs tc, from iproute2")
 	}
 	c = harness.New(t, self, 3, "--scenario", "drift", "--set", fmt.Sprint("params.entities=", entities), "--workers", "1")
-	ns := separate(t, c)
+	ns := c.Separate()
 	for _, n := range c.Nodes {
-		ns.run(fmt.Sprintf("tc -n @%s qdisc add dev eth0 root tbf rate %dmbit burst 64kb latency 400ms", n.Name, megabits))
+		ns.Run(fmt.Sprintf("tc -n @%s qdisc add dev eth0 root tbf rate %dmbit burst 64kb latency 400ms", n.Name, megabits))
 	}
 	c.Start()
 	first, ctx := c.Nodes[0], harness.Context(t)
@@ -44,7 +44,7 @@ func checkpointOnSlowLinks(t testing.TB, entities, megabits int) (ratio float64,
 	size := float64(first.Status().GetCheckpoint().GetBytes())
 	var sent, committed float64
 	for _, n := range c.Nodes {
-		sent += ns.sentBytes(n)
+		sent += sentBytes(t, ns, n)
 		committed += n.Metric("throng_checkpoints_total") * size / float64(len(c.Nodes))
 		if s := n.Status(); s.GetEpoch() != 1 || n.Metric("throng_checkpoint_errors_total") > 0 {
 			t.Fatalf("the status of %s is %v", n.Name, s)
@@ -57,13 +57,9 @@ func checkpointOnSlowLinks(t testing.TB, entities, megabits int) (ratio float64,
 	return ratio, c
 }
 
-func (ns namespaces) sentBytes(n *harness.Node) (bytes float64) {
-	out, err := exec.Command("ip", "netns", "exec", ns.prefix+n.Name, "cat", "/sys/class/net/eth0/statistics/tx_bytes").Output()
-	if err == nil {
-		_, err = fmt.Sscan(string(out), &bytes)
-	}
-	if err != nil {
-		ns.t.Fatal(err)
+func sentBytes(t testing.TB, ns harness.Namespaces, n *harness.Node) (bytes float64) {
+	if _, err := fmt.Sscan(ns.Run("ip netns exec @"+n.Name+" cat /sys/class/net/eth0/statistics/tx_bytes"), &bytes); err != nil {
+		t.Fatal(err)
 	}
 	return bytes
 }
