@@ -1,4 +1,4 @@
-# Three nodes that run one world. Make the Secret first, as docs/kubernetes.md shows, then:
+# Three nodes that run one world, and gateways for its players. Make the Secret first, as docs/kubernetes.md shows, then:
 #
 #   kubectl apply -k k8s
 apiVersion: kustomize.config.k8s.io/v1beta1
@@ -9,6 +9,7 @@ resources:
   - services.yaml
   - disruption-budget.yaml
   - network-policy.yaml
+  - gateways.yaml
 
 configMapGenerator:
   # List here too the files that the scenario names.

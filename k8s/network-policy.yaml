@@ -8,10 +8,12 @@ spec:
     matchLabels: {app.kubernetes.io/name: throng}
   policyTypes: [Ingress, Egress]
   ingress:
-    # Gossip, actors and Raft are for the nodes alone.
+    # Gossip, actors and Raft are for the nodes alone, gateways included.
     - from: &nodes
         - podSelector:
             matchLabels: {app.kubernetes.io/name: throng}
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: throng-gateway}
     # The API is for this namespace, and for those with the label throng-client=true.
     - from:
         - podSelector: {}

@@ -12,7 +12,7 @@ spec:
     - {name: gossip-tcp, port: 7471}
     - {name: gossip-udp, port: 7471, protocol: UDP}
 ---
-# For backends, players, the coordinator and the inspector.
+# The API of the world's nodes, for backends, the coordinator and the inspector. It serves players too.
 apiVersion: v1
 kind: Service
 metadata:
