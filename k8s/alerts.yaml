@@ -30,11 +30,12 @@ groups:
           summary: The world should be running, but no tick has ended for three minutes.
           description: A processor may be in an endless loop. "coordinator status" names it, and shows its stack.
 
-      # A dead world has no series, so it is known by those of the day before.
+      # A dead world has no series, so it is known by those of the day before. Its gateways may outlive it.
       - alert: ThrongAbsent
         expr: >-
-          max by (job, namespace) (last_over_time(throng_build_info[1d])) unless max by (job, namespace) (throng_build_info)
-          or absent_over_time(throng_build_info[1d])
+          max by (job, namespace) (last_over_time(throng_build_info{role!="gateway"}[1d]))
+          unless max by (job, namespace) (throng_build_info{role!="gateway"})
+          or absent_over_time(throng_build_info{role!="gateway"}[1d])
         for: 2m
         labels: {severity: critical}
         annotations:

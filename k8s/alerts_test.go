@@ -1,10 +1,8 @@
 package k8s
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -37,15 +35,20 @@ func from(start int, value string) func(int) string {
 }
 
 func healthy(changes world) world {
-	w := world{
-		`throng_build_info{`: constant("1"), `throng_durable{`: constant("1"), `throng_degraded{`: constant("0"), `throng_mixed_arithmetic{`: constant("0"),
+	return world{
+		`throng_build_info{role="world",`: constant("1"), `throng_durable{`: constant("1"), `throng_degraded{`: constant("0"), `throng_mixed_arithmetic{`: constant("0"),
 		`throng_state{state="running",`: constant("1"), `throng_state{state="halted",`: constant("0"),
 		`throng_nodes{`: constant("3"), `throng_nodes_alive{`: constant("3"), `throng_slow{kind="disk",`: constant("0"),
 		`throng_checkpoint_age_seconds{`: constant("4"), `throng_checkpoint_age_ticks{`: constant("80"),
 		`throng_divergences_total{`: constant("0"), `throng_archive_lost_ticks_total{`: constant("0"),
 		`throng_archive_failing{`: constant("0"), `throng_archive_waiting_segments{`: constant("1"),
 		`throng_tick{`: func(minute int) string { return fmt.Sprint(1 + 1200*minute) },
-	}
+	}.with(changes)
+}
+
+func gateways() world { return world{`throng_build_info{role="gateway",`: constant("1")} }
+
+func (w world) with(changes world) world {
 	maps.Copy(w, changes)
 	return w
 }
@@ -97,6 +100,8 @@ func TestAlerts(t *testing.T) {
 		})},
 		"without a data folder": {world: healthy(world{`throng_durable{`: constant("0"), `throng_checkpoint_age_seconds{`: none, `throng_checkpoint_age_ticks{`: none})},
 		"dead":                  {healthy(nil).until(5), "ThrongAbsent", 1},
+		"dead but for gateways": {healthy(nil).until(5).with(gateways()), "ThrongAbsent", 1},
+		"gateways alone, gone":  {world: gateways().until(5)},
 		"stalled":               {healthy(world{`throng_tick{`: constant("7")}), "ThrongStalled", 1},
 		"never checkpointed":    {healthy(world{`throng_checkpoint_age_seconds{`: none, `throng_checkpoint_age_ticks{`: none}), "ThrongCheckpointsFailing", 1},
 		"old checkpoint":        {healthy(world{`throng_checkpoint_age_seconds{`: constant("900")}), "ThrongCheckpointsFailing", 1},
@@ -117,18 +122,8 @@ func TestAlerts(t *testing.T) {
 			},
 		})
 	}
-	// JSON is YAML too.
-	text, err := json.Marshal(object{"rule_files": []string{filepath.Join(testenv.Root(t), "k8s", "alerts.yaml")}, "evaluation_interval": "1m", "tests": tests})
-	file := filepath.Join(t.TempDir(), "tests.yaml")
-	if err == nil {
-		err = os.WriteFile(file, text, 0o600)
-	}
-	if err == nil {
-		_, err = os.ReadFile("alerts.yaml") // So that a cached result does not outlive a change to the rules.
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	read(t, "alerts.yaml") // So that a cached result does not outlive a change to the rules.
+	file := writeJSON(t, object{"rule_files": []string{filepath.Join(testenv.Root(t), "k8s", "alerts.yaml")}, "evaluation_interval": "1m", "tests": tests})
 	if out, err := exec.CommandContext(t.Context(), promtool, "test", "rules", file).CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}

@@ -111,7 +111,7 @@ func (p *process) start(ctx context.Context, known *catalog) error {
 		return err
 	}
 	p.gateway = replication.Attach(p.node, options.Auth, p.log)
-	exporter := metrics.New(p.node, p.gateway, config.BuildID)
+	exporter := metrics.New(p.node, p.gateway, f.role, config.BuildID)
 	options.Node, options.Replication, options.Metrics = p.node, p.gateway, exporter.Handler()
 	options.Pages = inspector.Handler(!options.Auth.Open())
 	p.server = server.New(options)

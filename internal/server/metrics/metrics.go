@@ -14,6 +14,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/base/memlimit"
 	"github.com/throng-sim/throng/internal/cli"
+	"github.com/throng-sim/throng/internal/cluster"
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/node"
@@ -42,12 +43,13 @@ type Node interface {
 type Exporter struct {
 	node    Node
 	gateway *replication.Server
+	role    string
 	build   string
 }
 
-// New returns the exporter of a node, which runs the named build.
-func New(n Node, gateway *replication.Server, build string) *Exporter {
-	return &Exporter{node: n, gateway: gateway, build: build}
+// New returns the exporter of a node, which has a role and runs the named build.
+func New(n Node, gateway *replication.Server, role, build string) *Exporter {
+	return &Exporter{node: n, gateway: gateway, role: role, build: build}
 }
 
 // Handler serves the metrics, with those of the Go runtime and the process.
@@ -63,16 +65,22 @@ func (e *Exporter) Describe(chan<- *prometheus.Desc) {}
 // Collect implements prometheus.Collector.
 func (e *Exporter) Collect(metrics chan<- prometheus.Metric) {
 	out, status := sink(metrics), e.node.Status()
-	out.gauges("build_info", "Always 1, with the node's name, simulation and build.", "name", "simulation", "version", "build")(
-		1, e.node.Name(), status.GetSimulation(), cli.Release(), e.build)
+	out.gauges("build_info", "Always 1, with the node's name, role, simulation and build.", "name", "role", "simulation", "version", "build")(
+		1, e.node.Name(), e.role, status.GetSimulation(), cli.Release(), e.build)
+	collectLinks(out, e.node)
+	collectGateway(out, e.gateway.Stats())
+	counters := e.node.Counters()
+	out.counter("gateway_dropped", "Messages to gateways that were dropped.", counters.GatewayDropped)
+	if e.role == cluster.RoleGateway {
+		// The other series describe the world. Alerts would take a gateway's copies for signs of its life.
+		return
+	}
 	loads := e.node.Loads()
 	idle := idleSpares(status, loads)
 	collectCluster(out, status, idle)
 	collectTerritories(out, status)
 	collectHistory(out, status)
-	collectTicks(out, status, e.node.Counters())
-	collectLinks(out, e.node)
-	collectGateway(out, e.gateway.Stats())
+	collectTicks(out, status, counters)
 	if revision, program := e.node.Revision(); program != nil {
 		out.gauge("revision", "The number of the scenario in force.", float64(revision))
 		collectShards(out, program.Schema(), loads, idle)
@@ -84,8 +92,13 @@ func collectCluster(out sink, status *throngv1.Status, idle map[int]bool) {
 	for _, name := range states {
 		state(truth(name == status.GetState()), name)
 	}
-	var alive, hot float64
+	var members, alive, gateways, hot float64
 	for _, n := range status.GetNodes() {
+		if n.Role == cluster.RoleGateway {
+			gateways += truth(n.Alive)
+			continue
+		}
+		members++
 		alive += truth(n.Alive)
 	}
 	load := out.gauges("shard_load_ratio", "The share of a tick's time that a shard works, as a recent mean.", "shard")
@@ -97,8 +110,9 @@ func collectCluster(out sink, status *throngv1.Status, idle map[int]bool) {
 		}
 	}
 	out.gauge("hot_shards", "Shards on this node that work for half of a tick's time or more.", hot)
-	out.gauge("nodes", "Members of the cluster.", float64(len(status.GetNodes())))
-	out.gauge("nodes_alive", "Members of the cluster that are alive.", alive)
+	out.gauge("nodes", "Members of the cluster, without gateway nodes.", members)
+	out.gauge("nodes_alive", "Those members that are alive.", alive)
+	out.gauge("gateways", "Gateway nodes that are alive.", gateways)
 	out.gauge("leader", "1 on the leader.", truth(status.GetLeader() != "" && status.GetLeader() == status.GetNode()))
 	out.gauge("degraded", "1 while some shard lacks two checkpoint copies.", truth(status.GetDegraded()))
 	out.gauge("mixed_arithmetic", "1 while living nodes differ in their floating-point arithmetic.", truth(status.GetMixedArithmetic() != ""))
@@ -151,7 +165,6 @@ func collectTicks(out sink, status *throngv1.Status, c node.Counters) {
 	out.counter("exchange_received_bytes", "Exchange bytes received from other nodes.", c.ExchangeBytesReceived)
 	out.counter("exchange_batches", "Exchange batches sent.", c.ExchangeBatches)
 	out.counter("exchange_resends", "Exchange batches sent again.", c.ExchangeResends)
-	out.counter("gateway_dropped", "Messages to gateways that were dropped.", c.GatewayDropped)
 }
 
 func collectLinks(out sink, n Node) {
