@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -110,36 +111,59 @@ func (c *cluster) loadImage(pkg string) (await func() string) {
 	})
 }
 
-// deploy applies the manifests with another image and scenario, as a user's overlay would.
-// A client pod beside them runs the coordinator, so the test needs no route into the cluster.
-func (c *cluster) deploy(image string, w oracle.Phold, archive bool) {
-	scenario := fmt.Sprintf("simulation: phold\nseed: %d\nparams: {entities: %d, events: %d, speed: %d, max_delay: %d}\n", w.Seed, w.Entities, w.Events, w.Speed, w.MaxDelay)
+func scenario(w oracle.Phold) string {
+	return fmt.Sprintf("simulation: phold\nseed: %d\nparams: {entities: %d, events: %d, speed: %d, max_delay: %d}\n", w.Seed, w.Entities, w.Events, w.Speed, w.MaxDelay)
+}
+
+// deploy applies the manifests with another image and scenario and with an archive, as a user's overlay would.
+func (c *cluster) deploy(image string, w oracle.Phold) {
 	dir := c.TempDir()
 	if err := os.CopyFS(filepath.Join(dir, "base"), os.DirFS(".")); err != nil {
 		c.Fatal(err)
 	}
-	for _, name := range []string{"client.yaml", "archive.yaml", "archive-patch.yaml"} {
+	for _, name := range []string{"archive.yaml", "archive-patch.yaml"} {
 		c.must("", os.Rename(filepath.Join(dir, "base", "testdata", name), filepath.Join(dir, name)))
 	}
 	_, tag, _ := strings.Cut(image, ":")
-	resources := "resources: [base, client.yaml]"
-	if archive {
-		resources = "resources: [base, client.yaml, archive.yaml]\npatches: [{path: archive-patch.yaml}]"
-	}
 	for name, content := range map[string]string{
-		"scenario.yaml": scenario,
-		"kustomization.yaml": resources + `
+		"scenario.yaml": scenario(w),
+		"kustomization.yaml": `resources: [base, archive.yaml]
+patches: [{path: archive-patch.yaml}]
 configMapGenerator: [{name: throng-scenario, behavior: replace, files: [scenario.yaml]}]
 images: [{name: throng-node, newTag: ` + tag + "}]\n",
 	} {
 		c.must("", os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	c.kubectl("create", "secret", "generic", "throng-secret", "--from-literal=secret="+rand.Text())
+	c.kubectl("apply", "-k", dir)
+	c.startClient(image)
+}
+
+// install installs the chart with one gateway, and has it make the secret.
+func (c *cluster) install(image string, w oracle.Phold) {
+	_, tag, _ := strings.Cut(image, ":")
+	c.helm("install", "--values", writeJSON(c, object{
+		"image": object{"tag": tag}, "scenario": scenario(w), "secret": object{"value": rand.Text()},
+		"gateways": object{"autoscaler": object{"minReplicas": 1, "maxReplicas": 1}, "resources": object{"requests": object{"cpu": "50m"}}},
+	}))
+	c.startClient(image)
+}
+
+func (c *cluster) helm(command string, args ...string) {
+	c.Helper()
+	helm := []string{testenv.Tool(c, "helm"), "--kubeconfig", c.kubeconfig, "--namespace", c.namespace, command, "throng", "./chart"}
+	c.must(run("", timeLimit, append(helm, args...)...))
+}
+
+// startClient starts a pod to run the coordinator in, so the test needs no route into the cluster.
+func (c *cluster) startClient(image string) {
 	c.until("the namespace has its service account", func() error {
 		_, err := c.try("get", "serviceaccount", "default")
 		return err
 	})
-	c.kubectl("apply", "-k", dir)
+	file := filepath.Join(c.TempDir(), "client.yaml")
+	c.must("", os.WriteFile(file, []byte(strings.Replace(string(read(c, "testdata/client.yaml")), "throng-node", image, 1)), 0o600))
+	c.kubectl("apply", "-f", file)
 	c.kubectl("wait", "--for=condition=Ready", "pod/client", "--timeout=90s")
 }
 
@@ -170,11 +194,30 @@ type status struct {
 	Tick, Recoveries  uint64
 	History, Revision uint64
 	Degraded          bool
-	Nodes             []struct {
-		Name                    string
-		Alive, Staged, Outdated bool
-		Shards                  int
+	// Nodes are those of the world.
+	Nodes    []member
+	Gateways []string
+}
+
+type member struct {
+	Name, Role              string
+	Alive, Staged, Outdated bool
+	Shards                  int
+}
+
+// UnmarshalJSON sets the gateways apart from the other nodes.
+func (s *status) UnmarshalJSON(text []byte) error {
+	type plain status
+	*s = status{}
+	err := json.Unmarshal(text, (*plain)(s))
+	isGateway := func(n member) bool { return n.Role == "gateway" }
+	for _, n := range s.Nodes {
+		if isGateway(n) {
+			s.Gateways = append(s.Gateways, n.Name)
+		}
 	}
+	s.Nodes = slices.DeleteFunc(s.Nodes, isGateway)
+	return err
 }
 
 // settled waits until so many pods are ready and all of them run shards of a sound, advancing world.
@@ -206,7 +249,7 @@ func (c *cluster) showState() {
 	for _, args := range [][]string{
 		{"get", "pods", "-o", "wide"},
 		{"exec", "throng-0", "--", "coordinator", "status"},
-		{"logs", "--selector", "app.kubernetes.io/name=throng", "--prefix", "--tail=30", "--ignore-errors"},
+		{"logs", "--selector", "app.kubernetes.io/name in (throng, throng-gateway)", "--prefix", "--tail=30", "--ignore-errors"},
 	} {
 		out, err := c.try(args...)
 		c.Log("\n"+out, err)

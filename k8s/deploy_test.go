@@ -54,7 +54,7 @@ func TestWorldSurvivesOperations(t *testing.T) {
 	world := oracle.DefaultPhold
 	world.Entities, world.Seed = 2000, 5
 	image, gameImage := c.loadImage("./cmd/node")(), c.loadImage("./k8s/testdata/game")
-	c.deploy(image, world, true)
+	c.deploy(image, world)
 	last := c.settled(3)
 	if _, err := c.try("exec", "client", "--", "coordinator", "--addr", "throng:7470", "--secret-file=", "status"); err == nil || !strings.Contains(err.Error(), "needs a token") {
 		t.Fatalf("without a token: got %v", err)
@@ -99,8 +99,10 @@ func TestWorldSurvivesOperations(t *testing.T) {
 		c.stopAll()
 		c.kubectl("scale", "statefulset/throng", "--replicas=3")
 	})
+	c.awaitGateways(2)
 	c.verify(world, inputs)
 	c.restore(world, inputs.applied, upgraded)
+	c.awaitGateways(2)
 }
 
 // stats are those of phold, and of the game that is built on it.

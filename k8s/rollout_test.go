@@ -24,27 +24,33 @@ func (c *cluster) timeSwitch(pod string) (await func() string) {
 	})
 }
 
-// play starts players in the client pod. The function that it returns stops them, and says what they have earned.
-func (c *cluster) play() (stop func() string) {
-	token := strings.TrimSpace(c.kubectl("exec", "throng-0", "--", "coordinator", "token", "--role", "backend"))
+// inClient starts a tool of the game in the client pod. The function that it returns stops it, and gives its output.
+func (c *cluster) inClient(args ...string) (stop func() string) {
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(c.Context(), "kubectl", "--kubeconfig", c.kubeconfig, "--namespace", c.namespace,
-		"exec", "-i", "client", "--", "throng-node", "play", "throng:7470", token)
+	kubectl := []string{"--kubeconfig", c.kubeconfig, "--namespace", c.namespace, "exec", "-i", "client", "--", "throng-node"}
+	cmd := exec.CommandContext(c.Context(), "kubectl", append(kubectl, args...)...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	stdin, err := cmd.StdinPipe()
 	c.must("", err)
 	c.must("", cmd.Start())
+	return func() string {
+		defer time.AfterFunc(timeLimit, func() { _ = cmd.Cancel() }).Stop()
+		if err := cmp.Or(stdin.Close(), cmd.Wait()); err != nil {
+			c.Fatalf("%s: %v: %s", args[0], err, &stderr)
+		}
+		return strings.TrimSpace(stdout.String())
+	}
+}
+
+// play starts players at the gateways. The function that it returns stops them, and says what they have earned.
+func (c *cluster) play() (stop func() string) {
+	token := strings.TrimSpace(c.kubectl("exec", "throng-0", "--", "coordinator", "token", "--role", "backend"))
+	stop = c.inClient("play", "throng-gateway:7470", token)
 	c.until("the players earn", func() error {
 		var report struct{ Stats stats }
 		return cmp.Or(c.coordinator(&report, "report"), expect(report.Stats.Coins > 0, "they have no coins"))
 	})
-	return func() string {
-		defer time.AfterFunc(timeLimit, func() { _ = cmd.Cancel() }).Stop()
-		if err := cmp.Or(stdin.Close(), cmd.Wait()); err != nil {
-			c.Fatalf("the players: %v: %s", err, &stderr)
-		}
-		return strings.TrimSpace(stdout.String())
-	}
+	return stop
 }
 
 // replace lets an update replace a pod, and waits until all pods are ready and the status passes a test.
@@ -65,11 +71,12 @@ func (c *cluster) awaitStatus(what string, holds func(status) bool) {
 	c.kubectl("wait", "--for=condition=Ready", "pod", "--selector=app.kubernetes.io/name=throng", "--timeout=90s")
 }
 
-func TestASchemaRollsOutUnderPlayers(t *testing.T) {
+func TestChartScalesAndRollsOutUnderPlayers(t *testing.T) {
 	c := newCluster(t)
 	image, loadingNext := c.loadImage("./k8s/testdata/game")(), c.loadImage("./k8s/testdata/changed")
-	c.deploy(image, crowd, false)
+	c.install(image, crowd)
 	c.settled(3)
+	c.scaleUnderBots()
 	next := loadingNext()
 	// Every pod from here on starts with a stale ConfigMap. Only set-up reads this parameter, so the oracle still holds.
 	c.must("", c.coordinator(nil, "scenario", "apply", "--set", "params.events=3"))
@@ -83,9 +90,10 @@ func TestASchemaRollsOutUnderPlayers(t *testing.T) {
 	c.kubectl("rollout", "undo", "statefulset/throng")
 	c.settled(3)
 
-	c.note("a rollout with a crash in the middle")
+	c.note("a rollout by Helm, of the gateway too, with a crash in the middle")
 	c.release(3)
-	c.kubectl("set", "image", "statefulset/throng", "node="+next)
+	_, tag, _ := strings.Cut(next, ":")
+	c.helm("upgrade", "--reuse-values", "--force-conflicts", "--set=image.tag="+tag) // The image's last change was kubectl's.
 	c.replace(2, "the first new pod is staged", lastIsStaged)
 	c.killContainer("throng-0", image)
 	var crashed status
@@ -99,6 +107,7 @@ func TestASchemaRollsOutUnderPlayers(t *testing.T) {
 	c.must("", c.coordinator(nil, "input", "gift", `{"level": 7}`))
 	c.release(0)
 	c.kubectl("rollout", "status", "statefulset/throng")
+	c.kubectl("rollout", "status", "deployment/throng-gateway")
 	last := c.settled(3)
 	c.note("%d recoveries until the crash was over, and %d in all", crashed.Recoveries, last.Recoveries)
 	if last.Revision != 2 || last.History != 1 {

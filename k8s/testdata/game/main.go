@@ -13,6 +13,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/throng-sim/throng"
+	"github.com/throng-sim/throng/internal/cli/operator"
 	"github.com/throng-sim/throng/internal/testing/pholdgame"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/proto/throng/v1/throngv1connect"
@@ -27,6 +28,8 @@ func main() {
 		play(os.Args[2], os.Args[3])
 	case len(os.Args) == 4 && os.Args[1] == "time-switch":
 		timeSwitch(os.Args[2], os.Args[3])
+	case len(os.Args) > 2 && os.Args[1] == "coordinator":
+		os.Exit(operator.Run(untilInputEnds(), os.Args[2:], os.Stdout, os.Stderr))
 	default:
 		throng.Main(pholdgame.First(), drift.New())
 	}
@@ -42,14 +45,19 @@ func crash() {
 	}
 }
 
-// play has players earn until standard input ends, and prints their coins.
-func play(address, token string) {
-	stop := make(chan struct{})
+// untilInputEnds returns a context that ends with standard input, since kubectl exec passes on no signal.
+func untilInputEnds() context.Context {
+	ctx, stop := context.WithCancel(context.Background())
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
-		close(stop)
+		stop()
 	}()
-	coins, err := pholdgame.Play(context.Background(), []string{address}, token, stop)
+	return ctx
+}
+
+// play has players earn until standard input ends, and prints their coins.
+func play(address, token string) {
+	coins, err := pholdgame.Play(context.Background(), []string{address}, token, untilInputEnds().Done())
 	if err != nil {
 		log.Fatal(err)
 	}
