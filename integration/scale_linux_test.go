@@ -63,8 +63,13 @@ func BenchmarkManyProcesses(b *testing.B) {
 
 				followers[len(followers)/2].Kill()
 				leader.Await("the recovery", func(s *throngv1.Status) bool { return s.Recoveries > 0 })
-				b.ReportMetric(float64(leader.AwaitTicks(10).Recoveries), "recoveries")
+				if status := leader.AwaitTicks(10); status.Recoveries > 1 {
+					b.Fatalf("one kill has cost %d recoveries:\n%s", status.Recoveries, leader.Log())
+				}
 				got := fetchReport(b, leader)
+				for _, n := range c.Running() {
+					n.Freeze() // So none sees another die.
+				}
 				for _, n := range c.Nodes {
 					n.Kill()
 				}

@@ -43,7 +43,8 @@ func (d *detector) grace() time.Duration { return membership.Grace << min(d.reco
 // world waits. Otherwise it takes the grace period: the shortest if gossip has given the process up too.
 func (d *detector) lost(p *throngv1.ClusterPeer) bool {
 	silence := d.roster.Silence(p.Boot)
-	waits := !d.state.Stalled(d.state.Sealed+1) && d.env.Now().Sub(d.stats.Ended) > membership.HearsFor
+	// Nodes that load and open their connections are too busy for a quick verdict.
+	waits := !d.state.Stalled(d.state.Sealed+1) && d.stats.EndedIn == d.state.Epoch && d.env.Now().Sub(d.stats.Ended) > membership.HearsFor
 	if d.roster.Ended(p.Boot) || waits && d.roster.Vanished(p.Boot, d.since) || d.roster.Superseded(p) {
 		return true
 	}

@@ -54,7 +54,7 @@ func (r *Roster) Ended(boot uint64) bool {
 	return node != nil && !node.ended.IsZero()
 }
 
-// Vanished reports whether a process has been silent for much longer than it has ever been of late, and no other node hears it.
+// Vanished reports whether a process has been silent for much longer than it or the cluster has been of late, and no other node hears it.
 // One that did not use to call this node gets that time from since on.
 func (r *Roster) Vanished(boot uint64, since time.Time) bool {
 	node, now := r.byBoot[boot], r.env.Now()
@@ -65,7 +65,18 @@ func (r *Roster) Vanished(boot uint64, since time.Time) bool {
 	if node.Heard.Sub(node.called) > HearsFor {
 		silence = min(silence, now.Sub(since))
 	}
-	return silence > max(leastPatience, 2*node.recentGap(now)) && !slices.ContainsFunc(r.all, func(other *Contact) bool {
+	return silence > max(leastPatience, 2*node.recentGap(now)) && silence > 3*r.strain(now) && !slices.ContainsFunc(r.all, func(other *Contact) bool {
 		return other != node && now.Sub(other.called) < LiveFor && other.Heard.After(node.Heard.Add(HearsFor/2)) && slices.Contains(other.Hears, boot)
 	})
+}
+
+// strain is the longest gap that two processes have had of late. One alone may have had a fault of its own.
+func (r *Roster) strain(now time.Time) time.Duration {
+	var longest, second time.Duration
+	for _, node := range r.all {
+		if gap := node.recentGap(now); node.ended.IsZero() {
+			longest, second = max(longest, gap), max(second, min(longest, gap))
+		}
+	}
+	return second
 }

@@ -19,8 +19,9 @@ type Stats struct {
 	CheckpointPause, DigestTime time.Duration
 	// Recent is a moving mean of the ticks' durations, and Unsaved their sum since the last checkpoint.
 	Recent, Unsaved time.Duration
-	// Ended is when the latest tick did.
-	Ended time.Time
+	// Ended is when the latest tick did, and EndedIn its epoch.
+	Ended   time.Time
+	EndedIn uint64
 
 	times [256]time.Duration // a ring
 }

@@ -64,7 +64,7 @@ func (r *Runner) finish(outcome *contract.Outcome) {
 	tick := r.next
 	r.next, r.offerDue, r.ticked, r.ended = tick+1, true, true, outcome.Ended
 	r.stats.ticked(r.Env.Now().Sub(r.began), r.published != nil && tick <= *r.published)
-	r.stats.Ended = r.Env.Now()
+	r.stats.Ended, r.stats.EndedIn = r.Env.Now(), r.epoch
 	r.earn(r.Env.Now().Sub(r.began))
 	if runs := r.State.RunsAfter(max(tick, 1) - 1); len(runs) > 0 && runs[0].Tick == tick {
 		r.results.Remember(tick, outcome.Results)

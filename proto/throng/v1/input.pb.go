@@ -918,9 +918,11 @@ type PlayerInput struct {
 	Session  uint64                 `protobuf:"varint,2,opt,name=session,proto3" json:"session,omitempty"`
 	Sequence uint64                 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// The tick that the player was seeing.
-	SeenTick      uint64 `protobuf:"varint,4,opt,name=seen_tick,json=seenTick,proto3" json:"seen_tick,omitempty"`
-	Name          string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
-	Payload       []byte `protobuf:"bytes,6,opt,name=payload,proto3" json:"payload,omitempty"`
+	SeenTick uint64 `protobuf:"varint,4,opt,name=seen_tick,json=seenTick,proto3" json:"seen_tick,omitempty"`
+	Name     string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	Payload  []byte `protobuf:"bytes,6,opt,name=payload,proto3" json:"payload,omitempty"`
+	// How far past that tick, in 256ths.
+	SeenFraction  uint32 `protobuf:"varint,7,opt,name=seen_fraction,json=seenFraction,proto3" json:"seen_fraction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -995,6 +997,13 @@ func (x *PlayerInput) GetPayload() []byte {
 		return x.Payload
 	}
 	return nil
+}
+
+func (x *PlayerInput) GetSeenFraction() uint32 {
+	if x != nil {
+		return x.SeenFraction
+	}
+	return 0
 }
 
 // OutboxAckInput drops every outbox record up to and including (tick, shard, sequence).
@@ -1268,14 +1277,15 @@ const file_throng_v1_input_proto_rawDesc = "" +
 	"LeaveInput\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12\x12\n" +
-	"\x04kick\x18\x03 \x01(\bR\x04kick\"\xa0\x01\n" +
+	"\x04kick\x18\x03 \x01(\bR\x04kick\"\xc5\x01\n" +
 	"\vPlayerInput\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12\x1a\n" +
 	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x1b\n" +
 	"\tseen_tick\x18\x04 \x01(\x04R\bseenTick\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\tR\x04name\x12\x18\n" +
-	"\apayload\x18\x06 \x01(\fR\apayload\"V\n" +
+	"\apayload\x18\x06 \x01(\fR\apayload\x12#\n" +
+	"\rseen_fraction\x18\a \x01(\rR\fseenFraction\"V\n" +
 	"\x0eOutboxAckInput\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x1a\n" +

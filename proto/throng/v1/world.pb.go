@@ -645,7 +645,9 @@ type PlayerAction struct {
 	Sequence uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// The tick that the player was seeing.
 	SeenTick uint64 `protobuf:"varint,2,opt,name=seen_tick,json=seenTick,proto3" json:"seen_tick,omitempty"`
-	Name     string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// How far past that tick it was drawing, in 256ths of a tick, from 0 to 255.
+	SeenFraction uint32 `protobuf:"varint,6,opt,name=seen_fraction,json=seenFraction,proto3" json:"seen_fraction,omitempty"`
+	Name         string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// Types that are valid to be assigned to Payload:
 	//
 	//	*PlayerAction_Value
@@ -695,6 +697,13 @@ func (x *PlayerAction) GetSequence() uint64 {
 func (x *PlayerAction) GetSeenTick() uint64 {
 	if x != nil {
 		return x.SeenTick
+	}
+	return 0
+}
+
+func (x *PlayerAction) GetSeenFraction() uint32 {
+	if x != nil {
+		return x.SeenFraction
 	}
 	return 0
 }
@@ -2056,10 +2065,11 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\x05input\x18\x02 \x01(\v2\x17.throng.v1.PlayerActionH\x00R\x05input\x12\x16\n" +
 	"\x05leave\x18\x03 \x01(\bH\x00R\x05leave\x12\x14\n" +
 	"\x04ping\x18\x04 \x01(\bH\x00R\x04pingB\x06\n" +
-	"\x04kind\"\xb0\x01\n" +
+	"\x04kind\"\xd5\x01\n" +
 	"\fPlayerAction\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x1b\n" +
-	"\tseen_tick\x18\x02 \x01(\x04R\bseenTick\x12\x12\n" +
+	"\tseen_tick\x18\x02 \x01(\x04R\bseenTick\x12#\n" +
+	"\rseen_fraction\x18\x06 \x01(\rR\fseenFraction\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12.\n" +
 	"\x05value\x18\x04 \x01(\v2\x16.google.protobuf.ValueH\x00R\x05value\x12\x18\n" +
 	"\x06packed\x18\x05 \x01(\fH\x00R\x06packedB\t\n" +
