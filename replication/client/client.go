@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"sync"
@@ -47,6 +48,9 @@ type Client struct {
 	// arrivals is closed when the subscription is over, for the cause of ctx.
 	arrivals chan arrival
 	failure  error // of decoding
+	// predictors are told of each frame, and shownEntity is the player's in the last one applied.
+	predictors  []func(f *Frame, firstPending uint64)
+	shownEntity uint64
 
 	mu      sync.Mutex
 	conn    *connection // nil between connections
@@ -78,6 +82,8 @@ type arrival struct {
 	at      time.Time
 	current bool
 	refused []*Error
+	// entity is the player's, and firstPending the first input that was still under way.
+	entity, firstPending uint64
 	// selection is the one that the frame shows.
 	selection *throngv1.Selection
 	// schema is set if the frame is of another world than the one before.
@@ -161,6 +167,10 @@ func (c *Client) apply(a arrival, open bool) (f *Frame, err error) {
 		return nil, err
 	}
 	f.Size, f.Arrived, f.Current, f.Refused = a.size, a.at, a.current, a.refused
+	c.shownEntity = a.entity
+	for _, reconcile := range c.predictors {
+		reconcile(f, a.firstPending)
+	}
 	return f, nil
 }
 
@@ -221,29 +231,55 @@ func (c *Client) Send(name string, value any) (uint64, error) {
 
 // SendSeen is Send for a program that draws an earlier tick than the mirror's, as with a Clock.
 func (c *Client) SendSeen(name string, value any, seenTick uint64) (uint64, error) {
+	return c.send(name, value, seenTick, 0)
+}
+
+// SendAt is Send for a program that draws between ticks. Give it what Clock.Tick returned for the picture
+// that the player acted on, and the simulation can rewind to that picture.
+func (c *Client) SendAt(name string, value any, drawnTick float64) (uint64, error) {
+	if !(drawnTick >= 0 && drawnTick < 1<<63) {
+		return 0, fmt.Errorf("input %q: %v is not a tick", name, drawnTick)
+	}
+	tick, fraction := math.Modf(drawnTick)
+	return c.send(name, value, uint64(tick), uint32(256*fraction))
+}
+
+func (c *Client) send(name string, value any, seenTick uint64, seenFraction uint32) (uint64, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case c.ctx.Err() != nil:
 		return 0, context.Cause(c.ctx)
-	case c.welcome.GetEntity() == 0:
-		return 0, errors.New("only a player sends inputs this way; connect with the token that Admit returns")
 	case len(c.pending) >= MaxPending:
 		return 0, ErrBacklog
 	}
-	i := slices.IndexFunc(c.inputs, func(m codec.Message) bool { return m.Name == name })
-	if i < 0 {
-		return 0, fmt.Errorf("the world has no player input named %q", name)
+	layout, err := c.inputType(name)
+	if err != nil {
+		return 0, err
 	}
-	data, err := c.packer.pack(c.inputs[i].Type, value)
+	data, err := c.packer.pack(layout, value)
 	if err != nil {
 		return 0, fmt.Errorf("input %q: %w", name, err)
 	}
 	c.sequence++
-	in := &throngv1.PlayerAction{Sequence: c.sequence, SeenTick: seenTick, Name: name, Payload: &throngv1.PlayerAction_Packed{Packed: packed.Trim(data)}}
+	in := &throngv1.PlayerAction{
+		Sequence: c.sequence, SeenTick: seenTick, SeenFraction: seenFraction, Name: name, Payload: &throngv1.PlayerAction_Packed{Packed: packed.Trim(data)},
+	}
 	c.pending = append(c.pending, in)
 	c.sendInput(in)
 	return c.sequence, nil
+}
+
+// inputType returns the type of an input that this client may send.
+func (c *Client) inputType(name string) (*packed.Type, error) {
+	if c.welcome.GetEntity() == 0 {
+		return nil, errors.New("only a player sends inputs this way; connect with the token that Admit returns")
+	}
+	i := slices.IndexFunc(c.inputs, func(m codec.Message) bool { return m.Name == name })
+	if i < 0 {
+		return nil, fmt.Errorf("the world has no player input named %q", name)
+	}
+	return c.inputs[i].Type, nil
 }
 
 // sendInput does nothing between connections.

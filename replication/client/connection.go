@@ -254,6 +254,10 @@ func (c *Client) seen(a *arrival) {
 	}
 	a.current, a.selection = len(c.selections) == 1, c.selections[0].selection
 	a.refused, c.refusals = c.refusals, nil
+	a.entity, a.firstPending = c.welcome.GetEntity(), c.sequence+1
+	if len(c.pending) > 0 {
+		a.firstPending = c.pending[0].GetSequence()
+	}
 }
 
 // drop closes the socket, if it is still open.

@@ -7,6 +7,7 @@
 //   - Read fragments as Go types: [FragmentOf], [Value.Decode].
 //   - React to changes: [Frame], or the callbacks of [Mirror].
 //   - Play: [Client.Send], [Frame.Applied], [Client.Leave].
+//   - Hide the round trip: [Predict], [Client.SendAt].
 //   - Draw: [Clock], [Entity.PositionAt], [Stage].
 //   - Run processors on the view: [NewWorldMirror].
 //   - Admit players, send inputs and read the outbox, as a backend: [NewBackend], [NewClusterBackend].

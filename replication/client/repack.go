@@ -23,7 +23,8 @@ func (c *Client) repackPending(now []codec.Message) {
 			continue
 		}
 		kept = append(kept, &throngv1.PlayerAction{
-			Sequence: in.GetSequence(), SeenTick: in.GetSeenTick(), Name: in.GetName(), Payload: &throngv1.PlayerAction_Packed{Packed: packed.Trim(data)},
+			Sequence: in.GetSequence(), SeenTick: in.GetSeenTick(), SeenFraction: in.GetSeenFraction(),
+			Name: in.GetName(), Payload: &throngv1.PlayerAction_Packed{Packed: packed.Trim(data)},
 		})
 	}
 	c.pending = kept

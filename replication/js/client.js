@@ -4,9 +4,11 @@ import { ThrongError } from "./error.js";
 import { continues } from "./frame.js";
 import { Inputs } from "./inputs.js";
 import { Mirror } from "./mirror.js";
+import { Predictor } from "./predictor.js";
 
 /** @import { Entity } from "./entity.js" */
 /** @import { Frame, WorldEvent } from "./mirror.js" */
+/** @import { Prediction } from "./predictor.js" */
 
 /**
  * What to see. An entity is selected if it is in entities or keys, or else if it lies in the area
@@ -81,6 +83,18 @@ export function connect(options) {
 const isTemporary = (error) => error instanceof ThrongError && error.temporary;
 
 /**
+ * Calls the program's code. Its fault is reported as uncaught, and spares the stream.
+ * @type {<T>(action: (value: T) => void, value: T) => void}
+ */
+function guarded(action, value) {
+  try {
+    action(value);
+  } catch (error) {
+    queueMicrotask(() => { throw error; });
+  }
+}
+
+/**
  * A subscription that outlasts its connections: frames never go back in time, and each input is applied once.
  * @template [F=Record<string, any>] The world's fragments, by name.
  */
@@ -108,6 +122,8 @@ export class Client {
   #selectTimer;
 
   #inputs = new Inputs();
+  /** @type {Predictor<any, any>[]} */
+  #predictors = [];
   #leaving = false;
 
   /** @param {Options} options */
@@ -191,16 +207,16 @@ export class Client {
    * Sends a player's input. It is applied once, even across a reconnection.
    * @param {string} name
    * @param {unknown} [value]
-   * @param {number} [seenTick] The tick that the player was seeing.
+   * @param {number} [seenTick] The tick that the player was drawing, such as clock.drawn. It may have a fraction.
    * @returns {number} Its sequence, to compare with a frame's applied; or 0, and nothing is sent, while MAX_PENDING inputs are pending.
    */
   send(name, value = {}, seenTick = this.mirror.tick) {
     if (this.#closed) throw new Error("the client is closed");
-    if (!this.entity) throw new Error("only a player sends inputs this way; connect with the token that Admit returns");
-    if (!this.mirror.schema.inputs.some((input) => input.name === name)) throw new TypeError(`the world has no player input named "${name}"`);
+    this.#checkInput(name);
     if (this.pending >= MAX_PENDING) return 0;
     const sequence = this.#inputs.sequence + 1;
-    const message = toJSON({ command: { input: { sequence, seenTick: Math.floor(seenTick), name, value } } });
+    const seenFraction = Math.floor(256 * (seenTick % 1)) || undefined;
+    const message = toJSON({ command: { input: { sequence, seenTick: Math.floor(seenTick), seenFraction, name, value } } });
     this.#inputs.sequence = sequence;
     const refusal = unreadable(message);
     if (refusal) {
@@ -210,6 +226,25 @@ export class Client {
       this.#sendInput({ sequence, message });
     }
     return sequence;
+  }
+
+  /**
+   * Returns a predictor for one of the player's inputs. It follows the frames for as long as the client lasts.
+   * @template S, I
+   * @param {Prediction<S, I, F>} prediction
+   * @returns {Predictor<S, I>}
+   */
+  predict(prediction) {
+    this.#checkInput(prediction.input);
+    const predictor = new Predictor(this, prediction);
+    this.#predictors.push(predictor);
+    return predictor;
+  }
+
+  /** @param {string} name */
+  #checkInput(name) {
+    if (!this.entity) throw new Error("only a player sends inputs this way; connect with the token that Admit returns");
+    if (!this.mirror.schema.inputs.some((input) => input.name === name)) throw new TypeError(`the world has no player input named "${name}"`);
   }
 
   /** @param {{sequence: number, message: string}} input */
@@ -234,14 +269,7 @@ export class Client {
 
   /** @type {<K extends keyof Notices<F>>(name: K, value: Notices<F>[K]) => void} */
   #tell(name, value) {
-    for (const listener of this.#listeners.get(name) ?? []) {
-      try {
-        listener(value);
-      } catch (error) {
-        // A listener's fault is reported as uncaught, and spares the stream.
-        queueMicrotask(() => { throw error; });
-      }
-    }
+    for (const listener of this.#listeners.get(name) ?? []) guarded(listener, value);
   }
 
   /**
@@ -440,6 +468,7 @@ export class Client {
     while (pending.length > 0 && pending[0].sequence <= frame.applied) pending.shift();
     while (this.#selections.length > 1 && this.#selections[1].revision <= frame.revision) this.#selections.shift();
     this.mirror.selection = this.#selections[0].selection;
+    for (const predictor of this.#predictors) guarded((inputs) => predictor.reconcile(inputs), pending);
 
     for (const entity of frame.left) this.#tell("leave", entity);
     for (const entity of frame.entered) this.#tell("enter", entity);

@@ -18,6 +18,11 @@ export class Clock {
     this.delay = delay;
   }
 
+  /** What tick() last returned: the moment on the screen, for an input to carry. */
+  get drawn() {
+    return this.#drawn;
+  }
+
   /**
    * Tells the clock of a frame. A client does this for its own.
    * @param {number} tick
