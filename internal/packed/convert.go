@@ -41,11 +41,7 @@ func widensInteger(from, to *Type) bool {
 }
 
 func convertStruct(from, to *Type) (Converter, *fieldError) {
-	type step struct {
-		from, to *Field
-		convert  Converter
-	}
-	var steps []step
+	var steps []fieldStep
 	for i := range to.Fields {
 		field := &to.Fields[i]
 		old := from.Field(field.Name)
@@ -59,15 +55,25 @@ func convertStruct(from, to *Type) (Converter, *fieldError) {
 		if err != nil {
 			return nil, err.in(field.Name)
 		}
-		steps = append(steps, step{old, field, c})
+		steps = append(steps, fieldStep{old, field, c})
 	}
+	return fieldwise(to, steps), nil
+}
+
+type fieldStep struct {
+	from, to *Field
+	convert  Converter
+}
+
+// fieldwise converts some fields of a struct, and gives the others their defaults.
+func fieldwise(to *Type, steps []fieldStep) Converter {
 	defaults := to.Defaults()
 	return func(dst, src []byte) {
 		copy(dst, defaults)
 		for _, s := range steps {
 			s.convert(s.to.Of(dst), s.from.Of(src))
 		}
-	}, nil
+	}
 }
 
 func convertElements(from, to *Type) (Converter, *fieldError) {
@@ -75,15 +81,23 @@ func convertElements(from, to *Type) (Converter, *fieldError) {
 	if err != nil {
 		return nil, err
 	}
+	return elementwise(from, to, c), nil
+}
+
+// elementwise converts as many elements as fit. It returns nil if c is.
+func elementwise(from, to *Type, c Converter) Converter {
+	if c == nil {
+		return nil
+	}
 	defaults := to.Defaults()
 	return func(dst, src []byte) {
 		copy(dst, defaults)
-		n := from.Used(src)
+		n := min(from.Used(src), to.Len)
 		if to.Kind == List {
 			putBits(dst, LenSize, uint64(n))
 		}
 		for i := range n {
 			c(to.Index(dst, i), from.Index(src, i))
 		}
-	}, nil
+	}
 }

@@ -220,7 +220,7 @@ func (c *Client) sendSelection(s *throngv1.Selection) {
 }
 
 // Send sends a player's input, and returns its sequence for comparing with Frame.Applied. The
-// value is a plain-data struct, a json.RawMessage, or nil for all defaults. The input says that
+// value is a plain-data struct, an Input, a json.RawMessage, or nil for all defaults. The input says that
 // the player was seeing the mirror's tick. It is applied once, even across a reconnection.
 func (c *Client) Send(name string, value any) (uint64, error) {
 	c.mu.Lock()
@@ -310,6 +310,9 @@ func (p *packer) pack(t *packed.Type, value any) (data []byte, err error) {
 		data = own.Pack(nil, addressable.UnsafePointer())
 		if own.Equal(t) {
 			return data, t.Validate(data)
+		}
+		if _, generated := value.(Input); generated {
+			return advance(own, t, data)
 		}
 		text = own.AppendJSON(nil, data)
 	}

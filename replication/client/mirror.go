@@ -28,6 +28,8 @@ type Mirror struct {
 	hold uint64
 	// gone holds the entities of a world that the mirror has left, until the next frame reports them.
 	gone []*Entity
+	// readers holds a *Fragment for each type that ReadFragment has read.
+	readers map[readerKey]any
 }
 
 // Frame is what one frame changed. It and its slices are valid until the next.

@@ -36,12 +36,17 @@ func repack(in *throngv1.PlayerAction, old, now []codec.Message) ([]byte, error)
 	if i < 0 {
 		return nil, errors.New("it is gone")
 	}
-	from, to := old[slices.IndexFunc(old, named)].Type, now[i].Type
+	from := old[slices.IndexFunc(old, named)].Type
+	return advance(from, now[i].Type, from.Pad(in.GetPacked()))
+}
+
+// advance takes an input to a later type, as a migration would.
+func advance(from, to *packed.Type, value []byte) ([]byte, error) {
 	convert, err := packed.Convert(from, to)
 	if err != nil {
 		return nil, err
 	}
 	data := make([]byte, to.PackedSize)
-	convert(data, from.Pad(in.GetPacked()))
-	return data, nil
+	convert(data, value)
+	return data, to.Validate(data)
 }

@@ -17,7 +17,10 @@ type reader struct {
 	scratch []byte
 }
 
-func newReader(from *packed.Type, to reflect.Type) (*reader, error) {
+// conversion is packed.Convert, or revert.
+type conversion func(from, to *packed.Type) (packed.Converter, error)
+
+func newReader(from *packed.Type, to reflect.Type, conversion conversion) (*reader, error) {
 	t, err := packed.Of(to)
 	if err != nil {
 		return nil, err
@@ -25,7 +28,7 @@ func newReader(from *packed.Type, to reflect.Type) (*reader, error) {
 	r := &reader{to: t}
 	if !from.Equal(t) {
 		r.scratch = make([]byte, t.PackedSize)
-		r.convert, err = packed.Convert(from, t)
+		r.convert, err = conversion(from, t)
 	}
 	return r, err
 }
@@ -44,12 +47,14 @@ func (r *reader) read(dst unsafe.Pointer, data []byte) { r.to.Unpack(dst, r.conv
 
 // Decode stores the value in the plain-data type that target points to. Fields are matched by
 // name: those that the type lacks are skipped, and those that the value lacks take their defaults.
-func (v Value) Decode(target any) error {
+func (v Value) Decode(target any) error { return v.decode(target, packed.Convert) }
+
+func (v Value) decode(target any, conversion conversion) error {
 	p := reflect.ValueOf(target)
 	if v.layout == nil || p.Kind() != reflect.Pointer || p.IsNil() {
 		return errors.New("decoding needs a value, and a pointer to store it through")
 	}
-	r, err := newReader(v.layout, p.Type().Elem())
+	r, err := newReader(v.layout, p.Type().Elem(), conversion)
 	if err != nil {
 		return err
 	}
@@ -60,17 +65,18 @@ func (v Value) Decode(target any) error {
 
 // Fragment reads one fragment of a mirror's entities as a Go type, without allocating.
 type Fragment[T any] struct {
-	name   string
-	schema *codec.Schema
-	index  int
-	reader *reader
-	value  T
+	name       string
+	conversion conversion
+	schema     *codec.Schema
+	index      int
+	reader     *reader
+	value      T
 }
 
 // FragmentOf returns the reader of a fragment. Fields are matched as in Value.Decode, so T need
 // not be the simulation's own type, and a client goes on working when the world gains fields.
 func FragmentOf[T any](m *Mirror, name string) (*Fragment[T], error) {
-	f := &Fragment[T]{name: name}
+	f := &Fragment[T]{name: name, conversion: packed.Convert}
 	if err := f.bind(m.schema); err != nil {
 		return nil, err
 	}
@@ -82,7 +88,7 @@ func (f *Fragment[T]) bind(schema *codec.Schema) (err error) {
 	if f.index < 0 {
 		return fmt.Errorf("the world replicates no fragment named %q", f.name)
 	}
-	if f.reader, err = newReader(schema.Fragments[f.index].Type, reflect.TypeFor[T]()); err != nil {
+	if f.reader, err = newReader(schema.Fragments[f.index].Type, reflect.TypeFor[T](), f.conversion); err != nil {
 		f.index = -1
 		return fmt.Errorf("fragment %q: %w", f.name, err)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/packed"
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/replication/internal/codec"
 )
@@ -53,7 +54,7 @@ func (wm *WorldMirror) bind(schema *codec.Schema) error {
 	targets := make([]target, len(schema.Fragments))
 	for _, t := range ecsaccess.Types(wm.world.Registry()) {
 		if i := schema.Fragment(t.Name); i >= 0 && t.Kind != ecs.KindResource {
-			r, err := newReader(schema.Fragments[i].Type, t.GoType)
+			r, err := newReader(schema.Fragments[i].Type, t.GoType, packed.Convert)
 			if err != nil {
 				return fmt.Errorf("fragment %q: %w", t.Name, err)
 			}

@@ -2,11 +2,13 @@ import { baseURL, jittered, MAX_BACKOFF, MIN_BACKOFF, toJSON, unavailable, unrea
 import { Clock } from "./clock.js";
 import { ThrongError } from "./error.js";
 import { continues } from "./frame.js";
+import { fitInput } from "./generated.js";
 import { Inputs } from "./inputs.js";
 import { Mirror } from "./mirror.js";
 import { Predictor } from "./predictor.js";
 
 /** @import { Entity } from "./entity.js" */
+/** @import { AnyMessages, Types } from "./generated.js" */
 /** @import { Frame, WorldEvent } from "./mirror.js" */
 /** @import { Prediction } from "./predictor.js" */
 
@@ -43,11 +45,12 @@ import { Predictor } from "./predictor.js";
 /**
  * What a client tells its listeners. For each frame: leave, enter, update, event, then frame.
  * @template F
+ * @template [E=WorldEvent]
  * @typedef {object} Notices
  * @property {Entity<F>} leave
  * @property {Entity<F>} enter
  * @property {Entity<F>} update
- * @property {WorldEvent} event
+ * @property {E} event
  * @property {Frame<F>} frame
  * @property {ThrongError} refusal An input or a selection was refused. The stream goes on.
  * @property {ThrongError} disconnect The client is about to reconnect.
@@ -72,11 +75,12 @@ const SELECT_PERIOD = 50;
  * Subscribes at the first address that answers. It resolves once the mirror holds the first frame,
  * which for a player takes a running world. To hear of that frame's entities, make a Client, add listeners, then call start().
  * @template [F=Record<string, any>]
- * @param {Options} options
- * @returns {Promise<Client<F>>}
+ * @template {AnyMessages} [M=AnyMessages]
+ * @param {Options & {types?: Types<F, M>}} options With the types that "coordinator generate" writes, names and values are checked.
+ * @returns {Promise<Client<F, M>>}
  */
 export function connect(options) {
-  return /** @type {Client<F>} */ (new Client(options)).start();
+  return new Client(options).start();
 }
 
 /** @type {(error: unknown) => error is ThrongError} */
@@ -97,12 +101,13 @@ function guarded(action, value) {
 /**
  * A subscription that outlasts its connections: frames never go back in time, and each input is applied once.
  * @template [F=Record<string, any>] The world's fragments, by name.
+ * @template {AnyMessages} [M=AnyMessages] Its inputs, events and globals.
  */
 export class Client {
   #options;
   /** @type {Map<string, Set<(value: any) => void>>} */
   #listeners = new Map();
-  /** @type {Mirror<F> | undefined} */
+  /** @type {Mirror<F, M["globals"]> | undefined} */
   #mirror;
   #welcome = { node: "", world: "", schema: "", entity: "" };
   /** @type {WebSocket | undefined} The socket, once it has been welcomed. */
@@ -126,7 +131,7 @@ export class Client {
   #predictors = [];
   #leaving = false;
 
-  /** @param {Options} options */
+  /** @param {Options & {types?: Types<F, M>}} options */
   constructor(options) {
     if (!options.addresses?.length) throw new TypeError("no address to connect to");
     if (!options.WebSocket && !globalThis.WebSocket) throw new TypeError('there is no global WebSocket: pass the class of the package "ws" as options.WebSocket');
@@ -167,7 +172,7 @@ export class Client {
    * Adds a listener.
    * @template {keyof Notices<F>} K
    * @param {K} name
-   * @param {(value: Notices<F>[K]) => void} listener
+   * @param {(value: Notices<F, Omit<WorldEvent, "payload"> & M["event"]>[K]) => void} listener
    * @returns {() => void} Removes it.
    */
   on(name, listener) {
@@ -205,18 +210,19 @@ export class Client {
 
   /**
    * Sends a player's input. It is applied once, even across a reconnection.
-   * @param {string} name
-   * @param {unknown} [value]
+   * @template {keyof M["inputs"] & string} K
+   * @param {K} name
+   * @param {M["inputs"][K]} [value]
    * @param {number} [seenTick] The tick that the player was drawing, such as clock.drawn. It may have a fraction.
    * @returns {number} Its sequence, to compare with a frame's applied; or 0, and nothing is sent, while MAX_PENDING inputs are pending.
    */
-  send(name, value = {}, seenTick = this.mirror.tick) {
+  send(name, value = /** @type {any} */ ({}), seenTick = this.mirror.tick) {
     if (this.#closed) throw new Error("the client is closed");
     this.#checkInput(name);
     if (this.pending >= MAX_PENDING) return 0;
     const sequence = this.#inputs.sequence + 1;
     const seenFraction = Math.floor(256 * (seenTick % 1)) || undefined;
-    const message = toJSON({ command: { input: { sequence, seenTick: Math.floor(seenTick), seenFraction, name, value } } });
+    const message = toJSON({ command: { input: { sequence, seenTick: Math.floor(seenTick), seenFraction, name, value: this.#fit(name, value) } } });
     this.#inputs.sequence = sequence;
     const refusal = unreadable(message);
     if (refusal) {
@@ -245,6 +251,11 @@ export class Client {
   #checkInput(name) {
     if (!this.entity) throw new Error("only a player sends inputs this way; connect with the token that Admit returns");
     if (!this.mirror.schema.inputs.some((input) => input.name === name)) throw new TypeError(`the world has no player input named "${name}"`);
+  }
+
+  /** @type {(name: string, value: unknown) => unknown} */
+  #fit(name, value) {
+    return fitInput(name, value, this.#options.types?.described, this.mirror.schema);
   }
 
   /** @param {{sequence: number, message: string}} input */
@@ -429,8 +440,12 @@ export class Client {
       this.#mirror.restart(schema);
       // Inputs are sent as JSON, by name, so under a new schema the node takes or refuses each.
       if (world !== this.#welcome.world) this.#inputs.pending = [];
+      for (const pending of this.#inputs.pending) {
+        const { input } = JSON.parse(pending.message).command;
+        pending.message = toJSON({ command: { input: { ...input, value: this.#fit(input.name, input.value) } } });
+      }
     }
-    this.#mirror ??= new Mirror(schema);
+    this.#mirror ??= new Mirror(schema, this.#options.types);
     this.clock.tickRate = this.#mirror.schema.tick_rate;
     this.#socket = socket;
     this.#welcome = { node, world, schema, entity };

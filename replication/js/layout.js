@@ -4,9 +4,10 @@
  * @typedef {object} Type
  * @property {string} kind
  * @property {number} packed_size
- * @property {{name: string, type: Type, packed_offset: number}[]} [fields]
+ * @property {{name: string, type: Type, packed_offset: number, was?: string}[]} [fields]
  * @property {Type} [elem]
  * @property {number} [len]
+ * @property {(view: DataView, at: number) => unknown} [read] For the kind "adapted", which only the client makes.
  */
 /** @typedef {{name: string, type: Type}} Message */
 /** @typedef {{kind: "stepped" | "signed" | "unsigned" | "bytes", offset: number, size: number, step?: number}} Lane */
@@ -42,7 +43,7 @@ export function unpack(type, view, at) {
     case "struct": {
       /** @type {Record<string, unknown>} */
       const value = {};
-      for (const field of type.fields ?? []) value[field.name] = unpack(field.type, view, at + field.packed_offset);
+      for (const field of type.fields ?? []) put(value, field.name, unpack(field.type, view, at + field.packed_offset));
       return value;
     }
     case "float64": return view.getFloat64(at, true);
@@ -60,8 +61,16 @@ export function unpack(type, view, at) {
     case "text": return utf8.decode(new Uint8Array(view.buffer, view.byteOffset + at + 2, used(type, view, at)));
     case "list": return items(type, view, at + 2, used(type, view, at));
     case "array": return items(type, view, at, type.len ?? 0);
+    case "adapted": return type.read?.(view, at);
     default: return undefined; // a kind that a later version has added
   }
+}
+
+/** @type {(object: Record<string, unknown>, name: string, value: unknown) => void} */
+function put(object, name, value) {
+  // Assigning to this name would change the prototype.
+  if (name === "__proto__") Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
+  else object[name] = value;
 }
 
 /** @type {(type: Type, view: DataView, at: number) => number} */

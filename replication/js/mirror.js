@@ -1,8 +1,10 @@
 import { Entity } from "./entity.js";
 import { BitReader, malformed, parseFrame } from "./frame.js";
+import { readAs } from "./generated.js";
 import { FORMAT, unpackTrimmed } from "./layout.js";
 import { newShape, Track } from "./track.js";
 
+/** @import { Described } from "./generated.js" */
 /** @import { Schema } from "./layout.js" */
 /** @import { Shape } from "./track.js" */
 
@@ -52,6 +54,7 @@ const ENTER = 4;
 /**
  * A copy of a subscriber's view at one tick.
  * @template [F=Record<string, any>] The world's fragments, by name.
+ * @template [G=Record<string, any>] Its globals.
  */
 export class Mirror {
   /** @type {Entry<F>[]} */
@@ -59,11 +62,16 @@ export class Mirror {
   /** @type {Map<string, Shape>} */
   #shapes = new Map();
   #started = false;
+  #described;
 
-  /** @param {string} schema The one in a stream's welcome. */
-  constructor(schema) {
+  /**
+   * @param {string} schema The one in a stream's welcome.
+   * @param {{described: Described}} [types] Generated types. Values keep to them under a later schema.
+   */
+  constructor(schema, types) {
+    this.#described = types?.described;
     /** @type {Schema} */
-    this.schema = parseSchema(schema);
+    this.schema = readAs(parseSchema(schema), this.#described);
     this.tick = 0;
     this.history = 0;
     /**
@@ -73,7 +81,7 @@ export class Mirror {
     this.entities = new Map();
     /**
      * The replicated globals, by name.
-     * @type {Record<string, any>}
+     * @type {Partial<G>}
      */
     this.globals = {};
     /**
@@ -89,7 +97,7 @@ export class Mirror {
    * @param {string} schema
    */
   restart(schema) {
-    this.schema = parseSchema(schema);
+    this.schema = readAs(parseSchema(schema), this.#described);
     this.globals = {};
     this.#shapes.clear();
     this.#started = false;
@@ -138,7 +146,7 @@ export class Mirror {
     for (const { index, payload } of wire.globals) {
       const known = this.schema.globals[index];
       if (!known) throw malformed();
-      this.globals[known.name] = unpackTrimmed(known.type, payload);
+      /** @type {Record<string, unknown>} */ (this.globals)[known.name] = unpackTrimmed(known.type, payload);
       frame.globals.push(known.name);
     }
     this.tick = tick;

@@ -43,7 +43,7 @@ export class Predictor {
 
   /**
    * Only Client.predict makes predictors.
-   * @param {Client<any>} client
+   * @param {Client<any, any>} client
    * @param {Prediction<S, I, any>} prediction
    */
   constructor(client, { input, read, step, position = (state) => /** @type {any} */ (state), smoothing = 100, snap = Infinity, tolerance = 1e-6 }) {

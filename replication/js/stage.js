@@ -36,7 +36,7 @@ export class Stage {
   #storage = new Map();
   #pass = 0;
 
-  /** @param {Mirror<any>} mirror */
+  /** @param {Mirror<any, any>} mirror */
   constructor(mirror) {
     this.#mirror = mirror;
     /**
