@@ -37,7 +37,7 @@ async function join(key, signal) {
   return { client: await connect({ addresses: [far], token: admit, signal, WebSocket: Tracked }), sockets, messages };
 }
 
-/** @type {(client: Client, input?: string) => import("../index.js").Predictor<{x: number, y: number}, {dx: number}>} */
+/** @type {(client: Client, input?: string) => import("../index.js").Predictor<{x: number, y: number, z: number}, {dx: number}>} */
 const walking = (client, input = "move") => client.predict({ input, read: (me) => me.position, step: (at, { dx }) => ({ ...at, x: at.x + dx }), snap: 20 });
 
 /** @type {(client: Client, holds: (frame: Frame) => boolean) => Promise<void>} */
