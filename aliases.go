@@ -53,6 +53,14 @@ func PlayerInput[T any](s *Simulation, name string, handle func(*Call[T]) error)
 	shard.PlayerInput(s, name, handle)
 }
 
+// ReceiveInput has a processor take the players' inputs of type T. See [shard.ReceiveInput].
+func ReceiveInput[T any](p *ecs.Processor, q *ecs.Query) InputReceiver[T] {
+	return shard.ReceiveInput[T](p, q)
+}
+
+// Refuse returns an error for a handler, whose text the player is told. See [shard.Refuse].
+func Refuse(reason string) error { return shard.Refuse(reason) }
+
 // Event registers T as something that processors tell subscribers. See [shard.Event].
 func Event[T any](s *Simulation, name string) { shard.Event[T](s, name) }
 

@@ -106,13 +106,14 @@ type Node = shard.Node
 //		// Shard is the number of the shard that the hook runs on.
 //		Shard int
 //		// Bounds is that shard's part of the plane. Entities that are created inside it need no handoff.
+//		// If it has no territory, the box is empty and far outside the world, and what set-up creates there is dropped.
 //		Bounds space.Box
 //		// contains filtered or unexported fields
 //	}
 //
 // Its methods, which [shard.Setup] describes in full:
 //
-//	// Share splits the numbers below n evenly over the shards, and returns this shard's.
+//	// Share splits the numbers below n evenly over the shards of the starting grid, and returns this shard's.
 //	func (s *Setup) Share(n int) (first, count int)
 type Setup = shard.Setup
 
@@ -125,7 +126,7 @@ type Option = shard.Option
 // events and records. If it returns an error or panics, all of that is undone, the input is
 // rejected, and the world goes on. Otherwise its commands are applied before the next handler runs.
 //
-// A backend is told why its input was rejected. A player is not: to tell one, emit an event and return nil.
+// A backend is told why its input was rejected. A player is told only if the error is from [Refuse].
 //
 // Its fields:
 //
@@ -137,6 +138,8 @@ type Option = shard.Option
 //		// have been seeing, which is never in the future. Both are zero unless a player sent the input.
 //		Entity   ecs.Entity
 //		SeenTick uint64
+//		// Seen is that tick with the fraction past it that the player was drawing.
+//		Seen float64
 //	}
 type Call[T any] = shard.Call[T]
 
@@ -191,7 +194,7 @@ type Audience = shard.Audience
 
 // Notice says whom an event is for. The zero Notice is for every subscriber, and a field that is
 // zero limits nothing. For a value that may be zero, such as the group of a player who has none,
-// use [Notice.ToGroup], [Notice.ToPlayer] or [Notice.About].
+// use [Notice.ToGroup], [Notice.ToPlayer], [Notice.InRoom] or [Notice.About].
 //
 // Its fields:
 //
@@ -204,8 +207,8 @@ type Audience = shard.Audience
 //		Player ecs.Entity
 //		// Group hides it from the players of other groups.
 //		Group uint32
-//		// Room, in a keyed world, hides it from the players of other rooms. An event with an Entity needs none.
-//		// With At and without a Room, it reaches that place in every room of this shard.
+//		// Room hides it from the players of other rooms, and of the open world. An event with an Entity needs none.
+//		// With At and without a Room, it reaches that place in the open world or, in a keyed world, in every room of this shard.
 //		Room signals.Key
 //	}
 //
@@ -213,6 +216,9 @@ type Audience = shard.Audience
 //
 //	// About limits the event to those who see an entity.
 //	func (n Notice) About(e ecs.Entity) Notice
+//
+//	// InRoom hides the event from the players of other rooms.
+//	func (n Notice) InRoom(room signals.Key) Notice
 //
 //	// ToGroup hides the event from the players of other groups.
 //	func (n Notice) ToGroup(group uint32) Notice
@@ -304,7 +310,7 @@ type Policy = shard.Policy
 //		Policy ecs.Text[[64]byte]
 //		// Follow is the entity at the centre of the player's view. It starts as the player's own.
 //		Follow ecs.Entity
-//		// Group is the player's team, for [Access]. Zero is none.
+//		// Group is the player's team, for [Access]. Zero is none. [Groups] has more.
 //		Group uint32
 //	}
 type Player = shard.Player
@@ -376,3 +382,45 @@ type Migration = shard.Migration
 //	// New returns the number that an old one has become, or 0 and false if its name is gone.
 //	func (r Renumbering) New(old int) (int, bool)
 type Renumbering = shard.Renumbering
+
+// Groups is a fragment for a player's entity. It puts the player in more groups than its Player.Group, such as a party
+// and a guild. Zero is none. To use it, register it as any other fragment: Fragment[Groups](sim, "groups").
+//
+// Its methods, which [shard.Groups] describes in full:
+//
+//	// Has reports whether a group is among them.
+//	func (g *Groups) Has(group uint32) bool
+//
+//	// Join adds a group, and reports whether the player is in it now.
+//	func (g *Groups) Join(group uint32) bool
+//
+//	// Leave removes a group.
+//	func (g *Groups) Leave(group uint32)
+type Groups = shard.Groups
+
+// InputReceiver reads the players' inputs of one type, as a signals.Receiver reads signals.
+//
+// Its methods, which [shard.InputReceiver] describes in full:
+//
+//	// All yields this tick's inputs, player by player in the order of their identities, and each player's in the order sent.
+//	func (r InputReceiver[T]) All(ctx *ecs.Context) iter.Seq2[Arrival, T]
+type InputReceiver[T any] = shard.InputReceiver[T]
+
+// Arrival is a player's input that has reached a processor. It is valid while that runs.
+//
+// Its fields:
+//
+//	type Arrival struct {
+//		// Row is the player's entity, for the Get method of the query's columns.
+//		Row    ecs.Row
+//		Entity ecs.Entity
+//		// Seen is the tick, with its fraction, that the player claims to have been drawing. It is never in the future.
+//		Seen float64
+//		// contains filtered or unexported fields
+//	}
+//
+// Its methods, which [shard.Arrival] describes in full:
+//
+//	// Refuse tells the player why the input has no effect, as [Refuse] does for a handler.
+//	func (a Arrival) Refuse(reason string)
+type Arrival = shard.Arrival

@@ -96,6 +96,7 @@ func (s *viewerSink) Frame(f *throngv1.CompactFrame, _ *throngv1.FeedPlayer) { s
 func (s *viewerSink) Session(tick uint64, _ *throngv1.FeedPlayer) {
 	s.playing, s.sessionTick = true, tick
 }
+func (s *viewerSink) Refuse(uint64, string) {}
 func (s *viewerSink) End(string)            {}
 func (s *viewerSink) Cut(*gateway.Overload) {}
 func (s *viewerSink) Reading() bool         { return true }

@@ -19,6 +19,7 @@
 // changes and which all shards share. A shard is a state (state.go), made of parts with a file each:
 //
 //	session.go, input.go, calls.go    the inputs of players and of backends, and their answers
+//	receive.go, refuse.go             players' inputs in processors, and the reasons that players are told
 //	output.go, global.go, outbox.go   what processors produce besides commands and signals
 //	visibility.go, ghosts.go          what neighbour queries see, here and across borders
 //	border.go, directory.go           who leaves, and where they have gone

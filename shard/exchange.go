@@ -25,6 +25,10 @@ func (s *state) send() (*contract.Output, error) {
 		return nil, err
 	}
 	s.visibility.sendGhosts(&s.first)
+	if s.territories.cutting {
+		s.visibility.sendPast(&s.first, s.border.keyed)
+		s.visibility.sight.Forget(func(int) bool { return true })
+	}
 	s.border.leavers = s.directory.handOff(&s.first, s.border.leavers)
 	s.outputs.sendSpawns(&s.first, s.program.scenario.Homes())
 	s.router.sendCancels(&s.first)
@@ -92,6 +96,7 @@ func (s *state) admit(mail []*throngv1.ShardMail) error {
 			return err
 		}
 		s.ghosts.add(m.Ghosts)
+		s.visibility.sight.Learn(m.Past)
 		s.router.receiveCancels(m.Cancels)
 	}
 	return nil

@@ -72,12 +72,16 @@ func (g *ghosts) count() (n int) {
 	return n
 }
 
-func (g *ghosts) load(saved *throngv1.ShardState, m *conversion, format *neighbours.Format) (err error) {
+// load also gives the sight its past, which is made of ghosts.
+func (g *ghosts) load(saved *throngv1.ShardState, m *conversion, sight *neighbours.Sight) (err error) {
 	g.stale = saved.StaleGhosts
 	var sizes []int
 	for _, t := range m.visible.types {
 		sizes = append(sizes, t.Type.PackedSize)
 	}
-	g.data, err = format.Rewrite(saved.Ghosts, sizes, m.visible.convert)
-	return err
+	rewrite := func(run []byte) ([]byte, error) { return sight.Format.Rewrite(run, sizes, m.visible.convert) }
+	if g.data, err = rewrite(saved.Ghosts); err != nil {
+		return err
+	}
+	return sight.LoadPast(saved.Past, rewrite)
 }

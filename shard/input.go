@@ -19,7 +19,7 @@ import (
 // events and records. If it returns an error or panics, all of that is undone, the input is
 // rejected, and the world goes on. Otherwise its commands are applied before the next handler runs.
 //
-// A backend is told why its input was rejected. A player is not: to tell one, emit an event and return nil.
+// A backend is told why its input was rejected. A player is told only if the error is from [Refuse].
 type Call[T any] struct {
 	Context *ecs.Context
 	// Value has no NaN or infinity in it, and its texts are valid UTF-8.
@@ -28,6 +28,8 @@ type Call[T any] struct {
 	// have been seeing, which is never in the future. Both are zero unless a player sent the input.
 	Entity   ecs.Entity
 	SeenTick uint64
+	// Seen is that tick with the fraction past it that the player was drawing.
+	Seen float64
 }
 
 // Input registers an input that backends and operators can send. T is plain data. The handler runs
@@ -37,13 +39,20 @@ func Input[T any](s *Simulation, name string, handle func(*Call[T]) error) {
 }
 
 // PlayerInput registers an input that players can send. T is plain data. The handler runs on the
-// shard of the player's entity, before the tick's processors.
+// shard of the player's entity, before the tick's processors. It may be nil for an input that a processor
+// takes with [ReceiveInput].
 func PlayerInput[T any](s *Simulation, name string, handle func(*Call[T]) error) {
-	s.register(func(p *program) error { return addHandler(&p.playerInputs, &p.playerHandlers, name, handle) })
+	s.register(func(p *program) error {
+		if handle != nil {
+			return addHandler(&p.playerInputs, &p.playerHandlers, name, handle)
+		}
+		p.playerHandlers = append(p.playerHandlers, nil)
+		return addMessage[T](&p.playerInputs, name, nil)
+	})
 }
 
 // handler calls an input's handler with a packed value that has been checked.
-type handler func(ctx *ecs.Context, data []byte, entity ecs.Entity, seen uint64) error
+type handler func(ctx *ecs.Context, data []byte, entity ecs.Entity, seen float64) error
 
 func addHandler[T any](list *messages, handlers *[]handler, name string, handle func(*Call[T]) error) error {
 	if handle == nil {
@@ -53,8 +62,8 @@ func addHandler[T any](list *messages, handlers *[]handler, name string, handle 
 		return err
 	}
 	layout := list.Kinds[len(*handlers)].Layout
-	*handlers = append(*handlers, func(ctx *ecs.Context, data []byte, entity ecs.Entity, seen uint64) error {
-		call := &Call[T]{Context: ctx, Entity: entity, SeenTick: seen}
+	*handlers = append(*handlers, func(ctx *ecs.Context, data []byte, entity ecs.Entity, seen float64) error {
+		call := &Call[T]{Context: ctx, Entity: entity, SeenTick: uint64(seen), Seen: seen}
 		layout.Unpack(unsafe.Pointer(&call.Value), data) // SAFETY: layout is the layout of T.
 		return handle(call)
 	})

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -215,6 +216,9 @@ func (l *lister) listEngine() {
 	l.list(stages.Engine, "(keyed spawns)", nil, spawns)
 	l.list(stages.Engine, "(keys)", nil, l.keys.Save())
 	l.list(stages.Engine, "(ghosts)", nil, l.ghosts.data)
+	for _, past := range l.visibility.sight.Past() {
+		l.list(stages.Engine, fmt.Sprintf("(past, %d ticks ago)", l.clock.tick-past.Tick), nil, past.Ghosts)
+	}
 	if now, next := l.territories.save(); now != nil || next != nil {
 		maps, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&throngv1.ShardState{Map: now, NextMap: next}) // It has no text.
 		l.list(stages.Engine, "(territories)", nil, maps)

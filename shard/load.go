@@ -36,7 +36,7 @@ func (s *state) load(data []byte) error {
 	s.clock.tick, s.notes, s.outputs.merged.spawns = saved.Tick, saved.Notes, saved.PendingSpawns
 	// Each part loads only its own data, so one may follow another that has failed.
 	if err := cmp.Or(
-		s.router.load(saved, m), s.ghosts.load(saved, m, s.program.ghosts), s.globals.load(saved, m),
+		s.router.load(saved, m), s.ghosts.load(saved, m, &s.visibility.sight), s.globals.load(saved, m),
 		s.outbox.load(saved, m), s.keys.Load(saved.Keys),
 	); err != nil {
 		return err

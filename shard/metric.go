@@ -22,7 +22,7 @@ const (
 )
 
 // Number is the type of a metric's samples.
-type Number interface{ int64 | uint64 | float64 }
+type Number interface{ int | int64 | uint64 | float64 }
 
 // Metric adds a number to the report's stats. T is a registered fragment or tag, sampled once for
 // each entity that has it; a resource, sampled once a shard; or a global, sampled once.
@@ -31,10 +31,13 @@ type Number interface{ int64 | uint64 | float64 }
 // Sample must only read.
 func Metric[T any, N Number](s *Simulation, name string, how Aggregate, sample func(*T) N) {
 	m := metric{name: name, source: reflect.TypeFor[T]()}
-	if how == Mean {
+	switch kind := reflect.TypeFor[N]().Kind(); {
+	case how == Mean || kind == reflect.Float64:
 		bindFold(&m, how, func(v *T) float64 { return float64(sample(v)) })
-	} else {
-		bindFold(&m, how, sample)
+	case kind == reflect.Uint64:
+		bindFold(&m, how, func(v *T) uint64 { return uint64(sample(v)) })
+	default:
+		bindFold(&m, how, func(v *T) int64 { return int64(sample(v)) })
 	}
 	s.register(func(p *program) error {
 		if how > Max || name == "tick" || name == "entities" || slices.ContainsFunc(p.metrics, func(m metric) bool { return m.name == name }) {
@@ -59,7 +62,7 @@ type metric struct {
 // key stays the same for as long as the metric's values can be compared.
 func (m *metric) key() string { return fmt.Sprint(m.name, " ", m.rule) }
 
-func bindFold[T any, N Number](m *metric, how Aggregate, sample func(*T) N) {
+func bindFold[T any, N contract.Number](m *metric, how Aggregate, sample func(*T) N) {
 	m.rule = contract.RuleOf[N](contract.Aggregate(how))
 	m.fold = func(part *throngv1.MetricPart, values unsafe.Pointer, stride uintptr, n int) {
 		for i := range uintptr(n) {

@@ -223,7 +223,7 @@ func (s *state) migrate(stored *throngv1.ShardState, types *conversion) error {
 	for _, what := range slices.Sorted(maps.Keys(counts)) {
 		s.migrated = append(s.migrated, contract.Migrated{What: what, Entities: counts[what]})
 	}
-	// Nodes of the first release, which may run beside this one if the types agree, cannot trade ghosts.
+	// A world of the first release goes on exactly as it would have, if its types agree.
 	s.ghosts.stale = s.visibility.sendsGhosts && (saved != nil || types.changed)
 	return err
 }

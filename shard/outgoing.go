@@ -58,7 +58,7 @@ func (o *outgoing) open(shard int) *throngv1.ShardMail {
 func (o *outgoing) empty() {
 	for _, m := range o.filled {
 		m.Handoffs, m.Ghosts, m.News = signalqueue.Recycle(m.Handoffs), signalqueue.Recycle(m.Ghosts), signalqueue.Recycle(m.News)
-		m.Cancels, m.Signals, m.Spawns, m.Inheritance = signalqueue.Recycle(m.Cancels), signalqueue.Recycle(m.Signals), nil, nil
+		m.Cancels, m.Signals, m.Spawns, m.Inheritance, m.Past = signalqueue.Recycle(m.Cancels), signalqueue.Recycle(m.Signals), nil, nil, nil
 		o.pages[m.To/pageShards][m.To%pageShards].filled = false
 	}
 	o.filled = o.filled[:0]

@@ -63,9 +63,33 @@ type Player struct {
 	Policy ecs.Text[[64]byte]
 	// Follow is the entity at the centre of the player's view. It starts as the player's own.
 	Follow ecs.Entity
-	// Group is the player's team, for [Access]. Zero is none.
+	// Group is the player's team, for [Access]. Zero is none. [Groups] has more.
 	Group uint32
 }
+
+// Groups is a fragment for a player's entity. It puts the player in more groups than its Player.Group, such as a party
+// and a guild. Zero is none. To use it, register it as any other fragment: Fragment[Groups](sim, "groups").
+type Groups [contract.MaxGroups]uint32
+
+// Join adds a group, and reports whether the player is in it now. It is not if there is no room, or the group is zero.
+func (g *Groups) Join(group uint32) bool {
+	if free := slices.Index(g[:], 0); free >= 0 && !g.Has(group) {
+		g[free] = group
+	}
+	return g.Has(group)
+}
+
+// Leave removes a group.
+func (g *Groups) Leave(group uint32) {
+	for i := range g {
+		if g[i] == group {
+			g[i] = 0
+		}
+	}
+}
+
+// Has reports whether a group is among them.
+func (g *Groups) Has(group uint32) bool { return group != 0 && slices.Contains(g[:], group) }
 
 // Audience says which players may see something. Backends and operators see all that is replicated.
 type Audience uint8

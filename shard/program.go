@@ -47,6 +47,8 @@ type program struct {
 	player     *ecs.Bundle
 	elements   []options // by type ID
 	identityID ecs.TypeID
+	// groupsID is zero unless Groups is registered.
+	groupsID   ecs.TypeID
 	replicated []ecsaccess.Type
 	ghosts     *neighbours.Format
 	// sight has the neighbourhoods that every shard declares.
@@ -134,6 +136,9 @@ func (p *program) seal() error {
 		return errors.Join(p.mistakes...)
 	}
 	p.player = p.empty.With(Player{}, session{&throngv1.SessionState{}})
+	if t, ok := ecs.TypeOf[Groups](p.registry); ok && t.Kind != ecs.KindResource {
+		p.groupsID = t.ID
+	}
 	p.describe()
 	p.ghosts = neighbours.NewFormat(p.schema.Elements)
 	p.ghosts.Identified = p.identified()
@@ -155,7 +160,7 @@ func (p *program) seal() error {
 		}
 		p.schema.Pipeline = append(p.schema.Pipeline, described)
 	}
-	if err := errors.Join(err, p.cut(trial.visibility.sight.Reach())); err != nil {
+	if err := errors.Join(err, trial.sessions.checkReceivers(), p.cut(trial.visibility.sight.Reach())); err != nil {
 		return err
 	}
 	return p.writeLegend()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/contract"
@@ -122,6 +123,7 @@ func (s *state) Migrated() bool { return s.ghosts.stale || s.reshaping.from > 0 
 func (s *state) SendMigrated() ([]*throngv1.ShardMail, error) {
 	out := &s.second
 	out.empty()
+	s.visibility.sendPast(out, s.border.keyed)
 	if s.reshaping.from == 0 {
 		s.visibility.sendGhosts(out)
 		return out.filled, nil
@@ -142,8 +144,10 @@ func (s *state) SendMigrated() ([]*throngv1.ShardMail, error) {
 
 func (s *state) ReceiveMigrated(mail []*throngv1.ShardMail, from []uint32) error {
 	s.ghosts.forget(from)
+	s.visibility.sight.Forget(func(owner int) bool { return slices.Contains(from, uint32(owner)) })
 	if s.reshaping.from == 0 && !s.reshaping.unborn {
 		for _, m := range mail {
+			s.visibility.sight.Learn(m.Past)
 			if int(m.From) != s.id { // A migration may have moved an entity over the border, and it is still here.
 				s.ghosts.add(m.Ghosts)
 			}

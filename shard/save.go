@@ -10,14 +10,14 @@ import (
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// stateVersion is the highest format of a saved shard. Only one with a map, or with the traces of a new shape, needs version 2.
+// stateVersion is the highest format of a saved shard. Only one with a map, a past or the traces of a new shape needs version 2.
 const stateVersion = 2
 
 func (s *state) Save() ([]byte, error) { return s.SaveOver(nil) }
 
 func (s *state) SaveOver(buffer []byte) ([]byte, error) {
 	_, signals := s.queue.Waiting()
-	if err := memlimit.Check(s.store.SavedSize()+2*(signals+len(s.ghosts.data)+s.outbox.bytes), memlimit.Copy); err != nil {
+	if err := memlimit.Check(s.store.SavedSize()+2*(signals+len(s.ghosts.data)+s.visibility.sight.PastBytes()+s.outbox.bytes), memlimit.Copy); err != nil {
 		return nil, err
 	}
 	legend, err := s.saveLegend()
@@ -39,14 +39,14 @@ func (s *state) saveHead(legend *throngv1.Legend) ([]byte, error) {
 	saved := &throngv1.ShardState{
 		Version: 1, Shard: uint32(s.id), Tick: s.clock.tick, Catalog: s.program.catalog,
 		Ghosts: s.ghosts.data, Keys: s.keys.Save(), PendingSpawns: s.outputs.merged.spawns,
-		StaleGhosts: s.ghosts.stale, Notes: s.notes, Legend: legend,
+		StaleGhosts: s.ghosts.stale, Notes: s.notes, Legend: legend, Past: s.visibility.sight.Past(),
 	}
 	s.router.save(saved)
 	s.globals.save(saved)
 	s.outbox.save(saved)
 	saved.Map, saved.NextMap = s.territories.save()
 	s.reshaping.save(saved)
-	if saved.Map != nil || saved.NextMap != nil || s.program.scenario.Reshaped() {
+	if saved.Map != nil || saved.NextMap != nil || saved.Past != nil || s.program.scenario.Reshaped() {
 		saved.Version = stateVersion
 	}
 	head, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(make([]byte, 4), saved)

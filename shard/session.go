@@ -3,6 +3,7 @@ package shard
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"unicode/utf8"
 
@@ -27,14 +28,17 @@ type sessions struct {
 
 	players    []player
 	departures []contract.Departure
-	rejections []rejection
+	answers    answers
+	arrivals   arrivals
 
 	chunks []ecsaccess.Chunk // scratch, as are the rest
 	held   []player
 	open   []contract.Player
 }
 
-func (s *sessions) beginTick() { s.departures, s.rejections = s.departures[:0], s.rejections[:0] }
+func (s *sessions) beginTick() {
+	s.departures, s.answers.rejections, s.arrivals.all = s.departures[:0], s.answers.rejections[:0], s.arrivals.all[:0]
+}
 
 // player is an entity with the session fragment, whose state stays at one address while it is here.
 type player struct {
@@ -88,6 +92,7 @@ func (s *sessions) servePlayers(plan *contract.Plan) error {
 			}
 		}
 	}
+	s.arrivals.sort()
 	return nil
 }
 
@@ -206,17 +211,8 @@ func (s *sessions) applyBuffer(p player) error {
 		if rejected != nil || !s.world.Alive(p.entity) {
 			continue
 		}
-		s.calls.watch.playerInput(in)
-		identity := s.identityOf(p)
-		rejected, err := s.calls.tryAs(in.GetName(), signalqueue.Mix(identity)+in.GetSequence(), identity, func(ctx *ecs.Context) error {
-			return s.program.playerHandlers[kind](ctx, data, p.entity, min(in.GetSeenTick(), s.clock.tick))
-		})
-		if err != nil {
+		if err := s.apply(p, in, kind, data); err != nil {
 			return err
-		}
-		s.calls.watch.engine("(sessions)")
-		if rejected != nil {
-			s.reject(p, in.GetName(), rejected)
 		}
 	}
 	p.Buffer = slices.Delete(p.Buffer, 0, n)
@@ -226,16 +222,28 @@ func (s *sessions) applyBuffer(p player) error {
 	return nil
 }
 
-// rejection is a player's input that its handler has turned down in this tick.
-type rejection struct {
-	session uint64
-	input   string
-	reason  error
-}
-
-func (s *sessions) reject(p player, input string, reason error) {
-	s.rejections = append(s.rejections, rejection{p.Session, input, reason})
-	s.clock.logger().Debug("a player's input was rejected", "input", input, "player", p.Key, "tick", s.clock.tick, "error", reason)
+// apply calls an input's handler and, unless that rejects it, keeps it for the processors that receive it.
+func (s *sessions) apply(p player, in *throngv1.PlayerInput, kind int, data []byte) error {
+	identity := s.identityOf(p)
+	seen := min(float64(in.GetSeenTick())+float64(float64(min(in.GetSeenFraction(), math.MaxUint8))/256), float64(s.clock.tick))
+	if handle := s.program.playerHandlers[kind]; handle != nil {
+		s.calls.watch.playerInput(in)
+		rejected, err := s.calls.tryAs(in.GetName(), signalqueue.Mix(identity)+in.GetSequence(), identity, func(ctx *ecs.Context) error {
+			return handle(ctx, data, p.entity, seen)
+		})
+		if err != nil {
+			return err
+		}
+		s.calls.watch.engine("(sessions)")
+		if rejected != nil {
+			s.answers.reject(p.Key, p.Session, in, rejected)
+			return nil
+		}
+	}
+	if s.arrivals.wanted[kind] {
+		s.arrivals.all = append(s.arrivals.all, arrived{kind, data, identity, p.entity, seen, p.Key, p.Session, in})
+	}
+	return nil
 }
 
 func (s *sessions) closeSession(p player, reason string) {
@@ -304,6 +312,9 @@ func (s *sessions) list() []contract.Player {
 		}
 		if view := (*Player)(s.store.Value(p.entity, playerID)); view != nil { // SAFETY: that element is a Player.
 			shown.Policy, shown.Follow, shown.Group = s.program.policies[string(view.Policy.Bytes())], uint64(view.Follow), view.Group
+		}
+		if id := s.program.groupsID; id != 0 && s.store.Value(p.entity, id) != nil {
+			shown.Groups = *(*Groups)(s.store.Value(p.entity, id)) // SAFETY: that element is a Groups.
 		}
 		s.open = append(s.open, shown)
 	}

@@ -111,6 +111,7 @@ func (s *state) connect() {
 	s.visibility = visibility{store: store, elements: p.elements, sight: neighbours.Sight{Format: p.ghosts, Roomed: roomed, Need: need}}
 	s.calls = calls{store: store, clock: &s.clock, watch: &s.watch}
 	s.sessions = sessions{program: p, world: world, store: store, keys: &s.keys, calls: &s.calls, clock: &s.clock}
+	s.sessions.answers.clock, s.sessions.arrivals.wanted = &s.clock, make([]bool, len(p.playerHandlers))
 	s.backend = backendInputs{
 		shard: id, program: p, world: world, store: store, queue: s.queue, keys: &s.keys,
 		calls: &s.calls, sessions: &s.sessions, outbox: &s.outbox,
@@ -210,7 +211,7 @@ func (s *state) process(plan *contract.Plan) (err error) {
 	if s.weighing, err = s.weigh(plan); err != nil {
 		return err
 	}
-	s.visibility.capture(s.ghosts.data)
+	s.visibility.capture(s.ghosts.data, s.clock.tick-1, s.id)
 	if s.program.identified() {
 		s.ghosts.noteIdentities()
 	}

@@ -25,6 +25,7 @@ func (s *state) Shard() int                       { return s.id }
 func (s *state) Version() uint64                  { return s.store.Version() }
 func (s *state) Holds(entity uint64) bool         { return s.world.Alive(ecs.Entity(entity)) }
 func (s *state) Events() []contract.Event         { return s.outputs.merged.events }
+func (s *state) Refusals() []contract.Refusal     { return s.sessions.answers.refusals() }
 func (s *state) Departures() []contract.Departure { return s.sessions.departures }
 func (s *state) Outbox() []contract.Record        { return s.outbox.shown() }
 func (s *state) DroppedRecords() uint64           { return s.outbox.dropped }
@@ -115,8 +116,8 @@ func (s *state) World() *ecs.World { return s.world }
 
 // Rejections tells package throngtest of this tick's.
 func (s *state) Rejections(each func(session uint64, err error)) {
-	for _, r := range s.sessions.rejections {
-		each(r.session, fmt.Errorf("%s: %w", r.input, r.reason))
+	for _, r := range s.sessions.answers.rejections {
+		each(r.session, fmt.Errorf("%s: %w", r.input.GetName(), r.reason))
 	}
 }
 

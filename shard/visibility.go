@@ -8,6 +8,7 @@ import (
 	"github.com/throng-sim/throng/internal/step/neighbours"
 	"github.com/throng-sim/throng/internal/step/partition"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 // visibility shows a shard's entities to neighbour queries: to its own through a copy at the start
@@ -35,9 +36,11 @@ func (v *visibility) follow(m *partition.Map, shard int) {
 }
 
 // capture gives the neighbourhoods their copy of the previous tick.
-func (v *visibility) capture(ghosts []byte) {
+func (v *visibility) capture(ghosts []byte, tick uint64, shard int) {
 	if v.sight.Used() {
-		v.sight.Capture(v.visibleChunks(), ghosts)
+		chunks := v.visibleChunks()
+		v.sight.Capture(chunks, ghosts)
+		v.sight.Remember(tick, shard, chunks, ghosts)
 	}
 }
 
@@ -118,4 +121,13 @@ func (v *visibility) sendGhostOf(out *outgoing, c ecsaccess.Chunk, row int) {
 	if v.sendsGhosts && v.describe(&v.visible[0], c) {
 		v.sendGhost(out, &v.visible[0], row)
 	}
+}
+
+// sendPast gives the past of the places and rooms that this shard had to those that see them by its present map.
+// It sends to itself too, so every receiver must first forget what this shard owned.
+func (v *visibility) sendPast(out *outgoing, keyed bool) {
+	v.sight.ShareOut(out.from, keyed, func(shard int, part *throngv1.PastTick) {
+		mail := out.to(shard)
+		mail.Past = append(mail.Past, part)
+	})
 }

@@ -1,6 +1,7 @@
 package throngtest
 
 import (
+	"math"
 	"slices"
 
 	"github.com/throng-sim/throng/ecs"
@@ -48,11 +49,21 @@ func (w *World) TryJoin(key string, data []byte) (*Player, error) {
 
 // Send queues an input for the next tick. So several players can act in the same one.
 func (p *Player) Send(name string, value any) {
+	p.world.t.Helper()
+	p.SendSeen(name, value, float64(p.world.Tick()))
+}
+
+// SendSeen is Send for a player who was drawing an earlier tick, or a moment between two.
+func (p *Player) SendSeen(name string, value any, seen float64) {
 	w := p.world
 	w.t.Helper()
+	if !(seen >= 0 && seen < 1<<53) {
+		w.t.Fatalf("a player cannot have seen tick %v", seen)
+	}
+	tick, fraction := math.Modf(seen)
 	p.sequence++
 	w.queued = append(w.queued, &throngv1.Input{Kind: &throngv1.Input_Player{Player: &throngv1.PlayerInput{
-		Key: p.key, Session: p.session, Sequence: p.sequence, SeenTick: w.Tick(),
+		Key: p.key, Session: p.session, Sequence: p.sequence, SeenTick: uint64(tick), SeenFraction: uint32(fraction * 256),
 		Name: name, Payload: w.payload(w.program.Schema().PlayerInputs, "player input", name, value),
 	}}})
 }
@@ -74,8 +85,8 @@ func (p *Player) Sees() *client.Mirror { return p.viewer.Mirror() }
 // Events returns all the events that the player has been sent.
 func (p *Player) Events() []client.Event { return p.events }
 
-// Rejected returns the errors and panics with which handlers have turned the player's inputs down so far.
-// A real client is not told of them.
+// Rejected returns the errors and panics with which the player's inputs have been turned down so far.
+// A real client is told only those of Refuse.
 func (p *Player) Rejected() []error { return p.rejected }
 
 func (p *Player) refresh() (err error) {

@@ -32,6 +32,8 @@ type View interface {
 	Players() []Player
 	// Departures lists the sessions that this shard ended in this tick.
 	Departures() []Departure
+	// Refusals lists the reasons that this shard has given players in this tick, each player's in order.
+	Refusals() []Refusal
 	// Outbox lists this shard's unacknowledged records, oldest first.
 	Outbox() []Record
 	// DroppedRecords counts the records that its full outbox has ever dropped.
@@ -82,7 +84,7 @@ const (
 	Everyone Audience = iota
 	// Controller is the player who controls the entity, or who controls its Access.Controller.
 	Controller
-	// Group is the controller, and the players whose Player.Group is the entity's Access.Group, if that is not zero.
+	// Group is the controller, and the players who are in the entity's Access.Group, if that is not zero.
 	Group
 )
 
@@ -122,9 +124,21 @@ type Player struct {
 	// Follow is the entity at the centre of the player's view.
 	Follow uint64
 	Group  uint32
+	// Groups are those besides.
+	Groups [MaxGroups]uint32
 	// Applied is the sequence of the last input whose effect is in this state, and
 	// Received that of the last one that was applied, buffered or dropped.
 	Applied, Received uint64
+}
+
+// MaxGroups is how many groups a player can be in besides its first.
+const MaxGroups = 8
+
+// Refusal is why a player's input was turned down, in words that are meant for the player.
+type Refusal struct {
+	Key               string
+	Session, Sequence uint64
+	Reason            string
 }
 
 // ErrPlayerGone is why a join that may only resume is rejected.

@@ -69,7 +69,7 @@ type Column[T any] struct{ copied *copied[T] }
 // Read is like [With], and also gives the values. T may be Position.
 func Read[T any](n *Neighbourhood) Column[T] {
 	c := new(copied[T])
-	require[T](n, true, c)
+	c.visible, c.format = require[T](n, true, c), n.sight.Format
 	c.layout, _ = packed.Of(reflect.TypeFor[T]()) // Only plain data can be visible.
 	return Column[T]{c}
 }
@@ -77,18 +77,21 @@ func Read[T any](n *Neighbourhood) Column[T] {
 // Get returns a neighbour's value, which is a copy of the previous tick's. It must not be written to.
 func (c Column[T]) Get(n Neighbour) *T { return &c.copied.values[n.at] }
 
-func require[T any](n *Neighbourhood, present bool, into neighbours.Copy) {
+func require[T any](n *Neighbourhood, present bool, into neighbours.Copy) (visible int) {
 	t, ok := ecs.TypeOf[T](n.world.Registry())
 	if !ok {
 		panic(fmt.Errorf("space: type %s is not registered: pass it to Fragment or Tag, with the option Visible", reflect.TypeFor[T]()))
 	}
-	n.sight.Require(n.selection, int(t.ID), t.Name, present, into)
+	return n.sight.Require(n.selection, int(t.ID), t.Name, present, into)
 }
 
 // copied is a neighbours.Copy of an element whose type is T.
 type copied[T any] struct {
 	layout           *packed.Type
 	captured, values []T
+	// These find the value in a ghost.
+	format  *neighbours.Format
+	visible int
 }
 
 func (c *copied[T]) Clear() { c.captured = c.captured[:0] }

@@ -95,23 +95,38 @@ func (a Area) Nearest(into []Neighbour, centre Position, radius float64, except 
 // The neighbourhood's radius must cover the way and the circle together.
 func (a Area) Sweep(start Position, dx, dy, radius float64) iter.Seq2[Neighbour, float64] {
 	return func(yield func(Neighbour, float64) bool) {
-		length2 := float64(dx*dx) + float64(dy*dy)
 		for n := range a.Box(start, math.Abs(dx)+radius, math.Abs(dy)+radius) {
-			// The circle touches n where |t*d - n| = radius, a quadratic in t.
-			fraction := 0.0
-			if gap := n.Distance2 - float64(radius*radius); gap > 0 {
-				along := float64(n.DX*dx) + float64(n.DY*dy)
-				discriminant := float64(along*along) - float64(length2*gap)
-				if along <= 0 || discriminant < 0 {
-					continue
-				}
-				fraction = gap / (along + math.Sqrt(discriminant))
-			}
-			if fraction <= 1 && !yield(n, fraction) {
+			if fraction, ok := touch(n.DX, n.DY, n.Distance2, dx, dy, radius); ok && !yield(n, fraction) {
 				return
 			}
 		}
 	}
+}
+
+// touch returns how far along its way a circle from the origin first touches a point, if it does.
+func touch(x, y, distance2, dx, dy, radius float64) (fraction float64, ok bool) {
+	// The circle touches it where |t*d - point| = radius, a quadratic in t.
+	gap := distance2 - float64(radius*radius)
+	if gap <= 0 {
+		return 0, true
+	}
+	along := float64(x*dx) + float64(y*dy)
+	discriminant := float64(along*along) - float64((float64(dx*dx)+float64(dy*dy))*gap)
+	if along <= 0 || discriminant < 0 {
+		return 0, false
+	}
+	fraction = gap / (along + math.Sqrt(discriminant))
+	return fraction, fraction <= 1
+}
+
+// Find returns one entity by its handle, if it is within a radius of a centre.
+func (a Area) Find(e ecs.Entity, centre Position, radius float64) (Neighbour, bool) {
+	for n := range a.Circle(centre, radius) {
+		if a.Entity(n) == e {
+			return n, true
+		}
+	}
+	return Neighbour{}, false
 }
 
 // window checks a query, and returns its centre as the index sees it and the places to look at.
@@ -122,10 +137,10 @@ func (a Area) window(x, y, reachX, reachY float64) (float64, float64, strips.Win
 	n.selection.Prepare()
 	radius, box := n.selection.Radius, &n.sight.Box
 	if !(reachX >= 0 && reachX <= radius && reachY >= 0 && reachY <= radius) { // NaN must fail too.
-		panic(fmt.Errorf("space: a query reaches %v, but its neighbourhood was declared with a radius of %v: raise that", max(reachX, reachY), radius))
+		panic(tooFar(max(reachX, reachY), radius))
 	}
 	if !(x-reachX >= box.MinX && x+reachX <= box.MaxX && y-reachY >= box.MinY && y+reachY <= box.MaxY) { // NaN must fail too.
-		x, y = a.intoSight(x, y, reachX, reachY)
+		x, y = n.intoSight(a.index != &n.selection.Open, x, y, reachX, reachY)
 	}
 	// Rounding in the caller's test of dx and dy can admit an item just outside the exact box.
 	slack := float64((math.Abs(x) + math.Abs(y) + radius) * 0x1p-48)
@@ -133,11 +148,15 @@ func (a Area) window(x, y, reachX, reachY float64) (float64, float64, strips.Win
 	return x, y, a.index.Window(x-reachX, y-reachY, x+reachX, y+reachY)
 }
 
+func tooFar(reach, radius float64) error {
+	return fmt.Errorf("space: a query reaches %v, but its neighbourhood was declared with a radius of %v: raise that", reach, radius)
+}
+
 // intoSight returns the image of a centre that this shard can see all around, or panics.
-func (a Area) intoSight(x, y, reachX, reachY float64) (float64, float64) {
-	sight := a.of.sight
+func (n *Neighbourhood) intoSight(inRoom bool, x, y, reachX, reachY float64) (float64, float64) {
+	sight := n.sight
 	grid, box, advice := sight.Map, sight.Box, "ask before moving the entity, or raise world.margin"
-	if a.index != &a.of.selection.Open {
+	if inRoom {
 		box = sight.Plane
 	} else if sight.Roomed {
 		advice += "; for an entity in a room, ask In(room)"

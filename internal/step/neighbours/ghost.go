@@ -66,8 +66,8 @@ func (g Ghost) coordinate(axis int) float64 { return math.Float64frombits(le.Uin
 
 func (g Ghost) has(visible int) bool { return g[ghostHeader+visible/8]>>(visible%8)&1 != 0 }
 
-// value returns the packed value of a visible element that the ghost has, or its position for a negative number.
-func (f *Format) value(g Ghost, visible int) []byte {
+// Value returns the packed value of a visible element that the ghost has, or its position for a negative number.
+func (f *Format) Value(g Ghost, visible int) []byte {
 	if visible < 0 {
 		return g[14:ghostHeader]
 	}

@@ -17,6 +17,9 @@ import (
 // write meanwhile. Sorting costs far more than copying, and waits for the tick's first query.
 type Selection struct {
 	Radius float64
+	// Keeps is how many ticks before the last it can go back, and Step how far an entity moves in one without jumping.
+	Keeps int
+	Step  float64
 	// Items is in the order of the indexes. It and the indexes are valid after Prepare.
 	Items []strips.Item
 	// Open indexes the entities without a room, and Rooms those with one.
@@ -94,7 +97,7 @@ func (s *Selection) capture(chunks []Chunk, ghosts []byte) {
 			s.identities = append(s.identities, g.Identity())
 		}
 		for _, c := range s.copies {
-			c.AddPacked(s.sight.Format.value(g, c.visible))
+			c.AddPacked(s.sight.Format.Value(g, c.visible))
 		}
 	}
 }

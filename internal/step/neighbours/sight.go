@@ -50,6 +50,7 @@ type Sight struct {
 	Need func(bytes int)
 
 	selections []*Selection
+	past       past
 }
 
 // Select adds a selection for queries of up to this radius.
@@ -65,14 +66,15 @@ func (s *Sight) Used() bool { return len(s.selections) > 0 }
 // Reach returns the largest radius of all selections.
 func (s *Sight) Reach() (reach float64) {
 	for _, selection := range s.selections {
-		reach = max(reach, selection.Radius)
+		reach = max(reach, selection.Radius+selection.Step)
 	}
 	return reach
 }
 
 // Require narrows a selection to the entities that have an element, or that lack it. If into
 // is not nil it gets their values. The position, which is element 0, need not be visible.
-func (s *Sight) Require(selection *Selection, element int, name string, present bool, into Copy) {
+// It returns the element's number for [Format.Value].
+func (s *Sight) Require(selection *Selection, element int, name string, present bool, into Copy) int {
 	visible := slices.IndexFunc(s.Format.Visible, func(e Element) bool { return e.ID == element })
 	switch {
 	case element == 0 && present:
@@ -87,6 +89,7 @@ func (s *Sight) Require(selection *Selection, element int, name string, present 
 	if into != nil {
 		selection.copies = append(selection.copies, copyOf{into, visible})
 	}
+	return visible
 }
 
 // Wants reports whether a chunk's entities are of use to a selection. It also does if there is
@@ -103,7 +106,7 @@ func (s *Sight) Wants(c *Chunk) bool {
 // SameAs reports whether two shards have declared the same selections.
 func (s *Sight) SameAs(other *Sight) bool {
 	return slices.EqualFunc(s.selections, other.selections, func(a, b *Selection) bool {
-		return a.Radius == b.Radius && slices.Equal(a.with, b.with) && slices.Equal(a.without, b.without)
+		return a.Radius == b.Radius && a.Keeps == b.Keeps && a.Step == b.Step && slices.Equal(a.with, b.with) && slices.Equal(a.without, b.without)
 	})
 }
 
@@ -111,6 +114,9 @@ func (s *Sight) SameAs(other *Sight) bool {
 func (s *Sight) String() (text string) {
 	for _, selection := range s.selections {
 		text += fmt.Sprintln(selection.Radius, selection.with, selection.without)
+		if selection.Keeps > 0 {
+			text += fmt.Sprintln(selection.Keeps, selection.Step)
+		}
 	}
 	return text
 }

@@ -872,7 +872,8 @@ type FeedUpdate struct {
 	// So many ticks in a row had a notice since the update before. They end with the tick before this one, or with this one if it is a repeat.
 	UnchangedTicks uint32 `protobuf:"varint,19,opt,name=unchanged_ticks,json=unchangedTicks,proto3" json:"unchanged_ticks,omitempty"`
 	// The cluster's epoch, which a recovery raises.
-	Epoch         uint64 `protobuf:"varint,20,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch         uint64         `protobuf:"varint,20,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Refusals      []*FeedRefusal `protobuf:"bytes,21,rep,name=refusals,proto3" json:"refusals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1047,6 +1048,13 @@ func (x *FeedUpdate) GetEpoch() uint64 {
 	return 0
 }
 
+func (x *FeedUpdate) GetRefusals() []*FeedRefusal {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
 // FeedEvent is an event with its audience.
 type FeedEvent struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1135,16 +1143,18 @@ func (x *FeedEvent) GetShard() uint32 {
 
 // FeedPlayer is an open session.
 type FeedPlayer struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Entity        uint64                 `protobuf:"fixed64,2,opt,name=entity,proto3" json:"entity,omitempty"`
-	Session       uint64                 `protobuf:"varint,3,opt,name=session,proto3" json:"session,omitempty"`
-	Connection    uint64                 `protobuf:"fixed64,4,opt,name=connection,proto3" json:"connection,omitempty"`
-	Policy        uint32                 `protobuf:"varint,5,opt,name=policy,proto3" json:"policy,omitempty"`
-	Follow        uint64                 `protobuf:"fixed64,6,opt,name=follow,proto3" json:"follow,omitempty"`
-	Group         uint32                 `protobuf:"varint,7,opt,name=group,proto3" json:"group,omitempty"`
-	Applied       uint64                 `protobuf:"varint,8,opt,name=applied,proto3" json:"applied,omitempty"`
-	Received      uint64                 `protobuf:"varint,9,opt,name=received,proto3" json:"received,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Key        string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Entity     uint64                 `protobuf:"fixed64,2,opt,name=entity,proto3" json:"entity,omitempty"`
+	Session    uint64                 `protobuf:"varint,3,opt,name=session,proto3" json:"session,omitempty"`
+	Connection uint64                 `protobuf:"fixed64,4,opt,name=connection,proto3" json:"connection,omitempty"`
+	Policy     uint32                 `protobuf:"varint,5,opt,name=policy,proto3" json:"policy,omitempty"`
+	Follow     uint64                 `protobuf:"fixed64,6,opt,name=follow,proto3" json:"follow,omitempty"`
+	Group      uint32                 `protobuf:"varint,7,opt,name=group,proto3" json:"group,omitempty"`
+	Applied    uint64                 `protobuf:"varint,8,opt,name=applied,proto3" json:"applied,omitempty"`
+	Received   uint64                 `protobuf:"varint,9,opt,name=received,proto3" json:"received,omitempty"`
+	// Its groups besides that one.
+	Groups        []uint32 `protobuf:"varint,10,rep,packed,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1242,6 +1252,13 @@ func (x *FeedPlayer) GetReceived() uint64 {
 	return 0
 }
 
+func (x *FeedPlayer) GetGroups() []uint32 {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
 // FeedKey is the entity under a key.
 type FeedKey struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1295,6 +1312,75 @@ func (x *FeedKey) GetEntity() uint64 {
 	return 0
 }
 
+// FeedRefusal is the reason for which the simulation has turned a player's input down.
+type FeedRefusal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Session       uint64                 `protobuf:"varint,2,opt,name=session,proto3" json:"session,omitempty"`
+	Sequence      uint64                 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Reason        string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedRefusal) Reset() {
+	*x = FeedRefusal{}
+	mi := &file_throng_v1_feed_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedRefusal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedRefusal) ProtoMessage() {}
+
+func (x *FeedRefusal) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_feed_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedRefusal.ProtoReflect.Descriptor instead.
+func (*FeedRefusal) Descriptor() ([]byte, []int) {
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *FeedRefusal) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *FeedRefusal) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
+}
+
+func (x *FeedRefusal) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *FeedRefusal) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // FeedDeparture is the end of a session.
 type FeedDeparture struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1307,7 +1393,7 @@ type FeedDeparture struct {
 
 func (x *FeedDeparture) Reset() {
 	*x = FeedDeparture{}
-	mi := &file_throng_v1_feed_proto_msgTypes[12]
+	mi := &file_throng_v1_feed_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1319,7 +1405,7 @@ func (x *FeedDeparture) String() string {
 func (*FeedDeparture) ProtoMessage() {}
 
 func (x *FeedDeparture) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[12]
+	mi := &file_throng_v1_feed_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1332,7 +1418,7 @@ func (x *FeedDeparture) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedDeparture.ProtoReflect.Descriptor instead.
 func (*FeedDeparture) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{12}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FeedDeparture) GetKey() string {
@@ -1367,7 +1453,7 @@ type OutboxPart struct {
 
 func (x *OutboxPart) Reset() {
 	*x = OutboxPart{}
-	mi := &file_throng_v1_feed_proto_msgTypes[13]
+	mi := &file_throng_v1_feed_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1379,7 +1465,7 @@ func (x *OutboxPart) String() string {
 func (*OutboxPart) ProtoMessage() {}
 
 func (x *OutboxPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[13]
+	mi := &file_throng_v1_feed_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1392,7 +1478,7 @@ func (x *OutboxPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxPart.ProtoReflect.Descriptor instead.
 func (*OutboxPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{13}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *OutboxPart) GetRecords() []*OutboxPartRecord {
@@ -1424,7 +1510,7 @@ type UnsavedPart struct {
 
 func (x *UnsavedPart) Reset() {
 	*x = UnsavedPart{}
-	mi := &file_throng_v1_feed_proto_msgTypes[14]
+	mi := &file_throng_v1_feed_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1436,7 +1522,7 @@ func (x *UnsavedPart) String() string {
 func (*UnsavedPart) ProtoMessage() {}
 
 func (x *UnsavedPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[14]
+	mi := &file_throng_v1_feed_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1449,7 +1535,7 @@ func (x *UnsavedPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnsavedPart.ProtoReflect.Descriptor instead.
 func (*UnsavedPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{14}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *UnsavedPart) GetRecord() *OutboxCursor {
@@ -1485,7 +1571,7 @@ type OutboxPartRecord struct {
 
 func (x *OutboxPartRecord) Reset() {
 	*x = OutboxPartRecord{}
-	mi := &file_throng_v1_feed_proto_msgTypes[15]
+	mi := &file_throng_v1_feed_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1583,7 @@ func (x *OutboxPartRecord) String() string {
 func (*OutboxPartRecord) ProtoMessage() {}
 
 func (x *OutboxPartRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_feed_proto_msgTypes[15]
+	mi := &file_throng_v1_feed_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1596,7 @@ func (x *OutboxPartRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxPartRecord.ProtoReflect.Descriptor instead.
 func (*OutboxPartRecord) Descriptor() ([]byte, []int) {
-	return file_throng_v1_feed_proto_rawDescGZIP(), []int{15}
+	return file_throng_v1_feed_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OutboxPartRecord) GetCursor() *OutboxCursor {
@@ -1613,7 +1699,7 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\x05epoch\x18\t \x01(\x04R\x05epoch\x12\x1c\n" +
 	"\tunchanged\x18\x06 \x03(\rR\tunchanged\x12\x14\n" +
 	"\x05marks\x18\a \x03(\aR\x05marks\x12'\n" +
-	"\x0funchanged_ticks\x18\b \x03(\rR\x0eunchangedTicks\"\xff\x04\n" +
+	"\x0funchanged_ticks\x18\b \x03(\rR\x0eunchangedTicks\"\xb3\x05\n" +
 	"\n" +
 	"FeedUpdate\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x18\n" +
@@ -1638,14 +1724,15 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\askipped\x18\x11 \x01(\bR\askipped\x12\x16\n" +
 	"\x06shards\x18\x12 \x01(\rR\x06shards\x12'\n" +
 	"\x0funchanged_ticks\x18\x13 \x01(\rR\x0eunchangedTicks\x12\x14\n" +
-	"\x05epoch\x18\x14 \x01(\x04R\x05epoch\"\xb6\x01\n" +
+	"\x05epoch\x18\x14 \x01(\x04R\x05epoch\x122\n" +
+	"\brefusals\x18\x15 \x03(\v2\x16.throng.v1.FeedRefusalR\brefusals\"\xb6\x01\n" +
 	"\tFeedEvent\x12-\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.throng.v1.CompactEventR\x05event\x12\x16\n" +
 	"\x06player\x18\x02 \x01(\x06R\x06player\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\rR\x05group\x12\x1b\n" +
 	"\troom_high\x18\x04 \x01(\x06R\broomHigh\x12\x19\n" +
 	"\broom_low\x18\x05 \x01(\x06R\aroomLow\x12\x14\n" +
-	"\x05shard\x18\x06 \x01(\rR\x05shard\"\xec\x01\n" +
+	"\x05shard\x18\x06 \x01(\rR\x05shard\"\x84\x02\n" +
 	"\n" +
 	"FeedPlayer\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
@@ -1658,10 +1745,17 @@ const file_throng_v1_feed_proto_rawDesc = "" +
 	"\x06follow\x18\x06 \x01(\x06R\x06follow\x12\x14\n" +
 	"\x05group\x18\a \x01(\rR\x05group\x12\x18\n" +
 	"\aapplied\x18\b \x01(\x04R\aapplied\x12\x1a\n" +
-	"\breceived\x18\t \x01(\x04R\breceived\"3\n" +
+	"\breceived\x18\t \x01(\x04R\breceived\x12\x16\n" +
+	"\x06groups\x18\n" +
+	" \x03(\rR\x06groups\"3\n" +
 	"\aFeedKey\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
-	"\x06entity\x18\x02 \x01(\x06R\x06entity\"S\n" +
+	"\x06entity\x18\x02 \x01(\x06R\x06entity\"m\n" +
+	"\vFeedRefusal\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
+	"\asession\x18\x02 \x01(\x04R\asession\x12\x1a\n" +
+	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"S\n" +
 	"\rFeedDeparture\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x04R\asession\x12\x16\n" +
@@ -1691,7 +1785,7 @@ func file_throng_v1_feed_proto_rawDescGZIP() []byte {
 	return file_throng_v1_feed_proto_rawDescData
 }
 
-var file_throng_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_throng_v1_feed_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_throng_v1_feed_proto_goTypes = []any{
 	(*FeedMessage)(nil),      // 0: throng.v1.FeedMessage
 	(*FeedRequests)(nil),     // 1: throng.v1.FeedRequests
@@ -1705,14 +1799,15 @@ var file_throng_v1_feed_proto_goTypes = []any{
 	(*FeedEvent)(nil),        // 9: throng.v1.FeedEvent
 	(*FeedPlayer)(nil),       // 10: throng.v1.FeedPlayer
 	(*FeedKey)(nil),          // 11: throng.v1.FeedKey
-	(*FeedDeparture)(nil),    // 12: throng.v1.FeedDeparture
-	(*OutboxPart)(nil),       // 13: throng.v1.OutboxPart
-	(*UnsavedPart)(nil),      // 14: throng.v1.UnsavedPart
-	(*OutboxPartRecord)(nil), // 15: throng.v1.OutboxPartRecord
-	nil,                      // 16: throng.v1.FeedReport.BatchesEntry
-	(*CompactGlobal)(nil),    // 17: throng.v1.CompactGlobal
-	(*CompactEvent)(nil),     // 18: throng.v1.CompactEvent
-	(*OutboxCursor)(nil),     // 19: throng.v1.OutboxCursor
+	(*FeedRefusal)(nil),      // 12: throng.v1.FeedRefusal
+	(*FeedDeparture)(nil),    // 13: throng.v1.FeedDeparture
+	(*OutboxPart)(nil),       // 14: throng.v1.OutboxPart
+	(*UnsavedPart)(nil),      // 15: throng.v1.UnsavedPart
+	(*OutboxPartRecord)(nil), // 16: throng.v1.OutboxPartRecord
+	nil,                      // 17: throng.v1.FeedReport.BatchesEntry
+	(*CompactGlobal)(nil),    // 18: throng.v1.CompactGlobal
+	(*CompactEvent)(nil),     // 19: throng.v1.CompactEvent
+	(*OutboxCursor)(nil),     // 20: throng.v1.OutboxCursor
 }
 var file_throng_v1_feed_proto_depIdxs = []int32{
 	3,  // 0: throng.v1.FeedMessage.interest:type_name -> throng.v1.FeedInterest
@@ -1721,26 +1816,27 @@ var file_throng_v1_feed_proto_depIdxs = []int32{
 	2,  // 3: throng.v1.FeedMessage.report:type_name -> throng.v1.FeedReport
 	3,  // 4: throng.v1.FeedRequests.interests:type_name -> throng.v1.FeedInterest
 	5,  // 5: throng.v1.FeedRequests.acks:type_name -> throng.v1.FeedAck
-	16, // 6: throng.v1.FeedReport.batches:type_name -> throng.v1.FeedReport.BatchesEntry
+	17, // 6: throng.v1.FeedReport.batches:type_name -> throng.v1.FeedReport.BatchesEntry
 	4,  // 7: throng.v1.FeedInterest.rooms:type_name -> throng.v1.FeedRoom
 	8,  // 8: throng.v1.FeedBatch.updates:type_name -> throng.v1.FeedUpdate
 	7,  // 9: throng.v1.FeedBatch.notices:type_name -> throng.v1.FeedNotice
 	9,  // 10: throng.v1.FeedUpdate.events:type_name -> throng.v1.FeedEvent
 	10, // 11: throng.v1.FeedUpdate.players:type_name -> throng.v1.FeedPlayer
 	11, // 12: throng.v1.FeedUpdate.keys:type_name -> throng.v1.FeedKey
-	12, // 13: throng.v1.FeedUpdate.departures:type_name -> throng.v1.FeedDeparture
-	17, // 14: throng.v1.FeedUpdate.globals:type_name -> throng.v1.CompactGlobal
-	18, // 15: throng.v1.FeedEvent.event:type_name -> throng.v1.CompactEvent
-	15, // 16: throng.v1.OutboxPart.records:type_name -> throng.v1.OutboxPartRecord
-	19, // 17: throng.v1.UnsavedPart.record:type_name -> throng.v1.OutboxCursor
-	19, // 18: throng.v1.UnsavedPart.acknowledged:type_name -> throng.v1.OutboxCursor
-	19, // 19: throng.v1.OutboxPartRecord.cursor:type_name -> throng.v1.OutboxCursor
-	6,  // 20: throng.v1.FeedReport.BatchesEntry.value:type_name -> throng.v1.FeedBatch
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	13, // 13: throng.v1.FeedUpdate.departures:type_name -> throng.v1.FeedDeparture
+	18, // 14: throng.v1.FeedUpdate.globals:type_name -> throng.v1.CompactGlobal
+	12, // 15: throng.v1.FeedUpdate.refusals:type_name -> throng.v1.FeedRefusal
+	19, // 16: throng.v1.FeedEvent.event:type_name -> throng.v1.CompactEvent
+	16, // 17: throng.v1.OutboxPart.records:type_name -> throng.v1.OutboxPartRecord
+	20, // 18: throng.v1.UnsavedPart.record:type_name -> throng.v1.OutboxCursor
+	20, // 19: throng.v1.UnsavedPart.acknowledged:type_name -> throng.v1.OutboxCursor
+	20, // 20: throng.v1.OutboxPartRecord.cursor:type_name -> throng.v1.OutboxCursor
+	6,  // 21: throng.v1.FeedReport.BatchesEntry.value:type_name -> throng.v1.FeedBatch
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_feed_proto_init() }
@@ -1762,7 +1858,7 @@ func file_throng_v1_feed_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_feed_proto_rawDesc), len(file_throng_v1_feed_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

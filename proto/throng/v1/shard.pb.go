@@ -208,7 +208,9 @@ type ShardMail struct {
 	// Signals that are due in the next tick.
 	Signals []byte `protobuf:"bytes,8,opt,name=signals,proto3" json:"signals,omitempty"`
 	// From shard 0, for a shard that a revision has added.
-	Inheritance   *Inheritance `protobuf:"bytes,9,opt,name=inheritance,proto3" json:"inheritance,omitempty"`
+	Inheritance *Inheritance `protobuf:"bytes,9,opt,name=inheritance,proto3" json:"inheritance,omitempty"`
+	// The sender's part of the past, when the map or the margin has changed.
+	Past          []*PastTick `protobuf:"bytes,10,rep,name=past,proto3" json:"past,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -306,6 +308,75 @@ func (x *ShardMail) GetInheritance() *Inheritance {
 	return nil
 }
 
+func (x *ShardMail) GetPast() []*PastTick {
+	if x != nil {
+		return x.Past
+	}
+	return nil
+}
+
+// PastTick is how some entities were at the end of a tick.
+type PastTick struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Tick   uint64                 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
+	Ghosts []byte                 `protobuf:"bytes,2,opt,name=ghosts,proto3" json:"ghosts,omitempty"`
+	// Sixteen bytes for each ghost, in a world with rooms.
+	Rooms         []byte `protobuf:"bytes,3,opt,name=rooms,proto3" json:"rooms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PastTick) Reset() {
+	*x = PastTick{}
+	mi := &file_throng_v1_shard_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PastTick) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PastTick) ProtoMessage() {}
+
+func (x *PastTick) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_shard_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PastTick.ProtoReflect.Descriptor instead.
+func (*PastTick) Descriptor() ([]byte, []int) {
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PastTick) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *PastTick) GetGhosts() []byte {
+	if x != nil {
+		return x.Ghosts
+	}
+	return nil
+}
+
+func (x *PastTick) GetRooms() []byte {
+	if x != nil {
+		return x.Rooms
+	}
+	return nil
+}
+
 // Broadcast is what one shard tells all shards.
 type Broadcast struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -319,7 +390,7 @@ type Broadcast struct {
 
 func (x *Broadcast) Reset() {
 	*x = Broadcast{}
-	mi := &file_throng_v1_shard_proto_msgTypes[3]
+	mi := &file_throng_v1_shard_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +402,7 @@ func (x *Broadcast) String() string {
 func (*Broadcast) ProtoMessage() {}
 
 func (x *Broadcast) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[3]
+	mi := &file_throng_v1_shard_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +415,7 @@ func (x *Broadcast) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Broadcast.ProtoReflect.Descriptor instead.
 func (*Broadcast) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{3}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Broadcast) GetFrom() uint32 {
@@ -397,7 +468,7 @@ type Weighing struct {
 
 func (x *Weighing) Reset() {
 	*x = Weighing{}
-	mi := &file_throng_v1_shard_proto_msgTypes[4]
+	mi := &file_throng_v1_shard_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +480,7 @@ func (x *Weighing) String() string {
 func (*Weighing) ProtoMessage() {}
 
 func (x *Weighing) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[4]
+	mi := &file_throng_v1_shard_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +493,7 @@ func (x *Weighing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Weighing.ProtoReflect.Descriptor instead.
 func (*Weighing) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{4}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Weighing) GetWeight() uint64 {
@@ -500,7 +571,7 @@ type ShardMap struct {
 
 func (x *ShardMap) Reset() {
 	*x = ShardMap{}
-	mi := &file_throng_v1_shard_proto_msgTypes[5]
+	mi := &file_throng_v1_shard_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +583,7 @@ func (x *ShardMap) String() string {
 func (*ShardMap) ProtoMessage() {}
 
 func (x *ShardMap) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[5]
+	mi := &file_throng_v1_shard_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,7 +596,7 @@ func (x *ShardMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardMap.ProtoReflect.Descriptor instead.
 func (*ShardMap) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{5}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ShardMap) GetWidth() float64 {
@@ -588,7 +659,7 @@ type MapPart struct {
 
 func (x *MapPart) Reset() {
 	*x = MapPart{}
-	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	mi := &file_throng_v1_shard_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +671,7 @@ func (x *MapPart) String() string {
 func (*MapPart) ProtoMessage() {}
 
 func (x *MapPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[6]
+	mi := &file_throng_v1_shard_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -613,7 +684,7 @@ func (x *MapPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapPart.ProtoReflect.Descriptor instead.
 func (*MapPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{6}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *MapPart) GetCut() *Cut {
@@ -645,7 +716,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	mi := &file_throng_v1_shard_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +728,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[7]
+	mi := &file_throng_v1_shard_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +741,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{7}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Cut) GetAxis() uint32 {
@@ -714,7 +785,7 @@ type PlacedRoom struct {
 
 func (x *PlacedRoom) Reset() {
 	*x = PlacedRoom{}
-	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	mi := &file_throng_v1_shard_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +797,7 @@ func (x *PlacedRoom) String() string {
 func (*PlacedRoom) ProtoMessage() {}
 
 func (x *PlacedRoom) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[8]
+	mi := &file_throng_v1_shard_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +810,7 @@ func (x *PlacedRoom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedRoom.ProtoReflect.Descriptor instead.
 func (*PlacedRoom) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{8}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PlacedRoom) GetKeyHigh() uint64 {
@@ -787,7 +858,7 @@ type Inheritance struct {
 
 func (x *Inheritance) Reset() {
 	*x = Inheritance{}
-	mi := &file_throng_v1_shard_proto_msgTypes[9]
+	mi := &file_throng_v1_shard_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +870,7 @@ func (x *Inheritance) String() string {
 func (*Inheritance) ProtoMessage() {}
 
 func (x *Inheritance) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[9]
+	mi := &file_throng_v1_shard_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +883,7 @@ func (x *Inheritance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inheritance.ProtoReflect.Descriptor instead.
 func (*Inheritance) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{9}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Inheritance) GetTick() uint64 {
@@ -868,7 +939,7 @@ type GlobalPart struct {
 
 func (x *GlobalPart) Reset() {
 	*x = GlobalPart{}
-	mi := &file_throng_v1_shard_proto_msgTypes[10]
+	mi := &file_throng_v1_shard_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -880,7 +951,7 @@ func (x *GlobalPart) String() string {
 func (*GlobalPart) ProtoMessage() {}
 
 func (x *GlobalPart) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[10]
+	mi := &file_throng_v1_shard_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -893,7 +964,7 @@ func (x *GlobalPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GlobalPart.ProtoReflect.Descriptor instead.
 func (*GlobalPart) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{10}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GlobalPart) GetGlobal() uint32 {
@@ -926,7 +997,7 @@ type KeyedSpawn struct {
 
 func (x *KeyedSpawn) Reset() {
 	*x = KeyedSpawn{}
-	mi := &file_throng_v1_shard_proto_msgTypes[11]
+	mi := &file_throng_v1_shard_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -938,7 +1009,7 @@ func (x *KeyedSpawn) String() string {
 func (*KeyedSpawn) ProtoMessage() {}
 
 func (x *KeyedSpawn) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[11]
+	mi := &file_throng_v1_shard_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -951,7 +1022,7 @@ func (x *KeyedSpawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyedSpawn.ProtoReflect.Descriptor instead.
 func (*KeyedSpawn) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{11}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *KeyedSpawn) GetKeyHigh() uint64 {
@@ -1028,14 +1099,16 @@ type ShardState struct {
 	// Set until a shard that a revision has added gets its inheritance.
 	Unborn bool `protobuf:"varint,23,opt,name=unborn,proto3" json:"unborn,omitempty"`
 	// What the resources that it has inherited add to each sum, by the name and the rule of the metric.
-	Inherited     map[string]uint64 `protobuf:"bytes,24,rep,name=inherited,proto3" json:"inherited,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Inherited map[string]uint64 `protobuf:"bytes,24,rep,name=inherited,proto3" json:"inherited,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// What the shard has seen in its last ticks, oldest first, if a neighbourhood keeps that.
+	Past          []*PastTick `protobuf:"bytes,25,rep,name=past,proto3" json:"past,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShardState) Reset() {
 	*x = ShardState{}
-	mi := &file_throng_v1_shard_proto_msgTypes[12]
+	mi := &file_throng_v1_shard_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1120,7 @@ func (x *ShardState) String() string {
 func (*ShardState) ProtoMessage() {}
 
 func (x *ShardState) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[12]
+	mi := &file_throng_v1_shard_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1133,7 @@ func (x *ShardState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardState.ProtoReflect.Descriptor instead.
 func (*ShardState) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{12}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ShardState) GetVersion() uint32 {
@@ -1231,6 +1304,13 @@ func (x *ShardState) GetInherited() map[string]uint64 {
 	return nil
 }
 
+func (x *ShardState) GetPast() []*PastTick {
+	if x != nil {
+		return x.Past
+	}
+	return nil
+}
+
 // Legend says what the numbers in a saved shard stand for, so that another program can load it.
 type Legend struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1250,7 +1330,7 @@ type Legend struct {
 
 func (x *Legend) Reset() {
 	*x = Legend{}
-	mi := &file_throng_v1_shard_proto_msgTypes[13]
+	mi := &file_throng_v1_shard_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1342,7 @@ func (x *Legend) String() string {
 func (*Legend) ProtoMessage() {}
 
 func (x *Legend) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[13]
+	mi := &file_throng_v1_shard_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1355,7 @@ func (x *Legend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Legend.ProtoReflect.Descriptor instead.
 func (*Legend) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{13}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Legend) GetDigest() uint64 {
@@ -1329,7 +1409,7 @@ type LegendEntry struct {
 
 func (x *LegendEntry) Reset() {
 	*x = LegendEntry{}
-	mi := &file_throng_v1_shard_proto_msgTypes[14]
+	mi := &file_throng_v1_shard_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1421,7 @@ func (x *LegendEntry) String() string {
 func (*LegendEntry) ProtoMessage() {}
 
 func (x *LegendEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[14]
+	mi := &file_throng_v1_shard_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1434,7 @@ func (x *LegendEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LegendEntry.ProtoReflect.Descriptor instead.
 func (*LegendEntry) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{14}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LegendEntry) GetName() string {
@@ -1404,7 +1484,7 @@ type TimerBucket struct {
 
 func (x *TimerBucket) Reset() {
 	*x = TimerBucket{}
-	mi := &file_throng_v1_shard_proto_msgTypes[15]
+	mi := &file_throng_v1_shard_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1416,7 +1496,7 @@ func (x *TimerBucket) String() string {
 func (*TimerBucket) ProtoMessage() {}
 
 func (x *TimerBucket) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[15]
+	mi := &file_throng_v1_shard_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1429,7 +1509,7 @@ func (x *TimerBucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimerBucket.ProtoReflect.Descriptor instead.
 func (*TimerBucket) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{15}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TimerBucket) GetDue() uint64 {
@@ -1466,7 +1546,7 @@ type OutboxEntry struct {
 
 func (x *OutboxEntry) Reset() {
 	*x = OutboxEntry{}
-	mi := &file_throng_v1_shard_proto_msgTypes[16]
+	mi := &file_throng_v1_shard_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1478,7 +1558,7 @@ func (x *OutboxEntry) String() string {
 func (*OutboxEntry) ProtoMessage() {}
 
 func (x *OutboxEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[16]
+	mi := &file_throng_v1_shard_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1491,7 +1571,7 @@ func (x *OutboxEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxEntry.ProtoReflect.Descriptor instead.
 func (*OutboxEntry) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{16}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *OutboxEntry) GetTick() uint64 {
@@ -1541,7 +1621,7 @@ type SessionState struct {
 
 func (x *SessionState) Reset() {
 	*x = SessionState{}
-	mi := &file_throng_v1_shard_proto_msgTypes[17]
+	mi := &file_throng_v1_shard_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1553,7 +1633,7 @@ func (x *SessionState) String() string {
 func (*SessionState) ProtoMessage() {}
 
 func (x *SessionState) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_shard_proto_msgTypes[17]
+	mi := &file_throng_v1_shard_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1566,7 +1646,7 @@ func (x *SessionState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionState.ProtoReflect.Descriptor instead.
 func (*SessionState) Descriptor() ([]byte, []int) {
-	return file_throng_v1_shard_proto_rawDescGZIP(), []int{17}
+	return file_throng_v1_shard_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SessionState) GetKey() string {
@@ -1637,7 +1717,7 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\bentities\x18\x05 \x01(\x04R\bentities\x12!\n" +
 	"\fsignal_bytes\x18\x06 \x01(\x04R\vsignalBytes\x12\x1a\n" +
 	"\bmigrated\x18\a \x03(\rR\bmigrated\x12\x1c\n" +
-	"\tunsettled\x18x \x03(\rR\tunsettled\"\x94\x02\n" +
+	"\tunsettled\x18x \x03(\rR\tunsettled\"\xbd\x02\n" +
 	"\tShardMail\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\rR\x02to\x12\x1a\n" +
@@ -1647,7 +1727,13 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\x06spawns\x18\x06 \x03(\v2\x15.throng.v1.KeyedSpawnR\x06spawns\x12\x18\n" +
 	"\acancels\x18\a \x01(\fR\acancels\x12\x18\n" +
 	"\asignals\x18\b \x01(\fR\asignals\x128\n" +
-	"\vinheritance\x18\t \x01(\v2\x16.throng.v1.InheritanceR\vinheritance\"\x9b\x01\n" +
+	"\vinheritance\x18\t \x01(\v2\x16.throng.v1.InheritanceR\vinheritance\x12'\n" +
+	"\x04past\x18\n" +
+	" \x03(\v2\x13.throng.v1.PastTickR\x04past\"L\n" +
+	"\bPastTick\x12\x12\n" +
+	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12\x16\n" +
+	"\x06ghosts\x18\x02 \x01(\fR\x06ghosts\x12\x14\n" +
+	"\x05rooms\x18\x03 \x01(\fR\x05rooms\"\x9b\x01\n" +
 	"\tBroadcast\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x18\n" +
 	"\asignals\x18\x02 \x01(\fR\asignals\x12/\n" +
@@ -1712,7 +1798,7 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\akey_low\x18\x02 \x01(\x06R\x06keyLow\x12\x18\n" +
 	"\aspawner\x18\x03 \x01(\x06R\aspawner\x12\x16\n" +
 	"\x06bundle\x18\x04 \x01(\fR\x06bundle\x12\x12\n" +
-	"\x04rank\x18\x05 \x01(\x06R\x04rank\"\xa2\b\n" +
+	"\x04rank\x18\x05 \x01(\x06R\x04rank\"\xcb\b\n" +
 	"\n" +
 	"ShardState\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
@@ -1739,7 +1825,8 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\bnext_map\x18\x15 \x01(\v2\x13.throng.v1.ShardMapR\anextMap\x12#\n" +
 	"\rreshaped_from\x18\x16 \x01(\rR\freshapedFrom\x12\x16\n" +
 	"\x06unborn\x18\x17 \x01(\bR\x06unborn\x12B\n" +
-	"\tinherited\x18\x18 \x03(\v2$.throng.v1.ShardState.InheritedEntryR\tinherited\x1a8\n" +
+	"\tinherited\x18\x18 \x03(\v2$.throng.v1.ShardState.InheritedEntryR\tinherited\x12'\n" +
+	"\x04past\x18\x19 \x03(\v2\x13.throng.v1.PastTickR\x04past\x1a8\n" +
 	"\n" +
 	"NotesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1791,70 +1878,73 @@ func file_throng_v1_shard_proto_rawDescGZIP() []byte {
 	return file_throng_v1_shard_proto_rawDescData
 }
 
-var file_throng_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_throng_v1_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_throng_v1_shard_proto_goTypes = []any{
 	(*RoundMail)(nil),    // 0: throng.v1.RoundMail
 	(*PeerMail)(nil),     // 1: throng.v1.PeerMail
 	(*ShardMail)(nil),    // 2: throng.v1.ShardMail
-	(*Broadcast)(nil),    // 3: throng.v1.Broadcast
-	(*Weighing)(nil),     // 4: throng.v1.Weighing
-	(*ShardMap)(nil),     // 5: throng.v1.ShardMap
-	(*MapPart)(nil),      // 6: throng.v1.MapPart
-	(*Cut)(nil),          // 7: throng.v1.Cut
-	(*PlacedRoom)(nil),   // 8: throng.v1.PlacedRoom
-	(*Inheritance)(nil),  // 9: throng.v1.Inheritance
-	(*GlobalPart)(nil),   // 10: throng.v1.GlobalPart
-	(*KeyedSpawn)(nil),   // 11: throng.v1.KeyedSpawn
-	(*ShardState)(nil),   // 12: throng.v1.ShardState
-	(*Legend)(nil),       // 13: throng.v1.Legend
-	(*LegendEntry)(nil),  // 14: throng.v1.LegendEntry
-	(*TimerBucket)(nil),  // 15: throng.v1.TimerBucket
-	(*OutboxEntry)(nil),  // 16: throng.v1.OutboxEntry
-	(*SessionState)(nil), // 17: throng.v1.SessionState
-	nil,                  // 18: throng.v1.Inheritance.NotesEntry
-	nil,                  // 19: throng.v1.Inheritance.ResourcesEntry
-	nil,                  // 20: throng.v1.ShardState.NotesEntry
-	nil,                  // 21: throng.v1.ShardState.InheritedEntry
-	(*InputResult)(nil),  // 22: throng.v1.InputResult
-	(*CutInput)(nil),     // 23: throng.v1.CutInput
-	(*PlayerInput)(nil),  // 24: throng.v1.PlayerInput
+	(*PastTick)(nil),     // 3: throng.v1.PastTick
+	(*Broadcast)(nil),    // 4: throng.v1.Broadcast
+	(*Weighing)(nil),     // 5: throng.v1.Weighing
+	(*ShardMap)(nil),     // 6: throng.v1.ShardMap
+	(*MapPart)(nil),      // 7: throng.v1.MapPart
+	(*Cut)(nil),          // 8: throng.v1.Cut
+	(*PlacedRoom)(nil),   // 9: throng.v1.PlacedRoom
+	(*Inheritance)(nil),  // 10: throng.v1.Inheritance
+	(*GlobalPart)(nil),   // 11: throng.v1.GlobalPart
+	(*KeyedSpawn)(nil),   // 12: throng.v1.KeyedSpawn
+	(*ShardState)(nil),   // 13: throng.v1.ShardState
+	(*Legend)(nil),       // 14: throng.v1.Legend
+	(*LegendEntry)(nil),  // 15: throng.v1.LegendEntry
+	(*TimerBucket)(nil),  // 16: throng.v1.TimerBucket
+	(*OutboxEntry)(nil),  // 17: throng.v1.OutboxEntry
+	(*SessionState)(nil), // 18: throng.v1.SessionState
+	nil,                  // 19: throng.v1.Inheritance.NotesEntry
+	nil,                  // 20: throng.v1.Inheritance.ResourcesEntry
+	nil,                  // 21: throng.v1.ShardState.NotesEntry
+	nil,                  // 22: throng.v1.ShardState.InheritedEntry
+	(*InputResult)(nil),  // 23: throng.v1.InputResult
+	(*CutInput)(nil),     // 24: throng.v1.CutInput
+	(*PlayerInput)(nil),  // 25: throng.v1.PlayerInput
 }
 var file_throng_v1_shard_proto_depIdxs = []int32{
 	1,  // 0: throng.v1.RoundMail.parts:type_name -> throng.v1.PeerMail
 	2,  // 1: throng.v1.PeerMail.mail:type_name -> throng.v1.ShardMail
-	22, // 2: throng.v1.PeerMail.results:type_name -> throng.v1.InputResult
-	3,  // 3: throng.v1.PeerMail.broadcasts:type_name -> throng.v1.Broadcast
-	11, // 4: throng.v1.ShardMail.spawns:type_name -> throng.v1.KeyedSpawn
-	9,  // 5: throng.v1.ShardMail.inheritance:type_name -> throng.v1.Inheritance
-	10, // 6: throng.v1.Broadcast.globals:type_name -> throng.v1.GlobalPart
-	4,  // 7: throng.v1.Broadcast.weighing:type_name -> throng.v1.Weighing
-	7,  // 8: throng.v1.Weighing.cut:type_name -> throng.v1.Cut
-	8,  // 9: throng.v1.Weighing.rooms:type_name -> throng.v1.PlacedRoom
-	5,  // 10: throng.v1.Weighing.map:type_name -> throng.v1.ShardMap
-	23, // 11: throng.v1.Weighing.orders:type_name -> throng.v1.CutInput
-	6,  // 12: throng.v1.ShardMap.parts:type_name -> throng.v1.MapPart
-	8,  // 13: throng.v1.ShardMap.rooms:type_name -> throng.v1.PlacedRoom
-	7,  // 14: throng.v1.MapPart.cut:type_name -> throng.v1.Cut
-	18, // 15: throng.v1.Inheritance.notes:type_name -> throng.v1.Inheritance.NotesEntry
-	19, // 16: throng.v1.Inheritance.resources:type_name -> throng.v1.Inheritance.ResourcesEntry
-	5,  // 17: throng.v1.Inheritance.map:type_name -> throng.v1.ShardMap
-	15, // 18: throng.v1.ShardState.timers:type_name -> throng.v1.TimerBucket
-	10, // 19: throng.v1.ShardState.globals:type_name -> throng.v1.GlobalPart
-	16, // 20: throng.v1.ShardState.outbox:type_name -> throng.v1.OutboxEntry
-	11, // 21: throng.v1.ShardState.pending_spawns:type_name -> throng.v1.KeyedSpawn
-	10, // 22: throng.v1.ShardState.pending_globals:type_name -> throng.v1.GlobalPart
-	20, // 23: throng.v1.ShardState.notes:type_name -> throng.v1.ShardState.NotesEntry
-	13, // 24: throng.v1.ShardState.legend:type_name -> throng.v1.Legend
-	5,  // 25: throng.v1.ShardState.map:type_name -> throng.v1.ShardMap
-	5,  // 26: throng.v1.ShardState.next_map:type_name -> throng.v1.ShardMap
-	21, // 27: throng.v1.ShardState.inherited:type_name -> throng.v1.ShardState.InheritedEntry
-	14, // 28: throng.v1.Legend.entries:type_name -> throng.v1.LegendEntry
-	24, // 29: throng.v1.SessionState.buffer:type_name -> throng.v1.PlayerInput
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	23, // 2: throng.v1.PeerMail.results:type_name -> throng.v1.InputResult
+	4,  // 3: throng.v1.PeerMail.broadcasts:type_name -> throng.v1.Broadcast
+	12, // 4: throng.v1.ShardMail.spawns:type_name -> throng.v1.KeyedSpawn
+	10, // 5: throng.v1.ShardMail.inheritance:type_name -> throng.v1.Inheritance
+	3,  // 6: throng.v1.ShardMail.past:type_name -> throng.v1.PastTick
+	11, // 7: throng.v1.Broadcast.globals:type_name -> throng.v1.GlobalPart
+	5,  // 8: throng.v1.Broadcast.weighing:type_name -> throng.v1.Weighing
+	8,  // 9: throng.v1.Weighing.cut:type_name -> throng.v1.Cut
+	9,  // 10: throng.v1.Weighing.rooms:type_name -> throng.v1.PlacedRoom
+	6,  // 11: throng.v1.Weighing.map:type_name -> throng.v1.ShardMap
+	24, // 12: throng.v1.Weighing.orders:type_name -> throng.v1.CutInput
+	7,  // 13: throng.v1.ShardMap.parts:type_name -> throng.v1.MapPart
+	9,  // 14: throng.v1.ShardMap.rooms:type_name -> throng.v1.PlacedRoom
+	8,  // 15: throng.v1.MapPart.cut:type_name -> throng.v1.Cut
+	19, // 16: throng.v1.Inheritance.notes:type_name -> throng.v1.Inheritance.NotesEntry
+	20, // 17: throng.v1.Inheritance.resources:type_name -> throng.v1.Inheritance.ResourcesEntry
+	6,  // 18: throng.v1.Inheritance.map:type_name -> throng.v1.ShardMap
+	16, // 19: throng.v1.ShardState.timers:type_name -> throng.v1.TimerBucket
+	11, // 20: throng.v1.ShardState.globals:type_name -> throng.v1.GlobalPart
+	17, // 21: throng.v1.ShardState.outbox:type_name -> throng.v1.OutboxEntry
+	12, // 22: throng.v1.ShardState.pending_spawns:type_name -> throng.v1.KeyedSpawn
+	11, // 23: throng.v1.ShardState.pending_globals:type_name -> throng.v1.GlobalPart
+	21, // 24: throng.v1.ShardState.notes:type_name -> throng.v1.ShardState.NotesEntry
+	14, // 25: throng.v1.ShardState.legend:type_name -> throng.v1.Legend
+	6,  // 26: throng.v1.ShardState.map:type_name -> throng.v1.ShardMap
+	6,  // 27: throng.v1.ShardState.next_map:type_name -> throng.v1.ShardMap
+	22, // 28: throng.v1.ShardState.inherited:type_name -> throng.v1.ShardState.InheritedEntry
+	3,  // 29: throng.v1.ShardState.past:type_name -> throng.v1.PastTick
+	15, // 30: throng.v1.Legend.entries:type_name -> throng.v1.LegendEntry
+	25, // 31: throng.v1.SessionState.buffer:type_name -> throng.v1.PlayerInput
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_shard_proto_init() }
@@ -1869,7 +1959,7 @@ func file_throng_v1_shard_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_shard_proto_rawDesc), len(file_throng_v1_shard_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

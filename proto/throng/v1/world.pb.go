@@ -321,6 +321,7 @@ type SubscribeResponse struct {
 	//	*SubscribeResponse_Frame
 	//	*SubscribeResponse_Compact
 	//	*SubscribeResponse_KeepAlive
+	//	*SubscribeResponse_Refusal
 	Kind          isSubscribeResponse_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -399,6 +400,15 @@ func (x *SubscribeResponse) GetKeepAlive() bool {
 	return false
 }
 
+func (x *SubscribeResponse) GetRefusal() *Refusal {
+	if x != nil {
+		if x, ok := x.Kind.(*SubscribeResponse_Refusal); ok {
+			return x.Refusal
+		}
+	}
+	return nil
+}
+
 type isSubscribeResponse_Kind interface {
 	isSubscribeResponse_Kind()
 }
@@ -420,6 +430,11 @@ type SubscribeResponse_KeepAlive struct {
 	KeepAlive bool `protobuf:"varint,4,opt,name=keep_alive,json=keepAlive,proto3,oneof"`
 }
 
+type SubscribeResponse_Refusal struct {
+	// Why the simulation has turned one of the player's inputs down.
+	Refusal *Refusal `protobuf:"bytes,5,opt,name=refusal,proto3,oneof"`
+}
+
 func (*SubscribeResponse_Welcome) isSubscribeResponse_Kind() {}
 
 func (*SubscribeResponse_Frame) isSubscribeResponse_Kind() {}
@@ -427,6 +442,8 @@ func (*SubscribeResponse_Frame) isSubscribeResponse_Kind() {}
 func (*SubscribeResponse_Compact) isSubscribeResponse_Kind() {}
 
 func (*SubscribeResponse_KeepAlive) isSubscribeResponse_Kind() {}
+
+func (*SubscribeResponse_Refusal) isSubscribeResponse_Kind() {}
 
 // Welcome comes just before the first frame.
 type Welcome struct {
@@ -2045,13 +2062,14 @@ const file_throng_v1_world_proto_rawDesc = "" +
 	"\x05parts\x18\f \x01(\bR\x05parts\";\n" +
 	"\rPlayerSession\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
-	"\asession\x18\x02 \x01(\x04R\asession\"\xcb\x01\n" +
+	"\asession\x18\x02 \x01(\x04R\asession\"\xfb\x01\n" +
 	"\x11SubscribeResponse\x12.\n" +
 	"\awelcome\x18\x01 \x01(\v2\x12.throng.v1.WelcomeH\x00R\awelcome\x12(\n" +
 	"\x05frame\x18\x02 \x01(\v2\x10.throng.v1.FrameH\x00R\x05frame\x123\n" +
 	"\acompact\x18\x03 \x01(\v2\x17.throng.v1.CompactFrameH\x00R\acompact\x12\x1f\n" +
 	"\n" +
-	"keep_alive\x18\x04 \x01(\bH\x00R\tkeepAliveB\x06\n" +
+	"keep_alive\x18\x04 \x01(\bH\x00R\tkeepAlive\x12.\n" +
+	"\arefusal\x18\x05 \x01(\v2\x12.throng.v1.RefusalH\x00R\arefusalB\x06\n" +
 	"\x04kind\"\xa3\x01\n" +
 	"\aWelcome\x12\"\n" +
 	"\fsubscription\x18\x01 \x01(\tR\fsubscription\x12\x12\n" +
@@ -2223,50 +2241,51 @@ var file_throng_v1_world_proto_depIdxs = []int32{
 	6,  // 3: throng.v1.SubscribeResponse.welcome:type_name -> throng.v1.Welcome
 	29, // 4: throng.v1.SubscribeResponse.frame:type_name -> throng.v1.Frame
 	30, // 5: throng.v1.SubscribeResponse.compact:type_name -> throng.v1.CompactFrame
-	28, // 6: throng.v1.Command.select:type_name -> throng.v1.Selection
-	8,  // 7: throng.v1.Command.input:type_name -> throng.v1.PlayerAction
-	31, // 8: throng.v1.PlayerAction.value:type_name -> google.protobuf.Value
-	7,  // 9: throng.v1.SteerRequest.command:type_name -> throng.v1.Command
-	3,  // 10: throng.v1.PlayRequest.subscribe:type_name -> throng.v1.SubscribeRequest
-	7,  // 11: throng.v1.PlayRequest.command:type_name -> throng.v1.Command
-	6,  // 12: throng.v1.PlayResponse.welcome:type_name -> throng.v1.Welcome
-	29, // 13: throng.v1.PlayResponse.frame:type_name -> throng.v1.Frame
-	30, // 14: throng.v1.PlayResponse.compact:type_name -> throng.v1.CompactFrame
-	13, // 15: throng.v1.PlayResponse.refusal:type_name -> throng.v1.Refusal
-	13, // 16: throng.v1.PlayResponse.closed:type_name -> throng.v1.Refusal
-	20, // 17: throng.v1.AdmitRequest.outbox_cursor:type_name -> throng.v1.OutboxCursor
-	31, // 18: throng.v1.SubmitRequest.value:type_name -> google.protobuf.Value
-	20, // 19: throng.v1.OutboxRecord.cursor:type_name -> throng.v1.OutboxCursor
-	31, // 20: throng.v1.OutboxRecord.payload:type_name -> google.protobuf.Value
-	20, // 21: throng.v1.ReadOutboxRequest.after:type_name -> throng.v1.OutboxCursor
-	21, // 22: throng.v1.ReadOutboxResponse.records:type_name -> throng.v1.OutboxRecord
-	20, // 23: throng.v1.AckOutboxRequest.through:type_name -> throng.v1.OutboxCursor
-	32, // 24: throng.v1.DensityRequest.box:type_name -> throng.v1.Box
-	1,  // 25: throng.v1.WorldService.Describe:input_type -> throng.v1.DescribeRequest
-	3,  // 26: throng.v1.WorldService.Subscribe:input_type -> throng.v1.SubscribeRequest
-	9,  // 27: throng.v1.WorldService.Steer:input_type -> throng.v1.SteerRequest
-	11, // 28: throng.v1.WorldService.Play:input_type -> throng.v1.PlayRequest
-	14, // 29: throng.v1.WorldService.Admit:input_type -> throng.v1.AdmitRequest
-	16, // 30: throng.v1.WorldService.Kick:input_type -> throng.v1.KickRequest
-	18, // 31: throng.v1.WorldService.Submit:input_type -> throng.v1.SubmitRequest
-	22, // 32: throng.v1.WorldService.ReadOutbox:input_type -> throng.v1.ReadOutboxRequest
-	24, // 33: throng.v1.WorldService.AckOutbox:input_type -> throng.v1.AckOutboxRequest
-	26, // 34: throng.v1.WorldService.Density:input_type -> throng.v1.DensityRequest
-	2,  // 35: throng.v1.WorldService.Describe:output_type -> throng.v1.DescribeResponse
-	5,  // 36: throng.v1.WorldService.Subscribe:output_type -> throng.v1.SubscribeResponse
-	10, // 37: throng.v1.WorldService.Steer:output_type -> throng.v1.SteerResponse
-	12, // 38: throng.v1.WorldService.Play:output_type -> throng.v1.PlayResponse
-	15, // 39: throng.v1.WorldService.Admit:output_type -> throng.v1.AdmitResponse
-	17, // 40: throng.v1.WorldService.Kick:output_type -> throng.v1.KickResponse
-	19, // 41: throng.v1.WorldService.Submit:output_type -> throng.v1.SubmitResponse
-	23, // 42: throng.v1.WorldService.ReadOutbox:output_type -> throng.v1.ReadOutboxResponse
-	25, // 43: throng.v1.WorldService.AckOutbox:output_type -> throng.v1.AckOutboxResponse
-	27, // 44: throng.v1.WorldService.Density:output_type -> throng.v1.DensityResponse
-	35, // [35:45] is the sub-list for method output_type
-	25, // [25:35] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	13, // 6: throng.v1.SubscribeResponse.refusal:type_name -> throng.v1.Refusal
+	28, // 7: throng.v1.Command.select:type_name -> throng.v1.Selection
+	8,  // 8: throng.v1.Command.input:type_name -> throng.v1.PlayerAction
+	31, // 9: throng.v1.PlayerAction.value:type_name -> google.protobuf.Value
+	7,  // 10: throng.v1.SteerRequest.command:type_name -> throng.v1.Command
+	3,  // 11: throng.v1.PlayRequest.subscribe:type_name -> throng.v1.SubscribeRequest
+	7,  // 12: throng.v1.PlayRequest.command:type_name -> throng.v1.Command
+	6,  // 13: throng.v1.PlayResponse.welcome:type_name -> throng.v1.Welcome
+	29, // 14: throng.v1.PlayResponse.frame:type_name -> throng.v1.Frame
+	30, // 15: throng.v1.PlayResponse.compact:type_name -> throng.v1.CompactFrame
+	13, // 16: throng.v1.PlayResponse.refusal:type_name -> throng.v1.Refusal
+	13, // 17: throng.v1.PlayResponse.closed:type_name -> throng.v1.Refusal
+	20, // 18: throng.v1.AdmitRequest.outbox_cursor:type_name -> throng.v1.OutboxCursor
+	31, // 19: throng.v1.SubmitRequest.value:type_name -> google.protobuf.Value
+	20, // 20: throng.v1.OutboxRecord.cursor:type_name -> throng.v1.OutboxCursor
+	31, // 21: throng.v1.OutboxRecord.payload:type_name -> google.protobuf.Value
+	20, // 22: throng.v1.ReadOutboxRequest.after:type_name -> throng.v1.OutboxCursor
+	21, // 23: throng.v1.ReadOutboxResponse.records:type_name -> throng.v1.OutboxRecord
+	20, // 24: throng.v1.AckOutboxRequest.through:type_name -> throng.v1.OutboxCursor
+	32, // 25: throng.v1.DensityRequest.box:type_name -> throng.v1.Box
+	1,  // 26: throng.v1.WorldService.Describe:input_type -> throng.v1.DescribeRequest
+	3,  // 27: throng.v1.WorldService.Subscribe:input_type -> throng.v1.SubscribeRequest
+	9,  // 28: throng.v1.WorldService.Steer:input_type -> throng.v1.SteerRequest
+	11, // 29: throng.v1.WorldService.Play:input_type -> throng.v1.PlayRequest
+	14, // 30: throng.v1.WorldService.Admit:input_type -> throng.v1.AdmitRequest
+	16, // 31: throng.v1.WorldService.Kick:input_type -> throng.v1.KickRequest
+	18, // 32: throng.v1.WorldService.Submit:input_type -> throng.v1.SubmitRequest
+	22, // 33: throng.v1.WorldService.ReadOutbox:input_type -> throng.v1.ReadOutboxRequest
+	24, // 34: throng.v1.WorldService.AckOutbox:input_type -> throng.v1.AckOutboxRequest
+	26, // 35: throng.v1.WorldService.Density:input_type -> throng.v1.DensityRequest
+	2,  // 36: throng.v1.WorldService.Describe:output_type -> throng.v1.DescribeResponse
+	5,  // 37: throng.v1.WorldService.Subscribe:output_type -> throng.v1.SubscribeResponse
+	10, // 38: throng.v1.WorldService.Steer:output_type -> throng.v1.SteerResponse
+	12, // 39: throng.v1.WorldService.Play:output_type -> throng.v1.PlayResponse
+	15, // 40: throng.v1.WorldService.Admit:output_type -> throng.v1.AdmitResponse
+	17, // 41: throng.v1.WorldService.Kick:output_type -> throng.v1.KickResponse
+	19, // 42: throng.v1.WorldService.Submit:output_type -> throng.v1.SubmitResponse
+	23, // 43: throng.v1.WorldService.ReadOutbox:output_type -> throng.v1.ReadOutboxResponse
+	25, // 44: throng.v1.WorldService.AckOutbox:output_type -> throng.v1.AckOutboxResponse
+	27, // 45: throng.v1.WorldService.Density:output_type -> throng.v1.DensityResponse
+	36, // [36:46] is the sub-list for method output_type
+	26, // [26:36] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_world_proto_init() }
@@ -2280,6 +2299,7 @@ func file_throng_v1_world_proto_init() {
 		(*SubscribeResponse_Frame)(nil),
 		(*SubscribeResponse_Compact)(nil),
 		(*SubscribeResponse_KeepAlive)(nil),
+		(*SubscribeResponse_Refusal)(nil),
 	}
 	file_throng_v1_world_proto_msgTypes[6].OneofWrappers = []any{
 		(*Command_Select)(nil),

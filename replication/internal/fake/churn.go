@@ -164,6 +164,7 @@ func (c *Churn) stepPlayers() {
 		}
 		if c.chance(0.02) {
 			p.Group = uint32(c.Random.IntN(3))
+			p.Groups[c.Random.IntN(2)] = uint32(c.Random.IntN(3))
 		}
 		if c.chance(0.02) {
 			p.Follow = []uint64{p.Entity, c.Any()}[c.Random.IntN(2)]

@@ -192,6 +192,7 @@ type State struct {
 	// These are of this tick alone.
 	Events     []Event
 	Departures []contract.Departure
+	Refusals   []contract.Refusal
 }
 
 // Clone returns a copy that later changes do not reach.
@@ -322,7 +323,7 @@ func (w *World) Commit() {
 		v.layOut(old.chunks)
 		w.views[shard] = v
 	}
-	w.Tick, w.Events, w.Departures = w.Tick+1, nil, nil
+	w.Tick, w.Events, w.Departures, w.Refusals = w.Tick+1, nil, nil, nil
 }
 
 // Rest ends a tick in which nothing has happened. It is quicker than Commit.
@@ -479,6 +480,13 @@ func (v *view) Departures() []contract.Departure {
 		return nil
 	}
 	return v.world.Now.Departures
+}
+
+func (v *view) Refusals() []contract.Refusal {
+	if v.shard != 1 {
+		return nil
+	}
+	return v.world.Now.Refusals
 }
 
 func (v *view) Global(dst []byte, global int) []byte {

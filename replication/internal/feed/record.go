@@ -164,6 +164,9 @@ func (c *Catalog) description(r *Record, in []byte) (size int, rest []byte) {
 // Weight estimates the bytes of an update.
 func Weight(u *throngv1.FeedUpdate) int {
 	size := 64 + len(u.GetRecords()) + 64*(len(u.GetPlayers())+len(u.GetKeys()))
+	for _, r := range u.GetRefusals() {
+		size += 64 + len(r.GetReason())
+	}
 	for _, e := range u.GetEvents() {
 		size += EventWeight(e.GetEvent())
 	}

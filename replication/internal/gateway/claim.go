@@ -33,7 +33,7 @@ type claim struct {
 	listed           []uint64
 	followed, anchor uint64
 	self             uint64
-	group            uint32
+	groups           groups
 	// parked claims only word of the session.
 	parked bool
 }
@@ -43,7 +43,7 @@ func (s *Subscriber) need() claim {
 		return claim{selection: s.Selection, parked: true}
 	}
 	v := &s.view
-	c := claim{selection: s.Selection, followed: v.followed, anchor: v.anchor, self: v.self, group: v.group}
+	c := claim{selection: s.Selection, followed: v.followed, anchor: v.anchor, self: v.self, groups: v.groups}
 	if v.claimsRoom {
 		c.room = v.room
 	}
@@ -65,7 +65,7 @@ func (s *Subscriber) need() claim {
 func (c *claim) covers(need *claim, space *interest.Space, slack float64) bool {
 	if c == nil || c.selection != need.selection || c.parked != need.parked || c.everywhere != need.everywhere || c.box != need.box ||
 		c.followed != need.followed || c.anchor != need.anchor || c.sample < need.sample || c.narrowed != need.narrowed ||
-		c.room != need.room || c.self != need.self || c.group != need.group || !slices.Equal(c.listed, need.listed) {
+		c.room != need.room || c.self != need.self || c.groups != need.groups || !slices.Equal(c.listed, need.listed) {
 		return false
 	}
 	if need.circle.Radius == 0 {
@@ -168,7 +168,7 @@ func include(in *throngv1.FeedInterest, fragments []bool, c *claim) {
 	}
 	in.Entities = append(append(in.Entities, c.listed...), c.followed, c.anchor, c.self)
 	in.AllEvents = in.AllEvents || c.narrowed
-	in.Groups = append(in.Groups, c.group)
+	in.Groups = append(in.Groups, c.groups.list()...)
 }
 
 func (g *Gateway) includeArea(in *throngv1.FeedInterest, c *claim) {

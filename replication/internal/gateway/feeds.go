@@ -356,6 +356,7 @@ func (g *Gateway) applyThrough(tick uint64) (departures []*throngv1.FeedDepartur
 				}
 				for _, part := range u.parts {
 					departures = append(departures, part.GetDepartures()...)
+					g.passOn(part.GetRefusals())
 				}
 			}
 		}

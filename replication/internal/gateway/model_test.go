@@ -41,7 +41,7 @@ func (m *model) among(audience contract.Audience, id uint64) bool {
 	}
 	access := m.state.Entities[id].Access
 	return id == m.player.Entity || access.Controller == m.player.Entity ||
-		audience == contract.Group && access.Group != 0 && access.Group == m.player.Group
+		audience == contract.Group && m.inGroup(access.Group)
 }
 
 // allowed applies the policy's radius.
@@ -152,7 +152,7 @@ func (m *model) addressed(e fake.Event) bool {
 	if room, kept := m.room(); kept && !anyRoom && e.Room != (contract.Room{}) && e.Room != room {
 		return false
 	}
-	return m.player == nil || !m.blind() && (e.Player == 0 || e.Player == m.player.Entity) && (e.Group == 0 || e.Group == m.player.Group)
+	return m.player == nil || !m.blind() && (e.Player == 0 || e.Player == m.player.Entity) && (e.Group == 0 || m.inGroup(e.Group))
 }
 
 // hears reports whether the subscriber must get an event. before is the model of the tick before.
@@ -181,4 +181,8 @@ func alike(f *codec.Fragment, got, want []byte, exact bool) bool {
 		}
 	}
 	return true
+}
+
+func (m *model) inGroup(group uint32) bool {
+	return group != 0 && (group == m.player.Group || slices.Contains(m.player.Groups[:], group))
 }

@@ -225,6 +225,7 @@ type watcher struct {
 	frames     []*throngv1.CompactFrame
 	changes    codec.Changes
 	ended      string
+	refused    []uint64
 	onFrame    func(*throngv1.CompactFrame)
 }
 
@@ -257,6 +258,7 @@ func (w *watcher) Ready() bool                          { return !w.stalled }
 func (w *watcher) Session(uint64, *throngv1.FeedPlayer) {}
 func (w *watcher) Reading() bool                        { return false }
 func (w *watcher) Cut(cause *gateway.Overload)          { w.ended = cause.Error() }
+func (w *watcher) Refuse(sequence uint64, _ string)     { w.refused = append(w.refused, sequence) }
 func (w *watcher) End(reason string)                    { w.ended = reason }
 
 func (w *watcher) Frame(f *throngv1.CompactFrame, _ *throngv1.FeedPlayer) {

@@ -21,6 +21,8 @@ type Sink interface {
 	Frame(f *throngv1.CompactFrame, session *throngv1.FeedPlayer)
 	// Session tells of a player's session at each whole tick, whether or not there is a frame.
 	Session(tick uint64, session *throngv1.FeedPlayer)
+	// Refuse gives the reason for which one of the player's inputs was turned down. It may be told twice.
+	Refuse(sequence uint64, reason string)
 	// End says that a player's session is over or has another connection. Nothing follows.
 	// The reason is that of a contract.Departure, or one of those below.
 	End(reason string)
@@ -167,6 +169,24 @@ func (g *Gateway) checkSession(s *Subscriber, departures []*throngv1.FeedDepartu
 	if reason != "" {
 		s.ended = true
 		s.Sink.End(reason)
+	}
+}
+
+// passOn gives each refusal to its player, ahead of the frame that has the input as applied.
+func (g *Gateway) passOn(refusals []*throngv1.FeedRefusal) {
+	if len(refusals) == 0 {
+		return
+	}
+	byKey := map[string][]*throngv1.FeedRefusal{}
+	for _, r := range refusals {
+		byKey[r.GetKey()] = append(byKey[r.GetKey()], r)
+	}
+	for _, s := range g.subscribers {
+		for _, r := range byKey[s.Player.GetKey()] {
+			if r.GetSession() == s.Player.GetSession() && !s.ended {
+				s.Sink.Refuse(r.GetSequence(), r.GetReason())
+			}
+		}
 	}
 }
 

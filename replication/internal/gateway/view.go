@@ -35,11 +35,37 @@ type view struct {
 	player bool
 	policy uint32
 	self   uint64
-	group  uint32
+	groups groups
 	// limited is set if the policy allows only what is in limit, which holds nothing if its radius is zero.
 	limited bool
 	limit   interest.Circle
 }
+
+// groups lists a player's, each once, and then has zeros.
+type groups [1 + contract.MaxGroups]uint32
+
+func groupsOf(p *throngv1.FeedPlayer) (all groups) {
+	n := 0
+	add := func(group uint32) {
+		if group != 0 && n < len(all) && !all.has(group) {
+			all[n], n = group, n+1
+		}
+	}
+	add(p.GetGroup())
+	for _, group := range p.GetGroups() {
+		add(group)
+	}
+	return all
+}
+
+func (g *groups) list() []uint32 {
+	if n := slices.Index(g[:], 0); n >= 0 {
+		return g[:n]
+	}
+	return g[:]
+}
+
+func (g *groups) has(group uint32) bool { return group != 0 && slices.Contains(g.list(), group) }
 
 // class is how close a subscriber is to an entity.
 type class int
@@ -65,7 +91,7 @@ func (v *view) class(t *traits) class {
 	switch {
 	case !v.player, t.entity == v.self, t.access.Controller == v.self:
 		return controller
-	case v.group != 0 && t.access.Group == v.group:
+	case v.groups.has(t.access.Group):
 		return teammate
 	}
 	return stranger
@@ -103,7 +129,7 @@ func (v *view) addressed(e *throngv1.FeedEvent) bool {
 	if v.forOtherRoom(e) {
 		return false
 	}
-	return !v.player || v.policy != 0 && (e.GetPlayer() == 0 || e.GetPlayer() == v.self) && (e.GetGroup() == 0 || e.GetGroup() == v.group)
+	return !v.player || v.policy != 0 && (e.GetPlayer() == 0 || e.GetPlayer() == v.self) && (e.GetGroup() == 0 || v.groups.has(e.GetGroup()))
 }
 
 func (v *view) lists(entity uint64) bool {
@@ -190,7 +216,7 @@ func (g *Gateway) restrict(s *Subscriber, v *view, radius float64) float64 {
 		*v = view{space: v.space, player: true, limited: true, reach: 1}
 		return 0
 	}
-	v.player, v.policy, v.self, v.group = true, p.GetPolicy(), p.GetEntity(), p.GetGroup()
+	v.player, v.policy, v.self, v.groups = true, p.GetPolicy(), p.GetEntity(), groupsOf(p)
 	policy, follow := &policies[v.policy-1], s.Selection.follow
 	v.limited = !policy.Everywhere
 	if v.limited || follow.GetEntity() == 0 && follow.GetKey() == "" {

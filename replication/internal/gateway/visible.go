@@ -53,8 +53,10 @@ func (g *Gateway) findVisible(s *Subscriber) {
 	for _, at := range r.controlled[v.self] {
 		consider(at)
 	}
-	for _, at := range r.grouped[v.group] {
-		consider(at)
+	for _, group := range v.groups.list() {
+		for _, at := range r.grouped[group] {
+			consider(at)
+		}
 	}
 }
 

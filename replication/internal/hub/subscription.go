@@ -36,7 +36,9 @@ func (e Ended) Error() string {
 type Delivery struct {
 	Frame   *throngv1.CompactFrame
 	Session *throngv1.FeedPlayer
-	size    int
+	// Refusals go before the frame.
+	Refusals []*throngv1.Refusal
+	size     int
 }
 
 // Subscription connects one subscriber's goroutines with the gateway actor.
@@ -56,6 +58,9 @@ type Subscription struct {
 	// selection waits for the gateway. A later one replaces it.
 	selection *gateway.Selection
 	inputs    inputs
+	// refusals wait for the next frame, and refused is the sequence of the last.
+	refusals []*throngv1.Refusal
+	refused  uint64
 }
 
 // Subscribe starts a subscription, which lasts until ctx ends or it is closed.
@@ -171,10 +176,12 @@ func (s *sink) Frame(f *throngv1.CompactFrame, session *throngv1.FeedPlayer) {
 	s.mu.Lock()
 	s.queued += size
 	(*Subscription)(s).count(size)
+	refusals := s.refusals
+	s.refusals = nil
 	s.mu.Unlock()
 	s.hub.frames.Add(1)
 	s.hub.frameBytes.Add(uint64(size))
-	s.frames <- Delivery{f, session, size}
+	s.frames <- Delivery{f, session, refusals, size}
 }
 
 func (s *sink) Session(tick uint64, session *throngv1.FeedPlayer) {
@@ -182,6 +189,14 @@ func (s *sink) Session(tick uint64, session *throngv1.FeedPlayer) {
 	defer s.mu.Unlock()
 	s.inputs.tick, s.inputs.session = tick, session
 	(*Subscription)(s).pump()
+}
+
+func (s *sink) Refuse(sequence uint64, reason string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if sequence > s.refused && len(s.refusals) < MaxWaitingInputs {
+		s.refused, s.refusals = sequence, append(s.refusals, &throngv1.Refusal{Code: "failed_precondition", Message: reason, Sequence: sequence})
+	}
 }
 
 func (s *sink) End(reason string) { s.cancel(Ended(reason)) }

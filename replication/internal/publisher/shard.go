@@ -13,6 +13,9 @@ import (
 	"github.com/throng-sim/throng/replication/internal/interest"
 )
 
+// maxRefusals is how many one update has. The rest are lost, as events can be.
+const maxRefusals = 4096
+
 // shardFeed is the feed of one shard to one gateway.
 type shardFeed struct {
 	gateway  *gateway
@@ -32,8 +35,9 @@ type shardFeed struct {
 	sessions       []*throngv1.FeedPlayer
 	globals        [][]byte
 	keys           []*throngv1.FeedKey
-	// departures wait here while ticks are skipped.
+	// These wait here while ticks are skipped.
 	departures []*throngv1.FeedDeparture
+	refusals   []*throngv1.FeedRefusal
 
 	parts   []*throngv1.FeedUpdate
 	records []byte
@@ -60,6 +64,11 @@ func (f *shardFeed) remember(v contract.View, g *gateway, skipping bool) {
 			f.handedOff.Add(entity)
 		}
 	}
+	for _, r := range v.Refusals() {
+		if g.players[r.Key] && len(f.refusals) < maxRefusals {
+			f.refusals = append(f.refusals, &throngv1.FeedRefusal{Key: r.Key, Session: r.Session, Sequence: r.Sequence, Reason: r.Reason})
+		}
+	}
 	for _, d := range v.Departures() {
 		if g.players[d.Key] {
 			f.departures = append(f.departures, &throngv1.FeedDeparture{Key: d.Key, Session: d.Session, Reason: d.Reason})
@@ -82,7 +91,7 @@ func (f *shardFeed) update(v contract.View, g *gateway, b *contract.Boundary, sh
 	}
 	f.answered = g.interest.GetVersion()
 	// After skipped ticks it is always an update: a late notice could cost the one tick that all nodes have in common.
-	f.unchanged = sameKeys && !g.skipped && len(f.parts)+len(f.records)+len(f.departures)+len(globals) == 0 &&
+	f.unchanged = sameKeys && !g.skipped && len(f.parts)+len(f.records)+len(f.departures)+len(f.refusals)+len(globals) == 0 &&
 		slices.EqualFunc(players, f.sessions, sameSession)
 	if f.unchanged {
 		return
@@ -99,7 +108,8 @@ func (f *shardFeed) update(v contract.View, g *gateway, b *contract.Boundary, sh
 	if !g.skipped {
 		f.parts[0].UnchangedTicks = f.unchangedTicks
 	}
-	f.sessions, f.departures, f.unchangedTicks = players, nil, 0
+	last.Refusals = f.refusals
+	f.sessions, f.departures, f.refusals, f.unchangedTicks = players, nil, nil, 0
 	for _, u := range f.parts {
 		u.Shard, u.History, u.Epoch, u.Tick, u.Repeat = uint32(v.Shard()), b.History, b.Epoch, b.Tick, repeat
 		u.Feed, u.Sequence, u.More = f.id, f.sequence, u != last
@@ -164,6 +174,7 @@ func (f *shardFeed) players(v contract.View, g *gateway) (players []*throngv1.Fe
 				players = append(players, &throngv1.FeedPlayer{
 					Key: p.Key, Entity: p.Entity, Session: p.Session, Connection: p.Connection,
 					Policy: uint32(p.Policy), Follow: p.Follow, Group: p.Group, Applied: p.Applied, Received: p.Received,
+					Groups: groupsOf(&p),
 				})
 			}
 		}
@@ -178,6 +189,15 @@ func (f *shardFeed) players(v contract.View, g *gateway) (players []*throngv1.Fe
 		f.controlledList = append(f.controlledList, p.GetEntity())
 	}
 	return players, true
+}
+
+func groupsOf(p *contract.Player) (groups []uint32) {
+	for _, group := range p.Groups {
+		if group != 0 {
+			groups = append(groups, group)
+		}
+	}
+	return groups
 }
 
 // events passes on those that a subscriber may get. That includes all that are about an entity: it

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	mathrand "math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -196,6 +197,11 @@ func (st *stream) sendFrames(send func(*throngv1.PlayResponse) error) error {
 				return err
 			}
 		}
+		for _, refusal := range delivery.Refusals {
+			if err := send(&throngv1.PlayResponse{Kind: &throngv1.PlayResponse_Refusal{Refusal: refusal}}); err != nil {
+				return err
+			}
+		}
 		if err := st.sendFrame(delivery.Frame, send); err != nil {
 			return err
 		}
@@ -235,7 +241,11 @@ func (st *stream) command(c *throngv1.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := st.Input(&throngv1.PlayerInput{Sequence: in.GetSequence(), SeenTick: in.GetSeenTick(), Name: in.GetName(), Payload: packed}); err != nil {
+	if in.GetSeenFraction() > math.MaxUint8 {
+		return invalid("seen_fraction counts 256ths of a tick, so it is at most 255, not %d", in.GetSeenFraction())
+	}
+	input := &throngv1.PlayerInput{Sequence: in.GetSequence(), SeenTick: in.GetSeenTick(), SeenFraction: in.GetSeenFraction(), Name: in.GetName(), Payload: packed}
+	if err := st.Input(input); err != nil {
 		return classify(err)
 	}
 	return nil

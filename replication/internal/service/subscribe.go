@@ -62,6 +62,8 @@ func (s *Service) Subscribe(ctx context.Context, req *connect.Request[throngv1.S
 			response.Kind = &throngv1.SubscribeResponse_Frame{Frame: kind.Frame}
 		case *throngv1.PlayResponse_Compact:
 			response.Kind = &throngv1.SubscribeResponse_Compact{Compact: kind.Compact}
+		case *throngv1.PlayResponse_Refusal:
+			response.Kind = &throngv1.SubscribeResponse_Refusal{Refusal: kind.Refusal}
 		case *throngv1.PlayResponse_Pong:
 			response.Kind = &throngv1.SubscribeResponse_KeepAlive{KeepAlive: true}
 		}
