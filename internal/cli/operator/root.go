@@ -91,7 +91,7 @@ Each flag can also be set in the environment: --addr is THRONG_ADDR.`,
 			root.AddCommand(command)
 		}
 	}
-	group("Look", a.statusCommand(), a.reportCommand(), a.watchCommand(), a.entityCommand(), a.queryCommand(), a.roomsCommand(), a.schemaCommand(), a.pipelineCommand())
+	group("Look", a.statusCommand(), a.reportCommand(), a.watchCommand(), a.entityCommand(), a.queryCommand(), a.roomsCommand(), a.schemaCommand(), a.generateCommand(), a.pipelineCommand())
 	group("Steer", a.scenarioCommand(), a.pauseCommand(), a.resumeCommand(), a.stepCommand(), a.inputCommand(), a.signalCommand(), a.spawnCommand(), a.destroyCommand())
 	group("Replay", a.seekCommand(), a.historyCommand())
 	group("Operate", a.moveCommand(), a.splitCommand(), a.mergeCommand(), a.drainCommand(), a.rebalanceCommand(), a.removeCommand(), a.checkpointCommand(), a.snapshotCommand(), a.tokenCommand(), a.botsCommand())
