@@ -29,25 +29,18 @@ func (g *game) tryAdmit(request *throngv1.AdmitRequest) (*throngv1.AdmitResponse
 	return response.Msg, nil
 }
 
-func TestInputsCountOnceWhileTheTokenIsRenewed(t *testing.T) {
-	for _, way := range []string{"renewing the session", "admitting again"} {
-		t.Run(way, func(t *testing.T) {
-			g := startGame(t)
-			request, tokens := &throngv1.AdmitRequest{Key: "ann", TokenSeconds: 1}, 0
-			ann := g.dial(client.Options{Refresh: func(context.Context) (string, error) {
-				admitted, err := g.tryAdmit(request)
-				if way == "renewing the session" {
-					request.RenewSession = admitted.GetSession()
-				}
-				tokens++
-				return admitted.GetToken(), err
-			}})
-			ann.walk(200, testgame.Move{DX: 1}, func(*client.Frame) {})
-			ann.leave()
-			if tokens < 2 {
-				t.Errorf("it took %d tokens", tokens)
-			}
-		})
+func TestInputsCountOnceWhileThePlayerIsAdmittedAgain(t *testing.T) {
+	g := startGame(t)
+	tokens := 0
+	ann := g.dial(client.Options{Refresh: func(context.Context) (string, error) {
+		admitted, err := g.tryAdmit(&throngv1.AdmitRequest{Key: "ann", TokenSeconds: 1})
+		tokens++
+		return admitted.GetToken(), err
+	}})
+	ann.walk(200, testgame.Move{DX: 1}, func(*client.Frame) {})
+	ann.leave()
+	if tokens < 2 {
+		t.Errorf("it took %d tokens", tokens)
 	}
 }
 

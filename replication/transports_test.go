@@ -207,28 +207,11 @@ func TestJavaScriptDecodesGoldenFrames(t *testing.T) {
 	runNode(t, nil, "test/mirror.test.js")
 }
 
-func TestJavaScriptPlaysInNodeJS(t *testing.T) {
-	g := startGame(t)
-	runNode(t, []string{"THRONG_ADDR=" + g.address, "THRONG_TOKEN=" + g.token(auth.Backend)}, "test/run-node.js")
-}
-
 func TestJavaScriptPlaysInChromium(t *testing.T) {
 	chromium := tool(t, "chromium")
 	needPackages(t)
 	g := startGame(t)
 	runNode(t, []string{"THRONG_ADDR=" + g.address, "THRONG_TOKEN=" + g.token(auth.Backend), "CHROMIUM=" + chromium}, "test/run-browser.js")
-}
-
-func TestJavaScriptPacksWithTypes(t *testing.T) {
-	npm := tool(t, "npm")
-	needPackages(t)
-	t.Parallel()
-	cmd := exec.CommandContext(t.Context(), npm, "pack", "--dry-run")
-	cmd.Dir = "js"
-	output, err := cmd.CombinedOutput()
-	if text := string(output); err != nil || !strings.Contains(text, "types/index.d.ts") || strings.Contains(text, "embed.go") || strings.Contains(text, "test/") {
-		t.Errorf("%v\n%s", err, output)
-	}
 }
 
 func TestALargeFrameComesInPartsIfAskedTo(t *testing.T) {

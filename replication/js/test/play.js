@@ -1,4 +1,4 @@
-// Plays the test game. It runs in Node.js and in a browser alike, so it names nothing outside itself.
+// Plays the test game. It is sent to a browser as text, so it names nothing outside itself.
 
 /**
  * @param {{module: string, address: string, token: string}} options The client's URL, and a backend's token.
