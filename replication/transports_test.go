@@ -207,6 +207,11 @@ func TestJavaScriptDecodesGoldenFrames(t *testing.T) {
 	runNode(t, nil, "test/mirror.test.js")
 }
 
+func TestJavaScriptKeepsToGeneratedTypes(t *testing.T) {
+	t.Parallel()
+	runNode(t, nil, "test/generated.test.js")
+}
+
 func TestJavaScriptPlaysInChromium(t *testing.T) {
 	chromium := tool(t, "chromium")
 	needPackages(t)

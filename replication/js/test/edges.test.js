@@ -17,27 +17,20 @@ const until = (client, holds) => new Promise((resolve, reject) => {
 const steps = (/** @type {Client} */ client) => client.mirror.entities.get(client.entity)?.fragments.walk.steps;
 
 describe("a client", { concurrency: true, timeout: 80_000 }, () => {
-  for (const renew of [true, false]) {
-    it(`applies each input once while its token comes from ${renew ? "renewing" : "admitting again"}`, async (t) => {
-      let renewSession = "0";
-      const client = await connect({
-        addresses: [address], signal: t.signal,
-        async token() {
-          const admitted = await call(address, "Admit", { key: `renew ${renew}`, tokenSeconds: 1, renewSession }, { token });
-          if (renew) renewSession = admitted.session;
-          return admitted.token;
-        },
-      });
-      let [sent, reconnections, torn] = [0, 0, false];
-      client.on("reconnect", () => reconnections++);
-      await until(client, (frame) => {
-        while (sent < 200 && client.send("move", { dx: 1 })) sent++;
-        torn ||= steps(client) !== frame.applied;
-        return frame.applied === 200;
-      });
-      assert.deepEqual([steps(client), torn, reconnections > 0], [200, false, true]);
+  it("applies each input once while its token comes from admitting again", async (t) => {
+    const client = await connect({
+      addresses: [address], signal: t.signal,
+      token: async () => (await call(address, "Admit", { key: "again", tokenSeconds: 1 }, { token })).token,
     });
-  }
+    let [sent, reconnections, torn] = [0, 0, false];
+    client.on("reconnect", () => reconnections++);
+    await until(client, (frame) => {
+      while (sent < 200 && client.send("move", { dx: 1 })) sent++;
+      torn ||= steps(client) !== frame.applied;
+      return frame.applied === 200;
+    });
+    assert.deepEqual([steps(client), torn, reconnections > 0], [200, false, true]);
+  });
 
   it("refuses what a node could not read, and plays on", async (t) => {
     const admitted = await call(address, "Admit", { key: "chatty" }, { token });

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { type Client, connect, Stage } from "@throng-sim/client";
 
-import { type Fragments, type Messages, types } from "./game/throng-schema.js";
+import { type Fragments, type Messages, type MoveInput, types } from "./game/throng-schema.js";
 import { types as wild } from "./wild/throng-schema.js";
 
 export async function play(addresses: string[]): Promise<Client<Fragments, Messages>> {
@@ -23,6 +23,7 @@ export async function play(addresses: string[]): Promise<Client<Fragments, Messa
   // @ts-expect-error There is no such global.
   void client.mirror.globals.total;
   new Stage(client.mirror);
+  client.predict({ input: "move", read: (me) => me.fragments.position, step: (at, move: MoveInput) => ({ ...at, x: at.x + (move.dx ?? 0) }) });
   return client;
 }
 
