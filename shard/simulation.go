@@ -3,6 +3,7 @@ package shard
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"regexp"
 
 	"github.com/throng-sim/throng/ecs"
@@ -24,6 +25,7 @@ type sealedDefinition = sealed.Box[definition] //nolint:unused // The linter doe
 // definition is what a Simulation has been told. It is the contract.Simulation that a node builds worlds from.
 type definition struct {
 	name, defaults string
+	page           fs.FS
 	// Either the registrations are recorded in steps, to be applied to each world that is
 	// built, or, for the Simulation in a Config, they apply to that world at once.
 	steps   []func(*program) error
@@ -58,6 +60,25 @@ func (s *Simulation) Defaults(yaml string) {
 			return errors.New("the scenario has been read by the time a Configure hook runs: call Defaults outside it")
 		})
 	}
+}
+
+// Page gives the simulation a web page, which every node serves at /play/. The files need no token, and
+// index.html is the entry. The page can import the JavaScript client from /client/index.js.
+func (s *Simulation) Page(files fs.FS) {
+	d := sealed.Open(s)
+	d.page = files
+	s.register(func(*program) error {
+		if d.program != nil {
+			return errors.New("a page does not depend on the scenario: call Page outside the Configure hook")
+		}
+		if files == nil {
+			return errors.New("the page has no files")
+		}
+		if _, err := fs.Stat(files, "index.html"); err != nil {
+			return fmt.Errorf("the page needs an index.html at its top: %w", err)
+		}
+		return nil
+	})
 }
 
 // Configure adds a hook that reads the scenario. It runs on every node, so it must give the same
@@ -127,6 +148,7 @@ func checkName(noun, name string) error {
 
 func (d *definition) Name() string     { return d.name }
 func (d *definition) Defaults() string { return d.defaults }
+func (d *definition) Page() fs.FS      { return d.page }
 
 func (d *definition) Build(s *scenario.Scenario) (contract.Program, error) {
 	p, err := d.Bind(s)

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"cmp"
+	"io/fs"
 	"log/slog"
 
 	"github.com/throng-sim/throng/internal/base/sealed"
@@ -14,6 +15,8 @@ type Simulation interface {
 	Name() string
 	// Defaults is the simulation's default scenario, as YAML.
 	Defaults() string
+	// Page is the simulation's web page, or nil.
+	Page() fs.FS
 	// Build checks the scenario, reads the files that it names, and makes a program of it.
 	Build(*scenario.Scenario) (Program, error)
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"net"
 	"net/http"
@@ -49,7 +50,9 @@ type Options struct {
 	TLS *tls.Config
 	// Metrics serves /metrics, and Pages all that no other route does. Both may be nil.
 	Metrics, Pages http.Handler
-	Log            zerolog.Logger
+	// Play holds the files of /play/, or is nil.
+	Play fs.FS
+	Log  zerolog.Logger
 }
 
 // Server answers HTTP requests for one node.
@@ -115,6 +118,9 @@ func (s *Server) routes(o Options) http.Handler {
 	mux.Handle("/debug/pprof/", o.Auth.Restrict(auth.Operator, profiles))
 	if o.Metrics != nil {
 		mux.Handle("GET /metrics", o.Metrics)
+	}
+	if o.Play != nil {
+		mux.Handle("GET /play/", http.StripPrefix("/play", http.FileServerFS(o.Play)))
 	}
 	if o.Pages != nil {
 		mux.Handle("/", o.Pages)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -31,6 +32,14 @@ func newCatalog(sims []contract.Simulation, fallback string) (*catalog, error) {
 		c.sims[sim.Name()] = sim
 	}
 	return c, nil
+}
+
+// page returns that of the default simulation, or nil.
+func (c *catalog) page() fs.FS {
+	if sim := c.sims[c.fallback]; sim != nil {
+		return sim.Page()
+	}
+	return nil
 }
 
 func (c *catalog) names() []string { return slices.Sorted(maps.Keys(c.sims)) }

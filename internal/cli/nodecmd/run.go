@@ -62,6 +62,9 @@ func run(ctx context.Context, f *flags, known *catalog, stdout io.Writer, consol
 		stopProgress = console.Progress(p.progress)
 	} else if !f.json {
 		fmt.Fprintf(stdout, "The inspector is at %s\n", p.url)
+		if known.page() != nil {
+			fmt.Fprintf(stdout, "Play at %splay/\n", p.url)
+		}
 	}
 	if f.watch {
 		watching, stop := context.WithCancel(ctx)
@@ -113,7 +116,7 @@ func (p *process) start(ctx context.Context, known *catalog) error {
 	p.gateway = replication.Attach(p.node, options.Auth, p.log)
 	exporter := metrics.New(p.node, p.gateway, f.role, config.BuildID)
 	options.Node, options.Replication, options.Metrics = p.node, p.gateway, exporter.Handler()
-	options.Pages = inspector.Handler(!options.Auth.Open())
+	options.Pages, options.Play = inspector.Handler(!options.Auth.Open()), known.page()
 	p.server = server.New(options)
 	p.node.OnWorld(func(w contract.Program) error {
 		if p.series != nil {
