@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"math"
 
 	"github.com/throng-sim/throng"
@@ -12,35 +11,41 @@ import (
 )
 
 const (
-	fullHealth  = 100
-	damage      = 25
-	bodyRadius  = 2
-	bulletSpeed = 150 // units a second
-	bulletRange = 80
-	reloadTime  = 0.25 // seconds
+	fullHealth = 100
+	damage     = 35
+	bodyRadius = 2.5
+	gunRange   = 60
+	// reloadTime is in seconds. The page waits a little longer, since inputs do not arrive evenly.
+	reloadTime = 0.2
+	// rewindTime is how many seconds ago a shooter may claim to have seen a target.
+	rewindTime = 0.5
 )
 
 // Health is seen by the player's own team alone.
 type Health struct{ Points int32 }
 
+// Life holds the first tick after an entity's last death. A shot at an earlier moment was aimed at a life that is over.
+type Life struct{ Began uint64 }
+
 // Gun holds the first tick in which a player may shoot again.
 type Gun struct{ Ready uint64 }
 
-// Shoot is the input that fires a bullet in a direction.
+// Shoot is the input that fires towards a place. The shot hits the first foe on that line at once.
 type Shoot struct{ X, Y float64 }
 
-// Bullet is a shot in flight.
-type Bullet struct {
-	Shooter ecs.Entity
-	By      Profile
-	X, Y    float64 // its direction, of length 1
-	Left    float64 // how much further it flies
+// Shot is the event by which clients draw a shot. Its victim is zero for a miss.
+type Shot struct {
+	Shooter, Victim ecs.Entity
+	Team            uint32
+	From, To        space.Position
 }
 
-// Hit is the signal from a bullet to its victim, who may be on another shard.
+// Hit is the signal from a shooter to the victim, who may be on another shard.
 type Hit struct {
 	Shooter ecs.Entity
 	By      Profile
+	Damage  int32
+	Moment  float64
 }
 
 // Credit is the signal that tells a shooter of a kill.
@@ -52,49 +57,86 @@ type Kill struct{ Killer, Victim Profile }
 func addCombat(g *game, c *throng.Config) {
 	sim := c.Simulation
 	throng.Fragment[Health](sim, "health", throng.Only(throng.Group))
+	throng.Fragment[Life](sim, "life")
 	throng.Fragment[Gun](sim, "gun")
-	throng.Fragment[Bullet](sim, "bullet")
-	g.avatar = g.avatar.With(Health{fullHealth}, Gun{})
+	g.avatar = g.avatar.With(Health{fullHealth}, Life{}, Gun{})
 	g.shown = append(g.shown, "health")
-	weapon := &weapon{
-		bullet: c.Template("bullet", ecs.NewBundle(c.Registry, space.Position{}, Bullet{})),
-		step:   bulletSpeed / c.TickRate,
-	}
 	throng.Signal[Hit](sim, "hit")
 	throng.Signal[Credit](sim, "credit")
+	throng.Event[Shot](sim, "shot")
 	throng.Event[Kill](sim, "kill")
 	throng.Record[Kill](sim, "kill")
 
-	throng.PlayerInput(sim, "shoot", weapon.shoot)
-	sim.Processor("fly", weapon.fly)
+	throng.PlayerInput[Shoot](sim, "shoot", nil) // It needs no handler, since a processor takes it.
+	sim.Processor("shoot", g.shoot)
 	sim.Processor("take_hits", g.takeHits)
 }
 
-// weapon is the one kind of gun that there is.
-type weapon struct {
-	bullet *ecs.Bundle
-	step   float64 // how far a bullet goes in a tick
+// shoot fires each player's shot into the moment that was on that player's screen.
+func (g *game) shoot(p *ecs.Processor) {
+	q := p.Query()
+	guns := ecs.Write[Gun](q)
+	shots := throng.ReceiveInput[Shoot](p, q)
+	rifle := g.newRifle(p, q)
+
+	p.Run(func(ctx *ecs.Context) {
+		for in, target := range shots.All(ctx) {
+			gun := guns.Get(in.Row)
+			if ctx.Tick < gun.Ready {
+				in.Refuse("Still reloading")
+				continue
+			}
+			gun.Ready = ctx.Tick + g.ticks(reloadTime)
+			rifle.fire(ctx, in.Row, space.Position{X: target.X, Y: target.Y}, in.Seen, damage)
+		}
+	})
 }
 
-func (w *weapon) shoot(call *throng.Call[Shoot]) error {
-	ctx, me := call.Context, call.Context.View(call.Entity)
-	length := portable.Hypot(call.Value.X, call.Value.Y)
-	if length == 0 {
-		return errors.New("no direction")
-	}
-	if ctx.Tick < ecs.Get[Gun](me).Ready {
-		return errors.New("still reloading")
-	}
-	ecs.Set(ctx.Defer(), call.Entity, Gun{Ready: ctx.Tick + uint64(math.Ceil(reloadTime/ctx.Delta))})
-	bullet := ctx.Defer().Create(w.bullet.With(ecs.Get[space.Position](me), Bullet{
-		Shooter: call.Entity, By: ecs.Get[Profile](me),
-		X: call.Value.X / length, Y: call.Value.Y / length, Left: bulletRange,
-	}))
-	if room, ok := ecs.TryGet[space.Room](me); ok {
-		ecs.Set(ctx.Defer(), bullet, room)
-	}
-	return nil
+// rifle is what a processor needs to let the entities of its query shoot.
+type rifle struct {
+	positions ecs.Column[space.Position]
+	profiles  ecs.Column[Profile]
+	rooms     ecs.Column[space.Room]
+	near      *space.Neighbourhood
+	targets   space.Column[Profile]
+	hit       signals.Signal[Hit]
+	shots     throng.Emitter[Shot]
 }
+
+func (g *game) newRifle(p *ecs.Processor, q *ecs.Query) *rifle {
+	p.Before("take_hits") // which may put a shooter far outside this shard
+	// A player may have walked a little way out of the shard in this tick, and must see the whole range from there.
+	near := space.NewNeighbourhood(p, gunRange+bodyRadius+g.longestMove())
+	near.KeepPast(int(g.ticks(rewindTime)), g.longestMove())
+	return &rifle{
+		positions: ecs.Read[space.Position](q), profiles: ecs.Read[Profile](q), rooms: ecs.Read[space.Room](q, ecs.Optional),
+		near: near, targets: space.Read[Profile](near), hit: signals.Of[Hit](p), shots: throng.EmitterOf[Shot](p),
+	}
+}
+
+// fire hits the first foe who was on the line to a target at a moment, on whichever shard that foe is by now.
+func (r *rifle) fire(ctx *ecs.Context, shooter ecs.Row, target space.Position, moment float64, damage int32) {
+	from, by := *r.positions.Get(shooter), *r.profiles.Get(shooter)
+	angle := portable.Atan2(target.Y-from.Y, target.X-from.X)
+	dx, dy := float64(gunRange*portable.Cos(angle)), float64(gunRange*portable.Sin(angle))
+	past := r.near.Rewind(moment).In(roomOf(r.rooms.Get(shooter)))
+	victim, first := ecs.Entity(0), 1.0
+	for s, along := range past.Sweep(from, dx, dy, bodyRadius) {
+		if along < first && r.targets.Was(s).Team != by.Team {
+			victim, first = s.Entity, along
+		}
+	}
+	if !victim.IsZero() {
+		r.hit.Send(ctx, signals.Envelope{To: victim}, Hit{shooter.Entity(), by, damage, past.Moment()})
+	}
+	to := space.Position{X: from.X + float64(first*dx), Y: from.Y + float64(first*dy)}
+	r.shots.Emit(ctx, throng.Notice{Entity: shooter.Entity()}, Shot{shooter.Entity(), victim, by.Team, from, to})
+}
+
+// longestMove is a little more than the two steps that a player can take in a tick.
+func (g *game) longestMove() float64 { return 2.5 * g.params.Speed / g.tickRate }
+
+func (g *game) ticks(seconds float64) uint64 { return uint64(math.Ceil(seconds * g.tickRate)) }
 
 // roomOf reads an optional room. An entity that has none is on the open field.
 func roomOf(room *space.Room) space.Room {
@@ -104,44 +146,10 @@ func roomOf(room *space.Room) space.Room {
 	return *room
 }
 
-// fly sweeps each bullet along this tick's way, so that a fast one cannot skip over a player.
-func (w *weapon) fly(p *ecs.Processor) {
-	q := p.Query()
-	positions := ecs.Write[space.Position](q)
-	bullets := ecs.Write[Bullet](q)
-	rooms := ecs.Read[space.Room](q, ecs.Optional)
-	near := space.NewNeighbourhood(p, w.step+bodyRadius)
-	profiles := space.Read[Profile](near)
-	hit := signals.Of[Hit](p)
-
-	p.Run(func(ctx *ecs.Context) {
-		for chunk := range q.Chunks(ctx) {
-			at, shots := positions.Of(chunk), bullets.Of(chunk)
-			for i, e := range chunk.Entities() {
-				b := &shots[i]
-				dx, dy := float64(b.X*w.step), float64(b.Y*w.step)
-				victim, first := ecs.Entity(0), math.Inf(1)
-				for n, along := range near.In(roomOf(rooms.At(chunk, i))).Sweep(at[i], dx, dy, bodyRadius) {
-					if along < first && profiles.Get(n).Team != b.By.Team {
-						victim, first = near.Entity(n), along
-					}
-				}
-				at[i].X, at[i].Y, b.Left = at[i].X+dx, at[i].Y+dy, b.Left-w.step
-				if !victim.IsZero() {
-					hit.Send(ctx, signals.Envelope{To: victim}, Hit{b.Shooter, b.By})
-				}
-				if !victim.IsZero() || b.Left <= 0 {
-					ctx.Defer().Destroy(e)
-				}
-			}
-		}
-	})
-}
-
-// takeHits runs on the victim's shard, the only one that may change the victim.
+// takeHits runs on the victim's shard, the only one that may change the victim. The dead start again somewhere on the field.
 func (g *game) takeHits(p *ecs.Processor) {
 	q := p.Query()
-	health := ecs.Write[Health](q)
+	health, lives := ecs.Write[Health](q), ecs.Write[Life](q)
 	positions := ecs.Write[space.Position](q)
 	profiles := ecs.Read[Profile](q)
 	rooms := ecs.Read[space.Room](q, ecs.Optional)
@@ -151,16 +159,24 @@ func (g *game) takeHits(p *ecs.Processor) {
 
 	p.Run(func(ctx *ecs.Context) {
 		for d, hit := range hits.All(ctx) {
-			h := health.Get(d.Row)
-			h.Points -= damage
+			h, life := health.Get(d.Row), lives.Get(d.Row)
+			if hit.Moment < float64(life.Began) {
+				continue
+			}
+			h.Points -= hit.Damage
 			if h.Points > 0 {
 				continue
 			}
-			kill := Kill{Killer: hit.By, Victim: *profiles.Get(d.Row)}
-			feed.Emit(ctx, throng.Notice{}.InRoom(roomOf(rooms.Get(d.Row)).Key), kill)
+			kill, room := Kill{Killer: hit.By, Victim: *profiles.Get(d.Row)}, roomOf(rooms.Get(d.Row)).Key
+			feed.Emit(ctx, throng.Notice{}.InRoom(room), kill)
 			outbox.Put(ctx, kill)
 			credit.Send(ctx, signals.Envelope{To: hit.Shooter}, Credit{})
-			h.Points, *positions.Get(d.Row) = fullHealth, g.anywhere(ctx.Rand(d.Entity()))
+			h.Points, life.Began = fullHealth, ctx.Tick+1
+			if start := g.anywhere(ctx.Rand(d.Entity())); room.IsZero() {
+				*positions.Get(d.Row) = start
+			} else {
+				throng.SendToRoom(ctx, d.Entity(), signals.Key{}, start)
+			}
 		}
 	})
 }

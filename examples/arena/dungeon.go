@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
@@ -15,7 +14,6 @@ const (
 	boardingTime = 2  // seconds from the first step into the portal until it takes all who stand there
 	dungeonTime  = 60 // seconds
 	monsterCount = 5
-	monsterTeam  = 3
 )
 
 // Portal leads from the field to a new dungeon for each party.
@@ -38,12 +36,13 @@ type Dungeon struct {
 
 // dungeons holds what every dungeon is made of, and where.
 type dungeons struct {
+	*game
 	values, monster *ecs.Bundle
 	// The portal stands at the centre of the field, and a party arrives at the centre of its room. It comes back at the exit.
 	centre, exit space.Position
 }
 
-// addDungeon needs addCombat. It adds nothing to a world without rooms.
+// addDungeon needs addCombat. After addBots, its monsters shoot. It adds nothing to a world without rooms.
 func addDungeon(g *game, c *throng.Config) {
 	if !c.World.Rooms {
 		return
@@ -55,11 +54,15 @@ func addDungeon(g *game, c *throng.Config) {
 	g.shown = append(g.shown, "portal", "dungeon", "monster")
 
 	centre := space.Position{X: float64(g.world.Width / 2), Y: float64(g.world.Height / 2)}
-	monster := Profile{Name: ecs.NewText[[24]byte]("monster"), Team: monsterTeam}
+	monster := ecs.NewBundle(c.Registry, centre, space.Room{}, Profile{Name: ecs.NewText[[24]byte]("monster"), Team: botTeam}, Monster{})
+	if _, armed := ecs.TypeOf[Aim](c.Registry); armed {
+		monster = monster.With(Aim{})
+	}
 	portal := c.Template("portal", ecs.NewBundle(c.Registry, centre, Portal{}))
 	d := &dungeons{
+		game:    g,
 		values:  c.Template("dungeon", ecs.NewBundle(c.Registry, centre, Dungeon{})), // With a position, the party sees it.
-		monster: c.Template("monster", ecs.NewBundle(c.Registry, centre, space.Room{}, monster, Monster{})),
+		monster: c.Template("monster", monster),
 		centre:  centre, exit: space.Position{X: centre.X, Y: centre.Y - 2*portalRadius},
 	}
 	sim.Setup(func(s *throng.Setup) error {
@@ -76,7 +79,7 @@ func (d *dungeons) board(p *ecs.Processor) {
 	q := p.Query()
 	portals := ecs.Write[Portal](q)
 	near := space.NewNeighbourhood(p, portalRadius)
-	space.With[Profile](near)
+	profiles := space.Read[Profile](near)
 
 	p.Run(func(ctx *ecs.Context) {
 		for chunk := range q.Chunks(ctx) {
@@ -87,9 +90,12 @@ func (d *dungeons) board(p *ecs.Processor) {
 					portal.Leaves = 0
 				}
 				for n := range near.Circle(d.centre, portalRadius) {
+					if profiles.Get(n).Team == botTeam {
+						continue
+					}
 					switch portal.Leaves {
 					case 0:
-						portal.Leaves = ctx.Tick + ticks(ctx, boardingTime)
+						portal.Leaves = ctx.Tick + d.ticks(boardingTime)
 					case ctx.Tick:
 						if room.IsZero() {
 							room = d.open(ctx)
@@ -102,15 +108,13 @@ func (d *dungeons) board(p *ecs.Processor) {
 	})
 }
 
-func ticks(ctx *ecs.Context, seconds float64) uint64 { return uint64(math.Ceil(seconds / ctx.Delta)) }
-
 // open makes a room, with monsters in a row.
 //
 //hotloop:allow a dungeon opens every two seconds at most
 func (d *dungeons) open(ctx *ecs.Context) signals.Key {
 	// Rooms and players share their keys, so this is longer than any player's name.
 	room := signals.NameKey(fmt.Sprint("the dungeon that opened in tick ", ctx.Tick))
-	values := Dungeon{Monsters: monsterCount, Closes: ctx.Tick + ticks(ctx, dungeonTime), Occupied: ctx.Tick + 1}
+	values := Dungeon{Monsters: monsterCount, Closes: ctx.Tick + d.ticks(dungeonTime), Occupied: ctx.Tick + 1}
 	throng.MakeRoom(ctx, room, d.values.With(values), 0)
 	for i := range monsterCount {
 		at := space.Position{X: d.centre.X + float64(10*(i-monsterCount/2)), Y: d.centre.Y + 30}

@@ -12,7 +12,7 @@ import (
 var portal = space.Position{X: 200, Y: 200}
 
 func fieldWithPortal(t *testing.T) *throngtest.World {
-	return throngtest.New(t, newArena(addCombat, addLoot, addDungeon), throngtest.Options{Set: []string{"world.rooms=true", "params.loot=0", "tick_rate=10"}})
+	return throngtest.New(t, newArena(addCombat, addLoot, addDungeon), throngtest.Options{Set: []string{"params.loot=0", "tick_rate=10"}})
 }
 
 func roomOfEntity(w *throngtest.World, e ecs.Entity) space.Room {
@@ -53,9 +53,9 @@ func TestTwoPartiesSeeAndFeelOnlyTheirOwnDungeons(t *testing.T) {
 	w.Set(bob.Entity, space.Position{X: 200, Y: 215})
 	w.Set(eve.Entity, space.Position{X: 200, Y: 215})
 	loot := w.Spawn("loot", portal, Loot{Item{7}})
-	ann.Send("shoot", Shoot{Y: 1})
+	ann.Send("shoot", Shoot{X: 200, Y: 230})
 	ann.Send("grab", Grab{})
-	eve.Send("shoot", Shoot{Y: -1})
+	eve.Send("shoot", Shoot{X: 200, Y: 200})
 	w.Step(10)
 
 	for _, p := range []*throngtest.Player{ann, reds[1], bob, eve} {
@@ -86,7 +86,7 @@ func TestADungeonEndsWithAllThatIsInIt(t *testing.T) {
 		"cleared": func(w *throngtest.World, party []*throngtest.Player) int {
 			for x := -20.0; x <= 20; x += 10 {
 				for _, p := range party { // Both hit the same monster at once.
-					p.Send("shoot", Shoot{X: x, Y: 30})
+					p.Send("shoot", Shoot{X: 200 + x, Y: 230})
 				}
 				w.Step(5)
 			}

@@ -11,18 +11,20 @@ type game struct {
 	params struct {
 		Speed float64 // of a player, in units a second
 		Loot  int     // items on the field at the start
+		Bots  int     // foes that the simulation plays
 	}
-	world  space.World
-	avatar *ecs.Bundle // what a new player is made of
-	shown  []string    // the fragments that players may see
+	world    space.World
+	tickRate float64
+	avatar   *ecs.Bundle // what a new player is made of
+	shown    []string    // the fragments that players may see
 }
 
 // newArena returns a game in which players walk. Each part adds a feature.
 func newArena(parts ...func(*game, *throng.Config)) *throng.Simulation {
 	sim := throng.NewSimulation("arena")
-	sim.Defaults(`{world: {size: [400, 400], shards: [2, 2]}, params: {speed: 30, loot: 40}}`)
+	sim.Defaults(`{world: {size: [400, 400], shards: [2, 2], rooms: true}, params: {speed: 30, loot: 40, bots: 16}}`)
 	sim.Configure(func(c *throng.Config) error {
-		g := &game{world: c.World}
+		g := &game{world: c.World, tickRate: c.TickRate}
 		if err := c.Section("params").Decode(&g.params); err != nil {
 			return err
 		}

@@ -44,7 +44,7 @@ func addGold(g *game, c *throng.Config) {
 	bank := c.Template("bank", ecs.NewBundle(c.Registry, Purse{supply}))
 	throng.Signal[Claim](sim, "claim")
 	throng.Signal[Coins](sim, "coins")
-	throng.Metric(sim, "gold", throng.Sum, func(p *Purse) int64 { return int64(p.Gold) })
+	throng.Metric(sim, "gold", throng.Sum, func(p *Purse) int { return int(p.Gold) })
 
 	sim.Setup(func(s *throng.Setup) error {
 		throng.SpawnUnder(s.Context, bankKey, bank, 0)

@@ -9,18 +9,24 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/internal/testing/doctest"
+	"github.com/throng-sim/throng/internal/testing/testenv"
 )
 
 // asNode makes the test binary the game.
 const asNode = "ARENA_AS_NODE"
 
 func TestMain(m *testing.M) {
-	if os.Getenv(asNode) != "" {
+	switch os.Getenv(asNode) {
+	case "":
+		testenv.Overlap()
+		m.Run()
+	case "staged":
+		throng.Main(stagedGame())
+	default:
 		main()
-		return
 	}
-	m.Run()
 }
 
 // The numbers of the guide that differ from run to run.

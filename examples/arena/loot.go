@@ -24,8 +24,8 @@ type Bag struct{ Items ecs.List[Item, [8]Item] }
 // Grab is the input that reaches for the nearest loot, and the signal that asks that loot for its item.
 type Grab struct{}
 
-// Grabbing marks a player who has sent a Grab in this tick. Only a processor can look for neighbours.
-type Grabbing struct{}
+// Heal is the input that spends an item for full health.
+type Heal struct{}
 
 // Give carries an item from loot to a player.
 type Give struct{ Item Item }
@@ -33,11 +33,11 @@ type Give struct{ Item Item }
 // Vanish is the timer by which empty loot goes, once its item can no longer come back.
 type Vanish struct{}
 
+// addLoot needs addCombat.
 func addLoot(g *game, c *throng.Config) {
 	sim := c.Simulation
 	throng.Fragment[Loot](sim, "loot", throng.Replicated(), throng.Visible())
 	throng.Fragment[Bag](sim, "bag", throng.Only(throng.Controller))
-	throng.Tag[Grabbing](sim, "grabbing", throng.Stored(ecs.KindSparseTag))
 	g.avatar = g.avatar.With(Bag{})
 	g.shown = append(g.shown, "loot", "bag")
 	loot := c.Template("loot", ecs.NewBundle(c.Registry, space.Position{}, Loot{}))
@@ -51,43 +51,35 @@ func addLoot(g *game, c *throng.Config) {
 		}
 		return nil
 	})
-	throng.PlayerInput(sim, "grab", func(call *throng.Call[Grab]) error {
-		ecs.Add(call.Context.Defer(), call.Entity, Grabbing{})
-		return nil
-	})
+	throng.PlayerInput[Grab](sim, "grab", nil)
+	throng.PlayerInput(sim, "heal", stower{g, loot}.heal)
 	sim.Processor("grab", grab)
 	sim.Processor("give", give)
-	sim.Processor("stow", stower{loot}.stow)
+	sim.Processor("stow", stower{g, loot}.stow)
 }
 
 // grab asks the nearest loot for its item.
 func grab(p *ecs.Processor) {
-	p.Before("move") // a player who has stepped out of the shard could not see the whole reach
+	p.Before("take_hits") // which may put a player far outside this shard
 	q := p.Query()
-	ecs.With[Grabbing](q)
 	positions := ecs.Read[space.Position](q)
 	rooms := ecs.Read[space.Room](q, ecs.Optional)
+	grabs := throng.ReceiveInput[Grab](p, q)
 	near := space.NewNeighbourhood(p, reach)
 	loot := space.Read[Loot](near)
 	ask := signals.Of[Grab](p)
 
 	p.Run(func(ctx *ecs.Context) {
-		for chunk := range q.Chunks(ctx) {
-			for i, me := range chunk.Entities() {
-				ecs.Remove[Grabbing](ctx.Defer(), me)
-				nearest, least := ecs.Entity(0), math.Inf(1)
-				area := near.Area
-				if room := rooms.At(chunk, i); room != nil {
-					area = near.In(*room)
+		for in := range grabs.All(ctx) {
+			nearest, least := ecs.Entity(0), math.Inf(1)
+			area := near.In(roomOf(rooms.Get(in.Row)))
+			for n := range area.Circle(*positions.Get(in.Row), reach) {
+				if n.Distance2 < least && loot.Get(n).Item != (Item{}) {
+					nearest, least = area.Entity(n), n.Distance2
 				}
-				for n := range area.Circle(positions.Of(chunk)[i], reach) {
-					if n.Distance2 < least && loot.Get(n).Item != (Item{}) {
-						nearest, least = area.Entity(n), n.Distance2
-					}
-				}
-				if !nearest.IsZero() {
-					ask.Send(ctx, signals.Envelope{From: me, To: nearest}, Grab{})
-				}
+			}
+			if !nearest.IsZero() {
+				ask.Send(ctx, signals.Envelope{From: in.Entity, To: nearest}, Grab{})
 			}
 		}
 	})
@@ -123,7 +115,10 @@ func give(p *ecs.Processor) {
 }
 
 // stower holds what a dropped item is made of.
-type stower struct{ loot *ecs.Bundle }
+type stower struct {
+	game *game
+	loot *ecs.Bundle
+}
 
 // stow puts a given item in the bag, or at the player's feet if that is full.
 func (s stower) stow(p *ecs.Processor) {
@@ -145,4 +140,21 @@ func (s stower) stow(p *ecs.Processor) {
 			}
 		}
 	})
+}
+
+// heal uses an item up, which then lies somewhere on the field again.
+func (s stower) heal(call *throng.Call[Heal]) error {
+	ctx, me := call.Context, call.Context.View(call.Entity)
+	bag := ecs.Get[Bag](me)
+	if bag.Items.Len() == 0 {
+		return throng.Refuse("You have no gem")
+	}
+	if ecs.Get[Health](me).Points == fullHealth {
+		return throng.Refuse("You are not hurt")
+	}
+	ctx.Defer().Create(s.loot.With(Loot{bag.Items.Items()[0]}, s.game.anywhere(ctx.Rand(call.Entity))))
+	bag.Items.Delete(0)
+	ecs.Set(ctx.Defer(), call.Entity, bag)
+	ecs.Set(ctx.Defer(), call.Entity, Health{fullHealth})
+	return nil
 }

@@ -15,23 +15,28 @@ type Profile struct {
 	Team uint32 // 1 is red, and 2 is blue
 }
 
-// Velocity is in units a second.
-type Velocity struct{ X, Y float64 }
+// Legs say how a player walks.
+type Legs struct {
+	Stride float64 // the length of a step
+	Busy   uint64  // the tick until which the steps so far would take, at one a tick
+}
 
-// Walk is the input that sets a player's direction. Zero stops.
+// Walk is the input that takes one step in a direction.
 type Walk struct{ X, Y float64 }
+
+// lateSteps is how many steps may come in a rush, as after a reconnection.
+const lateSteps = 64
 
 func addPlayers(g *game, c *throng.Config) {
 	sim := c.Simulation
 	sim.Position(throng.Precision(0.01))
 	throng.Fragment[Profile](sim, "profile", throng.Replicated(), throng.Visible())
-	throng.Fragment[Velocity](sim, "velocity")
-	g.avatar = ecs.NewBundle(c.Registry, space.Position{}, Velocity{}, Profile{})
-	g.shown = append(g.shown, "position", "profile")
+	throng.Fragment[Legs](sim, "legs", throng.Only(throng.Controller))
+	g.avatar = ecs.NewBundle(c.Registry, space.Position{}, Legs{Stride: g.params.Speed / g.tickRate}, Profile{})
+	g.shown = append(g.shown, "position", "profile", "legs")
 
 	sim.Sessions(throng.Sessions{Join: g.join})
 	throng.PlayerInput(sim, "walk", g.walk)
-	sim.Processor("move", g.move)
 }
 
 // join makes the entity of a player whom a backend has admitted.
@@ -61,26 +66,19 @@ func (g *game) join(j *throng.Join) error {
 	return nil
 }
 
-// walk takes only the direction from the client, so that none can choose its own speed.
+// walk takes one step, so a client can predict it exactly. It takes only the direction from the client, so that none can choose its own speed.
+// It keeps to the field, and need not know where the shards' borders are.
 func (g *game) walk(call *throng.Call[Walk]) error {
-	scale := g.params.Speed / max(1, portable.Hypot(call.Value.X, call.Value.Y))
-	ecs.Set(call.Context.Defer(), call.Entity, Velocity{call.Value.X * scale, call.Value.Y * scale})
+	ctx, way := call.Context, call.Value
+	at, legs := ecs.Get[space.Position](ctx.View(call.Entity)), ecs.Get[Legs](ctx.View(call.Entity))
+	legs.Busy = max(legs.Busy, ctx.Tick) + 1
+	if legs.Busy > ctx.Tick+lateSteps {
+		return throng.Refuse("Too many steps: take one a tick")
+	}
+	scale := legs.Stride / max(1, portable.Hypot(way.X, way.Y))
+	at.X = min(max(at.X+float64(way.X*scale), 0), g.world.Width)
+	at.Y = min(max(at.Y+float64(way.Y*scale), 0), g.world.Height)
+	ecs.Set(ctx.Defer(), call.Entity, at)
+	ecs.Set(ctx.Defer(), call.Entity, legs)
 	return nil
-}
-
-// move keeps to the field, and need not know where the shards' borders are.
-func (g *game) move(p *ecs.Processor) {
-	q := p.Query()
-	positions := ecs.Write[space.Position](q)
-	velocities := ecs.Read[Velocity](q)
-
-	p.Run(func(ctx *ecs.Context) {
-		for chunk := range q.Chunks(ctx) {
-			at := positions.Of(chunk)
-			for i, v := range velocities.Of(chunk) {
-				at[i].X = min(max(at[i].X+float64(v.X*ctx.Delta), 0), g.world.Width)
-				at[i].Y = min(max(at[i].Y+float64(v.Y*ctx.Delta), 0), g.world.Height)
-			}
-		}
-	})
 }

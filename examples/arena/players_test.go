@@ -16,8 +16,10 @@ func TestAPlayerWalksAcrossABorder(t *testing.T) {
 		t.Error("bob sees further than the policy allows")
 	}
 
-	ann.Send("walk", Walk{X: 1000})
-	w.Step(30)
+	for range 30 {
+		ann.Send("walk", Walk{X: 1000})
+		w.Step(1)
+	}
 
 	at := throngtest.Get[space.Position](w, ann.Entity)
 	if at.X != 220 || w.ShardOf(ann.Entity) != w.ShardOf(bob.Entity) {

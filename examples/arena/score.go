@@ -26,7 +26,7 @@ func addScore(g *game, c *throng.Config) {
 	g.avatar = g.avatar.With(Score{})
 	g.shown = append(g.shown, "score")
 	throng.Global(sim, "scoreboard", throng.GlobalRule[Scoreboard]{Merge: (*Scoreboard).merge}, throng.Replicated())
-	throng.Metric(sim, "kills", throng.Sum, func(s *Score) int64 { return int64(s.Kills) })
+	throng.Metric(sim, "kills", throng.Sum, func(s *Score) int { return int(s.Kills) })
 	sim.Processor("score", score)
 }
 
