@@ -234,7 +234,7 @@ namespace Throng
         private static Func<string, ISocket> Dialer(ClientOptions options)
         {
             var configure = (options ?? throw new ArgumentNullException(nameof(options))).ConfigureSocket;
-            return address => new Socket(address, configure);
+            return address => new PolledSocket(address, configure);
         }
 
         private Declaration InputType(string name) =>

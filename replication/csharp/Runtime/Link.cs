@@ -158,7 +158,8 @@ namespace Throng
         {
             if (!socket.Opened)
             {
-                return now - stepAt > DialTime;
+                // The last address of a first connection gets longer, since no other try follows.
+                return now - stepAt > (EverServed || attempt + 1 < addresses.Length ? DialTime : WelcomeTime);
             }
             double heardAt = socket.HeardAt;
             if (!Welcomed)

@@ -22,6 +22,12 @@ namespace Throng
         /// <summary>Its place among those of that shard and tick.</summary>
         public uint Sequence { get; }
 
+        /// <summary>Reports whether two are the same.</summary>
+        public static bool operator ==(OutboxCursor a, OutboxCursor b) => a.Equals(b);
+
+        /// <summary>Reports whether two differ.</summary>
+        public static bool operator !=(OutboxCursor a, OutboxCursor b) => !a.Equals(b);
+
         /// <inheritdoc/>
         public bool Equals(OutboxCursor other) => (History, Tick, Shard, Sequence) == (other.History, other.Tick, other.Shard, other.Sequence);
 

@@ -125,8 +125,7 @@ namespace Throng
                 return;
             }
             Corrections++;
-            Vec3 total = OffsetNow() + error;
-            offset = total.Length <= SnapDistance ? total : default;
+            offset = error.Length <= Math.Min(SnapDistance, double.MaxValue) ? OffsetNow() + error : default;
             correctedAt = client.Now();
         }
     }

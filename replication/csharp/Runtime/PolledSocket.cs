@@ -34,7 +34,7 @@ namespace Throng
     }
 
     /// <summary>Runs a WebSocket on the thread pool. It is the only part of a client that other threads touch.</summary>
-    internal sealed class Socket : ISocket
+    internal sealed class PolledSocket : ISocket
     {
         // When so much waits for Receive, reading stops and the node merges frames.
         private const int MaxReceived = 256, MaxReceivedBytes = 8 << 20;
@@ -57,7 +57,7 @@ namespace Throng
         private double heardAt;
         private ThrongException failure;
 
-        public Socket(string address, Action<ClientWebSocketOptions> configure)
+        public PolledSocket(string address, Action<ClientWebSocketOptions> configure)
         {
             this.address = address;
             configure?.Invoke(socket.Options);
