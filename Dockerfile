@@ -19,5 +19,5 @@ COPY --from=build --chown=65532:65532 /out/data /data
 ENV PATH=/usr/local/bin
 USER 65532:65532
 WORKDIR /data
-EXPOSE 7470
+EXPOSE 7470 7470/udp
 ENTRYPOINT ["/usr/local/bin/throng-node"]

@@ -138,7 +138,8 @@ func TestChartTakesValues(t *testing.T) {
 		}},
 		{"--set=gateways.enabled=false", manifests{
 			"Deployment/arena-gateway.kind": "", "Service/arena-gateway.kind": "", "NetworkPolicy/arena-gateway.kind": "",
-			"NetworkPolicy/arena.kind": `"NetworkPolicy"`,
+			"NetworkPolicy/arena.kind": `"NetworkPolicy"`, "Service/arena.spec.ports.1.targetPort": `"webtransport"`,
+			world + "containers.0.ports.1.name": `"webtransport"`,
 		}},
 	} {
 		got := chart(t, "arena", c.args)

@@ -62,6 +62,7 @@ spec:
             limits: {memory: 1Gi}
           ports:
             - {name: api, containerPort: 7470}
+            - {name: webtransport, containerPort: 7470, protocol: UDP}
             - {name: gossip-tcp, containerPort: 7471}
             - {name: gossip-udp, containerPort: 7471, protocol: UDP}
             - {name: actors, containerPort: 7472}
@@ -132,6 +133,7 @@ spec:
   selector: {app.kubernetes.io/name: throng-gateway}
   ports:
     - {name: api, port: 7470, targetPort: api}
+    - {name: webtransport, port: 7470, targetPort: webtransport, protocol: UDP}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -167,6 +169,7 @@ spec:
             matchLabels: {throng-client: "true"}
       ports:
         - {port: 7470}
+        - {port: 7470, protocol: UDP}
   egress:
     - to: *nodes
     - ports:

@@ -21,6 +21,7 @@ spec:
             matchLabels: {throng-client: "true"}
       ports:
         - {port: 7470}
+        - {port: 7470, protocol: UDP}
   egress:
     - to: *nodes
     - ports:

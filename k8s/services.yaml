@@ -13,6 +13,7 @@ spec:
     - {name: gossip-udp, port: 7471, protocol: UDP}
 ---
 # The API of the world's nodes, for backends, the coordinator and the inspector. It serves players too.
+# It has no UDP port for WebTransport: on an existing Service, a client-side apply would put that in the place of the TCP port.
 apiVersion: v1
 kind: Service
 metadata:

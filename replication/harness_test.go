@@ -72,21 +72,36 @@ func newGame(t *testing.T, set ...string) *game {
 		Build:    func(s *scenario.Scenario, _ bool) (contract.Program, error) { return sim.Build(s) },
 	}))
 	g.server = replication.Attach(g.node, g.authority, zerolog.Nop())
-	web := server.New(server.Options{Node: g.node, Replication: g.server, Auth: g.authority, Loopback: true, Pages: inspector.Handler(true)})
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	go web.Serve(narrowListener{listener}) //nolint:errcheck // a failure shows in every call
+	g.address = g.serve(func(*server.Options) {})
 	t.Cleanup(func() {
 		g.server.Close()
-		web.Shutdown(ctx)
 		_ = g.node.Shutdown(ctx) // ctx has ended, so it stops at once
 	})
 	if err := g.node.Start(); err != nil {
 		t.Fatal(err)
 	}
 	g.until("the world runs", func() bool { return g.node.Status().GetTick() > 0 })
-	g.address = listener.Addr().String()
 	g.backend = client.NewBackend(g.address, g.token(auth.Backend), nil)
 	return g
+}
+
+// serve puts a server in front of the node, on TCP and UDP, and returns its address.
+func (g *game) serve(change func(*server.Options)) string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	udp, err := net.ListenPacket("udp", listener.Addr().String())
+	if err != nil {
+		defer listener.Close()
+		return g.serve(change)
+	}
+	o := server.Options{Node: g.node, Replication: g.server, Auth: g.authority, Loopback: true, Pages: inspector.Handler(true), UDP: udp}
+	change(&o)
+	web := server.New(o)
+	go web.Serve(narrowListener{listener}) //nolint:errcheck // a failure shows in every call
+	g.t.Cleanup(func() {
+		web.Shutdown(g.ctx)
+		udp.Close()
+	})
+	return listener.Addr().String()
 }
 
 // narrow keeps a socket's buffers small. The system would grow them to hold minutes of frames.

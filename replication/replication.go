@@ -10,6 +10,7 @@
 package replication
 
 import (
+	"context"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/auth"
+	"github.com/throng-sim/throng/internal/base/datagram"
 	"github.com/throng-sim/throng/internal/contract"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/feed"
@@ -118,6 +120,11 @@ func (s *Server) Service(options ...connect.HandlerOption) (string, http.Handler
 
 // WebSocket returns the handler for /ws. It checks tokens itself, but not origins.
 func (s *Server) WebSocket() http.Handler { return s.service }
+
+// Play serves a WebTransport session until it ends, and closes it. It checks tokens itself, but not origins.
+func (s *Server) Play(ctx context.Context, session datagram.Session) {
+	s.service.ServeSession(ctx, session)
+}
 
 // Stats returns the current figures.
 func (s *Server) Stats() Stats {

@@ -150,6 +150,13 @@ type walker struct {
 	wallet     *client.Fragment[testgame.Wallet]
 }
 
+func newWalker(t *testing.T, c *client.Client) *walker {
+	return &walker{
+		Client: c, t: t, ctx: harness.Context(t), entity: c.Entity(), shards: map[int]bool{},
+		steps: must(client.FragmentOf[testgame.Walk](c.Mirror(), "walk")), wallet: must(client.FragmentOf[testgame.Wallet](c.Mirror(), "wallet")),
+	}
+}
+
 // play sends so many more pairs of inputs, and returns when they are applied.
 func (w *walker) play(pairs uint64, meanwhile func(applied uint64)) {
 	w.t.Helper()
@@ -202,11 +209,8 @@ func TestPlayerAndBackendOutliveTheirGateway(t *testing.T) {
 	var ticket client.Options
 	harness.Await(t, "the backend admits a player", func() bool { return backend.ask(http.MethodPost, "/login", `{"name": "ann"}`, &ticket) })
 
-	w := &walker{t: t, ctx: harness.Context(t), shards: map[int]bool{}}
-	w.Client = must(client.Dial(w.ctx, ticket))
+	w := newWalker(t, must(client.Dial(harness.Context(t), ticket)))
 	defer w.Close()
-	w.entity = w.Entity()
-	w.steps, w.wallet = must(client.FragmentOf[testgame.Walk](w.Mirror(), "walk")), must(client.FragmentOf[testgame.Wallet](w.Mirror(), "wallet"))
 
 	// It walks right round the world, over the shards of several nodes.
 	w.play(40, func(uint64) {})

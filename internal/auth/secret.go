@@ -77,6 +77,14 @@ func (s *Secret) GossipKey() []byte {
 	return s.derive("gossip")
 }
 
+// CertificateSeed returns what the self-signed certificates for WebTransport are made from. It is nil for a nil secret.
+func (s *Secret) CertificateSeed() []byte {
+	if s == nil {
+		return nil
+	}
+	return s.derive("webtransport")
+}
+
 const peerName = "node.throng.internal"
 
 // ClusterTLS returns the mutual TLS settings for both ends of a connection between nodes.

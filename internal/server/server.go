@@ -48,6 +48,10 @@ type Options struct {
 	Origins []string
 	// TLS is nil for plain HTTP/1 and HTTP/2.
 	TLS *tls.Config
+	// UDP is the socket for WebTransport, at the API's port number. It may be nil, and the caller closes it.
+	UDP net.PacketConn
+	// CertificateSeed makes nodes without TLS agree on their certificates for WebTransport. It may be nil.
+	CertificateSeed []byte
 	// Metrics serves /metrics, and Pages all that no other route does. Both may be nil.
 	Metrics, Pages http.Handler
 	// Play holds the files of /play/, or is nil.
@@ -58,6 +62,8 @@ type Options struct {
 // Server answers HTTP requests for one node.
 type Server struct {
 	http *http.Server
+	// webTransport is nil without Options.UDP.
+	webTransport *webTransport
 	// common are the options of every Connect handler.
 	common []connect.HandlerOption
 }
@@ -73,6 +79,9 @@ func New(o Options) *Server {
 			return connect.NewError(connect.CodeInternal, errors.New("internal error; see the node's log"))
 		}),
 	}}
+	if o.UDP != nil {
+		s.webTransport = newWebTransport(o)
+	}
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
@@ -102,6 +111,7 @@ func (s *Server) routes(o Options) http.Handler {
 	mux.Handle(path, o.Auth.Authenticate(world))
 	// A browser cannot set a header on a WebSocket, so its token comes in the first message.
 	mux.Handle("/ws", o.Replication.WebSocket())
+	mux.HandleFunc("GET "+webTransportPath, s.webTransport.describe)
 
 	reflector := grpcreflect.NewStaticReflector(throngv1connect.OperatorServiceName, throngv1connect.WorldServiceName, grpchealth.HealthV1ServiceName)
 	mux.Handle(grpcreflect.NewHandlerV1(reflector, s.common...))
@@ -130,6 +140,9 @@ func (s *Server) routes(o Options) http.Handler {
 
 // Serve answers requests until Shutdown, and then returns nil.
 func (s *Server) Serve(listener net.Listener) error {
+	if s.webTransport != nil {
+		go s.webTransport.serve()
+	}
 	listener = netutil.LimitListener(listener, MaxConnections)
 	var err error
 	if s.http.TLSConfig != nil {
@@ -147,6 +160,9 @@ func (s *Server) Serve(listener net.Listener) error {
 func (s *Server) Shutdown(ctx context.Context) {
 	if s.http.Shutdown(ctx) != nil {
 		_ = s.http.Close()
+	}
+	if s.webTransport != nil {
+		s.webTransport.shutdown(ctx)
 	}
 }
 

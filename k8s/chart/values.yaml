@@ -93,5 +93,5 @@ networkPolicy:
   enabled: true
   # More rules for all pods, such as {ports: [{port: 443}]} to reach an archive in S3.
   extraEgress: []
-  # Such as {ports: [{port: 7470}]} for a load balancer.
+  # Such as {ports: [{port: 7470}, {port: 7470, protocol: UDP}]} for a load balancer.
   extraIngress: []

@@ -51,7 +51,7 @@ func archive(tag, arch string, node, coordinator []byte) ([]byte, error) {
 			"Env":          []string{"PATH=/usr/local/bin"},
 			"User":         fmt.Sprintf("%d:%[1]d", user),
 			"WorkingDir":   "/data",
-			"ExposedPorts": object{"7470/tcp": object{}},
+			"ExposedPorts": object{"7470/tcp": object{}, "7470/udp": object{}},
 		},
 	})
 	if err != nil {

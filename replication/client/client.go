@@ -42,6 +42,7 @@ var (
 // one goroutine; the other methods are safe for any.
 type Client struct {
 	options Options
+	dialer  dialer
 	mirror  *Mirror
 	ctx     context.Context
 	cancel  context.CancelCauseFunc

@@ -31,7 +31,7 @@ const (
 )
 
 type connection struct {
-	socket  *websocket.Conn
+	socket  socket
 	address int
 	// schema is set if this connection is to another world than the one before.
 	schema string
@@ -52,13 +52,10 @@ func (c *Client) connect(ctx context.Context, address int) (_ *connection, err e
 	if err != nil {
 		return nil, err
 	}
-	dialing, cancel := context.WithTimeout(ctx, dialTime)
-	defer cancel()
-	socket, _, err := websocket.Dial(dialing, url+"/ws", &websocket.DialOptions{HTTPClient: c.options.HTTPClient})
+	socket, err := c.dialer.dial(ctx, url, c.options)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach %s: %w", url, err)
+		return nil, err
 	}
-	socket.SetReadLimit(maxFrameBytes)
 	conn := &connection{socket: socket, address: address}
 	conn.send(&throngv1.PlayRequest{Kind: &throngv1.PlayRequest_Subscribe{Subscribe: request}})
 	response, _, err := conn.receive(ctx)

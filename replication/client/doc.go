@@ -8,6 +8,7 @@
 //   - React to changes: [Frame], or the callbacks of [Mirror].
 //   - Play: [Client.Send], [Frame.Applied], [Client.Leave].
 //   - Hide the round trip: [Predict], [Client.SendAt].
+//   - Lose less time to lost packets: [Options.Transport].
 //   - Draw: [Clock], [Entity.PositionAt], [Stage].
 //   - Run processors on the view: [NewWorldMirror].
 //   - Admit players, send inputs and read the outbox, as a backend: [NewBackend], [NewClusterBackend].

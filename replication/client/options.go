@@ -25,6 +25,8 @@ type Options struct {
 	Patience time.Duration
 	// HTTPClient makes the connections. It may be nil.
 	HTTPClient *http.Client
+	// Transport, if set, is tried before a WebSocket. Give it a webtransport.Dialer.
+	Transport Transport
 }
 
 // Selection says what to see. An entity is selected if it is in Entities or Keys, or else if it

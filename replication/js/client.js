@@ -6,6 +6,7 @@ import { fitInput } from "./generated.js";
 import { Inputs } from "./inputs.js";
 import { Mirror } from "./mirror.js";
 import { Predictor } from "./predictor.js";
+import { DatagramSocket, Dialer } from "./webtransport.js";
 
 /** @import { Entity } from "./entity.js" */
 /** @import { AnyMessages, Types } from "./generated.js" */
@@ -39,6 +40,7 @@ import { Predictor } from "./predictor.js";
  * @property {boolean} [exact] Turns off the rounding of floats, at many times the bandwidth.
  * @property {number} [patience] How long to try to reconnect, in milliseconds. For ever if left out.
  * @property {AbortSignal} [signal] Closes the client.
+ * @property {boolean} [webTransport] Whether to try WebTransport, where there is one, before a WebSocket. The default is true, unless the option WebSocket is given.
  * @property {any} [WebSocket] The class to use where there is no global one, as that of the package "ws" before Node.js 22.
  */
 
@@ -110,8 +112,10 @@ export class Client {
   /** @type {Mirror<F, M["globals"]> | undefined} */
   #mirror;
   #welcome = { node: "", world: "", schema: "", entity: "" };
-  /** @type {WebSocket | undefined} The socket, once it has been welcomed. */
+  /** @type {WebSocket | DatagramSocket | undefined} The socket, once it has been welcomed. */
   #socket;
+  /** @type {Dialer | undefined} */
+  #dialer;
   /** Ends the current connection, or the wait for the next. */
   #interrupt = () => {};
   #closed = false;
@@ -136,6 +140,7 @@ export class Client {
     if (!options.addresses?.length) throw new TypeError("no address to connect to");
     if (!options.WebSocket && !globalThis.WebSocket) throw new TypeError('there is no global WebSocket: pass the class of the package "ws" as options.WebSocket');
     this.#options = options;
+    if ((options.webTransport ?? !options.WebSocket) && "WebTransport" in globalThis) this.#dialer = new Dialer();
     this.#selections = [{ revision: 0, selection: JSON.parse(toJSON(options.selection ?? {})) }];
     /** Gives the tick to draw at. */
     this.clock = new Clock(0);
@@ -161,6 +166,12 @@ export class Client {
 
   get connected() {
     return this.#socket !== undefined;
+  }
+
+  /** What the connection runs on, or "" between connections. */
+  get transport() {
+    if (!this.#socket) return "";
+    return this.#socket instanceof DatagramSocket ? "webtransport" : "websocket";
   }
 
   /** How many inputs have been sent and not yet seen applied. */
@@ -359,8 +370,12 @@ export class Client {
     const request = await this.#request().catch((error) => (this.#mirror ? unavailable(`cannot get a token: ${error}`) : Promise.reject(error)));
     if (typeof request !== "string" || this.#closed) return request;
     const resumed = this.#mirror !== undefined;
+    const attempt = new AbortController();
+    this.#interrupt = () => attempt.abort();
+    const opened = this.#dialer && (await this.#dialer.open(address, attempt));
+    if (this.#closed) return opened?.close();
     /** @type {WebSocket} */
-    const socket = new (this.#options.WebSocket ?? WebSocket)(`${baseURL(address).replace(/^http/, "ws")}/ws`);
+    const socket = opened ?? new (this.#options.WebSocket ?? WebSocket)(`${baseURL(address).replace(/^http/, "ws")}/ws`);
     socket.binaryType = "arraybuffer";
     return new Promise((resolve) => {
       /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -397,11 +412,13 @@ export class Client {
         if (!first) this.#pingTime = PING_TIME;
         end(unavailable(first ? `cannot reach ${address}` : `the connection to ${address} is lost`));
       };
-      socket.onopen = () => {
+      const subscribe = () => {
         socket.send(request);
         if (resumed) after(WELCOME_TIME, silent);
         else clearTimeout(timer);
       };
+      if (opened) subscribe();
+      else socket.onopen = subscribe;
       socket.onmessage = ({ data }) => {
         after(QUIET_TIME, ping);
         try {

@@ -79,6 +79,7 @@ type flags struct {
 	secretFile          string
 	insecure, migrate   bool
 	tlsCert, tlsKey     string
+	noWebTransport      bool
 	checkpoint, drain   time.Duration
 	logLevel, logFormat string
 }
@@ -173,6 +174,7 @@ Each flag can also be set in the environment: --data-dir is THRONG_DATA_DIR.`, s
 	set.BoolVar(&f.insecure, "insecure", false, "listen off loopback without a secret")
 	set.StringVar(&f.tlsCert, "tls-cert", "", "serve the API over TLS with the PEM certificate in `FILE`")
 	set.StringVar(&f.tlsKey, "tls-key", "", "the PEM key `FILE` for --tls-cert")
+	set.BoolVar(&f.noWebTransport, "no-webtransport", false, "do not listen for WebTransport on the UDP port of --listen")
 	set.StringSliceVar(&f.origins, "allow-origin", nil, "the web pages that may call the API, as `ORIGIN,...` (default: any with a secret, none without)")
 	set.BoolVar(&f.json, "json", false, "print only JSON on standard output")
 	set.StringVar(&f.logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")

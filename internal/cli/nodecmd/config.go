@@ -163,7 +163,7 @@ func (f *flags) configure(known *catalog, log zerolog.Logger) (config node.Confi
 	if config.TLS, err = secret.ClusterTLS(); err != nil {
 		return config, options, err
 	}
-	options = server.Options{Auth: auth.New(secret), Loopback: loopback.Is(f.listen), Log: log}
+	options = server.Options{Auth: auth.New(secret), Loopback: loopback.Is(f.listen), CertificateSeed: secret.CertificateSeed(), Log: log}
 	for _, text := range f.origins {
 		origin, err := server.ParseOrigin(strings.TrimSpace(text))
 		if err != nil {
@@ -206,6 +206,18 @@ func listen(address string) (net.Listener, error) {
 		err = op.Err
 	}
 	return nil, fmt.Errorf("cannot listen on %s: %w; choose another address with --listen (port 0 picks a free one)", address, err)
+}
+
+// listenUDP returns the socket for WebTransport, at the listener's address, or nil. Clients do without it.
+func (f *flags) listenUDP(listener net.Listener, log zerolog.Logger) net.PacketConn {
+	if f.noWebTransport {
+		return nil
+	}
+	socket, err := net.ListenPacket("udp", listener.Addr().String())
+	if err != nil {
+		log.Warn().Err(err).Msg("cannot listen for WebTransport, so clients will use WebSocket")
+	}
+	return socket
 }
 
 // reachable returns the address that others should use for a listener, which may be bound to every interface.

@@ -28,6 +28,7 @@ type process struct {
 	flags    *flags
 	log      zerolog.Logger
 	listener net.Listener
+	udp      net.PacketConn
 	url      string
 	node     served
 	gateway  *replication.Server
@@ -117,6 +118,8 @@ func (p *process) start(ctx context.Context, known *catalog) error {
 	exporter := metrics.New(p.node, p.gateway, f.role, config.BuildID)
 	options.Node, options.Replication, options.Metrics = p.node, p.gateway, exporter.Handler()
 	options.Pages, options.Play = inspector.Handler(!options.Auth.Open()), known.page()
+	p.udp = f.listenUDP(p.listener, p.log)
+	options.UDP = p.udp
 	p.server = server.New(options)
 	p.node.OnWorld(func(w contract.Program) error {
 		if p.series != nil {
@@ -165,6 +168,9 @@ func (p *process) close() error {
 	}
 	if p.listener != nil {
 		_ = p.listener.Close() // the server has closed it, if it ever served
+	}
+	if p.udp != nil {
+		_ = p.udp.Close() // nothing waits in it
 	}
 	return p.closeFiles()
 }

@@ -80,6 +80,9 @@ envFrom: {{ toJson . }}
 resources: {{ toJson .values.resources }}
 ports:
   - {name: api, containerPort: 7470}
+  {{- if or (ne .name .root.Release.Name) (not .root.Values.gateways.enabled) }}
+  - {name: webtransport, containerPort: 7470, protocol: UDP}
+  {{- end }}
   - {name: gossip-tcp, containerPort: 7471}
   - {name: gossip-udp, containerPort: 7471, protocol: UDP}
   - {name: actors, containerPort: 7472}

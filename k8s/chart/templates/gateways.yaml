@@ -90,6 +90,7 @@ spec:
   selector: {app.kubernetes.io/name: {{ $name }}}
   ports:
     - {name: api, port: 7470, targetPort: api}
+    - {name: webtransport, port: 7470, targetPort: webtransport, protocol: UDP}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -26,6 +26,7 @@ spec:
             matchLabels: {throng-client: "true"}
       ports:
         - {port: 7470}
+        - {port: 7470, protocol: UDP}
     {{- range $.Values.networkPolicy.extraIngress }}
     - {{ toJson . }}
     {{- end }}

@@ -93,6 +93,9 @@ spec:
   selector: {app.kubernetes.io/name: {{ quote $name }}}
   ports:
     - {name: api, port: 7470, targetPort: api}
+    {{- if not .Values.gateways.enabled }}
+    - {name: webtransport, port: 7470, targetPort: webtransport, protocol: UDP}
+    {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -1,5 +1,5 @@
 // Package service is the API for game backends and players: the Connect service, and the
-// WebSocket endpoint that carries the same stream.
+// WebSocket and WebTransport endpoints that carry the same stream.
 package service
 
 import (

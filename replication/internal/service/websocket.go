@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/throng-sim/throng/internal/auth"
+	"github.com/throng-sim/throng/internal/base/datagram"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 	"github.com/throng-sim/throng/replication/internal/gateway"
 	"github.com/throng-sim/throng/replication/internal/hub"
@@ -38,17 +39,27 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Accept has answered
 	}
-	sock := socket{conn}
-	defer sock.drop()
 	conn.SetReadLimit(MaxMessageBytes)
-	ctx, cancel := context.WithCancel(r.Context())
+	s.serveSocket(r.Context(), socket{conn}, func() { conn.Close(websocket.StatusNormalClosure, "") })
+}
+
+// ServeSession carries the same messages over WebTransport.
+func (s *Service) ServeSession(ctx context.Context, session datagram.Session) {
+	conn := datagram.Accept(session, MaxMessageBytes)
+	s.serveSocket(ctx, socket{conn}, func() { _ = conn.Ping(ctx) }) // A client that has the last message hangs up.
+}
+
+// serveSocket plays, says why that has ended, and calls finish to wait until the peer has heard it.
+func (s *Service) serveSocket(ctx context.Context, sock socket, finish func()) {
+	defer sock.drop()
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	err = s.playSocket(ctx, sock)
+	err := s.playSocket(ctx, sock)
 	farewell := time.AfterFunc(farewellTime, sock.drop)
 	defer farewell.Stop()
 	if sock.send(&throngv1.PlayResponse{Kind: &throngv1.PlayResponse_Closed{Closed: refusalOf(err)}}) == nil {
-		conn.Close(websocket.StatusNormalClosure, "")
+		finish()
 	}
 }
 
@@ -80,7 +91,15 @@ func (s *Service) playSocket(ctx context.Context, sock socket) error {
 	return st.sendFrames(sock.send)
 }
 
-type socket struct{ conn *websocket.Conn }
+// messageConn is a WebSocket, or a datagram.Conn.
+type messageConn interface {
+	Read(context.Context) (websocket.MessageType, []byte, error)
+	Write(context.Context, websocket.MessageType, []byte) error
+	Ping(context.Context) error
+	CloseNow() error
+}
+
+type socket struct{ conn messageConn }
 
 // drop closes the connection, if it is still open.
 func (s socket) drop() { _ = s.conn.CloseNow() }
@@ -98,6 +117,8 @@ func (s socket) read() (data []byte, binary bool, err error) {
 	kind, data, err := s.conn.Read(context.Background())
 	if errors.Is(err, websocket.ErrMessageTooBig) {
 		err = connect.NewError(connect.CodeResourceExhausted, err)
+	} else if errors.Is(err, datagram.ErrMalformed) {
+		err = invalid("%w", err)
 	}
 	return data, kind == websocket.MessageBinary, err
 }

@@ -1,13 +1,13 @@
 // Plays the test game. It is sent to a browser as text, so it names nothing outside itself.
 
 /**
- * @param {{module: string, address: string, token: string}} options The client's URL, and a backend's token.
- * @returns {Promise<object>} What happened.
+ * @param {{module: string, address: string, token: string, webTransport?: boolean}} options The client's URL, and a backend's token.
+ * @returns {Promise<{transports: string[]} & Record<string, unknown>>} What happened.
  */
-export async function play({ module, address, token }) {
+export async function play({ module, address, token, webTransport }) {
   /** @type {typeof import("../index.js")} */
   const { call, Client, connect } = await import(module);
-  /** @type {WebSocket[]} */
+  /** @type {{close(): void}[]} */
   const sockets = [];
   class Tracked extends WebSocket {
     /** @param {string} url */
@@ -16,8 +16,17 @@ export async function play({ module, address, token }) {
       sockets.push(this);
     }
   }
+  if (webTransport) {
+    globalThis.WebTransport = class extends WebTransport {
+      /** @param {ConstructorParameters<typeof WebTransport>} args */
+      constructor(...args) {
+        super(...args);
+        sockets.push(this);
+      }
+    };
+  }
   const admitted = await call(address, "Admit", { key: "<b>x</b>", data: btoa('{"X": 90, "Y": 90}') }, { token });
-  const client = new Client({ addresses: [address], token: admitted.token, WebSocket: Tracked });
+  const client = new Client({ addresses: [address], token: admitted.token, WebSocket: Tracked, webTransport });
   const seen = { others: false, wentBack: false, torn: false, reconnections: 0, refusals: /** @type {string[]} */ ([]), events: /** @type {unknown[]} */ ([]) };
   let tick = 0;
   const me = () => client.mirror.entities.get(client.entity)?.fragments ?? {};
@@ -34,11 +43,13 @@ export async function play({ module, address, token }) {
   const until = (holds) => new Promise((resolve) => client.on("frame", (frame) => holds(frame) && resolve()));
   const closed = new Promise((resolve) => client.on("close", resolve));
   await client.start();
+  const transports = [client.transport];
 
   for (let i = 0; i < 40; i++) client.send("move", { dx: 1, dy: 0.5 });
   await until((frame) => frame.applied >= 5);
-  sockets[0].close();
+  sockets.at(-1)?.close();
   await until((frame) => frame.full);
+  transports.push(client.transport);
   client.send("move", { dx: "NaN" });
   const last = client.send("score", { points: 3 });
   await until((frame) => frame.applied === last);
@@ -49,12 +60,12 @@ export async function play({ module, address, token }) {
   client.leave();
 
   const { reason } = await closed;
-  const stranger = await connect({ addresses: [address] }).catch((error) => error.code);
-  return { ...seen, position, name, wallet, narrowed, reason, stranger, sameEntity: client.entity === admitted.entity };
+  const stranger = await connect({ addresses: [address], webTransport: false }).catch((error) => error.code);
+  return { ...seen, transports, position, name, wallet, narrowed, reason, stranger, sameEntity: client.entity === admitted.entity };
 }
 
 export const expected = {
   others: true, wentBack: false, torn: false, reconnections: 1, refusals: ["invalid_argument"], events: [{ player: "<b>x</b>", points: 3 }],
   position: { x: 130, y: 110, z: 0 }, name: { text: "<b>x</b>" }, wallet: { coins: 3 }, narrowed: [1, ["position", "walk"]],
-  reason: "left", stranger: "unauthenticated", sameEntity: true,
+  reason: "left", stranger: "unauthenticated", sameEntity: true, transports: ["websocket", "websocket"],
 };

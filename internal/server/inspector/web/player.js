@@ -74,7 +74,7 @@ export class Player {
   async #join(name) {
     if (byId("state").dataset.state !== "running") throw new Error("A player can join only while the world runs.");
     const { token } = await callWorld("Admit", { key: name });
-    const client = await connect({ addresses: [address], token });
+    const client = await connect({ addresses: [address], token, webTransport: false });
     const { inputs } = client.mirror.schema;
     const walk = inputs.find(axesOf);
     this.#walk = walk?.name ?? "";
