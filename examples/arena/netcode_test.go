@@ -1,13 +1,16 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -34,9 +37,9 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// stagedGame starts ann and bob at known places, with too much health to die.
+// stagedGame starts ann, bob and cat at known places, with too much health to die.
 func stagedGame() *throng.Simulation {
-	marks := map[string]space.Position{"ann": {X: 195, Y: 50}, "bob": {X: 180, Y: 100}}
+	marks := map[string]space.Position{"ann": {X: 195, Y: 50}, "bob": {X: 180, Y: 100}, "cat": {X: 180, Y: 150}}
 	sim := wholeGame()
 	sim.Processor("stage", func(p *ecs.Processor) {
 		q := ecs.OnAdd[Profile](p)
@@ -87,6 +90,23 @@ func run(ctx context.Context, t *testing.T, c *client.Client) {
 		}
 		if math.Abs(x-200) == 20 {
 			way = math.Copysign(1, 200-x)
+		}
+	}
+}
+
+// runInJavaScript starts a runner like that of run, and returns the function that stops it.
+func runInJavaScript(t *testing.T, node string, n *harness.Node) (stop func()) {
+	cmd := exec.CommandContext(harness.Context(t), node, "--experimental-websocket", "testdata/run.js")
+	var log strings.Builder
+	cmd.Env, cmd.Stderr = append(os.Environ(), "THRONG_ADDR="+harness.NewLink(t, n.Address, roundTrip).Address), &log
+	input, output := must(cmd.StdinPipe()), must(cmd.StdoutPipe())
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	_, started := bufio.NewReader(output).ReadString('\n')
+	return func() {
+		if err := errors.Join(started, input.Close(), cmd.Wait()); err != nil {
+			t.Errorf("the JavaScript runner: %v\n%s", err, &log)
 		}
 	}
 }
@@ -199,6 +219,11 @@ func TestAtARoundTripOf150msARunnerIsNeverCorrectedAndIsHitWhereDrawn(t *testing
 	defer running.Wait()
 	defer stop()
 	running.Go(func() { run(ctx, t, bob) })
+	var node string
+	t.Run("with a JavaScript runner too", func(t *testing.T) { node = testenv.Tool(t, "node") })
+	if node != "" {
+		defer runInJavaScript(t, node, front)()
+	}
 	h := &hunter{Client: ann, ctx: ctx, runner: bob.Entity(), clock: client.Clock{TickRate: ann.Mirror().TickRate(), Delay: 100 * time.Millisecond}}
 	for ann.Mirror().Entity(h.runner) == nil {
 		h.next()

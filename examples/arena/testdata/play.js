@@ -26,7 +26,7 @@ try {
   await page.keyboard.up("d");
   // The answer to this comes after every step has been applied.
   await page.keyboard.press("q");
-  await page.getByText("You have no gem").waitFor();
+  await page.getByText("You have no gem").waitFor({ state: "attached" });
   assert.match((await page.locator("#link").textContent()) ?? "", /corrections 0$/);
   assert.deepEqual(errors, []);
 } finally {
