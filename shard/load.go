@@ -55,6 +55,7 @@ func (s *state) load(data []byte) error {
 		}
 	}
 	s.reshaping.load(saved)
+	s.territories.peak = saved.Peak
 	return s.migrate(saved, m)
 }
 

@@ -45,6 +45,7 @@ func (s *state) saveHead(legend *throngv1.Legend) ([]byte, error) {
 	s.globals.save(saved)
 	s.outbox.save(saved)
 	saved.Map, saved.NextMap = s.territories.save()
+	saved.Peak = s.territories.peak
 	s.reshaping.save(saved)
 	if saved.Map != nil || saved.NextMap != nil || saved.Past != nil || s.program.scenario.Reshaped() {
 		saved.Version = stateVersion

@@ -27,6 +27,8 @@ type territories struct {
 	// next is the map that the coming tick changes to, or nil. Cutting is set in that tick.
 	now, next *partition.Map
 	cutting   bool
+	// peak is that of the shard's weight.
+	peak uint64
 
 	// findings and surveyed are for operators, and no part of the state.
 	findings, surveyed *throngv1.Survey

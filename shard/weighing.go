@@ -82,6 +82,13 @@ func (s *state) weigh(plan *contract.Plan) (*throngv1.Weighing, error) {
 		return nil, nil
 	}
 	w, err := s.scales.weigh(t.now, ordered)
+	if due && t.world.Split.Below > 0 {
+		t.peak = partition.Peak(t.peak, w.GetWeight())
+	}
+	if t.peak > 0 {
+		w = cmp.Or(w, &throngv1.Weighing{})
+		w.Peak = t.peak
+	}
 	if err != nil || s.id != 0 {
 		return w, err
 	}

@@ -17,6 +17,15 @@ const Unit = 1 << 10
 // restWeighings is how many weighings a cut lasts at least. That keeps a weight which swings from splitting and merging at each.
 const restWeighings = 4
 
+// Peak returns a territory's weight, or what is left of its last peak if that is more. Merges go by it,
+// so a crowd that steps over a cut and back does not undo the cuts on either side.
+func Peak(last, weight uint64) uint64 {
+	if last -= last / 3; last < Unit {
+		return weight
+	}
+	return max(last, weight)
+}
+
 // Decision is what follows from the weighings of one tick.
 type Decision struct {
 	// Next is nil if the map stays.
@@ -165,7 +174,7 @@ func (p *planner) mergeLight() {
 			continue
 		}
 		if !slices.ContainsFunc(p.heirs(shard), func(heir int) bool {
-			return p.touched[heir] || float64(p.weighings[shard].GetWeight()+p.weighings[heir].GetWeight()) > rules.Below*Unit
+			return p.touched[heir] || float64(p.weighings[shard].GetPeak()+p.weighings[heir].GetPeak()) > rules.Below*Unit
 		}) {
 			p.mergeTouching(shard)
 		}

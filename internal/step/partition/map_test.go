@@ -148,14 +148,18 @@ func TestADamagedMapIsRefusedOrSound(t *testing.T) {
 
 // follow weighs points until a tick, and returns the map, how often it has changed, and what was stuck at the end.
 func follow(m *Map, from, until uint64, points func(tick uint64) []Point) (_ *Map, changes int, stuck map[int]string) {
+	peaks := make([]uint64, m.world.Usable())
 	for tick := from; tick < until; tick += 8 {
 		samples, weighings := map[int][2][]float64{}, map[int]*throngv1.Weighing{}
 		for _, p := range points(tick) {
 			shard := m.Locate(p[0], p[1])
 			samples[shard] = [2][]float64{append(samples[shard][0], p[0]), append(samples[shard][1], p[1])}
 		}
-		for shard, sample := range samples {
-			weighings[shard] = &throngv1.Weighing{Weight: uint64(len(sample[0])) * Unit, Cut: m.Propose(shard, sample)}
+		for shard := range peaks {
+			weight := uint64(len(samples[shard][0])) * Unit
+			if peaks[shard] = Peak(peaks[shard], weight); peaks[shard] > 0 {
+				weighings[shard] = &throngv1.Weighing{Weight: weight, Peak: peaks[shard], Cut: m.Propose(shard, samples[shard])}
+			}
 		}
 		d := m.Decide(tick, true, nil, weighings)
 		if stuck = d.Stuck; d.Next != nil {
@@ -196,7 +200,7 @@ func TestTerritoriesFollowACrowdAndGoBackToTheGrid(t *testing.T) {
 }
 
 func TestCrowdsThatCannotBeCutNeitherFlapNorGoUnsaid(t *testing.T) {
-	r := rand.New(rand.NewPCG(5, 5))
+	var r *rand.Rand
 	for name, c := range map[string]struct {
 		shards int
 		margin float64
@@ -211,8 +215,11 @@ func TestCrowdsThatCannotBeCutNeitherFlapNorGoUnsaid(t *testing.T) {
 		"at the threshold":    {64, 2, func(tick uint64) []Point { return crowd(r, 95+int(tick/8%2)*10, 500, 500, 400) }, ""},
 	} {
 		m := New(world([2]float64{1000, 1000}, [2]int{1, 1}, c.margin, scenario.Split{Above: 100, Below: 50, MaxShards: c.shards, Every: 8}))
-		m, _, _ = follow(m, 0, 400, c.points)
-		m, changes, stuck := follow(m, 400, 1200, c.points)
+		r = rand.New(rand.NewPCG(1, 5))
+		_, early, _ := follow(m, 0, 400, c.points)
+		r = rand.New(rand.NewPCG(1, 5))
+		m, changes, stuck := follow(m, 0, 1200, c.points)
+		changes -= early
 		if said := fmt.Sprint(stuck); changes > 0 || len(m.leaves) > 12 || !strings.Contains(said, c.stuck) || c.stuck == "" && len(stuck) > 0 {
 			t.Errorf("%s: %d more changes, %d territories, and stuck: %s", name, changes, len(m.leaves), said)
 		}

@@ -451,6 +451,8 @@ type Weighing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Of its entities in the open world.
 	Weight uint64 `protobuf:"varint,1,opt,name=weight,proto3" json:"weight,omitempty"`
+	// That, or what is left of a higher one of late.
+	Peak uint64 `protobuf:"varint,20,opt,name=peak,proto3" json:"peak,omitempty"`
 	// Where it would cut its territory. Unset if it is not asked to, or has no cut that would help.
 	Cut *Cut `protobuf:"bytes,2,opt,name=cut,proto3" json:"cut,omitempty"`
 	// The weight and the number of all its rooms.
@@ -499,6 +501,13 @@ func (*Weighing) Descriptor() ([]byte, []int) {
 func (x *Weighing) GetWeight() uint64 {
 	if x != nil {
 		return x.Weight
+	}
+	return 0
+}
+
+func (x *Weighing) GetPeak() uint64 {
+	if x != nil {
+		return x.Peak
 	}
 	return 0
 }
@@ -1101,7 +1110,9 @@ type ShardState struct {
 	// What the resources that it has inherited add to each sum, by the name and the rule of the metric.
 	Inherited map[string]uint64 `protobuf:"bytes,24,rep,name=inherited,proto3" json:"inherited,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// What the shard has seen in its last ticks, oldest first, if a neighbourhood keeps that.
-	Past          []*PastTick `protobuf:"bytes,25,rep,name=past,proto3" json:"past,omitempty"`
+	Past []*PastTick `protobuf:"bytes,25,rep,name=past,proto3" json:"past,omitempty"`
+	// That of its last Weighing.
+	Peak          uint64 `protobuf:"varint,26,opt,name=peak,proto3" json:"peak,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1309,6 +1320,13 @@ func (x *ShardState) GetPast() []*PastTick {
 		return x.Past
 	}
 	return nil
+}
+
+func (x *ShardState) GetPeak() uint64 {
+	if x != nil {
+		return x.Peak
+	}
+	return 0
 }
 
 // Legend says what the numbers in a saved shard stand for, so that another program can load it.
@@ -1738,9 +1756,10 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12\x18\n" +
 	"\asignals\x18\x02 \x01(\fR\asignals\x12/\n" +
 	"\aglobals\x18\x03 \x03(\v2\x15.throng.v1.GlobalPartR\aglobals\x12/\n" +
-	"\bweighing\x18\x04 \x01(\v2\x13.throng.v1.WeighingR\bweighing\"\x97\x02\n" +
+	"\bweighing\x18\x04 \x01(\v2\x13.throng.v1.WeighingR\bweighing\"\xab\x02\n" +
 	"\bWeighing\x12\x16\n" +
-	"\x06weight\x18\x01 \x01(\x04R\x06weight\x12 \n" +
+	"\x06weight\x18\x01 \x01(\x04R\x06weight\x12\x12\n" +
+	"\x04peak\x18\x14 \x01(\x04R\x04peak\x12 \n" +
 	"\x03cut\x18\x02 \x01(\v2\x0e.throng.v1.CutR\x03cut\x12\x1f\n" +
 	"\vroom_weight\x18\x03 \x01(\x04R\n" +
 	"roomWeight\x12\x1d\n" +
@@ -1798,7 +1817,7 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\akey_low\x18\x02 \x01(\x06R\x06keyLow\x12\x18\n" +
 	"\aspawner\x18\x03 \x01(\x06R\aspawner\x12\x16\n" +
 	"\x06bundle\x18\x04 \x01(\fR\x06bundle\x12\x12\n" +
-	"\x04rank\x18\x05 \x01(\x06R\x04rank\"\xcb\b\n" +
+	"\x04rank\x18\x05 \x01(\x06R\x04rank\"\xdf\b\n" +
 	"\n" +
 	"ShardState\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
@@ -1826,7 +1845,8 @@ const file_throng_v1_shard_proto_rawDesc = "" +
 	"\rreshaped_from\x18\x16 \x01(\rR\freshapedFrom\x12\x16\n" +
 	"\x06unborn\x18\x17 \x01(\bR\x06unborn\x12B\n" +
 	"\tinherited\x18\x18 \x03(\v2$.throng.v1.ShardState.InheritedEntryR\tinherited\x12'\n" +
-	"\x04past\x18\x19 \x03(\v2\x13.throng.v1.PastTickR\x04past\x1a8\n" +
+	"\x04past\x18\x19 \x03(\v2\x13.throng.v1.PastTickR\x04past\x12\x12\n" +
+	"\x04peak\x18\x1a \x01(\x04R\x04peak\x1a8\n" +
 	"\n" +
 	"NotesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
