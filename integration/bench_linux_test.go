@@ -69,7 +69,7 @@ func BenchmarkPauses(b *testing.B) {
 	}
 }
 
-var birds = flag.Int("birds", 70000, "how many birds take half of a tick in BenchmarkCrashes")
+var birds = flag.Int("birds", 85000, "how many birds take half of a tick in BenchmarkCrashes")
 
 // BenchmarkCrashes reports the longest wait for a frame around each of ten failures, which come at random times.
 func BenchmarkCrashes(b *testing.B) {
