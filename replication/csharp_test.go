@@ -11,7 +11,6 @@ import (
 	"github.com/throng-sim/throng/internal/auth"
 	"github.com/throng-sim/throng/internal/testing/dotnet"
 	"github.com/throng-sim/throng/internal/testing/harness"
-	"github.com/throng-sim/throng/internal/testing/testenv"
 	"github.com/throng-sim/throng/internal/testing/testgame"
 )
 
@@ -38,10 +37,7 @@ func TestCSharp(t *testing.T) {
 
 // A project outside the checkout has only the package, and walks a player with it.
 func TestCSharpPackageWalksAPlayer(t *testing.T) {
-	if os.Getenv("THRONG_TEST_NUPKG") == "" {
-		t.Skip("MSBuild is slow: set THRONG_TEST_NUPKG=1 to run this, as .ci/csharp does")
-	}
-	tool, project := testenv.Tool(t, "dotnet"), t.TempDir()
+	tool, project := dotnet.MSBuild(t), t.TempDir()
 	t.Setenv("PATH", filepath.Dir(tool)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	t.Setenv("NUGET_PACKAGES", t.TempDir()) // An earlier package of the same version must not be found.
 	if err := os.CopyFS(project, os.DirFS("csharp/pack/testdata/consumer")); err != nil {

@@ -43,6 +43,15 @@ func (p Program) Command(ctx context.Context, t testing.TB, runtime string, args
 	return exec.CommandContext(ctx, testenv.Tool(t, runtime), append([]string{string(p)}, args...)...)
 }
 
+// MSBuild returns the path of dotnet for a test that builds a project. That is slow, so the test skips unless it is asked for.
+func MSBuild(t testing.TB) string {
+	t.Helper()
+	if os.Getenv("THRONG_TEST_MSBUILD") == "" {
+		t.Skip("set THRONG_TEST_MSBUILD=1, as .ci/csharp does")
+	}
+	return testenv.Tool(t, "dotnet")
+}
+
 func compiler(t testing.TB) func(flags []string, patterns ...string) {
 	t.Helper()
 	dotnet := testenv.Tool(t, "dotnet")
