@@ -326,6 +326,7 @@ func TestTheGoClientLinksNoQUICUnasked(t *testing.T) {
 func TestJavaScriptSequencesDatagrams(t *testing.T) {
 	t.Parallel()
 	runNode(t, nil, "test/sequencer.test.js")
+	runNode(t, nil, "test/webtransport.test.js")
 }
 
 func TestChromiumPlaysOverWebTransportAndFallsBack(t *testing.T) {
