@@ -93,7 +93,7 @@ func (g *game) serve(change func(*server.Options)) string {
 		defer listener.Close()
 		return g.serve(change)
 	}
-	o := server.Options{Node: g.node, Replication: g.server, Auth: g.authority, Loopback: true, Pages: inspector.Handler(true), UDP: udp}
+	o := server.Options{Node: g.node, Replication: g.server, Auth: g.authority, Loopback: true, Pages: inspector.Handler(true), UDP: []net.PacketConn{udp}}
 	change(&o)
 	web := server.New(o)
 	go web.Serve(narrowListener{listener}) //nolint:errcheck // a failure shows in every call

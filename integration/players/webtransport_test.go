@@ -71,6 +71,25 @@ func TestWebTransportReachesGatewaysAndOutlivesThem(t *testing.T) {
 	}
 }
 
+func TestWebTransportIsAtBothAddressesOfLocalhost(t *testing.T) {
+	t.Parallel()
+	probe, err := net.ListenPacket("udp", "[::1]:0")
+	if err != nil {
+		t.Skip("this machine has no IPv6 loopback")
+	}
+	probe.Close()
+	n := harness.Lone(t, must(os.Executable()))
+	n.Env = []string{asNode + "=1"}
+	n.Start()
+	asABrowser := webtransport.Dialer{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, strings.Replace(address, "localhost", "[::1]", 1))
+	}}
+	c := dialBy(t, "webtransport", client.Options{Addresses: []string{strings.Replace(n.Address, "127.0.0.1", "localhost", 1)}, Transport: asABrowser})
+	if _, err := c.Next(harness.Context(t)); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestWebTransportIsOnUnlessItCannotOrMustNotBe(t *testing.T) {
 	t.Parallel()
 	archive := filepath.Join(t.TempDir(), "archive")

@@ -48,8 +48,8 @@ type Options struct {
 	Origins []string
 	// TLS is nil for plain HTTP/1 and HTTP/2.
 	TLS *tls.Config
-	// UDP is the socket for WebTransport, at the API's port number. It may be nil, and the caller closes it.
-	UDP net.PacketConn
+	// UDP has the sockets for WebTransport, if any, at the API's port number. The caller closes them.
+	UDP []net.PacketConn
 	// CertificateSeed makes nodes without TLS agree on their certificates for WebTransport. It may be nil.
 	CertificateSeed []byte
 	// Metrics serves /metrics, and Pages all that no other route does. Both may be nil.
@@ -79,7 +79,7 @@ func New(o Options) *Server {
 			return connect.NewError(connect.CodeInternal, errors.New("internal error; see the node's log"))
 		}),
 	}}
-	if o.UDP != nil {
+	if len(o.UDP) > 0 {
 		s.webTransport = newWebTransport(o)
 	}
 	protocols := new(http.Protocols)
@@ -141,7 +141,9 @@ func (s *Server) routes(o Options) http.Handler {
 // Serve answers requests until Shutdown, and then returns nil.
 func (s *Server) Serve(listener net.Listener) error {
 	if s.webTransport != nil {
-		go s.webTransport.serve()
+		for _, socket := range s.webTransport.sockets {
+			go s.webTransport.serve(socket)
+		}
 	}
 	listener = netutil.LimitListener(listener, MaxConnections)
 	var err error

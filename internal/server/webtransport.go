@@ -35,7 +35,7 @@ type webTransport struct {
 	// selfSigned is nil if the node has a certificate.
 	selfSigned *selfSigned
 	tls        *tls.Config
-	quic       *quic.Transport
+	sockets    []*quic.Transport
 	sessions   *webtransport.Server
 	// connections counts those in their handshake too, and playing those that have a stream.
 	connections, playing *semaphore.Weighted
@@ -58,7 +58,9 @@ func newWebTransport(o Options) *webTransport {
 		t.tls = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return t.selfSigned.certificate(time.Now()) }}
 	}
 	unproven := rate.NewLimiter(unprovenHandshakes, unprovenHandshakes)
-	t.quic = &quic.Transport{Conn: o.UDP, ConnContext: t.admit, VerifySourceAddress: func(net.Addr) bool { return !unproven.Allow() }}
+	for _, conn := range o.UDP {
+		t.sockets = append(t.sockets, &quic.Transport{Conn: conn, ConnContext: t.admit, VerifySourceAddress: func(net.Addr) bool { return !unproven.Allow() }})
+	}
 	t.sessions = &webtransport.Server{
 		CheckOrigin: func(*http.Request) bool { return true }, // The guard has.
 		H3: &http3.Server{
@@ -86,8 +88,8 @@ func (t *webTransport) admit(ctx context.Context, _ *quic.ClientInfo) (context.C
 }
 
 // serve accepts connections until shutdown.
-func (t *webTransport) serve() {
-	listener, err := t.quic.Listen(http3.ConfigureTLSConfig(t.tls), &quic.Config{
+func (t *webTransport) serve(socket *quic.Transport) {
+	listener, err := socket.Listen(http3.ConfigureTLSConfig(t.tls), &quic.Config{
 		EnableDatagrams: true, EnableStreamResetPartialDelivery: true, RequireStreamCreditRelease: true,
 		// The smallest size passes through any tunnel.
 		InitialPacketSize: 1200, DisablePathMTUDiscovery: true,
@@ -136,7 +138,10 @@ func (t *webTransport) play(w http.ResponseWriter, r *http.Request) {
 // shutdown gives the streams until ctx ends to say their last.
 func (t *webTransport) shutdown(ctx context.Context) {
 	_ = t.playing.Acquire(ctx, MaxConnections)
-	_, _ = t.sessions.Close(), t.quic.Close()
+	_ = t.sessions.Close()
+	for _, socket := range t.sockets {
+		_ = socket.Close()
+	}
 }
 
 // describe tells a client whether to try WebTransport, and which certificates to trust for it.

@@ -208,16 +208,24 @@ func listen(address string) (net.Listener, error) {
 	return nil, fmt.Errorf("cannot listen on %s: %w; choose another address with --listen (port 0 picks a free one)", address, err)
 }
 
-// listenUDP returns the socket for WebTransport, at the listener's address, or nil. Clients do without it.
-func (f *flags) listenUDP(listener net.Listener, log zerolog.Logger) net.PacketConn {
+// listenUDP returns the sockets for WebTransport, at the listener's address. Clients can do without them.
+func (f *flags) listenUDP(listener net.Listener, log zerolog.Logger) []net.PacketConn {
 	if f.noWebTransport {
 		return nil
 	}
 	socket, err := net.ListenPacket("udp", listener.Addr().String())
 	if err != nil {
 		log.Warn().Err(err).Msg("cannot listen for WebTransport, so clients will use WebSocket")
+		return nil
 	}
-	return socket
+	sockets := []net.PacketConn{socket}
+	// For the name localhost a browser tries both loopback addresses on TCP, but only ::1 on UDP.
+	if bound := listener.Addr().(*net.TCPAddr); bound.IP.Equal(net.IPv4(127, 0, 0, 1)) {
+		if twin, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv6loopback, Port: bound.Port}); err == nil {
+			sockets = append(sockets, twin)
+		}
+	}
+	return sockets
 }
 
 // reachable returns the address that others should use for a listener, which may be bound to every interface.

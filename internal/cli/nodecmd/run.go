@@ -28,7 +28,7 @@ type process struct {
 	flags    *flags
 	log      zerolog.Logger
 	listener net.Listener
-	udp      net.PacketConn
+	udp      []net.PacketConn
 	url      string
 	node     served
 	gateway  *replication.Server
@@ -169,8 +169,8 @@ func (p *process) close() error {
 	if p.listener != nil {
 		_ = p.listener.Close() // the server has closed it, if it ever served
 	}
-	if p.udp != nil {
-		_ = p.udp.Close() // nothing waits in it
+	for _, socket := range p.udp {
+		_ = socket.Close() // nothing waits in it
 	}
 	return p.closeFiles()
 }
