@@ -110,6 +110,7 @@ func (v *viewer) Ready() bool                          { return true }
 func (v *viewer) Session(uint64, *throngv1.FeedPlayer) {}
 func (v *viewer) Cut(*gateway.Overload)                {}
 func (v *viewer) Reading() bool                        { return true }
+func (v *viewer) Refuse(uint64, string)                {}
 func (v *viewer) End(string)                           {}
 func (v *viewer) Frame(f *throngv1.CompactFrame, _ *throngv1.FeedPlayer) {
 	message, _ := proto.Marshal(f) // a failure shows as a missing frame
