@@ -32,9 +32,10 @@ func newRange() *shard.Simulation {
 	shard.Fragment[secret](sim, "secret", shard.Only(shard.Group))
 	shard.PlayerInput[aim](sim, "shoot", nil)
 	shard.PlayerInput(sim, "greet", func(call *shard.Call[greet]) error {
-		if call.Value.Whom == call.Entity {
+		switch call.Value.Whom {
+		case call.Entity:
 			return fmt.Errorf("in private: %w", shard.Refuse("you cannot greet yourself"))
-		} else if call.Value.Whom == 0 {
+		case 0:
 			return errors.New("nobody")
 		}
 		return nil

@@ -187,7 +187,8 @@ func (h *hunter) hitsAcross(n *harness.Node, event func()) bool {
 	time.Sleep(roundTrip) // The shot is on its way, and the past must not run out meanwhile.
 	before := healthOf(n, h.runner)
 	n.Do("resume")
-	for h.next().Applied < sequence { // Its event may be lost with a node, so the runner's health tells.
+	for applied := false; !applied; { // Its event may be lost with a node, so the runner's health tells.
+		applied = h.next().Applied >= sequence
 	}
 	n.AwaitTicks(2)
 	return healthOf(n, h.runner) == before-damage

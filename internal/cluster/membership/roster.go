@@ -17,8 +17,10 @@ import (
 const (
 	// MaxVoters is how many nodes vote, and store the log. The rest get it from the leader.
 	MaxVoters = 5
-	// MaxNodes is how many may be members, and MaxGateways how many gateways there may be besides.
-	MaxNodes, MaxGateways = 256, 256
+	// MaxNodes is how many may be members.
+	MaxNodes = 256
+	// MaxGateways is how many gateways there may be besides.
+	MaxGateways = 256
 
 	// HeartbeatEvery is the longest time between two heartbeats. A change that others wait for is sent at once.
 	HeartbeatEvery = 100 * time.Millisecond

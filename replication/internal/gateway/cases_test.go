@@ -381,7 +381,7 @@ func TestARefusalReachesOnlyItsSession(t *testing.T) {
 	r := start(t, crowd)
 	player, backend := r.play("ann", nil), r.watch(nil, gateway.Options{})
 	r.settle()
-	r.World.Refusals = []contract.Refusal{{Key: "ann", Session: 1, Sequence: 4}, {Key: "ann", Session: 2, Sequence: 5}, {Key: "bob", Session: 1, Sequence: 6}}
+	r.Refusals = []contract.Refusal{{Key: "ann", Session: 1, Sequence: 4}, {Key: "ann", Session: 2, Sequence: 5}, {Key: "bob", Session: 1, Sequence: 6}}
 	r.ticks(2)
 	if !slices.Equal(player.refused, []uint64{4}) || backend.refused != nil {
 		t.Errorf("the player is told of %v, and the backend of %v", player.refused, backend.refused)
