@@ -20,7 +20,7 @@ func (n *network) read(c *shard.Config) error {
 		Geojson shard.Node
 		Units   string
 		Gates   shard.Node
-	}{Width: 3, Units: "degrees"}
+	}{Width: 3}
 	if err := section.Decode(&written); err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (n *network) read(c *shard.Config) error {
 		return section.Get("width").Errorf("must be above 0 and at most %d", maxWidth)
 	}
 	if written.Geojson.Present() {
-		if err := n.readMap(c, section, written.Units); err != nil {
+		if err := n.readMap(c, section); err != nil {
 			return err
 		}
 	}
