@@ -1,53 +1,33 @@
 package crowd
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/gameplay/internal/slots"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/signals"
 )
 
 // A queue may lie across a border, and its walkers on any shard. So each queue has a keeper: one
-// entity, under a key, that alone hands out its slots. A walker numbers its claims with tickets, and
-// ends each with a release whether it was answered or not. Signals arrive in the order sent, so a
-// slot is granted again only after its holder has let go of it, and a late answer is ignored.
+// entity, under a key, that alone hands out its slots, in the way of package slots.
 
-const maxSlots, defaultSlots = 32, 12
+const maxSlots, defaultSlots = slots.Max, 12
 
 // keeper is the fragment of a queue's keeper.
 type keeper struct {
 	Slots   int32
-	Holders [maxSlots]holder
+	Holders [maxSlots]slots.Holder
 }
 
-// holder is the walker in a slot, with the ticket of its claim.
-type holder struct {
-	Entity ecs.Entity
-	Ticket uint32
-}
-
-// The signals between walkers and keepers. A grant of number zero says that the queue is full.
+// The signals between walkers and keepers. A claim's Along is how far the walker has come on its arc.
 type (
-	claim struct {
-		Ticket uint32
-		// Along and Serial decide between the claims of one tick, in a way that no border affects.
-		Along  float64
-		Serial uint64
-	}
-	grant struct {
-		Ticket uint32
-		Number int32
-	}
-	release struct{ Ticket uint32 }
+	claim   slots.Claim
+	grant   slots.Grant
+	release slots.Release
 )
 
-// compare puts the claim first that is to be answered first.
-func (c claim) compare(other claim) int {
-	return cmp.Or(cmp.Compare(other.Along, c.Along), cmp.Compare(c.Serial, other.Serial))
-}
+func (c claim) compare(other claim) int { return slots.Claim(c).Compare(slots.Claim(other)) }
 
 // retryTicks is how long a walker that was refused a slot waits before it asks again.
 func (n *network) retryTicks() uint64 { return uint64(math.Ceil(2 * n.tickRate)) }
@@ -89,38 +69,21 @@ func (n *network) spawnKeepers(s *shard.Setup) error {
 	return nil
 }
 
-// pendingClaim is a claim of this tick that its keeper has yet to answer.
-type pendingClaim struct {
-	claim
-	from   ecs.Entity
-	keeper *keeper
-}
-
 func assignSlots(p *ecs.Processor) {
 	q := p.Query()
 	keepers, inbox, answer := ecs.Write[keeper](q), signals.NewInbox(p, q), signals.Of[grant](p)
 	claims, releases := signals.Receive(inbox, signals.Of[claim](p)), signals.Receive(inbox, signals.Of[release](p))
-	var requests []pendingClaim
+	var requests slots.Requests
 	p.Run(func(ctx *ecs.Context) {
-		requests = requests[:0]
 		for d, c := range claims.All(ctx) {
-			//hotloop:allow the slice keeps its capacity from tick to tick
-			requests = append(requests, pendingClaim{c, d.From(), keepers.Get(d.Row)})
+			k := keepers.Get(d.Row)
+			requests.Add(slots.Request{Claim: slots.Claim(c), From: d.From(), Holders: k.Holders[:k.Slots]})
 		}
-		slices.SortFunc(requests, func(a, b pendingClaim) int { return a.compare(b.claim) })
-		for _, r := range requests {
-			free := slices.Index(r.keeper.Holders[:r.keeper.Slots], holder{})
-			if free >= 0 {
-				r.keeper.Holders[free] = holder{r.from, r.Ticket}
-			}
-			answer.Send(ctx, signals.Envelope{To: r.from}, grant{r.Ticket, int32(free + 1)})
+		for _, r := range requests.Answer() {
+			answer.Send(ctx, signals.Envelope{To: r.From}, grant(r.Grant))
 		}
-		// Releases come second, because a walker can claim and die in one tick.
 		for d, r := range releases.All(ctx) {
-			holders := &keepers.Get(d.Row).Holders
-			if i := slices.Index(holders[:], holder{d.From(), r.Ticket}); i >= 0 {
-				holders[i] = holder{}
-			}
+			slots.Release(r).Free(keepers.Get(d.Row).Holders[:], d.From())
 		}
 	})
 }
