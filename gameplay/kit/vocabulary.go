@@ -131,6 +131,7 @@ func (v *vocabulary) move(n shard.Node) (statetree.Task, error) {
 	}
 	return statetree.Task{
 		SucceedOn: "motion.arrived",
+		Asks:      statetree.ByFragment,
 		Needs:     traits.Require[motion.Target],
 		Start: func(a *statetree.Agent) statetree.Status {
 			if !ecs.Has[motion.Target](a.View()) {
@@ -141,7 +142,6 @@ func (v *vocabulary) move(n shard.Node) (statetree.Task, error) {
 				to = spawn.Circle(at, p.Within)(0, ecs.NewRand(a.Rand.Uint64()))
 			}
 			to = v.fitToWorld(to)
-			// Motion would report this arrival in the tick of the start, which is too early to count.
 			if dx, dy := v.World.Offset(at, to); (vec.V{X: dx, Y: dy}).Len() <= motion.CloseEnough {
 				return statetree.Succeeded
 			}
@@ -196,7 +196,7 @@ func (v *vocabulary) walk(n shard.Node) (statetree.Task, error) {
 		}
 	}
 	return statetree.Task{
-		SucceedOn: "crowd.arrived", FailOn: "crowd.no_route",
+		SucceedOn: "crowd.arrived", FailOn: "crowd.no_route", Asks: statetree.BySignal,
 		Needs: traits.Require[crowd.Walker],
 		Start: func(a *statetree.Agent) statetree.Status {
 			if !ecs.Has[crowd.Walker](a.View()) {

@@ -1,8 +1,6 @@
 package statetree
 
 import (
-	"time"
-
 	"github.com/throng-sim/throng/gameplay/internal/conf"
 	"github.com/throng-sim/throng/shard"
 )
@@ -34,33 +32,13 @@ func withoutParams(start func(*Agent) Status) func(shard.Node) (Task, error) {
 	return func(n shard.Node) (Task, error) { return Task{Start: start}, n.Decode(&struct{}{}) }
 }
 
-// wait reads a duration, or the shortest and longest of a random one.
 func wait(n shard.Node, tickRate float64) (Task, error) {
-	var span [2]time.Duration
-	var err error
-	switch {
-	case !n.Present():
-		err = n.Errorf("needs a duration, as in {wait: 2s} or {wait: [1s, 3s]}")
-	case n.Items() != nil:
-		err = n.Decode(&span)
-	default:
-		err = n.Decode(&span[0])
-		span[1] = span[0]
+	if !n.Present() {
+		return Task{}, n.Errorf("needs a duration, as in {wait: 2s} or {wait: [1s, 3s]}")
 	}
-	if err != nil {
-		return Task{}, err
-	}
-	var ticks [2]int
-	for i, d := range span {
-		if ticks[i], err = conf.Ticks(d, tickRate); err != nil {
-			return Task{}, n.Errorf("%w", err)
-		}
-	}
-	if span[1] < span[0] {
-		return Task{}, n.Errorf("the shorter duration must come first")
-	}
+	span, err := conf.ReadSpan(n, tickRate)
 	return Task{Start: func(a *Agent) Status {
-		a.SucceedAfter(ticks[0] + a.Rand.IntN(ticks[1]-ticks[0]+1))
+		a.SucceedAfter(span.Draw(&a.Rand))
 		return Running
-	}}, nil
+	}}, err
 }

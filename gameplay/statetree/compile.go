@@ -59,6 +59,8 @@ type state struct {
 	tasks       []task
 	transitions []transition
 	outline     outline
+	// updated has the tasks with an Update of this state and of those above it, from here upwards.
+	updated []updatedTask
 }
 
 func (s *state) depth() int { return len(s.path) - 1 }
@@ -67,6 +69,21 @@ func (s *state) depth() int { return len(s.path) - 1 }
 type task struct {
 	Task
 	succeedOn, failOn trigger
+}
+
+func (t *task) waits() bool { return t.succeedOn != never || t.failOn != never }
+
+func (t *task) endsOn(signal trigger) bool {
+	return signal != never && (t.succeedOn == signal || t.failOn == signal)
+}
+
+// mayBeAnsweredAtOnce reports whether the task has left it open how its Start asks for a signal.
+func (t *task) mayBeAnsweredAtOnce() bool { return t.Asks == Unstated && t.Start != nil }
+
+// updatedTask is a task with an Update, and the depth of its state.
+type updatedTask struct {
+	*task
+	depth int
 }
 
 // transition leads to another state on a trigger, if its conditions hold. target is that state's name
@@ -134,6 +151,14 @@ func (f *catalog) readState(t *tree, above []*state, name string, n shard.Node) 
 	if s.tasks, err = f.readTasks(t, s, written.Tasks); err != nil {
 		return nil, err
 	}
+	for i := range s.tasks {
+		if s.tasks[i].Update != nil {
+			s.updated = append(s.updated, updatedTask{&s.tasks[i], s.depth()})
+		}
+	}
+	if len(above) > 0 {
+		s.updated = append(s.updated, above[len(above)-1].updated...)
+	}
 	if s.transitions, err = f.readTransitions(t, written.Transitions); err != nil {
 		return nil, err
 	}
@@ -190,6 +215,9 @@ func (f *catalog) readTasks(t *tree, s *state, items []shard.Node) (all []task, 
 			if name != "" && f.triggers[name] < firstSignal {
 				return nil, item.Errorf("the task ends on the signal %q, which was not given to statetree.Listen", name)
 			}
+		}
+		if built.Every < 0 {
+			return nil, item.Errorf("the task is to be updated every %d ticks, which cannot be negative", built.Every)
 		}
 		t.need(built.Needs)
 		all = append(all, task{built, f.triggers[built.SucceedOn], f.triggers[built.FailOn]})

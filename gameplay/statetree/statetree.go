@@ -26,6 +26,20 @@ const (
 	Failed
 )
 
+// Request is the way in which a task asks for its signals. It decides whether one that was sent in the
+// tick of the task's start is its answer, or a late answer to an earlier task.
+type Request uint8
+
+const (
+	// Unstated takes such a signal as the answer, unless the task has no Start, or the entity has
+	// in that tick left a task that was still waiting for one of the same signals.
+	Unstated Request = iota
+	// BySignal never takes it, since the request itself arrives a tick after the start.
+	BySignal
+	// ByFragment always takes it. Start writes a fragment, which a processor later in the tick answers.
+	ByFragment
+)
+
 // Task is something that an entity does while it is in a state. All entities and shards share
 // it, so it keeps what it must remember in fragments. Any field may be left out.
 type Task struct {
@@ -34,8 +48,16 @@ type Task struct {
 	Start func(*Agent) Status
 	// Stop runs when the state is left, for whatever reason.
 	Stop func(*Agent)
-	// SucceedOn and FailOn name signals, given to [Listen], that end the task if they are sent after the tick of its start.
+	// SucceedOn and FailOn name signals, given to [Listen], that end the task. Those that were sent before the
+	// tick of its start do not. For those of that very tick, see [Request].
 	SucceedOn, FailOn string
+	// Asks says how Start asks for those signals.
+	Asks Request
+	// Update is for a task of several steps. It runs with the name of each signal that trees listen to, before
+	// any transition on it, and with "" each time that Every more ticks have passed since the start, if that is set.
+	// Its status counts as that of Start does.
+	Update func(a *Agent, signal string) Status
+	Every  int
 	// Needs is called for each template with the tree, to require what the task works on.
 	Needs func(*traits.Builder)
 }
@@ -58,12 +80,14 @@ type Agent struct {
 
 	mind  *mind
 	depth int
+	// declared has this shard's values for [Declare]. It is nil in a migration.
+	declared *[]any
 }
 
 // View returns the entity's view.
 func (a *Agent) View() ecs.View { return a.Context.View(a.Entity) }
 
-// SucceedAfter ends the state after so many ticks, one at least. Call it from a task's Start.
+// SucceedAfter ends the state after so many ticks, one at least. Call it from a task's Start or Update.
 func (a *Agent) SucceedAfter(ticks int) { a.endAfter(ticks, false) }
 
 func (a *Agent) endAfter(ticks int, failed bool) {
@@ -106,6 +130,8 @@ type catalog struct {
 	triggers    map[string]trigger
 	listeners   []func(*ecs.Processor, *signals.Inbox)
 	signalNames []string // in step with listeners
+	unused      *conf.UnusedSignals
+	declared    []func(*ecs.Processor) any
 	trees       []*tree
 	named       map[string]*tree
 	// retry is how many ticks an entity for which no state can be selected waits before it tries again.
@@ -117,6 +143,7 @@ func Install(c *shard.Config) error {
 	f := shard.Extension[catalog](c)
 	return f.install.Do(func() error {
 		f.place = shard.Extension[conf.TaskPlace](c)
+		f.unused = shard.Extension[conf.UnusedSignals](c)
 		f.retry, _ = conf.Ticks(time.Second, c.TickRate)
 		shard.Fragment[mind](c.Simulation, "statetree.mind")
 		shard.Fragment[State](c.Simulation, "state", shard.Replicated())

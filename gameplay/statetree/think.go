@@ -19,13 +19,28 @@ type mind struct {
 
 // level is the timing of one active state.
 type level struct {
+	// Entered is the tick in which the state was entered, and may have the bit afterUnanswered.
 	Entered uint64
 	// Due is the tick in which the state ends by itself, or zero, and Fails says how.
 	Due   uint64
 	Fails bool
 }
 
-// alarm wakes an entity at its birth, and when one of its states is due to end.
+// afterUnanswered marks a state whose tasks wait for a signal that a task before them had yet to get.
+// It is a bit of level.Entered, since a field of its own would change the schema of every world with a tree.
+const afterUnanswered = 1 << 63
+
+func (l *level) entered() uint64 { return l.Entered &^ afterUnanswered }
+
+// concerns reports whether a signal that was sent in some tick is for a task of the state, and not for an earlier one.
+func (l *level) concerns(t *task, sent uint64) bool {
+	if sent != l.entered() {
+		return sent > l.entered()
+	}
+	return t.Asks == ByFragment || t.mayBeAnsweredAtOnce() && l.Entered&afterUnanswered == 0
+}
+
+// alarm wakes an entity at its birth, when one of its states is due to end, and when a task is due for an update.
 type alarm struct{}
 
 const alarmName = "statetree.alarm"
@@ -45,6 +60,10 @@ type evaluator struct {
 	*catalog
 	Agent
 	tree *tree
+	// signal is the one that is being handled, if any.
+	signal trigger
+	// unanswered has the tasks that the entity has left in this tick while they waited for a signal.
+	unanswered []*task
 }
 
 func (f *catalog) evaluate(p *ecs.Processor) {
@@ -53,19 +72,26 @@ func (f *catalog) evaluate(p *ecs.Processor) {
 	minds, labels, serials := ecs.Write[mind](q), ecs.Write[State](q), ecs.Read[traits.Serial](q)
 	inbox, ring := signals.NewInbox(p, q), signals.Of[alarm](p)
 	signals.Receive(inbox, ring)
-	for _, listen := range f.listeners {
-		listen(p, inbox)
+	for i, listen := range f.listeners {
+		if !f.unused.Has(f.signalNames[i]) {
+			listen(p, inbox)
+		}
+	}
+	declared := make([]any, len(f.declared))
+	for i, build := range f.declared {
+		declared[i] = build(p)
 	}
 	t := &evaluator{catalog: f}
 	p.Run(func(ctx *ecs.Context) {
 		for mail := range inbox.Entities(ctx) {
 			e, m := mail.Row.Entity(), minds.Get(mail.Row)
-			t.Agent = Agent{Context: ctx, Entity: e, Rand: ctx.RandFor(serials.Get(mail.Row).OrIdentity(ctx, e)), mind: m}
-			t.tree = f.trees[m.Tree]
+			t.Agent = Agent{Context: ctx, Entity: e, Rand: ctx.RandFor(serials.Get(mail.Row).OrIdentity(ctx, e)), mind: m, declared: &declared}
+			t.tree, t.signal, t.unanswered = f.trees[m.Tree], never, t.unanswered[:0]
 			t.handleAlarm()
 			for d := range mail.Deliveries() {
 				t.handleSignal(d)
 			}
+			t.updateDue()
 			t.rearm(ring)
 			*labels.Get(mail.Row) = t.leaf().label
 		}
@@ -113,7 +139,8 @@ func (t *evaluator) start() {
 	t.restart()
 }
 
-// handleSignal offers a signal to the transitions, and then to the tasks, from the leaf upwards.
+// handleSignal tells the tasks of a signal. It then offers it to the transitions, and last to the tasks that end on it.
+// Each goes from the leaf upwards.
 func (t *evaluator) handleSignal(d signals.Delivery) {
 	event := never
 	for i, name := range t.signalNames {
@@ -121,20 +148,43 @@ func (t *evaluator) handleSignal(d signals.Delivery) {
 			event = firstSignal + trigger(i)
 		}
 	}
-	path := t.leaf().path
-	if event == never || t.takeTransition(t.leaf(), event) {
+	if event == never {
 		return
 	}
-	for depth := len(path) - 1; depth >= 0; depth-- {
-		if d.Sent() <= t.mind.Path[depth].Entered { // It answers an earlier task.
-			continue
+	t.signal = event
+	for _, u := range t.leaf().updated {
+		if t.mind.Path[u.depth].concerns(u.task, d.Sent()) {
+			t.update(u, d.Name())
 		}
+	}
+	if t.takeTransition(t.leaf(), event) {
+		return
+	}
+	path := t.leaf().path
+	for depth := len(path) - 1; depth >= 0; depth-- {
 		for i := range path[depth].tasks {
-			if task := &path[depth].tasks[i]; task.succeedOn == event || task.failOn == event {
+			if task := &path[depth].tasks[i]; task.endsOn(event) && t.mind.Path[depth].concerns(task, d.Sent()) {
 				t.end(path[depth], task.failOn == event)
 				return
 			}
 		}
+	}
+}
+
+// updateDue updates the tasks whose period is over.
+func (t *evaluator) updateDue() {
+	for _, u := range t.leaf().updated {
+		if age := t.Context.Tick - t.mind.Path[u.depth].entered(); u.Every > 0 && age > 0 && age%uint64(u.Every) == 0 {
+			t.update(u, "")
+		}
+	}
+}
+
+func (t *evaluator) update(u updatedTask, signal string) {
+	t.depth = u.depth
+	//hotloop:allow a task is the game's own code, and is updated only after a signal
+	if status := u.Update(&t.Agent, signal); status != Running {
+		t.endAfter(1, status == Failed)
 	}
 }
 
@@ -242,6 +292,10 @@ func (t *evaluator) leave(s *state, depth int) {
 			//hotloop:allow a task is the game's own code, and stops only when a state changes
 			stop(&t.Agent)
 		}
+		if task := &s.tasks[i]; task.waits() && !task.endsOn(t.signal) {
+			//hotloop:allow the slice keeps its capacity from entity to entity
+			t.unanswered = append(t.unanswered, task)
+		}
 	}
 	t.mind.Path[t.depth] = level{}
 }
@@ -250,6 +304,9 @@ func (t *evaluator) enter(s *state) {
 	t.depth = s.depth()
 	t.mind.Path[t.depth] = level{Entered: t.Context.Tick}
 	for i := range s.tasks {
+		if task := &s.tasks[i]; task.mayBeAnsweredAtOnce() && t.leftWaitingLike(task) {
+			t.mind.Path[t.depth].Entered |= afterUnanswered
+		}
 		if start := s.tasks[i].Start; start != nil {
 			// Ending in the next tick bounds the work of a tree whose states all end at once.
 			//hotloop:allow a task is the game's own code, and starts only when a state changes
@@ -260,13 +317,30 @@ func (t *evaluator) enter(s *state) {
 	}
 }
 
-// rearm keeps one alarm under way, for the first state that is due.
+// leftWaitingLike reports whether the entity has just left a task that waited for one of another's signals.
+func (t *evaluator) leftWaitingLike(next *task) bool {
+	for _, left := range t.unanswered {
+		if left.endsOn(next.succeedOn) || left.endsOn(next.failOn) {
+			return true
+		}
+	}
+	return false
+}
+
+// rearm keeps one alarm under way, for the first state or task that is due.
 func (t *evaluator) rearm(ring signals.Signal[alarm]) {
 	ctx, m := t.Context, t.mind
 	var due uint64
 	for i := range m.Path {
 		if l := &m.Path[i]; l.Due != 0 && (due == 0 || l.Due < due) {
 			due = max(l.Due, ctx.Tick+1)
+		}
+	}
+	for _, u := range t.leaf().updated {
+		if every := uint64(u.Every); every > 0 {
+			if next := ctx.Tick + every - (ctx.Tick-m.Path[u.depth].entered())%every; due == 0 || next < due {
+				due = next
+			}
 		}
 	}
 	if due == m.Alarm.Due() {
