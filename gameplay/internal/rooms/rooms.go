@@ -39,3 +39,11 @@ func (c Column) Get(row ecs.Row) space.Room {
 	}
 	return space.Room{}
 }
+
+// At returns the room of a row in what [Column.Of] has returned.
+func At(rooms []space.Room, row int) space.Room {
+	if rooms == nil {
+		return space.Room{}
+	}
+	return rooms[row]
+}
