@@ -62,8 +62,11 @@ func (p *parser) errorf(line int, format string, args ...any) error {
 
 var blankTabs = regexp.MustCompile(`(?m)^[ \t]*\t[ \t]*(#.*)?$`)
 
+var versionDirective = regexp.MustCompile(`\A((?:[ \t]*(?:#.*)?\n|%TAG.*\n)*)%YAML[ \t]+1\.2\b`)
+
 func (p *parser) parse(text []byte) (*value, error) {
-	text = jsonAsYAML(text)
+	// The library reads YAML 1.2 too, but refuses to be told so.
+	text = versionDirective.ReplaceAll(jsonAsYAML(text), []byte("${1}%YAML 1.1"))
 	root := &value{Source: p.source, Default: p.isDefault}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {

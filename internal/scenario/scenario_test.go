@@ -122,6 +122,16 @@ func TestLenientYAMLIsRead(t *testing.T) {
 	}
 }
 
+func TestTheVersionOfYAMLMayBeStated(t *testing.T) {
+	for _, head := range []string{"%YAML 1.1", "%YAML 1.2", "# ants\n\n%YAML  1.2 # new"} {
+		if _, err := Parse("s.yaml", []byte(head+"\n---\nsimulation: ants"), Options{Defaults: defaults}); err != nil {
+			t.Errorf("%q: %v", head, err)
+		}
+	}
+	_, err := Parse("s.yaml", []byte("%YAML 2.0\n---\nsimulation: ants"), Options{Defaults: defaults})
+	wantError(t, err, "incompatible YAML")
+}
+
 func TestErrorsNamePlaceAndCause(t *testing.T) {
 	bomb := "a: &a0 [x, x]\n"
 	for i := range 25 {

@@ -78,6 +78,21 @@ func Size(n int64) string {
 // Normalize returns text as UTF-8 with "\n" line endings and no byte-order mark.
 // It refuses other encodings, whose letters it could only guess. name is for errors.
 func Normalize(name string, raw []byte) ([]byte, error) {
+	text, err := decode(name, raw)
+	for _, p := range packings {
+		if err != nil && bytes.HasPrefix(raw, []byte(p.magic)) {
+			return nil, fmt.Errorf("%s is compressed with %s: unpack it first", name, p.name)
+		}
+	}
+	return text, err
+}
+
+// packings are the formats that text is downloaded in, by their first bytes.
+var packings = []struct{ magic, name string }{
+	{"\x1f\x8b", "gzip"}, {"PK\x03\x04", "zip"}, {"BZh", "bzip2"}, {"\xfd7zXZ", "xz"}, {"\x28\xb5\x2f\xfd", "zstd"}, {"7z\xbc\xaf", "7z"},
+}
+
+func decode(name string, raw []byte) ([]byte, error) {
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(unmarked(raw)), raw)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

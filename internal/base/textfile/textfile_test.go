@@ -43,6 +43,8 @@ func TestEveryWayToSaveGivesTheSameText(t *testing.T) {
 func TestOtherEncodingsAreRefused(t *testing.T) {
 	for raw, want := range map[string]string{
 		"ab\nZo\xeb":            "f:2: is not valid UTF-8",
+		"\x1f\x8b\x08\x00":      "f is compressed with gzip: unpack it first",
+		"PK\x03\x04\x14\x00":    "f is compressed with zip",
 		"ab\n\ncd\x00":          "f:3: has a zero byte",
 		"\xff\xfea\x00b":        "f:1: is not valid UTF-8 or UTF-16",
 		"\xff\xfe\x00\xd8a\x00": "f:1: is not valid UTF-8 or UTF-16",
