@@ -2,6 +2,7 @@ package shard
 
 import (
 	"bytes"
+	"cmp"
 	"compress/flate"
 	"errors"
 	"fmt"
@@ -33,8 +34,10 @@ type legend struct {
 	common []byte
 
 	// bind builds the simulation for another scenario, and released returns the program of shards without a legend.
-	bind     func(*scenario.Scenario) (*program, error)
+	bind     func(s *scenario.Scenario, firstRelease bool) (*program, error)
 	released func() (*program, error)
+	// firstRelease is set in that program, and askedRelease in any whose hooks have asked whether it is that one.
+	firstRelease, askedRelease bool
 
 	// last is the legend that was read last, since all the shards of a world come with the same.
 	mu   sync.Mutex
@@ -118,10 +121,10 @@ func (p *program) writeLegend() error {
 // the scenario as it was stored, before this build's defaults were added.
 func (p *program) buildReleased() (*program, error) {
 	stored := p.scenario.Stored()
-	if stored == nil {
+	if stored == nil && !p.legend.askedRelease {
 		return p, nil
 	}
-	earlier, err := p.legend.bind(stored)
+	earlier, err := p.legend.bind(cmp.Or(stored, p.scenario), true)
 	if earlier == nil {
 		return p, err
 	}

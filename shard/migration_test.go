@@ -302,6 +302,27 @@ func savedByTheRelease(t *testing.T, old contract.Program) [][]byte {
 	return states
 }
 
+func TestAPackageSaysHowTheFirstReleaseNumbered(t *testing.T) {
+	got, sim := -1, shard.NewSimulation("reordered")
+	sim.Defaults(fourColumns)
+	sim.Configure(func(c *shard.Config) error {
+		items := []string{"shield", "sword"}
+		if c.FirstRelease() {
+			items = []string{"sword"}
+		}
+		c.Numbering("items", items)
+		c.OnMigrate(func(m *shard.Migration) error {
+			got, _ = m.Renumbering("items").New(0)
+			return nil
+		})
+		return nil
+	})
+	program := built(t, sim, "")
+	if _, err := program.NewShard(0, savedByTheRelease(t, program)[0], contract.Environment{}); err != nil || got != 1 {
+		t.Errorf("the release's item 0 is now %d, want 1; the error is %v", got, err)
+	}
+}
+
 func TestAPendingSpawnOfTheReleaseSurvivesAChangeOfSchema(t *testing.T) {
 	type narrow struct{ Item int16 }
 	type wide struct{ Note, Item int64 }

@@ -47,6 +47,14 @@ func LongNumbering[T any](c *Config, name string, names []string, uses func(valu
 	})
 }
 
+// FirstRelease reports whether the hooks run only to find out what the numbers in a world of the first release stand for,
+// which stored no numberings. A package that has since come to number things differently must then number them as it did.
+func (c *Config) FirstRelease() bool {
+	legend := &c.program().legend
+	legend.askedRelease = true
+	return legend.firstRelease
+}
+
 // Remember stores a value with every saved shard, as JSON, for [Migration.Recall]. It is for what was read from the
 // scenario and has shaped the state. A program in which it differs migrates the shards that it loads.
 func (c *Config) Remember(name string, value any) {

@@ -159,7 +159,9 @@ func (d *definition) Build(s *scenario.Scenario) (contract.Program, error) {
 }
 
 // Bind is Build with the program's own type, for package throngtest.
-func (d *definition) Bind(s *scenario.Scenario) (_ *program, err error) {
+func (d *definition) Bind(s *scenario.Scenario) (*program, error) { return d.bind(s, false) }
+
+func (d *definition) bind(s *scenario.Scenario, firstRelease bool) (_ *program, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("simulation %s: %v", d.name, r)
@@ -169,7 +171,7 @@ func (d *definition) Bind(s *scenario.Scenario) (_ *program, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p.legend.bind = d.Bind
+	p.legend.bind, p.legend.firstRelease = d.bind, firstRelease
 	config := newConfig(d.name, p)
 	steps := d.steps
 	for _, step := range steps {
