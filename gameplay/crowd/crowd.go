@@ -161,12 +161,11 @@ func Add(c *shard.Config, lanes ...Lane) error {
 	if n.compiled {
 		return errors.New("crowd: lanes are added too late: add them in a Configure hook of the simulation itself")
 	}
-	for _, l := range lanes {
-		if err := n.add(l, true, func(err error) error { return fmt.Errorf("lane %q: %w", l.Name, err) }); err != nil {
-			return err
-		}
+	lines := make([]*line, len(lanes))
+	for i, l := range lanes {
+		lines[i] = &line{Lane: l, written: true, blame: func(err error) error { return fmt.Errorf("lane %q: %w", l.Name, err) }}
 	}
-	return nil
+	return n.add(lines, 0)
 }
 
 // Find returns the lane of a name, among the scenario's and those added so far.

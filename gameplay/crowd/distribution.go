@@ -33,14 +33,22 @@ func (n *network) readDistribution(written shard.Node) (spawn.Distribution, erro
 	if distribution := n.along(lanes); distribution != nil {
 		return distribution, nil
 	}
+	if len(lanes) > 0 {
+		return nil, written.Errorf("by the map's tags, nobody may walk there: set lanes.ignore_access to walk there anyway")
+	}
 	return nil, written.Errorf("there is no lane without a gate to spawn on")
 }
 
 func (n *network) along(lanes []LaneID) spawn.Distribution {
 	var arcs []int32
 	for id, l := range n.lanes {
-		if slices.Contains(lanes, LaneID(id)) || len(lanes) == 0 && l.gate == nil {
-			arcs = append(arcs, l.arcs...)
+		if !slices.Contains(lanes, LaneID(id)) && (len(lanes) > 0 || l.gate != nil) {
+			continue
+		}
+		for _, i := range l.arcs { // An arc with several names counts once.
+			if own := n.arcs[i].lane; own == LaneID(id) || len(lanes) > 0 && !slices.Contains(lanes, own) {
+				arcs = append(arcs, i)
+			}
 		}
 	}
 	if len(arcs) == 0 {

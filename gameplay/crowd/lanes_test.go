@@ -173,6 +173,10 @@ func TestMaps(t *testing.T) {
 		{second("oops"), "degrees", "map.json:3: invalid character"},
 		{feature("[[0, 0], [0.01, 0]]"), "degrees", "raise world.size to at least [1114, 1]"},
 		{`{"type": "Point", "coordinates": [0, 0]}`, "degrees", "no LineString"},
+		{feature("[[1, 1], [1, 1.01]]"), "world", "the map has no line of any length"},
+		{`{"type": "LineString", "properties": {"foot": "no"}, "coordinates": [[1, 1], [2, 1]]}`, "world", "set lanes.ignore_access"},
+		{second(`{"type": "Street"}`), "degrees", `map.json:3: unknown type "Street"`},
+		{feature("[[35, 139], [35, 139.001]]"), "degrees", "the longitude comes first"},
 		{`[1]`, "degrees", "not GeoJSON"},
 	} {
 		dir := t.TempDir()
@@ -218,6 +222,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"the width must be":             second("{points: [[1, 1], [1, 2]], width: -1}"),
 		"needs both open and closed":    second("{points: [[1, 1], [1, 2]], gate: {open: 1s}}"),
 		`unknown lane "b"`:              "lanes: {gates: {b: {}}}",
+		"from 0 to 100 metres":          "lanes: {join: -1}",
 		"missing.json":                  "lanes: {geojson: missing.json}",
 		"walkers need lanes":            "templates: {a: {traits: {walker: {}, motion: {}}}}",
 		`needs the fragment "velocity"`: "{templates: {a: {traits: {walker: {}}}}, lanes: {lines: [{points: [[0, 5], [10, 5]]}]}}",

@@ -90,7 +90,7 @@ func (n *network) migrate(in *shard.Migration) error {
 	if in.Shard != 0 {
 		return nil
 	}
-	return n.spawnKeepers(&in.Setup)
+	return n.start(&in.Setup)
 }
 
 // lane returns zero for one that is gone.

@@ -1,13 +1,7 @@
 package crowd
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"math"
-	"slices"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/throng-sim/throng/gameplay/internal/conf"
 	"github.com/throng-sim/throng/gameplay/internal/vec"
@@ -27,6 +21,9 @@ type network struct {
 	world    space.World
 	tickRate float64
 	width    float64
+	// firstRelease is set to build the graph that the numbers in a world of the first release refer to.
+	firstRelease bool
+	warnings     []warning
 
 	lanes []lane // by LaneID; the first is no lane
 	named map[string]LaneID
@@ -35,7 +32,8 @@ type network struct {
 	index arcIndex
 
 	// These serve only until the graph is compiled.
-	nodeCells map[[2]int64][]int32
+	nodeCells map[[2]int64][]traced
+	gated     map[string]bool // the names that the scenario gives a gate
 	ends      []laneEnd
 	scenery   [][]space.Position
 }
@@ -44,7 +42,8 @@ type network struct {
 type lane struct {
 	area float64
 	gate *gate
-	arcs []int32 // in the direction of the points
+	// arcs are in the direction of the points. One with several names is listed by each, though it belongs to one.
+	arcs []int32
 }
 
 // node is a point where straight pieces of lanes end or meet.
@@ -52,6 +51,8 @@ type node struct {
 	at vec.V
 	// arcs holds all that start here, and exits those that may be walked.
 	arcs, exits []int32
+	// roams holds the exits from which there is a way back.
+	roams []int32
 }
 
 // arc is one direction of a straight piece of a lane. A place on it is given as along, the distance from
@@ -63,14 +64,22 @@ type arc struct {
 	lane              LaneID
 	// allowed is false against a one-way lane.
 	allowed, oneWay bool
+	// noReturn is set on a one-way arc from whose end no route leads back to the main part of its piece.
+	noReturn bool
 	// waitOn is the arc on which those who come along this one queue, and queue is set on that arc.
 	waitOn int32
 	queue  queue
+	part   queuePart
 }
 
 // point returns the place so far along an arc and so far to the right of it.
 func (a *arc) point(along, aside float64) vec.V {
 	return a.middle.Add(a.direction.Scale(along - float64(a.length/2))).Add(a.direction.Right().Scale(aside))
+}
+
+// way returns the vector that goes so far along an arc and so far to the right.
+func (a *arc) way(along, aside float64) vec.V {
+	return a.direction.Scale(along).Add(a.direction.Right().Scale(aside))
 }
 
 // locate is the inverse of point.
@@ -88,76 +97,6 @@ type laneEnd struct {
 	placeError func(error) error
 }
 
-// add puts a lane in the graph. One from a map is not strict: it may be too short, or end on another without a shared point.
-func (n *network) add(l Lane, strict bool, blame func(error) error) error {
-	if err := n.check(&l); err != nil {
-		return blame(err)
-	}
-	var nodes []int32
-	for _, p := range l.Points {
-		nodes = append(nodes, n.nodeAt(toVec(p)))
-	}
-	nodes = slices.Compact(nodes)
-	if len(nodes) < 2 {
-		if strict {
-			return blame(errors.New("a lane needs at least two different points"))
-		}
-		return nil
-	}
-	id := n.laneNamed(l.Name)
-	if l.Gate != nil {
-		g, err := newGate(*l.Gate, n.tickRate)
-		if old := n.lanes[id].gate; err == nil && old != nil && *old != *g {
-			err = errors.New("another lane of this name has a different gate")
-		}
-		if err != nil {
-			return blame(err)
-		}
-		n.lanes[id].gate = g
-	}
-	for i := 1; i < len(nodes); i++ {
-		n.connect(nodes[i-1], nodes[i], id, cmp.Or(l.Width, n.width), l.OneWay)
-		if max(len(n.nodes[nodes[i-1]].arcs), len(n.nodes[nodes[i]].arcs)) > math.MaxUint8 {
-			return blame(fmt.Errorf("more than %d lanes meet at one point", math.MaxUint8))
-		}
-	}
-	if strict {
-		n.ends = append(n.ends, laneEnd{nodes[0], blame}, laneEnd{nodes[len(nodes)-1], blame})
-	}
-	n.scenery = append(n.scenery, l.Points)
-	return nil
-}
-
-func (n *network) laneNamed(name string) LaneID {
-	name = norm.NFC.String(name) // An accent can be written in two ways.
-	if id, ok := n.named[name]; ok {
-		return id
-	}
-	id := LaneID(len(n.lanes))
-	n.lanes = append(n.lanes, lane{})
-	if name != "" {
-		conf.Set(&n.named, "lane", name, id)
-	}
-	return id
-}
-
-func (n *network) nodeAt(p vec.V) int32 {
-	cell := [2]int64{int64(p.X / joinDistance), int64(p.Y / joinDistance)}
-	for i := range int64(9) {
-		for _, id := range n.nodeCells[[2]int64{cell[0] + i%3 - 1, cell[1] + i/3 - 1}] {
-			if n.nodes[id].at.Sub(p).Len() <= joinDistance {
-				return id
-			}
-		}
-	}
-	if n.nodeCells == nil {
-		n.nodeCells = map[[2]int64][]int32{}
-	}
-	id := int32(len(n.nodes))
-	n.nodes, n.nodeCells[cell] = append(n.nodes, node{at: p}), append(n.nodeCells[cell], id)
-	return id
-}
-
 func (n *network) connect(from, to int32, id LaneID, width float64, oneWay bool) {
 	start, span := n.nodes[from].at, n.nodes[to].at.Sub(n.nodes[from].at)
 	length := span.Len()
@@ -171,7 +110,7 @@ func (n *network) connect(from, to int32, id LaneID, width float64, oneWay bool)
 	n.lanes[id].arcs = append(n.lanes[id].arcs, int32(len(n.arcs)))
 	for _, a := range []arc{forward, back} {
 		i, start := int32(len(n.arcs)), &n.nodes[a.from]
-		a.waitOn = i
+		a.waitOn, a.part = i, queuePart{head: i, behind: -1}
 		n.arcs, start.arcs = append(n.arcs, a), append(start.arcs, i)
 		if a.allowed {
 			start.exits = append(start.exits, i)
@@ -189,11 +128,12 @@ func (n *network) compile(c *shard.Config) error {
 	if err := n.checkEnds(); err != nil {
 		return err
 	}
+	n.checkReach()
 	n.placeQueues()
 	c.Scenery("lanes", n.scenery)
 	n.nodeCells, n.ends, n.scenery = nil, nil, nil
 
-	c.Setup(n.spawnKeepers)
+	c.Setup(n.start)
 	if n.world.Rooms {
 		c.Processor("crowd.follow_rooms", n.followRooms)
 		c.Processor("crowd.keep_rooms", n.assignRoomSlots)
@@ -208,6 +148,12 @@ func (n *network) compile(c *shard.Config) error {
 	return nil
 }
 
+// start runs on one shard, when a world begins or its lanes have changed.
+func (n *network) start(s *shard.Setup) error {
+	n.logWarnings(s.Context.Log())
+	return n.spawnKeepers(s)
+}
+
 // checkEnds finds the junctions that look joined and are not.
 func (n *network) checkEnds() error {
 	for _, end := range n.ends {
@@ -217,7 +163,7 @@ func (n *network) checkEnds() error {
 		}
 		for _, i := range n.index.cells[n.index.cellOf(p)] {
 			if a := &n.arcs[i]; a.from != end.node && a.to != end.node && n.distance(a, p) <= joinDistance {
-				return end.placeError(fmt.Errorf("it ends on another lane at [%v, %v] without joining it: give that lane a point there too", p.X, p.Y))
+				return end.placeError(fmt.Errorf("it ends on another lane at [%v, %v] without joining it: give that lane a point there too, or set lanes.join", p.X, p.Y))
 			}
 		}
 	}

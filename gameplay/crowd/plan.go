@@ -54,7 +54,7 @@ func (n *network) plan(p *ecs.Processor) {
 			if w := walkers.Get(d.Row); !w.wait.claimed || w.wait.ticket != g.Ticket {
 				continue
 			} else if g.Number > 0 {
-				w.Slot = Slot{w.arc, g.Number}
+				w.Slot = Slot{n.queueOf(w), g.Number}
 			} else {
 				w.wait.claimed, w.wait.retry = false, ctx.Tick+n.retryTicks()
 			}
@@ -100,7 +100,7 @@ func (pl *planner) goal(order Order, w *Walker, at vec.V, random *ecs.Rand) (spo
 	switch {
 	case order.kind == placeOrder && vec.Finite(order.to.Dot(order.to)):
 		return pl.spotOn(pl.nearest(order.to, nil), order.to), true
-	case order.kind == laneOrder && pl.isLane(order.lane):
+	case order.kind == laneOrder && pl.isLane(order.lane) && len(pl.lanes[order.lane].arcs) > 0:
 		arcs := pl.lanes[order.lane].arcs
 		arc := arcs[random.IntN(len(arcs))]
 		return spot{arc, random.Range(0, pl.arcs[arc].length)}, true
@@ -111,7 +111,7 @@ func (pl *planner) goal(order Order, w *Walker, at vec.V, random *ecs.Rand) (spo
 }
 
 // randomGoal finds a destination by a random walk, so there is sure to be a route, and the cost does
-// not grow with the map. It does not end on a lane with a gate.
+// not grow with the map. It does not end on a lane with a gate, nor go where there is no way back.
 func (pl *planner) randomGoal(from spot, distance float64, random *ecs.Rand) spot {
 	const mostTurns = 1000
 	if pl.arcs[from.arc^1].allowed && random.IntN(2) == 0 {
@@ -130,7 +130,7 @@ func (pl *planner) randomGoal(from spot, distance float64, random *ecs.Rand) spo
 				break
 			}
 		}
-		exits := pl.nodes[a.to].exits
+		exits := pl.nodes[a.to].roams
 		if len(exits) == 0 {
 			break
 		}

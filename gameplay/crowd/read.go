@@ -3,7 +3,10 @@ package crowd
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/throng-sim/throng/gameplay/internal/conf"
 	"github.com/throng-sim/throng/gameplay/internal/vec"
@@ -15,32 +18,63 @@ const maxWidth = 1000
 func (n *network) read(c *shard.Config) error {
 	section := c.Section("lanes")
 	written := struct {
-		Width   float64
-		Lines   []shard.Node
-		Geojson shard.Node
-		Units   string
-		Gates   shard.Node
+		Width        float64
+		Lines        []shard.Node
+		Geojson      shard.Node
+		Units        string
+		Gates        shard.Node
+		Join         float64
+		IgnoreAccess bool
 	}{Width: 3}
 	if err := section.Decode(&written); err != nil {
 		return err
 	}
-	n.width = written.Width
+	n.width, n.firstRelease = written.Width, c.FirstRelease()
 	if n.width <= 0 || n.width > maxWidth {
 		return section.Get("width").Errorf("must be above 0 and at most %d", maxWidth)
 	}
+	if written.Join < 0 || written.Join > maxJoin {
+		return section.Get("join").Errorf("must be from 0 to %d metres", maxJoin)
+	}
+	var lines []*line
 	if written.Geojson.Present() {
-		if err := n.readMap(c, section); err != nil {
+		var err error
+		if lines, err = readMap(c, section, written.IgnoreAccess); err != nil {
 			return err
 		}
 	}
+	mapped := len(lines)
+	n.gated = map[string]bool{}
 	for _, item := range written.Lines {
-		var l Lane
-		if err := item.Decode(&l); err != nil {
+		l := &line{written: true, blame: func(err error) error { return item.Errorf("%w", err) }}
+		if err := item.Decode(&l.Lane); err != nil {
 			return err
 		}
-		if err := n.add(l, true, func(err error) error { return item.Errorf("%w", err) }); err != nil {
-			return err
+		if l.Gate != nil && l.Name != "" {
+			n.gated[norm.NFC.String(l.Name)] = true
 		}
+		lines = append(lines, l)
+	}
+	for _, g := range written.Gates.Fields() {
+		n.gated[norm.NFC.String(g.Key)] = true
+	}
+	if err := n.add(lines, written.Join); err != nil || mapped == 0 {
+		return err
+	}
+	return n.checkMap(lines[:mapped], written.Geojson)
+}
+
+// checkMap says what has been left out of a map.
+func (n *network) checkMap(lines []*line, at shard.Node) error {
+	barred := slices.DeleteFunc(slices.Clone(lines), func(l *line) bool { return !l.barred })
+	switch {
+	case len(n.arcs) == 0 && len(barred) > 0:
+		return at.Errorf("by its tags, nobody may walk on any line of the map: set lanes.ignore_access to walk on them anyway")
+	case len(n.arcs) == 0:
+		return at.Errorf("the map has no line of any length: each has all its points within %v m of one place", joinDistance)
+	case len(barred) > 0:
+		n.warn("lines of the map are left out, since their tags let nobody walk there: lanes.ignore_access takes them all",
+			"lines", len(barred), "first", barred[0].blame(errors.New("left out")).Error())
 	}
 	return nil
 }

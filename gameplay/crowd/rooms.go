@@ -190,7 +190,7 @@ func (n *network) assignRoomSlots(p *ecs.Processor) {
 		requests = requests[:0]
 		for d, c := range claims.All(ctx) {
 			if w := walkers.Get(d.Row); w.wait.claimed && w.wait.ticket == c.Ticket {
-				requests = append(requests, roomClaim{c, roomQueue{*rooms.Get(d.Row), w.arc}, w})
+				requests = append(requests, roomClaim{c, roomQueue{*rooms.Get(d.Row), n.queueOf(w)}, w})
 			}
 		}
 		if len(requests) == 0 {

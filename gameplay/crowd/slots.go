@@ -91,7 +91,7 @@ func assignSlots(p *ecs.Processor) {
 // releaseSlot ends a walker's claim, if it has one.
 func (n *network) releaseSlot(ctx *ecs.Context, signal signals.Signal[release], e ecs.Entity, w *Walker) {
 	if w.wait.claimed {
-		signal.Send(ctx, signals.Envelope{From: e, Key: n.arcs[w.arc].queue.keeper}, release{w.wait.ticket})
+		signal.Send(ctx, signals.Envelope{From: e, Key: n.arcs[n.queueOf(w)].queue.keeper}, release{w.wait.ticket})
 	}
 	w.wait.claimed, w.wait.retry, w.Slot = false, 0, Slot{}
 }

@@ -260,7 +260,7 @@ func (t Traffic) Open(ctx *ecs.Context, lane LaneID) bool {
 
 // Density returns a lane's walkers per square metre, on all shards together. It is counted every 15 ticks, and in a room every tick.
 func (t Traffic) Density(ctx *ecs.Context, lane LaneID) float64 {
-	if !t.network.isLane(lane) {
+	if !t.network.isLane(lane) || t.network.lanes[lane].area == 0 {
 		return 0
 	}
 	v := t.view(ctx)

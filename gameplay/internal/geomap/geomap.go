@@ -47,6 +47,8 @@ type file struct {
 	at          shard.Node
 	path, units string
 	text        []byte
+	// firstRelease is set to find only the lines and names that the first release did.
+	firstRelease bool
 }
 
 func (f *file) errorAt(offset int, err error) error {
@@ -87,7 +89,7 @@ func ReadLines(c *shard.Config, section shard.Node) ([]Feature, error) {
 
 // load returns a map's features in its own coordinates.
 func load(c *shard.Config, section shard.Node, polygons bool) (*file, []Feature, error) {
-	f := &file{at: section.Get("geojson"), units: "degrees"}
+	f := &file{at: section.Get("geojson"), units: "degrees", firstRelease: c.FirstRelease()}
 	if units := section.Get("units"); units.Present() {
 		f.units = units.Scalar()
 		if f.units != "degrees" && f.units != "metres" && f.units != "world" {

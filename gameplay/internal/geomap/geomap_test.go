@@ -58,13 +58,13 @@ func TestTagsAsToolsWriteThem(t *testing.T) {
 	features, err := read(t, inMetres, `{"type": "FeatureCollection", "features": [
 		{"type": "feature", "Type": "street", "Geometry": 1, "geometry": {"type": "LineString", "coordinates": [[0, 0], [1, 0]]}, "properties": {
 			"whole": 1234567, "long": 12345678901234567890, "float": 1234567.0, "flag": true, "nan": NaN, "low": -Infinity, "text": "\" NaN",
-			"list": [NaN, "a", 2], "tags": {"nan": "found"}, "other_tags": "\"x\"=>\"\\\"foot\\\"\",\"foot\"=>\"no\""}}]}`)
+			"list": [NaN, "a", 2], "python": "['a', \"b's\"]", "tags": {"nan": "found"}, "other_tags": "\"x\"=>\"\\\"foot\\\"\",\"foot\"=>\"no\""}}]}`)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for key, want := range map[string]string{
 		"whole": "1234567", "long": "12345678901234567890", "float": "1234567", "flag": "true", "nan": "found", "low": "",
-		"text": `" NaN`, "list": "a|2", "foot": "no", "x": `"foot"`, "Whole": "",
+		"text": `" NaN`, "list": "a|2", "python": "a|b's", "foot": "no", "x": `"foot"`, "Whole": "",
 	} {
 		if got := strings.Join(features[0].Tags(key), "|"); got != want {
 			t.Errorf("%s is %q, want %q", key, got, want)

@@ -49,6 +49,9 @@ func (p *parser) object(v *value, f *Feature) *fault {
 		return nil
 	}
 	kind, unknown := typeOf(v)
+	if p.file.firstRelease && droppedByFirstRelease(v, kind) {
+		return nil
+	}
 	line := func(v *value) *fault { return p.line(v, f) }
 	polygon := func(v *value) *fault { return p.polygon(v, f) }
 	switch {
@@ -71,6 +74,16 @@ func (p *parser) object(v *value, f *Feature) *fault {
 		return coordinates(v, kind, 4, true, polygon)
 	}
 	return unknown
+}
+
+// droppedByFirstRelease reports whether an object's last member "type", in any capitals, is not spelt as its kind.
+func droppedByFirstRelease(v *value, kind string) bool {
+	for _, member := range slices.Backward(v.items) {
+		if strings.EqualFold(member.key, "type") {
+			return member.text() != kind
+		}
+	}
+	return true
 }
 
 // typeOf returns an object's type. Capitals do not matter.

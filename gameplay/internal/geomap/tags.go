@@ -2,6 +2,7 @@ package geomap
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"regexp"
 	"strconv"
@@ -20,12 +21,32 @@ func (f Feature) Tag(key string) string {
 // The tags of OpenStreetMap are also found in the object "tags", where osmtogeojson may put them, and in GDAL's "other_tags".
 func (f Feature) Tags(key string) (all []string) {
 	v := f.properties.get(key)
+	switch {
+	case f.file.firstRelease && v.isList(): // It took a list for one value.
+		return []string{fmt.Sprint(v.texts())}
+	case f.file.firstRelease && v.isNull():
+		return nil
+	case f.file.firstRelease:
+		return v.texts()
+	}
 	if v.isNull() {
 		v = f.properties.get("tags").get(key)
 	}
 	if v.isNull() {
 		return otherTag(f.properties.get("other_tags").text(), key)
 	}
+	if text := v.text(); pythonList.MatchString(text) {
+		for _, item := range pythonString.FindAllString(text, -1) {
+			if len(item) > 2 {
+				all = append(all, item[1:len(item)-1])
+			}
+		}
+		return all
+	}
+	return v.texts()
+}
+
+func (v *value) texts() (all []string) {
 	items := []value{*v}
 	if v.isList() {
 		items = v.items
@@ -39,6 +60,9 @@ func (f Feature) Tags(key string) (all []string) {
 }
 
 var (
+	// pythonList matches a list of strings that has been written as text, as GeoPandas does for some formats.
+	pythonList   = regexp.MustCompile(`^\[(('[^']*'|"[^"]*")(, ?)?)+\]$`)
+	pythonString = regexp.MustCompile(`'[^']*'|"[^"]*"`)
 	// otherTagPair matches "key"=>"value".
 	otherTagPair = regexp.MustCompile(`"((?:[^"\\]|\\.)*)"=>"((?:[^"\\]|\\.)*)"`)
 	unescape     = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
