@@ -22,6 +22,23 @@ func (a V) Dot(b V) float64 { return float64(a.X*b.X) + float64(a.Y*b.Y) }
 // Len returns the length.
 func (a V) Len() float64 { return math.Sqrt(a.Dot(a)) }
 
+// Unit returns a with a length of 1, or zero for zero.
+func (a V) Unit() V {
+	if length := a.Len(); length > 0 {
+		return a.Scale(1 / length)
+	}
+	return V{}
+}
+
+// OnSegment returns the point between two ends that is nearest to a.
+func (a V) OnSegment(from, to V) V {
+	span := to.Sub(from)
+	if ahead := a.Sub(from).Dot(span); ahead > 0 {
+		return from.Add(span.Scale(min(ahead/span.Dot(span), 1)))
+	}
+	return from
+}
+
 // Right returns a, turned a quarter clockwise.
 func (a V) Right() V { return V{a.Y, -a.X} }
 
