@@ -43,7 +43,7 @@ func Install(c *shard.Config) error {
 		shard.Fragment[paceSource](c.Simulation, "kit.pace", shard.Stored(ecs.KindConstShared))
 		traits.Register(c, "pace", Pace{})
 		c.Processor("kit.pace", setPace)
-		return nil
+		return v.installGround()
 	})
 }
 
