@@ -44,6 +44,25 @@ func TestObjectsAndSightDoNotAllocateForAnEntity(t *testing.T) {
 	}
 }
 
+func TestChaseAndFlightDoNotAllocateForAnEntity(t *testing.T) {
+	perTick := func(count int) float64 {
+		w := throngtest.New(t, gametest.Simulation(kit.Install), throngtest.Options{Unchecked: true, Scenario: fmt.Sprintf(`
+world: {shards: [1, 1]}
+ground: {obstacles: [[[40, 20], [42, 20], [42, 80], [40, 80]], [[20, 50], [80, 50], [80, 52], [20, 52]]]}
+state_trees: {dog: {states: {go: {tasks: [chase]}}}, hare: {states: {go: {tasks: [flee: {distance: 40}]}}}}
+templates:
+  dog: {traits: {motion: {}, navigator: {}, appearance: {kind: dog}, perception: {look_for: [hare]}, state_tree: {name: dog}}}
+  hare: {extends: dog, traits: {appearance: {kind: hare}, perception: {look_for: [dog]}, state_tree: {name: hare}}}
+spawn: [{templates: {dog: 1, hare: 1}, count: %d}]
+`, count)})
+		w.Step(30)
+		return testing.AllocsPerRun(20, func() { w.Step(1) })
+	}
+	if few, many := perTick(20), perTick(300); many > few+5 {
+		t.Errorf("%v allocations a tick for 20 animals, and %v for 300", few, many)
+	}
+}
+
 func BenchmarkObjectsAndSight(b *testing.B) {
 	for _, people := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint(people), func(b *testing.B) {

@@ -20,7 +20,9 @@ type kit struct{ install conf.Once }
 // Install adds the whole kit to a world, as in sim.Configure(kit.Install). Calling it again does nothing.
 func Install(c *shard.Config) error {
 	return shard.Extension[kit](c).install.Do(func() error {
-		packages := []func(*shard.Config) error{spawn.Install, lod.Install, attributes.Install, statetree.Install, motion.Install, crowd.Install, joinObjects, joinPerception}
+		packages := []func(*shard.Config) error{
+			spawn.Install, lod.Install, attributes.Install, statetree.Install, motion.Install, crowd.Install, joinObjects, joinPerception,
+		}
 		for _, install := range packages {
 			if err := install(c); err != nil {
 				return err

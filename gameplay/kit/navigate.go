@@ -26,8 +26,9 @@ func (v *vocabulary) installGround() error {
 	if !v.Section("ground").Present() && !v.hasTrait("navigator", "solid") {
 		return nil
 	}
-	v.listenToNavigators()
-	return navigator.Install(v.Config)
+	err := navigator.Install(v.Config)
+	listenToNavigators(v.Config)
+	return err
 }
 
 // hasTrait reports whether a template of the scenario has one of some traits.
@@ -42,9 +43,12 @@ func (v *vocabulary) hasTrait(names ...string) bool {
 	return false
 }
 
-func (v *vocabulary) listenToNavigators() {
-	statetree.Listen[navigator.Arrived](v.Config, "navigator.arrived")
-	statetree.Listen[navigator.NoRoute](v.Config, "navigator.no_route")
+// listenToNavigators does nothing in a world without them.
+func listenToNavigators(c *shard.Config) {
+	if _, installed := ecs.TypeOf[navigator.Agent](c.Registry); installed {
+		statetree.Listen[navigator.Arrived](c, "navigator.arrived")
+		statetree.Listen[navigator.NoRoute](c, "navigator.no_route")
+	}
 }
 
 func (v *vocabulary) navigate(n shard.Node) (statetree.Task, error) {
@@ -79,7 +83,7 @@ func (v *vocabulary) ordering(order navigator.Order) statetree.Task {
 	if _, installed := ecs.TypeOf[navigator.Agent](v.Registry); !installed {
 		return task // No template can have this tree.
 	}
-	v.listenToNavigators()
+	listenToNavigators(v.Config)
 	task.SucceedOn, task.FailOn, task.Asks, task.Stop = "navigator.arrived", "navigator.no_route", statetree.BySignal, stopNavigating
 	task.Start = func(a *statetree.Agent) statetree.Status {
 		if !ecs.Has[navigator.Agent](a.View()) {

@@ -13,17 +13,21 @@ import (
 )
 
 // sightWords builds the condition and the tasks that go by what an entity sees.
-type sightWords struct{ *shard.Config }
+type sightWords struct{ vocabulary }
 
 func joinPerception(c *shard.Config) error {
 	statetree.Listen[perception.Seen](c, "perception.seen")
 	statetree.Listen[perception.Lost](c, "perception.lost")
-	w := sightWords{c}
+	w := &sightWords{vocabulary{Config: c}}
+	statetree.RegisterTask(c, "chase", w.chase)
+	statetree.RegisterTask(c, "flee", w.flee)
+	statetree.OnAbandon(c, "chase", stopNavigating)
+	statetree.OnAbandon(c, "flee", stopNavigating)
 	statetree.RegisterCondition(c, "sees", w.sees)
 	return perception.Offer(c)
 }
 
-func (w sightWords) sees(n shard.Node) (statetree.Condition, error) {
+func (w *sightWords) sees(n shard.Node) (statetree.Condition, error) {
 	p := struct {
 		Kind   shard.Node
 		Within float64
@@ -46,7 +50,7 @@ func (w sightWords) sees(n shard.Node) (statetree.Condition, error) {
 }
 
 // wayTo returns the straight way from an agent to a place.
-func (w sightWords) wayTo(a *statetree.Agent, place space.Position) (way vec.V) {
+func (w *sightWords) wayTo(a *statetree.Agent, place space.Position) (way vec.V) {
 	at, _ := ecs.TryGet[space.Position](a.View())
 	way.X, way.Y = w.World.Offset(at, place)
 	return way

@@ -5,6 +5,7 @@ import (
 	"github.com/throng-sim/throng/gameplay/crowd"
 	"github.com/throng-sim/throng/gameplay/internal/conf"
 	"github.com/throng-sim/throng/gameplay/motion"
+	"github.com/throng-sim/throng/gameplay/navigator"
 	"github.com/throng-sim/throng/gameplay/objects"
 	"github.com/throng-sim/throng/gameplay/statetree"
 	"github.com/throng-sim/throng/gameplay/traits"
@@ -98,6 +99,7 @@ func (w *objectWords) use(n shard.Node) (statetree.Task, error) {
 	if err != nil {
 		return statetree.Task{}, err
 	}
+	listenToNavigators(w.Config)
 	v := &visit{find: objects.Find(kind, within), timed: p.For.Present()}
 	v.stay, err = conf.ReadSpan(p.For, w.TickRate)
 	return statetree.Task{
@@ -130,9 +132,9 @@ func (v *visit) update(a *statetree.Agent, signal string) statetree.Status {
 		goTo(a, user.Place)
 	case signal == "crowd.arrived": // The lanes lead no nearer.
 		seek(a, user.Place)
-	case signal == "motion.arrived":
+	case signal == "motion.arrived" || signal == "navigator.arrived":
 		signalAgent(a, objects.Use())
-	case signal == "crowd.no_route":
+	case signal == "crowd.no_route" || signal == "navigator.no_route":
 		return statetree.Failed
 	}
 	return statetree.Running
@@ -141,6 +143,8 @@ func (v *visit) update(a *statetree.Agent, signal string) statetree.Status {
 // goTo sets an agent off by the best means that it has.
 func goTo(a *statetree.Agent, place space.Position) {
 	switch {
+	case has[navigator.Agent](a):
+		signalAgent(a, navigator.To(place))
 	case ecs.Has[crowd.Walker](a.View()):
 		signalAgent(a, crowd.To(place))
 	default:
@@ -159,6 +163,8 @@ func stopUsing(a *statetree.Agent) {
 		signalAgent(a, objects.Order{})
 	}
 	switch {
+	case has[navigator.Agent](a):
+		stopNavigating(a)
 	case ecs.Has[crowd.Walker](a.View()):
 		stopWalking(a)
 		stopMoving(a)

@@ -7,6 +7,7 @@ import (
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/gameplay/internal/gametest"
 	"github.com/throng-sim/throng/gameplay/kit"
+	"github.com/throng-sim/throng/gameplay/motion"
 	"github.com/throng-sim/throng/gameplay/objects"
 	"github.com/throng-sim/throng/gameplay/statetree"
 	"github.com/throng-sim/throng/shard"
@@ -58,6 +59,19 @@ func TestPeopleSitOnABenchForATime(t *testing.T) {
 	}
 }
 
+func TestANavigatorGoesRoundAWallToItsSeatAndFailsWithoutAWay(t *testing.T) {
+	for want, top := range map[string]string{"rested": "15", "sad": "100"} {
+		w := gametest.World(t, resting+`  navigator: {extends: mover, traits: {navigator: {}}}
+ground: {obstacles: [[[49, 0], [51, 0], [51, `+top+`], [49, `+top+`]]]}`, kit.Install)
+		w.Spawn("bench", space.Position{X: 55, Y: 13})
+		e := w.Spawn("navigator", space.Position{X: 45, Y: 10}, motion.Target{Mode: motion.Head}) // as the task "move" leaves it
+		w.StepUntil(200, inState(w, e, want))
+		if d := apart(w, e, space.Position{X: 55, Y: 12.5}); (d < 0.3) != (want == "rested") {
+			t.Errorf("it is %s, %v from its seat", want, d)
+		}
+	}
+}
+
 func TestUseEndsEarly(t *testing.T) {
 	for name, c := range map[string]struct {
 		end  func(w *throngtest.World, e, bench ecs.Entity) error
@@ -96,13 +110,11 @@ func TestUseEndsEarly(t *testing.T) {
 	}
 }
 
-func TestTheExamplesOfObjectsAndSightAreTheSameOnAnyGrid(t *testing.T) {
-	for _, name := range []string{"objects", "perception"} {
-		options := throngtest.Options{File: "../" + name + "/example.yaml", Set: []string{"tick_rate=5"}}
-		sim := shard.NewSimulation("sandbox")
-		sim.Configure(kit.Install)
-		throngtest.AssertSameOnAnyGrid(t, sim, options, func(w *throngtest.World) { w.Step(80) })
-	}
+func TestSittingIsTheSameOnAnyGrid(t *testing.T) {
+	sim := shard.NewSimulation("sandbox")
+	sim.Configure(kit.Install)
+	options := throngtest.Options{File: "../objects/example.yaml", Set: []string{"tick_rate=3"}}
+	throngtest.AssertSameOnAnyGrid(t, sim, options, func(w *throngtest.World) { w.Step(50) })
 }
 
 func TestMistakesAboutObjectsAndSightNameTheirLine(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/gameplay/ground"
 	"github.com/throng-sim/throng/gameplay/internal/conf"
 	"github.com/throng-sim/throng/gameplay/internal/rooms"
 	"github.com/throng-sim/throng/gameplay/internal/vec"
@@ -20,6 +21,7 @@ type looking struct {
 	near        *space.Neighbourhood
 	appearances space.Column[Appearance]
 	places      space.Column[space.Position]
+	walls       ground.View
 	seen        signals.Signal[Seen]
 	lost        signals.Signal[Lost]
 }
@@ -44,6 +46,7 @@ func (all *catalog) look(p *ecs.Processor) {
 	serials, orientations, inRooms := ecs.Read[traits.Serial](q), ecs.Read[motion.Orientation](q, ecs.Optional), rooms.Read(all.world, q)
 	l := &looking{reach: all.reach, near: space.NewNeighbourhood(p, all.reach), seen: signals.Of[Seen](p), lost: signals.Of[Lost](p)}
 	l.appearances, l.places = space.Read[Appearance](l.near), space.Read[space.Position](l.near)
+	walls := ground.Watch(all.config, p)
 
 	each := func(ctx *ecs.Context, c ecs.Chunk) {
 		sight, at, serial, facing, room := sights.Of(c), positions.Of(c), serials.Of(c), orientations.Of(c), inRooms.Of(c)
@@ -61,7 +64,10 @@ func (all *catalog) look(p *ecs.Processor) {
 			l.update(ctx, &o, &sight[i])
 		}
 	}
-	p.Run(func(ctx *ecs.Context) { q.Parallel(ctx, each) })
+	p.Run(func(ctx *ecs.Context) {
+		l.walls = walls.View(ctx)
+		q.Parallel(ctx, each)
+	})
 }
 
 // update has an observer look, and tells it what has changed.
@@ -83,12 +89,15 @@ func (l *looking) update(ctx *ecs.Context, o *observer, sight *Sight) {
 
 // nearest returns the nearest that an observer sees. The cheap tests come first.
 func (l *looking) nearest(o *observer, area space.Area) (best space.Neighbour, found bool) {
+	walls := l.walls.In(o.room)
 	// An entity that has outlived its template may have a longer range than any that is left.
 	for n := range area.Circle(o.at, min(o.Range, l.reach)) {
 		if found && n.Distance2 >= best.Distance2 || !o.looksFor(l.appearances.Get(n)) || !o.faces(n) || area.Entity(n) == o.entity {
 			continue
 		}
-		best, found = n, true
+		if walls.Sees(o.at, *l.places.Get(n)) {
+			best, found = n, true
+		}
 	}
 	return best, found
 }

@@ -134,6 +134,7 @@ func ReadKind(c *shard.Config, n shard.Node) (string, error) {
 // catalog is what a world knows of sight. All shards share it.
 type catalog struct {
 	offer, install conf.Once
+	config         *shard.Config
 	world          space.World
 	kinds          conf.Kinds
 	// reach is the longest range, and zero if no template sees.
@@ -160,7 +161,7 @@ func Install(c *shard.Config) error {
 		if err := Offer(c); err != nil {
 			return err
 		}
-		all.world = c.World
+		all.config, all.world = c, c.World
 		all.world.Rooms = c.World.Rooms || c.World.Keyed // Neighbours are found by room in both.
 		s := c.Simulation
 		shard.Fragment[Appearance](s, "perception.appearance", shard.Stored(ecs.KindConstShared), shard.Visible())

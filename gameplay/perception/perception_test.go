@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/gameplay/ground"
 	"github.com/throng-sim/throng/gameplay/internal/gametest"
 	"github.com/throng-sim/throng/gameplay/motion"
 	"github.com/throng-sim/throng/gameplay/perception"
@@ -76,6 +77,23 @@ func TestWhatIsSeen(t *testing.T) {
 		w.Step(1)
 		if s := throngtest.Get[perception.Sight](w, sheep); s.Visible != c.want || (s.Entity == other) != c.want {
 			t.Errorf("%s: the sight is %+v", name, s)
+		}
+	}
+}
+
+func TestWallsAndClosedDoorsBlockSight(t *testing.T) {
+	for shut, want := range map[string]float64{"true": 42, "false": 54} {
+		w := gametest.World(t, pasture+`
+ground:
+  obstacles: [[[49, 0], [51, 0], [51, 49], [49, 49]], [[49, 51], [51, 51], [51, 99], [49, 99]]]
+  doors: {gate: {line: [[50, 49], [50, 51]], shut: `+shut+`}}`, install, ground.Install)
+		owl := w.Spawn("owl", space.Position{X: 48.5, Y: 50})
+		for _, at := range []space.Position{{X: 52, Y: 46}, {X: 54, Y: 50}, {X: 42, Y: 50}} {
+			w.Spawn("wolf", at)
+		}
+		w.Step(5)
+		if s := throngtest.Get[perception.Sight](w, owl); !s.Visible || s.At.X != want {
+			t.Errorf("with shut: %s, the sight is %+v", shut, s)
 		}
 	}
 }
