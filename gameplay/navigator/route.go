@@ -6,6 +6,7 @@ import (
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/gameplay/internal/mesh"
 	"github.com/throng-sim/throng/gameplay/internal/vec"
+	"github.com/throng-sim/throng/gameplay/motion"
 	"github.com/throng-sim/throng/signals"
 )
 
@@ -44,7 +45,7 @@ type route struct {
 
 func takeOrders(p *ecs.Processor) {
 	q := p.Query()
-	agents, stances := ecs.Write[Agent](q), ecs.Write[stance](q)
+	agents, stances, targets := ecs.Write[Agent](q), ecs.Write[stance](q), ecs.Write[motion.Target](q)
 	orders := signals.Receive(signals.NewInbox(p, q), signals.Of[Order](p))
 	p.Run(func(ctx *ecs.Context) {
 		for d, order := range orders.All(ctx) {
@@ -56,7 +57,7 @@ func takeOrders(p *ecs.Processor) {
 			}
 			a.order, a.route, a.jostled = order, r, 0
 			if a.Walking() { // One who stops where it has arrived is still there.
-				*stances.Get(d.Row) = stance{}
+				*stances.Get(d.Row), *targets.Get(d.Row) = stance{}, motion.Target{}
 			}
 		}
 	})
