@@ -142,7 +142,7 @@ func (b *border) scanRooms(c ecsaccess.Chunk, moved, regrouped bool) error {
 		if room != (signalqueue.Key{}) {
 			own = &b.plane
 		}
-		if regrouped && own == &b.plane || positions != nil && !own.Contains(positions[row][0], positions[row][1]) {
+		if regrouped && own == &b.plane || positions != nil && !own.Holds(&positions[row]) {
 			if err := b.checkRow(c, row); err != nil {
 				return err
 			}
@@ -199,6 +199,9 @@ func (b *border) checkPosition(c ecsaccess.Chunk, row int, at *partition.Point) 
 func (b *border) normalize(c ecsaccess.Chunk, row int, at *partition.Point) error {
 	if !finite(at[0]) || !finite(at[1]) {
 		return fmt.Errorf("entity %s is at (%v, %v), which is on no shard: look for a division by zero", c.Entities()[row], at[0], at[1])
+	}
+	if !finite(at[2]) {
+		return fmt.Errorf("entity %s is at the height %v: look for a division by zero", c.Entities()[row], at[2])
 	}
 	at[0], at[1] = b.where.Normalize(at[0], at[1])
 	return nil

@@ -73,8 +73,8 @@ func RoomEntity(ctx *ecs.Context, room signals.Key) ecs.Entity {
 // That happens at the end of the next tick. What the entity owns goes along, unless it has a position or a room of its own.
 func SendToRoom(ctx *ecs.Context, e ecs.Entity, room signals.Key, at space.Position) {
 	roomsOf(ctx)
-	if !finite(at.X) || !finite(at.Y) {
-		panic(fmt.Errorf("shard: cannot send entity %s to (%v, %v)", e, at.X, at.Y))
+	if !finite(at.X) || !finite(at.Y) || !finite(at.Z) {
+		panic(fmt.Errorf("shard: cannot send entity %s to (%v, %v, %v)", e, at.X, at.Y, at.Z))
 	}
 	signals.Of[enterRoom](ctx).Send(ctx, signals.Envelope{To: e}, enterRoom{room, at})
 }

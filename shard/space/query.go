@@ -105,13 +105,17 @@ func (a Area) Sweep(start Position, dx, dy, radius float64) iter.Seq2[Neighbour,
 
 // touch returns how far along its way a circle from the origin first touches a point, if it does.
 func touch(x, y, distance2, dx, dy, radius float64) (fraction float64, ok bool) {
-	// The circle touches it where |t*d - point| = radius, a quadratic in t.
+	return firstTouch(float64(x*dx)+float64(y*dy), distance2, float64(dx*dx)+float64(dy*dy), radius)
+}
+
+// firstTouch is touch in any number of dimensions, given the scalar products of the point and the way d.
+func firstTouch(along, distance2, length2, radius float64) (fraction float64, ok bool) {
+	// It touches where |t*d - point| = radius, a quadratic in t.
 	gap := distance2 - float64(radius*radius)
 	if gap <= 0 {
 		return 0, true
 	}
-	along := float64(x*dx) + float64(y*dy)
-	discriminant := float64(along*along) - float64((float64(dx*dx)+float64(dy*dy))*gap)
+	discriminant := float64(along*along) - float64(length2*gap)
 	if along <= 0 || discriminant < 0 {
 		return 0, false
 	}

@@ -7,11 +7,11 @@ package space
 
 import "github.com/throng-sim/throng/signals"
 
-// Position is the built-in fragment "position". Shards and neighbour queries look at X and Y.
+// Position is the built-in fragment "position". Shards look at X and Y, and so do all neighbour queries but those of a [Volume].
 //
 // At the end of each tick, a position in a wrapping world is brought back into [0, size).
 // In a bounded world, what lies past an edge belongs to the shard at that edge.
-// NaN or infinity in X or Y halts the world.
+// NaN or infinity in X, Y or Z halts the world.
 type Position struct{ X, Y, Z float64 }
 
 // Room is the built-in fragment "throng.room". In a keyed world, and in one with world.rooms, an entity with a key other

@@ -31,6 +31,16 @@ block:
 	VANDPD    Y3, Y2, Y2
 	VANDPD    Y5, Y4, Y4
 	VANDPD    Y4, Y2, Y2
+
+	// These loads have all eight Zs. A sum less itself is NaN unless it is finite.
+	VMOVUPD   16(SI), Y3
+	VMOVUPD   64(SI), Y4
+	VADDPD    112(SI), Y3, Y3
+	VADDPD    160(SI), Y4, Y4
+	VADDPD    Y4, Y3, Y3
+	VSUBPD    Y3, Y3, Y3
+	VCMPPD    $0x07, Y3, Y3, Y3
+	VANDPD    Y3, Y2, Y2
 	VMOVMSKPD Y2, BX
 	CMPL      BX, $15
 	JNE       done
