@@ -48,6 +48,7 @@ func TestAGatewayServesTheWorldAndItsLossCostsNoRecovery(t *testing.T) {
 	if table, _ := g.Try("status"); !strings.Contains(table, `"gateway"`) {
 		t.Errorf("the status is %s", table)
 	}
+	harness.Await(t, "the world's rate on a gateway", func() bool { return g.Status().TickTimes.GetRate() > 0 })
 	g.Do("scenario", "apply", "--set", "limits.entities=5000")
 	g.Do("snapshot", "save", filepath.Join(t.TempDir(), "backup"))
 	other.Kill()

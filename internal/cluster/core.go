@@ -145,7 +145,7 @@ func (c *Core) Poll() {
 		c.mailbox.Sweep()
 		c.roster.Forget(now)
 		c.seen.recoveries = slices.DeleteFunc(c.seen.recoveries, func(t time.Time) bool { return now.Sub(t) > time.Minute })
-		c.figures.sample(now, c.runner.Stats())
+		c.sampleRate(now)
 		c.reportWaiting()
 		c.reportArithmetic()
 		if c.onlooker != nil {

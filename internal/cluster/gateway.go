@@ -3,6 +3,8 @@ package cluster
 import (
 	"errors"
 
+	"github.com/rs/zerolog"
+
 	"github.com/throng-sim/throng/internal/cluster/membership"
 	"github.com/throng-sim/throng/internal/cluster/runner"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
@@ -24,6 +26,7 @@ type onlooker struct {
 	roster   *membership.Roster
 	observer runner.Observer
 	revision func() (uint64, contract.Program)
+	logger   zerolog.Logger
 
 	results runner.Results
 	// next is after the last tick whose results have come.
@@ -57,6 +60,9 @@ func (o *onlooker) advance() {
 	revision, program := o.revision()
 	if o.showing || s.Epoch == 0 || program == nil {
 		return
+	}
+	if !o.Loaded() {
+		o.logger.Info().Uint64("tick", s.Head()).Msg("the gateway has joined the world")
 	}
 	b := o.shown
 	if o.layout != s.Layout {

@@ -73,7 +73,7 @@ func New(cfg Config) *Core {
 		request: c.Request, leading: c.leading, own: c.own, unavailable: c.unavailable, toLeader: c.toLeader,
 	}
 	if cfg.Gateway {
-		c.onlooker = &onlooker{env: c.env, state: c.state, roster: c.roster, observer: cfg.Program, revision: c.Revision}
+		c.onlooker = &onlooker{env: c.env, state: c.state, roster: c.roster, observer: cfg.Program, revision: c.Revision, logger: cfg.Logger}
 		c.inputs.runner = c.onlooker
 	}
 	c.exit = &membership.Exit{ExitConfig: membership.ExitConfig{

@@ -47,9 +47,17 @@ type figures struct {
 	arithmetic string
 }
 
-func (f *figures) sample(now time.Time, stats *runner.Stats) {
+// sampleRate counts the ticks that this node has run or, on a gateway, those that it has seen sealed.
+func (c *Core) sampleRate(now time.Time) {
+	f, stats := &c.figures, c.runner.Stats()
 	ticks := stats.Ticks - stats.ReplayedTicks
-	if !f.sampled.IsZero() {
+	if c.onlooker != nil {
+		if !c.onlooker.Loaded() {
+			return
+		}
+		ticks = c.onlooker.shown.Tick
+	}
+	if !f.sampled.IsZero() && ticks >= f.sampledTicks {
 		f.rate = float64(ticks-f.sampledTicks) / now.Sub(f.sampled).Seconds()
 	}
 	f.sampled, f.sampledTicks = now, ticks
@@ -192,6 +200,9 @@ func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Mi
 
 func (c *Core) tickTimes(status *throngv1.Status) *throngv1.TickTimes {
 	t := &throngv1.TickTimes{TargetRate: c.joiner.World().Scenario().TickRate, Rate: c.figures.rate, Fast: c.cfg.Fast}
+	if c.onlooker != nil {
+		return t // It runs no ticks.
+	}
 	t.LagTicks = max(c.state.Head(), status.Tick) - status.Tick
 	t.Overloaded = status.State == "running" && c.overloaded()
 	times := c.runner.Stats().Times()
