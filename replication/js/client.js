@@ -57,7 +57,7 @@ import { DatagramSocket, Dialer } from "./webtransport.js";
  * @property {ThrongError} refusal An input or a selection was refused. The stream goes on.
  * @property {ThrongError} disconnect The client is about to reconnect.
  * @property {string} reconnect The name of the new node.
- * @property {Error | undefined} close The client has ended, for this reason, or by close().
+ * @property {(Error & Partial<ThrongError>) | undefined} close The client has ended, for this reason, or by close().
  */
 
 /** How many inputs may be sent and not yet applied. */
@@ -138,7 +138,7 @@ export class Client {
   /** @param {Options & {types?: Types<F, M>}} options */
   constructor(options) {
     if (!options.addresses?.length) throw new TypeError("no address to connect to");
-    if (!options.WebSocket && !globalThis.WebSocket) throw new TypeError('there is no global WebSocket: pass the class of the package "ws" as options.WebSocket');
+    if (!options.WebSocket && !globalThis.WebSocket) throw new TypeError('there is no global WebSocket: run Node.js with --experimental-websocket, or pass the class of the package "ws" as options.WebSocket');
     this.#options = options;
     if ((options.webTransport ?? !options.WebSocket) && "WebTransport" in globalThis) this.#dialer = new Dialer();
     this.#selections = [{ revision: 0, selection: JSON.parse(toJSON(options.selection ?? {})) }];
@@ -247,8 +247,10 @@ export class Client {
 
   /**
    * Returns a predictor for one of the player's inputs. It follows the frames for as long as the client lasts.
-   * @template S, I
-   * @param {Prediction<S, I, F>} prediction
+   * @template S
+   * @template {keyof M["inputs"] & string} K
+   * @template {M["inputs"][K]} [I=M["inputs"][K]]
+   * @param {Prediction<S, I, F> & {input: K}} prediction
    * @returns {Predictor<S, I>}
    */
   predict(prediction) {

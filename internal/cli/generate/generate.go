@@ -8,6 +8,7 @@ package generate
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,6 +36,8 @@ func (o Options) Check() error {
 	switch {
 	case o.Language == "":
 		return fmt.Errorf("--lang is missing; it is one of %s", strings.Join(Languages, ", "))
+	case o.Language == "javascript":
+		return errors.New("use --lang typescript, which also writes plain JavaScript")
 	case !slices.Contains(Languages, o.Language):
 		return fmt.Errorf("there is no language %q; %s", o.Language, suggest.Hint(o.Language, Languages))
 	case o.Dir == "":

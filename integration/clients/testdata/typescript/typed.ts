@@ -24,6 +24,10 @@ export async function play(addresses: string[]): Promise<Client<Fragments, Messa
   void client.mirror.globals.total;
   new Stage(client.mirror);
   client.predict({ input: "move", read: (me) => me.fragments.position, step: (at, move: MoveInput) => ({ ...at, x: at.x + (move.dx ?? 0) }) });
+  client.predict({ input: "move", read: (me) => me.position, step: (at, move) => ({ ...at, x: at.x + (move.dx ?? 0) }) });
+  // @ts-expect-error There is no such input.
+  client.predict({ input: "mvoe", read: (me) => me.position, step: (at) => at });
+  client.on("close", (error) => error?.reason);
   return client;
 }
 
