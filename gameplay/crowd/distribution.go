@@ -33,8 +33,9 @@ func (n *network) readDistribution(written shard.Node) (spawn.Distribution, erro
 	if distribution := n.along(lanes); distribution != nil {
 		return distribution, nil
 	}
-	if len(lanes) > 0 {
-		return nil, written.Errorf("by the map's tags, nobody may walk there: set lanes.ignore_access to walk there anyway")
+	if anywhere := n.along(nil); anywhere != nil {
+		n.warn("a spawner fills all lanes, since the map's tags let nobody walk on its own: lanes.ignore_access opens those", "spawner", written.Errorf("here").Error())
+		return anywhere, nil
 	}
 	return nil, written.Errorf("there is no lane without a gate to spawn on")
 }

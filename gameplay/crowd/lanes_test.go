@@ -174,8 +174,9 @@ func TestMaps(t *testing.T) {
 		{feature("[[0, 0], [0.01, 0]]"), "degrees", "raise world.size to at least [1114, 1]"},
 		{`{"type": "Point", "coordinates": [0, 0]}`, "degrees", "no LineString"},
 		{feature("[[1, 1], [1, 1.01]]"), "world", "the map has no line of any length"},
-		{`{"type": "LineString", "properties": {"foot": "no"}, "coordinates": [[1, 1], [2, 1]]}`, "world", "set lanes.ignore_access"},
-		{second(`{"type": "Street"}`), "degrees", `map.json:3: unknown type "Street"`},
+		{`{"type": "LineString", "properties": {"foot": "no"}, "coordinates": [[1, 1], [2, 1]]}`, "world", ""},
+		{second(`{"type": "Street"}`), "degrees", ""},
+		{`{"type": "Street"}`, "degrees", `map.json:1: unknown type "Street"`},
 		{feature("[[35, 139], [35, 139.001]]"), "degrees", "the longitude comes first"},
 		{`[1]`, "degrees", "not GeoJSON"},
 	} {

@@ -44,6 +44,12 @@ func (n *network) read(c *shard.Config) error {
 		}
 	}
 	mapped := len(lines)
+	if mapped > 0 && !slices.ContainsFunc(lines, func(l *line) bool { return !l.barred }) {
+		n.warn("by its tags, nobody may walk on any line of the map, so they are not heeded")
+		for _, l := range lines {
+			l.barred = false
+		}
+	}
 	n.gated = map[string]bool{}
 	for _, item := range written.Lines {
 		l := &line{written: true, blame: func(err error) error { return item.Errorf("%w", err) }}
@@ -68,8 +74,6 @@ func (n *network) read(c *shard.Config) error {
 func (n *network) checkMap(lines []*line, at shard.Node) error {
 	barred := slices.DeleteFunc(slices.Clone(lines), func(l *line) bool { return !l.barred })
 	switch {
-	case len(n.arcs) == 0 && len(barred) > 0:
-		return at.Errorf("by its tags, nobody may walk on any line of the map: set lanes.ignore_access to walk on them anyway")
 	case len(n.arcs) == 0:
 		return at.Errorf("the map has no line of any length: each has all its points within %v m of one place", joinDistance)
 	case len(barred) > 0:

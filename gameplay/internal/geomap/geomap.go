@@ -49,6 +49,8 @@ type file struct {
 	text        []byte
 	// firstRelease is set to find only the lines and names that the first release did.
 	firstRelease bool
+	// skipped has what was wrong with the objects that were passed over.
+	skipped []*fault
 }
 
 func (f *file) errorAt(offset int, err error) error {
@@ -107,6 +109,16 @@ func load(c *shard.Config, section shard.Node, polygons bool) (*file, []Feature,
 	features, fault := parse(f, polygons)
 	if fault != nil {
 		return nil, nil, f.errorAt(fault.offset, fault.cause)
+	}
+	if count := len(f.skipped); count > 0 {
+		first := f.errorAt(f.skipped[0].offset, f.skipped[0].cause)
+		if len(features) == 0 {
+			return nil, nil, first
+		}
+		c.Setup(func(s *shard.Setup) error {
+			s.Context.Log().Warn("objects of the map are left out", "objects", count, "first", first.Error())
+			return nil
+		})
 	}
 	return f, features, nil
 }

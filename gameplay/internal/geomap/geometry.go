@@ -18,6 +18,7 @@ type parser struct {
 	polygons  bool
 	features  []Feature
 	positions int
+	root      *value
 }
 
 // parse returns the features that have a line or, if those are wanted, a polygon.
@@ -26,7 +27,7 @@ func parse(f *file, polygons bool) ([]Feature, *fault) {
 	if fault != nil {
 		return nil, fault
 	}
-	p := parser{file: f, polygons: polygons}
+	p := parser{file: f, polygons: polygons, root: root}
 	if fault := p.feature(root); fault != nil {
 		return nil, fault
 	}
@@ -59,7 +60,7 @@ func (p *parser) object(v *value, f *Feature) *fault {
 		return each(v, "features", p.feature)
 	case kind == "Feature":
 		if v.member("geometry") == nil && v.member("coordinates") != nil {
-			return faultAt(v, `a Feature has its coordinates in the member "geometry"`)
+			p.file.skipped = append(p.file.skipped, faultAt(v, `a Feature has its coordinates in the member "geometry"`))
 		}
 		return p.object(v.member("geometry"), f)
 	case kind == "GeometryCollection":
@@ -72,6 +73,10 @@ func (p *parser) object(v *value, f *Feature) *fault {
 		return coordinates(v, kind, 3, false, polygon)
 	case kind == "MultiPolygon" && p.polygons:
 		return coordinates(v, kind, 4, true, polygon)
+	}
+	if unknown != nil && v != p.root { // The first release passed over these, and its worlds must still open.
+		p.file.skipped = append(p.file.skipped, unknown)
+		return nil
 	}
 	return unknown
 }
