@@ -67,8 +67,9 @@ namespace Throng.Tests
             Until(client, () => refusals.Count > 0);
             Check.That(refusals[0].Code == "invalid_argument" && refusals[0].Message.Contains("room"), refusals[0].Message);
             client.Select(new Selection { Area = Area.Circle(100, 100, 50), Fragments = { "position" }, Bands = { (40, 2) }, Budget = 9000, MaxEntities = 20 });
-            Until(client, () => current && client.Mirror.Entities.Count <= 20);
-            Check.That(client.Mirror.Entities.Count > 0 && client.Mirror.Entities.All(entity => (entity.Position - new Vec3(100, 100)).Length < 51), "it sees the circle");
+            // One in the outer band may show an older place at first.
+            Until(client, () => current && client.Mirror.Entities.All(entity => (entity.Position - new Vec3(100, 100)).Length < 51));
+            Check.That(client.Mirror.Entities.Count > 0 && client.Mirror.Entities.Count <= 20, $"it sees {client.Mirror.Entities.Count} in the circle");
         }
 
         public static async Task ARepeatedCallActsOnceAndTheOutboxIsRead()
