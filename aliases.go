@@ -88,6 +88,15 @@ func Metric[T any, N shard.Number](s *Simulation, name string, how Aggregate, sa
 	shard.Metric(s, name, how, sample)
 }
 
+// Explain tells operators what an entity's T means. See [shard.Explain].
+func Explain[T any](s *Simulation, explain func(x *Explanation, value T)) { shard.Explain(s, explain) }
+
+// Peek returns a copy of the explained entity's T, or of the resource T. See [shard.Peek].
+func Peek[T any](x *Explanation) (T, bool) { return shard.Peek[T](x) }
+
+// PeekRoom returns a copy of the T of each entity in an explanation's room. See [shard.PeekRoom].
+func PeekRoom[T any](x *Explanation) []T { return shard.PeekRoom[T](x) }
+
 // SpawnUnder asks for an entity under a key that is unique in the world. See [shard.SpawnUnder].
 func SpawnUnder(ctx *ecs.Context, key signals.Key, bundle *ecs.Bundle, spawner ecs.Entity) {
 	shard.SpawnUnder(ctx, key, bundle, spawner)

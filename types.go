@@ -20,6 +20,12 @@ import "github.com/throng-sim/throng/shard"
 //	// OnMigrate adds a hook that runs on each shard that is loaded by a program with other types, templates, numberings or remembered values than the one that saved it.
 //	func (s *Simulation) OnMigrate(hook func(*Migration) error)
 //
+//	// Overlay adds a hook that draws things whose state changes, such as doors, over the scenery.
+//	func (s *Simulation) Overlay(name string, draw func(*Explanation))
+//
+//	// Page gives the simulation a web page, which every node serves at /play/.
+//	func (s *Simulation) Page(files fs.FS)
+//
 //	// Policy registers a view policy.
 //	func (s *Simulation) Policy(name string, policy Policy)
 //
@@ -59,6 +65,9 @@ type Simulation = shard.Simulation
 //	}
 //
 // Its methods, which [shard.Config] describes in full:
+//
+//	// FirstRelease reports whether the hooks run only to find out what the numbers in a world of the first release stand for, which stored no numberings.
+//	func (c *Config) FirstRelease() bool
 //
 //	// Numbering declares a list of names that the state refers to by their places in it, such as kinds of item.
 //	func (c *Config) Numbering(name string, names []string)
@@ -424,3 +433,29 @@ type InputReceiver[T any] = shard.InputReceiver[T]
 //	// Refuse tells the player why the input has no effect, as [Refuse] does for a handler.
 //	func (a Arrival) Refuse(reason string)
 type Arrival = shard.Arrival
+
+// Explanation collects what an operator is told about an entity, or shown on the map. It is valid during the call
+// that it is given to, which is between two ticks. [Peek] and [PeekRoom] read the state.
+//
+// It holds 100 lines of text and 20,000 points, and says so if there were more. A label is cut at 64 characters, and a text at 512.
+//
+// Its fields:
+//
+//	type Explanation struct {
+//		// Entity is the one to explain. It is zero in an overlay.
+//		Entity ecs.Entity
+//		// Room is the entity's, or the one that the map shows. It is zero for the open world.
+//		Room space.Room
+//		// Tick is the last one that has run.
+//		Tick uint64
+//		// contains filtered or unexported fields
+//	}
+//
+// Its methods, which [shard.Explanation] describes in full:
+//
+//	// Draw puts a point on the map, or a line through several, in a colour that is written 0xRRGGBB.
+//	func (x *Explanation) Draw(label string, color uint32, points ...space.Position)
+//
+//	// Text adds a labelled line, formatted as by fmt.Sprintf.
+//	func (x *Explanation) Text(label, format string, args ...any)
+type Explanation = shard.Explanation

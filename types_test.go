@@ -21,7 +21,7 @@ var update = flag.Bool("update", false, "write types.go again")
 // aliased lists the types of package shard that this package has too.
 const aliased = `Simulation Config Node Setup Option Call GlobalRule Total Aggregate Emitter Outbox
 	Audience Notice KeyTaken Sessions Join Leave Policy Player Access Representation Migration Renumbering
-	Groups InputReceiver Arrival`
+	Groups InputReceiver Arrival Explanation`
 
 // An alias has no fields or methods of its own for go doc to show, so its comment repeats them.
 func TestAliasesShowTheirFieldsAndMethods(t *testing.T) {

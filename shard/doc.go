@@ -25,6 +25,7 @@
 //	border.go, directory.go           who leaves, and where they have gone
 //	territories.go, weighing.go       the map, and the weights that decide the next one
 //	reshape.go                        a revision that changes the map, or adds shards
+//	explain.go                        what operators are told about an entity, and shown on the map
 //	room.go                           rooms beside the open world
 //	router.go, outgoing.go            signals between shards, and the mail of a round
 package shard

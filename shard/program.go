@@ -60,6 +60,7 @@ type program struct {
 	globalRules                   []globalRule
 	metrics                       []metric
 	weights                       []weightRule
+	explainers, overlays          []explainer
 	// roomTag marks the entity of a room itself, in a world with rooms.
 	roomTag   ecs.TypeID
 	templates []*ecs.Bundle
@@ -142,7 +143,7 @@ func (p *program) seal() error {
 	p.describe()
 	p.ghosts = neighbours.NewFormat(p.schema.Elements)
 	p.ghosts.Identified = p.identified()
-	if err := errors.Join(p.bindMetrics(), p.bindWeights(), p.checkPolicies(), p.writeCatalog()); err != nil {
+	if err := errors.Join(p.bindMetrics(), p.bindWeights(), p.checkPolicies(), p.checkExplainers(), p.writeCatalog()); err != nil {
 		return err
 	}
 	// One shard is assembled now, so that a mistake in a processor shows before the world starts.

@@ -173,6 +173,7 @@ func Install(c *shard.Config) error {
 		c.Processor("attributes.regenerate", m.regenerate)
 		m.addMetrics(c.Simulation)
 		m.declare(c)
+		m.addExplainer(c)
 		traits.Register(c, "attributes", Trait{})
 		return traits.Install(c)
 	})

@@ -131,6 +131,7 @@ func (n *network) compile(c *shard.Config) error {
 	n.checkReach()
 	n.placeQueues()
 	c.Scenery("lanes", n.scenery)
+	n.addExplainers(c)
 	n.nodeCells, n.ends, n.scenery = nil, nil, nil
 
 	c.Setup(n.start)

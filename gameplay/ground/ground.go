@@ -242,6 +242,9 @@ func (s *site) compile(c *shard.Config) (err error) {
 	layer("walls", walls)
 	layer("doors", doors)
 	layer("exits", exits)
+	if len(doors) > 0 {
+		c.Overlay(doorsName, s.drawDoors)
+	}
 	s.Digest = binary.LittleEndian.Uint64(digest.Sum(nil))
 	c.Numbering(doorsName, s.DoorNames)
 	return nil

@@ -143,6 +143,7 @@ func Install(c *shard.Config) error {
 			}
 			return 0
 		})
+		shard.Explain(c.Simulation, g.explain)
 		traits.Register(c, "navigator", Trait{Speed: 1.34})
 		c.Processor("navigator.take_orders", takeOrders)
 		c.Processor("navigator.walk", g.walk)

@@ -155,6 +155,7 @@ func Install(c *shard.Config) error {
 		}
 		Listen[Wake](c, "statetree.wake")
 		registerBuiltins(c)
+		shard.Explain(c.Simulation, f.explain)
 		c.Processor("statetree.start", start)
 		c.Processor("statetree.think", f.evaluate)
 		traits.Register(c, "state_tree", Trait{})

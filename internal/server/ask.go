@@ -15,10 +15,11 @@ import (
 
 // The questions that nodes answer for each other, in JSON. A topic names its version.
 const (
-	topicQuery   = "operator/v1/query"
-	topicResolve = "operator/v1/resolve"
-	topicCosts   = "operator/v1/costs"
-	topicRooms   = "operator/v1/rooms"
+	topicQuery    = "operator/v1/query"
+	topicResolve  = "operator/v1/resolve"
+	topicCosts    = "operator/v1/costs"
+	topicRooms    = "operator/v1/rooms"
+	topicOverlays = "operator/v1/overlays"
 )
 
 func handle[Q, A any](n Node, topic string, answer func(contract.Boundary, Q) A) {

@@ -37,6 +37,7 @@ func newOperator(n Node, log zerolog.Logger) *operator {
 	handle(n, topicResolve, answerResolve)
 	handle(n, topicCosts, o.answerCosts)
 	handle(n, topicRooms, o.answerRooms)
+	handle(n, topicOverlays, answerOverlays)
 	return o
 }
 

@@ -37,6 +37,8 @@ type query struct {
 	OpenWorld bool
 	After     uint64
 	Limit     int
+	// Explain asks for each entity's explanation too.
+	Explain bool
 }
 
 type queryAnswer struct {
@@ -48,6 +50,7 @@ type foundEntity struct {
 	ID                        uint64
 	Shard                     int
 	Node, Template, Fragments string
+	Explanation               *pb.Explanation `json:",omitempty"`
 
 	template uint16
 }
@@ -63,20 +66,40 @@ func lowest(entities []foundEntity, limit int) []foundEntity {
 }
 
 func (o *operator) QueryEntities(ctx context.Context, r *connect.Request[pb.QueryEntitiesRequest]) (*connect.Response[pb.QueryEntitiesResponse], error) {
-	box := r.Msg.Box
-	unbounded := func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }
-	if len(box) != 0 && (len(box) != 4 || slices.ContainsFunc(box, unbounded) || box[0] > box[2] || box[1] > box[3]) {
-		return nil, invalid("a box is X0,Y0,X1,Y1 with X0 <= X1 and Y0 <= Y1, not %v", box[:min(len(box), 8)])
+	if err := checkBox(r.Msg.Box); err != nil {
+		return nil, err
 	}
 	if r.Msg.Limit > maxQueryLimit {
 		return nil, invalid("a query lists at most %d entities at a time", maxQueryLimit)
 	}
-	q := query{Fragments: r.Msg.Fragments, Template: r.Msg.Template, Box: box, After: r.Msg.After, Limit: cmp.Or(int(r.Msg.Limit), defaultQueryLimit)}
-	if r.Msg.Room != "" {
-		key := signalqueue.ParseKey(r.Msg.Room)
-		q.Room = contract.Room{key.High, key.Low}
+	tick, found, err := o.query(ctx, query{
+		Fragments: r.Msg.Fragments, Template: r.Msg.Template, Box: r.Msg.Box, Room: parseRoom(r.Msg.Room),
+		After: r.Msg.After, Limit: cmp.Or(int(r.Msg.Limit), defaultQueryLimit),
+	})
+	if err != nil {
+		return nil, err
 	}
-	return respond(o.query(ctx, q))
+	response := &pb.QueryEntitiesResponse{Tick: tick, Total: found.Total}
+	for _, entity := range found.Entities {
+		response.Entities = append(response.Entities, entity.state())
+	}
+	return respond(response, nil)
+}
+
+func checkBox(box []float64) error {
+	unbounded := func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }
+	if len(box) != 0 && (len(box) != 4 || slices.ContainsFunc(box, unbounded) || box[0] > box[2] || box[1] > box[3]) {
+		return invalid("a box is X0,Y0,X1,Y1 with X0 <= X1 and Y0 <= Y1, not %v", box[:min(len(box), 8)])
+	}
+	return nil
+}
+
+func parseRoom(name string) contract.Room {
+	if name == "" {
+		return contract.Room{}
+	}
+	key := signalqueue.ParseKey(name)
+	return contract.Room{key.High, key.Low}
 }
 
 func (o *operator) GetEntity(ctx context.Context, r *connect.Request[pb.GetEntityRequest]) (*connect.Response[pb.GetEntityResponse], error) {
@@ -92,14 +115,14 @@ func (o *operator) entity(ctx context.Context, target *pb.EntityTarget) (*pb.Get
 	if err != nil {
 		return nil, err
 	}
-	found, err := o.query(ctx, query{Entity: id, Limit: 1})
+	tick, found, err := o.query(ctx, query{Entity: id, Limit: 1, Explain: true})
 	if err != nil {
 		return nil, err
 	}
 	if len(found.Entities) == 0 {
-		return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("there is no entity %d at tick %d", id, found.Tick))
+		return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("there is no entity %d at tick %d", id, tick))
 	}
-	return &pb.GetEntityResponse{Tick: found.Tick, Entity: found.Entities[0]}, nil
+	return &pb.GetEntityResponse{Tick: tick, Entity: found.Entities[0].state(), Explanation: found.Entities[0].Explanation}, nil
 }
 
 func (o *operator) resolve(ctx context.Context, target *pb.EntityTarget) (uint64, error) {
@@ -126,35 +149,31 @@ func answerResolve(b contract.Boundary, key string) uint64 {
 	return found.Load()
 }
 
-func (o *operator) query(ctx context.Context, q query) (*pb.QueryEntitiesResponse, error) {
+func (o *operator) query(ctx context.Context, q query) (tick uint64, all queryAnswer, err error) {
 	w, err := o.world()
 	if err != nil {
-		return nil, err
+		return 0, all, err
 	}
 	if q.Room == (contract.Room{}) {
 		shape := w.Scenario().World
 		q.OpenWorld = len(q.Box) > 0 && shape.Rooms && !shape.Keyed
 	} else if err := checkHasRooms(w); err != nil {
-		return nil, err
+		return 0, all, err
 	}
 	m, err := newMatcher(w.Schema(), q)
 	if err != nil {
-		return nil, err
+		return 0, all, err
 	}
 	tick, answers, err := ask[queryAnswer](ctx, o.node, topicQuery, q)
 	if err != nil {
-		return nil, err
+		return 0, all, err
 	}
-	response := &pb.QueryEntitiesResponse{Tick: tick}
-	var all []foundEntity
 	for _, answer := range answers {
-		response.Total += answer.Total
-		all = append(all, answer.Entities...)
+		all.Total += answer.Total
+		all.Entities = append(all.Entities, answer.Entities...)
 	}
-	for _, entity := range lowest(all, m.Limit) {
-		response.Entities = append(response.Entities, entity.state())
-	}
-	return response, nil
+	all.Entities = lowest(all.Entities, m.Limit)
+	return tick, all, nil
 }
 
 // answerQuery first picks the entities and then reads only those, since the world waits meanwhile.
@@ -185,6 +204,9 @@ func (o *operator) answerQuery(b contract.Boundary, q query) queryAnswer {
 	b.Visit(func(v contract.View) {
 		for _, entity := range byShard[v.Shard()] {
 			m.describe(v, entity)
+			if explainer, ok := v.(contract.Explainer); ok && q.Explain {
+				entity.Explanation = explainer.Explain(entity.ID)
+			}
 		}
 	})
 	return answer

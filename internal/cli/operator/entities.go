@@ -24,6 +24,12 @@ type shownEntity struct {
 	Fragments map[string]json.RawMessage `json:"fragments"`
 }
 
+// shownLine is a line of an entity's explanation in JSON output.
+type shownLine struct {
+	Label string `json:"label"`
+	Text  string `json:"text"`
+}
+
 func showEntity(state *pb.EntityState) (shownEntity, error) {
 	e := shownEntity{ID: state.GetId(), Shard: state.GetShard(), Node: state.GetNode(), Template: state.GetTemplate()}
 	if err := json.Unmarshal([]byte(state.GetFragments()), &e.Fragments); err != nil {
@@ -36,7 +42,7 @@ func (a *app) entityCommand() *cobra.Command {
 	var key string
 	cmd := &cobra.Command{
 		Use:     "entity ENTITY|--key KEY",
-		Short:   "Show one entity with all of its fragments",
+		Short:   "Explain one entity, and show all of its fragments",
 		Example: "  coordinator entity 4294967301\n  coordinator entity --key alice",
 		Args:    arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -52,12 +58,17 @@ func (a *app) entityCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			lines := []shownLine{}
+			for _, line := range reply.GetExplanation().GetLines() {
+				lines = append(lines, shownLine{line.GetLabel(), line.GetText()})
+			}
 			if a.json {
 				return a.printJSON(struct {
 					Tick uint64 `json:"tick"`
 					shownEntity
-					Room string `json:"room,omitempty"`
-				}{reply.Tick, e, roomOf(e)})
+					Room        string      `json:"room,omitempty"`
+					Explanation []shownLine `json:"explanation"`
+				}{reply.Tick, e, roomOf(e), lines})
 			}
 			t := &table{}
 			t.row(fmt.Sprintf("Entity %d (%s) is on shard %d of node %s at tick %d.", e.ID, cmp.Or(e.Template, "no template"), e.Shard, e.Node, reply.Tick))
@@ -65,6 +76,12 @@ func (a *app) entityCommand() *cobra.Command {
 				t.row(fmt.Sprintf("It is in room %s.", room))
 			}
 			t.gap()
+			for _, line := range lines {
+				t.row(line.Label, line.Text)
+			}
+			if len(lines) > 0 {
+				t.gap()
+			}
 			for _, name := range slices.Sorted(maps.Keys(e.Fragments)) {
 				t.row(name, string(e.Fragments[name]))
 			}

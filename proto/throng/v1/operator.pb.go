@@ -786,6 +786,7 @@ type GetEntityResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Tick          uint64                 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
 	Entity        *EntityState           `protobuf:"bytes,2,opt,name=entity,proto3" json:"entity,omitempty"`
+	Explanation   *Explanation           `protobuf:"bytes,3,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -834,6 +835,290 @@ func (x *GetEntityResponse) GetEntity() *EntityState {
 	return nil
 }
 
+func (x *GetEntityResponse) GetExplanation() *Explanation {
+	if x != nil {
+		return x.Explanation
+	}
+	return nil
+}
+
+// Explanation is what the simulation tells a person. Its wording may change with any build.
+type Explanation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lines         []*ExplanationLine     `protobuf:"bytes,1,rep,name=lines,proto3" json:"lines,omitempty"`
+	Shapes        []*MapShape            `protobuf:"bytes,2,rep,name=shapes,proto3" json:"shapes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Explanation) Reset() {
+	*x = Explanation{}
+	mi := &file_throng_v1_operator_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Explanation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Explanation) ProtoMessage() {}
+
+func (x *Explanation) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
+func (*Explanation) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Explanation) GetLines() []*ExplanationLine {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *Explanation) GetShapes() []*MapShape {
+	if x != nil {
+		return x.Shapes
+	}
+	return nil
+}
+
+// ExplanationLine is a labelled line of text.
+type ExplanationLine struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Label         string                 `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
+	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplanationLine) Reset() {
+	*x = ExplanationLine{}
+	mi := &file_throng_v1_operator_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplanationLine) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplanationLine) ProtoMessage() {}
+
+func (x *ExplanationLine) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplanationLine.ProtoReflect.Descriptor instead.
+func (*ExplanationLine) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ExplanationLine) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *ExplanationLine) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// MapShape is a point, or a line through several.
+type MapShape struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What a legend calls it.
+	Label string `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
+	// 0xRRGGBB.
+	Color uint32 `protobuf:"varint,2,opt,name=color,proto3" json:"color,omitempty"`
+	// X and Y of each point in turn.
+	Points        []float64 `protobuf:"fixed64,3,rep,packed,name=points,proto3" json:"points,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MapShape) Reset() {
+	*x = MapShape{}
+	mi := &file_throng_v1_operator_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MapShape) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MapShape) ProtoMessage() {}
+
+func (x *MapShape) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MapShape.ProtoReflect.Descriptor instead.
+func (*MapShape) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *MapShape) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *MapShape) GetColor() uint32 {
+	if x != nil {
+		return x.Color
+	}
+	return 0
+}
+
+func (x *MapShape) GetPoints() []float64 {
+	if x != nil {
+		return x.Points
+	}
+	return nil
+}
+
+type GetOverlaysRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty, or X0, Y0, X1, Y1. Shapes whose bounds miss it are left out.
+	Box []float64 `protobuf:"fixed64,1,rep,packed,name=box,proto3" json:"box,omitempty"`
+	// As in QueryEntitiesRequest. Empty means the open world.
+	Room          string `protobuf:"bytes,2,opt,name=room,proto3" json:"room,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetOverlaysRequest) Reset() {
+	*x = GetOverlaysRequest{}
+	mi := &file_throng_v1_operator_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetOverlaysRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetOverlaysRequest) ProtoMessage() {}
+
+func (x *GetOverlaysRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetOverlaysRequest.ProtoReflect.Descriptor instead.
+func (*GetOverlaysRequest) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GetOverlaysRequest) GetBox() []float64 {
+	if x != nil {
+		return x.Box
+	}
+	return nil
+}
+
+func (x *GetOverlaysRequest) GetRoom() string {
+	if x != nil {
+		return x.Room
+	}
+	return ""
+}
+
+type GetOverlaysResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tick  uint64                 `protobuf:"varint,1,opt,name=tick,proto3" json:"tick,omitempty"`
+	// Absent if the simulation has no overlay.
+	Overlays      *Explanation `protobuf:"bytes,2,opt,name=overlays,proto3" json:"overlays,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetOverlaysResponse) Reset() {
+	*x = GetOverlaysResponse{}
+	mi := &file_throng_v1_operator_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetOverlaysResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetOverlaysResponse) ProtoMessage() {}
+
+func (x *GetOverlaysResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_throng_v1_operator_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetOverlaysResponse.ProtoReflect.Descriptor instead.
+func (*GetOverlaysResponse) Descriptor() ([]byte, []int) {
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *GetOverlaysResponse) GetTick() uint64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *GetOverlaysResponse) GetOverlays() *Explanation {
+	if x != nil {
+		return x.Overlays
+	}
+	return nil
+}
+
 type QueryEntitiesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only entities with all of these fragments and tags match. They and the position are returned.
@@ -855,7 +1140,7 @@ type QueryEntitiesRequest struct {
 
 func (x *QueryEntitiesRequest) Reset() {
 	*x = QueryEntitiesRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[14]
+	mi := &file_throng_v1_operator_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +1152,7 @@ func (x *QueryEntitiesRequest) String() string {
 func (*QueryEntitiesRequest) ProtoMessage() {}
 
 func (x *QueryEntitiesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[14]
+	mi := &file_throng_v1_operator_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +1165,7 @@ func (x *QueryEntitiesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryEntitiesRequest.ProtoReflect.Descriptor instead.
 func (*QueryEntitiesRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{14}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *QueryEntitiesRequest) GetFragments() []string {
@@ -937,7 +1222,7 @@ type QueryEntitiesResponse struct {
 
 func (x *QueryEntitiesResponse) Reset() {
 	*x = QueryEntitiesResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[15]
+	mi := &file_throng_v1_operator_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1234,7 @@ func (x *QueryEntitiesResponse) String() string {
 func (*QueryEntitiesResponse) ProtoMessage() {}
 
 func (x *QueryEntitiesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[15]
+	mi := &file_throng_v1_operator_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1247,7 @@ func (x *QueryEntitiesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryEntitiesResponse.ProtoReflect.Descriptor instead.
 func (*QueryEntitiesResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{15}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *QueryEntitiesResponse) GetTick() uint64 {
@@ -996,7 +1281,7 @@ type ListRoomsRequest struct {
 
 func (x *ListRoomsRequest) Reset() {
 	*x = ListRoomsRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[16]
+	mi := &file_throng_v1_operator_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1293,7 @@ func (x *ListRoomsRequest) String() string {
 func (*ListRoomsRequest) ProtoMessage() {}
 
 func (x *ListRoomsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[16]
+	mi := &file_throng_v1_operator_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1306,7 @@ func (x *ListRoomsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRoomsRequest.ProtoReflect.Descriptor instead.
 func (*ListRoomsRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{16}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListRoomsRequest) GetLimit() uint32 {
@@ -1043,7 +1328,7 @@ type ListRoomsResponse struct {
 
 func (x *ListRoomsResponse) Reset() {
 	*x = ListRoomsResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[17]
+	mi := &file_throng_v1_operator_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1340,7 @@ func (x *ListRoomsResponse) String() string {
 func (*ListRoomsResponse) ProtoMessage() {}
 
 func (x *ListRoomsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[17]
+	mi := &file_throng_v1_operator_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1353,7 @@ func (x *ListRoomsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRoomsResponse.ProtoReflect.Descriptor instead.
 func (*ListRoomsResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{17}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListRoomsResponse) GetTick() uint64 {
@@ -1106,7 +1391,7 @@ type RoomState struct {
 
 func (x *RoomState) Reset() {
 	*x = RoomState{}
-	mi := &file_throng_v1_operator_proto_msgTypes[18]
+	mi := &file_throng_v1_operator_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1118,7 +1403,7 @@ func (x *RoomState) String() string {
 func (*RoomState) ProtoMessage() {}
 
 func (x *RoomState) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[18]
+	mi := &file_throng_v1_operator_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1131,7 +1416,7 @@ func (x *RoomState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoomState.ProtoReflect.Descriptor instead.
 func (*RoomState) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{18}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RoomState) GetRoom() string {
@@ -1170,7 +1455,7 @@ type PauseRequest struct {
 
 func (x *PauseRequest) Reset() {
 	*x = PauseRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[19]
+	mi := &file_throng_v1_operator_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1182,7 +1467,7 @@ func (x *PauseRequest) String() string {
 func (*PauseRequest) ProtoMessage() {}
 
 func (x *PauseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[19]
+	mi := &file_throng_v1_operator_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1195,7 +1480,7 @@ func (x *PauseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
 func (*PauseRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{19}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{24}
 }
 
 type PauseResponse struct {
@@ -1207,7 +1492,7 @@ type PauseResponse struct {
 
 func (x *PauseResponse) Reset() {
 	*x = PauseResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[20]
+	mi := &file_throng_v1_operator_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1219,7 +1504,7 @@ func (x *PauseResponse) String() string {
 func (*PauseResponse) ProtoMessage() {}
 
 func (x *PauseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[20]
+	mi := &file_throng_v1_operator_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1232,7 +1517,7 @@ func (x *PauseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseResponse.ProtoReflect.Descriptor instead.
 func (*PauseResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{20}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PauseResponse) GetTick() uint64 {
@@ -1253,7 +1538,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[21]
+	mi := &file_throng_v1_operator_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1265,7 +1550,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[21]
+	mi := &file_throng_v1_operator_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1278,7 +1563,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{21}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ResumeRequest) GetDisable() []string {
@@ -1304,7 +1589,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[22]
+	mi := &file_throng_v1_operator_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1316,7 +1601,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[22]
+	mi := &file_throng_v1_operator_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1329,7 +1614,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{22}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ResumeResponse) GetTick() uint64 {
@@ -1348,7 +1633,7 @@ type StepRequest struct {
 
 func (x *StepRequest) Reset() {
 	*x = StepRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[23]
+	mi := &file_throng_v1_operator_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1360,7 +1645,7 @@ func (x *StepRequest) String() string {
 func (*StepRequest) ProtoMessage() {}
 
 func (x *StepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[23]
+	mi := &file_throng_v1_operator_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1373,7 +1658,7 @@ func (x *StepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepRequest.ProtoReflect.Descriptor instead.
 func (*StepRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{23}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *StepRequest) GetTicks() uint64 {
@@ -1392,7 +1677,7 @@ type StepResponse struct {
 
 func (x *StepResponse) Reset() {
 	*x = StepResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[24]
+	mi := &file_throng_v1_operator_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1404,7 +1689,7 @@ func (x *StepResponse) String() string {
 func (*StepResponse) ProtoMessage() {}
 
 func (x *StepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[24]
+	mi := &file_throng_v1_operator_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1702,7 @@ func (x *StepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepResponse.ProtoReflect.Descriptor instead.
 func (*StepResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{24}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StepResponse) GetTick() uint64 {
@@ -1446,7 +1731,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[25]
+	mi := &file_throng_v1_operator_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1743,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[25]
+	mi := &file_throng_v1_operator_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1756,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{25}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ApplyRequest) GetIdempotencyKey() string {
@@ -1595,7 +1880,7 @@ type ApplyInput struct {
 
 func (x *ApplyInput) Reset() {
 	*x = ApplyInput{}
-	mi := &file_throng_v1_operator_proto_msgTypes[26]
+	mi := &file_throng_v1_operator_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1607,7 +1892,7 @@ func (x *ApplyInput) String() string {
 func (*ApplyInput) ProtoMessage() {}
 
 func (x *ApplyInput) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[26]
+	mi := &file_throng_v1_operator_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1620,7 +1905,7 @@ func (x *ApplyInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyInput.ProtoReflect.Descriptor instead.
 func (*ApplyInput) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{26}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ApplyInput) GetName() string {
@@ -1652,7 +1937,7 @@ type ApplySignal struct {
 
 func (x *ApplySignal) Reset() {
 	*x = ApplySignal{}
-	mi := &file_throng_v1_operator_proto_msgTypes[27]
+	mi := &file_throng_v1_operator_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1949,7 @@ func (x *ApplySignal) String() string {
 func (*ApplySignal) ProtoMessage() {}
 
 func (x *ApplySignal) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[27]
+	mi := &file_throng_v1_operator_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +1962,7 @@ func (x *ApplySignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplySignal.ProtoReflect.Descriptor instead.
 func (*ApplySignal) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{27}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ApplySignal) GetName() string {
@@ -1722,7 +2007,7 @@ type ApplySpawn struct {
 
 func (x *ApplySpawn) Reset() {
 	*x = ApplySpawn{}
-	mi := &file_throng_v1_operator_proto_msgTypes[28]
+	mi := &file_throng_v1_operator_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1734,7 +2019,7 @@ func (x *ApplySpawn) String() string {
 func (*ApplySpawn) ProtoMessage() {}
 
 func (x *ApplySpawn) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[28]
+	mi := &file_throng_v1_operator_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1747,7 +2032,7 @@ func (x *ApplySpawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplySpawn.ProtoReflect.Descriptor instead.
 func (*ApplySpawn) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{28}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ApplySpawn) GetTemplate() string {
@@ -1784,7 +2069,7 @@ type ApplyResponse struct {
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[29]
+	mi := &file_throng_v1_operator_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1796,7 +2081,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[29]
+	mi := &file_throng_v1_operator_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1809,7 +2094,7 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{29}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ApplyResponse) GetTick() uint64 {
@@ -1841,7 +2126,7 @@ type GetScenarioRequest struct {
 
 func (x *GetScenarioRequest) Reset() {
 	*x = GetScenarioRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[30]
+	mi := &file_throng_v1_operator_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +2138,7 @@ func (x *GetScenarioRequest) String() string {
 func (*GetScenarioRequest) ProtoMessage() {}
 
 func (x *GetScenarioRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[30]
+	mi := &file_throng_v1_operator_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +2151,7 @@ func (x *GetScenarioRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetScenarioRequest.ProtoReflect.Descriptor instead.
 func (*GetScenarioRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{30}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{35}
 }
 
 type GetScenarioResponse struct {
@@ -1883,7 +2168,7 @@ type GetScenarioResponse struct {
 
 func (x *GetScenarioResponse) Reset() {
 	*x = GetScenarioResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[31]
+	mi := &file_throng_v1_operator_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1895,7 +2180,7 @@ func (x *GetScenarioResponse) String() string {
 func (*GetScenarioResponse) ProtoMessage() {}
 
 func (x *GetScenarioResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[31]
+	mi := &file_throng_v1_operator_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1908,7 +2193,7 @@ func (x *GetScenarioResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetScenarioResponse.ProtoReflect.Descriptor instead.
 func (*GetScenarioResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{31}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *GetScenarioResponse) GetRevision() uint64 {
@@ -1965,7 +2250,7 @@ type ReviseScenarioRequest struct {
 
 func (x *ReviseScenarioRequest) Reset() {
 	*x = ReviseScenarioRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[32]
+	mi := &file_throng_v1_operator_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1977,7 +2262,7 @@ func (x *ReviseScenarioRequest) String() string {
 func (*ReviseScenarioRequest) ProtoMessage() {}
 
 func (x *ReviseScenarioRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[32]
+	mi := &file_throng_v1_operator_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1990,7 +2275,7 @@ func (x *ReviseScenarioRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviseScenarioRequest.ProtoReflect.Descriptor instead.
 func (*ReviseScenarioRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{32}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ReviseScenarioRequest) GetDryRun() bool {
@@ -2079,7 +2364,7 @@ type ReviseScenarioResponse struct {
 
 func (x *ReviseScenarioResponse) Reset() {
 	*x = ReviseScenarioResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[33]
+	mi := &file_throng_v1_operator_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2091,7 +2376,7 @@ func (x *ReviseScenarioResponse) String() string {
 func (*ReviseScenarioResponse) ProtoMessage() {}
 
 func (x *ReviseScenarioResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[33]
+	mi := &file_throng_v1_operator_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2104,7 +2389,7 @@ func (x *ReviseScenarioResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviseScenarioResponse.ProtoReflect.Descriptor instead.
 func (*ReviseScenarioResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{33}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ReviseScenarioResponse) GetNeedsText() string {
@@ -2155,7 +2440,7 @@ type ScenarioChange struct {
 
 func (x *ScenarioChange) Reset() {
 	*x = ScenarioChange{}
-	mi := &file_throng_v1_operator_proto_msgTypes[34]
+	mi := &file_throng_v1_operator_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2167,7 +2452,7 @@ func (x *ScenarioChange) String() string {
 func (*ScenarioChange) ProtoMessage() {}
 
 func (x *ScenarioChange) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[34]
+	mi := &file_throng_v1_operator_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2180,7 +2465,7 @@ func (x *ScenarioChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScenarioChange.ProtoReflect.Descriptor instead.
 func (*ScenarioChange) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{34}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ScenarioChange) GetPath() string {
@@ -2215,7 +2500,7 @@ type ScenarioEffect struct {
 
 func (x *ScenarioEffect) Reset() {
 	*x = ScenarioEffect{}
-	mi := &file_throng_v1_operator_proto_msgTypes[35]
+	mi := &file_throng_v1_operator_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2227,7 +2512,7 @@ func (x *ScenarioEffect) String() string {
 func (*ScenarioEffect) ProtoMessage() {}
 
 func (x *ScenarioEffect) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[35]
+	mi := &file_throng_v1_operator_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2240,7 +2525,7 @@ func (x *ScenarioEffect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScenarioEffect.ProtoReflect.Descriptor instead.
 func (*ScenarioEffect) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{35}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ScenarioEffect) GetEntities() uint64 {
@@ -2267,7 +2552,7 @@ type MoveShardRequest struct {
 
 func (x *MoveShardRequest) Reset() {
 	*x = MoveShardRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[36]
+	mi := &file_throng_v1_operator_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2279,7 +2564,7 @@ func (x *MoveShardRequest) String() string {
 func (*MoveShardRequest) ProtoMessage() {}
 
 func (x *MoveShardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[36]
+	mi := &file_throng_v1_operator_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2292,7 +2577,7 @@ func (x *MoveShardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveShardRequest.ProtoReflect.Descriptor instead.
 func (*MoveShardRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{36}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *MoveShardRequest) GetShard() uint32 {
@@ -2317,7 +2602,7 @@ type MoveShardResponse struct {
 
 func (x *MoveShardResponse) Reset() {
 	*x = MoveShardResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[37]
+	mi := &file_throng_v1_operator_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2329,7 +2614,7 @@ func (x *MoveShardResponse) String() string {
 func (*MoveShardResponse) ProtoMessage() {}
 
 func (x *MoveShardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[37]
+	mi := &file_throng_v1_operator_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2342,7 +2627,7 @@ func (x *MoveShardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveShardResponse.ProtoReflect.Descriptor instead.
 func (*MoveShardResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{37}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{42}
 }
 
 type DrainNodeRequest struct {
@@ -2354,7 +2639,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[38]
+	mi := &file_throng_v1_operator_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2366,7 +2651,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[38]
+	mi := &file_throng_v1_operator_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2379,7 +2664,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{38}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -2397,7 +2682,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[39]
+	mi := &file_throng_v1_operator_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2409,7 +2694,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[39]
+	mi := &file_throng_v1_operator_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2422,7 +2707,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{39}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{44}
 }
 
 type RemoveNodeRequest struct {
@@ -2434,7 +2719,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[40]
+	mi := &file_throng_v1_operator_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2446,7 +2731,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[40]
+	mi := &file_throng_v1_operator_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2459,7 +2744,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{40}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *RemoveNodeRequest) GetNode() string {
@@ -2477,7 +2762,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[41]
+	mi := &file_throng_v1_operator_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2489,7 +2774,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[41]
+	mi := &file_throng_v1_operator_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2502,7 +2787,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{41}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{46}
 }
 
 type RebalanceRequest struct {
@@ -2513,7 +2798,7 @@ type RebalanceRequest struct {
 
 func (x *RebalanceRequest) Reset() {
 	*x = RebalanceRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[42]
+	mi := &file_throng_v1_operator_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2525,7 +2810,7 @@ func (x *RebalanceRequest) String() string {
 func (*RebalanceRequest) ProtoMessage() {}
 
 func (x *RebalanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[42]
+	mi := &file_throng_v1_operator_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2538,7 +2823,7 @@ func (x *RebalanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebalanceRequest.ProtoReflect.Descriptor instead.
 func (*RebalanceRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{42}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{47}
 }
 
 type RebalanceResponse struct {
@@ -2550,7 +2835,7 @@ type RebalanceResponse struct {
 
 func (x *RebalanceResponse) Reset() {
 	*x = RebalanceResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[43]
+	mi := &file_throng_v1_operator_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2562,7 +2847,7 @@ func (x *RebalanceResponse) String() string {
 func (*RebalanceResponse) ProtoMessage() {}
 
 func (x *RebalanceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[43]
+	mi := &file_throng_v1_operator_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2575,7 +2860,7 @@ func (x *RebalanceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebalanceResponse.ProtoReflect.Descriptor instead.
 func (*RebalanceResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{43}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *RebalanceResponse) GetMoved() uint32 {
@@ -2593,7 +2878,7 @@ type TakeCheckpointRequest struct {
 
 func (x *TakeCheckpointRequest) Reset() {
 	*x = TakeCheckpointRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[44]
+	mi := &file_throng_v1_operator_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2605,7 +2890,7 @@ func (x *TakeCheckpointRequest) String() string {
 func (*TakeCheckpointRequest) ProtoMessage() {}
 
 func (x *TakeCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[44]
+	mi := &file_throng_v1_operator_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2618,7 +2903,7 @@ func (x *TakeCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*TakeCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{44}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{49}
 }
 
 type TakeCheckpointResponse struct {
@@ -2630,7 +2915,7 @@ type TakeCheckpointResponse struct {
 
 func (x *TakeCheckpointResponse) Reset() {
 	*x = TakeCheckpointResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[45]
+	mi := &file_throng_v1_operator_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2642,7 +2927,7 @@ func (x *TakeCheckpointResponse) String() string {
 func (*TakeCheckpointResponse) ProtoMessage() {}
 
 func (x *TakeCheckpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[45]
+	mi := &file_throng_v1_operator_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2655,7 +2940,7 @@ func (x *TakeCheckpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeCheckpointResponse.ProtoReflect.Descriptor instead.
 func (*TakeCheckpointResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{45}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *TakeCheckpointResponse) GetTick() uint64 {
@@ -2673,7 +2958,7 @@ type SaveBackupRequest struct {
 
 func (x *SaveBackupRequest) Reset() {
 	*x = SaveBackupRequest{}
-	mi := &file_throng_v1_operator_proto_msgTypes[46]
+	mi := &file_throng_v1_operator_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2685,7 +2970,7 @@ func (x *SaveBackupRequest) String() string {
 func (*SaveBackupRequest) ProtoMessage() {}
 
 func (x *SaveBackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[46]
+	mi := &file_throng_v1_operator_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2698,7 +2983,7 @@ func (x *SaveBackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveBackupRequest.ProtoReflect.Descriptor instead.
 func (*SaveBackupRequest) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{46}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{51}
 }
 
 type SaveBackupResponse struct {
@@ -2710,7 +2995,7 @@ type SaveBackupResponse struct {
 
 func (x *SaveBackupResponse) Reset() {
 	*x = SaveBackupResponse{}
-	mi := &file_throng_v1_operator_proto_msgTypes[47]
+	mi := &file_throng_v1_operator_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2722,7 +3007,7 @@ func (x *SaveBackupResponse) String() string {
 func (*SaveBackupResponse) ProtoMessage() {}
 
 func (x *SaveBackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_throng_v1_operator_proto_msgTypes[47]
+	mi := &file_throng_v1_operator_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2735,7 +3020,7 @@ func (x *SaveBackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveBackupResponse.ProtoReflect.Descriptor instead.
 func (*SaveBackupResponse) Descriptor() ([]byte, []int) {
-	return file_throng_v1_operator_proto_rawDescGZIP(), []int{47}
+	return file_throng_v1_operator_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *SaveBackupResponse) GetData() []byte {
@@ -2798,10 +3083,27 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\tfragments\x18\x05 \x01(\tR\tfragments\"h\n" +
 	"\x10GetEntityRequest\x12/\n" +
 	"\x06target\x18\x01 \x01(\v2\x17.throng.v1.EntityTargetR\x06target\x12#\n" +
-	"\rallow_missing\x18\x02 \x01(\bR\fallowMissing\"W\n" +
+	"\rallow_missing\x18\x02 \x01(\bR\fallowMissing\"\x91\x01\n" +
 	"\x11GetEntityResponse\x12\x12\n" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\x12.\n" +
-	"\x06entity\x18\x02 \x01(\v2\x16.throng.v1.EntityStateR\x06entity\"\xa2\x01\n" +
+	"\x06entity\x18\x02 \x01(\v2\x16.throng.v1.EntityStateR\x06entity\x128\n" +
+	"\vexplanation\x18\x03 \x01(\v2\x16.throng.v1.ExplanationR\vexplanation\"l\n" +
+	"\vExplanation\x120\n" +
+	"\x05lines\x18\x01 \x03(\v2\x1a.throng.v1.ExplanationLineR\x05lines\x12+\n" +
+	"\x06shapes\x18\x02 \x03(\v2\x13.throng.v1.MapShapeR\x06shapes\";\n" +
+	"\x0fExplanationLine\x12\x14\n" +
+	"\x05label\x18\x01 \x01(\tR\x05label\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"N\n" +
+	"\bMapShape\x12\x14\n" +
+	"\x05label\x18\x01 \x01(\tR\x05label\x12\x14\n" +
+	"\x05color\x18\x02 \x01(\rR\x05color\x12\x16\n" +
+	"\x06points\x18\x03 \x03(\x01R\x06points\":\n" +
+	"\x12GetOverlaysRequest\x12\x10\n" +
+	"\x03box\x18\x01 \x03(\x01R\x03box\x12\x12\n" +
+	"\x04room\x18\x02 \x01(\tR\x04room\"]\n" +
+	"\x13GetOverlaysResponse\x12\x12\n" +
+	"\x04tick\x18\x01 \x01(\x04R\x04tick\x122\n" +
+	"\boverlays\x18\x02 \x01(\v2\x16.throng.v1.ExplanationR\boverlays\"\xa2\x01\n" +
 	"\x14QueryEntitiesRequest\x12\x1c\n" +
 	"\tfragments\x18\x01 \x03(\tR\tfragments\x12\x1a\n" +
 	"\btemplate\x18\x02 \x01(\tR\btemplate\x12\x10\n" +
@@ -2917,7 +3219,7 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\x04tick\x18\x01 \x01(\x04R\x04tick\"\x13\n" +
 	"\x11SaveBackupRequest\"(\n" +
 	"\x12SaveBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xe5\r\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xb3\x0e\n" +
 	"\x0fOperatorService\x12K\n" +
 	"\tGetStatus\x12\x1b.throng.v1.GetStatusRequest\x1a\x1c.throng.v1.GetStatusResponse\"\x03\x90\x02\x01\x12K\n" +
 	"\tGetSchema\x12\x1b.throng.v1.GetSchemaRequest\x1a\x1c.throng.v1.GetSchemaResponse\"\x03\x90\x02\x01\x12L\n" +
@@ -2925,7 +3227,8 @@ const file_throng_v1_operator_proto_rawDesc = "" +
 	"\tGetReport\x12\x1b.throng.v1.GetReportRequest\x1a\x1c.throng.v1.GetReportResponse\x12F\n" +
 	"\tGetEntity\x12\x1b.throng.v1.GetEntityRequest\x1a\x1c.throng.v1.GetEntityResponse\x12R\n" +
 	"\rQueryEntities\x12\x1f.throng.v1.QueryEntitiesRequest\x1a .throng.v1.QueryEntitiesResponse\x12F\n" +
-	"\tListRooms\x12\x1b.throng.v1.ListRoomsRequest\x1a\x1c.throng.v1.ListRoomsResponse\x12:\n" +
+	"\tListRooms\x12\x1b.throng.v1.ListRoomsRequest\x1a\x1c.throng.v1.ListRoomsResponse\x12L\n" +
+	"\vGetOverlays\x12\x1d.throng.v1.GetOverlaysRequest\x1a\x1e.throng.v1.GetOverlaysResponse\x12:\n" +
 	"\x05Pause\x12\x17.throng.v1.PauseRequest\x1a\x18.throng.v1.PauseResponse\x12=\n" +
 	"\x06Resume\x12\x18.throng.v1.ResumeRequest\x1a\x19.throng.v1.ResumeResponse\x127\n" +
 	"\x04Step\x12\x16.throng.v1.StepRequest\x1a\x17.throng.v1.StepResponse\x12:\n" +
@@ -2959,7 +3262,7 @@ func file_throng_v1_operator_proto_rawDescGZIP() []byte {
 	return file_throng_v1_operator_proto_rawDescData
 }
 
-var file_throng_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_throng_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
 var file_throng_v1_operator_proto_goTypes = []any{
 	(*GetStatusRequest)(nil),       // 0: throng.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),      // 1: throng.v1.GetStatusResponse
@@ -2975,122 +3278,133 @@ var file_throng_v1_operator_proto_goTypes = []any{
 	(*EntityState)(nil),            // 11: throng.v1.EntityState
 	(*GetEntityRequest)(nil),       // 12: throng.v1.GetEntityRequest
 	(*GetEntityResponse)(nil),      // 13: throng.v1.GetEntityResponse
-	(*QueryEntitiesRequest)(nil),   // 14: throng.v1.QueryEntitiesRequest
-	(*QueryEntitiesResponse)(nil),  // 15: throng.v1.QueryEntitiesResponse
-	(*ListRoomsRequest)(nil),       // 16: throng.v1.ListRoomsRequest
-	(*ListRoomsResponse)(nil),      // 17: throng.v1.ListRoomsResponse
-	(*RoomState)(nil),              // 18: throng.v1.RoomState
-	(*PauseRequest)(nil),           // 19: throng.v1.PauseRequest
-	(*PauseResponse)(nil),          // 20: throng.v1.PauseResponse
-	(*ResumeRequest)(nil),          // 21: throng.v1.ResumeRequest
-	(*ResumeResponse)(nil),         // 22: throng.v1.ResumeResponse
-	(*StepRequest)(nil),            // 23: throng.v1.StepRequest
-	(*StepResponse)(nil),           // 24: throng.v1.StepResponse
-	(*ApplyRequest)(nil),           // 25: throng.v1.ApplyRequest
-	(*ApplyInput)(nil),             // 26: throng.v1.ApplyInput
-	(*ApplySignal)(nil),            // 27: throng.v1.ApplySignal
-	(*ApplySpawn)(nil),             // 28: throng.v1.ApplySpawn
-	(*ApplyResponse)(nil),          // 29: throng.v1.ApplyResponse
-	(*GetScenarioRequest)(nil),     // 30: throng.v1.GetScenarioRequest
-	(*GetScenarioResponse)(nil),    // 31: throng.v1.GetScenarioResponse
-	(*ReviseScenarioRequest)(nil),  // 32: throng.v1.ReviseScenarioRequest
-	(*ReviseScenarioResponse)(nil), // 33: throng.v1.ReviseScenarioResponse
-	(*ScenarioChange)(nil),         // 34: throng.v1.ScenarioChange
-	(*ScenarioEffect)(nil),         // 35: throng.v1.ScenarioEffect
-	(*MoveShardRequest)(nil),       // 36: throng.v1.MoveShardRequest
-	(*MoveShardResponse)(nil),      // 37: throng.v1.MoveShardResponse
-	(*DrainNodeRequest)(nil),       // 38: throng.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),      // 39: throng.v1.DrainNodeResponse
-	(*RemoveNodeRequest)(nil),      // 40: throng.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),     // 41: throng.v1.RemoveNodeResponse
-	(*RebalanceRequest)(nil),       // 42: throng.v1.RebalanceRequest
-	(*RebalanceResponse)(nil),      // 43: throng.v1.RebalanceResponse
-	(*TakeCheckpointRequest)(nil),  // 44: throng.v1.TakeCheckpointRequest
-	(*TakeCheckpointResponse)(nil), // 45: throng.v1.TakeCheckpointResponse
-	(*SaveBackupRequest)(nil),      // 46: throng.v1.SaveBackupRequest
-	(*SaveBackupResponse)(nil),     // 47: throng.v1.SaveBackupResponse
-	nil,                            // 48: throng.v1.ReviseScenarioRequest.TextsEntry
-	(*Status)(nil),                 // 49: throng.v1.Status
-	(*SeekRequest)(nil),            // 50: throng.v1.SeekRequest
-	(*ListInputsRequest)(nil),      // 51: throng.v1.ListInputsRequest
-	(*TraceEntityRequest)(nil),     // 52: throng.v1.TraceEntityRequest
-	(*DiffTicksRequest)(nil),       // 53: throng.v1.DiffTicksRequest
-	(*FindTickRequest)(nil),        // 54: throng.v1.FindTickRequest
-	(*SeekResponse)(nil),           // 55: throng.v1.SeekResponse
-	(*ListInputsResponse)(nil),     // 56: throng.v1.ListInputsResponse
-	(*TraceEntityResponse)(nil),    // 57: throng.v1.TraceEntityResponse
-	(*DiffTicksResponse)(nil),      // 58: throng.v1.DiffTicksResponse
-	(*FindTickResponse)(nil),       // 59: throng.v1.FindTickResponse
+	(*Explanation)(nil),            // 14: throng.v1.Explanation
+	(*ExplanationLine)(nil),        // 15: throng.v1.ExplanationLine
+	(*MapShape)(nil),               // 16: throng.v1.MapShape
+	(*GetOverlaysRequest)(nil),     // 17: throng.v1.GetOverlaysRequest
+	(*GetOverlaysResponse)(nil),    // 18: throng.v1.GetOverlaysResponse
+	(*QueryEntitiesRequest)(nil),   // 19: throng.v1.QueryEntitiesRequest
+	(*QueryEntitiesResponse)(nil),  // 20: throng.v1.QueryEntitiesResponse
+	(*ListRoomsRequest)(nil),       // 21: throng.v1.ListRoomsRequest
+	(*ListRoomsResponse)(nil),      // 22: throng.v1.ListRoomsResponse
+	(*RoomState)(nil),              // 23: throng.v1.RoomState
+	(*PauseRequest)(nil),           // 24: throng.v1.PauseRequest
+	(*PauseResponse)(nil),          // 25: throng.v1.PauseResponse
+	(*ResumeRequest)(nil),          // 26: throng.v1.ResumeRequest
+	(*ResumeResponse)(nil),         // 27: throng.v1.ResumeResponse
+	(*StepRequest)(nil),            // 28: throng.v1.StepRequest
+	(*StepResponse)(nil),           // 29: throng.v1.StepResponse
+	(*ApplyRequest)(nil),           // 30: throng.v1.ApplyRequest
+	(*ApplyInput)(nil),             // 31: throng.v1.ApplyInput
+	(*ApplySignal)(nil),            // 32: throng.v1.ApplySignal
+	(*ApplySpawn)(nil),             // 33: throng.v1.ApplySpawn
+	(*ApplyResponse)(nil),          // 34: throng.v1.ApplyResponse
+	(*GetScenarioRequest)(nil),     // 35: throng.v1.GetScenarioRequest
+	(*GetScenarioResponse)(nil),    // 36: throng.v1.GetScenarioResponse
+	(*ReviseScenarioRequest)(nil),  // 37: throng.v1.ReviseScenarioRequest
+	(*ReviseScenarioResponse)(nil), // 38: throng.v1.ReviseScenarioResponse
+	(*ScenarioChange)(nil),         // 39: throng.v1.ScenarioChange
+	(*ScenarioEffect)(nil),         // 40: throng.v1.ScenarioEffect
+	(*MoveShardRequest)(nil),       // 41: throng.v1.MoveShardRequest
+	(*MoveShardResponse)(nil),      // 42: throng.v1.MoveShardResponse
+	(*DrainNodeRequest)(nil),       // 43: throng.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),      // 44: throng.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),      // 45: throng.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),     // 46: throng.v1.RemoveNodeResponse
+	(*RebalanceRequest)(nil),       // 47: throng.v1.RebalanceRequest
+	(*RebalanceResponse)(nil),      // 48: throng.v1.RebalanceResponse
+	(*TakeCheckpointRequest)(nil),  // 49: throng.v1.TakeCheckpointRequest
+	(*TakeCheckpointResponse)(nil), // 50: throng.v1.TakeCheckpointResponse
+	(*SaveBackupRequest)(nil),      // 51: throng.v1.SaveBackupRequest
+	(*SaveBackupResponse)(nil),     // 52: throng.v1.SaveBackupResponse
+	nil,                            // 53: throng.v1.ReviseScenarioRequest.TextsEntry
+	(*Status)(nil),                 // 54: throng.v1.Status
+	(*SeekRequest)(nil),            // 55: throng.v1.SeekRequest
+	(*ListInputsRequest)(nil),      // 56: throng.v1.ListInputsRequest
+	(*TraceEntityRequest)(nil),     // 57: throng.v1.TraceEntityRequest
+	(*DiffTicksRequest)(nil),       // 58: throng.v1.DiffTicksRequest
+	(*FindTickRequest)(nil),        // 59: throng.v1.FindTickRequest
+	(*SeekResponse)(nil),           // 60: throng.v1.SeekResponse
+	(*ListInputsResponse)(nil),     // 61: throng.v1.ListInputsResponse
+	(*TraceEntityResponse)(nil),    // 62: throng.v1.TraceEntityResponse
+	(*DiffTicksResponse)(nil),      // 63: throng.v1.DiffTicksResponse
+	(*FindTickResponse)(nil),       // 64: throng.v1.FindTickResponse
 }
 var file_throng_v1_operator_proto_depIdxs = []int32{
-	49, // 0: throng.v1.GetStatusResponse.status:type_name -> throng.v1.Status
+	54, // 0: throng.v1.GetStatusResponse.status:type_name -> throng.v1.Status
 	4,  // 1: throng.v1.GetSchemaResponse.world:type_name -> throng.v1.WorldShape
 	7,  // 2: throng.v1.GetPipelineResponse.processors:type_name -> throng.v1.ProcessorCost
 	10, // 3: throng.v1.GetEntityRequest.target:type_name -> throng.v1.EntityTarget
 	11, // 4: throng.v1.GetEntityResponse.entity:type_name -> throng.v1.EntityState
-	11, // 5: throng.v1.QueryEntitiesResponse.entities:type_name -> throng.v1.EntityState
-	18, // 6: throng.v1.ListRoomsResponse.rooms:type_name -> throng.v1.RoomState
-	26, // 7: throng.v1.ApplyRequest.input:type_name -> throng.v1.ApplyInput
-	27, // 8: throng.v1.ApplyRequest.signal:type_name -> throng.v1.ApplySignal
-	28, // 9: throng.v1.ApplyRequest.spawn:type_name -> throng.v1.ApplySpawn
-	10, // 10: throng.v1.ApplySignal.target:type_name -> throng.v1.EntityTarget
-	34, // 11: throng.v1.GetScenarioResponse.defaults:type_name -> throng.v1.ScenarioChange
-	48, // 12: throng.v1.ReviseScenarioRequest.texts:type_name -> throng.v1.ReviseScenarioRequest.TextsEntry
-	34, // 13: throng.v1.ReviseScenarioResponse.changes:type_name -> throng.v1.ScenarioChange
-	35, // 14: throng.v1.ReviseScenarioResponse.effects:type_name -> throng.v1.ScenarioEffect
-	0,  // 15: throng.v1.OperatorService.GetStatus:input_type -> throng.v1.GetStatusRequest
-	2,  // 16: throng.v1.OperatorService.GetSchema:input_type -> throng.v1.GetSchemaRequest
-	5,  // 17: throng.v1.OperatorService.GetPipeline:input_type -> throng.v1.GetPipelineRequest
-	8,  // 18: throng.v1.OperatorService.GetReport:input_type -> throng.v1.GetReportRequest
-	12, // 19: throng.v1.OperatorService.GetEntity:input_type -> throng.v1.GetEntityRequest
-	14, // 20: throng.v1.OperatorService.QueryEntities:input_type -> throng.v1.QueryEntitiesRequest
-	16, // 21: throng.v1.OperatorService.ListRooms:input_type -> throng.v1.ListRoomsRequest
-	19, // 22: throng.v1.OperatorService.Pause:input_type -> throng.v1.PauseRequest
-	21, // 23: throng.v1.OperatorService.Resume:input_type -> throng.v1.ResumeRequest
-	23, // 24: throng.v1.OperatorService.Step:input_type -> throng.v1.StepRequest
-	25, // 25: throng.v1.OperatorService.Apply:input_type -> throng.v1.ApplyRequest
-	30, // 26: throng.v1.OperatorService.GetScenario:input_type -> throng.v1.GetScenarioRequest
-	32, // 27: throng.v1.OperatorService.ReviseScenario:input_type -> throng.v1.ReviseScenarioRequest
-	36, // 28: throng.v1.OperatorService.MoveShard:input_type -> throng.v1.MoveShardRequest
-	38, // 29: throng.v1.OperatorService.DrainNode:input_type -> throng.v1.DrainNodeRequest
-	40, // 30: throng.v1.OperatorService.RemoveNode:input_type -> throng.v1.RemoveNodeRequest
-	42, // 31: throng.v1.OperatorService.Rebalance:input_type -> throng.v1.RebalanceRequest
-	44, // 32: throng.v1.OperatorService.TakeCheckpoint:input_type -> throng.v1.TakeCheckpointRequest
-	46, // 33: throng.v1.OperatorService.SaveBackup:input_type -> throng.v1.SaveBackupRequest
-	50, // 34: throng.v1.OperatorService.Seek:input_type -> throng.v1.SeekRequest
-	51, // 35: throng.v1.OperatorService.ListInputs:input_type -> throng.v1.ListInputsRequest
-	52, // 36: throng.v1.OperatorService.TraceEntity:input_type -> throng.v1.TraceEntityRequest
-	53, // 37: throng.v1.OperatorService.DiffTicks:input_type -> throng.v1.DiffTicksRequest
-	54, // 38: throng.v1.OperatorService.FindTick:input_type -> throng.v1.FindTickRequest
-	1,  // 39: throng.v1.OperatorService.GetStatus:output_type -> throng.v1.GetStatusResponse
-	3,  // 40: throng.v1.OperatorService.GetSchema:output_type -> throng.v1.GetSchemaResponse
-	6,  // 41: throng.v1.OperatorService.GetPipeline:output_type -> throng.v1.GetPipelineResponse
-	9,  // 42: throng.v1.OperatorService.GetReport:output_type -> throng.v1.GetReportResponse
-	13, // 43: throng.v1.OperatorService.GetEntity:output_type -> throng.v1.GetEntityResponse
-	15, // 44: throng.v1.OperatorService.QueryEntities:output_type -> throng.v1.QueryEntitiesResponse
-	17, // 45: throng.v1.OperatorService.ListRooms:output_type -> throng.v1.ListRoomsResponse
-	20, // 46: throng.v1.OperatorService.Pause:output_type -> throng.v1.PauseResponse
-	22, // 47: throng.v1.OperatorService.Resume:output_type -> throng.v1.ResumeResponse
-	24, // 48: throng.v1.OperatorService.Step:output_type -> throng.v1.StepResponse
-	29, // 49: throng.v1.OperatorService.Apply:output_type -> throng.v1.ApplyResponse
-	31, // 50: throng.v1.OperatorService.GetScenario:output_type -> throng.v1.GetScenarioResponse
-	33, // 51: throng.v1.OperatorService.ReviseScenario:output_type -> throng.v1.ReviseScenarioResponse
-	37, // 52: throng.v1.OperatorService.MoveShard:output_type -> throng.v1.MoveShardResponse
-	39, // 53: throng.v1.OperatorService.DrainNode:output_type -> throng.v1.DrainNodeResponse
-	41, // 54: throng.v1.OperatorService.RemoveNode:output_type -> throng.v1.RemoveNodeResponse
-	43, // 55: throng.v1.OperatorService.Rebalance:output_type -> throng.v1.RebalanceResponse
-	45, // 56: throng.v1.OperatorService.TakeCheckpoint:output_type -> throng.v1.TakeCheckpointResponse
-	47, // 57: throng.v1.OperatorService.SaveBackup:output_type -> throng.v1.SaveBackupResponse
-	55, // 58: throng.v1.OperatorService.Seek:output_type -> throng.v1.SeekResponse
-	56, // 59: throng.v1.OperatorService.ListInputs:output_type -> throng.v1.ListInputsResponse
-	57, // 60: throng.v1.OperatorService.TraceEntity:output_type -> throng.v1.TraceEntityResponse
-	58, // 61: throng.v1.OperatorService.DiffTicks:output_type -> throng.v1.DiffTicksResponse
-	59, // 62: throng.v1.OperatorService.FindTick:output_type -> throng.v1.FindTickResponse
-	39, // [39:63] is the sub-list for method output_type
-	15, // [15:39] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	14, // 5: throng.v1.GetEntityResponse.explanation:type_name -> throng.v1.Explanation
+	15, // 6: throng.v1.Explanation.lines:type_name -> throng.v1.ExplanationLine
+	16, // 7: throng.v1.Explanation.shapes:type_name -> throng.v1.MapShape
+	14, // 8: throng.v1.GetOverlaysResponse.overlays:type_name -> throng.v1.Explanation
+	11, // 9: throng.v1.QueryEntitiesResponse.entities:type_name -> throng.v1.EntityState
+	23, // 10: throng.v1.ListRoomsResponse.rooms:type_name -> throng.v1.RoomState
+	31, // 11: throng.v1.ApplyRequest.input:type_name -> throng.v1.ApplyInput
+	32, // 12: throng.v1.ApplyRequest.signal:type_name -> throng.v1.ApplySignal
+	33, // 13: throng.v1.ApplyRequest.spawn:type_name -> throng.v1.ApplySpawn
+	10, // 14: throng.v1.ApplySignal.target:type_name -> throng.v1.EntityTarget
+	39, // 15: throng.v1.GetScenarioResponse.defaults:type_name -> throng.v1.ScenarioChange
+	53, // 16: throng.v1.ReviseScenarioRequest.texts:type_name -> throng.v1.ReviseScenarioRequest.TextsEntry
+	39, // 17: throng.v1.ReviseScenarioResponse.changes:type_name -> throng.v1.ScenarioChange
+	40, // 18: throng.v1.ReviseScenarioResponse.effects:type_name -> throng.v1.ScenarioEffect
+	0,  // 19: throng.v1.OperatorService.GetStatus:input_type -> throng.v1.GetStatusRequest
+	2,  // 20: throng.v1.OperatorService.GetSchema:input_type -> throng.v1.GetSchemaRequest
+	5,  // 21: throng.v1.OperatorService.GetPipeline:input_type -> throng.v1.GetPipelineRequest
+	8,  // 22: throng.v1.OperatorService.GetReport:input_type -> throng.v1.GetReportRequest
+	12, // 23: throng.v1.OperatorService.GetEntity:input_type -> throng.v1.GetEntityRequest
+	19, // 24: throng.v1.OperatorService.QueryEntities:input_type -> throng.v1.QueryEntitiesRequest
+	21, // 25: throng.v1.OperatorService.ListRooms:input_type -> throng.v1.ListRoomsRequest
+	17, // 26: throng.v1.OperatorService.GetOverlays:input_type -> throng.v1.GetOverlaysRequest
+	24, // 27: throng.v1.OperatorService.Pause:input_type -> throng.v1.PauseRequest
+	26, // 28: throng.v1.OperatorService.Resume:input_type -> throng.v1.ResumeRequest
+	28, // 29: throng.v1.OperatorService.Step:input_type -> throng.v1.StepRequest
+	30, // 30: throng.v1.OperatorService.Apply:input_type -> throng.v1.ApplyRequest
+	35, // 31: throng.v1.OperatorService.GetScenario:input_type -> throng.v1.GetScenarioRequest
+	37, // 32: throng.v1.OperatorService.ReviseScenario:input_type -> throng.v1.ReviseScenarioRequest
+	41, // 33: throng.v1.OperatorService.MoveShard:input_type -> throng.v1.MoveShardRequest
+	43, // 34: throng.v1.OperatorService.DrainNode:input_type -> throng.v1.DrainNodeRequest
+	45, // 35: throng.v1.OperatorService.RemoveNode:input_type -> throng.v1.RemoveNodeRequest
+	47, // 36: throng.v1.OperatorService.Rebalance:input_type -> throng.v1.RebalanceRequest
+	49, // 37: throng.v1.OperatorService.TakeCheckpoint:input_type -> throng.v1.TakeCheckpointRequest
+	51, // 38: throng.v1.OperatorService.SaveBackup:input_type -> throng.v1.SaveBackupRequest
+	55, // 39: throng.v1.OperatorService.Seek:input_type -> throng.v1.SeekRequest
+	56, // 40: throng.v1.OperatorService.ListInputs:input_type -> throng.v1.ListInputsRequest
+	57, // 41: throng.v1.OperatorService.TraceEntity:input_type -> throng.v1.TraceEntityRequest
+	58, // 42: throng.v1.OperatorService.DiffTicks:input_type -> throng.v1.DiffTicksRequest
+	59, // 43: throng.v1.OperatorService.FindTick:input_type -> throng.v1.FindTickRequest
+	1,  // 44: throng.v1.OperatorService.GetStatus:output_type -> throng.v1.GetStatusResponse
+	3,  // 45: throng.v1.OperatorService.GetSchema:output_type -> throng.v1.GetSchemaResponse
+	6,  // 46: throng.v1.OperatorService.GetPipeline:output_type -> throng.v1.GetPipelineResponse
+	9,  // 47: throng.v1.OperatorService.GetReport:output_type -> throng.v1.GetReportResponse
+	13, // 48: throng.v1.OperatorService.GetEntity:output_type -> throng.v1.GetEntityResponse
+	20, // 49: throng.v1.OperatorService.QueryEntities:output_type -> throng.v1.QueryEntitiesResponse
+	22, // 50: throng.v1.OperatorService.ListRooms:output_type -> throng.v1.ListRoomsResponse
+	18, // 51: throng.v1.OperatorService.GetOverlays:output_type -> throng.v1.GetOverlaysResponse
+	25, // 52: throng.v1.OperatorService.Pause:output_type -> throng.v1.PauseResponse
+	27, // 53: throng.v1.OperatorService.Resume:output_type -> throng.v1.ResumeResponse
+	29, // 54: throng.v1.OperatorService.Step:output_type -> throng.v1.StepResponse
+	34, // 55: throng.v1.OperatorService.Apply:output_type -> throng.v1.ApplyResponse
+	36, // 56: throng.v1.OperatorService.GetScenario:output_type -> throng.v1.GetScenarioResponse
+	38, // 57: throng.v1.OperatorService.ReviseScenario:output_type -> throng.v1.ReviseScenarioResponse
+	42, // 58: throng.v1.OperatorService.MoveShard:output_type -> throng.v1.MoveShardResponse
+	44, // 59: throng.v1.OperatorService.DrainNode:output_type -> throng.v1.DrainNodeResponse
+	46, // 60: throng.v1.OperatorService.RemoveNode:output_type -> throng.v1.RemoveNodeResponse
+	48, // 61: throng.v1.OperatorService.Rebalance:output_type -> throng.v1.RebalanceResponse
+	50, // 62: throng.v1.OperatorService.TakeCheckpoint:output_type -> throng.v1.TakeCheckpointResponse
+	52, // 63: throng.v1.OperatorService.SaveBackup:output_type -> throng.v1.SaveBackupResponse
+	60, // 64: throng.v1.OperatorService.Seek:output_type -> throng.v1.SeekResponse
+	61, // 65: throng.v1.OperatorService.ListInputs:output_type -> throng.v1.ListInputsResponse
+	62, // 66: throng.v1.OperatorService.TraceEntity:output_type -> throng.v1.TraceEntityResponse
+	63, // 67: throng.v1.OperatorService.DiffTicks:output_type -> throng.v1.DiffTicksResponse
+	64, // 68: throng.v1.OperatorService.FindTick:output_type -> throng.v1.FindTickResponse
+	44, // [44:69] is the sub-list for method output_type
+	19, // [19:44] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_throng_v1_operator_proto_init() }
@@ -3104,7 +3418,7 @@ func file_throng_v1_operator_proto_init() {
 		(*EntityTarget_Id)(nil),
 		(*EntityTarget_Key)(nil),
 	}
-	file_throng_v1_operator_proto_msgTypes[25].OneofWrappers = []any{
+	file_throng_v1_operator_proto_msgTypes[30].OneofWrappers = []any{
 		(*ApplyRequest_Input)(nil),
 		(*ApplyRequest_Signal)(nil),
 		(*ApplyRequest_Spawn)(nil),
@@ -3118,7 +3432,7 @@ func file_throng_v1_operator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_throng_v1_operator_proto_rawDesc), len(file_throng_v1_operator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   49,
+			NumMessages:   54,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

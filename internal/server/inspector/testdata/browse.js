@@ -56,6 +56,19 @@ function entityPixels() {
   });
 }
 
+const CLOSED = [0xf0, 0x52, 0x5f];
+const ROUTE = [0x53, 0xd2, 0xee];
+
+/** @param {number[]} color Returns whether a pixel of the map has about that red, green and blue. */
+function hasColor(color) {
+  return page.evaluate((wanted) => {
+    const canvas = /** @type {HTMLCanvasElement} */ (document.getElementById("map"));
+    const { data } = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d")).getImageData(0, 0, canvas.width, canvas.height);
+    for (let i = 0; i < data.length; i += 4) if (wanted.every((value, j) => Math.abs(data[i + j] - value) < 8)) return true;
+    return false;
+  }, color);
+}
+
 const picture = (/** @type {string} */ name) => process.env.SCREENSHOTS && page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png`, fullPage: true });
 
 async function logIn() {
@@ -80,6 +93,34 @@ async function pass(ticks) {
   await until(`${ticks} ticks have passed`, async () => (await tick()) >= since + ticks);
 }
 
+/** @param {string} target */
+async function find(target) {
+  await page.fill("#find-text", target);
+  await page.press("#find-text", "Enter");
+}
+
+/** Finds a walker of the paused city by its ID, and returns that. */
+async function findAWalker() {
+  const { entities } = await call(addresses[0], "throng.v1.OperatorService/QueryEntities", { fragments: ["crowd.walker"] }, { token });
+  const walker = entities.find((/** @type {{fragments: string}} */ { fragments }) => {
+    const { journey } = JSON.parse(fragments)["crowd.walker"];
+    return journey.active && journey.last - journey.next > 1; // so its route is long enough to see
+  });
+  await find(walker.id);
+  await shows("#entity-place", new RegExp(`^ID ${walker.id} · `));
+  await shows("#explanation", /^state\w.*lane[a-z-]+\d.*goal[\d.]+, [\d.]+ on .*stamina\d/);
+  await shows("#legend", /goalroute/);
+  await until("its route is drawn", () => hasColor(ROUTE));
+  const [explanation, fragments] = await Promise.all(["#explanation", "#fragments"].map((selector) => page.locator(selector).boundingBox()));
+  assert(explanation && fragments && explanation.y < fragments.y, "the fragments come first");
+  await picture("explained");
+  await find("<i>nobody</i>");
+  await shows("#toast", /^No entity has the ID or key “<i>nobody<\/i>”/);
+  await page.click("#legend-button");
+  assert.equal(await page.isVisible("#legend"), false);
+  return walker.id;
+}
+
 async function game() {
   const firstName = await page.inputValue("#player-name");
   await page.reload();
@@ -100,6 +141,9 @@ async function game() {
 
   await selectAnEntity();
   assert.equal((await position()).length, 3);
+  await shows("#legend", /closed gate.*open gate.*lanes.*high detail/s);
+  assert(await hasColor(CLOSED), "no closed gate is drawn");
+  const walker = await findAWalker();
   await page.click("#move-button");
   await shows("#toast", /^Shard \d+ runs on .* pinned/);
   await shows("#shard", /^Pinned to /);
@@ -109,6 +153,11 @@ async function game() {
   await page.fill("#player-name", "<b>x</b>");
   await page.click("#join-button");
   await shows("#entity-title", /^<b>x<\/b>/);
+  await find(walker);
+  await shows("#entity-place", new RegExp(`^ID ${walker} · `));
+  await find("<b>x</b>");
+  await shows("#entity-title", /^<b>x<\/b>/);
+  await page.focus("#map");
   assert.equal(await page.locator("#entity-title *, #fragments b").count(), 0, "a name became markup");
   const [startX] = await position();
   await page.keyboard.down("ArrowRight");

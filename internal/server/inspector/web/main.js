@@ -5,7 +5,9 @@ import { Camera } from "./camera.js";
 import { Chart } from "./chart.js";
 import { bindControls, showDisconnected, showShard, showStatus } from "./cluster.js";
 import { byId, control, counted, grouped, make, setText, sleep, swatch } from "./dom.js";
+import { showLines } from "./legend.js";
 import { drawMap } from "./map.js";
+import { Overlays } from "./overlays.js";
 import { templateColor } from "./palette.js";
 import { DIRECTIONS, Player } from "./player.js";
 import { Rooms } from "./rooms.js";
@@ -33,6 +35,7 @@ const view = new View(camera);
 const chart = new Chart(/** @type {HTMLCanvasElement} */ (byId("chart")));
 const selection = new Selection();
 const rooms = new Rooms();
+const overlays = new Overlays();
 const player = new Player();
 const timeline = new Timeline(() => Promise.all([refreshStatus(), selection.refresh()]));
 
@@ -56,6 +59,7 @@ async function refreshStatus() {
     byId("play").hidden = !found.admitsPlayers;
     rooms.setWorld(found);
     rooms.refresh();
+    overlays.reset();
     world = found;
   }
   if (latest.tick !== status?.tick && latest.tickTimes.p99Ms > 0) chart.add(latest.tickTimes);
@@ -108,6 +112,7 @@ function showLegend(shown) {
   setText("in-view", count + rooms.suffix);
   const names = shown.templates.filter((name) => drawn.has(name)).slice(0, 8);
   byId("templates").replaceChildren(...names.map((name) => make("span", "", swatch(templateColor(shown, name)), name)));
+  showLines(shown, rooms.shown, overlays.of(rooms.shown), selection.shapes);
 }
 
 /** Draws as often as the screen allows, but leaves most of the time to frames and figures, and idles while nothing moves. */
@@ -138,7 +143,10 @@ function draw() {
   const markers = [];
   if (own) markers.push({ at: own, label: player.name, color: "#ffc861" });
   if (selected && selected !== own) markers.push({ at: selected, label: selection.name, color: "#ffffff" });
-  drawn = drawMap(canvas, { world, status, view, camera, markers, room: rooms.shown, labels: byId("labels").ariaPressed === "true", shard: shardChosen ? control("move-shard").valueAsNumber : -1 });
+  drawn = drawMap(canvas, {
+    world, status, view, camera, markers, room: rooms.shown, overlays: overlays.of(rooms.shown).shapes, explained: selection.shapes,
+    labels: byId("labels").ariaPressed === "true", shard: shardChosen ? control("move-shard").valueAsNumber : -1,
+  });
 }
 
 function bindMap() {
@@ -156,6 +164,13 @@ function bindMap() {
     if (status) showShard(status);
   };
   byId("labels").onclick = () => (byId("labels").ariaPressed = String(byId("labels").ariaPressed !== "true"));
+  /** @param {boolean} open */
+  const openLegend = (open) => {
+    byId("legend").hidden = !open;
+    byId("legend-button").ariaExpanded = String(open);
+  };
+  openLegend(matchMedia("(min-width: 761px)").matches);
+  byId("legend-button").onclick = () => openLegend(byId("legend-button").ariaExpanded !== "true");
   byId("zoom-in").onclick = () => camera.zoom(1.6);
   byId("zoom-out").onclick = () => camera.zoom(1 / 1.6);
   byId("zoom-fit").onclick = () => {
@@ -194,6 +209,7 @@ repeat(POLL_TIME, poll);
 repeat(VIEW_TIME, refreshView);
 repeat(VIEW_TIME, async () => world && showLegend(world));
 repeat(POLL_TIME, async () => connected && selection.refresh());
+repeat(POLL_TIME, async () => connected && world && status && overlays.refresh(status.tick, camera, rooms.shown));
 repeat(ROOMS_TIME, async () => connected && rooms.refresh());
 repeat(VIEW_TIME, async () => connected && timeline.refresh(selection.id));
 animate();

@@ -2,14 +2,16 @@
 
 import { counted, freshContext, milliseconds } from "./dom.js";
 import { HOT, nodeColor, templateColor, WARNING } from "./palette.js";
+import { drawScenery, drawShapes } from "./scenery.js";
 
 /** @import { ShardStatus, Status, World } from "./api.js" */
 /** @import { Camera, Point } from "./camera.js" */
 /** @import { Stage } from "/client/index.js" */
+/** @import { Shape } from "./overlays.js" */
 /** @import { Density, View } from "./view.js" */
 
 /** @typedef {{at: Point, label: string, color: string}} Marker */
-/** @typedef {{world: World, status: Status, view: View, camera: Camera, room: string, shard: number, labels: boolean, markers: Marker[]}} Scene */
+/** @typedef {{world: World, status: Status, view: View, camera: Camera, room: string, shard: number, labels: boolean, markers: Marker[], overlays: Shape[], explained: Shape[]}} Scene */
 /** @typedef {CanvasRenderingContext2D} Context */
 
 // The share of a tick's time from which a shard is drawn as hot.
@@ -28,9 +30,11 @@ export function drawMap(canvas, scene) {
   context.fillStyle = "#0f1522";
   context.fillRect(camera.screenX(0), camera.screenY(world.height), world.width * camera.scale, world.height * camera.scale);
   drawShards(context, scene, cells);
-  if (!scene.room || world.keyed) drawScenery(context, scene);
+  drawScenery(context, camera, world, scene.room);
+  drawShapes(context, camera, scene.overlays, Math.min(Math.max(1.5, 0.25 * camera.scale), 8));
   if (view.density) drawDensity(context, camera, view.density);
   const counts = view.stage ? drawEntities(context, scene, view.stage) : new Map();
+  drawShapes(context, camera, scene.explained, 2);
   if (scene.labels) drawShardLabels(context, scene, cells);
   for (const marker of scene.markers) drawMarker(context, camera, marker);
   return /** @type {Map<string, number>} */ (counts);
@@ -103,20 +107,6 @@ function drawShardLabels(context, { camera }, cells) {
     context.fillText(text, x + 5, y + 12.5);
     context.fillRect(x, y + 17, (length * load) / highest, 2);
   }
-}
-
-/** @type {(context: Context, scene: Scene) => void} */
-function drawScenery(context, { world, camera }) {
-  context.lineWidth = Math.min(Math.max(1, 2.5 * camera.scale), 48);
-  context.lineCap = context.lineJoin = "round";
-  world.scenery.forEach(({ lines }, layer) => {
-    context.strokeStyle = layer % 2 === 0 ? "#8ea4cf26" : "#ffd58a38";
-    context.beginPath();
-    for (const line of lines ?? []) {
-      line.forEach(([x, y], i) => context[i === 0 ? "moveTo" : "lineTo"](camera.screenX(x), camera.screenY(y)));
-    }
-    context.stroke();
-  });
 }
 
 /** @type {WeakMap<Density, HTMLCanvasElement>} */

@@ -1,16 +1,20 @@
 import { operate } from "./api.js";
-import { byId, control, hasSelection, make, setText } from "./dom.js";
+import { byId, control, hasSelection, make, press, setText } from "./dom.js";
+import { readExplanation } from "./overlays.js";
 import { roomOf } from "./rooms.js";
 
 /** @import { Point } from "./camera.js" */
+/** @import { Explanation, Shape } from "./overlays.js" */
 
-/** The selected entity and its panel. It shows all plain fragments, not only those that are replicated. */
+/** The selected entity and its panel. It shows what the simulation says about it, and then all its plain fragments. */
 export class Selection {
   id = "";
   /** The text in its fragment "name", if it has one. */
   name = "";
   /** @type {Point | undefined} Where it was when last asked. */
   position;
+  /** @type {Shape[]} What its explanation draws. */
+  shapes = [];
   /** Keeps an entity selected while it does not exist, as in a replay. */
   mayReturn = false;
   /** @type {(room: string, first: boolean) => void} Is told the entity's room, at first and when it changes. */
@@ -18,6 +22,32 @@ export class Selection {
   /** @type {string | undefined} */
   #room;
   #shown = "";
+
+  constructor() {
+    byId("find").onsubmit = (event) => {
+      event.preventDefault();
+      press("find-button", () => this.#find(control("find-text").value));
+    };
+  }
+
+  /** @param {string} text An ID or a key. A key may look like an ID, so both are tried. */
+  async #find(text) {
+    const id = /^\s*\d+\s*$/.test(text) ? BigInt(text) : 0n;
+    for (const target of id > 0n && id < 2n ** 64n ? [{ id: String(id) }, { key: text }] : [{ key: text }]) {
+      const { entity } = await operate("GetEntity", { target, allowMissing: true });
+      if (!entity) continue;
+      this.select(entity.id);
+      this.followed = true;
+      return;
+    }
+    throw new Error(`No entity has the ID or key “${text}”.`);
+  }
+
+  #clear() {
+    this.shapes = [];
+    byId("explanation").replaceChildren();
+    byId("fragments").replaceChildren();
+  }
 
   /** Whether the camera should keep it in the centre. */
   get followed() {
@@ -36,9 +66,9 @@ export class Selection {
     this.followed = false;
     byId("follow-label").hidden = byId("entity-title").hidden = !id;
     byId("entity-held").hidden = true;
-    byId("fragments").replaceChildren();
+    this.#clear();
     setText("entity-title", "");
-    setText("entity-place", id ? `ID ${id}` : "Click an entity to see its fragments.");
+    setText("entity-place", id ? `ID ${id}` : "Click an entity, or find it by its ID or key.");
     this.refresh();
   }
 
@@ -50,7 +80,7 @@ export class Selection {
     if (!reply || id !== this.id) return;
     if (reply.entity) {
       const fragments = JSON.parse(reply.entity.fragments);
-      this.#show(reply.entity, fragments);
+      this.#show(reply.entity, fragments, readExplanation(reply.explanation));
       const before = this.#room;
       this.#room = roomOf(fragments["throng.room"]);
       if (this.#room !== before) this.onRoom(this.#room, before === undefined);
@@ -59,11 +89,12 @@ export class Selection {
     if (this.mayReturn) {
       this.#shown = "absent";
       this.position = undefined;
-      byId("fragments").replaceChildren();
+      this.#clear();
       setText("entity-place", `ID ${id} does not exist at this tick.`);
       return;
     }
     this.id = "";
+    this.shapes = [];
     byId("entity-held").hidden = true;
     byId("follow-label").hidden = true;
     setText("entity-place", `ID ${id} no longer exists.`);
@@ -72,8 +103,10 @@ export class Selection {
   /**
    * @param {{shard?: number, node: string, template?: string, fragments: string}} entity
    * @param {Record<string, any>} fragments Those of the entity, parsed.
+   * @param {Explanation} explanation
    */
-  #show({ shard = 0, node, template = "", fragments: text }, fragments) {
+  #show({ shard = 0, node, template = "", fragments: text }, fragments, { lines, shapes }) {
+    this.shapes = shapes;
     this.name = nameIn(fragments);
     this.position = fragments.position;
     const first = this.#shown === "";
@@ -82,14 +115,16 @@ export class Selection {
     if (held) return;
     setText("entity-title", [this.name, template].filter(Boolean).join(" · ") || "Entity");
     setText("entity-place", `ID ${this.id} · shard ${shard} on ${node}`);
-    if (text === this.#shown) return;
-    this.#shown = text;
+    const shown = JSON.stringify(lines) + text;
+    if (shown === this.#shown) return;
+    this.#shown = shown;
+    byId("explanation").replaceChildren(...lines.flatMap((line) => [make("dt", "", line.label), make("dd", "", line.text)]));
     byId("fragments").replaceChildren(...Object.entries(fragments).sort(([a], [b]) => rank(a) - rank(b)).flatMap(([name, value]) => {
       const content = make("dd", "", ...fields(value));
       content.dataset.fragment = name;
       return [make("dt", "", name), content];
     }));
-    if (first) (byId("fragments").firstElementChild ?? byId("entity-place")).scrollIntoView({ block: "nearest" });
+    if (first) (byId("explanation").lastElementChild ?? byId("fragments").firstElementChild ?? byId("entity-place")).scrollIntoView({ block: "nearest" });
   }
 }
 

@@ -54,6 +54,9 @@ const (
 	// OperatorServiceListRoomsProcedure is the fully-qualified name of the OperatorService's ListRooms
 	// RPC.
 	OperatorServiceListRoomsProcedure = "/throng.v1.OperatorService/ListRooms"
+	// OperatorServiceGetOverlaysProcedure is the fully-qualified name of the OperatorService's
+	// GetOverlays RPC.
+	OperatorServiceGetOverlaysProcedure = "/throng.v1.OperatorService/GetOverlays"
 	// OperatorServicePauseProcedure is the fully-qualified name of the OperatorService's Pause RPC.
 	OperatorServicePauseProcedure = "/throng.v1.OperatorService/Pause"
 	// OperatorServiceResumeProcedure is the fully-qualified name of the OperatorService's Resume RPC.
@@ -112,12 +115,14 @@ type OperatorServiceClient interface {
 	GetPipeline(context.Context, *connect.Request[v1.GetPipelineRequest]) (*connect.Response[v1.GetPipelineResponse], error)
 	// GetReport sums up the world at one tick.
 	GetReport(context.Context, *connect.Request[v1.GetReportRequest]) (*connect.Response[v1.GetReportResponse], error)
-	// GetEntity shows all the plain data of one entity.
+	// GetEntity shows all the plain data of one entity, and what the simulation says about it.
 	GetEntity(context.Context, *connect.Request[v1.GetEntityRequest]) (*connect.Response[v1.GetEntityResponse], error)
 	// QueryEntities lists entities at one tick, by ID.
 	QueryEntities(context.Context, *connect.Request[v1.QueryEntitiesRequest]) (*connect.Response[v1.QueryEntitiesResponse], error)
 	// ListRooms lists the rooms that have entities at one tick, the fullest first.
 	ListRooms(context.Context, *connect.Request[v1.ListRoomsRequest]) (*connect.Response[v1.ListRoomsResponse], error)
+	// GetOverlays returns what the simulation draws on the map at one tick, such as gates with their state.
+	GetOverlays(context.Context, *connect.Request[v1.GetOverlaysRequest]) (*connect.Response[v1.GetOverlaysResponse], error)
 	// Pause returns once every shard has stopped.
 	Pause(context.Context, *connect.Request[v1.PauseRequest]) (*connect.Response[v1.PauseResponse], error)
 	// Resume runs a paused or halted world.
@@ -207,6 +212,12 @@ func NewOperatorServiceClient(httpClient connect.HTTPClient, baseURL string, opt
 			httpClient,
 			baseURL+OperatorServiceListRoomsProcedure,
 			connect.WithSchema(operatorServiceMethods.ByName("ListRooms")),
+			connect.WithClientOptions(opts...),
+		),
+		getOverlays: connect.NewClient[v1.GetOverlaysRequest, v1.GetOverlaysResponse](
+			httpClient,
+			baseURL+OperatorServiceGetOverlaysProcedure,
+			connect.WithSchema(operatorServiceMethods.ByName("GetOverlays")),
 			connect.WithClientOptions(opts...),
 		),
 		pause: connect.NewClient[v1.PauseRequest, v1.PauseResponse](
@@ -324,6 +335,7 @@ type operatorServiceClient struct {
 	getEntity      *connect.Client[v1.GetEntityRequest, v1.GetEntityResponse]
 	queryEntities  *connect.Client[v1.QueryEntitiesRequest, v1.QueryEntitiesResponse]
 	listRooms      *connect.Client[v1.ListRoomsRequest, v1.ListRoomsResponse]
+	getOverlays    *connect.Client[v1.GetOverlaysRequest, v1.GetOverlaysResponse]
 	pause          *connect.Client[v1.PauseRequest, v1.PauseResponse]
 	resume         *connect.Client[v1.ResumeRequest, v1.ResumeResponse]
 	step           *connect.Client[v1.StepRequest, v1.StepResponse]
@@ -376,6 +388,11 @@ func (c *operatorServiceClient) QueryEntities(ctx context.Context, req *connect.
 // ListRooms calls throng.v1.OperatorService.ListRooms.
 func (c *operatorServiceClient) ListRooms(ctx context.Context, req *connect.Request[v1.ListRoomsRequest]) (*connect.Response[v1.ListRoomsResponse], error) {
 	return c.listRooms.CallUnary(ctx, req)
+}
+
+// GetOverlays calls throng.v1.OperatorService.GetOverlays.
+func (c *operatorServiceClient) GetOverlays(ctx context.Context, req *connect.Request[v1.GetOverlaysRequest]) (*connect.Response[v1.GetOverlaysResponse], error) {
+	return c.getOverlays.CallUnary(ctx, req)
 }
 
 // Pause calls throng.v1.OperatorService.Pause.
@@ -473,12 +490,14 @@ type OperatorServiceHandler interface {
 	GetPipeline(context.Context, *connect.Request[v1.GetPipelineRequest]) (*connect.Response[v1.GetPipelineResponse], error)
 	// GetReport sums up the world at one tick.
 	GetReport(context.Context, *connect.Request[v1.GetReportRequest]) (*connect.Response[v1.GetReportResponse], error)
-	// GetEntity shows all the plain data of one entity.
+	// GetEntity shows all the plain data of one entity, and what the simulation says about it.
 	GetEntity(context.Context, *connect.Request[v1.GetEntityRequest]) (*connect.Response[v1.GetEntityResponse], error)
 	// QueryEntities lists entities at one tick, by ID.
 	QueryEntities(context.Context, *connect.Request[v1.QueryEntitiesRequest]) (*connect.Response[v1.QueryEntitiesResponse], error)
 	// ListRooms lists the rooms that have entities at one tick, the fullest first.
 	ListRooms(context.Context, *connect.Request[v1.ListRoomsRequest]) (*connect.Response[v1.ListRoomsResponse], error)
+	// GetOverlays returns what the simulation draws on the map at one tick, such as gates with their state.
+	GetOverlays(context.Context, *connect.Request[v1.GetOverlaysRequest]) (*connect.Response[v1.GetOverlaysResponse], error)
 	// Pause returns once every shard has stopped.
 	Pause(context.Context, *connect.Request[v1.PauseRequest]) (*connect.Response[v1.PauseResponse], error)
 	// Resume runs a paused or halted world.
@@ -564,6 +583,12 @@ func NewOperatorServiceHandler(svc OperatorServiceHandler, opts ...connect.Handl
 		OperatorServiceListRoomsProcedure,
 		svc.ListRooms,
 		connect.WithSchema(operatorServiceMethods.ByName("ListRooms")),
+		connect.WithHandlerOptions(opts...),
+	)
+	operatorServiceGetOverlaysHandler := connect.NewUnaryHandler(
+		OperatorServiceGetOverlaysProcedure,
+		svc.GetOverlays,
+		connect.WithSchema(operatorServiceMethods.ByName("GetOverlays")),
 		connect.WithHandlerOptions(opts...),
 	)
 	operatorServicePauseHandler := connect.NewUnaryHandler(
@@ -685,6 +710,8 @@ func NewOperatorServiceHandler(svc OperatorServiceHandler, opts ...connect.Handl
 			operatorServiceQueryEntitiesHandler.ServeHTTP(w, r)
 		case OperatorServiceListRoomsProcedure:
 			operatorServiceListRoomsHandler.ServeHTTP(w, r)
+		case OperatorServiceGetOverlaysProcedure:
+			operatorServiceGetOverlaysHandler.ServeHTTP(w, r)
 		case OperatorServicePauseProcedure:
 			operatorServicePauseHandler.ServeHTTP(w, r)
 		case OperatorServiceResumeProcedure:
@@ -754,6 +781,10 @@ func (UnimplementedOperatorServiceHandler) QueryEntities(context.Context, *conne
 
 func (UnimplementedOperatorServiceHandler) ListRooms(context.Context, *connect.Request[v1.ListRoomsRequest]) (*connect.Response[v1.ListRoomsResponse], error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.ListRooms is not implemented"))
+}
+
+func (UnimplementedOperatorServiceHandler) GetOverlays(context.Context, *connect.Request[v1.GetOverlaysRequest]) (*connect.Response[v1.GetOverlaysResponse], error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("throng.v1.OperatorService.GetOverlays is not implemented"))
 }
 
 func (UnimplementedOperatorServiceHandler) Pause(context.Context, *connect.Request[v1.PauseRequest]) (*connect.Response[v1.PauseResponse], error) {
