@@ -13,6 +13,7 @@ import { byId, control, setText } from "./dom.js";
  * @property {string[]} templates
  * @property {string[]} replicated The names of the fragments that a subscriber can select.
  * @property {{name: string, lines: [number, number][][] | null}[]} scenery
+ * @property {boolean} hasGround Whether the layer "walls" is that of package ground, whose rings bound all that can be walked on.
  * @property {boolean} admitsPlayers
  */
 /** @typedef {{name: string, apiAddress?: string, alive: boolean, draining: boolean, drained: boolean, shards: number, entities: number, costMs: number, workers: number}} NodeStatus */
@@ -146,6 +147,7 @@ export async function getWorld() {
     templates: (schema.templates ?? []).map(({ name }) => name),
     replicated: schema.elements.filter((element) => element.replicated).map(({ name }) => name),
     scenery: schema.scenery ?? [],
+    hasGround: schema.elements.some(({ name }) => name === "ground.switched"),
     admitsPlayers: Boolean(schema.sessions),
   };
 }

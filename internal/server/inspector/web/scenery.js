@@ -15,6 +15,7 @@ const KIT_PENS = new Map([
   ["exits", { color: "#b58cff", width: 0.3, least: 4 }],
 ]);
 const OTHER_COLORS = ["#ffd58a38", "#7ff0c838", "#ff8fa338", "#c9adff38", "#d4f07a38", "#8fd3ff38"];
+const SOLID = "#566a9266";
 const WIDEST = 48; // pixels
 // A canvas drops a line of no length, such as an exit that is a point.
 const SPECK = 0.01;
@@ -44,6 +45,20 @@ function trace(layer) {
   return path;
 }
 
+/** @type {WeakMap<Path2D, Path2D>} By the walls round them. */
+const solids = new WeakMap();
+
+/** @type {(context: CanvasRenderingContext2D, world: World, walls: Path2D) => void} Shades what cannot be walked on. */
+function fillSolid(context, world, walls) {
+  let solid = solids.get(walls);
+  if (!solid) {
+    solids.set(walls, (solid = new Path2D(walls)));
+    solid.rect(0, 0, world.width, world.height);
+  }
+  context.fillStyle = SOLID;
+  context.fill(solid, "evenodd");
+}
+
 /** @type {(context: CanvasRenderingContext2D, camera: Camera, world: World, room: string) => void} */
 export function drawScenery(context, camera, world, room) {
   const { scale } = camera;
@@ -51,11 +66,13 @@ export function drawScenery(context, camera, world, room) {
   context.transform(scale, 0, 0, -scale, camera.screenX(0), camera.screenY(0));
   context.lineJoin = "round";
   for (const { layer, pen } of layersIn(world, room)) {
+    const path = paths.get(layer) ?? trace(layer);
+    if (layer.name === "walls" && world.hasGround) fillSolid(context, world, path);
     context.strokeStyle = pen.color;
     context.lineWidth = Math.min(Math.max(pen.least, pen.width * scale), WIDEST) / scale;
     context.lineCap = pen.dash ? "butt" : "round";
     context.setLineDash((pen.dash ?? []).map((pixels) => pixels / scale));
-    context.stroke(paths.get(layer) ?? trace(layer));
+    context.stroke(path);
   }
   context.restore();
 }
