@@ -42,10 +42,11 @@ world: {size: [%v, %[1]v], shards: [%d, %[2]d]}
 state_trees: {roam: {states: {go: {tasks: [{navigate: {within: 150}}]}}}}
 templates: {p: {traits: {motion: {}, navigator: {spread: 0.3}, state_tree: {name: roam}}}}
 spawn: [{template: p, count: %d, in: ground}]`, size, cells, 5*buildings)
-	return gametest.World(tb, scenario, kit.Install, func(c *shard.Config) error {
+	sim := gametest.Simulation(kit.Install, func(c *shard.Config) error {
 		c.Processor("send", func(p *ecs.Processor) { send(p, size) })
 		return ground.Add(c, layout)
 	})
+	return throngtest.New(tb, sim, throngtest.Options{Scenario: scenario, Unchecked: true})
 }
 
 func send(p *ecs.Processor, size float64) {
@@ -88,7 +89,9 @@ func BenchmarkTown(b *testing.B) {
 	runtime.ReadMemStats(&after)
 	b.ReportMetric(steady, "ms/tick")
 	b.ReportMetric(float64(after.Mallocs-before.Mallocs)/300, "allocs/tick")
-	b.ReportMetric(slices.Max(milliseconds(w, 200))/steady, "orders/steady")
+	after5000 := milliseconds(w, 200)
+	b.ReportMetric(slices.Max(after5000)/steady, "worst/steady")
+	b.ReportMetric(median(after5000[:60])/steady, "orders/steady")
 
 	start := time.Now()
 	w = town(b, 20_000)

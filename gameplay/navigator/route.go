@@ -10,15 +10,19 @@ import (
 	"github.com/throng-sim/throng/signals"
 )
 
-// A search has a budget of steps. If that runs out, the navigator sets out on the best way so far, and tries again with more
-// at a random time. So many orders at once are spread over ticks, with no queue that would make one depend on its shard.
+// A navigator sets out straight for its goal, and searches at a random time soon after, with a budget of steps. If that runs out,
+// it follows the best way so far and tries again with more. So many orders at once are spread over ticks, with no queue
+// that would make one depend on its shard.
 var attempts = [...]struct {
 	steps int
 	// seconds is the longest wait before the attempt.
 	seconds float64
-}{{4, 0}, {96, 1}, {768, 3}, {math.MaxInt, 6}}
+}{{256, 2}, {4096, 4}, {math.MaxInt, 6}}
 
-// smallMesh is the number of triangles up to which a whole search is as cheap as a first attempt elsewhere.
+// The longest wait for the first attempt is shorter for a near goal, whose search is cheap.
+const leastWait, waitPerMetre = 0.3, 0.02
+
+// smallMesh is the number of triangles up to which a search is made at once.
 const smallMesh = 128
 
 // route is a navigator's way to its goal.
@@ -50,10 +54,11 @@ func takeOrders(p *ecs.Processor) {
 	p.Run(func(ctx *ecs.Context) {
 		for d, order := range orders.All(ctx) {
 			a := agents.Get(d.Row)
-			r := route{Searching: true}
-			// A stream of orders for a goal that moves must not keep a long search from its turn.
-			if a.route.Searching && a.route.Attempt > 0 && a.order.kind == order.kind && a.order.line[0].Sub(order.line[0]).Len() < sight {
+			// If a goal has only moved a little, the old way serves until the next search, which keeps its turn.
+			var r route
+			if a.Walking() && a.order.kind == order.kind && a.order.line[0].Sub(order.line[0]).Len() < sight {
 				r = a.route
+				r.Whole, r.Last = false, true
 			}
 			a.order, a.route, a.jostled = order, r, 0
 			if a.Walking() { // One who stops where it has arrived is still there.
@@ -63,15 +68,36 @@ func takeOrders(p *ecs.Processor) {
 	})
 }
 
-// plan makes the attempt that is due. It returns false if there is no way.
-func (s *step) plan() bool {
-	r, steps := &s.route, attempts[s.route.Attempt].steps
-	if s.floor.Size() <= smallMesh {
-		steps = math.MaxInt
-	}
+// setOut begins a new order, and sets the time of its first search.
+func (s *step) setOut() {
+	r := &s.route
 	if s.order.kind == roamOrder {
 		s.pickPlace()
 	}
+	line := s.order.line
+	for i, exit := range s.Exits {
+		if s.order.kind == leaveOrder && (i == 0 || distanceTo(exit, s.at) < distanceTo(line, s.at)) {
+			line = exit
+		}
+	}
+	if r.Count == 0 {
+		r.Corners[0], r.Count, r.Last, r.Line = mesh.At(s.onLine(line)), 1, true, line
+	}
+	s.replan()
+	if distance := distanceTo(line, s.at); s.floor.Size() > smallMesh && vec.Finite(distance) {
+		r.Due = s.within(min(leastWait+float64(waitPerMetre*distance), attempts[0].seconds))
+	}
+}
+
+// within returns a random tick, from this one to so many seconds later.
+func (s *step) within(seconds float64) uint64 {
+	random := ecs.NewRand(s.serial ^ s.ctx.Tick<<32)
+	return s.ctx.Tick + uint64(random.Float64()*seconds/s.ctx.Delta)
+}
+
+// plan makes the attempt that is due. It returns false if there is no way.
+func (s *step) plan() bool {
+	r, steps := &s.route, attempts[s.route.Attempt].steps
 	goal, whole, ok := s.chooseGoal(steps)
 	if !ok {
 		return false
@@ -79,9 +105,8 @@ func (s *step) plan() bool {
 	r.Origin, r.Goal, r.Ground, r.Doors = s.spot.Point, goal.Point, s.groundMark(), s.floor.Closed.Digest()
 	path := s.fill(s.spot, goal, steps, 0)
 	if r.Searching = !whole || !r.Whole; r.Searching {
-		random := s.random()
 		r.Attempt++
-		r.Due = s.ctx.Tick + 1 + uint64(random.Float64()*attempts[r.Attempt].seconds/s.ctx.Delta)
+		r.Due = s.within(attempts[r.Attempt].seconds) + 1
 	}
 	return path.Outcome != mesh.NoWay
 }
@@ -148,19 +173,28 @@ func (s *step) chooseExit(steps int) (line [2]vec.V, sure, ok bool) {
 	}
 }
 
-// One who is stuck in the queue for an exit tires of it with a chance of tiring a second, and then accepts a detour of so many metres.
-const tiring, detour = 0.01, 10.0
+// One whose temper is above impatient, and who is stuck in the queue for an exit, tires of it with a chance of tiring a second.
+// It then accepts a detour of so many metres, unless it is nearly out.
+const impatient, tiring, detour, nearlyOut = 0.3, 0.05, 10.0, 3.0
 
+// doubtExit looks for another exit. One who is carried up to the jammed one all the same takes that, and does not block it.
 func (s *step) doubtExit() {
 	r, random := &s.route, s.random()
-	if s.order.kind == leaveOrder && r.Jammed == 0 && !r.Searching && distanceTo(r.Line, s.at) > sight && random.Float64() < tiring*lookPeriod {
-		r.Jammed = r.Exit
+	switch {
+	case s.order.kind != leaveOrder || r.Searching:
+	case r.Jammed == 0:
+		if s.temper > impatient && distanceTo(r.Line, s.at) > nearlyOut+1 && random.Float64() < tiring*lookPeriod {
+			r.Jammed = r.Exit
+			s.replan()
+		}
+	case r.Jammed != r.Exit && s.dislike(int(r.Jammed)-1) == 0:
+		r.Jammed = 0
 		s.replan()
 	}
 }
 
 func (s *step) dislike(exit int) float64 {
-	if int(s.route.Jammed) == exit+1 {
+	if int(s.route.Jammed) == exit+1 && exit < len(s.Exits) && distanceTo(s.Exits[exit], s.at) > nearlyOut {
 		return detour
 	}
 	return 0

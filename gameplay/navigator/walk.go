@@ -91,6 +91,9 @@ func (g *guide) walk(p *ecs.Processor) {
 
 // wish returns the velocity that the navigator wants.
 func (s *step) wish() vec.V {
+	if s.Walking() && !s.route.Searching && !s.route.Whole {
+		s.setOut()
+	}
 	if s.Walking() && s.route.Searching && s.ctx.Tick >= s.route.Due && !s.plan() {
 		s.noRoute.Send(s.ctx, s.finish(false), NoRoute{})
 	}

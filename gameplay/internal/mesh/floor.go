@@ -149,17 +149,26 @@ func (f *Floor) Nearest(p Point, like *Spot) (Spot, bool) {
 
 // within returns an open spot by a place on a triangle, given in millimetres. In a sliver that may be as far as its corner.
 func (f *Floor) within(t int32, at vec.V) Spot {
+	x, y := int32(math.Floor(at.X)), int32(math.Floor(at.Y))
 	best, least := Spot{}, math.Inf(1)
 	try := func(s Spot) {
 		if distance := s.float().Sub(at).Len(); distance < least {
 			best, least = s, distance
 		}
 	}
+	for i := range int32(4) {
+		if p := (Point{x + i%2, y + i/2}); f.holds(t, p) {
+			try(Spot{p, t})
+		}
+	}
+	if !math.IsInf(least, 1) {
+		return best
+	}
 	for _, h := range f.halves[3*t:][:3] {
 		corner := Spot{h.from, t}
 		try(corner)
 		for i := range int32(16) {
-			if s, ok := f.Reach(corner, Point{int32(math.Floor(at.X)) + i%4 - 1, int32(math.Floor(at.Y)) + i/4 - 1}); ok {
+			if s, ok := f.Reach(corner, Point{x + i%4 - 1, y + i/4 - 1}); ok {
 				try(s)
 			}
 		}
