@@ -153,7 +153,7 @@ func PeekRoom[T any](x *Explanation) (values []T) {
 		}
 		for row, room := range columnOf[space.Room](c, roomID) {
 			if room == x.Room {
-				value, _ := copyOf[T](x.state.world.View(ecs.Entity(c.Entities()[row])))
+				value, _ := copyOf[T](x.state.world.View(c.Entities()[row]))
 				values = append(values, value)
 			}
 		}

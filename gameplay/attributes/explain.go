@@ -41,9 +41,10 @@ func (m *model) explain(x *shard.Explanation, v Values) {
 
 func (m modifier) describe() string {
 	verb := "overridden to"
-	if m.Op == Add {
+	switch m.Op {
+	case Add:
 		verb = "plus"
-	} else if m.Op == Multiply {
+	case Multiply:
 		verb = "times"
 	}
 	if m.Deadline == 0 {
