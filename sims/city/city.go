@@ -34,6 +34,8 @@ func populate(c *throng.Config) error {
 		Entities int32
 		// Without names the streets to leave out, such as pavement-x-5-5.
 		Without []string
+		// Buildings fills the blocks, and takes a census. It needs the template "bench".
+		Buildings bool
 		// Gathering is read by holdGatherings.
 		Gathering throng.Node
 	}
@@ -56,6 +58,12 @@ func populate(c *throng.Config) error {
 	}
 	if err := crowd.Add(c, lanes...); err != nil {
 		return err
+	}
+	if params.Buildings {
+		takeCensus(c)
+		if err := build(c); err != nil {
+			return err
+		}
 	}
 	return spawn.Add(c, spawn.Spawner{
 		Templates: map[string]float64{"pedestrian": 4, "elder": 1},

@@ -1,0 +1,51 @@
+package city
+
+import (
+	"math"
+
+	"github.com/throng-sim/throng"
+	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/gameplay/crowd"
+	"github.com/throng-sim/throng/gameplay/motion"
+	"github.com/throng-sim/throng/shard/space"
+	"github.com/throng-sim/throng/signals"
+)
+
+// census is the global that counts since tick 0. Each second, a person who is inside another's body adds one to Overlaps.
+type census struct{ Arrivals, Overlaps uint64 }
+
+// overlap is the distance in metres below which two people are inside each other.
+const overlap = 0.3
+
+func takeCensus(c *throng.Config) {
+	throng.Global(c.Simulation, "census", throng.GlobalRule[census]{Keep: true, Merge: func(total *census, part census) {
+		total.Arrivals, total.Overlaps = total.Arrivals+part.Arrivals, total.Overlaps+part.Overlaps
+	}})
+	second := uint64(math.Ceil(c.TickRate))
+	c.Processor("census", func(p *ecs.Processor) {
+		q, total, near := p.Query(), throng.TotalOf[census](p), space.NewNeighbourhood(p, overlap)
+		positions, rooms := ecs.Read[space.Position](q), ecs.Read[space.Room](q, ecs.Optional)
+		ecs.Read[motion.Radius](q)
+		space.With[motion.Radius](near)
+		arrivals := signals.Receive(signals.NewInbox(p, q), signals.Of[crowd.Arrived](p))
+		p.Run(func(ctx *ecs.Context) {
+			var part census
+			for range arrivals.All(ctx) {
+				part.Arrivals++
+			}
+			if ctx.Tick%second == 0 && ctx.Pass() == 0 {
+				for chunk := range q.Chunks(ctx) {
+					for i, e := range chunk.Entities() {
+						area := near.Area
+						if room := rooms.At(chunk, i); room != nil {
+							area = near.In(*room)
+						}
+						var nearest [1]space.Neighbour
+						part.Overlaps += uint64(len(area.Nearest(nearest[:], positions.Of(chunk)[i], overlap, e)))
+					}
+				}
+			}
+			total.Add(ctx, part)
+		})
+	})
+}

@@ -1,0 +1,4 @@
+package city
+
+// Census is for the tests.
+type Census = census
