@@ -94,7 +94,7 @@ func (r *Request) MakeReport() {
 func (r *Request) Move(shard uint32, node string) {
 	q := r.queue
 	r.command(&throngv1.LogCommand{Kind: &throngv1.LogCommand_Move{Move: &throngv1.LogMove{Shard: shard, Node: node}}}, func(*throngv1.LogOrigin) {
-		there := func() bool { return q.state.Owner(int(shard)) == node }
+		there := func() bool { return int(shard) < len(q.state.Layout.Owners) && q.state.Owner(int(shard)) == node }
 		r.await(func() bool { return there() || q.state.Pins[shard] != node }, func() {
 			r.barrier(func() {
 				if there() {
@@ -153,7 +153,7 @@ func (r *Request) Rebalance() {
 		r.command(&throngv1.LogCommand{Kind: &throngv1.LogCommand_Rebalance{Rebalance: true}}, func(*throngv1.LogOrigin) {
 			r.await(func() bool { return !q.state.Unbalanced }, func() {
 				for shard, owner := range q.state.OwnerNames() {
-					if owner != before[shard] {
+					if shard < len(before) && owner != before[shard] { // A revision may have added shards meanwhile.
 						r.Moved++
 					}
 				}
