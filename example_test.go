@@ -218,6 +218,6 @@ func TestTheSnippetsWork(t *testing.T) {
 
 func TestTheGuidesQuoteTheExamples(t *testing.T) {
 	for _, page := range []string{"simulations", "signals", "testing"} {
-		doctest.Quotes(t, "docs/"+page+".md", "example_test.go", "examples/arena/*.go")
+		doctest.Quotes(t, "docs/"+page+".md", "*example_test.go", "examples/arena/*.go")
 	}
 }

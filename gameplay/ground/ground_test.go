@@ -156,6 +156,9 @@ func TestAMapsBuildingsAreWallsAndItsParksAreNot(t *testing.T) {
 			t.Errorf("at x = %v, want open: %v", x, open)
 		}
 	}
+	if _, look := watched(t, "ground: {units: world, unmarked_obstacles: true, geojson: '"+path+"'}", ground.Install); look().Sees(at(75, 5), at(75, 25)) {
+		t.Error("with unmarked_obstacles, the park is open")
+	}
 }
 
 func TestMistakes(t *testing.T) {

@@ -14,12 +14,13 @@ func (s *site) read(c *shard.Config) error {
 	var written struct {
 		Walkable, Obstacles, Radii   []shard.Node
 		Geojson, Units, Doors, Exits shard.Node
+		UnmarkedObstacles            bool
 	}
 	if err := s.section.Decode(&written); err != nil {
 		return err
 	}
 	if written.Geojson.Present() {
-		if err := s.readMap(c); err != nil {
+		if err := s.readMap(c, written.UnmarkedObstacles); err != nil {
 			return err
 		}
 	}
@@ -94,7 +95,7 @@ func (s *site) readExits(section shard.Node) error {
 }
 
 // readMap takes the polygons whose properties say what they are. A real map has many others, such as parks and districts.
-func (s *site) readMap(c *shard.Config) error {
+func (s *site) readMap(c *shard.Config, unmarked bool) error {
 	features, err := geomap.Read(c, s.section)
 	if err != nil {
 		return err
@@ -104,7 +105,7 @@ func (s *site) readMap(c *shard.Config) error {
 		switch {
 		case isSet(f.Tag("walkable")):
 			to = &s.walkable
-		case isSet(f.Tag("obstacle")), f.Tag("natural") == "water", isSet(f.Tag("building")) && f.Tag("building") != "roof":
+		case unmarked && len(f.Polygons) > 0, isSet(f.Tag("obstacle")), f.Tag("natural") == "water", isSet(f.Tag("building")) && f.Tag("building") != "roof":
 		default:
 			continue
 		}
@@ -121,7 +122,7 @@ func (s *site) readMap(c *shard.Config) error {
 		}
 	}
 	if s.corners == 0 {
-		return s.section.Get("geojson").Errorf(`the map has no polygon with the property "building", "obstacle" or "walkable"`)
+		return s.section.Get("geojson").Errorf(`the map has no polygon with the property "building", "obstacle" or "walkable": to take them all, set ground.unmarked_obstacles`)
 	}
 	return nil
 }
