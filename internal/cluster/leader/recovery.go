@@ -10,6 +10,7 @@ import (
 
 	"github.com/throng-sim/throng/internal/cluster/env"
 	"github.com/throng-sim/throng/internal/cluster/membership"
+	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
@@ -24,6 +25,8 @@ type recovery struct {
 	detector detector
 	// since is when this node began to lead.
 	since time.Time
+	// asked has, by ID, the last process of each node for whose sake the latest checkpoint was tried again.
+	asked map[string]uint64
 }
 
 // recover starts the first epoch, or a new one if the world cannot go on as it is.
@@ -67,7 +70,7 @@ func (r *recovery) recover() *throngv1.LogEntry {
 	fallback, hasFallback := s.Fallback()
 	if e.Halt != nil && e.Base.GetTick() >= e.Halt.Tick {
 		e.Base = fallback
-	} else if !needed && len(newcomers) == 0 {
+	} else if !needed && len(newcomers) == 0 && !r.holderIsBack(e.Base) {
 		if !hasFallback || s.Start.Base.GetId() != e.Base.GetId() {
 			return nil // The world waits for a node that has the missing shards.
 		}
@@ -84,6 +87,24 @@ func (r *recovery) recover() *throngv1.LogEntry {
 		}
 	}
 	return r.epoch(e, peers)
+}
+
+// holderIsBack reports, once for each process, that the world has given up on the latest checkpoint though a node
+// with files of it lives. One that is being removed is no newcomer, but can still send them.
+func (r *recovery) holderIsBack(latest *throngv1.CheckpointManifest) bool {
+	if r.state.Start.Base.GetId() == latest.GetId() {
+		return false
+	}
+	for _, p := range latest.GetLayout().GetPeers() {
+		if node := r.roster.LiveByID(p.Id); node != nil && ticklog.PeerIndex(r.state.Layout, node.Boot()) < 0 && r.asked[p.Id] != node.Boot() {
+			if r.asked == nil {
+				r.asked = map[string]uint64{}
+			}
+			r.asked[p.Id] = node.Boot()
+			return true
+		}
+	}
+	return false
 }
 
 // start begins the world once the nodes that it expects are there and vote.
