@@ -60,6 +60,14 @@ func TestSeeds(t *testing.T) {
 	eachSeed(t, 250, func(t *testing.T, seed uint64) { toyChaos(t, seed) })
 }
 
+// These meet, in turn: a rebalance and a revision that adds shards; a drained node with the only copy of
+// a checkpoint; a staged node that reports a tick from before such a revision.
+func TestSeedsOfRareMeetings(t *testing.T) {
+	for _, seed := range []uint64{1038, 1210, 1552} {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { toyChaos(t, seed) })
+	}
+}
+
 func TestASeedRepeatsExactly(t *testing.T) {
 	for seed := range uint64(4) {
 		if a, b := toyChaos(t, seed), toyChaos(t, seed); a.trace != b.trace || a.steps != b.steps {

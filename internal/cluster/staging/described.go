@@ -33,8 +33,9 @@ func (d *described) Scenario() *scenario.Scenario { return d.scenario() }
 func (d *described) Schema() *contract.Schema     { return d.schema }
 func (d *described) Shards() int                  { return d.shards }
 
+// Report may be of a replayed tick, under an earlier revision with fewer shards.
 func (d *described) Report(tick uint64, parts []*throngv1.ShardSummary) (contract.Report, error) {
-	return contract.JoinReport(tick, d.shards, d.schema.Metrics, parts, func(metric int) contract.MetricRule {
+	return contract.JoinReport(tick, max(len(parts), 1), d.schema.Metrics, parts, func(metric int) contract.MetricRule {
 		return contract.MetricRule(parts[0].Metrics[metric].Rule)
 	})
 }
