@@ -250,18 +250,12 @@ func (s *site) compile(c *shard.Config) (err error) {
 	return nil
 }
 
-// Anywhere spreads a spawner's entities evenly over the largest connected piece of the ground, so none starts in
+// readDistribution spreads a spawner's entities evenly over the largest connected piece of the ground, so none starts in
 // a closed courtyard. They keep the largest radius that the ground serves from the walls.
-func Anywhere(c *shard.Config) spawn.Distribution { return shard.Extension[site](c).anywhere() }
-
-func (s *site) anywhere() spawn.Distribution {
+func (s *site) readDistribution(n shard.Node) (spawn.Distribution, error) {
 	return func(_ uint64, r ecs.Rand) space.Position {
 		return position(s.Meshes[len(s.Meshes)-1].Sample(r.Float64(), r.Float64(), r.Float64()))
-	}
-}
-
-func (s *site) readDistribution(n shard.Node) (spawn.Distribution, error) {
-	return s.anywhere(), n.Decode(&struct{}{})
+	}, n.Decode(&struct{}{})
 }
 
 func plane(p space.Position) vec.V      { return vec.V{X: p.X, Y: p.Y} }
