@@ -140,8 +140,8 @@ func TestRiMEA9HalfTheDoorsTakeTwiceTheTime(t *testing.T) {
 	four := hall(*people, xy{7.5, 1.5}, xy{22.5, 1.5}, xy{7.5, 22.5}, xy{22.5, 22.5}).evacuate(t, 400, nil)
 	two := hall(*people, xy{7.5, 1.5}, xy{22.5, 1.5}).evacuate(t, 800, nil)
 	ratio := two.total() / four.total()
-	if t.Logf("four doors take %.0f s, and two %.0f s: %.2f times", four.total(), two.total(), ratio); ratio < 1.7 || ratio > 2.3 {
-		t.Error("want 1.7 to 2.3")
+	if t.Logf("four doors take %.0f s, and two %.0f s: %.2f times", four.total(), two.total(), ratio); ratio < 1.8 || ratio > 2.2 {
+		t.Error("want 1.8 to 2.2")
 	}
 	plot(t, "hall", "Seconds", "People who have left", four.curve("Four doors"), two.curve("Two doors"))
 }
