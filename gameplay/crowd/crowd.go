@@ -89,7 +89,7 @@ const (
 )
 
 // To orders a walk to the point on the lanes that is nearest to a place.
-func To(place space.Position) Order { return Order{kind: placeOrder, to: toVec(place)} }
+func To(place space.Position) Order { return Order{kind: placeOrder, to: vec.Of(place)} }
 
 // ToLane orders a walk to a random point of a lane.
 func ToLane(lane LaneID) Order { return Order{kind: laneOrder, lane: lane} }
@@ -182,5 +182,3 @@ func (n *network) find(name string) (LaneID, error) {
 	}
 	return 0, conf.Unknown("lane", name, n.named)
 }
-
-func toVec(p space.Position) vec.V { return vec.V{X: p.X, Y: p.Y} }

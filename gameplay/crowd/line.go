@@ -83,7 +83,7 @@ func (n *network) trace(l *line) error {
 		if l.altitudes != nil {
 			at.altitude = l.altitudes[i]
 		}
-		node := n.nodeAt(toVec(p), at, p == l.Points[0] || i == len(l.Points)-1)
+		node := n.nodeAt(vec.Of(p), at, p == l.Points[0] || i == len(l.Points)-1)
 		if i == 0 || n.nodes[node].at != n.nodes[l.nodes[len(l.nodes)-1]].at { // A piece that goes straight up has no direction.
 			l.nodes, l.levels = append(l.nodes, node), append(l.levels, at)
 		}

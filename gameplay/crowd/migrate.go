@@ -175,7 +175,7 @@ func (m *migration) arc(old int32) (int32, bool) {
 func (m *migration) moveWalker(e ecs.Entity, w *Walker) {
 	n, view := m.network, m.Context.View(e)
 	position, _ := ecs.TryGet[space.Position](view)
-	at, queued := toVec(position), w.wait.claimed || w.Slot != Slot{}
+	at, queued := vec.Of(position), w.wait.claimed || w.Slot != Slot{}
 	if w.Slot != (Slot{}) {
 		m.Count("give up their waiting slots, and claim new ones", 1)
 	}

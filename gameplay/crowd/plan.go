@@ -62,11 +62,11 @@ func (n *network) plan(p *ecs.Processor) {
 		for d := range replans.All(ctx) {
 			if w := walkers.Get(d.Row); w.journey.active {
 				pl.view.room = room.Get(d.Row)
-				pl.route(ctx, d.Entity(), w, toVec(*positions.Get(d.Row)), w.journey.goal)
+				pl.route(ctx, d.Entity(), w, vec.Of(*positions.Get(d.Row)), w.journey.goal)
 			}
 		}
 		for d, order := range orders.All(ctx) {
-			e, w, at := d.Entity(), walkers.Get(d.Row), toVec(*positions.Get(d.Row))
+			e, w, at := d.Entity(), walkers.Get(d.Row), vec.Of(*positions.Get(d.Row))
 			n.releaseSlot(ctx, pl.release, e, w)
 			w.journey, w.wait.detoured = journey{}, false
 			if order.kind == stopOrder {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/gameplay/internal/vec"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/signals"
@@ -64,7 +65,7 @@ func (n *network) followRooms(p *ecs.Processor) {
 					continue
 				}
 				n.releaseSlot(ctx, releases, e, w)
-				n.moveToArc(w, n.nearest(toVec(positions.Of(c)[i]), nil))
+				n.moveToArc(w, n.nearest(vec.Of(positions.Of(c)[i]), nil))
 				if w.journey.active {
 					w.journey, w.wait.detoured = journey{active: true, goal: w.journey.goal}, false
 					replans.Send(ctx, signals.Envelope{To: e}, replan{})

@@ -67,7 +67,7 @@ func (n *network) walk(p *ecs.Processor) {
 		s := walkerStep{ctx: ctx, acceleration: limits.One(c).MaxAcceleration, avoids: steps.Level != lod.Off, traffic: k.view, near: k.near.Area}
 		for i, e := range c.Entities() {
 			s.entity, s.serial, s.Walker = e, serial[i].OrIdentity(ctx, e), &walker[i]
-			s.at, s.radius, s.delta = toVec(at[i]), radius[i].Value, steps.Delta(i)
+			s.at, s.radius, s.delta = vec.Of(at[i]), radius[i].Value, steps.Delta(i)
 			if room != nil && room[i] != s.traffic.room {
 				s.traffic.room, s.near = room[i], k.near.In(room[i])
 			}

@@ -3,6 +3,7 @@ package ground
 import (
 	"github.com/throng-sim/throng/gameplay/internal/conf"
 	"github.com/throng-sim/throng/gameplay/internal/terrain"
+	"github.com/throng-sim/throng/gameplay/internal/vec"
 	"github.com/throng-sim/throng/shard"
 )
 
@@ -20,6 +21,6 @@ func (s *site) drawDoors(x *shard.Explanation) {
 		if closed.Has(i) {
 			label, color = "closed door", conf.ClosedColor
 		}
-		x.Draw(label, color, position(door[0].Metres()), position(door[1].Metres()))
+		x.Draw(label, color, vec.Position(door[0].Metres()), vec.Position(door[1].Metres()))
 	}
 }

@@ -172,7 +172,7 @@ func (s *site) addExit(e Exit) error {
 	if err := s.checkLine(e.Name, s.ExitNames, maxExits, e.Line); err != nil {
 		return err
 	}
-	s.ExitNames, s.Exits = append(s.ExitNames, e.Name), append(s.Exits, [2]vec.V{plane(e.Line[0]), plane(e.Line[1])})
+	s.ExitNames, s.Exits = append(s.ExitNames, e.Name), append(s.Exits, [2]vec.V{vec.Of(e.Line[0]), vec.Of(e.Line[1])})
 	return nil
 }
 
@@ -222,7 +222,7 @@ func (s *site) compile(c *shard.Config) (err error) {
 		for i, line := range lines {
 			_ = binary.Write(digest, binary.LittleEndian, line) // A hash takes anything.
 			for _, p := range line {
-				drawn[i] = append(drawn[i], position(p.Metres()))
+				drawn[i] = append(drawn[i], vec.Position(p.Metres()))
 			}
 		}
 		if len(lines) > 0 {
@@ -254,10 +254,8 @@ func (s *site) compile(c *shard.Config) (err error) {
 // a closed courtyard. They keep the largest radius that the ground serves from the walls.
 func (s *site) readDistribution(n shard.Node) (spawn.Distribution, error) {
 	return func(_ uint64, r ecs.Rand) space.Position {
-		return position(s.Meshes[len(s.Meshes)-1].Sample(r.Float64(), r.Float64(), r.Float64()))
+		return vec.Position(s.Meshes[len(s.Meshes)-1].Sample(r.Float64(), r.Float64(), r.Float64()))
 	}, n.Decode(&struct{}{})
 }
 
-func plane(p space.Position) vec.V      { return vec.V{X: p.X, Y: p.Y} }
-func point(p space.Position) mesh.Point { return mesh.At(plane(p)) }
-func position(p vec.V) space.Position   { return space.Position{X: p.X, Y: p.Y} }
+func point(p space.Position) mesh.Point { return mesh.At(vec.Of(p)) }

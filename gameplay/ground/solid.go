@@ -45,7 +45,7 @@ func mark(p *ecs.Processor) {
 		for c := range q.Chunks(ctx) {
 			body := bodies.Of(c)
 			for i, at := range positions.Of(c) {
-				body[i].From = plane(at)
+				body[i].From = vec.Of(at)
 			}
 		}
 	})
@@ -67,7 +67,7 @@ func (s *site) collide(p *ecs.Processor) {
 			if room != nil {
 				view = open.In(room[i])
 			}
-			floor, wanted := view.Floor(radius[i].Value), plane(at[i])
+			floor, wanted := view.Floor(radius[i].Value), vec.Of(at[i])
 			if !vec.Finite(wanted.X + wanted.Y) {
 				continue // The engine reports it.
 			}

@@ -6,6 +6,7 @@ import (
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/gameplay/internal/mesh"
 	"github.com/throng-sim/throng/gameplay/internal/terrain"
+	"github.com/throng-sim/throng/gameplay/internal/vec"
 	"github.com/throng-sim/throng/shard"
 	"github.com/throng-sim/throng/shard/space"
 )
@@ -63,7 +64,7 @@ func (v View) Nearest(to space.Position, radius float64) space.Position {
 func (v View) Slide(from, to space.Position, radius float64) space.Position {
 	if !v.bare() {
 		floor := v.view.Floor(radius)
-		_, end := floor.Move(-1, plane(from), plane(to))
+		_, end := floor.Move(-1, vec.Of(from), vec.Of(to))
 		to.X, to.Y = end.X, end.Y
 	}
 	return to
@@ -73,7 +74,7 @@ func (v View) Slide(from, to space.Position, radius float64) space.Position {
 // that the body can reach if the goal is in a wall. It returns the part that it has written, and the length of the whole way.
 func (v View) Path(into []space.Position, from, to space.Position, radius float64) (corners []space.Position, length float64, found bool) {
 	if v.bare() {
-		return into[:copy(into, []space.Position{to})], plane(to).Sub(plane(from)).Len(), true //hotloop:allow it stays on the stack
+		return into[:copy(into, []space.Position{to})], vec.Of(to).Sub(vec.Of(from)).Len(), true //hotloop:allow it stays on the stack
 	}
 	floor, written := v.view.Floor(radius), 0
 	start, ok := floor.Place(point(from), -1)

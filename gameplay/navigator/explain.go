@@ -33,7 +33,7 @@ func (g *guide) explain(x *shard.Explanation, a Agent) {
 		at, _ := shard.Peek[space.Position](x)
 		way := []space.Position{at}
 		for _, corner := range r.Corners[r.Next:r.Count] {
-			way = append(way, position(corner.Metres()))
+			way = append(way, vec.Position(corner.Metres()))
 		}
 		x.Draw("route", conf.RouteColor, way...)
 	}
@@ -51,7 +51,7 @@ func (g *guide) explainGoal(x *shard.Explanation, a *Agent) {
 	case a.order.kind == leaveOrder:
 		line = a.route.Line
 	}
-	from, to := position(line[0]), position(line[1])
+	from, to := vec.Position(line[0]), vec.Position(line[1])
 	if exit := slices.Index(g.Exits, line); exit >= 0 {
 		x.Text("goal", "the exit %s", g.ExitNames[exit])
 	} else if from == to {

@@ -65,7 +65,7 @@ func To(place space.Position) Order { return ToLine(place, place) }
 
 // ToLine orders a walk to the nearest point of the line between two places.
 func ToLine(a, b space.Position) Order {
-	return Order{kind: lineOrder, line: [2]vec.V{plane(a), plane(b)}}
+	return Order{kind: lineOrder, line: [2]vec.V{vec.Of(a), vec.Of(b)}}
 }
 
 // ToExit returns the order to walk to one of the ground's exits.
@@ -150,6 +150,3 @@ func Install(c *shard.Config) error {
 		return nil
 	})
 }
-
-func plane(p space.Position) vec.V    { return vec.V{X: p.X, Y: p.Y} }
-func position(p vec.V) space.Position { return space.Position{X: p.X, Y: p.Y} }

@@ -125,7 +125,7 @@ func (s *step) pickPlace() {
 			break
 		}
 	}
-	s.order = To(position(place.Metres())).Within(s.order.within)
+	s.order = To(vec.Position(place.Metres())).Within(s.order.within)
 }
 
 // chooseGoal sets the route's line, and returns the spot to make for. The choice is not sure if a search ran out of steps.

@@ -87,7 +87,7 @@ func (s *step) stand() (apart vec.V) {
 		return apart
 	}
 	near := s.bodies.In(s.room)
-	for n := range near.Circle(position(s.at), sight) {
+	for n := range near.Circle(vec.Position(s.at), sight) {
 		if contact := s.radius + s.radii.Get(n).Value; n.Distance2 < contact*contact {
 			if offset, ok := s.other(near, n); ok {
 				apart = apart.Add(s.part(offset, contact))
@@ -114,7 +114,7 @@ func (s *step) steer(wish vec.V, speed float64) vec.V {
 	anybody, reach := false, float64(speed*max(headway, s.delta))
 	count := 0
 	s.crowded = false
-	for n := range near.Circle(position(s.at), sight) {
+	for n := range near.Circle(vec.Position(s.at), sight) {
 		offset, ok := s.other(near, n)
 		if !ok {
 			continue
@@ -182,7 +182,7 @@ const arm = 0.25
 
 // opposed reports whether a navigator just ahead stands still, or wants to go the other way.
 func (s *step) opposed(wish vec.V) bool {
-	for n := range s.fellows.In(s.room).Circle(position(s.at), sight) {
+	for n := range s.fellows.In(s.room).Circle(vec.Position(s.at), sight) {
 		offset, heading := vec.V{X: n.DX, Y: n.DY}, s.stances.Get(n).Heading
 		if other := s.stances.Get(n); other.Resting && other.Goal == s.goalMark() {
 			continue
@@ -205,7 +205,7 @@ func (s *step) joinsCrowd() bool {
 
 // meetsCrowd reports whether one who rests at the same goal is just ahead.
 func (s *step) meetsCrowd() bool {
-	for n := range s.fellows.In(s.room).Circle(position(s.at), sight) {
+	for n := range s.fellows.In(s.room).Circle(vec.Position(s.at), sight) {
 		offset, other := vec.V{X: n.DX, Y: n.DY}, s.stances.Get(n)
 		if other.Resting && other.Goal == s.goalMark() && offset.Dot(s.stance.Heading) > 0 &&
 			offset.Len() < s.radius+s.fellowRadii.Get(n).Value+arm && s.sees(mesh.At(s.at.Add(offset))) {

@@ -68,7 +68,7 @@ func (g *guide) walk(p *ecs.Processor) {
 				s.room, view = room[i], k.view.In(room[i])
 			}
 			s.entity, s.serial, s.Agent, s.stance = e, serial[i].OrIdentity(ctx, e), &agent[i], &stance[i]
-			s.at, s.radius, s.delta, s.floor = plane(at[i]), radius[i].Value, steps.Delta(i), view.Floor(radius[i].Value)
+			s.at, s.radius, s.delta, s.floor = vec.Of(at[i]), radius[i].Value, steps.Delta(i), view.Floor(radius[i].Value)
 			var standing bool
 			if s.spot, standing = s.floor.Find(mesh.At(s.at), body[i].Triangle); !standing {
 				continue // It is put beside the wall in this tick.

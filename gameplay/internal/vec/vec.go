@@ -2,10 +2,20 @@
 // are the same on processors that fuse the two.
 package vec
 
-import "math"
+import (
+	"math"
+
+	"github.com/throng-sim/throng/shard/space"
+)
 
 // V is a point or a direction.
 type V struct{ X, Y float64 }
+
+// Of returns a position's place in the plane.
+func Of(p space.Position) V { return V{p.X, p.Y} }
+
+// Position returns a place in the plane as a position at height zero.
+func Position(a V) space.Position { return space.Position{X: a.X, Y: a.Y} }
 
 // Add returns a + b.
 func (a V) Add(b V) V { return V{a.X + b.X, a.Y + b.Y} }
