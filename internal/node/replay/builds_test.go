@@ -15,10 +15,10 @@ import (
 )
 
 func TestWhatMayDifferIsLoggedOnce(t *testing.T) {
-	place, _ := recordFlawed(t, flawed.New(), 400, "--set=params.mistake=rand")
+	place, _ := recordFlawed(t, flawed.New(), digested, "--set=params.mistake=rand")
 	warnings := func(sim *shard.Simulation) string {
 		got := nodetest.Run(t, sim, "--replay", place, "--workers=1", "--log-level=warn", "--series", filepath.Join(t.TempDir(), "series.csv"))
-		got.Prints(t, `"tick":800`)
+		got.Prints(t, `"tick":2200`)
 		return got.Stderr
 	}
 	if got := warnings(flawed.New()); !regexp.MustCompile(`^(.*"warn".*the replay's state differs.*\n){1,3}(.*no digest.*\n)?$`).MatchString(got) {
@@ -28,7 +28,7 @@ func TestWhatMayDifferIsLoggedOnce(t *testing.T) {
 	type extra struct{ Unused uint32 }
 	wider := flawed.New()
 	shard.Fragment[extra](wider, "extra")
-	if got := warnings(wider); !regexp.MustCompile(`^.*ticks 1 to 800 .* has another schema.*\n$`).MatchString(got) {
+	if got := warnings(wider); !regexp.MustCompile(`^.*ticks 1 to 2200 .* has another schema.*\n$`).MatchString(got) {
 		t.Errorf("a replay with another schema logs %s", got)
 	}
 }

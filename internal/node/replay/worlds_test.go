@@ -15,6 +15,10 @@ import (
 	"github.com/throng-sim/throng/signals"
 )
 
+// digested is a segment in which each of the three shards has a digest. Measured time picks their ticks,
+// and after a stall only one in 512 has one.
+const digested = 1100
+
 // recordFlawed archives a world of two segments, and returns its reports by tick.
 func recordFlawed(t *testing.T, sim *shard.Simulation, segment int, args ...string) (archive string, reports map[int]string) {
 	t.Parallel()
@@ -50,18 +54,18 @@ func TestATraceFollowsAnEntityThroughRooms(t *testing.T) {
 }
 
 func TestAReplayThatDiffersSaysSo(t *testing.T) {
-	archive, reports := recordFlawed(t, flawed.New(), 400, "--set=params.mistake=rand")
-	nodetest.RemoveFiles(t, archive, 1, 399, ".backup")
+	archive, reports := recordFlawed(t, flawed.New(), digested, "--set=params.mistake=rand")
+	nodetest.RemoveFiles(t, archive, 1, digested-1, ".backup")
 	n := nodetest.Start(t, flawed.New(), "--replay", archive)
-	const note = `Note: from tick \d+ to 399 the replay's state differs from the cluster's`
-	n.Do("seek", "399").Prints(t, note)
+	const note = `Note: from tick \d+ to 1099 the replay's state differs from the cluster's`
+	n.Do("seek", "1099").Prints(t, note)
 	n.Do("--json", "status").Prints(t, fmt.Sprintf(`"diverged":\{"tick":\d+,"shards":\[%d\]\}`, flawed.Shard))
 	n.Do("status").Prints(t, `Diverged +since tick \d+ at the latest, first on shards \[2\]\n`)
-	n.Do("step").Prints(t, "400")
-	expectReport(t, n, reports[400])
+	n.Do("step").Prints(t, "1100")
+	expectReport(t, n, reports[digested])
 	n.Do("--json", "status").Prints(t, `"diverged":null`)
-	n.Do("history", "diff", "399").Prints(t, note+`.*\n$`)
-	n.Do("history", "diff", "400").Prints(t, "Note: tick 399 is as this replay ran it, and in tick 400 it took the cluster's checkpoint")
+	n.Do("history", "diff", "1099").Prints(t, note+`.*\n$`)
+	n.Do("history", "diff", "1100").Prints(t, "Note: tick 1099 is as this replay ran it, and in tick 1100 it took the cluster's checkpoint")
 }
 
 func TestATraceNamesTheSignalsThatAProcessorWasGiven(t *testing.T) {
