@@ -52,6 +52,7 @@ func (s *Simulation) register(step func(*program) error) {
 }
 
 // Defaults sets the default scenario, as YAML. A scenario file and overrides are merged over it.
+// What is under its key new_worlds is merged over the rest, but a stored world does not gain it unasked.
 func (s *Simulation) Defaults(yaml string) {
 	d := sealed.Open(s)
 	d.defaults = yaml

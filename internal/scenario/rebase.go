@@ -5,7 +5,7 @@ import "maps"
 // Rebase returns a stored scenario under the defaults of another build, as the world should take it,
 // and then as it may have to. No value changes in either.
 //
-// The first gains what the defaults have gained. A named thing that it has already, such as a template
+// The first gains what the defaults have gained, but for what is under new_worlds. A named thing that it has already, such as a template
 // or a state tree, stays whole as it is. The second follows the defaults key by key, and loses those
 // that are gone. It is for a build that cannot run the first, as when a template names a fragment that it lacks.
 func (s *Scenario) Rebase(defaults string) ([]*Scenario, error) {
@@ -17,9 +17,10 @@ func (s *Scenario) Rebase(defaults string) ([]*Scenario, error) {
 	if err != nil {
 		return nil, err
 	}
+	gains, _, _ := splitDefaults(s.Simulation, defaults) // It has just been read.
 	var choices []*Scenario
 	for _, keepWhole := range []bool{true, false} {
-		out := s.withRoot(rebase(s.root, before, now, keepWhole))
+		out := s.withRoot(rebase(s.root, before, now, gains, keepWhole))
 		out.defaults, out.stored, out.open, out.locateAsset = defaults, s, s.open, s.locateAsset
 		s.mu.Lock()
 		out.files, out.assets = maps.Clone(s.files), maps.Clone(s.assets)
@@ -36,9 +37,7 @@ func (s *Scenario) Rebase(defaults string) ([]*Scenario, error) {
 // Stored returns the scenario that this one was rebased from, or nil.
 func (s *Scenario) Stored() *Scenario { return s.stored }
 
-func (s *Scenario) parseDefaults(text string) (*value, error) {
-	return parseDocument(defaultsSource(s.Simulation), []byte(text), true)
-}
+func (s *Scenario) parseDefaults(text string) (*value, error) { return parseDefaults(s.Simulation, text) }
 
 func (s *Scenario) withRoot(root *value) *Scenario {
 	return &Scenario{past: s.past, root: root, dir: s.dir, overridden: s.overridden, defaults: s.defaults, removed: s.removed}
@@ -56,9 +55,10 @@ func (s *Scenario) keepCore(root *value, keys ...string) {
 }
 
 // rebase takes v from one set of defaults to another. A key that the old defaults had and v lacks was removed on purpose.
-func rebase(v, before, now *value, keepWhole bool) *value {
-	if v.Kind == Absent && now != nil && before == nil {
-		return now
+// Gains is the part of the new defaults that v may take keys from.
+func rebase(v, before, now, gains *value, keepWhole bool) *value {
+	if v.Kind == Absent && gains != nil && before == nil {
+		return gains
 	}
 	if v.Kind != Mapping {
 		return v
@@ -71,11 +71,11 @@ func rebase(v, before, now *value, keepWhole bool) *value {
 		case named:
 			out.Fields = append(out.Fields, f)
 		case current != nil || !f.Value.Default || keepWhole && f.Value.ordered.Load():
-			out.Fields = append(out.Fields, field{f.Key, f.Line, rebase(f.Value, before.get(f.Key), current, keepWhole)})
+			out.Fields = append(out.Fields, field{f.Key, f.Line, rebase(f.Value, before.get(f.Key), current, gains.get(f.Key), keepWhole)})
 		}
 	}
-	if now != nil {
-		for _, f := range now.Fields {
+	if gains != nil {
+		for _, f := range gains.Fields {
 			if own[f.Key] == nil && before.get(f.Key) == nil {
 				out.Fields = append(out.Fields, f)
 			}

@@ -173,3 +173,37 @@ func TestTakingTheDefaultsDoesNotBringBackWhatWasRemoved(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoredWorldDoesNotGainWhatIsForNewOnes(t *testing.T) {
+	const later = "params: {entities: 10, speed: 1.5, vision: 3}\nnew_worlds: {params: {walls: true, vision: 4}, templates: {bench: {}}}"
+	type all struct {
+		Walls                   bool
+		Entities, Speed, Vision float64
+	}
+	expect := func(s *Scenario, want all, templates int) {
+		t.Helper()
+		var got all
+		if err := s.Section("params").Decode(&got); err != nil || got != want || len(s.Section("templates").Fields()) != templates || s.Unclaimed() != nil {
+			t.Errorf("got %+v, %v, %v", got, err, s.Unclaimed())
+		}
+	}
+	old := rebased(t, mustParse(t, "simulation: ants"), later)
+	expect(old, all{false, 10, 1.5, 3}, 0)
+	expect(rebased(t, old, later), all{false, 10, 1.5, 3}, 0)
+
+	asked, err := old.Edit(Edit{Defaults: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(asked, all{true, 10, 1.5, 4}, 1)
+
+	fresh, err := Load("ants", Options{Defaults: map[string]string{"ants": later}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(fresh, all{true, 10, 1.5, 4}, 1)
+	expect(rebased(t, fresh, later), all{true, 10, 1.5, 4}, 1)
+
+	_, err = Load("ants", Options{Defaults: map[string]string{"ants": "new_worlds: [1]"}})
+	wantError(t, err, "new_worlds: must be a mapping")
+}

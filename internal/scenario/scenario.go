@@ -106,7 +106,6 @@ func Parse(name string, text []byte, o Options) (*Scenario, error) {
 
 func (o Options) names() []string { return slices.Collect(maps.Keys(o.Defaults)) }
 
-func defaultsSource(simulation string) string { return "defaults of " + simulation }
 
 func assemble(root *value, dir string, o Options) (*Scenario, error) {
 	s := &Scenario{overridden: map[string]bool{}}
@@ -128,7 +127,7 @@ func assemble(root *value, dir string, o Options) (*Scenario, error) {
 	if err != nil {
 		return nil, err
 	}
-	defaults, err := parseDocument(defaultsSource(name), []byte(o.Defaults[name]), true)
+	defaults, err := parseDefaults(name, o.Defaults[name])
 	if err != nil {
 		return nil, err
 	}
