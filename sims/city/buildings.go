@@ -5,6 +5,7 @@ import (
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/gameplay/ground"
 	"github.com/throng-sim/throng/gameplay/spawn"
+	"github.com/throng-sim/throng/gameplay/traits"
 	"github.com/throng-sim/throng/shard/space"
 )
 
@@ -31,6 +32,7 @@ func build(c *throng.Config) error {
 			}
 		}
 	}
+	traits.Define(c, "player", traits.Definition{Traits: []traits.Trait{ground.Solid{}}}) // The scenario's is laid over it.
 	if err := ground.Add(c, layout); err != nil {
 		return err
 	}

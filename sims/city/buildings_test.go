@@ -9,9 +9,7 @@ import (
 )
 
 func TestBuildingsStopPlayersAndTheTiredSitDown(t *testing.T) {
-	w := throngtest.New(t, city.New(), throngtest.Options{File: "buildings.yaml", Unchecked: true, Set: []string{
-		"world.size=[100, 100]", "world.shards=[2, 2]", "params.entities=200", "tick_rate=10", "attributes.person.stamina.base=65",
-	}})
+	w := town(t, "attributes.person.stamina.base=65")
 	ann := w.Join("ann", nil)
 	w.Set(ann.Entity, space.Position{X: 42, Y: 31})
 	ann.Send("walk", city.Walk{Y: 1})
@@ -20,8 +18,16 @@ func TestBuildingsStopPlayersAndTheTiredSitDown(t *testing.T) {
 	if at := throngtest.Get[space.Position](w, ann.Entity); at.Y < 35.7 || at.Y > 35.8 {
 		t.Errorf("the player is at %v, and should be at the wall", at)
 	}
-	if count := throngtest.Global[city.Census](w, "census"); count.Arrivals == 0 || count.Overlaps == 0 {
-		t.Errorf("the census is %+v", count)
+	if stats := w.Stats(); stats["arrivals"].(uint64) == 0 || stats["overlaps"].(uint64) == 0 {
+		t.Errorf("the stats are %v", stats)
 	}
 	w.AssertDeterministic()
+}
+
+func TestAWrappingCityHasNoBuildings(t *testing.T) {
+	w := town(t, "world.wrap=true")
+	ann := w.Join("ann", nil)
+	w.Set(ann.Entity, space.Position{X: 42, Y: 31})
+	ann.Send("walk", city.Walk{Y: 1})
+	w.StepUntil(50, func() bool { return throngtest.Get[space.Position](w, ann.Entity).Y > 40 })
 }

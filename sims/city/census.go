@@ -21,7 +21,9 @@ func takeCensus(c *throng.Config) {
 	throng.Global(c.Simulation, "census", throng.GlobalRule[census]{Keep: true, Merge: func(total *census, part census) {
 		total.Arrivals, total.Overlaps = total.Arrivals+part.Arrivals, total.Overlaps+part.Overlaps
 	}})
-	second := uint64(math.Ceil(c.TickRate))
+	throng.Metric(c.Simulation, "arrivals", throng.Sum, func(total *census) uint64 { return total.Arrivals })
+	throng.Metric(c.Simulation, "overlaps", throng.Sum, func(total *census) uint64 { return total.Overlaps })
+	second := uint32(math.Ceil(c.TickRate))
 	c.Processor("census", func(p *ecs.Processor) {
 		q, total, near := p.Query(), throng.TotalOf[census](p), space.NewNeighbourhood(p, overlap)
 		positions, rooms := ecs.Read[space.Position](q), ecs.Read[space.Room](q, ecs.Optional)
@@ -33,16 +35,19 @@ func takeCensus(c *throng.Config) {
 			for range arrivals.All(ctx) {
 				part.Arrivals++
 			}
-			if ctx.Tick%second == 0 && ctx.Pass() == 0 {
-				for chunk := range q.Chunks(ctx) {
-					for i, e := range chunk.Entities() {
-						area := near.Area
-						if room := rooms.At(chunk, i); room != nil {
-							area = near.In(*room)
-						}
-						var nearest [1]space.Neighbour
-						part.Overlaps += uint64(len(area.Nearest(nearest[:], positions.Of(chunk)[i], overlap, e)))
+			// Each row of blocks has its own tick in the second, so that no tick counts everybody.
+			turn := uint32(ctx.Tick % uint64(second))
+			for chunk := range q.Chunks(ctx) {
+				for i, at := range positions.Of(chunk) {
+					if ctx.Pass() > 0 || uint32(min(max(at.Y, 0), largest)/block)%second != turn {
+						continue
 					}
+					area := near.Area
+					if room := rooms.At(chunk, i); room != nil {
+						area = near.In(*room)
+					}
+					var nearest [1]space.Neighbour
+					part.Overlaps += uint64(len(area.Nearest(nearest[:], at, overlap, chunk.Entities()[i])))
 				}
 			}
 			total.Add(ctx, part)

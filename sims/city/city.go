@@ -1,7 +1,7 @@
 // Package city is a town of pedestrians, with players who walk among them and shove.
 //
 // It is the model for a game on the gameplay kit. The pedestrians are all in city.yaml, the
-// street plan is in streets.go, what players do is in players.go, and gathering.go draws a crowd.
+// street plan is in streets.go and buildings.go, what players do is in players.go, and gathering.go draws a crowd.
 package city
 
 import (
@@ -59,7 +59,7 @@ func populate(c *throng.Config) error {
 	if err := crowd.Add(c, lanes...); err != nil {
 		return err
 	}
-	if params.Buildings {
+	if params.Buildings && !c.World.Wrap { // Ground cannot wrap.
 		takeCensus(c)
 		if err := build(c); err != nil {
 			return err

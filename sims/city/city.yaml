@@ -15,6 +15,13 @@ attributes:
 state_trees:
   pedestrian:
     states:
+      sit:
+        when: [{attribute: {name: stamina, at_most: 70}}, {free: {kind: bench, within: 8}}]
+        tasks: [{use: {kind: bench, within: 8, for: [10s, 20s]}}]
+        transitions: [{to: idle}]
+        states:
+          going: {transitions: [{on: objects.using, to: seated}]}
+          seated: {tasks: [{modify: {attribute: recovery, override: 4}}]}
       idle:
         tasks: [{wait: [0s, 2s]}]
         transitions: [{to: rest}, {to: stroll}]
@@ -58,3 +65,9 @@ templates:
 
 spawn:
   - {template: camera, count: 1, in: {circle: {radius: 0}}}
+
+# A city that was stored without buildings and benches stays as it is.
+new_worlds:
+  params: {buildings: true}
+  templates:
+    bench: {traits: {object: {kind: bench, slots: [[-0.6, 0], [0, 0], [0.6, 0]]}}}

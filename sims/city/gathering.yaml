@@ -6,6 +6,7 @@ world:
   split: {above: 240, below: 180, max_shards: 24}
 params:
   entities: 1700
+  buildings: false
   gathering: {places: [[150, 150]], start: 2s, duration: 80s, period: 210s, share: 0.75, radius: 15}
 
 # Everybody runs, so that a crowd forms within a minute.

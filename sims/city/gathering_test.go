@@ -67,6 +67,7 @@ func inUse(w *throngtest.World) map[int]bool {
 func TestSplitsMergesAndNewGridsChangeNobodysPath(t *testing.T) {
 	settings := []string{
 		hurry, "params.entities=150", "world.shards=[1, 1]", "lod.high.within=10", "lod.medium.within=30",
+		"state_trees.pedestrian.states.sit={when: [free: {kind: bench, within: 2}], tasks: [use: {kind: bench, within: 2, for: 1s}]}", // for a narrow margin
 		"params.gathering={places: [[25, 25], [75, 75], [25, 75]], duration: 20s, period: 30s, radius: 10}",
 	}
 	whole, cut := town(t, settings...), town(t, append(settings, "world.split={above: 8, below: 6, every: 2, max_shards: 48}")...)

@@ -1,4 +1,0 @@
-package city
-
-// Census is for the tests.
-type Census = census
