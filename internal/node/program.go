@@ -5,16 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
 	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/internal/host"
+	"github.com/throng-sim/throng/internal/node/liblog"
 	"github.com/throng-sim/throng/internal/scenario"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -163,7 +161,7 @@ func (p *program) Join(clusterID string, world contract.Program) (contract.Host,
 			return nil, err
 		}
 	}
-	p.host = host.New(world, host.Options{Workers: n.cfg.Workers, System: n.system, Log: slog.New(zerolog.NewSlogHandler(n.cfg.Log))})
+	p.host = host.New(world, host.Options{Workers: n.cfg.Workers, System: n.system, Log: liblog.Simulation(n.cfg.Log)})
 	close(p.known)
 	return timedHost{p.host, n.questions.of(reportKind)}, nil
 }

@@ -5,13 +5,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"math"
 	"os"
 	"slices"
 	"strings"
-
-	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cluster/ticklog"
@@ -19,6 +16,7 @@ import (
 	"github.com/throng-sim/throng/internal/history/archive"
 	"github.com/throng-sim/throng/internal/history/playback"
 	"github.com/throng-sim/throng/internal/host"
+	"github.com/throng-sim/throng/internal/node/liblog"
 	"github.com/throng-sim/throng/internal/scenario"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
@@ -130,7 +128,7 @@ func (r *restorer) byReplay(ctx context.Context, source *archive.Source) (*thron
 		r.warnOfLostEnd(source)
 	}
 	player := playback.New(source, playback.Options{
-		BuildID: r.cfg.BuildID, Host: host.Options{Workers: r.cfg.Workers, Log: slog.New(zerolog.NewSlogHandler(r.cfg.Log))},
+		BuildID: r.cfg.BuildID, Host: host.Options{Workers: r.cfg.Workers, Log: liblog.Simulation(r.cfg.Log)},
 		Build: func(s *scenario.Scenario) (contract.Program, error) {
 			if own := r.program.own; own != nil {
 				s.BorrowAssets(own.Scenario())

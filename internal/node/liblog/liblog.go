@@ -1,6 +1,6 @@
-// Package liblog sends the messages of the cluster's libraries to zerolog.
+// Package liblog sends the messages of the cluster's libraries, and a simulation's, to zerolog.
 //
-// They all come out at debug level. What the libraries call warnings and errors is routine
+// Those of libraries all come out at debug level. What the libraries call warnings and errors is routine
 // in a cluster where nodes come and go, and the node reports what it means in its own words.
 package liblog
 
@@ -11,6 +11,7 @@ import (
 	"log"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/rs/zerolog"
@@ -56,23 +57,39 @@ func (s *sink) Accept(_ string, level hclog.Level, message string, args ...any) 
 
 // Slog returns a logger for Proto.Actor.
 func Slog(l zerolog.Logger, library string) *slog.Logger {
-	return slog.New(debugHandler{zerolog.NewSlogHandler(l)}).With("library", library)
+	return slog.New(handler{zerolog.NewSlogHandler(l), true}).With("library", library)
 }
 
-type debugHandler struct{ slog.Handler }
-
-func (d debugHandler) Enabled(ctx context.Context, _ slog.Level) bool {
-	return d.Handler.Enabled(ctx, slog.LevelDebug)
+// Simulation returns the logger of a simulation's own code, whose messages keep their levels.
+func Simulation(l zerolog.Logger) *slog.Logger {
+	return slog.New(handler{zerolog.NewSlogHandler(l), false})
 }
 
-func (d debugHandler) Handle(ctx context.Context, r slog.Record) error {
-	r.Level = slog.LevelDebug
-	return d.Handler.Handle(ctx, r)
+type handler struct {
+	slog.Handler
+	debug bool
 }
 
-func (d debugHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return debugHandler{d.Handler.WithAttrs(attrs)}
+func (h handler) level(given slog.Level) slog.Level {
+	if h.debug {
+		return slog.LevelDebug
+	}
+	return given
 }
-func (d debugHandler) WithGroup(name string) slog.Handler {
-	return debugHandler{d.Handler.WithGroup(name)}
+
+func (h handler) Enabled(ctx context.Context, level slog.Level) bool {
+	return h.Handler.Enabled(ctx, h.level(level))
+}
+
+func (h handler) Handle(ctx context.Context, r slog.Record) error {
+	r.Level, r.Time = h.level(r.Level), time.Time{} // The node's logger writes the time.
+	return h.Handler.Handle(ctx, r)
+}
+
+func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return handler{h.Handler.WithAttrs(attrs), h.debug}
+}
+
+func (h handler) WithGroup(name string) slog.Handler {
+	return handler{h.Handler.WithGroup(name), h.debug}
 }

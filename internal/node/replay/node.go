@@ -18,7 +18,6 @@ import (
 	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
-	"github.com/rs/zerolog"
 
 	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/contract"
@@ -115,7 +114,7 @@ func PlaybackOptions(cfg node.Config) (playback.Options, error) {
 		}
 		return cfg.Build(s, true)
 	}
-	log := slog.New(zerolog.NewSlogHandler(cfg.Log))
+	log := liblog.Simulation(cfg.Log)
 	return playback.Options{Build: build, BuildID: cfg.BuildID, Host: host.Options{Workers: cfg.Workers, Log: log}}, nil
 }
 
