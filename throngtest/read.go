@@ -24,15 +24,35 @@ func (w *World) Alive(e ecs.Entity) bool { return w.ShardOf(e) >= 0 }
 // Identity returns [ecs.Context.Identity] of a living entity: with world.identity, a number that is the same on any grid.
 func (w *World) Identity(e ecs.Entity) uint64 {
 	w.t.Helper()
-	shard := w.ShardOf(e)
-	if shard < 0 {
-		w.t.Fatalf("at tick %d, entity %s is not alive", w.Tick(), e)
-	}
+	shard := w.livingShard(e)
 	t, ok := w.shards[shard].Registry().Lookup(ecsaccess.IdentityName)
 	if !ok {
 		return uint64(e)
 	}
 	return *(*uint64)(ecsaccess.Of(w.shards[shard]).Value(e, t.ID)) // SAFETY: the fragment is one such number.
+}
+
+// Explain returns the lines that the inspector shows for a living entity, as "label: text".
+func (w *World) Explain(e ecs.Entity) (lines []string) {
+	w.t.Helper()
+	shard := w.livingShard(e)
+	w.local.Visit(func(v contract.View) {
+		if explainer, ok := v.(contract.Explainer); ok && v.Shard() == shard {
+			for _, line := range explainer.Explain(uint64(e)).GetLines() {
+				lines = append(lines, line.Label+": "+line.Text)
+			}
+		}
+	})
+	return lines
+}
+
+func (w *World) livingShard(e ecs.Entity) int {
+	w.t.Helper()
+	shard := w.ShardOf(e)
+	if shard < 0 {
+		w.t.Fatalf("at tick %d, entity %s is not alive", w.Tick(), e)
+	}
+	return shard
 }
 
 // Find returns the entity under a key, or zero.

@@ -1,7 +1,9 @@
 package kit_test
 
 import (
+	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
@@ -49,6 +51,9 @@ func TestAChaseCatchesWhatRunsOverABorder(t *testing.T) {
 	w.StepUntil(120, inState(w, dog, "won"))
 	if at := throngtest.Get[space.Position](w, cat); apart(w, dog, at) > 1.4 || at.X < 50 {
 		t.Errorf("the cat is at %v, and the dog %v away", at, apart(w, dog, at))
+	}
+	if lines := w.Explain(dog); !slices.Contains(lines, fmt.Sprint("sees: cat, entity ", uint64(cat))) {
+		t.Errorf("the dog is explained as %q", lines)
 	}
 	w.AssertDeterministic()
 }

@@ -1,7 +1,10 @@
 package kit_test
 
 import (
+	"fmt"
 	"math"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/throng-sim/throng/ecs"
@@ -46,6 +49,10 @@ func TestPeopleSitOnABenchForATime(t *testing.T) {
 			w := gametest.World(t, resting, kit.Install)
 			bench, e := w.Spawn("bench", space.Position{X: 55, Y: 13}), w.Spawn(template, space.Position{X: 45, Y: 10})
 			w.StepUntil(150, inState(w, e, "sitting"))
+			explained := strings.Join(slices.Concat(w.Explain(e), w.Explain(bench)), "\n")
+			if !strings.Contains(explained, fmt.Sprint("slot: uses number 1 of entity ", uint64(bench))) || !strings.Contains(explained, "object: bench, with 0 of 1 slots free") {
+				t.Errorf("the explanations are %s", explained)
+			}
 			sat, late := w.Tick(), w.Spawn(template, space.Position{X: 45, Y: 10})
 			w.StepUntil(30, inState(w, e, "rested"))
 			if at := throngtest.Get[space.Position](w, e); math.Hypot(at.X-55, at.Y-12.5) > 0.1 || w.Tick() != sat+20 {

@@ -137,6 +137,8 @@ func Install(c *shard.Config) error {
 			}
 			return 0
 		})
+		shard.Explain(s, explainObject)
+		shard.Explain(s, explainUser)
 		c.Processor("objects.keep", all.keep)
 		c.Processor("objects.evict", evictOnDestroy)
 		c.Processor("objects.use", all.serveUsers)

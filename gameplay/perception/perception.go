@@ -176,6 +176,7 @@ func Install(c *shard.Config) error {
 			}
 			return 0
 		})
+		shard.Explain(s, explain)
 		c.Processor("perception.look", all.look)
 		c.OnMigrate(migrate)
 		return all.checkWrittenKinds(c)
