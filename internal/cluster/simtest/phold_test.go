@@ -1,7 +1,6 @@
 package simtest
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -11,81 +10,24 @@ import (
 	"github.com/throng-sim/throng/internal/cluster"
 	"github.com/throng-sim/throng/internal/cluster/placement"
 	"github.com/throng-sim/throng/internal/contract"
-	"github.com/throng-sim/throng/internal/host"
-	"github.com/throng-sim/throng/internal/scenario"
 	"github.com/throng-sim/throng/internal/testing/oracle"
 	"github.com/throng-sim/throng/internal/testing/pholdgame"
-	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
-// pholdModel is the real simulation on the real host.
 type pholdModel struct {
 	oracle.Phold
-	simulation contract.Simulation
-	built      contract.Program
+	realModel
 }
 
 func newPhold(t *testing.T, seed, maxDelay uint64, set ...string) *pholdModel {
-	m := &pholdModel{Phold: oracle.Phold{Entities: 40, Events: 2, Seed: seed, Size: 1024, Speed: 200, MaxDelay: maxDelay}}
-	m.simulation = contract.Unwrap(pholdgame.Wandering())
 	text := fmt.Sprintf("{seed: %d, tick_rate: 10, world: {shards: [3, 2]}, params: {entities: 40, speed: 200, max_delay: %d}}", seed, maxDelay)
-	s, err := scenario.Parse(scenarioFile, []byte(text), scenario.Options{Defaults: map[string]string{"phold": m.simulation.Defaults()}, Set: set})
-	if err == nil {
-		m.built, err = m.simulation.Build(s)
+	return &pholdModel{
+		oracle.Phold{Entities: 40, Events: 2, Seed: seed, Size: 1024, Speed: 200, MaxDelay: maxDelay},
+		newReal(t, contract.Unwrap(pholdgame.Wandering()), text, set),
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return m
 }
 
-// shape returns settings for a grid, with or without splits and rooms.
-func shape(r *rand.Rand) []string {
-	set := []string{fmt.Sprintf("world.shards=[%d, %d]", 1+r.IntN(3), 1+r.IntN(3))}
-	if r.IntN(4) > 0 {
-		set = append(set, fmt.Sprintf("world.split={above: %d, every: 2, max_shards: %d}", 3+r.IntN(6), 9+r.IntN(6)))
-	}
-	if r.IntN(2) == 0 {
-		set = append(set, "world.rooms=true")
-	}
-	return set
-}
-
-func (m *pholdModel) revise(s *sim, c *change) model {
-	next, set := *m, []string{fmt.Sprintf("limits.entities=%d", 1000+c.salt)}
-	if c.grows > 0 {
-		set = append(set, shape(s.rand)...)
-	}
-	var err error
-	if c.scenario, err = m.built.Scenario().Edit(scenario.Edit{Set: set}); err == nil {
-		next.built, err = m.simulation.Build(c.scenario)
-	}
-	if err != nil {
-		s.fail("%v", err)
-	}
-	return &next
-}
-
-func (m *pholdModel) world(string) contract.Program { return m.built }
-func (m *pholdModel) host(string) contract.Host     { return host.New(m.built, host.Options{}) }
-
-// Some tokens are orders to split or merge. They carry the token where such an input has no use for anything.
-func isOrder(token uint64) bool { return token%10 < 2 }
-
-func (*pholdModel) input(token uint64) *throngv1.Input {
-	if isOrder(token) {
-		cut := &throngv1.CutInput{Shard: uint32(mix(token) % 12), Merge: token%30 < 20}
-		return &throngv1.Input{Kind: &throngv1.Input_Cut{Cut: cut}, Layouts: [][]byte{binary.LittleEndian.AppendUint64(nil, token)}}
-	}
-	return &throngv1.Input{Kind: &throngv1.Input_World{World: &throngv1.WorldInput{Name: "inject", Payload: binary.LittleEndian.AppendUint64(nil, token)}}}
-}
-
-func (*pholdModel) token(in *throngv1.Input) uint64 {
-	if in.GetCut() != nil {
-		return binary.LittleEndian.Uint64(in.Layouts[0])
-	}
-	return binary.LittleEndian.Uint64(in.GetWorld().Payload)
-}
+func (m *pholdModel) revise(s *sim, c *change) model { return &pholdModel{m.Phold, m.revised(s, c)} }
 
 func (m *pholdModel) conclude(s *sim) {
 	s.t.Helper()
