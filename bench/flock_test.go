@@ -18,11 +18,13 @@ const (
 type bird struct{ x, y, vx, vy float64 }
 
 // gridFlock is flock on one thread. Each tick it sorts the birds into a uniform grid by counting,
-// so that the three cells of a row around a bird are one run of memory.
+// so that the three cells of a row around a bird are one run of memory. It collects the birds in sight,
+// and then those that are too close, without a branch.
 type gridFlock struct {
 	birds, sorted []bird
 	ids, sortedID []ecs.Entity
 	starts        [flockCells*flockCells + 2]int32
+	hits          []hit
 }
 
 func gridFlockOf(w *world) *gridFlock {
@@ -32,6 +34,7 @@ func gridFlockOf(w *world) *gridFlock {
 		g.birds, g.ids = append(g.birds, bird{at.X, at.Y, velocity.X, velocity.Y}), append(g.ids, v.Entity())
 	})
 	g.sorted, g.sortedID = append(g.sorted, g.birds...), append(g.sortedID, g.ids...)
+	g.hits = make([]hit, len(g.birds)+1)
 	return g
 }
 
@@ -56,29 +59,32 @@ func (g *gridFlock) step() {
 	}
 }
 
-type urges struct{ count, centreX, centreY, headingX, headingY, awayX, awayY float64 }
+type hit struct {
+	dx, dy, d2 float64
+	at         int
+}
 
-func (u *urges) add(others []bird, x, y float64) {
-	count, centreX, centreY, headingX, headingY, awayX, awayY := u.count, u.centreX, u.centreY, u.headingX, u.headingY, u.awayX, u.awayY
-	for i := range others {
-		other := &others[i]
-		dx, dy := other.x-x, other.y-y
-		d2 := dx*dx + dy*dy
-		if d2 > vision*vision || d2 == 0 {
-			continue
-		}
-		count++
-		centreX, centreY, headingX, headingY = centreX+dx, centreY+dy, headingX+other.vx, headingY+other.vy
-		if d2 < vision*vision/4 {
-			awayX, awayY = awayX-dx/d2, awayY-dy/d2
-		}
+func oneIf(b bool) int {
+	if b {
+		return 1
 	}
-	*u = urges{count, centreX, centreY, headingX, headingY, awayX, awayY}
+	return 0
+}
+
+// collect adds the birds of a run that are in sight to the first n hits, and returns how many there are then.
+func (g *gridFlock) collect(n int, from, to int32, x, y float64) int {
+	hits, others := g.hits, g.sorted[:to]
+	for i := int(from); i < len(others); i++ {
+		dx, dy := others[i].x-x, others[i].y-y
+		d2 := dx*dx + dy*dy
+		hits[n] = hit{dx, dy, d2, i}
+		n += oneIf(d2 <= vision*vision) & oneIf(d2 > 0)
+	}
+	return n
 }
 
 func (g *gridFlock) fly(b bird) bird {
-	var u urges
-	column, row := cellOf(b.x), cellOf(b.y)
+	n, column, row := 0, cellOf(b.x), cellOf(b.y)
 	for r := row - 1; r <= row+1; r++ {
 		starts, y := g.starts[(r+flockCells)%flockCells*flockCells:], b.y
 		if r < 0 {
@@ -86,17 +92,28 @@ func (g *gridFlock) fly(b bird) bird {
 		} else if r == flockCells {
 			y -= flockSize
 		}
-		u.add(g.sorted[starts[max(column-1, 0)]:starts[min(column+2, flockCells)]], b.x, y)
+		n = g.collect(n, starts[max(column-1, 0)], starts[min(column+2, flockCells)], b.x, y)
 		switch column {
 		case 0:
-			u.add(g.sorted[starts[flockCells-1]:starts[flockCells]], b.x+flockSize, y)
+			n = g.collect(n, starts[flockCells-1], starts[flockCells], b.x+flockSize, y)
 		case flockCells - 1:
-			u.add(g.sorted[starts[0]:starts[1]], b.x-flockSize, y)
+			n = g.collect(n, starts[0], starts[1], b.x-flockSize, y)
 		}
 	}
-	if u.count > 0 {
-		b.vx += delta * (u.centreX/u.count + 2*(u.headingX/u.count-b.vx) + 0.6*vision*vision*u.awayX)
-		b.vy += delta * (u.centreY/u.count + 2*(u.headingY/u.count-b.vy) + 0.6*vision*vision*u.awayY)
+	var centreX, centreY, headingX, headingY, awayX, awayY float64
+	hits, tooClose := g.hits[:n], 0
+	for _, h := range hits {
+		other := &g.sorted[h.at]
+		centreX, centreY, headingX, headingY = centreX+h.dx, centreY+h.dy, headingX+other.vx, headingY+other.vy
+		hits[tooClose] = h
+		tooClose += oneIf(h.d2 < vision*vision/4)
+	}
+	for _, h := range hits[:tooClose] {
+		awayX, awayY = awayX-h.dx/h.d2, awayY-h.dy/h.d2
+	}
+	if count := float64(n); n > 0 {
+		b.vx += delta * (centreX/count + 2*(headingX/count-b.vx) + 0.6*vision*vision*awayX)
+		b.vy += delta * (centreY/count + 2*(headingY/count-b.vy) + 0.6*vision*vision*awayY)
 	}
 	speed := math.Sqrt(b.vx*b.vx + b.vy*b.vy)
 	scale := min(max(speed, vision), 2*vision) / speed
@@ -131,7 +148,7 @@ func (g *gridFlock) check(w *world) {
 
 const birds = "params.entities=100000"
 
-func BenchmarkFlock100k_VsUniformGrid(b *testing.B) {
+func BenchmarkFlock100k_VsBranchFreeGrid(b *testing.B) {
 	w := newWorld(b, flock.New(), 1, birds)
 	var grid *gridFlock
 	race(b, 21, func() float64 {

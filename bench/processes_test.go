@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/throng-sim/throng/internal/testing/harness"
-	"github.com/throng-sim/throng/sims/drift"
 )
 
 // paused starts a paused, unpaced world on some processes with data folders.
@@ -49,29 +48,6 @@ func BenchmarkFlock100k_TwoProcessesVsOne(b *testing.B) {
 	if got, want := two.Do("report"), one.Do("report"); got != want {
 		b.Fatalf("two processes report %s, and one %s", got, want)
 	}
-}
-
-// handoffWorld has two shards, and a tenth of its entities changes sides in each tick.
-var handoffWorld = []string{"params.entities=100000", "params.turn=0", "params.speed=4800", "world.shards=[2, 1]", "world.wrap=true"}
-
-func handoffArgs() []string {
-	args := []string{"--scenario", "drift"}
-	for _, s := range handoffWorld {
-		args = append(args, "--set", s)
-	}
-	return args
-}
-
-// The baseline is the 33 ms that a tick has at 30 Hz.
-func BenchmarkHandoffsBetweenTwoProcesses_Vs30Hz(b *testing.B) {
-	counted := newWorld(b, drift.New(), 1, handoffWorld...)
-	timed(100, counted.step)()
-	var handoffs uint64
-	for _, load := range counted.Hosts[0].Loads() {
-		handoffs += load.Handoffs
-	}
-	race(b, 7, stepping(paused(b, 2, 1, handoffArgs()...)[0], 150), func() float64 { return 1000 * delta })
-	b.ReportMetric(float64(handoffs)/100, "handoffs/tick")
 }
 
 // The baseline is the world's own median tick. The figures are the median of three windows of 256 ticks.

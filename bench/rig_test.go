@@ -133,8 +133,12 @@ func twoWorkers(b *testing.B, sim *throng.Simulation, rounds, ticks int, set ...
 func TestBaselinesAgree(t *testing.T) {
 	drifting := newWorld(t, drift.New(), 1, "params.entities=500", "params.turn=0", "params.speed=900")
 	flat := flatDriftOf(drifting)
-	hopping, queue := newWorld(t, phold.New(), 1, "params.entities=500", "params.speed=2"), newHeapPhold(500, 2)
+	hopping, queue := newWorld(t, phold.New(), 1, "params.entities=500", "params.speed=2"), newRingPhold(500, 2)
+	leapers := newWorld(t, drift.New(), 1, leaping(500, "[4, 4]")...)
+	hand, before := handShardsOf(leapers), leapers.handoffs()
 	for range 30 {
+		leapers.step()
+		hand.step()
 		drifting.step()
 		flat.step()
 		hopping.step()
@@ -142,6 +146,7 @@ func TestBaselinesAgree(t *testing.T) {
 	}
 	flat.check(drifting)
 	queue.check(hopping)
+	hand.check(leapers, before)
 
 	flying := newWorld(t, flock.New(), 1, "params.entities=3000")
 	grid := gridFlockOf(flying)

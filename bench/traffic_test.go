@@ -115,7 +115,7 @@ func BenchmarkCostOfTheWire(b *testing.B) {
 		return two, wall
 	}
 	empty, round := extra(10_000, "--scenario", "drift", "--set", "params.entities=0", "--set", "world.shards=[2, 1]")
-	heavy, _ := extra(1000, handoffArgs()...)
+	heavy, _ := extra(1000, driftArgs("params.entities=100000", "params.turn=0", "params.speed=4800", "world.shards=[2, 1]", "world.wrap=true")...)
 	batch := empty.cpu / empty.batches
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(round*1000, "us/round")

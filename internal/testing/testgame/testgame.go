@@ -26,6 +26,8 @@ type params struct {
 	Grace  time.Duration
 	// Dash adds the player input "dash", which is like "move".
 	Dash bool
+	// Steer adds the player input "steer", which sets a Velocity.
+	Steer bool
 	// PanicAt makes the processor "bomb" panic in that tick, on the last shard.
 	PanicAt uint64
 }
@@ -104,6 +106,9 @@ func configure(c *shard.Config) error {
 	if p.Dash {
 		shard.PlayerInput(c.Simulation, "dash", move)
 	}
+	if p.Steer {
+		shard.PlayerInput(c.Simulation, "steer", steer)
+	}
 	c.Policy("player", shard.Policy{Radius: p.Radius, Fragments: []string{"position", "name", "walk", "wallet", "orders"}})
 	c.Policy("spectator", shard.Policy{Everywhere: true, Fragments: []string{"position"}})
 	c.Sessions(shard.Sessions{Grace: p.Grace, Join: func(j *shard.Join) error { return join(j, avatar) }})
@@ -149,6 +154,11 @@ func move(call *shard.Call[Move]) error {
 	at := ecs.Get[space.Position](me)
 	ecs.Set(later, call.Entity, space.Position{X: at.X + call.Value.DX, Y: at.Y + call.Value.DY})
 	ecs.Set(later, call.Entity, Walk{ecs.Get[Walk](me).Steps + 1})
+	return nil
+}
+
+func steer(call *shard.Call[Move]) error {
+	ecs.Add(call.Context.Defer(), call.Entity, Velocity{call.Value.DX, call.Value.DY})
 	return nil
 }
 
