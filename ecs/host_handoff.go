@@ -15,6 +15,11 @@ import (
 //	whether it has links, and if so its owner and children
 const handoffFormat = 1
 
+// A record has recordStart bytes before its key. Without sparse elements and links, it has recordEnd zeros after its values.
+const recordStart, recordEnd = 1 + 8, 2
+
+type hostLeaver = hook.Leaver[Entity]
+
 // arrival is an entity that has been read and not yet placed. Its values wait in the scratch room
 // of their types.
 type arrival struct {
@@ -24,10 +29,24 @@ type arrival struct {
 	children []Entity
 }
 
-func (h host) Export(dst []byte, e Entity, to int) []byte {
-	w := h.w
+func (h host) Export(leavers []hostLeaver, mail func(to, size int) *[]byte) {
+	for size := 0; len(leavers) > 0; {
+		n := h.w.exportRun(leavers, mail)
+		if n == 0 {
+			if lookAhead < len(leavers) {
+				h.w.store.slots.prefetch(leavers[lookAhead].Entity)
+			}
+			out := mail(leavers[0].To, size)
+			before := len(*out)
+			*out = h.w.exportOne(*out, leavers[0].Entity, leavers[0].To)
+			n, size = 1, len(*out)-before
+		}
+		leavers = leavers[n:]
+	}
+}
+
+func (w *World) exportOne(dst []byte, e Entity, to int) []byte {
 	c, row := w.needStored(e, "export an entity of", w.registry.empty.shape)
-	away := slotAway | needShard(to)
 	dst = appendBlock(appendEntity(append(dst, handoffFormat), e), c.arch.key)
 	for _, t := range c.arch.types {
 		if t.Kind == KindShared {
@@ -47,11 +66,7 @@ func (h host) Export(dst []byte, e Entity, to int) []byte {
 	}
 	w.leave(span{c, row, row + 1})
 	w.links.drop(e)
-	if w.store.slots.nativeIndex(e) < uint64(len(w.store.slots.natives)) {
-		w.store.slots.set(e, away)
-	} else {
-		w.store.slots.immigrants.Remove(uint64(e))
-	}
+	w.store.slots.sendAway(e, to)
 	w.store.removeRow(c, row)
 	return dst
 }
@@ -92,32 +107,43 @@ func (r *reader) entities(dst []Entity) []Entity {
 	return dst
 }
 
-func (h host) Import(data []byte) (e Entity, rest []byte, err error) {
+func (h host) Import(data []byte) (err error) {
 	w := h.w
 	w.needUnlocked("import an entity")
-	in := reader{data: data}
+	defer w.recoverTo(nil, &err)
+	for len(data) > 0 {
+		in := reader{data: data}
+		e, a := w.readRecord(&in)
+		if in.err != nil {
+			return fmt.Errorf("cannot import entity %s: %w", e, in.err)
+		}
+		if next := in.data; len(next) >= recordStart {
+			w.store.slots.prefetch(Entity(binary.LittleEndian.Uint64(next[1:])))
+		}
+		w.placeArrival(e, a)
+		record := in.since(data)
+		if data = in.data; a.basic && len(record) == a.recordSize() {
+			data = w.importRun(a, record, data)
+		}
+	}
+	return nil
+}
+
+// readRecord leaves an entity in w.host.arrival, or a failure in the reader.
+func (w *World) readRecord(in *reader) (Entity, *archetype) {
 	in.version(handoffFormat)
-	e = in.entity()
-	native := e.Shard() == h.Shard()
-	if state := w.store.slots.lookup(e).state(); e.Generation() == 0 || (native && state != slotAway) || (!native && state != slotNone) {
+	e := in.entity()
+	if !w.store.slots.mayArrive(e) {
 		in.fail("it is here already, or was never sent away")
 	}
-	a := w.store.readArchetype(&in)
+	a := w.store.readArchetype(in)
 	if in.err == nil && w.ids.enabled() && !a.has(w.ids.state.elementType) {
 		in.fail("it has no identity")
 	}
 	if in.err == nil {
-		w.readArrival(&in, a)
+		w.readArrival(in, a)
 	}
-	if in.err != nil {
-		return 0, nil, fmt.Errorf("cannot import entity %s: %w", e, in.err)
-	}
-	if next := in.data; len(next) > 8 {
-		w.store.slots.prefetch(Entity(binary.LittleEndian.Uint64(next[1:])))
-	}
-	defer w.recoverTo(nil, &err)
-	w.placeArrival(e, a)
-	return e, in.data, nil
+	return e, a
 }
 
 func (st *storage) readArchetype(in *reader) *archetype {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"testing"
@@ -51,12 +52,18 @@ func describe(w *fixture, e ecs.Entity) string {
 		w.Owner(e), slices.Collect(w.Children(e)))
 }
 
+func export(from *fixture, to int, entities ...ecs.Entity) (mail []byte) {
+	var leavers []ecsaccess.Leaver
+	for _, e := range entities {
+		leavers = append(leavers, ecsaccess.Leaver{Entity: e, To: to})
+	}
+	from.host.Export(leavers, func(int, int) *[]byte { return &mail })
+	return mail
+}
+
 func handOff(from, to *fixture, e ecs.Entity) {
 	from.t.Helper()
-	got, rest, err := to.host.Import(from.host.Export(nil, e, to.host.Shard()))
-	ok(from.t, err)
-	equal(from.t, got, e)
-	equal(from.t, len(rest), 0)
+	ok(from.t, to.host.Import(export(from, to.host.Shard(), e)))
 }
 
 func twoShards(t testing.TB, r *ecs.Registry) (a, b *fixture) {
@@ -112,11 +119,9 @@ func TestAnArrivalJoinsItsGroup(t *testing.T) {
 func TestDirectory(t *testing.T) {
 	a, b := twoShards(t, newRegistry())
 	e := a.spawn(Health{})
-	mail := a.host.Export(nil, e, 5)
-	_, _, err := b.host.Import(mail)
-	ok(t, err)
-	_, _, err = b.host.Import(mail)
-	fails(t, err, "here already")
+	mail := export(a, 5, e)
+	ok(t, b.host.Import(mail))
+	fails(t, b.host.Import(mail), "here already")
 	equal(t, a.host.SetAway(e, 6), true)
 
 	a.do("poke", func(ctx *ecs.Context) { ecs.Set(ctx.Defer(), e, Health{}) })
@@ -176,20 +181,19 @@ func TestADyingEntityIsCleanedUpWhereItArrives(t *testing.T) {
 
 func TestWarmHandoffDoesNotAllocate(t *testing.T) {
 	a, b := twoShards(t, newRegistry())
-	entities := a.spawnMany(3000, Position{}, Health{}, Burn{}, Limits{1})
+	var leavers []ecsaccess.Leaver
+	for _, e := range append(a.spawnMany(3000, Position{}, Health{}, Burn{}, Limits{1}), a.spawnMany(3000, Position{}, Health{})...) {
+		leavers = append(leavers, ecsaccess.Leaver{Entity: e})
+	}
 	a.spawn(Limits{1})
 	b.spawn(Limits{1})
 	var mail []byte
+	toAll := func(int, int) *[]byte { return &mail }
 	cross := func(from, to *fixture) {
 		mail = mail[:0]
-		for _, e := range entities {
-			mail = from.host.Export(mail, e, 0)
-		}
-		for rest := mail; len(rest) > 0; {
-			var err error
-			if _, rest, err = to.host.Import(rest); err != nil {
-				t.Fatal(err)
-			}
+		from.host.Export(leavers, toAll)
+		if err := to.host.Import(mail); err != nil {
+			t.Fatal(err)
 		}
 	}
 	equal(t, testing.AllocsPerRun(5, func() { cross(a, b); cross(b, a) }), 0)
@@ -203,7 +207,7 @@ func TestDamagedBytesAreRefusedOrHarmless(t *testing.T) {
 	a.Destroy(a.spawn())
 	a.Reserve()
 	ecs.SetResource(a, Score{1})
-	saved, mail := a.host.Save(nil), a.host.Export(nil, e, 2)
+	saved, mail := a.host.Save(nil), export(a, 2, e)
 	damage := func(data []byte, use func([]byte) error) {
 		for i := range data {
 			if use(data[:i]) == nil {
@@ -230,9 +234,12 @@ func TestDamagedBytesAreRefusedOrHarmless(t *testing.T) {
 	})
 	empty := b.host.Save(nil)
 	damage(mail, func(data []byte) error {
-		_, _, err := b.host.Import(data)
+		if len(data) == 0 {
+			return io.EOF
+		}
+		err := b.host.Import(data)
 		ok(t, b.host.Check())
-		if err != nil && !errors.As(err, new(*ecs.PanicError)) {
+		if err != nil && b.Len() == 0 && !errors.As(err, new(*ecs.PanicError)) {
 			equal(t, string(b.host.Save(nil)), string(empty))
 		}
 		ok(t, b.host.Load(empty, nil))
@@ -306,7 +313,7 @@ func TestMigration(t *testing.T) {
 func TestTryLeavesNoTrace(t *testing.T) {
 	w := newWorld(t)
 	e, gone := w.spawn(Health{HP: 1}), w.spawn()
-	w.host.Export(nil, gone, 3)
+	export(w, 3, gone)
 	merged := 0
 	counter := ecs.NewCollector(w.World, func(n *int) { merged += *n }, nil)
 	before, b := w.host.Save(nil), w.bundle(Red{})

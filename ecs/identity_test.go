@@ -99,16 +99,11 @@ func TestTwinsFromTwoShardsGetTheIdentitiesOfOne(t *testing.T) {
 	create(one, twins)
 	create(a, twins/2)
 	create(b, twins/2)
-	for _, e := range leavers {
-		_, _, err := a.host.Import(b.host.Export(nil, e, 1))
-		ok(t, err)
-	}
+	ok(t, a.host.Import(export(b, 1, leavers...)))
 	equal(t, slices.Equal(a.identities(), one.identities()), true)
 
-	_, _, err := b.host.Import(a.host.Export(nil, leavers[0], 2))
-	ok(t, err)
-	_, _, err = a.host.Import(b.host.Export(nil, leavers[0], 1))
-	ok(t, err)
+	handOff(a, b, leavers[0])
+	handOff(b, a, leavers[0])
 	equal(t, slices.Equal(a.identities(), one.identities()), true)
 }
 

@@ -1,21 +1,25 @@
 package ecs
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/throng-sim/throng/internal/base/prefetch"
+)
 
 // Finding an entity is a chain of cache misses. Done for a batch, a link at a time, they overlap.
 
 func (t *slotTable) prefetch(e Entity) {
 	if i := t.nativeIndex(e); i < uint64(len(t.natives)) {
-		prefetch(unsafe.Pointer(&t.natives[i]))
-	} else if t.immigrants.Len() > 0 {
-		prefetch(t.immigrants.Address(uint64(e)))
+		prefetch.Line(&t.natives[i])
+	} else {
+		t.immigrants.Prefetch(uint64(e))
 	}
 }
 
 func (c *chunk) Prefetch(row int) {
-	prefetch(unsafe.Pointer(&c.entities[row]))
+	prefetch.Line(&c.entities[row])
 	for i := range c.columns {
-		prefetch(c.columns[i].at(row))
+		prefetch.Line((*byte)(c.columns[i].at(row)))
 	}
 }
 
@@ -29,26 +33,10 @@ func (hostFunctions) Prefetch(q *Query, entities []Entity) {
 		s := w.store.slots.lookup(e)
 		for i := 0; s.stored() && i < len(q.terms); i++ {
 			if t := &q.terms[i]; t.access != noAccess && t.base(s.chunk()) != nil {
-				prefetch(unsafe.Add(t.base(s.chunk()), uintptr(s.row())*t.stride)) // SAFETY: a stored slot names a row in use.
+				prefetch.Line((*byte)(unsafe.Add(t.base(s.chunk()), uintptr(s.row())*t.stride))) // SAFETY: a stored slot names a row in use.
 			}
 		}
 	}
 }
 
-func (h host) PrepareExports(entities []Entity) {
-	w := h.w
-	for _, e := range entities {
-		w.store.slots.prefetch(e)
-	}
-	for n, e := range entities {
-		c, row := w.store.locate(e)
-		if c == nil {
-			continue
-		}
-		c.Prefetch(row)
-		// The rows at the end of the table will fill the holes.
-		if tail := c.table.tail.entities; n < len(tail) {
-			w.store.slots.prefetch(tail[len(tail)-1-n])
-		}
-	}
-}
+func (h host) PrefetchSlot(e Entity) { h.w.store.slots.prefetch(e) }

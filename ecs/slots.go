@@ -85,6 +85,32 @@ func (t *slotTable) set(e Entity, s slot) {
 	t.immigrants.Put(uint64(e), s)
 }
 
+// sendAway records that an entity has left for a shard. Only its birth shard keeps track of it.
+func (t *slotTable) sendAway(e Entity, to int) {
+	if i := t.nativeIndex(e); i < uint64(len(t.natives)) {
+		t.natives[i] = slot(e).generation() | slotAway | needShard(to)
+	} else {
+		t.immigrants.Remove(uint64(e))
+	}
+}
+
+// mayArrive reports whether e is a native that is away, or an immigrant that is not here.
+func (t *slotTable) mayArrive(e Entity) bool {
+	if t.nativeIndex(e) < MaxEntities {
+		return t.lookup(e).state() == slotAway
+	}
+	return e.Generation() != 0 && t.immigrants.Find(uint64(e)) == nil
+}
+
+// admit sets the slot of an entity if it may arrive, and reports that.
+func (t *slotTable) admit(e Entity, s slot) bool {
+	ok := t.mayArrive(e)
+	if ok {
+		t.set(e, s)
+	}
+	return ok
+}
+
 // place records that entities sit in consecutive rows of c.
 func (t *slotTable) place(c *chunk, row int, entities []Entity) {
 	at, slots := c.slot|slot(row), t.natives

@@ -338,17 +338,21 @@ func (st *storage) removeRow(c *chunk, row int) {
 		return
 	}
 	if c != tail || row != last {
-		from := tail.columns[:len(c.columns)]
-		for i := range from {
-			copyPlain(c.columns[i].at(row), from[i].at(last), from[i].size)
-		}
-		e := tail.entities[last]
-		c.entities[row] = e
-		st.slots.set(e, c.slot|slot(row))
+		st.fillRow(c, row, tail, last)
 	}
-	tail.entities = tail.entities[:last]
-	c.moved, tail.moved = st.version, st.version
+	tail.entities, tail.moved = tail.entities[:last], st.version
 	st.structure++
+}
+
+// fillRow moves an entity without sparse elements into a gap of its basic table.
+func (st *storage) fillRow(c *chunk, row int, from *chunk, fromRow int) {
+	columns := from.columns[:len(c.columns)]
+	for i := range columns {
+		copyPlain(c.columns[i].at(row), columns[i].at(fromRow), columns[i].size)
+	}
+	e := from.entities[fromRow]
+	c.entities[row], c.moved = e, st.version
+	st.slots.set(e, c.slot|slot(row))
 }
 
 // moveEntities moves all that belongs to some rows but their columns.

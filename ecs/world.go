@@ -80,6 +80,7 @@ type hostState struct {
 	noHooks   bool // while a failed load is undone
 	proc      *Processor
 	arrival   arrival
+	run       runScratch
 }
 
 // NewWorld returns an empty world.

@@ -33,10 +33,7 @@ func (b *border) follow(m *partition.Map) {
 	b.where, b.territory, b.plane, b.void = m, m.Territory(b.shard), m.Plane(), true
 }
 
-type leaver struct {
-	entity ecs.Entity
-	to     int
-}
+type leaver = ecsaccess.Leaver
 
 // columnOf returns a built-in fragment's column, or nil. SAFETY: T must have that fragment's layout.
 func columnOf[T any](c ecsaccess.Chunk, id ecs.TypeID) []T {
@@ -176,13 +173,21 @@ func (b *border) scanPositions(c ecsaccess.Chunk) error {
 }
 
 func (b *border) scanFrom(c ecsaccess.Chunk, positions []partition.Point, row int) error {
-	for ; ; row++ {
+	for entities := c.Entities(); ; {
 		row += partition.FirstOutside(positions[row:], &b.territory)
 		if row == len(positions) {
 			return nil
 		}
-		if err := b.checkPosition(c, row, &positions[row]); err != nil {
-			return err
+		// Where one leaves, the next may too. For that the kernel would be called in vain.
+		for more := true; more; more = row < len(positions) && !b.territory.Holds(&positions[row]) {
+			at := &positions[row]
+			if err := b.normalize(c, row, at); err != nil {
+				return err
+			}
+			if to := b.where.Locate(at[0], at[1]); to != b.shard && !b.keyed {
+				b.leavers = append(b.leavers, leaver{Entity: entities[row], To: to})
+			}
+			row++
 		}
 	}
 }
@@ -209,7 +214,7 @@ func (b *border) normalize(c ecsaccess.Chunk, row int, at *partition.Point) erro
 
 func (b *border) send(c ecsaccess.Chunk, row, to int) {
 	if to != b.shard {
-		b.leavers = append(b.leavers, leaver{c.Entities()[row], to})
+		b.leavers = append(b.leavers, leaver{Entity: c.Entities()[row], To: to})
 	}
 }
 

@@ -3,6 +3,7 @@ package shard
 import (
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/base/flatmap"
+	"github.com/throng-sim/throng/internal/base/prefetch"
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 	"github.com/throng-sim/throng/internal/step/signalqueue"
 	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
@@ -19,23 +20,30 @@ type directory struct {
 	keys *signalqueue.Keys
 	// keyed and rooms say what decides an entity's shard: its room, or its room before its position.
 	keyed, rooms bool
-	// handed gives the new shard of each immigrant that was handed off in this exchange.
-	handed flatmap.Map[int32]
-	// left lists all that were handed off in this exchange, for readers.
-	left []ecs.Entity
+	// left lists all that were handed off in this exchange, and leftFor where they went.
+	left    []ecs.Entity
+	leftFor []int32
 	// early counts those of them that left in a round before this tick.
 	early int
+	// handed gives the new shard of each immigrant that was handed off in this exchange, up to a place in left.
+	// Only signals ask, so it is filled when they do.
+	handed        flatmap.Map[int32]
+	handedThrough int
 	// handoffs is a figure for operators, and no part of the state.
 	handoffs uint64
 
-	batch    [32]ecs.Entity // scratch
-	children []ecs.Entity
+	children []ecs.Entity // scratch
 }
 
 // whereTo returns the shard of a native that is away, or of an immigrant that was just handed off.
 func (d *directory) whereTo(e ecs.Entity) (int, bool) {
 	if e.Shard() == d.shard {
 		return d.store.Away(e)
+	}
+	for ; d.handedThrough < len(d.left); d.handedThrough++ {
+		if gone := d.left[d.handedThrough]; gone.Shard() != d.shard {
+			d.handed.Put(uint64(gone), d.leftFor[d.handedThrough])
+		}
 	}
 	if to := d.handed.Find(uint64(e)); to != nil {
 		return int(*to), true
@@ -46,9 +54,9 @@ func (d *directory) whereTo(e ecs.Entity) (int, bool) {
 // beginExchange forgets the last exchange's handoffs, and reports this tick's deaths to their birth shards.
 func (d *directory) beginExchange(out *outgoing, destroyed []ecs.Entity) {
 	d.handed.Clear()
-	d.left, d.early = d.left[:d.early], 0
+	d.left, d.leftFor, d.handedThrough, d.early = d.left[:d.early], d.leftFor[:d.early], d.early, 0
 	if len(d.left) == 0 && cap(d.left) > 1<<16 {
-		d.left = nil
+		d.left, d.leftFor = nil, nil
 	}
 	for _, e := range destroyed {
 		if e.Shard() == d.shard {
@@ -62,31 +70,24 @@ func (d *directory) beginExchange(out *outgoing, destroyed []ecs.Entity) {
 // handOff sends the leavers away, with what they own that has no place of its own.
 // It returns the list for reuse.
 func (d *directory) handOff(out *outgoing, leavers []leaver) (empty []leaver) {
-	for i := 0; i < len(leavers); i++ {
-		if i%len(d.batch) == 0 {
-			d.prepareExports(leavers[i:])
-		}
-		e, to := leavers[i].entity, leavers[i].to
-		if d.store.HasLinks() {
-			d.children = d.store.AppendChildren(d.children[:0], e)
-			for _, child := range d.children {
-				if !d.hasPlace(child) {
-					leavers = append(leavers, leaver{child, to})
-				}
+	for i := 0; i < len(leavers) && d.store.HasLinks(); i++ {
+		d.children = d.store.AppendChildren(d.children[:0], leavers[i].Entity)
+		for _, child := range d.children {
+			if !d.hasPlace(child) {
+				leavers = append(leavers, leaver{Entity: child, To: leavers[i].To})
 			}
 		}
-		d.left = append(d.left, e)
-		mail := out.to(to)
-		before := cap(mail.Handoffs)
-		mail.Handoffs = d.store.Export(mail.Handoffs, e, to)
-		if cap(mail.Handoffs) > before {
-			out.need(cap(mail.Handoffs)) // for the next time that it grows
+	}
+	if len(leavers) > 0 {
+		if out.export == nil {
+			out.export = out.handoffs
 		}
-		if birth := e.Shard(); birth != d.shard {
-			d.handed.Put(uint64(e), int32(to))
-			if birth != to {
-				out.updateDirectory(e, to)
-			}
+		d.store.Export(leavers, out.export)
+	}
+	for _, l := range leavers {
+		d.left, d.leftFor = append(d.left, l.Entity), append(d.leftFor, int32(l.To))
+		if birth := l.Entity.Shard(); birth != d.shard && birth != l.To {
+			out.updateDirectory(l.Entity, l.To)
 		}
 	}
 	d.handoffs += uint64(len(leavers))
@@ -104,22 +105,20 @@ func (d *directory) hasPlace(e ecs.Entity) bool {
 	return d.store.Value(e, positionID) != nil || d.rooms && room != nil && *room != signalqueue.Key{}
 }
 
-func (d *directory) prepareExports(next []leaver) {
-	n := min(len(next), len(d.batch))
-	for i := range n {
-		d.batch[i] = next[i].entity
-	}
-	d.store.PrepareExports(d.batch[:n])
-}
-
 // receive takes in the entities and directory updates of one mail.
-func (d *directory) receive(m *throngv1.ShardMail) (err error) {
-	for run := m.Handoffs; len(run) > 0; {
-		if _, run, err = d.store.Import(run); err != nil {
+func (d *directory) receive(m *throngv1.ShardMail) error {
+	const ahead = 16 * updateSize
+	prefetch.All(m.News)
+	if len(m.Handoffs) > 0 {
+		prefetch.All(m.Handoffs[:min(len(m.Handoffs), 2048)])
+		if err := d.store.Import(m.Handoffs); err != nil {
 			return err
 		}
 	}
 	for run := m.News; len(run) > 0; run = run[updateSize:] {
+		if len(run) > ahead {
+			d.store.PrefetchSlot(ecs.Entity(le.Uint64(run[ahead:])))
+		}
 		if e, shard := ecs.Entity(le.Uint64(run)), int(le.Uint16(run[8:])); shard != died {
 			d.store.SetAway(e, shard)
 		} else if d.store.Free(e) {

@@ -13,6 +13,8 @@ type outgoing struct {
 	from int
 	// need is asked before the mail grows.
 	need func(bytes int)
+	// export is handoffs as a value, which is made once because that allocates.
+	export func(shard, size int) *[]byte
 	// pages finds the mail for a shard. They are made on demand, since most shards write to few others.
 	pages []*[pageShards]envelope
 	// filled lists the mail that has something in it.
@@ -73,6 +75,13 @@ var le = binary.LittleEndian
 func (o *outgoing) updateDirectory(e ecs.Entity, shard int) {
 	mail := o.to(e.Shard())
 	mail.News = le.AppendUint16(le.AppendUint64(mail.News, uint64(e)), uint16(shard))
+}
+
+// handoffs returns the handoffs in the mail for a shard, to which about so many bytes will be added.
+func (o *outgoing) handoffs(shard, size int) *[]byte {
+	mail := o.to(shard)
+	o.reserve(mail.Handoffs, size)
+	return &mail.Handoffs
 }
 
 // forward adds a letter to the mail for a shard.

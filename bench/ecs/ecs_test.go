@@ -309,16 +309,16 @@ func BenchmarkHandoff(b *testing.B) {
 		c.world = home.World()
 		c.createBatch()
 		var mail []byte
+		var leavers []ecsaccess.Leaver
+		for _, e := range c.entities {
+			leavers = append(leavers, ecsaccess.Leaver{Entity: e, To: 1})
+		}
+		toAll := func(int, int) *[]byte { return &mail }
 		cross := func(from, to ecsaccess.Store) {
 			mail = mail[:0]
-			for _, e := range c.entities {
-				mail = from.Export(mail, e, to.Shard())
-			}
-			for rest := mail; len(rest) > 0; {
-				var err error
-				if _, rest, err = to.Import(rest); err != nil {
-					c.Fatal(err)
-				}
+			from.Export(leavers, toAll)
+			if err := to.Import(mail); err != nil {
+				c.Fatal(err)
 			}
 		}
 		c.compare(side{work: func() { cross(home, abroad); cross(abroad, home) }},

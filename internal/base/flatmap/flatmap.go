@@ -8,7 +8,8 @@ package flatmap
 import (
 	"math/bits"
 	"slices"
-	"unsafe"
+
+	"github.com/throng-sim/throng/internal/base/prefetch"
 )
 
 // Map maps non-zero keys to values. The zero Map is empty and ready.
@@ -42,8 +43,12 @@ func (m *Map[V]) Find(key uint64) *V {
 	return nil
 }
 
-// Address returns the memory that Find reads first, for prefetching. The map must not be empty.
-func (m *Map[V]) Address(key uint64) unsafe.Pointer { return unsafe.Pointer(&m.entries[m.home(key)]) }
+// Prefetch asks for the memory that Find reads first.
+func (m *Map[V]) Prefetch(key uint64) {
+	if m.count > 0 {
+		prefetch.Line(&m.entries[m.home(key)])
+	}
+}
 
 // Put sets the value of a key, and returns the one that it had.
 func (m *Map[V]) Put(key uint64, value V) (old V, existed bool) {
@@ -77,12 +82,15 @@ func (m *Map[V]) grow() {
 
 // Remove takes out a key, if it is there.
 func (m *Map[V]) Remove(key uint64) {
-	if m.Find(key) == nil {
+	if m.count == 0 || key == 0 {
 		return
 	}
 	mask := len(m.entries) - 1
 	hole := m.home(key)
 	for m.entries[hole].key != key {
+		if m.entries[hole].key == 0 {
+			return
+		}
 		hole = (hole + 1) & mask
 	}
 	// Shift back the entries that probed past the hole, so that no tombstones pile up.

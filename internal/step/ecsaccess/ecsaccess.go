@@ -19,6 +19,8 @@ import (
 type (
 	// Chunk is a storage chunk.
 	Chunk = hook.Chunk[ecs.Entity, ecs.TypeID]
+	// Leaver is an entity that goes to another shard.
+	Leaver = hook.Leaver[ecs.Entity]
 	// Link is an ownership link whose ends are on different shards.
 	Link = hook.Link[ecs.Entity]
 	// Journal is what other shards must hear of.
@@ -130,15 +132,15 @@ type Runner interface {
 
 // Migrator moves entities between shards, and keeps the birth shard's directory.
 type Migrator interface {
-	// Export appends an entity with all of its state, and removes it without observers. A native is
-	// from then on away at shard to. It panics if e is not here. The bytes are for a build with the
-	// same schema, and are not migrated: keep them out of checkpoints.
-	Export(dst []byte, e ecs.Entity, to int) []byte
-	// PrepareExports makes exporting a few dozen entities, soon after, faster. It changes nothing.
-	PrepareExports(entities []ecs.Entity)
-	// Import adds the first entity in data, without observers, and returns the rest.
-	// After an error the world is unchanged.
-	Import(data []byte) (e ecs.Entity, rest []byte, err error)
+	// Export appends each leaver with all of its state to the mail for its shard, and removes it without observers.
+	// Mail is asked each time, and told about how many bytes will follow. A native is from then on away at that
+	// shard. Export panics if an entity is not here. The bytes are for a build with the same schema, and are not
+	// migrated: keep them out of checkpoints.
+	Export(leavers []Leaver, mail func(to, size int) *[]byte)
+	// Import adds the entities in data, without observers. After an error the world has those before the one at fault.
+	Import(data []byte) error
+	// PrefetchSlot makes it faster to find an entity, or where it has gone, soon after. It changes nothing.
+	PrefetchSlot(e ecs.Entity)
 
 	// ImportResource replaces a resource with what AppendResource gave, in a build with the same schema.
 	ImportResource(id ecs.TypeID, data []byte) error

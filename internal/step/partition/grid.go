@@ -52,6 +52,8 @@ type grid struct {
 	// edges[axis][i] is where column or row i starts. Locating and bounds both read
 	// these very numbers, so they cannot disagree through rounding.
 	edges [2][]float64
+	// perUnit gives a first guess at the column or row.
+	perUnit [2]float64
 }
 
 func newGrid(w scenario.World) *grid {
@@ -60,6 +62,7 @@ func newGrid(w scenario.World) *grid {
 		for i := range n + 1 {
 			g.edges[axis] = append(g.edges[axis], w.Edge(axis, i))
 		}
+		g.perUnit[axis] = min(float64(n)/w.Size[axis], math.MaxFloat64)
 	}
 	return g
 }
@@ -107,6 +110,17 @@ func (g *grid) Normalize(x, y float64) (float64, float64) {
 }
 
 func wrap(v, size float64) float64 {
+	// Which way a value is out is a coin toss, so the usual cases share one branch.
+	shifts, side := [3]float64{size, 0, -size}, 0
+	if v >= 0 {
+		side = 1
+	}
+	if v >= size {
+		side = 2
+	}
+	if shifted := v + shifts[side]; shifted > 0 && shifted < size {
+		return shifted
+	}
 	switch {
 	case v >= 0 && v < size:
 		return v
@@ -132,7 +146,7 @@ func (g *grid) cell(axis int, v float64) int {
 	if v >= edges[n] {
 		return n - 1
 	}
-	i := min(int(v/edges[n]*float64(n)), n-1)
+	i := min(int(v*g.perUnit[axis]), n-1)
 	for v < edges[i] {
 		i--
 	}

@@ -36,6 +36,12 @@ type Chunk[E, ID any] interface {
 	Prefetch(row int)
 }
 
+// Leaver is an entity that goes to another shard.
+type Leaver[E any] struct {
+	Entity E
+	To     int
+}
+
 // Link is an ownership link whose ends are on different shards.
 type Link[E any] struct{ Owner, Child E }
 
