@@ -1,8 +1,6 @@
 package ecs
 
 import (
-	"unsafe"
-
 	"github.com/throng-sim/throng/internal/base/prefetch"
 )
 
@@ -23,17 +21,17 @@ func (c *chunk) Prefetch(row int) {
 	}
 }
 
-// Prefetch starts loading what Query.Find and the query's columns will need for some entities.
-func (hostFunctions) Prefetch(q *Query, entities []Entity) {
+// Prefetch starts loading the slots of the later entities, and the values that a query reads of the sooner ones.
+func (hostFunctions) Prefetch(q *Query, sooner, later []Entity) {
 	w := q.world
-	for _, e := range entities {
+	for _, e := range later {
 		w.store.slots.prefetch(e)
 	}
-	for _, e := range entities {
+	for _, e := range sooner {
 		s := w.store.slots.lookup(e)
 		for i := 0; s.stored() && i < len(q.terms); i++ {
 			if t := &q.terms[i]; t.access != noAccess && t.base(s.chunk()) != nil {
-				prefetch.Line((*byte)(unsafe.Add(t.base(s.chunk()), uintptr(s.row())*t.stride))) // SAFETY: a stored slot names a row in use.
+				prefetch.Ends(uintptr(t.base(s.chunk()))+uintptr(s.row())*t.stride, t.size)
 			}
 		}
 	}

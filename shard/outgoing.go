@@ -88,7 +88,7 @@ func (o *outgoing) handoffs(shard, size int) *[]byte {
 func (o *outgoing) forward(l signalqueue.Letter, shard int) {
 	mail := o.to(shard)
 	o.reserve(mail.Signals, len(l))
-	mail.Signals = append(mail.Signals, l...)
+	mail.Signals = signalqueue.Append(mail.Signals, l)
 }
 
 // reserve comes before appending to a buffer that a large margin or much mail can grow past the node's memory.

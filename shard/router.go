@@ -78,12 +78,19 @@ func (r *router) receiveCancels(run []byte) {
 
 // receive takes the letters of round one, and forwards those whose target has moved on.
 func (r *router) receive(letters []byte, second *outgoing) {
-	r.keys.Address(letters) // Mail is the receiver's to change.
-	for l := range signalqueue.Letters(letters) {
-		if to, gone := r.directory.whereTo(ecs.Entity(l.Target())); gone {
-			second.forward(l, to)
-		} else {
-			r.queue.Accept(l) // If its target is not here, it is a dead letter in the next tick.
+	for batch := range signalqueue.Batches(letters) {
+		r.keys.Address(batch) // Mail is the receiver's to change.
+		for l := range signalqueue.Letters(batch) {
+			if target := ecs.Entity(l.Target()); target.Shard() == r.directory.shard {
+				r.directory.store.PrefetchSlot(target)
+			}
+		}
+		for l := range signalqueue.Letters(batch) {
+			if to, gone := r.directory.whereTo(ecs.Entity(l.Target())); gone {
+				second.forward(l, to)
+			} else {
+				r.queue.Accept(l) // If its target is not here, it is a dead letter in the next tick.
+			}
 		}
 	}
 }

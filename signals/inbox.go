@@ -20,12 +20,16 @@ type Inbox struct {
 	// wanted lists the slots, as slotOf numbers them, and has tells the same by slot.
 	wanted []int
 	has    []bool
-	ahead  [32]ecs.Entity
+	// sooner and later hold the targets of the next two batches.
+	sooner, later []ecs.Entity
 
 	// For Entities: the first letter of each entity, and the next letter of the same entity.
 	last         flatmap.Map[int32]
 	firsts, next []int32
 }
+
+// batch is how many letters an inbox prepares at a time.
+const batch = 16
 
 // NewInbox returns an empty inbox for the entities that match a processor's query.
 func NewInbox(p *ecs.Processor, q *ecs.Query) *Inbox {
@@ -173,38 +177,39 @@ func (r Receiver[T]) All(ctx *ecs.Context) iter.Seq2[Delivery, T] {
 	return func(yield func(Delivery, T) bool) {
 		in := r.inbox
 		for i := range in.letters(ctx, r.slot) {
-			if d, ok := in.deliver(ctx, i, r.slot); ok && !yield(d, r.unpack(d.letter)) {
-				return
+			if i%batch == 0 {
+				in.prefetch(i, r.slot)
+			}
+			l := in.queue.At(i)
+			if slotOf(l) != r.slot {
+				continue
+			}
+			if row, ok := in.query.Find(ctx, ecs.Entity(l.Target())); ok {
+				in.reader.Mark(i)
+				if !yield(Delivery{row, in.queue, l}, r.unpack(l)) {
+					return
+				}
 			}
 		}
 	}
 }
 
-// deliver returns the letter at a place in the order, if it is of a slot and its target matches the query.
-func (in *Inbox) deliver(ctx *ecs.Context, i, slot int) (Delivery, bool) {
-	if i%len(in.ahead) == 0 {
-		in.prefetch(i, slot)
+// prefetch warms the cache for the two batches after the one that starts at a place. Their targets lie all over the shard's memory.
+func (in *Inbox) prefetch(place, slot int) {
+	from := place + 2*batch
+	if place == 0 {
+		from, in.later = 0, in.later[:0]
 	}
-	l := in.queue.At(i)
-	if slotOf(l) != slot {
-		return Delivery{}, false
-	}
-	row, ok := in.query.Find(ctx, ecs.Entity(l.Target()))
-	if ok {
-		in.reader.Mark(i)
-	}
-	return Delivery{row, in.queue, l}, ok
-}
-
-// prefetch warms the cache for the next few targets, which lie all over the shard's memory.
-func (in *Inbox) prefetch(from, slot int) {
-	targets := in.ahead[:0]
-	for i := from; i < min(from+len(in.ahead), len(in.queue.Order)); i++ {
-		if l := in.queue.At(i); slotOf(l) == slot {
-			targets = append(targets, ecs.Entity(l.Target()))
+	for ; from <= place+2*batch; from += batch {
+		in.sooner, in.later = in.later, in.sooner[:0]
+		for i := from; i < min(from+batch, len(in.queue.Order)); i++ {
+			in.queue.Prefetch(i + batch)
+			if l := in.queue.At(i); slotOf(l) == slot {
+				in.later = append(in.later, ecs.Entity(l.Target()))
+			}
 		}
+		ecsaccess.Prefetch(in.query, in.sooner, in.later)
 	}
-	ecsaccess.Prefetch(in.query, targets)
 }
 
 // Broadcasts yields this tick's signals to every shard, in order.

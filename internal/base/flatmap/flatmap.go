@@ -8,6 +8,7 @@ package flatmap
 import (
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/throng-sim/throng/internal/base/prefetch"
 )
@@ -43,10 +44,11 @@ func (m *Map[V]) Find(key uint64) *V {
 	return nil
 }
 
-// Prefetch asks for the memory that Find reads first.
+// Prefetch asks for the two entries that Find reads first.
 func (m *Map[V]) Prefetch(key uint64) {
 	if m.count > 0 {
-		prefetch.Line(&m.entries[m.home(key)])
+		first := &m.entries[m.home(key)]
+		prefetch.Ends(uintptr(unsafe.Pointer(first)), 2*unsafe.Sizeof(*first))
 	}
 }
 

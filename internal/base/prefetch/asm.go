@@ -6,3 +6,5 @@ func line(address uintptr)
 
 // lines asks for at least one.
 func lines(from, to uintptr)
+
+func pair(first, second uintptr)

@@ -19,3 +19,11 @@ next:
 	CMPQ       AX, BX
 	JCS        next
 	RET
+
+// func pair(first, second uintptr)
+TEXT ·pair(SB), NOSPLIT, $0-16
+	MOVQ       first+0(FP), AX
+	MOVQ       second+8(FP), BX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (BX)
+	RET

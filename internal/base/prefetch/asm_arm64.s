@@ -19,3 +19,11 @@ next:
 	CMP  R1, R0
 	BLO  next
 	RET
+
+// func pair(first, second uintptr)
+TEXT ·pair(SB), NOSPLIT, $0-16
+	MOVD first+0(FP), R0
+	MOVD second+8(FP), R1
+	PRFM (R0), PLDL1KEEP
+	PRFM (R1), PLDL1KEEP
+	RET

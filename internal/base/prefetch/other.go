@@ -4,3 +4,4 @@ package prefetch
 
 func line(uintptr)       {}
 func lines(_, _ uintptr) {}
+func pair(_, _ uintptr)  {}

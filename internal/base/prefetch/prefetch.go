@@ -7,6 +7,9 @@ import "unsafe"
 // Line asks for the cache line of a value.
 func Line[T any](p *T) { line(uintptr(unsafe.Pointer(p))) }
 
+// Ends asks for the first and the last of some bytes.
+func Ends(address, size uintptr) { pair(address, address+size-1) }
+
 // Ahead asks for the line that lies so many bytes into a buffer. That may be past its end.
 func Ahead(buffer []byte, offset int) {
 	line(uintptr(unsafe.Pointer(unsafe.SliceData(buffer))) + uintptr(offset))

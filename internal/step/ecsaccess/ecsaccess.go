@@ -226,8 +226,9 @@ func Rank(ctx *ecs.Context, e ecs.Entity) uint64 { return private.Rank(ctx, e) }
 // HashBundle returns a hash of a bundle's values that leaves out handles and timers. The world must have identities.
 func HashBundle(w *ecs.World, b *ecs.Bundle) uint64 { return private.HashBundle(w, b) }
 
-// Prefetch makes finding some entities through a query, soon after, faster. It changes nothing.
-func Prefetch(q *ecs.Query, entities []ecs.Entity) { private.Prefetch(q, entities) }
+// Prefetch makes finding entities through a query faster. Give each first among the later ones, and then
+// among the sooner. It changes nothing.
+func Prefetch(q *ecs.Query, sooner, later []ecs.Entity) { private.Prefetch(q, sooner, later) }
 
 // Key attaches a package's own state to worlds. Make one for each purpose, as a package variable.
 type Key[T any] struct{ index int }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/base/prefetch"
 )
 
 // inbox holds the letters of one tick.
@@ -50,6 +51,13 @@ func (q *Queue) Accept(letters []byte) { q.Run = append(q.Run, letters...) }
 // At returns the letter at a place in Order.
 func (q *Queue) At(i int) Letter { return First(q.Run[q.Order[i]:]) }
 
+// Prefetch asks for the letter at a place in Order, if there is one.
+func (q *Queue) Prefetch(i int) {
+	if i < len(q.Order) {
+		prefetch.Ahead(q.Run, int(q.Order[i])+HeaderSize-1)
+	}
+}
+
 // Count returns how many letters of a kind this tick has.
 func (q *Queue) Count(kind int) int {
 	if kind >= len(q.counts) {
@@ -69,6 +77,7 @@ func (q *Queue) Open() {
 	}
 	q.counts = append(q.counts[:0], make([]int32, len(q.Catalog.Kinds))...)
 	for l := range Letters(q.Run) {
+		prefetch.Ahead(l, batchBytes/2)
 		q.counts[l.Kind()]++
 	}
 	q.Order = sort(q.Order[:0], q.Run)

@@ -22,10 +22,14 @@ const keyEntrySize = 25
 // Resolve returns the entity under a key, or 0.
 func (k *Keys) Resolve(key Key) uint64 { return k.byKey.get(key) }
 
-// Address gives a target to each letter of a run that has only a key. As a loop of its own, it
-// lets the processor wait for many cache misses at once.
-func (k *Keys) Address(run []byte) {
-	for l := range Letters(run) {
+// Address gives a target to each letter of a batch that has only a key. It first asks for all their entries.
+func (k *Keys) Address(batch []byte) {
+	for l := range Letters(batch) {
+		if l.Target() == 0 {
+			k.byKey.byFold.Prefetch(l.Address().fold())
+		}
+	}
+	for l := range Letters(batch) {
 		if l.Target() == 0 {
 			l.SetTarget(k.byKey.get(l.Address()))
 		}

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+
+	"github.com/throng-sim/throng/internal/base/prefetch"
 )
 
 // Letter is one signal as it is queued, sent and stored: a header and the packed payload.
@@ -127,14 +129,45 @@ func First(run []byte) Letter { return run[:sizeOf(run)] }
 // Letters iterates over a run of letters.
 func Letters(run []byte) iter.Seq[Letter] {
 	return func(yield func(Letter) bool) {
-		for len(run) > 0 {
-			l := First(run)
-			if !yield(l) {
+		// Most letters are as long as the one before. With a branch on that, the processor need not read one to find the next.
+		for size := 0; len(run) > 0; run = run[size:] {
+			if actual := sizeOf(run); actual != size {
+				size = actual
+			}
+			if !yield(run[:size]) {
 				return
 			}
-			run = run[len(l):]
 		}
 	}
+}
+
+// batchBytes is about the size of a batch, which fits the nearest cache with all that its letters lead to.
+const batchBytes = 4 << 10
+
+// Batches iterates over a run that is not in the cache, some dozens of letters at a time, and asks for each batch in good time.
+func Batches(run []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		prefetch.All(run[:min(len(run), batchBytes)])
+		for len(run) > 0 {
+			size := 0
+			for l := range Letters(run) {
+				if size += len(l); size >= batchBytes {
+					break
+				}
+			}
+			prefetch.All(run[size:min(len(run), size+batchBytes)])
+			if !yield(run[:size]) {
+				return
+			}
+			run = run[size:]
+		}
+	}
+}
+
+// Append adds a letter to one of many buffers that are filled in turns, of which the processor cannot follow all.
+func Append(run []byte, l Letter) []byte {
+	prefetch.Ahead(run, len(run)+3*len(l))
+	return append(run, l...)
 }
 
 // Rewrite returns a stored run under another catalog. For each letter, convert gets its

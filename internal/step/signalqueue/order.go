@@ -19,8 +19,8 @@ func (s *sorter) sort(order []uint32, run []byte) []uint32 {
 	oldest, newest := ^uint64(0), uint64(0)
 	var origins uint16
 	var sequences uint32
-	for at := 0; at < len(run); {
-		l := First(run[at:])
+	at := 0
+	for l := range Letters(run) {
 		s.offsets = append(s.offsets, uint32(at))
 		oldest, newest = min(oldest, l.Sent()), max(newest, l.Sent())
 		origins, sequences = origins|l.origin(), sequences|l.sequence()

@@ -16,6 +16,7 @@ import (
 	"math"
 
 	"github.com/throng-sim/throng/ecs"
+	"github.com/throng-sim/throng/internal/base/prefetch"
 	"github.com/throng-sim/throng/internal/step/ecsaccess"
 )
 
@@ -109,6 +110,7 @@ func (q *Queue) Start(ctx *ecs.Context, h *Header, size int) (*TaskOutput, Timer
 	}
 	h.Timer = out.nextID
 	out.nextID++
+	prefetch.Ahead(out.Letters, len(out.Letters)+512)
 	out.Letters = AppendHeader(out.Letters, h, size)
 	return out, Timer{q.Now + uint64(h.Delay), h.Timer, q.Origin}
 }
@@ -187,6 +189,7 @@ func (q *Queue) Due() []byte {
 	}
 	run := q.timers.take(q.Now)
 	for l := range Letters(run) {
+		prefetch.Ahead(l, batchBytes/2)
 		switch to := l.Address(); {
 		case l.Has(Returned):
 			l.SetTarget(l.From())

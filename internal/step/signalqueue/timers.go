@@ -45,7 +45,7 @@ func (t *timers) bucket(due uint64) *Bucket {
 }
 
 func (t *timers) add(b *Bucket, l Letter) {
-	b.Letters = append(b.Letters, l...)
+	b.Letters = Append(b.Letters, l)
 	b.count++
 	t.count++
 	t.bytes += len(l)
