@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"math/bits"
 
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/internal/step/neighbours/strips"
@@ -40,15 +39,15 @@ func (a Area) Identity(n Neighbour) uint64 { return a.of.selection.Identity(n.at
 func (a Area) Circle(centre Position, radius float64) iter.Seq[Neighbour] {
 	return func(yield func(Neighbour) bool) {
 		x, y, w := a.window(centre.X, centre.Y, radius, radius)
-		items, limit := a.of.selection.Items, radius*radius
-		for i := 0; i+w.Width < len(w.Starts); i += w.Step {
-			for from, end := int(w.Starts[i]), int(w.Starts[i+w.Width]); from < end; from += 64 {
-				for inside := strips.InCircle(items[from:min(from+64, end)], x, y, limit); inside != 0; inside &= inside - 1 {
-					at := from + bits.TrailingZeros64(inside)
-					dx, dy := items[at].X-x, items[at].Y-y
-					if !yield(Neighbour{dx, dy, float64(dx*dx) + float64(dy*dy), at}) {
-						return
-					}
+		all := &a.of.selection.Coordinates
+		xs, ys := all.X, all.Y[:len(all.X)]
+		var hits strips.Hits
+		search := strips.Circle{Coordinates: all, Window: w, X: x, Y: y, Limit: radius * radius}
+		for !search.Done() {
+			for _, at := range hits[:search.Collect(&hits)] {
+				dx, dy := xs[at]-x, ys[at]-y
+				if !yield(Neighbour{dx, dy, float64(dx*dx) + float64(dy*dy), int(at)}) {
+					return
 				}
 			}
 		}

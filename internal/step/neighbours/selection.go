@@ -20,8 +20,9 @@ type Selection struct {
 	// Keeps is how many ticks before the last it can go back, and Step how far an entity moves in one without jumping.
 	Keeps int
 	Step  float64
-	// Items is in the order of the indexes. It and the indexes are valid after Prepare.
-	Items []strips.Item
+	// Items and their Coordinates are in the order of the indexes. They and the indexes are valid after Prepare.
+	Items       []strips.Item
+	Coordinates strips.Coordinates
 	// Open indexes the entities without a room, and Rooms those with one.
 	Open  strips.Index
 	Rooms map[signalqueue.Key]*strips.Index
@@ -104,7 +105,7 @@ func (s *Selection) capture(chunks []Chunk, ghosts []byte) {
 
 // reserve asks for the memory of the copies and the index, if they are about to grow.
 func (s *Selection) reserve(chunks []Chunk, ghosts []byte) {
-	const itemBytes, leastGhost = 160, 32
+	const itemBytes, leastGhost = 176, 32
 	items := len(ghosts) / leastGhost
 	for i := range chunks {
 		if s.acceptsChunk(&chunks[i]) {
@@ -157,7 +158,7 @@ func (s *Selection) prepare() {
 	s.unsorted = append(s.unsorted, s.inRooms...)
 	s.unwrap(open, s.sight.Plane)
 	cut := strips.NewCut(s.sight.Map.Size[1], s.Radius)
-	s.Items = slices.Grow(s.Items[:0], len(s.unsorted)+strips.Slack)[:len(s.unsorted)]
+	s.Items = slices.Grow(s.Items[:0], len(s.unsorted))[:len(s.unsorted)]
 	s.Open.Build(cut, s.unsorted[:open], s.Items[:open], 0)
 	if s.sight.Roomed {
 		s.indexRooms(cut, open)
@@ -167,6 +168,7 @@ func (s *Selection) prepare() {
 			s.Items[i].Entity = s.entities[s.Items[i].Source]
 		}
 	}
+	s.Coordinates.Set(s.Items)
 	for _, c := range s.copies {
 		c.Arrange(s.Items)
 	}

@@ -4,19 +4,27 @@ package strips
 
 import "golang.org/x/sys/cpu"
 
-var hasAVX2 = cpu.X86.HasAVX2
+var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
 
-// InCircle returns a bit for each of 1 to 64 items whose squared distance from (x, y) is at most
-// limit. Whether a candidate is inside is close to random, so a branch for each would be
-// mispredicted often enough to cost more than the arithmetic.
-func InCircle(items []Item, x, y, limit float64) uint64 {
-	if !hasAVX2 || cap(items)-len(items) < Slack {
-		return inCirclePortable(items, x, y, limit)
+// setBits lists, for each byte, the numbers of its set bits.
+var setBits = func() (table [1 << block][block]byte) {
+	for mask := range table {
+		n := 0
+		for bit := range byte(block) {
+			table[mask][n] = bit
+			n += mask >> bit & 1
+		}
 	}
-	return inCircleAVX2(&items[0], len(items), x, y, limit) & (1<<len(items) - 1)
+	return table
+}()
+
+// Collect finds the next hits, in order, and returns how many.
+func (c *Circle) Collect(hits *Hits) int {
+	if !hasAVX2 {
+		return c.collectPortable(hits)
+	}
+	return collectAVX2(c, hits, &setBits)
 }
 
-// inCircleAVX2 tests n items, rounded up to a multiple of four.
-//
 //go:noescape
-func inCircleAVX2(items *Item, n int, x, y, limit float64) uint64
+func collectAVX2(c *Circle, hits *Hits, setBits *[1 << block][block]byte) int

@@ -2,5 +2,5 @@
 
 package strips
 
-// InCircle returns a bit for each of 1 to 64 items whose squared distance from (x, y) is at most limit.
-func InCircle(items []Item, x, y, limit float64) uint64 { return inCirclePortable(items, x, y, limit) }
+// Collect finds the next hits, in order, and returns how many.
+func (c *Circle) Collect(hits *Hits) int { return c.collectPortable(hits) }

@@ -49,18 +49,37 @@ func TestWindowsHoldTheirItemsInAnOrderThatIgnoresTheRest(t *testing.T) {
 
 func TestKernelAgreesWithItsPortableTwin(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 5))
-	all := make([]Item, 64+Slack)
-	for range 5000 {
-		for i := range all {
-			all[i] = Item{X: r.NormFloat64(), Y: r.NormFloat64()}
+	var ix Index
+	var coordinates Coordinates
+	for range 2000 {
+		items := make([]Item, 1+r.IntN(600))
+		for i := range items {
+			items[i] = Item{X: r.NormFloat64(), Y: r.NormFloat64()}
 		}
-		items, x, y := all[:1+r.IntN(64)], r.Float64(), r.Float64()
+		sorted, x, y := make([]Item, len(items)), r.Float64(), r.Float64()
+		ix.Build(NewCut(4, 0.05+r.Float64()), items, sorted, 0)
+		coordinates.Set(sorted)
 		// One item is exactly on the rim, or a step beyond it.
-		rim := items[r.IntN(len(items))]
-		limit := float64((rim.X-x)*(rim.X-x)) + float64((rim.Y-y)*(rim.Y-y))
+		distance2 := func(it Item) float64 { return float64((it.X-x)*(it.X-x)) + float64((it.Y-y)*(it.Y-y)) }
+		limit := distance2(items[r.IntN(len(items))])
 		limit = math.Nextafter(limit, limit*float64(r.IntN(2)))
-		if got, want := InCircle(items, x, y, limit), inCirclePortable(items, x, y, limit); got != want {
-			t.Fatalf("%d items: got %b, want %b", len(items), got, want)
+		var want []int32
+		for at, item := range sorted {
+			if distance2(item) <= limit {
+				want = append(want, int32(at))
+			}
+		}
+		reach := math.Sqrt(limit) * 1.01
+		for name, collect := range map[string]func(*Circle, *Hits) int{"kernel": (*Circle).Collect, "twin": (*Circle).collectPortable} {
+			var got []int32
+			var hits Hits
+			search := Circle{Coordinates: &coordinates, Window: ix.Window(x-reach, y-reach, x+reach, y+reach), X: x, Y: y, Limit: limit}
+			for !search.Done() {
+				got = append(got, hits[:collect(&search, &hits)]...)
+			}
+			if !slices.Equal(got, want) {
+				t.Fatalf("the %s finds %v, not %v", name, got, want)
+			}
 		}
 	}
 }
