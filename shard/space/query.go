@@ -42,7 +42,9 @@ func (a Area) Circle(centre Position, radius float64) iter.Seq[Neighbour] {
 		all := &a.of.selection.Coordinates
 		xs, ys := all.X, all.Y[:len(all.X)]
 		var hits strips.Hits
-		search := strips.Circle{Coordinates: all, Window: w, X: x, Y: y, Limit: radius * radius}
+		var search strips.Circle // A literal would be built and then copied, which stalls.
+		search.Coordinates, search.Starts, search.Width, search.Step = all, w.Starts, w.Width, w.Step
+		search.X, search.Y, search.Limit = x, y, radius*radius
 		for !search.Done() {
 			for _, at := range hits[:search.Collect(&hits)] {
 				dx, dy := xs[at]-x, ys[at]-y
