@@ -25,8 +25,7 @@ import (
 )
 
 const (
-	players = 2000
-	// Of those, so many are whole clients that decode their frames. The rest are thin.
+	// So many of the players are whole clients that decode their frames. The rest are thin.
 	wholeClients = 20
 	measureTime  = 8 * time.Second
 )
@@ -34,18 +33,19 @@ const (
 // venue is a node in another process, and where its players stand.
 type venue struct {
 	*harness.Node
+	players   int
 	backend   throngv1connect.WorldServiceClient
 	place     func(*rand.Rand) (x, y float64)
 	selection client.Selection
 }
 
-func openVenue(b *testing.B, wanderers int, radius float64) *venue {
+func openVenue(b *testing.B, players, wanderers int, radius float64) *venue {
 	n := harness.Lone(b, must(os.Executable()), "--set", "world.size=[1000,1000]", "--set", "params.steer=true",
 		"--set", fmt.Sprint("params.entities=", wanderers), "--set", fmt.Sprint("params.radius=", radius))
 	n.Env = []string{asNode + "=1"}
 	n.Start()
 	n.AwaitState("running")
-	return &venue{Node: n, backend: client.NewBackend(n.Address, "", nil)}
+	return &venue{Node: n, players: players, backend: client.NewBackend(n.Address, "", nil)}
 }
 
 func (v *venue) admit(ctx context.Context, player int) (token string, _ error) {
@@ -71,7 +71,7 @@ func (v *venue) fill(b *testing.B) *atomic.Int64 {
 	var joining errgroup.Group
 	joining.SetLimit(64)
 	frames := new(atomic.Int64)
-	for player := wholeClients; player < players; player++ {
+	for player := wholeClients; player < v.players; player++ {
 		joining.Go(func() error {
 			token, err := v.admit(b.Context(), player)
 			if err != nil {
@@ -100,8 +100,8 @@ func (v *venue) measure(b *testing.B, thinFrames *atomic.Int64) {
 		b.Fatalf("%d players were lost: %s", report.Lost, report.Failure)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(players/cores, "players/core")
-	b.ReportMetric(float64(thinFrames.Load()-frames)/seconds/(players-wholeClients), "frames/s")
+	b.ReportMetric(float64(v.players)/cores, "players/core")
+	b.ReportMetric(float64(thinFrames.Load()-frames)/seconds/float64(v.players-wholeClients), "frames/s")
 	b.ReportMetric(report.EntitiesInView, "entities/view")
 	b.ReportMetric(report.Kilobits, "kbit/s")
 	b.ReportMetric(report.LatencyTicks.Median, "p50-ticks")
@@ -110,24 +110,32 @@ func (v *venue) measure(b *testing.B, thinFrames *atomic.Int64) {
 
 // Players walk among 10,000 other moving entities, and each sees about 200. Run it with -benchtime 1x.
 func BenchmarkPlayersSpreadOut(b *testing.B) {
-	v := openVenue(b, 10_000, 73)
-	v.place = func(r *rand.Rand) (float64, float64) { return 1000 * r.Float64(), 1000 * r.Float64() }
-	v.measure(b, v.fill(b))
+	for _, players := range []int{600, 1000, 2000} {
+		b.Run(fmt.Sprint(players), func(b *testing.B) {
+			v := openVenue(b, players, 10_000, 1000*math.Sqrt(200/math.Pi/float64(10_000+players)))
+			v.place = func(r *rand.Rand) (float64, float64) { return 1000 * r.Float64(), 1000 * r.Float64() }
+			v.measure(b, v.fill(b))
+		})
+	}
 }
 
-// Players walk in a square of 90 m, and each sees all the others. The first band holds 200, and 100 at an edge.
+// Players walk in a square with 4 m² for each, and see all the others. The first band holds 200, and 100 at an edge.
 func BenchmarkPlayersInOnePlace(b *testing.B) {
-	v := openVenue(b, 0, 200)
-	v.place = func(r *rand.Rand) (float64, float64) { return 455 + 90*r.Float64(), 455 + 90*r.Float64() }
-	v.selection.Bands = []client.Band{{Beyond: 16, Every: 3}, {Beyond: 32, Every: 10}}
-	v.measure(b, v.fill(b))
-	b.ReportMetric(v.nearestRate(b, 100), "nearest-100-Hz")
+	for _, players := range []int{1000, 2000} {
+		b.Run(fmt.Sprint(players), func(b *testing.B) {
+			v, side := openVenue(b, players, 0, 200), 2*math.Sqrt(float64(players))
+			v.place = func(r *rand.Rand) (float64, float64) { return 455 + side*r.Float64(), 455 + side*r.Float64() }
+			v.selection.Bands = []client.Band{{Beyond: 16, Every: 3}, {Beyond: 32, Every: 10}}
+			v.measure(b, v.fill(b))
+			b.ReportMetric(v.nearestRate(b, 100), "nearest-100-Hz")
+		})
+	}
 }
 
 // nearestRate returns how often a player gets an update of each of the nearest others.
 func (v *venue) nearestRate(b *testing.B, nearest int) float64 {
 	const frames = 60
-	c := must(v.join(b.Context(), players))
+	c := must(v.join(b.Context(), v.players))
 	defer c.Close()
 	updates, first := 0, must(c.Next(b.Context())).Tick
 	for range frames {
