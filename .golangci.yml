@@ -80,6 +80,7 @@ linters:
             - github.com/throng-sim/throng/proto
             - github.com/throng-sim/throng/internal/auth
             - github.com/throng-sim/throng/internal/step/ecsaccess
+            - github.com/throng-sim/throng/internal/step/neighbours/strips
             - github.com/throng-sim/throng/internal/step/signalqueue
             - github.com/throng-sim/throng/ecs
             - github.com/throng-sim/throng/replication

@@ -3,6 +3,7 @@ package codec
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 // maxCodeZeros bounds an Exp-Golomb code, so that every number fits a JavaScript double.
@@ -12,17 +13,19 @@ const maxCodeZeros = 48
 type bitWriter struct {
 	out     []byte
 	pending uint64
-	count   uint // of pending bits, below 32 between calls
+	count   uint // of pending bits, below 8 between calls
 }
 
-// write appends the low n bits of v, which has no others. n is at most 32.
+// write appends the low n bits of v, which has no others. n is at most 56.
+// It stores a whole word each time, since a branch on whether one is full could not be predicted.
 func (w *bitWriter) write(v uint64, n uint) {
-	w.pending = w.pending<<(n&63) | v
-	w.count += n
-	if w.count >= 32 {
-		w.count -= 32
-		w.out = binary.BigEndian.AppendUint32(w.out, uint32(w.pending>>(w.count&63)))
+	end := len(w.out)
+	if cap(w.out)-end < 8 {
+		w.out = slices.Grow(w.out, 8)
 	}
+	pending, count := w.pending<<(n&63)|v, w.count+n
+	binary.BigEndian.PutUint64(w.out[end:end+8], pending<<(-count&63))
+	w.out, w.pending, w.count = w.out[:end+int(count>>3)], pending, count&7
 }
 
 func (w *bitWriter) flag(set bool) {
@@ -36,7 +39,7 @@ func (w *bitWriter) flag(set bool) {
 // unsigned appends an Exp-Golomb code: as many zeros as v+1 has bits after its first, then v+1.
 func (w *bitWriter) unsigned(v uint64) {
 	n := uint(bits.Len64(v + 1))
-	if n <= 16 {
+	if n <= 28 {
 		w.write(v+1, 2*n-1)
 		return
 	}
@@ -63,9 +66,6 @@ func (w *bitWriter) len() int { return len(w.out)*8 + int(w.count) }
 // finish pads with zeros to a whole byte.
 func (w *bitWriter) finish() []byte {
 	w.write(0, -w.count&7)
-	for ; w.count > 0; w.count -= 8 {
-		w.out = append(w.out, byte(w.pending>>(w.count-8)))
-	}
 	return w.out
 }
 

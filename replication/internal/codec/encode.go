@@ -46,8 +46,8 @@ func (e *Encoder) Reserve(size int) { e.w.out = Grow(e.w.out, size) }
 // Bits returns the size of the frame so far.
 func (e *Encoder) Bits() int { return e.w.len() }
 
-// Skip leaves an entity as the client has it.
-func (e *Encoder) Skip() { e.skipped++ }
+// Skip leaves some entities as the client has them.
+func (e *Encoder) Skip(entities int) { e.skipped += uint64(entities) }
 
 func (e *Encoder) operation(op uint64) {
 	e.w.unsigned(e.skipped<<1 | 1)
@@ -148,7 +148,8 @@ func (t *Track) Stale(samples []int64) bool {
 
 // Update sends what has changed. If nothing has, it skips the entity and returns false.
 func (e *Encoder) Update(t *Track, v Values) bool {
-	if t.shape.smooth && e.glide(t, v.Samples) {
+	if step, ok := t.glide(e.tick, v.Samples); ok {
+		e.Repeat(step, nil)
 		return true
 	}
 	changed, wake := t.compare(0, len(t.shape.lanes), v.Samples)
@@ -188,13 +189,15 @@ func (e *Encoder) header(wake bool) int {
 	return updateBits
 }
 
-// glide is Update for the commonest case: a smooth shape that moves on at its usual rate, in 32 bits
-// or fewer. It writes the same bits in one go. For any other case it does nothing and returns false.
-func (e *Encoder) glide(t *Track, samples []int64) bool {
+// glide is Update for the commonest case: a smooth shape that moves on at its usual rate, in a short step.
+// For any other case it does nothing and returns false.
+func (t *Track) glide(tick uint64, samples []int64) (Step, bool) {
+	if !t.shape.smooth || tick-t.tick != uint64(t.span) {
+		return Step{}, false
+	}
 	states := t.lanes()
 	samples = samples[t.shape.lanes[0].sample:][:len(states)]
-	code := e.skipped<<1 + 1
-	length := 2*bits.Len64(code) - 1
+	code, length := uint64(1), updateBits
 	var moved, unusual int64
 	for i := range states {
 		state := &states[i]
@@ -209,16 +212,15 @@ func (e *Encoder) glide(t *Track, samples []int64) bool {
 		n := 2*bits.Len64(residual) - 1
 		code, length = code<<(n&63)|residual, length+n
 	}
-	if moved == 0 || unusual != 0 || length > 32 || e.tick-t.tick != uint64(t.span) {
-		return false
+	if moved == 0 || unusual != 0 || length > shortBits {
+		return Step{}, false
 	}
 	for i := range states {
 		state := &states[i]
 		state.value, state.speed = samples[i], int32(samples[i]-state.value)
 	}
-	e.w.write(code, uint(length))
-	e.skipped, t.tick = 0, e.tick
-	return true
+	t.tick = tick
+	return Step{uint32(code), uint8(length)}, true
 }
 
 func (e *Encoder) changes(t *Track, first, end int, v Values, span int64, wake bool) {

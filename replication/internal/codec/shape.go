@@ -133,9 +133,9 @@ var runSeed = maphash.MakeSeed()
 // hear of it. It returns false if a value cannot be
 // rounded; the entity then needs an exact shape.
 func (s *Shape) Sample(samples []int64, data []byte) bool {
-	ok := true
-	for i := range s.lanes {
-		l := &s.lanes[i]
+	ok, lanes := true, s.lanes
+	for i := range lanes {
+		l := &lanes[i]
 		p := data[l.offset : l.offset+l.size]
 		if l.kind == stepped {
 			// Adding this constant rounds to a whole number, which the low bits then hold.

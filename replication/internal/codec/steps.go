@@ -2,6 +2,7 @@ package codec
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 )
 
@@ -13,7 +14,11 @@ type Step struct {
 	length uint8
 }
 
-const longStep = 0xFF
+// A short step has at most shortBits. Any other has the length longStep.
+const shortBits, longStep = 32, 0xFF
+
+// Empty reports whether the step changes nothing.
+func (s Step) Empty() bool { return s.length == 0 }
 
 // The bits with which an update starts if no entity was skipped: 1, or 010 1 for a wake.
 const updateBits, wakeBits = 1, 4
@@ -21,7 +26,7 @@ const updateBits, wakeBits = 1, 4
 // Steps makes and holds the steps of one tick.
 type Steps struct {
 	encoder Encoder
-	// long holds steps of 32 bits and more, each after its length in bits.
+	// long holds the long steps, each after its length in bits.
 	long []byte
 }
 
@@ -34,10 +39,13 @@ func (s *Steps) Begin(tick uint64) {
 // Take moves a track on as Encoder.Update would, and returns what that would have written.
 func (s *Steps) Take(t *Track, v Values) Step {
 	e := &s.encoder
+	if step, ok := t.glide(e.tick, v.Samples); ok {
+		return step
+	}
 	e.w, e.skipped = bitWriter{out: e.w.out[:0]}, 0
 	e.Update(t, v)
-	if len(e.w.out) == 0 {
-		return Step{uint32(e.w.pending), uint8(e.w.count)}
+	if length := e.Bits(); length <= shortBits {
+		return Step{uint32(e.w.pending), uint8(length)}
 	}
 	at := len(s.long)
 	s.long = binary.LittleEndian.AppendUint32(s.long, uint32(e.Bits()))
@@ -47,14 +55,17 @@ func (s *Steps) Take(t *Track, v Values) Step {
 
 // Repeat writes a step, in place of Update.
 func (e *Encoder) Repeat(step Step, from *Steps) {
-	if e.skipped == 0 && step.length-1 < 31 {
-		e.w.write(uint64(step.code), uint(step.length))
-	} else {
+	// A plain update starts with a 1, which is also the last bit of the code for any count of skipped entities.
+	rest := uint(step.length) - updateBits
+	if rest >= shortBits || step.code>>(rest&31) == 0 || e.skipped >= 1<<11 {
 		e.splice(step, from)
+		return
 	}
+	e.w.write(e.skipped<<1<<(rest&31)|uint64(step.code), rest+2*uint(bits.Len64(e.skipped<<1|1))-1)
+	e.skipped = 0
 }
 
-// splice is Repeat for a step that is empty or long, or that follows skipped entities.
+// splice is Repeat for a step that is empty, long or a wake, or that follows very many skipped entities.
 func (e *Encoder) splice(step Step, from *Steps) {
 	switch step.length {
 	case 0:
@@ -72,6 +83,9 @@ func (e *Encoder) splice(step Step, from *Steps) {
 		e.w.write(uint64(step.code)&(1<<rest-1), rest)
 	}
 }
+
+// Rest returns how many ticks ago the track was last sent.
+func (t *Track) Rest(now uint64) uint64 { return now - t.tick }
 
 // Equal reports whether two tracks of one entity would give the same bits for any update.
 func (t *Track) Equal(other *Track) bool {

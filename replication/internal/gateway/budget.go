@@ -16,7 +16,7 @@ type choice struct {
 	known, slot int32
 }
 
-// choose decides what the budget has room for: it sets chosen on known entities, and cuts
+// choose decides what the budget has room for: it notes the known entities that are chosen, and cuts
 // down those that enter. Urgency grows with each frame waited, so nobody starves, and the
 // last one chosen may overdraw the budget, so no entity is too large for it.
 func (g *Gateway) choose(s *Subscriber) {
@@ -24,18 +24,17 @@ func (g *Gateway) choose(s *Subscriber) {
 	budget, every := s.Selection.budget, min(s.Selection.every, math.MaxUint16)
 	s.credit = min(s.credit+budget*int(min(g.tick-s.sentTick, math.MaxUint16)), budget*int(every))
 
-	f.choices = f.choices[:0]
+	f.choices, f.chosen = f.choices[:0], append(f.chosen[:0], make([]bool, len(s.known))...)
 	for i := range s.known {
-		k := &s.known[i]
-		k.chosen = false
+		k := s.entry(i)
 		if k.slot < 0 || k.entity == s.view.self || k.sent == headers[k.slot].changed || g.waits(s, k) {
 			continue
 		}
-		s.load(&f.track, k, g.tick)
+		s.load(&f.track, k.known, g.tick)
 		p, values := g.present(s, k.slot)
 		if p.shape != f.track.Shape() {
 			// A value that can no longer be rounded changes the shape, which is never put off.
-			k.chosen = !p.shape.Same(f.track.Shape())
+			f.chosen[i] = !p.shape.Same(f.track.Shape())
 		} else if f.track.Stale(values.Samples) {
 			k.waited = min(k.waited, math.MaxUint16-1) + 1
 			f.choices = append(f.choices, choice{g.urgency(k.slot, uint64(k.waited)), int32(i), k.slot})
@@ -76,9 +75,8 @@ func (g *Gateway) grant(s *Subscriber, c choice) int {
 		f.entering = append(f.entering, c.slot)
 		return f.scale.Enter(p.template, p.shape, values)
 	}
-	k := &s.known[c.known]
-	k.chosen = true
-	s.load(&f.track, k, g.tick)
+	f.chosen[c.known] = true
+	s.load(&f.track, &s.known[c.known], g.tick)
 	return f.scale.Update(&f.track, g.tick, values)
 }
 

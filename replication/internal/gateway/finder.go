@@ -10,7 +10,7 @@ import (
 type finder struct {
 	// built is the replica's stamp, as of which all of it holds.
 	built uint64
-	// A point is flagged if its entity is not for everyone, or has a room.
+	// The ID of a point is its slot, or the complement of that if its entity is not for everyone or has a room.
 	points []interest.Point
 	index  interest.Index
 	// controlled and grouped list the entities without a position, by their Access.
@@ -32,13 +32,21 @@ func (r *replica) prepare(space *interest.Space) {
 	r.built, r.points = r.stamp, r.points[:0]
 	r.controlled, r.grouped, r.rooms = reuse(r.controlled), reuse(r.grouped), reuse(r.rooms)
 	for at := range int32(len(r.headers)) {
+		if form := r.formOf(at); form.shape.placed && !form.guarded && r.catalog.Room < 0 {
+			x, y := placeIn(r.data(at))
+			r.points = append(r.points, interest.Point{X: x, Y: y, ID: at})
+			continue
+		}
 		t := r.traits(at)
 		if t.room != noRoom || t.placed && r.catalog.Room >= 0 {
 			r.rooms[t.room] = append(r.rooms[t.room], at)
 		}
 		if t.placed {
-			flagged := t.access.Audience != contract.Everyone || t.room != noRoom
-			r.points = append(r.points, interest.Point{X: t.x, Y: t.y, Label: interest.Label{ID: at, Flagged: flagged}})
+			id := at
+			if t.access.Audience != contract.Everyone || t.room != noRoom {
+				id = ^at
+			}
+			r.points = append(r.points, interest.Point{X: t.x, Y: t.y, ID: id})
 			continue
 		}
 		if controller := t.access.Controller; controller != 0 {

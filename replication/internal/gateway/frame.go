@@ -13,18 +13,26 @@ import (
 type framer struct {
 	encoder codec.Encoder
 	scale   codec.Scale
-	// visible lists the slots in view. For those, marks holds inView, or inView+1 if the client has them.
-	visible  []int32
-	marks    []uint16
-	inView   uint16
-	focus    interest.Circle
-	found    []interest.Label
-	entering []int32
-	choices  []choice
-	samples  []int64
-	track    codec.Track
+	// visible lists the slots in view. The marks of those have inView as their view, plus a band.
+	visible []int32
+	marks   []mark
+	inView  uint16
+	focus   interest.Circle
+	// found and entering hold slots, and busy and leaving places in the client's list.
+	found, entering, busy, leaving []int32
+	// chosen tells, by place in that list, what the budget has room for.
+	chosen  []bool
+	choices []choice
+	samples []int64
+	track   codec.Track
 	// ownBits is what the player's own entity took, which is outside the budget.
 	ownBits int
+}
+
+// trim lets go of the lists that a very wide view has grown.
+func (f *framer) trim() {
+	f.visible, f.found, f.entering = emptied(f.visible), emptied(f.found), emptied(f.entering)
+	f.busy, f.leaving, f.chosen = emptied(f.busy), emptied(f.leaving), emptied(f.chosen)
 }
 
 // prepareFrame finds what a subscriber sees, and reports whether it can have a frame of that.
@@ -84,7 +92,7 @@ func (g *Gateway) writeEntities(s *Subscriber) (truncated bool) {
 	if budgeted || s.Selection.maxEntities > 0 {
 		// These need the whole picture first. Otherwise one pass over the client's list does.
 		staying := g.compareKnown(s)
-		g.findEntering(staying)
+		g.findEntering(s, staying)
 		truncated = g.truncate(s, staying)
 		if budgeted {
 			g.choose(s)
@@ -92,7 +100,7 @@ func (g *Gateway) writeEntities(s *Subscriber) (truncated bool) {
 		g.writeKnown(s, budgeted)
 	} else {
 		g.writeKnown(s, false)
-		g.findEntering(len(s.known))
+		g.findEntering(s, len(s.known))
 	}
 	g.enterAll(s)
 	if budgeted && !s.Plain {
@@ -125,7 +133,7 @@ func (g *Gateway) truncate(s *Subscriber, staying int) bool {
 	}
 	// The cap may have been lowered.
 	for i := len(s.known) - 1; staying > limit; i-- {
-		if k := &s.known[i]; k.slot >= 0 && k.entity != s.view.self {
+		if k := s.entry(i); k.slot >= 0 && k.entity != s.view.self {
 			k.slot = -1
 			staying--
 		}

@@ -225,7 +225,7 @@ func (g *Gateway) Flush() {
 			s.Sink.Frame(g.frame(s), s.session)
 		}
 	}
-	g.frames.visible, g.frames.entering = emptied(g.frames.visible), emptied(g.frames.entering)
+	g.frames.trim()
 	g.keepWithin(0)
 }
 

@@ -4,6 +4,8 @@ import "github.com/throng-sim/throng/replication/internal/codec"
 
 // clientCopy is what the gateway knows of a client's list of entities.
 type clientCopy struct {
+	// seats and known are in step. Each frame reads all seats, but little of the rest.
+	seats  []seat
 	known  []known
 	tracks codec.Store
 	// A track's label is a place in these lists.
@@ -13,21 +15,45 @@ type clientCopy struct {
 	shared bool
 }
 
-// known is an entity that the client has.
+// seat is all that a frame needs of an entity whose update is shared.
+type seat struct {
+	slot int32
+	// waited counts the frames in which the budget had no room for it.
+	waited uint16
+	// layer counts from 1 if it relies on a common track, which it does for as long as it is in a band.
+	layer, band uint8
+}
+
+// known is the rest of an entity that the client has.
 type known struct {
 	entity uint64
-	slot   int32
 	track  uint32
 	// sent is the header's changed when the client's copy was last current.
 	sent uint32
-	// waited counts the frames in which the budget had no room for it, and chosen is set if it has in this one.
-	waited uint16
-	chosen bool
-	// layer counts from 1 if it relies on a common track.
-	layer uint8
 }
 
+// knownBytes counts the seat too.
 const knownBytes = 24
+
+// entry is one place in the client's list.
+type entry struct {
+	*seat
+	*known
+}
+
+func (c *clientCopy) entry(i int) entry { return entry{&c.seats[i], &c.known[i]} }
+
+// without closes up a list over some places, which are in rising order.
+func without[T any](list []T, places []int32) []T {
+	for n, place := range places {
+		end := len(list)
+		if n+1 < len(places) {
+			end = int(places[n+1])
+		}
+		copy(list[int(place)-n:], list[place+1:end])
+	}
+	return list[:len(list)-len(places)]
+}
 
 // presentation is how the client holds an entity.
 type presentation struct {
@@ -68,7 +94,7 @@ func (c *clientCopy) load(t *codec.Track, k *known, tick uint64) {
 // rebuild moves the copy into fresh memory of the size that it needs, and has each entity's presentation checked.
 func (c *clientCopy) rebuild(scratch *codec.Track, tick uint64) {
 	var next clientCopy
-	next.known = append(next.known, c.known...)
+	next.seats, next.known = append(next.seats, c.seats...), append(next.known, c.known...)
 	for i := range next.known {
 		k := &next.known[i]
 		p := *c.presentationOf(k)

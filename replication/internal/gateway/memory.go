@@ -106,7 +106,7 @@ func (g *Gateway) charge() {
 }
 
 func (g *Gateway) sharedBytes() int {
-	return g.replica.bytes() + g.backlog + g.sharing.bytes() + 2*cap(g.frames.marks)
+	return g.replica.bytes() + g.backlog + g.sharing.bytes() + markBytes*cap(g.frames.marks)
 }
 
 // makeRoom cuts subscribers until one of them can have so many more bytes, and reports whether that one is left.

@@ -27,6 +27,8 @@ type replica struct {
 	orphans []int32
 
 	shapes map[string]*shape
+	// maxSamples is the most that any of them needs.
+	maxSamples int
 	// forms starts with that of a free slot.
 	forms   []form
 	formIDs map[form]uint32
@@ -41,6 +43,7 @@ type replica struct {
 // shape is a set of elements, and where each lies in a slot's values.
 type shape struct {
 	id, size  int
+	placed    bool
 	offsets   []int32 // by element; -1 if absent
 	fragments []codec.Placed
 	rounded   *codec.Shape
@@ -95,19 +98,28 @@ func (r *replica) data(at int32) []byte { return r.values[r.links[at].values:] }
 
 func (r *replica) traits(at int32) traits {
 	f, data := r.formOf(at), r.data(at)
-	t := traits{entity: r.headers[at].entity, template: f.template, placed: f.shape.offsets[feed.Position] == 0}
+	t := traits{entity: r.headers[at].entity, template: f.template, placed: f.shape.placed}
 	if t.placed {
-		t.x = math.Float64frombits(binary.LittleEndian.Uint64(data))
-		t.y = math.Float64frombits(binary.LittleEndian.Uint64(data[8:]))
+		t.x, t.y = placeIn(data)
 	}
 	if room := r.catalog.Room; room >= 0 && f.shape.offsets[room] >= 0 {
 		key := data[f.shape.offsets[room]:]
 		t.room = contract.Room{binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[8:])}
 	}
-	if f.guarded {
-		t.access = feed.ParseAccess(data[f.shape.size:])
-	}
+	t.access = r.access(at)
 	return t
+}
+
+// placeIn reads the values of a slot whose shape is placed.
+func placeIn(data []byte) (x, y float64) {
+	return math.Float64frombits(binary.LittleEndian.Uint64(data)), math.Float64frombits(binary.LittleEndian.Uint64(data[8:]))
+}
+
+func (r *replica) access(at int32) contract.Access {
+	if f := r.formOf(at); f.guarded {
+		return feed.ParseAccess(r.data(at)[f.shape.size:])
+	}
+	return contract.Access{}
 }
 
 // find returns the traits of an entity that some shard holds, and that shard. They are zero if none does.
@@ -210,8 +222,9 @@ func (r *replica) shape(encoded []byte) *shape {
 		}
 		s.size += r.catalog.Sizes[element]
 	}
+	s.placed = s.offsets[feed.Position] == 0
 	s.rounded = codec.NewShape(r.catalog.Client, s.fragments, nil, false)
-	r.shapes[string(encoded)] = s
+	r.shapes[string(encoded)], r.maxSamples = s, max(r.maxSamples, s.rounded.Samples())
 	return s
 }
 

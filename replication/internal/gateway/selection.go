@@ -38,16 +38,11 @@ type Selection struct {
 	room      contract.Room // zero if it names none
 
 	every       uint64
-	bands       []band // farthest first
-	budget      int    // in bits a tick
+	bands       bands
+	budget      int // in bits a tick
 	maxEntities int
 	// size is that of an entity with all the selected fragments.
 	size struct{ packed, rounded, plain, lanes int }
-}
-
-type band struct {
-	beyondSquared float64
-	every         uint64
 }
 
 // NewSelection checks a selection against a world. The error is for the subscriber to read.
@@ -176,9 +171,9 @@ func (s *Selection) setBands(in *throngv1.Selection, player bool) error {
 		if !usable(b.GetBeyond()) || b.GetBeyond() < 0 || b.GetEvery() == 0 {
 			return errors.New("a band needs a finite distance of zero or more, and a period of one tick or more")
 		}
-		s.bands = append(s.bands, band{b.GetBeyond() * b.GetBeyond(), uint64(b.GetEvery())})
+		s.bands = append(s.bands, band{b.GetBeyond(), uint64(b.GetEvery())})
 	}
-	slices.SortFunc(s.bands, func(a, b band) int { return cmp.Compare(b.beyondSquared, a.beyondSquared) })
+	slices.SortFunc(s.bands, func(a, b band) int { return cmp.Compare(a.beyond, b.beyond) })
 	return nil
 }
 

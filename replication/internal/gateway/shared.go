@@ -3,6 +3,7 @@ package gateway
 import (
 	"slices"
 
+	"github.com/throng-sim/throng/internal/contract"
 	"github.com/throng-sim/throng/replication/internal/codec"
 )
 
@@ -11,7 +12,7 @@ import (
 // entity shares the common track, its own track and sent are out of date. Unsharing copies them back.
 //
 // Tracks differ for good if one client has seen a lane change and another has not, or sees other
-// fragments. So a slot has a common track in each of a few layers.
+// fragments, or sees it in a band of another rate. So a slot has a common track in each of a few layers.
 //
 // The common tracks move on once in each round: the first frames after the replica has changed.
 // A subscriber that gets no frame in a round must stop sharing before it.
@@ -22,6 +23,8 @@ type common struct {
 	entity uint64
 	// form and sent are the header's form and changed, as of the track.
 	form, sent uint32
+	// access decides, with the form, which fragments each sharer sees.
+	access contract.Access
 }
 
 // commonStep is all that a sharer reads of its slot. It is kept apart so that it stays in the cache.
@@ -39,16 +42,19 @@ const (
 	vacant commonState = iota
 	// moving has taken this round's step.
 	moving
-	// stopped has not, because the slot holds another entity or form, or cannot be rounded. Its sharers must go back to their own tracks.
+	// stopped has not, because the slot holds another entity, form or access, or cannot be rounded. Its sharers must go back to their own tracks.
 	stopped
 )
 
-const layers = 4
+// There are so many layers, and so many at most for one rate. The first ones are kept for that of every tick.
+const layers, layersOfARate = 15, 4
 
 // layer has a common track and its step for each slot, from when it is first used.
 type layer struct {
 	commons []common
 	steps   []commonStep
+	// every is the rate of its tracks, or zero while it is unused.
+	every uint64
 }
 
 type sharing struct {
@@ -62,7 +68,7 @@ type sharing struct {
 }
 
 // layerBytes is what a layer takes for each slot.
-const layerBytes = 112 + 12 + 32
+const layerBytes = 128 + 12 + 32
 
 func (sh *sharing) bytes() (size int) {
 	for i := range sh.layers {
@@ -71,18 +77,16 @@ func (sh *sharing) bytes() (size int) {
 	return size
 }
 
-func (sh *sharing) stepOf(k *known) *commonStep { return &sh.layers[(k.layer-1)%layers].steps[k.slot] }
+func (sh *sharing) stepOf(k seat) *commonStep { return &sh.layers[k.layer-1].steps[k.slot] }
 
-// turnToShare reports whether a slot's turn has come, which is in about one round of four: each attempt
-// costs cache misses. The turns are scrambled, or an entity that changes every fourth tick could miss all.
-func (sh *sharing) turnToShare(at int32) bool {
-	return sh.worthwhile && uint32(sh.round+at)*0x9E3779B9>>30 == 0
-}
+// turnToDiffer reports whether a slot may have one more common track in this round, which is about one of four.
+// Most tracks that differ are about to become equal. The turns are scrambled, or an entity that changes every fourth tick could miss all.
+func (sh *sharing) turnToDiffer(at int32) bool { return uint32(sh.round+at)*0x9E3779B9>>30 == 0 }
 
-// mayShare reports whether a subscriber takes every update of what it sees.
+// mayShare reports whether a subscriber takes every update that its bands allow.
 func (s *Subscriber) mayShare() bool {
 	selection := s.Selection
-	return selection.every == 1 && selection.budget == 0 && selection.maxEntities == 0 && len(selection.bands) == 0
+	return selection.every == 1 && selection.budget == 0 && selection.maxEntities == 0
 }
 
 // joinRound prepares for a subscriber's frame.
@@ -109,28 +113,56 @@ func (g *Gateway) startRound() {
 	sh.worthwhile = seen > r.count && len(r.headers) <= 1<<16 || seen > 4*len(r.headers)
 	sh.steps.Begin(g.tick)
 	for i := range sh.layers {
-		g.move(&sh.layers[i])
+		l := &sh.layers[i]
+		if l.every > 1 && sh.round%64 == 0 && !slices.ContainsFunc(g.subscribers, func(s *Subscriber) bool { return s.Selection.bands.have(l.every) }) {
+			for at := range l.steps {
+				g.frames.marks[at].quiet &^= 2 << i
+			}
+			*l = layer{}
+		}
+		g.move(l, 2<<i)
 	}
 }
 
-func (g *Gateway) move(l *layer) {
+// move takes a layer's steps, and notes those that are empty by its bit.
+func (g *Gateway) move(l *layer, bit uint16) {
+	marks := g.frames.marks[:len(l.steps)]
 	for at := range l.steps {
-		next := commonStep{state: vacant}
-		if l.steps[at].used {
-			c, header := &l.commons[at], &g.replica.headers[at]
-			next.state = moving
-			if c.entity != header.entity || c.form != header.form {
-				next.state = stopped
-			} else if c.sent != header.changed {
-				if values, ok := g.sample(int32(at), c.track.Shape()); ok {
-					c.sent, next.step = header.changed, g.sharing.steps.Take(&c.track, values)
-				} else {
-					next.state = stopped
-				}
-			}
+		next := &l.steps[at]
+		// Sharers do not read an empty step, so only another can show that none is left.
+		if next.state != moving || !next.used && !next.step.Empty() {
+			*next = commonStep{state: vacant}
+			continue
 		}
-		l.steps[at] = next
+		step, ok := g.stepCommon(&l.commons[at], int32(at), l.every)
+		next.step, next.used, marks[at].quiet = step, false, marks[at].quiet&^bit
+		if !ok {
+			next.state = stopped
+		} else if step.Empty() {
+			marks[at].quiet |= bit
+		}
 	}
+}
+
+// stepCommon brings a common track up to date, as far as its rate allows, and reports whether it can go on.
+func (g *Gateway) stepCommon(c *common, at int32, every uint64) (step codec.Step, ok bool) {
+	r := &g.replica
+	header := &r.headers[at]
+	switch {
+	case c.entity != header.entity || c.form != header.form:
+		return step, false
+	case c.sent == header.changed:
+		return step, true
+	case r.forms[c.form].guarded && r.access(at) != c.access:
+		return step, false
+	case sentInWindow(c.entity, g.tick, c.track.Rest(g.tick), every):
+		return step, true
+	}
+	values, ok := g.sample(at, c.track.Shape())
+	if ok {
+		c.sent, step = header.changed, g.sharing.steps.Take(&c.track, values)
+	}
+	return step, ok
 }
 
 func (l *layer) state(at int32) commonState {
@@ -140,34 +172,67 @@ func (l *layer) state(at int32) commonState {
 	return l.steps[at].state
 }
 
-// share lets a known entity that has just been updated rely on a common track: one that equals
-// its own, or else a vacant one.
-func (g *Gateway) share(s *Subscriber, k *known, own *codec.Track) {
-	all := g.sharing.layers[:]
-	i := slices.IndexFunc(all, func(l layer) bool { return l.state(k.slot) == moving && own.Equal(&l.commons[k.slot].track) })
-	if i < 0 {
-		i = slices.IndexFunc(all, func(l layer) bool { return l.state(k.slot) == vacant })
-		if i < 0 {
-			return
-		}
-		l, missing := &all[i], len(g.replica.headers)-len(all[i].steps)
-		l.commons, l.steps = append(l.commons, make([]common, missing)...), append(l.steps, make([]commonStep, missing)...)
-		c := &l.commons[k.slot]
-		c.entity, c.form, c.sent, l.steps[k.slot].state = k.entity, g.replica.headers[k.slot].form, k.sent, moving
-		c.track.Copy(own)
+// share lets a known entity that has just been updated rely on a common track, if that is of use.
+func (g *Gateway) share(s *Subscriber, k entry, own *codec.Track) {
+	if !g.sharing.worthwhile || !s.mayShare() {
+		return
 	}
-	k.layer, s.shared, all[i].steps[k.slot].used = uint8(i+1), true, true
+	band := g.frames.band(k.slot)
+	every := s.Selection.bands.every(band)
+	i, equal := g.sharing.find(k.slot, every, own)
+	if i < 0 {
+		return
+	}
+	l := &g.sharing.layers[i]
+	if !equal {
+		missing := len(g.replica.headers) - len(l.steps)
+		l.commons, l.steps, l.every = append(l.commons, make([]common, missing)...), append(l.steps, make([]commonStep, missing)...), every
+		c := &l.commons[k.slot]
+		c.entity, c.form, c.sent, c.access = k.entity, g.replica.headers[k.slot].form, k.sent, g.replica.access(k.slot)
+		c.track.Copy(own)
+		l.steps[k.slot].state = moving
+	}
+	k.layer, k.band, s.shared, l.steps[k.slot].used = uint8(i+1), band, true, true
 }
 
-func (g *Gateway) unshare(s *Subscriber, k *known) {
+// find returns a layer of a rate in which a slot's common track equals another, or else one in which it is vacant, or -1.
+func (sh *sharing) find(at int32, every uint64, own *codec.Track) (found int, equal bool) {
+	first, end := 0, layersOfARate
+	if every > 1 {
+		first, end = layersOfARate, layers
+	}
+	found, unused, others := -1, -1, 0
+	for i := end - 1; i >= first; i-- {
+		switch l := &sh.layers[i]; {
+		case l.every == 0:
+			unused = i
+		case l.every != every:
+		case l.state(at) == vacant:
+			found = i
+		case l.state(at) == moving && own.Equal(&l.commons[at].track):
+			return i, true
+		default:
+			others++
+		}
+	}
+	if others == layersOfARate || others > 0 && !sh.turnToDiffer(at) {
+		return -1, false
+	}
+	if found < 0 {
+		return unused, false
+	}
+	return found, false
+}
+
+func (g *Gateway) unshare(s *Subscriber, k entry) {
 	c := &g.sharing.layers[k.layer-1].commons[k.slot]
 	k.track, k.layer, k.sent = s.tracks.Save(&c.track, k.track), 0, c.sent
 }
 
 func (g *Gateway) unshareAll(s *Subscriber) {
-	for i := 0; s.shared && i < len(s.known); i++ {
-		if k := &s.known[i]; k.layer != 0 {
-			g.unshare(s, k)
+	for i := 0; s.shared && i < len(s.seats); i++ {
+		if s.seats[i].layer != 0 {
+			g.unshare(s, s.entry(i))
 		}
 	}
 	s.shared = false

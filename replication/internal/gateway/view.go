@@ -188,7 +188,7 @@ func (g *Gateway) updateView(s *Subscriber) {
 	if radius > 0 {
 		g.centre(s, &v, radius)
 	}
-	if v.policy != s.view.policy || v.self != s.view.self {
+	if v.policy != s.view.policy || v.self != s.view.self || v.groups != s.view.groups {
 		g.reshape(s)
 	}
 	s.view = v

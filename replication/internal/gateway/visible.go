@@ -4,25 +4,51 @@ import (
 	"slices"
 
 	"github.com/throng-sim/throng/replication/internal/codec"
-	"github.com/throng-sim/throng/replication/internal/interest"
 )
 
 // smallRoom is the size up to which a room's own list is quicker than the index.
 const smallRoom = 512
 
+// mark is what a frame asks of each slot. It is small, so that all stay in the nearest caches.
+type mark struct {
+	// view is at least the framer's inView if the subscriber sees the slot. Its low bits are the band, and hasBit.
+	view uint16
+	// quiet has the bit of each layer whose common track takes an empty step in this round.
+	quiet uint16
+}
+
+const (
+	markBytes = 4
+	// hasBit is set, where that is needed, if the client has the entity. viewStep leads from one frame's inView to the next.
+	hasBit, viewStep = 32, 64
+)
+
+func (f *framer) sees(at int32) bool { return f.marks[at].view >= f.inView }
+
+func (f *framer) band(at int32) uint8 { return uint8(f.marks[at].view % hasBit) }
+
+func (f *framer) show(at int32, band uint8) {
+	f.marks[at].view, f.visible = f.inView+uint16(band), append(f.visible, at)
+}
+
 // findVisible lists and marks the slots that a subscriber sees.
 func (g *Gateway) findVisible(s *Subscriber) {
 	r, f, v := &g.replica, &g.frames, &s.view
 	f.marks = codec.Grow(f.marks, len(r.headers)-len(f.marks))[:len(r.headers)]
-	f.inView += 2
+	f.inView += viewStep
 	if f.inView == 0 {
-		clear(f.marks)
-		f.inView = 2
+		for i := range f.marks {
+			f.marks[i].view = 0
+		}
+		f.inView = viewStep
 	}
 	f.visible = f.visible[:0]
 	consider := func(at int32) {
-		if t := r.traits(at); f.marks[at] != f.inView && t.entity != 0 && v.sees(&t) {
-			f.marks[at], f.visible = f.inView, append(f.visible, at)
+		if f.sees(at) {
+			return
+		}
+		if t := r.traits(at); t.entity != 0 && v.sees(&t) {
+			f.show(at, g.bandOf(s, at))
 		}
 	}
 	if v.everywhere() && (v.player || v.room == noRoom) {
@@ -32,13 +58,13 @@ func (g *Gateway) findVisible(s *Subscriber) {
 			if !all {
 				consider(at)
 			} else if r.headers[at].entity != 0 {
-				f.marks[at], f.visible = f.inView, append(f.visible, at)
+				f.show(at, 0)
 			}
 		}
 		return
 	}
 	r.prepare(&g.space)
-	g.searchArea(v, consider)
+	g.searchArea(s, consider)
 	for _, entity := range v.listed {
 		if at, ok := r.slotOf(entity); ok {
 			consider(at)
@@ -61,8 +87,8 @@ func (g *Gateway) findVisible(s *Subscriber) {
 }
 
 // searchArea finds the entities in a view's area, and calls consider for those that place alone does not decide.
-func (g *Gateway) searchArea(v *view, consider func(int32)) {
-	r, f := &g.replica, &g.frames
+func (g *Gateway) searchArea(s *Subscriber, consider func(int32)) {
+	r, f, v := &g.replica, &g.frames, &s.view
 	if v.roomed && (len(r.rooms[v.room]) <= smallRoom || v.everywhere()) {
 		for _, at := range r.rooms[v.room] {
 			consider(at)
@@ -70,9 +96,9 @@ func (g *Gateway) searchArea(v *view, consider func(int32)) {
 		return
 	}
 	if !v.limited && v.box != nil {
-		r.index.Search(*v.box, func(points []interest.Point) {
-			for i := range points {
-				consider(points[i].ID)
+		r.index.Search(*v.box, func(ids []int32) {
+			for _, id := range ids {
+				consider(max(id, ^id))
 			}
 		})
 		return
@@ -81,33 +107,44 @@ func (g *Gateway) searchArea(v *view, consider func(int32)) {
 		return
 	}
 	byPlace := v.area && v.room == noRoom && v.reach >= 1 && v.templates == nil && v.box == nil && (!v.limited || v.circle.Radius == 0)
-	var storage [4]interest.Box
-	f.found = f.found[:0]
-	for _, box := range g.space.Cover(storage[:0], f.focus) {
-		r.index.Search(box, func(points []interest.Point) { f.found = g.space.Within(f.found, points, &f.focus) })
-	}
-	f.visible = slices.Grow(f.visible, len(f.found))
-	for _, p := range f.found {
-		if !byPlace || p.Flagged {
-			consider(p.ID)
-		} else if f.marks[p.ID] != f.inView {
-			f.marks[p.ID], f.visible = f.inView, append(f.visible, p.ID)
+	f.found = r.index.Within(f.found[:0], &g.space, f.focus)
+	if !byPlace {
+		for _, id := range f.found {
+			consider(max(id, ^id))
 		}
+		return
 	}
+	rim := s.Selection.bands.at(f.focus.Radius * f.focus.Radius)
+	for _, id := range f.showAll(f.found, rim) {
+		consider(^id)
+	}
+	g.markBands(s.Selection.bands[:rim])
 }
 
-// stays reports whether a known entity is still in view, and marks it as known if so.
-func (g *Gateway) stays(k *known) bool {
-	f := &g.frames
-	if (int(k.slot) >= len(g.replica.headers) || g.replica.headers[k.slot].entity != k.entity) && !g.relocate(k) || f.marks[k.slot] < f.inView {
-		return false
+// showAll shows the slots of some points in one band. It returns the points that place alone does not decide, in the same memory.
+func (f *framer) showAll(ids []int32, band uint8) (undecided []int32) {
+	n, marks, view := len(f.visible), f.marks, f.inView+uint16(band)
+	visible := slices.Grow(f.visible, len(ids))[:n+len(ids)]
+	undecided = ids[:0]
+	for _, id := range ids {
+		if id < 0 {
+			undecided = append(undecided, id)
+		} else if marks[id].view != view {
+			marks[id].view, visible[n] = view, id
+			n++
+		}
 	}
-	f.marks[k.slot] = f.inView + 1
-	return true
+	f.visible = visible[:n]
+	return undecided
+}
+
+// stays reports whether a known entity is still in view.
+func (g *Gateway) stays(k entry) bool {
+	return (int(k.slot) < len(g.replica.headers) && g.replica.headers[k.slot].entity == k.entity || g.relocate(k)) && g.frames.sees(k.slot)
 }
 
 // relocate finds an entity that the replica has let go of, and may have taken in again.
-func (g *Gateway) relocate(k *known) bool {
+func (g *Gateway) relocate(k entry) bool {
 	at, ok := g.replica.slotOf(k.entity)
 	if ok {
 		k.slot = at
@@ -118,7 +155,7 @@ func (g *Gateway) relocate(k *known) bool {
 // compareKnown gives the entities that leave the view a slot of -1, and counts those that stay.
 func (g *Gateway) compareKnown(s *Subscriber) (staying int) {
 	for i := range s.known {
-		if k := &s.known[i]; g.stays(k) {
+		if k := s.entry(i); g.stays(k) {
 			staying++
 		} else {
 			k.slot = -1
@@ -128,15 +165,22 @@ func (g *Gateway) compareKnown(s *Subscriber) (staying int) {
 }
 
 // findEntering lists the visible slots that the client does not have.
-func (g *Gateway) findEntering(staying int) {
+func (g *Gateway) findEntering(s *Subscriber, staying int) {
 	f := &g.frames
 	f.entering = f.entering[:0]
-	if staying < len(f.visible) {
-		f.entering = codec.Grow(f.entering, len(f.visible)-staying)
-		for _, at := range f.visible {
-			if f.marks[at] == f.inView {
-				f.entering = append(f.entering, at)
-			}
+	if staying == len(f.visible) {
+		return
+	}
+	marks := f.marks
+	for _, k := range s.seats {
+		if k.slot >= 0 {
+			marks[k.slot].view |= hasBit
+		}
+	}
+	f.entering = codec.Grow(f.entering, len(f.visible)-staying)
+	for _, at := range f.visible {
+		if marks[at].view&hasBit == 0 {
+			f.entering = append(f.entering, at)
 		}
 	}
 }

@@ -3,51 +3,29 @@ package interest
 import (
 	"math"
 	"slices"
+
+	"github.com/throng-sim/throng/internal/step/neighbours/strips"
 )
 
-// pointsPerCell trades the cost of building an index against the points that a search sees in vain.
-const pointsPerCell = 4
+// pointsPerCell trades the rows that a search visits against the points that it sees in vain.
+const pointsPerCell = 12
 
-// Point is a place with a label.
+// Point is a place, and whatever number the user wants to know it by.
 type Point struct {
 	X, Y float64
-	Label
-}
-
-// Label is whatever the user wants to know a point by.
-type Label struct {
-	ID      int32
-	Flagged bool
-}
-
-// Within appends the labels of the points that are Inside a circle.
-func (s *Space) Within(dst []Label, points []Point, c *Circle) []Label {
-	n, space, circle := len(dst), *s, *c
-	dst = slices.Grow(dst, len(points))[:n+len(points)]
-	limit := circle.Radius * circle.Radius
-	for i := range points {
-		p := &points[i]
-		dx, dy := p.X-circle.X, p.Y-circle.Y
-		if space.Wrap {
-			dx, dy = space.Apart(circle.X, circle.Y, p.X, p.Y)
-		}
-		// Storing each and counting some avoids a branch that is hard to predict.
-		dst[n] = p.Label
-		inside := 0
-		if dx*dx+dy*dy <= limit {
-			inside = 1
-		}
-		n += inside
-	}
-	return dst[:n]
+	ID   int32
 }
 
 // Index finds points by area. It is built anew whenever they move, in linear time.
 type Index struct {
 	grid   grid
-	starts []int32 // of each cell in sorted, row by row
+	starts []int32 // of each cell among the sorted points, row by row
 	cells  []int32
-	sorted []Point
+	// at and ids are those of the sorted points, which are all within bounds.
+	at     strips.Coordinates
+	ids    []int32
+	bounds Box
+	hits   strips.Hits
 }
 
 // Build indexes the points, which it does not keep. It leaves out those whose X is NaN.
@@ -70,10 +48,11 @@ func (ix *Index) Build(points []Point, s *Space) {
 		}
 	}
 	side := int(math.Sqrt(float64(len(points)/pointsPerCell))) + 1
-	ix.grid = newGrid(bounds, s, side)
+	ix.bounds, ix.grid = bounds, newGrid(bounds, s, side)
 	ix.starts = resize(ix.starts, side*side+3)
 	ix.cells = resize(ix.cells, len(points))
-	ix.sorted = resize(ix.sorted, len(points))
+	ix.ids = resize(ix.ids, len(points))
+	ix.at.Resize(len(points))
 	clear(ix.starts)
 	for i := range points {
 		cell := side * side // past the last, where no search looks
@@ -87,21 +66,56 @@ func (ix *Index) Build(points []Point, s *Space) {
 		ix.starts[i] += ix.starts[i-1]
 	}
 	for i, cell := range ix.cells {
-		ix.sorted[ix.starts[cell+1]] = points[i]
+		p, to := &points[i], ix.starts[cell+1]
+		ix.at.X[to], ix.at.Y[to], ix.ids[to] = p.X, p.Y, p.ID
 		ix.starts[cell+1]++
 	}
 }
 
 // Bytes is the memory that the index takes.
-func (ix *Index) Bytes() int { return 4*(cap(ix.starts)+cap(ix.cells)) + 24*cap(ix.sorted) }
+func (ix *Index) Bytes() int { return 4*(cap(ix.starts)+cap(ix.cells)+cap(ix.ids)) + 16*cap(ix.at.X) }
 
-// Search calls fn with runs of points that include all those in the box.
-func (ix *Index) Search(b Box, fn func([]Point)) {
-	first, last := ix.grid.column(b.MinX), ix.grid.column(b.MaxX)
-	for row, end := ix.grid.row(b.MinY), ix.grid.row(b.MaxY); row <= end; row++ {
-		cell := row * ix.grid.side
-		fn(ix.sorted[ix.starts[cell+first]:ix.starts[cell+last+1]])
+func (ix *Index) window(b Box) strips.Window {
+	first, last, side := ix.grid.column(b.MinX), ix.grid.column(b.MaxX)+1, ix.grid.side
+	return strips.Window{Starts: ix.starts[ix.grid.row(b.MinY)*side+first : ix.grid.row(b.MaxY)*side+last+1], Width: last - first, Step: side}
+}
+
+// Search calls fn with runs of IDs that include those of all points in the box.
+func (ix *Index) Search(b Box, fn func(ids []int32)) {
+	w := ix.window(b)
+	for i := 0; i+w.Width < len(w.Starts); i += w.Step {
+		fn(ix.ids[w.Starts[i]:w.Starts[i+w.Width]])
 	}
+}
+
+// Within appends the IDs of the points that are Inside a circle. One that is wider than half of a wrapping world can find a point twice.
+func (ix *Index) Within(dst []int32, s *Space, c Circle) []int32 {
+	images, reach := 1, c.reach()
+	if s.Wrap {
+		images = 3
+	}
+	xs, ys := [3]float64{c.X, c.X - s.Size[0], c.X + s.Size[0]}, [3]float64{c.Y, c.Y - s.Size[1], c.Y + s.Size[1]}
+	for _, y := range ys[:images] {
+		for _, x := range xs[:images] {
+			if b := &ix.bounds; x+reach >= b.MinX && x-reach <= b.MaxX && y+reach >= b.MinY && y-reach <= b.MaxY {
+				dst = ix.collect(dst, x, y, reach, c.Radius*c.Radius)
+			}
+		}
+	}
+	return dst
+}
+
+func (ix *Index) collect(dst []int32, x, y, reach, limit float64) []int32 {
+	search := strips.Circle{Coordinates: &ix.at, Window: ix.window(Box{x - reach, y - reach, x + reach, y + reach}), X: x, Y: y, Limit: limit}
+	for ids := ix.ids; !search.Done(); {
+		hits := ix.hits[:search.Collect(&ix.hits)]
+		dst = slices.Grow(dst, len(hits))[:len(dst)+len(hits)]
+		found := dst[len(dst)-len(hits):][:len(hits)]
+		for i, at := range hits {
+			found[i] = ids[at]
+		}
+	}
+	return dst
 }
 
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

@@ -23,6 +23,9 @@ func (b Box) Union(o Box) Box {
 // Circle is a disc with its edge.
 type Circle struct{ X, Y, Radius float64 }
 
+// reach is a little more than the radius, so that a point that Inside accepts by rounding does not fall outside.
+func (c *Circle) reach() float64 { return c.Radius + 1e-9*(c.Radius+math.Abs(c.X)+math.Abs(c.Y)) }
+
 // Space is the extent of a world.
 type Space struct {
 	Size [2]float64
@@ -66,8 +69,7 @@ func (s *Space) Fold(x, y float64) (float64, float64) {
 
 // Cover appends up to four boxes that do not overlap and together hold a circle.
 func (s *Space) Cover(dst []Box, c Circle) []Box {
-	// The slack keeps a point that Inside accepts by rounding from falling outside.
-	reach := c.Radius + 1e-9*(c.Radius+math.Abs(c.X)+math.Abs(c.Y))
+	reach := c.reach()
 	xs, nx := s.spans(c.X, reach, s.Size[0])
 	ys, ny := s.spans(c.Y, reach, s.Size[1])
 	for _, y := range ys[:ny] {

@@ -8,13 +8,18 @@ const block = 8
 // Coordinates are those of some sorted items, each axis by itself, with room for a block past the end.
 type Coordinates struct{ X, Y []float64 }
 
+// Resize makes them so many, of any value.
+func (c *Coordinates) Resize(n int) {
+	c.X, c.Y = slices.Grow(c.X[:0], n+block)[:n], slices.Grow(c.Y[:0], n+block)[:n]
+}
+
 // Set copies them from the items.
 func (c *Coordinates) Set(items []Item) {
-	xs, ys := slices.Grow(c.X[:0], len(items)+block)[:len(items)], slices.Grow(c.Y[:0], len(items)+block)[:len(items)]
+	c.Resize(len(items))
+	xs, ys := c.X[:len(items)], c.Y[:len(items)]
 	for i := range items {
 		xs[i], ys[i] = items[i].X, items[i].Y
 	}
-	c.X, c.Y = xs, ys
 }
 
 // Hits holds the places of some items.
