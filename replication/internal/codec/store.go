@@ -1,6 +1,11 @@
 package codec
 
-import "math"
+import (
+	"math"
+	"unsafe"
+
+	"github.com/throng-sim/throng/internal/base/prefetch"
+)
 
 // Store holds the tracks of one subscriber in a third of the memory that Track takes, since a
 // view can have millions. A track is loaded, used, and saved again.
@@ -59,6 +64,9 @@ func Grow[T any](s []T, n int) []T {
 
 // Label returns the label that a track was saved with.
 func (s *Store) Label(at uint32) uint32 { return uint32(s.words[at]>>labelShift) & MaxLabel }
+
+// Prefetch asks for the memory of a short track.
+func (s *Store) Prefetch(at uint32) { prefetch.Ends(uintptr(unsafe.Pointer(&s.words[at])), 64) }
 
 // SetLabel changes the label of a track.
 func (s *Store) SetLabel(at, label uint32) {

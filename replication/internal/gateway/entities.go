@@ -35,7 +35,8 @@ func (g *Gateway) present(s *Subscriber, at int32) (presentation, codec.Values) 
 // writeKnown walks the client's list.
 func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
 	f, sh, next := &g.frames, &g.sharing, 0
-	f.leaving = f.leaving[:0]
+	s.prefetchTracks()
+	f.leaving, s.aloneCount = f.leaving[:0], 0
 	// A stretch at a time keeps the list of the busy short.
 	const stretch = 4096
 	for from := 0; from < len(s.seats); from += stretch {
@@ -51,6 +52,8 @@ func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
 			}
 			if !g.writeAlone(s, s.entry(int(i)), budgeted && !f.chosen[i]) {
 				f.leaving = append(f.leaving, i)
+			} else if s.seats[i].layer == 0 {
+				s.noteAlone(int(i) - len(f.leaving))
 			}
 		}
 	}
@@ -165,6 +168,7 @@ func (g *Gateway) enterAll(s *Subscriber) {
 		p, values := g.present(s, at)
 		header := &g.replica.headers[at]
 		f.encoder.Enter(&f.track, header.entity, p.template, p.shape, values)
+		s.noteAlone(len(s.seats))
 		s.seats = append(s.seats, seat{slot: at})
 		s.known = append(s.known, known{entity: header.entity, sent: header.changed, track: s.tracks.Add(&f.track, s.label(p))})
 	}

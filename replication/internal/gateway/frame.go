@@ -37,6 +37,7 @@ func (f *framer) trim() {
 
 // prepareFrame finds what a subscriber sees, and reports whether it can have a frame of that.
 func (g *Gateway) prepareFrame(s *Subscriber) bool {
+	s.prefetchKnown()
 	g.frames.focus = s.view.focus()
 	g.findVisible(s)
 	count := len(g.frames.visible)

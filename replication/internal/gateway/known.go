@@ -1,6 +1,9 @@
 package gateway
 
-import "github.com/throng-sim/throng/replication/internal/codec"
+import (
+	"github.com/throng-sim/throng/internal/base/prefetch"
+	"github.com/throng-sim/throng/replication/internal/codec"
+)
 
 // clientCopy is what the gateway knows of a client's list of entities.
 type clientCopy struct {
@@ -13,6 +16,9 @@ type clientCopy struct {
 	labels        map[presentation]uint32
 	// shared is set if any known entity may share a common track.
 	shared bool
+	// alone has the first places that the last frame wrote by their own tracks. Most will be again, and lie far apart.
+	alone      [64]int32
+	aloneCount int
 }
 
 // seat is all that a frame needs of an entity whose update is shared.
@@ -42,6 +48,28 @@ type entry struct {
 }
 
 func (c *clientCopy) entry(i int) entry { return entry{&c.seats[i], &c.known[i]} }
+
+// prefetchKnown asks for what the next frame will read first.
+func (c *clientCopy) prefetchKnown() {
+	prefetch.All(c.seats[:min(len(c.seats), 256)])
+	for _, i := range c.alone[:c.aloneCount] {
+		prefetch.Line(&c.known[i])
+	}
+}
+
+// prefetchTracks comes a while after prefetchKnown.
+func (c *clientCopy) prefetchTracks() {
+	for _, i := range c.alone[:c.aloneCount] {
+		c.tracks.Prefetch(c.known[i].track)
+	}
+}
+
+func (c *clientCopy) noteAlone(i int) {
+	if c.aloneCount < len(c.alone) {
+		c.alone[c.aloneCount] = int32(i)
+		c.aloneCount++
+	}
+}
 
 // without closes up a list over some places, which are in rising order.
 func without[T any](list []T, places []int32) []T {

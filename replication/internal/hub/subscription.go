@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -47,10 +48,13 @@ type Subscription struct {
 	player  *throngv1.PlayerConnection
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
-	frames  chan Delivery
 	reading atomic.Bool
 
 	mu sync.Mutex
+	// frames wait from next on, and changed tells of one more, or of the end. A select on a channel and the context costs twice as much.
+	frames  []Delivery
+	next    int
+	changed sync.Cond
 	// queued counts the bytes in frames, and sending those of the one that was taken last. Both are in the hub's account until over.
 	queued, sending int
 	over            bool
@@ -66,7 +70,8 @@ type Subscription struct {
 // Subscribe starts a subscription, which lasts until ctx ends or it is closed.
 // It sets o.Sink. A player's connection must have been attached.
 func (h *Hub) Subscribe(ctx context.Context, o gateway.Options) (*Subscription, error) {
-	s := &Subscription{hub: h, player: o.Player, frames: make(chan Delivery, maxQueuedFrames)}
+	s := &Subscription{hub: h, player: o.Player}
+	s.changed.L = &s.mu
 	o.Sink = (*sink)(s)
 	if h.open.Err() != nil {
 		return nil, context.Cause(h.open)
@@ -92,6 +97,7 @@ func (s *Subscription) release() {
 	}
 	s.count(-s.queued - s.sending)
 	s.over = true
+	s.changed.Broadcast()
 	s.mu.Unlock()
 	s.hub.tell(unsubscribed{s})
 	s.hub.subscribers.Add(-1)
@@ -108,19 +114,19 @@ func (s *Subscription) Next() (Delivery, error) {
 	s.mu.Lock()
 	s.count(-s.sending)
 	s.sending = 0
-	s.mu.Unlock()
-	var d Delivery
-	select {
-	case d = <-s.frames:
-	case <-s.ctx.Done():
-		select {
-		case d = <-s.frames:
-		default:
-			return d, context.Cause(s.ctx)
+	for s.waiting() == 0 {
+		if s.over {
+			s.mu.Unlock()
+			return Delivery{}, context.Cause(s.ctx)
 		}
+		s.changed.Wait()
 	}
-	s.mu.Lock()
-	wasFull := s.queued >= maxQueuedBytes || len(s.frames) >= maxQueuedFrames-1
+	wasFull := !s.hasRoom()
+	d := s.frames[s.next]
+	s.frames[s.next] = Delivery{}
+	if s.next++; s.next >= s.waiting() {
+		s.frames, s.next = slices.Delete(s.frames, 0, s.next), 0
+	}
 	s.queued, s.sending = s.queued-d.size, d.size
 	s.mu.Unlock()
 	s.Progress()
@@ -128,6 +134,13 @@ func (s *Subscription) Next() (Delivery, error) {
 		s.hub.tell(drained{})
 	}
 	return d, nil
+}
+
+// waiting and hasRoom are for a caller that holds s.mu.
+func (s *Subscription) waiting() int { return len(s.frames) - s.next }
+
+func (s *Subscription) hasRoom() bool {
+	return s.queued < maxQueuedBytes && s.waiting() < maxQueuedFrames
 }
 
 // Progress says that the subscriber has taken a part of a frame, and so has not stopped reading.
@@ -165,7 +178,7 @@ type sink Subscription
 func (s *sink) Ready() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.queued < maxQueuedBytes && len(s.frames) < maxQueuedFrames
+	return (*Subscription)(s).hasRoom()
 }
 
 func (s *sink) Frame(f *throngv1.CompactFrame, session *throngv1.FeedPlayer) {
@@ -176,12 +189,11 @@ func (s *sink) Frame(f *throngv1.CompactFrame, session *throngv1.FeedPlayer) {
 	s.mu.Lock()
 	s.queued += size
 	(*Subscription)(s).count(size)
-	refusals := s.refusals
-	s.refusals = nil
+	s.frames, s.refusals = append(s.frames, Delivery{f, session, s.refusals, size}), nil
 	s.mu.Unlock()
+	s.changed.Signal()
 	s.hub.frames.Add(1)
 	s.hub.frameBytes.Add(uint64(size))
-	s.frames <- Delivery{f, session, refusals, size}
 }
 
 func (s *sink) Session(tick uint64, session *throngv1.FeedPlayer) {
@@ -206,10 +218,7 @@ func (s *sink) Reading() bool { return s.reading.Swap(false) }
 func (s *sink) Cut(cause *gateway.Overload) {
 	s.hub.cutLog.Warn().Str("player", s.player.GetKey()).Err(cause.Cause).Msg("a subscriber was refused or cut")
 	s.cancel(cause)
-	for len(s.frames) > 0 { // Their memory is needed.
-		select {
-		case <-s.frames:
-		default:
-		}
-	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.frames, s.next = nil, 0 // Their memory is needed.
 }
