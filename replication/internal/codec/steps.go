@@ -3,7 +3,6 @@ package codec
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 )
 
 // Step is one entity's update, encoded once for all clients whose tracks of it are equal.
@@ -89,7 +88,16 @@ func (t *Track) Rest(now uint64) uint64 { return now - t.tick }
 
 // Equal reports whether two tracks of one entity would give the same bits for any update.
 func (t *Track) Equal(other *Track) bool {
-	return t.tick == other.tick && t.span == other.span && t.shape.Same(other.shape) && slices.Equal(t.lanes(), other.lanes())
+	if t.tick != other.tick || t.span != other.span || !t.shape.Same(other.shape) {
+		return false
+	}
+	theirs := other.lanes()
+	for i, ours := range t.lanes() {
+		if ours.value != theirs[i].value || ours.live != theirs[i].live || ours.speed != theirs[i].speed && t.shape.lanes[i].kind == stepped {
+			return false
+		}
+	}
+	return true
 }
 
 // Copy makes t equal to another track, with which it then shares no memory.

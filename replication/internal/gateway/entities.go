@@ -37,10 +37,15 @@ func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
 	f, sh, next := &g.frames, &g.sharing, 0
 	s.prefetchTracks()
 	f.leaving, s.aloneCount = f.leaving[:0], 0
+	trusted := ^uint16(1)
+	if s.walked == sh.previous && s.walked != 0 {
+		trusted |= 1
+	}
+	s.walked = sh.stamp
 	// A stretch at a time keeps the list of the busy short.
 	const stretch = 4096
 	for from := 0; from < len(s.seats); from += stretch {
-		for _, i := range f.findBusy(s.seats[:min(from+stretch, len(s.seats))], from) {
+		for _, i := range f.findBusy(s.seats[:min(from+stretch, len(s.seats))], from, trusted) {
 			f.encoder.Skip(int(i) - next)
 			next = int(i) + 1
 			if k := s.seats[i]; k.layer != 0 {
@@ -52,17 +57,20 @@ func (g *Gateway) writeKnown(s *Subscriber, budgeted bool) {
 			}
 			if !g.writeAlone(s, s.entry(int(i)), budgeted && !f.chosen[i]) {
 				f.leaving = append(f.leaving, i)
-			} else if s.seats[i].layer == 0 {
+			} else if k := s.entry(int(i)); k.layer == 0 {
 				s.noteAlone(int(i) - len(f.leaving))
+				if k.band = f.band(k.slot); k.sent != g.replica.headers[k.slot].changed {
+					k.band = behind
+				}
 			}
 		}
 	}
 	s.seats, s.known = without(s.seats, f.leaving), without(s.known, f.leaving)
 }
 
-// findBusy lists the places from one on, except those of entities that stay in their band with a common track that
-// is quiet. In a crowd that is most of them, in no order that a branch could predict.
-func (f *framer) findBusy(seats []seat, from int) []int32 {
+// findBusy lists the places from one on, except those of entities that stay in their band and are quiet by one of the
+// trusted bits. In a crowd that is most of them, in no order that a branch could predict.
+func (f *framer) findBusy(seats []seat, from int, trusted uint16) []int32 {
 	busy, marks, inView, n := slices.Grow(f.busy[:0], len(seats)-from)[:len(seats)-from], f.marks, f.inView, 0
 	for i := from; i < len(seats); i++ {
 		k, m := seats[i], mark{}
@@ -71,7 +79,7 @@ func (f *framer) findBusy(seats []seat, from int) []int32 {
 		}
 		busy[n] = int32(i)
 		// This adds one unless the difference is zero.
-		n += int((uint32(m.view^(inView+uint16(k.band))|^m.quiet>>(k.layer&15)&1) + 0xFFFF) >> 16)
+		n += int((uint32(m.view^(inView+uint16(k.band))|^(m.quiet&trusted)>>(k.layer&15)&1) + 0xFFFF) >> 16)
 	}
 	f.busy = busy
 	return busy[:n]
@@ -169,7 +177,7 @@ func (g *Gateway) enterAll(s *Subscriber) {
 		header := &g.replica.headers[at]
 		f.encoder.Enter(&f.track, header.entity, p.template, p.shape, values)
 		s.noteAlone(len(s.seats))
-		s.seats = append(s.seats, seat{slot: at})
+		s.seats = append(s.seats, seat{slot: at, band: f.band(at)})
 		s.known = append(s.known, known{entity: header.entity, sent: header.changed, track: s.tracks.Add(&f.track, s.label(p))})
 	}
 }

@@ -16,6 +16,8 @@ type clientCopy struct {
 	labels        map[presentation]uint32
 	// shared is set if any known entity may share a common track.
 	shared bool
+	// walked is the stamp of the round in which a frame last went through the list.
+	walked uint64
 	// alone has the first places that the last frame wrote by their own tracks. Most will be again, and lie far apart.
 	alone      [64]int32
 	aloneCount int
@@ -26,9 +28,14 @@ type seat struct {
 	slot int32
 	// waited counts the frames in which the budget had no room for it.
 	waited uint16
-	// layer counts from 1 if it relies on a common track, which it does for as long as it is in a band.
-	layer, band uint8
+	// layer counts from 1 if it relies on a common track.
+	layer uint8
+	// band is the one that it was in, or behind.
+	band uint8
 }
+
+// behind stands for the band of an entity that the client lacks an update of. It equals no mark's.
+const behind = hasBit - 1
 
 // known is the rest of an entity that the client has.
 type known struct {

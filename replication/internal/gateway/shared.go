@@ -60,9 +60,9 @@ type layer struct {
 type sharing struct {
 	layers [layers]layer
 	steps  codec.Steps
-	// stamp is the replica's in this round.
-	stamp uint64
-	round int32
+	// stamp is the replica's in this round, and previous that in the round before.
+	stamp, previous uint64
+	round           int32
 	// worthwhile is set if views overlap enough to pay for the layers.
 	worthwhile bool
 }
@@ -94,10 +94,9 @@ func (g *Gateway) joinRound(s *Subscriber) {
 	if g.sharing.stamp != g.replica.stamp {
 		g.startRound()
 	}
-	if s.round == g.sharing.stamp {
+	if s.walked == g.sharing.stamp {
 		g.unshareAll(s) // It has had this round's steps.
 	}
-	s.round = g.sharing.stamp
 }
 
 func (g *Gateway) startRound() {
@@ -109,7 +108,10 @@ func (g *Gateway) startRound() {
 			g.unshareAll(s)
 		}
 	}
-	sh.stamp, sh.round = r.stamp, sh.round+1
+	sh.stamp, sh.previous, sh.round = r.stamp, sh.stamp, sh.round+1
+	for at, marks := 0, g.frames.marks; at < len(r.headers); at++ {
+		marks[at].quiet = marks[at].quiet&^1 | uint16((r.headers[at].changed-uint32(sh.previous)-1)>>31)
+	}
 	sh.worthwhile = seen > r.count && len(r.headers) <= 1<<16 || seen > 4*len(r.headers)
 	sh.steps.Begin(g.tick)
 	for i := range sh.layers {
@@ -226,7 +228,7 @@ func (sh *sharing) find(at int32, every uint64, own *codec.Track) (found int, eq
 
 func (g *Gateway) unshare(s *Subscriber, k entry) {
 	c := &g.sharing.layers[k.layer-1].commons[k.slot]
-	k.track, k.layer, k.sent = s.tracks.Save(&c.track, k.track), 0, c.sent
+	k.track, k.sent, k.layer, k.band = s.tracks.Save(&c.track, k.track), c.sent, 0, behind
 }
 
 func (g *Gateway) unshareAll(s *Subscriber) {

@@ -87,8 +87,6 @@ type Subscriber struct {
 	shapes []*codec.Shape
 	// served is set if it gets a frame in this flush.
 	served bool
-	// round is the stamp of the round in which it last got a frame.
-	round uint64
 	// started is set once a frame has gone, and fullTick is that of the last full one. The rest describes the last frame.
 	started                 bool
 	fullTick                uint64

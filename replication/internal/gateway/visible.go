@@ -13,7 +13,8 @@ const smallRoom = 512
 type mark struct {
 	// view is at least the framer's inView if the subscriber sees the slot. Its low bits are the band, and hasBit.
 	view uint16
-	// quiet has the bit of each layer whose common track takes an empty step in this round.
+	// quiet has the bit of each layer, from 1, whose common track takes an empty step in this round.
+	// Bit 0 is set if the slot has not changed since the round before.
 	quiet uint16
 }
 
