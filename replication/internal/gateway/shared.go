@@ -46,8 +46,8 @@ const (
 	stopped
 )
 
-// There are so many layers, and so many at most for one rate. The first ones are kept for that of every tick.
-const layers, layersOfARate = 15, 4
+// There are so many layers. The first ones are kept for the rate of every tick, and a slower rate takes only so many of the others.
+const layers, fullRateLayers, slowRateLayers = 15, 6, 3
 
 // layer has a common track and its step for each slot, from when it is first used.
 type layer struct {
@@ -199,9 +199,9 @@ func (g *Gateway) share(s *Subscriber, k entry, own *codec.Track) {
 
 // find returns a layer of a rate in which a slot's common track equals another, or else one in which it is vacant, or -1.
 func (sh *sharing) find(at int32, every uint64, own *codec.Track) (found int, equal bool) {
-	first, end := 0, layersOfARate
+	first, end, most := 0, fullRateLayers, fullRateLayers
 	if every > 1 {
-		first, end = layersOfARate, layers
+		first, end, most = fullRateLayers, layers, slowRateLayers
 	}
 	found, unused, others := -1, -1, 0
 	for i := end - 1; i >= first; i-- {
@@ -217,13 +217,32 @@ func (sh *sharing) find(at int32, every uint64, own *codec.Track) (found int, eq
 			others++
 		}
 	}
-	if others == layersOfARate || others > 0 && !sh.turnToDiffer(at) {
+	if others > 0 && !sh.turnToDiffer(at) {
+		return -1, false
+	}
+	if others == most {
+		retireTwin(sh.layers[first:end], at, every)
 		return -1, false
 	}
 	if found < 0 {
 		return unused, false
 	}
 	return found, false
+}
+
+// retireTwin makes room, if two common tracks of a slot have become equal. One stops in the next round, and its sharers then find the other.
+func retireTwin(all []layer, at int32, every uint64) {
+	kept := make([]*common, 0, layers)
+	for i := range all {
+		if l := &all[i]; l.every == every && l.state(at) == moving {
+			c := &l.commons[at]
+			if j := slices.IndexFunc(kept, func(other *common) bool { return other.track.Equal(&c.track) }); j >= 0 {
+				kept[j].entity = 0
+				return
+			}
+			kept = append(kept, c)
+		}
+	}
 }
 
 func (g *Gateway) unshare(s *Subscriber, k entry) {
