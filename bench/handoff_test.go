@@ -119,7 +119,7 @@ func BenchmarkHandoffsWithinANode_VsDestroyAndCreate(b *testing.B) {
 
 // The baseline is the 33 ms that a tick has at 30 Hz. With two shards, every handoff goes to the other process.
 func BenchmarkHandoffsBetweenTwoProcesses_Vs30Hz(b *testing.B) {
-	set := leaping(190_000, "[2, 1]")
+	set := leaping(225_000, "[2, 1]")
 	counted := newWorld(b, drift.New(), 1, set...)
 	before := counted.handoffs()
 	timed(20, counted.step)()

@@ -221,7 +221,9 @@ func (g *Gateway) Flush() {
 			continue
 		}
 		if g.prepareFrame(s) {
-			g.joinRound(s)
+			if g.sharing.stamp != g.replica.stamp {
+				g.startRound()
+			}
 			s.Sink.Frame(g.frame(s), s.session)
 		}
 	}

@@ -89,16 +89,7 @@ func (s *Subscriber) mayShare() bool {
 	return selection.every == 1 && selection.budget == 0 && selection.maxEntities == 0
 }
 
-// joinRound prepares for a subscriber's frame.
-func (g *Gateway) joinRound(s *Subscriber) {
-	if g.sharing.stamp != g.replica.stamp {
-		g.startRound()
-	}
-	if s.walked == g.sharing.stamp {
-		g.unshareAll(s) // It has had this round's steps.
-	}
-}
-
+// startRound comes before the first frame after the replica has changed. A second frame in one round is full, or follows a reshape.
 func (g *Gateway) startRound() {
 	r, sh := &g.replica, &g.sharing
 	seen := 0
