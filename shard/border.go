@@ -2,6 +2,7 @@ package shard
 
 import (
 	"fmt"
+	"math/bits"
 	"unsafe"
 
 	"github.com/throng-sim/throng/ecs"
@@ -174,21 +175,27 @@ func (b *border) scanPositions(c ecsaccess.Chunk) error {
 
 func (b *border) scanFrom(c ecsaccess.Chunk, positions []partition.Point, row int) error {
 	for entities := c.Entities(); ; {
-		row += partition.FirstOutside(positions[row:], &b.territory)
-		if row == len(positions) {
+		inside := partition.FirstOutside(positions[row:], &b.territory)
+		if row += inside; row == len(positions) {
 			return nil
 		}
-		// Where one leaves, the next may too. For that the kernel would be called in vain.
-		for more := true; more; more = row < len(positions) && !b.territory.Holds(&positions[row]) {
-			at := &positions[row]
-			if err := b.normalize(c, row, at); err != nil {
+		// Where many leave, a stretch is tested in one go.
+		outside, stretch := uint64(1), 1
+		if inside < 4 {
+			stretch = min(64, len(positions)-row)
+			outside = partition.Outside(positions[row:row+stretch], &b.territory)
+		}
+		for ; outside != 0; outside &= outside - 1 {
+			i := row + bits.TrailingZeros64(outside)
+			at := &positions[i]
+			if err := b.normalize(c, i, at); err != nil {
 				return err
 			}
 			if to := b.where.Locate(at[0], at[1]); to != b.shard && !b.keyed {
-				b.leavers = append(b.leavers, leaver{Entity: entities[row], To: to})
+				b.leavers = append(b.leavers, leaver{Entity: entities[i], To: to})
 			}
-			row++
 		}
+		row += stretch
 	}
 }
 

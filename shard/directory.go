@@ -54,10 +54,10 @@ func (d *directory) whereTo(e ecs.Entity) (int, bool) {
 // beginExchange forgets the last exchange's handoffs, and reports this tick's deaths to their birth shards.
 func (d *directory) beginExchange(out *outgoing, destroyed []ecs.Entity) {
 	d.handed.Clear()
-	d.left, d.leftFor, d.handedThrough, d.early = d.left[:d.early], d.leftFor[:d.early], d.early, 0
-	if len(d.left) == 0 && cap(d.left) > 1<<16 {
+	if d.early == 0 && cap(d.left) > max(1<<16, 8*len(d.left)) {
 		d.left, d.leftFor = nil, nil
 	}
+	d.left, d.leftFor, d.handedThrough, d.early = d.left[:d.early], d.leftFor[:d.early], d.early, 0
 	for _, e := range destroyed {
 		if e.Shard() == d.shard {
 			d.keys.Release(uint64(e))
@@ -91,7 +91,7 @@ func (d *directory) handOff(out *outgoing, leavers []leaver) (empty []leaver) {
 		}
 	}
 	d.handoffs += uint64(len(leavers))
-	if cap(leavers) > 1<<16 {
+	if cap(leavers) > max(1<<16, 8*len(leavers)) {
 		return nil
 	}
 	return leavers[:0]

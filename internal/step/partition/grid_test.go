@@ -29,5 +29,11 @@ func TestKernelAgreesWithItsPortableTwin(t *testing.T) {
 		if got, want := FirstOutside(points, box), firstOutsidePortable(points, box); got != want {
 			t.Fatalf("%v: got %d, want %d", points, got, want)
 		}
+		points = points[:min(64, len(points))]
+		for i, outside := 0, Outside(points, box); i < len(points); i++ {
+			if (outside>>i&1 == 0) != box.Holds(&points[i]) {
+				t.Fatalf("%v: the mask %b is wrong about point %d", points, outside, i)
+			}
+		}
 	}
 }
