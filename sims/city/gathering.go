@@ -25,8 +25,8 @@ const (
 	longest  = 24 * time.Hour
 )
 
-// Gather is the input that calls a gathering at a place. It takes over from any other.
-type Gather struct{ X, Y float64 }
+// summons is the input that calls a gathering at a place. It takes over from any other.
+type summons struct{ X, Y float64 }
 
 // gathering is on from one tick until before another. As a resource, it is the last that was called by an input.
 type gathering struct {
@@ -54,12 +54,12 @@ func holdGatherings(c *throng.Config) error {
 		return err
 	}
 	throng.Resource[gathering](c.Simulation, "gathering")
-	throng.Signal[Gather](c.Simulation, "gather")
-	throng.Input(c.Simulation, "gather", func(call *throng.Call[Gather]) error {
+	throng.Signal[summons](c.Simulation, "gather")
+	throng.Input(c.Simulation, "gather", func(call *throng.Call[summons]) error {
 		if err := g.check(space.Position{X: call.Value.X, Y: call.Value.Y}); err != nil {
 			return err
 		}
-		signals.Of[Gather](call.Context).Send(call.Context, signals.Envelope{EveryShard: true}, call.Value)
+		signals.Of[summons](call.Context).Send(call.Context, signals.Envelope{EveryShard: true}, call.Value)
 		return nil
 	})
 	c.Processor("gather", g.gather)
@@ -150,7 +150,7 @@ func (g *gatherings) gather(p *ecs.Processor) {
 	}
 	inbox, resource := signals.NewInbox(p, q), ecs.WriteResource[gathering](p)
 	u.orders = signals.Receive(inbox, u.order)
-	calls := signals.Receive(inbox, signals.Of[Gather](p))
+	calls := signals.Receive(inbox, signals.Of[summons](p))
 	u.square = spawn.Circle(space.Position{}, g.radius)
 	p.Run(func(ctx *ecs.Context) {
 		called := resource.Get(ctx)

@@ -1,6 +1,7 @@
 package city_test
 
 import (
+	"encoding/json"
 	"maps"
 	"math"
 	"strings"
@@ -46,11 +47,11 @@ func TestGuestsComeStayAndLeave(t *testing.T) {
 	expect(55, 25, 25, 60, 92)
 	expect(15, 25, 25, 60, 92)
 	expect(40, 25, 25, 0, 40)
-	if err := w.Send("gather", city.Gather{X: 75, Y: 75}); err != nil {
+	if err := w.Send("gather", json.RawMessage(`{"x": 75, "y": 75}`)); err != nil {
 		t.Fatal(err)
 	}
 	expect(60, 75, 75, 60, 92)
-	if err := w.Send("gather", city.Gather{X: 75, Y: 101}); err == nil {
+	if err := w.Send("gather", json.RawMessage(`{"x": 75, "y": 101}`)); err == nil {
 		t.Error("a gathering was called outside the town")
 	}
 }
@@ -82,7 +83,7 @@ func TestSplitsMergesAndNewGridsChangeNobodysPath(t *testing.T) {
 		for _, w := range []*throngtest.World{whole, cut} {
 			if w.Tick() == 608 { // The call is under way at the next revision.
 				w.Step(1)
-				if err := w.Send("gather", city.Gather{X: 75, Y: 25}); err != nil {
+				if err := w.Send("gather", json.RawMessage(`{"x": 75, "y": 25}`)); err != nil {
 					t.Fatal(err)
 				}
 				continue
