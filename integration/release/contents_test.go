@@ -1,14 +1,22 @@
 package release
 
 import (
+	"bytes"
+	"encoding/binary"
 	"fmt"
+	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/throng-sim/throng/internal/checkpoint"
 	"github.com/throng-sim/throng/internal/cli/operator"
+	throngv1 "github.com/throng-sim/throng/proto/throng/v1"
 )
 
 func hasRaftSnapshot(dataDir string) bool {
@@ -56,23 +64,23 @@ func (s sample) checkContents(t *testing.T, dir string, want expected) {
 	if operator.Run(t.Context(), []string{"--json", "snapshot", "inspect", filepath.Join(dir, "backup")}, &out, &log) != 0 {
 		t.Fatal(log.String())
 	}
-	checkpoint := decode[report](out.String()).Tick
+	saved := decode[report](out.String()).Tick
 	then, end := want.Stopped, want.Folder[len(want.Folder)-1]
-	grid := s.scenario == "fair.yaml"
+	grid := s.scenario != "rooms.yaml"
 
 	contents := map[string]bool{
 		"every entity":                 uint64(len(then.Entities)) == then.Report.Entities,
-		"inputs after the checkpoint":  s.halts || checkpoint < want.Receipt && want.Receipt < then.Report.Tick,
+		"inputs after the checkpoint":  s.halts || saved < want.Receipt && want.Receipt < then.Report.Tick,
 		"an input that waits":          then.Keys["late"] == "" && end.Keys["late"] != "" && want.Backup[0].Keys["late"] != "",
 		"keys":                         then.Keys["boss"] != "" && then.Keys["guest"] != "" && then.Keys["cy"] == "",
 		"a file of the scenario":       then.under("boss").field("banner", "text") == "Welcome, Zoë",
 		"a player":                     then.under("ann").field("wallet", "coins") == "70" && then.under("ann").field("throng.player", "policy") == "player",
 		"a session in its grace":       then.under("bob").Fragments["throng.player"] != nil && end.recorded("map[key:bob reason:timeout]"),
-		"a record from the checkpoint": then.recorded("map[key:cy reason:kicked]") && then.Outbox[0].Tick < checkpoint,
+		"a record from the checkpoint": then.recorded("map[key:cy reason:kicked]") && then.Outbox[0].Tick < saved,
 		"a global":                     fmt.Sprint(then.Report.Stats["rings"]) != "0",
-		"a resource":                   fmt.Sprint(then.Report.Stats["shard_ticks"]) == fmt.Sprint(4*then.Report.Tick),
+		"a resource":                   s.reshaped || fmt.Sprint(then.Report.Stats["shard_ticks"]) == fmt.Sprint(4*then.Report.Tick),
 		"a timer": then.some(func(e entity) bool {
-			return e.number("alarm", "set") < checkpoint && e.number("alarm", "due") > then.Report.Tick
+			return e.number("alarm", "set") < saved && e.number("alarm", "due") > then.Report.Tick
 		}),
 		"an owner on another shard": then.some(func(e entity) bool { return then.elsewhere(e.field("part", "owner"), e) }) && !end.has("part"),
 		"ghosts":                    !grid || then.some(func(e entity) bool { return then.elsewhere(e.field("mote", "near"), e) }),
@@ -85,6 +93,10 @@ func (s sample) checkContents(t *testing.T, dir string, want expected) {
 	fragments := []string{"marked", "breed", "throng.access"}
 	if grid {
 		fragments = append(fragments, kitFragments...)
+	}
+	if s.reshaped {
+		fragments = append(fragments, groundFragments...)
+		maps.Copy(contents, newShapeContents(filepath.Join(dir, "backup")))
 	}
 	for _, name := range fragments {
 		contents["the fragment "+name] = then.has(name)
@@ -101,6 +113,32 @@ func (s sample) checkContents(t *testing.T, dir string, want expected) {
 		}
 	}
 }
+
+// newShapeContents tells what a backup has of version 2 of the stored scenario and of a shard's state.
+func newShapeContents(path string) map[string]bool {
+	backup := must(checkpoint.OpenBackup(bytes.NewReader(must(os.ReadFile(path)))))
+	var version uint32
+	var cuts, rooms, past, ghosts int
+	check(backup.Files(func(header *throngv1.CheckpointHeader, file []byte) error {
+		saved := must(checkpoint.Decode(backup.Header.Checkpoint, int(header.Shard), file))
+		var state throngv1.ShardState
+		check(proto.Unmarshal(saved[4:][:binary.LittleEndian.Uint32(saved)], &state))
+		version, past, ghosts = max(version, state.Version), past+len(state.Past), ghosts+len(state.Ghosts)
+		cuts, rooms = len(state.GetMap().GetCells()), len(state.GetMap().GetRooms())
+		return nil
+	}))
+	return map[string]bool{
+		"version 2 of the scenario": decode[struct{ Version int }](string(backup.Header.Scenario)).Version == 2,
+		"version 2 of a state":      version == 2,
+		"ghosts":                    ghosts > 0,
+		"a cut":                     cuts > 0,
+		"a room that has moved":     rooms > 0,
+		"a neighbourhood's past":    past > 0,
+	}
+}
+
+// groundFragments has some of each package that the first release's kit lacked, and the engine's own.
+var groundFragments = []string{"navigator.agent", "objects.object", "objects.user", "perception.sight", "throng.identity", "throng.room"}
 
 // kitFragments has some of each package of the gameplay kit.
 var kitFragments = []string{

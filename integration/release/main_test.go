@@ -10,7 +10,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/throng-sim/throng/integration/release/internal/fair"
+	"github.com/throng-sim/throng/integration/release/internal/town"
 	"github.com/throng-sim/throng/internal/testing/testenv"
 )
 
@@ -25,7 +25,7 @@ var self string
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asNode) != "" {
-		fair.Main()
+		town.Main()
 		return
 	}
 	self = must(os.Executable())

@@ -23,7 +23,11 @@ func TestRecord(t *testing.T) {
 	if *record == "" {
 		t.Skip("it runs only with -record")
 	}
-	node := build(t, *record, "./integration/release/testdata/node")
+	program := "./integration/release/testdata/town"
+	if *record == releases[0] {
+		program = "./integration/release/testdata/node"
+	}
+	node := build(t, *record, program)
 	check(os.MkdirAll(filepath.Join("testdata", *record), 0o750))
 	add := func(name string, content func(t *testing.T, file *os.File)) {
 		t.Run(name, func(t *testing.T) {
@@ -104,8 +108,15 @@ func (s sample) record(t *testing.T, node string) (dir string) {
 	}
 	var revisedAt uint64
 	if s.revised {
-		revisedAt = decode[report](n.Do("scenario", "apply", "--set", "attributes.animal.appetite=-5")).Tick
+		revision := []string{"scenario", "apply", "--set", "attributes.animal.appetite=-5"}
+		if s.reshaped {
+			revision = append(revision, "--set", "world.shards=[1, 3]", "--set", "world.split.max_shards=8")
+		}
+		revisedAt = decode[report](n.Do(revision...)).Tick
 		n.AwaitTicks(5)
+		if s.reshaped {
+			n.AwaitTicks(60) // Cuts and rooms settle.
+		}
 	}
 	n.Do("checkpoint")
 

@@ -23,6 +23,8 @@ type sample struct {
 	cleanStop, halts, raftSnapshot bool
 	// revised has a revision, and an archive that leads across it.
 	revised bool
+	// reshaped has another grid from that revision on.
+	reshaped bool
 }
 
 var samples = []sample{
@@ -32,6 +34,7 @@ var samples = []sample{
 	{name: "halted", scenario: "fair.yaml", nodes: 1, halts: true},
 	{name: "cluster", scenario: "fair.yaml", nodes: 3, raftSnapshot: true},
 	{name: "revised", scenario: "fair.yaml", nodes: 1, raftSnapshot: true, revised: true},
+	{name: "reshaped", scenario: "town.yaml", nodes: 3, revised: true, reshaped: true},
 }
 
 // expected is what the release itself made of a sample.
@@ -152,7 +155,9 @@ func TestBackupsVerify(t *testing.T) {
 	eachSample(t, func(t *testing.T, _ sample, dir string, _ expected) {
 		n := harness.Lone(t, self, "--verify", filepath.Join(dir, "backup"))
 		n.Start()
-		if code, stdout := n.Wait(); code != 0 || !strings.Contains(stdout, "can be replayed") || strings.Contains(stdout, "not checked") {
+		code, stdout := n.Wait()
+		// Only a backup with digests has a record to agree with.
+		if code != 0 || !strings.Contains(stdout, "can be replayed") && !strings.Contains(stdout, "the replay agrees") || strings.Contains(stdout, "not checked") {
 			t.Errorf("exit code %d: %s", code, stdout)
 		}
 	})

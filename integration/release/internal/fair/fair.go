@@ -21,14 +21,20 @@ import (
 	"github.com/throng-sim/throng/sims/sandbox"
 )
 
-// Main runs a node with the built-in simulations and two more: "fair", which is the game with the
-// gameplay kit, and "rooms", which is the game in a keyed world.
-func Main() {
-	fair, rooms := throng.NewSimulation("fair"), throng.NewSimulation("rooms")
-	fair.Configure(kit.Install)
-	fair.Configure(game{}.configure)
+// Main runs a node with the built-in simulations, with others, and with two more: "fair", which is
+// the game with the gameplay kit, and "rooms", which is the game in a keyed world.
+func Main(others ...*throng.Simulation) {
+	rooms := throng.NewSimulation("rooms")
 	rooms.Configure(game{keyed: true}.configure)
-	throng.Main(fair, rooms, city.New(), drift.New(), flock.New(), life.New(), phold.New(), sandbox.New())
+	throng.Main(New("fair"), append([]*throng.Simulation{rooms, city.New(), drift.New(), flock.New(), life.New(), phold.New(), sandbox.New()}, others...)...)
+}
+
+// New returns the game with the gameplay kit.
+func New(name string) *throng.Simulation {
+	sim := throng.NewSimulation(name)
+	sim.Configure(kit.Install)
+	sim.Configure(game{}.configure)
+	return sim
 }
 
 const (
