@@ -99,6 +99,7 @@ function report(ours, theirs) {
   row("kbit/s a view", 1, (r) => (r.bytesPerView * 8 * TICK_RATE) / 1000);
   row(`ms a tick for ${workload.views} frames`, 2, (r) => r.framesMs);
   row("  with the feed from shards to gateway", 2, (r) => r.framesMs, (r) => r.framesMs + r.feedMs);
+  row("  with that feed encoded for another node", 2, (r) => r.framesMs, (r) => r.framesMs + r.feedMs + r.wireMs);
   console.log("allocations a tick, feed included".padEnd(44), middle(ours, (r) => r.allocations).toFixed(0).padStart(9));
 }
 

@@ -45,9 +45,11 @@ type figures struct {
 	EntitiesPerView float64 `json:"entitiesPerView"`
 	BytesPerView    float64 `json:"bytesPerView"`
 	BytesPerChange  float64 `json:"bytesPerChange"`
-	// FramesMs is for choosing and encoding all views. FeedMs is for getting the tick from the shards to the gateway, which rounds it.
+	// FramesMs is for choosing and encoding all views. FeedMs is for getting the tick from the shards to a gateway
+	// on the same node, and WireMs what encoding and decoding it for another node adds.
 	FramesMs    float64 `json:"framesMs"`
 	FeedMs      float64 `json:"feedMs"`
+	WireMs      float64 `json:"wireMs"`
 	Allocations float64 `json:"allocations"`
 	// WorstError is the farthest that a client's coordinate was from the truth.
 	WorstError float64 `json:"worstError"`
@@ -164,45 +166,46 @@ func (b *bench) each(fn func(id uint64, position [3]float64)) {
 }
 
 // replicate takes one tick from the shards to the viewers' messages.
-func (b *bench) replicate() (feedTime, framesTime time.Duration, err error) {
+func (b *bench) replicate() (feedTime, wireTime, framesTime time.Duration, err error) {
 	start := time.Now()
 	if in := b.gateway.Interest(); in != nil {
 		b.publisher.SetInterest(in)
 	}
 	b.publisher.Publish(contract.Boundary{Tick: b.world.Tick, Visit: b.world.Visit}, func(_ string, batch *throngv1.FeedBatch) {
 		var data []byte
-		received := new(throngv1.FeedBatch)
+		received, sent := new(throngv1.FeedBatch), time.Now()
 		if data, err = proto.Marshal(batch); err == nil {
 			err = proto.Unmarshal(data, received)
 		}
+		wireTime += time.Since(sent)
 		b.gateway.Receive(received)
 	})
 	b.gateway.Advance()
 	middle := time.Now()
 	b.gateway.Flush()
-	return middle.Sub(start), time.Since(middle), err
+	return middle.Sub(start) - wireTime, wireTime, time.Since(middle), err
 }
 
 func (b *bench) measure() (out figures, _ error) {
-	var feedTimes, frameTimes []time.Duration
+	var feedTimes, wireTimes, frameTimes []time.Duration
 	var before, after runtime.MemStats
 	for tick := range *warmUp + *ticks {
 		if _, err := b.world.Step(); err != nil {
 			return out, err
 		}
 		runtime.ReadMemStats(&before)
-		feedTime, framesTime, err := b.replicate()
+		feedTime, wireTime, framesTime, err := b.replicate()
 		runtime.ReadMemStats(&after)
 		if err != nil {
 			return out, err
 		}
 		if tick >= *warmUp {
-			feedTimes, frameTimes = append(feedTimes, feedTime), append(frameTimes, framesTime)
+			feedTimes, wireTimes, frameTimes = append(feedTimes, feedTime), append(wireTimes, wireTime), append(frameTimes, framesTime)
 			out.Allocations += float64(after.Mallocs-before.Mallocs) / float64(*ticks)
 		}
 		b.record()
 	}
-	out.FeedMs, out.FramesMs = median(feedTimes), median(frameTimes)
+	out.FeedMs, out.WireMs, out.FramesMs = median(feedTimes), median(wireTimes), median(frameTimes)
 
 	changes := 0
 	for _, v := range b.clients {
