@@ -6,12 +6,14 @@ import (
 	"github.com/throng-sim/throng"
 	"github.com/throng-sim/throng/ecs"
 	"github.com/throng-sim/throng/gameplay/crowd"
+	"github.com/throng-sim/throng/gameplay/lod"
 	"github.com/throng-sim/throng/gameplay/motion"
 	"github.com/throng-sim/throng/shard/space"
 	"github.com/throng-sim/throng/signals"
 )
 
 // census is the global that counts since tick 0. Each second, a person who is inside another's body adds one to Overlaps.
+// The dormant do not count: they avoid nobody, and finding them would cost more than all else that they do.
 type census struct{ Arrivals, Overlaps uint64 }
 
 // overlap is the distance in metres below which two people are inside each other.
@@ -29,7 +31,9 @@ func takeCensus(c *throng.Config) {
 		positions, rooms := ecs.Read[space.Position](q), ecs.Read[space.Room](q, ecs.Optional)
 		ecs.Read[motion.Radius](q)
 		space.With[motion.Radius](near)
-		arrivals := signals.Receive(signals.NewInbox(p, q), signals.Of[crowd.Arrived](p))
+		ecs.Without[lod.Dormant](q)
+		space.Without[lod.Dormant](near)
+		arrivals := signals.Receive(signals.NewInbox(p, p.Query()), signals.Of[crowd.Arrived](p))
 		p.Run(func(ctx *ecs.Context) {
 			var part census
 			for range arrivals.All(ctx) {
