@@ -100,8 +100,12 @@ func (v *venue) measure(b *testing.B, thinFrames *atomic.Int64) {
 		b.Fatalf("%d players were lost: %s", report.Lost, report.Failure)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(v.players)/cores, "players/core")
-	b.ReportMetric(float64(thinFrames.Load()-frames)/seconds/float64(v.players-wholeClients), "frames/s")
+	rate := float64(thinFrames.Load()-frames) / seconds / float64(v.players-wholeClients)
+	b.ReportMetric(cores, "cores")
+	b.ReportMetric(rate, "frames/s")
+	if rate > 29 { // Fewer frames cost less.
+		b.ReportMetric(float64(v.players)/cores, "players/core")
+	}
 	b.ReportMetric(report.EntitiesInView, "entities/view")
 	b.ReportMetric(report.Kilobits, "kbit/s")
 	b.ReportMetric(report.LatencyTicks.Median, "p50-ticks")
@@ -121,7 +125,7 @@ func BenchmarkPlayersSpreadOut(b *testing.B) {
 
 // Players walk in a square with 4 m² for each, and see all the others. The first band holds 200, and 100 at an edge.
 func BenchmarkPlayersInOnePlace(b *testing.B) {
-	for _, players := range []int{1000, 2000} {
+	for _, players := range []int{600, 1000, 2000} {
 		b.Run(fmt.Sprint(players), func(b *testing.B) {
 			v, side := openVenue(b, players, 0, 200), 2*math.Sqrt(float64(players))
 			v.place = func(r *rand.Rand) (float64, float64) { return 455 + side*r.Float64(), 455 + side*r.Float64() }
