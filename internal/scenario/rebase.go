@@ -37,7 +37,9 @@ func (s *Scenario) Rebase(defaults string) ([]*Scenario, error) {
 // Stored returns the scenario that this one was rebased from, or nil.
 func (s *Scenario) Stored() *Scenario { return s.stored }
 
-func (s *Scenario) parseDefaults(text string) (*value, error) { return parseDefaults(s.Simulation, text) }
+func (s *Scenario) parseDefaults(text string) (*value, error) {
+	return parseDefaults(s.Simulation, text)
+}
 
 func (s *Scenario) withRoot(root *value) *Scenario {
 	return &Scenario{past: s.past, root: root, dir: s.dir, overridden: s.overridden, defaults: s.defaults, removed: s.removed}

@@ -106,7 +106,6 @@ func Parse(name string, text []byte, o Options) (*Scenario, error) {
 
 func (o Options) names() []string { return slices.Collect(maps.Keys(o.Defaults)) }
 
-
 func assemble(root *value, dir string, o Options) (*Scenario, error) {
 	s := &Scenario{overridden: map[string]bool{}}
 	var err error
