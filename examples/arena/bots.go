@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// botTeam is that of bots and monsters.
-	botTeam   = 3
 	botDamage = 15
 	botSight  = 45
 	botPace   = 0.45 // of a player's speed
@@ -22,12 +20,6 @@ const (
 
 // Bot is a foe that the simulation plays. It walks to one goal after another.
 type Bot struct{ Goal space.Position }
-
-// Aim is where a bot or a monster is about to shoot, and in which tick.
-type Aim struct {
-	At    space.Position
-	Fires uint64
-}
 
 // addBots needs addCombat.
 func addBots(g *game, c *throng.Config) {
@@ -41,7 +33,7 @@ func addBots(g *game, c *throng.Config) {
 		r := s.Context.RandFor(1 << 32) // The streams of small numbers place the loot.
 		for i := range g.params.Bots {
 			start := g.anywhere(ecs.NewRand(r.Uint64()))
-			s.World.Create(bot.With(start, Bot{start}, Profile{ecs.NewText[[24]byte](fmt.Sprint("Bot ", i+1)), botTeam}))
+			s.World.Create(bot.With(start, Bot{start}, Profile{Name: ecs.NewText[[24]byte](fmt.Sprint("Bot ", i+1)), Team: botTeam}))
 		}
 		return nil
 	})

@@ -54,6 +54,15 @@ type Credit struct{}
 // Kill is a line of the kill feed. It is an event for players, and a record for the backend.
 type Kill struct{ Killer, Victim Profile }
 
+// botTeam is that of bots and monsters.
+const botTeam = 3
+
+// Aim is where a bot or a monster is about to shoot, and in which tick.
+type Aim struct {
+	At    space.Position
+	Fires uint64
+}
+
 func addCombat(g *game, c *throng.Config) {
 	sim := c.Simulation
 	throng.Fragment[Health](sim, "health", throng.Only(throng.Group))
