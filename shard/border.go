@@ -174,7 +174,7 @@ func (b *border) scanPositions(c ecsaccess.Chunk) error {
 }
 
 func (b *border) scanFrom(c ecsaccess.Chunk, positions []partition.Point, row int) error {
-	for entities := c.Entities(); ; {
+	for {
 		inside := partition.FirstOutside(positions[row:], &b.territory)
 		if row += inside; row == len(positions) {
 			return nil
@@ -187,12 +187,8 @@ func (b *border) scanFrom(c ecsaccess.Chunk, positions []partition.Point, row in
 		}
 		for ; outside != 0; outside &= outside - 1 {
 			i := row + bits.TrailingZeros64(outside)
-			at := &positions[i]
-			if err := b.normalize(c, i, at); err != nil {
+			if err := b.checkPosition(c, i, &positions[i]); err != nil {
 				return err
-			}
-			if to := b.where.Locate(at[0], at[1]); to != b.shard && !b.keyed {
-				b.leavers = append(b.leavers, leaver{Entity: entities[i], To: to})
 			}
 		}
 		row += stretch

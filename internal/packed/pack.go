@@ -50,7 +50,7 @@ func (t *Type) addRun(r run) {
 func (t *Type) Dense() bool { return t.Size == t.PackedSize && !t.bounded }
 
 // Verbatim reports whether the type is Dense, and any bytes are within its bounds.
-func (t *Type) Verbatim() bool { return t.Size == t.PackedSize && !t.bounded && !t.checked }
+func (t *Type) Verbatim() bool { return t.Dense() && !t.checked }
 
 // Pack appends the packed form of the value at src, which must have the Go type given to [Of].
 func (t *Type) Pack(dst []byte, src unsafe.Pointer) []byte { return t.PackColumn(dst, src, 1) }

@@ -124,8 +124,6 @@ func wrap(v, size float64) float64 {
 	switch {
 	case v >= 0 && v < size:
 		return v
-	case v >= size && v < 2*size:
-		return v - size
 	case v < -size || v >= size:
 		v = math.Mod(v, size)
 	}

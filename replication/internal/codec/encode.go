@@ -152,6 +152,11 @@ func (e *Encoder) Update(t *Track, v Values) bool {
 		e.Repeat(step, nil)
 		return true
 	}
+	return e.update(t, v)
+}
+
+// update is Update for a track that cannot glide.
+func (e *Encoder) update(t *Track, v Values) bool {
 	changed, wake := t.compare(0, len(t.shape.lanes), v.Samples)
 	if !changed {
 		e.skipped++

@@ -42,7 +42,7 @@ func (s *Steps) Take(t *Track, v Values) Step {
 		return step
 	}
 	e.w, e.skipped = bitWriter{out: e.w.out[:0]}, 0
-	e.Update(t, v)
+	e.update(t, v)
 	if length := e.Bits(); length <= shortBits {
 		return Step{uint32(e.w.pending), uint8(length)}
 	}

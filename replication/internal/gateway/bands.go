@@ -29,7 +29,7 @@ func (all bands) every(band uint8) uint64 {
 }
 
 func (all bands) have(every uint64) bool {
-	return every == 1 || slices.ContainsFunc(all, func(b band) bool { return b.every == every })
+	return slices.ContainsFunc(all, func(b band) bool { return b.every == every })
 }
 
 // sentInWindow reports whether an entity that was last sent so many ticks ago has had its update in the present window.

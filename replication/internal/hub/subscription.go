@@ -50,10 +50,9 @@ type Subscription struct {
 	cancel  context.CancelCauseFunc
 	reading atomic.Bool
 
-	mu sync.Mutex
-	// frames wait from next on, and changed tells of one more, or of the end. A select on a channel and the context costs twice as much.
-	frames  []Delivery
-	next    int
+	mu     sync.Mutex
+	frames []Delivery
+	// changed tells of one more frame, or of the end. A select on a channel and the context costs twice as much.
 	changed sync.Cond
 	// queued counts the bytes in frames, and sending those of the one that was taken last. Both are in the hub's account until over.
 	queued, sending int
@@ -114,7 +113,7 @@ func (s *Subscription) Next() (Delivery, error) {
 	s.mu.Lock()
 	s.count(-s.sending)
 	s.sending = 0
-	for s.waiting() == 0 {
+	for len(s.frames) == 0 {
 		if s.over {
 			s.mu.Unlock()
 			return Delivery{}, context.Cause(s.ctx)
@@ -122,11 +121,8 @@ func (s *Subscription) Next() (Delivery, error) {
 		s.changed.Wait()
 	}
 	wasFull := !s.hasRoom()
-	d := s.frames[s.next]
-	s.frames[s.next] = Delivery{}
-	if s.next++; s.next >= s.waiting() {
-		s.frames, s.next = slices.Delete(s.frames, 0, s.next), 0
-	}
+	d := s.frames[0]
+	s.frames = slices.Delete(s.frames, 0, 1)
 	s.queued, s.sending = s.queued-d.size, d.size
 	s.mu.Unlock()
 	s.Progress()
@@ -136,11 +132,9 @@ func (s *Subscription) Next() (Delivery, error) {
 	return d, nil
 }
 
-// waiting and hasRoom are for a caller that holds s.mu.
-func (s *Subscription) waiting() int { return len(s.frames) - s.next }
-
+// hasRoom is for a caller that holds s.mu.
 func (s *Subscription) hasRoom() bool {
-	return s.queued < maxQueuedBytes && s.waiting() < maxQueuedFrames
+	return s.queued < maxQueuedBytes && len(s.frames) < maxQueuedFrames
 }
 
 // Progress says that the subscriber has taken a part of a frame, and so has not stopped reading.
@@ -220,5 +214,5 @@ func (s *sink) Cut(cause *gateway.Overload) {
 	s.cancel(cause)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.frames, s.next = nil, 0 // Their memory is needed.
+	s.frames = nil // Their memory is needed.
 }
