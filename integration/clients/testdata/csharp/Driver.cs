@@ -27,7 +27,8 @@ internal static class Driver
                 commands.Enqueue(line);
             }
             Environment.Exit(1);
-        }) { IsBackground = true }.Start();
+        })
+        { IsBackground = true }.Start();
 
         while (client.Error == null)
         {
@@ -89,8 +90,19 @@ internal static class Driver
             case "echo":
                 client.Send(new FuncInput
                 {
-                    Class = -300, MaxHp = 1, MaxHp_2 = 2, ABC = "\u00e9\"x", LineBreak = true, SummaryXYS = 1.5f, X9lives = -70000,
-                    GrU00F6U00DFe = ulong.MaxValue, Proto = { Count = 5 }, Send = 4294967301, Pair = new sbyte[] { -1, 2 }, Gone = 10, Old = 6,
+                    Class = -300,
+                    MaxHp = 1,
+                    MaxHp_2 = 2,
+                    ABC = "\u00e9\"x",
+                    LineBreak = true,
+                    SummaryXYS = 1.5f,
+                    X9lives = -70000,
+                    GrU00F6U00DFe = ulong.MaxValue,
+                    Proto = { Count = 5 },
+                    Send = 4294967301,
+                    Pair = new sbyte[] { -1, 2 },
+                    Gone = 10,
+                    Old = 6,
                     Items = new[] { new FuncInputItems { Count = 8 }, new FuncInputItems { Count = 9 } },
                 });
                 break;
