@@ -74,8 +74,8 @@ func positions(t *testing.T, c *client.Client) map[uint64]string {
 	return seen
 }
 
-func subscribe(t *testing.T, n *nodetest.Node) *client.Client {
-	c, err := client.Dial(harness.Context(t), client.Options{Addresses: []string{n.Addr}, Exact: true})
+func subscribe(t *testing.T, n *nodetest.Node, selection client.Selection) *client.Client {
+	c, err := client.Dial(harness.Context(t), client.Options{Addresses: []string{n.Addr}, Exact: true, Selection: selection})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -98,7 +98,7 @@ func frameAt(t *testing.T, c *client.Client, tick uint64) *client.Frame {
 
 func TestASeekBackwardsIsANewHistoryForSubscribers(t *testing.T) {
 	n := replay(t, record(t).archive)
-	c, before := subscribe(t, n), uint64(0)
+	c, before := subscribe(t, n, client.Selection{}), uint64(0)
 	history := frameAt(t, c, 0).History
 	// These cross the scout's birth and death, and the revision, in both directions.
 	for _, tick := range []uint64{12, 65, 64, 75, 50, 3, 31, 29, 30, 0} {
@@ -109,7 +109,7 @@ func TestASeekBackwardsIsANewHistoryForSubscribers(t *testing.T) {
 		}
 		history, before = frame.History, tick
 
-		newcomer := subscribe(t, n)
+		newcomer := subscribe(t, n, client.Selection{})
 		frameAt(t, newcomer, tick)
 		total := ask[struct{ Total int }](t, n, "query").Total
 		if got, want := positions(t, c), positions(t, newcomer); !maps.Equal(got, want) || len(got) != total {
@@ -120,6 +120,24 @@ func TestASeekBackwardsIsANewHistoryForSubscribers(t *testing.T) {
 	n.Do("step", "2").Prints(t, "")
 	if frame := frameAt(t, c, 2); frame.History != history {
 		t.Errorf("a step has changed the history to %d", frame.History)
+	}
+}
+
+func TestASeekBringsEveryBandUpToDate(t *testing.T) {
+	n := replay(t, record(t).archive)
+	plain := client.Selection{Area: client.Circle{X: 200, Y: 200, Radius: 180}}
+	banded := plain
+	banded.Bands = []client.Band{{Beyond: 40, Every: 3}, {Beyond: 90, Every: 8}}
+	viewers := []*client.Client{subscribe(t, n, plain), subscribe(t, n, banded), subscribe(t, n, banded)}
+	// Each seek goes backwards, or farther than the slowest band waits.
+	for _, tick := range []uint64{12, 20, 65, 64, 75, 3, 31, 29, 37} {
+		do(n, "seek %d", tick).Prints(t, "")
+		for _, c := range viewers {
+			frameAt(t, c, tick)
+			if got, want := positions(t, c), positions(t, viewers[0]); !maps.Equal(got, want) || len(got) < 10 {
+				t.Errorf("at tick %d, a subscriber with bands has %v and one without %v", tick, got, want)
+			}
+		}
 	}
 }
 
