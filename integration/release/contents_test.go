@@ -114,9 +114,13 @@ func (s sample) checkContents(t *testing.T, dir string, want expected) {
 	}
 }
 
+func openBackup(path string) *checkpoint.BackupReader {
+	return must(checkpoint.OpenBackup(bytes.NewReader(must(os.ReadFile(path)))))
+}
+
 // newShapeContents tells what a backup has of version 2 of the stored scenario and of a shard's state.
 func newShapeContents(path string) map[string]bool {
-	backup := must(checkpoint.OpenBackup(bytes.NewReader(must(os.ReadFile(path)))))
+	backup := openBackup(path)
 	var version uint32
 	var cuts, rooms, past, ghosts int
 	check(backup.Files(func(header *throngv1.CheckpointHeader, file []byte) error {

@@ -155,9 +155,11 @@ func TestBackupsVerify(t *testing.T) {
 	eachSample(t, func(t *testing.T, _ sample, dir string, _ expected) {
 		n := harness.Lone(t, self, "--verify", filepath.Join(dir, "backup"))
 		n.Start()
-		code, stdout := n.Wait()
-		// Only a backup with digests has a record to agree with.
-		if code != 0 || !strings.Contains(stdout, "can be replayed") && !strings.Contains(stdout, "the replay agrees") || strings.Contains(stdout, "not checked") {
+		want := "can be replayed"
+		if len(openBackup(filepath.Join(dir, "backup")).Header.Digests) > 0 {
+			want = "the replay agrees"
+		}
+		if code, stdout := n.Wait(); code != 0 || !strings.Contains(stdout, want) || strings.Contains(stdout, "not checked") {
 			t.Errorf("exit code %d: %s", code, stdout)
 		}
 	})
