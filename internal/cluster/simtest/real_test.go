@@ -58,6 +58,8 @@ func (m *realModel) revised(s *sim, c *change, set ...string) realModel {
 	return next
 }
 
+func (m *realModel) revise(s *sim, c *change) model { return new(m.revised(s, c)) }
+
 func (m *realModel) world(string) contract.Program { return m.built }
 func (m *realModel) host(string) contract.Host     { return host.New(m.built, host.Options{}) }
 
