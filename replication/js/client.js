@@ -1,11 +1,12 @@
 import { baseURL, jittered, MAX_BACKOFF, MIN_BACKOFF, toJSON, unavailable, unreadable } from "./api.js";
 import { Clock } from "./clock.js";
+import { Connections } from "./connection.js";
 import { ThrongError } from "./error.js";
-import { continues } from "./frame.js";
 import { fitInput } from "./generated.js";
 import { Inputs } from "./inputs.js";
 import { Mirror } from "./mirror.js";
 import { Predictor } from "./predictor.js";
+import { Selections } from "./selections.js";
 import { DatagramSocket, Dialer } from "./webtransport.js";
 
 /** @import { Entity } from "./entity.js" */
@@ -63,16 +64,6 @@ import { DatagramSocket, Dialer } from "./webtransport.js";
 /** How many inputs may be sent and not yet applied. */
 export const MAX_PENDING = 64;
 
-// All in milliseconds.
-const DIAL_TIME = 3000;
-const WELCOME_TIME = 15000;
-const QUIET_TIME = 2000;
-const PING_TIME = 5000;
-// A WebSocket shows nothing of a message until it has all of it, so a large frame on a slow link looks like silence.
-// This is a little longer than a node itself waits for a client.
-const FRAME_TIME = 45_000;
-const SELECT_PERIOD = 50;
-
 /**
  * Subscribes at the first address that answers. It resolves once the mirror holds the first frame,
  * which for a player takes a running world. To hear of that frame's entities, make a Client, add listeners, then call start().
@@ -119,17 +110,9 @@ export class Client {
   /** Ends the current connection, or the wait for the next. */
   #interrupt = () => {};
   #closed = false;
-  /** How long a pong may take. It grows with each connection that ends in silence, in case a large frame is the cause. */
-  #pingTime = PING_TIME;
+  #connections = new Connections();
 
-  /** @type {{revision: number, selection: Selection}[]} The last that a node has taken, then those it has yet to answer. */
   #selections;
-  #revision = 0;
-  /** @type {Selection | undefined} */
-  #unsentSelection;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #selectTimer;
-
   #inputs = new Inputs();
   /** @type {Predictor<any, any>[]} */
   #predictors = [];
@@ -141,7 +124,7 @@ export class Client {
     if (!options.WebSocket && !globalThis.WebSocket) throw new TypeError('there is no global WebSocket: run Node.js with --experimental-websocket, or pass the class of the package "ws" as options.WebSocket');
     this.#options = options;
     if ((options.webTransport ?? !options.WebSocket) && "WebTransport" in globalThis) this.#dialer = new Dialer();
-    this.#selections = [{ revision: 0, selection: JSON.parse(toJSON(options.selection ?? {})) }];
+    this.#selections = new Selections(JSON.parse(toJSON(options.selection ?? {})), () => this.#socket);
     /** Gives the tick to draw at. */
     this.clock = new Clock(0);
     options.signal?.addEventListener("abort", () => this.close());
@@ -215,8 +198,7 @@ export class Client {
     const message = toJSON({ command: { select: selection } });
     const refusal = unreadable(message);
     if (refusal) return queueMicrotask(() => this.#tell("refusal", refusal));
-    this.#unsentSelection = JSON.parse(message).command.select;
-    if (this.#selectTimer === undefined) this.#sendSelection();
+    this.#selections.change(JSON.parse(message).command.select);
   }
 
   /**
@@ -287,7 +269,7 @@ export class Client {
   /** Ends the subscription. A player's session goes on for its grace period. */
   close() {
     this.#closed = true;
-    clearTimeout(this.#selectTimer);
+    this.#selections.stop();
     this.#interrupt();
   }
 
@@ -349,7 +331,7 @@ export class Client {
     const subscribe = {
       token: typeof token === "function" ? await token() : token,
       encoding: exact ? "ENCODING_COMPACT_EXACT" : "ENCODING_COMPACT",
-      selection: this.#selections[0].selection,
+      selection: this.#selections.current,
       parts: true,
       seenTick: this.#mirror?.tick,
       seenHistory: this.#mirror?.history,
@@ -378,63 +360,24 @@ export class Client {
     if (this.#closed) return opened?.close();
     /** @type {WebSocket} */
     const socket = opened ?? new (this.#options.WebSocket ?? WebSocket)(`${baseURL(address).replace(/^http/, "ws")}/ws`);
-    socket.binaryType = "arraybuffer";
     return new Promise((resolve) => {
-      /** @type {ReturnType<typeof setTimeout> | undefined} */
-      let timer;
-      /** @type {(time: number, action: () => void) => void} */
-      const after = (time, action) => {
-        clearTimeout(timer);
-        timer = setTimeout(action, time);
-      };
-      /** @param {unknown} reason */
-      const end = (reason) => {
-        clearTimeout(timer);
-        socket.onopen = socket.onmessage = socket.onclose = null;
-        socket.onerror = () => {};
-        socket.close();
-        this.#socket = undefined;
-        this.#interrupt = () => {};
-        resolve(reason);
-      };
-      const silent = () => {
-        if (!first) this.#pingTime = Math.min(2 * this.#pingTime, FRAME_TIME);
-        end(unavailable(`${address} does not answer`));
-      };
-      const ping = () => {
-        socket.send(toJSON({ command: { ping: true } }));
-        after(first ? FRAME_TIME : this.#pingTime, silent);
-      };
-      let first = true;
-      /** @type {Uint8Array[]} */
-      const parts = [];
-      this.#interrupt = () => end(undefined);
-      after(DIAL_TIME, silent);
-      socket.onerror = socket.onclose = () => {
-        if (!first) this.#pingTime = PING_TIME;
-        end(unavailable(first ? `cannot reach ${address}` : `the connection to ${address} is lost`));
-      };
-      const subscribe = () => {
-        socket.send(request);
-        if (resumed) after(WELCOME_TIME, silent);
-        else clearTimeout(timer);
-      };
-      if (opened) subscribe();
-      else socket.onopen = subscribe;
-      socket.onmessage = ({ data }) => {
-        after(QUIET_TIME, ping);
-        try {
-          if (typeof data === "string") return this.#hear(socket, JSON.parse(data));
-          const part = new Uint8Array(data);
-          parts.push(part);
-          if (continues(part)) return;
-          this.#apply(parts.splice(0), first && resumed);
+      this.#interrupt = this.#connections.hold({
+        socket,
+        open: opened !== undefined,
+        address,
+        request,
+        resumed,
+        onMessage: (message) => this.#hear(socket, message),
+        onFrame: (parts, first) => {
+          this.#apply(parts, first && resumed);
           if (first) served();
-          first = false;
-        } catch (error) {
-          end(error);
-        }
-      };
+        },
+        onEnd: (reason) => {
+          this.#socket = undefined;
+          this.#interrupt = () => {};
+          resolve(reason);
+        },
+      });
     });
   }
 
@@ -445,7 +388,7 @@ export class Client {
     if (refusal) {
       const error = new ThrongError(refusal);
       this.#inputs.pending = this.#inputs.pending.filter(({ sequence }) => sequence !== error.sequence);
-      this.#selections = this.#selections.filter(({ revision }, i) => i === 0 || revision !== refusal.revision);
+      this.#selections.noteRefused(refusal.revision);
       this.#tell("refusal", error);
     }
   }
@@ -471,25 +414,10 @@ export class Client {
     this.#inputs.sequence = Math.max(this.#inputs.sequence, Number(received));
     const doubtful = this.#inputs.enterSession();
 
-    const [taken, ...unanswered] = this.#selections;
-    this.#selections = [{ revision: 0, selection: taken.selection }];
-    this.#revision = 0;
-    this.#unsentSelection ??= unanswered.at(-1)?.selection;
-    this.#sendSelection();
+    this.#selections.resume();
     for (const input of this.#inputs.pending) this.#sendInput(input);
     if (this.#leaving) this.leave();
     for (const refusal of doubtful) this.#tell("refusal", refusal);
-  }
-
-  #sendSelection() {
-    clearTimeout(this.#selectTimer);
-    this.#selectTimer = undefined;
-    const selection = this.#unsentSelection;
-    if (!selection || !this.#socket) return;
-    this.#unsentSelection = undefined;
-    this.#selections.push({ revision: ++this.#revision, selection });
-    this.#socket.send(toJSON({ command: { select: selection } }));
-    this.#selectTimer = setTimeout(() => this.#sendSelection(), SELECT_PERIOD);
   }
 
   /** @type {(parts: Uint8Array[], afterGap: boolean) => void} */
@@ -500,8 +428,8 @@ export class Client {
     const { pending, settled } = this.#inputs;
     frame.applied = Math.max(frame.applied, settled);
     while (pending.length > 0 && pending[0].sequence <= frame.applied) pending.shift();
-    while (this.#selections.length > 1 && this.#selections[1].revision <= frame.revision) this.#selections.shift();
-    this.mirror.selection = this.#selections[0].selection;
+    this.#selections.noteTaken(frame.revision);
+    this.mirror.selection = this.#selections.current;
     for (const predictor of this.#predictors) guarded((inputs) => predictor.reconcile(inputs), pending);
 
     for (const entity of frame.left) this.#tell("leave", entity);
